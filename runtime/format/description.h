@@ -1,0 +1,99 @@
+// Everything in a program except the values of its weights.
+
+#ifndef RUNTIME_FORMAT_DESCRIPTION_H_
+#define RUNTIME_FORMAT_DESCRIPTION_H_
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "runtime/dtype.h"
+#include "runtime/format/plan.h"
+
+namespace ingot::format {
+
+inline constexpr int kMaxRank = 16;
+// Of weights, state, outputs, the arena and CPU kernels.
+inline constexpr int64_t kAlignment = 64;
+inline constexpr int64_t kPanelWidth = 16;
+
+// Panels serve matrix products: element (n, k) of an f32 matrix lies at
+// (n / 16) * K * 16 + k * 16 + n % 16, and the last panel is padded with zeros.
+enum class Layout : uint8_t {
+  kRowMajor,
+  kPanelsOfRows,     // The tensor is [N, K].
+  kPanelsOfColumns,  // The tensor is [K, N].
+};
+
+enum class WeightKind : uint8_t { kParameter, kBuffer, kConstant };
+
+struct Weight {
+  std::vector<std::string> names;  // Eager's; several if it is tied.
+  WeightKind kind = WeightKind::kParameter;
+  DType dtype = DType::kF32;
+  std::vector<int64_t> shape;
+  Layout layout = Layout::kRowMajor;
+};
+
+struct Port {
+  std::string name;
+  DType dtype = DType::kF32;
+  std::vector<std::string> shape;  // For people: "T", "2 * B", "140".
+};
+
+struct Variant {
+  std::string signature;
+  std::vector<Port> inputs;
+  // The outputs, then the final value of each of `written_inputs`.
+  std::vector<Port> outputs;
+  std::vector<int32_t> written_inputs;
+  std::vector<std::string> guard_texts;  // For people.
+  std::string structure;                 // JSON; see docs/ir.md.
+  // The runtime checks the inputs' count, types and ranks, then runs `guards`.
+  Plan guards;
+  Plan cpu;
+  Plan cuda;
+};
+
+struct Entry {
+  std::string name;
+  std::vector<Variant> variants;  // The first whose guards hold runs.
+};
+
+// The x86-64 levels v2, v3 and v4.
+enum class CpuVariant : uint8_t { kBaseline, kAvx2, kAvx512 };
+inline constexpr int kCpuVariantCount = 3;
+
+// Position-independent code and constants that import nothing and write none
+// of their own bytes. Each starts with its entry point.
+struct CpuKernel {
+  std::string name;
+  std::array<std::string, kCpuVariantCount> code;
+};
+
+struct CudaImage {
+  int32_t arch = 0;     // 90 for sm_90.
+  bool is_ptx = false;  // Else a cubin.
+  std::string bytes;
+};
+
+// Each image holds one function, named `ingot_kernel`.
+struct CudaKernel {
+  std::string name;
+  std::vector<CudaImage> images;
+};
+
+struct Description {
+  std::string graph_hash;
+  std::string guard_hash;
+  std::vector<Weight> weights;
+  std::vector<Weight> states;  // Row-major; the file holds their first values.
+  std::vector<Entry> entries;
+  std::vector<CpuKernel> cpu_kernels;
+  std::vector<CudaKernel> cuda_kernels;
+};
+
+}  // namespace ingot::format
+
+#endif  // RUNTIME_FORMAT_DESCRIPTION_H_

@@ -1,0 +1,71 @@
+// A plan is the host side of a call: a small machine whose 64-bit registers
+// hold sizes and addresses, and which checks guards and launches kernels.
+
+#ifndef RUNTIME_FORMAT_PLAN_H_
+#define RUNTIME_FORMAT_PLAN_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace ingot::format {
+
+// r[x] is a register. list(x) is the registers that follow the count stored at
+// Plan::lists[x]. Addresses are in the memory of the device that runs the plan.
+// Stored programs depend on these numbers: append, and never reorder.
+enum class Opcode : uint8_t {
+  kReturn,
+  // r[a] = r[b] op r[c]. Overflow and division by zero fail the call.
+  kAdd,
+  kSub,
+  kMul,
+  kFloorDiv,
+  kMod,
+  kMin,
+  kMax,
+  kEq,
+  kLt,
+  kLe,
+  kMove,        // r[a] = r[b]
+  kJump,        // Go to instruction a.
+  kJumpIfZero,  // Go to instruction a if r[b] is 0.
+  // Fail unless r[a] is not 0, with messages[b], in which each "{}" stands for
+  // the next register of list(c).
+  kGuard,          // The inputs are outside the program's guards.
+  kCheck,          // A tensor's values are invalid, such as an index.
+  kInputSize,      // r[a] = size of axis c of input b
+  kInputValue,     // r[a] = value of input b, an i64[] or a bool[]
+  kInputAddress,   // r[a] = address of input b, made contiguous
+  kWeightAddress,  // r[a] = address of weight b
+  kStateAddress,   // r[a] = address of state b
+  kOutputAddress,  // Give output b the shape list(c); r[a] = its address.
+  kArena,          // r[a] = address of r[b] bytes of scratch. Once in a plan.
+  kThreadCount,    // r[a] = KernelContext::threads
+  kKernelAddress,  // r[a] = address of CPU kernel b
+  // Run kernel a on list(b). For CUDA the list starts with the grid's x, y and
+  // z, the block's x, y and z, and the bytes of shared memory; each register
+  // after those is one 64-bit parameter. An empty grid launches nothing.
+  kLaunch,
+  kCopy,      // Copy r[c] bytes to address r[a] from r[b]; they may be equal.
+  kLoadFlag,  // r[a] = the byte at address r[b]
+};
+
+struct Instruction {
+  Opcode opcode = Opcode::kReturn;
+  int32_t a = 0;
+  int32_t b = 0;
+  int32_t c = 0;
+};
+
+struct Plan {
+  // Values before the first call. A plan writes every other register before it
+  // reads it, and never writes a constant, so calls need not reset them.
+  std::vector<int64_t> registers;
+  std::vector<Instruction> instructions;  // Empty if there is no such plan.
+  std::vector<int32_t> lists;
+  std::vector<std::string> messages;
+};
+
+}  // namespace ingot::format
+
+#endif  // RUNTIME_FORMAT_PLAN_H_
