@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Launcher of an ingot_py_test. Bazel starts it in the repository's runfiles.
+set -euo pipefail
+export INGOT_LIBS_ENV=$PWD/{libs_marker}
+export INGOT_CLANG_ENV=$PWD/{clang_marker}
+export PYTHONPATH=$PWD:$PWD/runtime/python
+export PYTHONDONTWRITEBYTECODE=1 PYTHONNOUSERSITE=1
+export HYPOTHESIS_STORAGE_DIRECTORY=$TEST_TMPDIR/hypothesis
+
+exec "$(dirname "$(realpath "$INGOT_LIBS_ENV")")/bin/python" -m pytest \
+  --rootdir=. --import-mode=importlib -p no:cacheprovider -ra --tb=short \
+  --basetemp="$TEST_TMPDIR/pytest" --junitxml="$XML_OUTPUT_FILE" \
+  -k "${TESTBRIDGE_TEST_ONLY:-}" {tests} "$@"
