@@ -1,0 +1,72 @@
+#include "compiler/base/files.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+
+#include "compiler/base/error.h"
+#include "compiler/base/text.h"
+
+namespace ingot {
+namespace {
+
+[[noreturn]] void Fail(std::string_view action, const std::string& path,
+                       int error) {
+  throw UserError(Cat("cannot ", action, " ", path, ": ", strerror(error)));
+}
+
+}  // namespace
+
+std::string ReadFile(const std::string& path) {
+  FILE* file = fopen(path.c_str(), "rbe");
+  if (file == nullptr) Fail("read", path, errno);
+  std::string bytes;
+  std::array<char, 65536> block;
+  while (feof(file) == 0 && ferror(file) == 0) {
+    bytes.append(block.data(), fread(block.data(), 1, block.size(), file));
+  }
+  const int error = ferror(file) != 0 ? errno : 0;
+  fclose(file);
+  if (error != 0) Fail("read", path, error);
+  return bytes;
+}
+
+void WriteFileAtomically(const std::string& path, std::string_view bytes) {
+  // Renaming over a device or a pipe would replace it.
+  std::error_code ignored;
+  const bool in_place = std::filesystem::is_other(path, ignored);
+  static std::atomic<int> serial = 0;
+  const std::string partial =
+      in_place ? path : Cat(path, ".partial-", getpid(), "-", serial++);
+  FILE* file = fopen(partial.c_str(), "wbe");
+  if (file == nullptr) Fail("write", path, errno);
+  bool ok = fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
+  ok = fclose(file) == 0 && ok;
+  if (ok && (in_place || rename(partial.c_str(), path.c_str()) == 0)) return;
+  const int error = errno;
+  if (!in_place) unlink(partial.c_str());
+  Fail("write", path, error);
+}
+
+TemporaryFolder::TemporaryFolder() {
+  const char* root = getenv("TMPDIR");
+  path_ = Cat(root != nullptr && *root != 0 ? root : "/tmp", "/ingot-XXXXXX");
+  if (mkdtemp(path_.data()) == nullptr) Fail("create", path_, errno);
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+std::string TemporaryFolder::Path(std::string_view name) const {
+  return Cat(path_, "/", name);
+}
+
+}  // namespace ingot
