@@ -1,0 +1,50 @@
+// Host memory that grows.
+
+#ifndef RUNTIME_BUFFER_H_
+#define RUNTIME_BUFFER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <utility>
+
+#include "runtime/status.h"
+
+namespace ingot::internal {
+
+// Uninitialised bytes, aligned to 64.
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(Buffer&& other) noexcept { swap(other); }
+  Buffer& operator=(Buffer&& other) noexcept {
+    Buffer(std::move(other)).swap(*this);
+    return *this;
+  }
+  ~Buffer() { std::free(data_); }
+
+  // Makes room for `bytes`. Growing drops the contents. After success data() is
+  // not null, even for 0 bytes; after failure nothing has changed.
+  Status Reserve(int64_t bytes) {
+    if (data_ != nullptr && bytes <= capacity_) return {};
+    return Grow(bytes);
+  }
+
+  std::byte* data() const { return data_; }
+  int64_t capacity() const { return capacity_; }
+
+  void swap(Buffer& other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(capacity_, other.capacity_);
+  }
+
+ private:
+  Status Grow(int64_t bytes);
+
+  std::byte* data_ = nullptr;
+  int64_t capacity_ = 0;
+};
+
+}  // namespace ingot::internal
+
+#endif  // RUNTIME_BUFFER_H_

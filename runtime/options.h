@@ -1,0 +1,33 @@
+// Where and how a program runs.
+
+#ifndef RUNTIME_OPTIONS_H_
+#define RUNTIME_OPTIONS_H_
+
+#include <cstdint>
+#include <string_view>
+
+#include "runtime/status.h"
+
+namespace ingot {
+
+enum class Device : uint8_t { kCpu, kCuda };
+
+// The x86-64 levels v2, v3 and v4.
+enum class CpuLevel : uint8_t { kBaseline, kAvx2, kAvx512 };
+
+struct Options {
+  Device device = Device::kCpu;
+  // Threads in a call, the caller included. 0 means as many as the process may
+  // use, by its affinity and its cgroup's quota.
+  int threads = 0;
+  // $INGOT_CPU and the CPU itself may lower it further.
+  CpuLevel max_cpu_level = CpuLevel::kAvx512;
+  int cuda_device = 0;
+};
+
+// Sets `device` and `cuda_device` from "cpu", "cuda" or "cuda:1".
+Status ParseDevice(std::string_view text, Options* options);
+
+}  // namespace ingot
+
+#endif  // RUNTIME_OPTIONS_H_

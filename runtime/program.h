@@ -1,0 +1,120 @@
+// Loading a program and calling it. See docs/cpp-api.md.
+
+#ifndef RUNTIME_PROGRAM_H_
+#define RUNTIME_PROGRAM_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/options.h"
+#include "runtime/status.h"
+#include "runtime/tensor.h"
+#include "runtime/view.h"
+
+namespace ingot {
+
+namespace format {
+struct Description;
+struct LinkedProgram;
+}  // namespace format
+
+namespace internal {
+class Caller;
+class LoadedProgram;
+}  // namespace internal
+
+class Instance;
+
+// What ReplaceWeights does when names and weights do not pair up.
+enum class WeightMatch : uint8_t {
+  kAll,   // Every parameter and buffer is needed; other names are ignored.
+  kSome,  // Weights that are not named stay; an unknown name is an error.
+};
+
+// Code and weights. Copies share them, and instances keep them alive. Any
+// methods may run at once, also beside calls.
+class Program {
+ public:
+  // Maps an .ingot file. It holds machine code: trust it as you would a shared
+  // library, and replace it by renaming, never by writing over it.
+  static Result<Program> Load(const std::string& path,
+                              const Options& options = {});
+  // For generated headers.
+  static Result<Program> Load(const format::LinkedProgram& linked,
+                              const Options& options = {});
+
+  Result<Instance> NewInstance() const;
+
+  // The entry's number, for Instance::Call.
+  Result<size_t> FindEntry(std::string_view name) const;
+
+  // Copies new values for parameters and buffers, by eager's names: all of
+  // them or, after an error, none. Running calls finish with the old values.
+  // For state it sets the first value, which instances take on Reset.
+  Status ReplaceWeights(const std::vector<NamedView>& weights,
+                        WeightMatch match = WeightMatch::kAll) const;
+
+  // A row-major copy of a weight, or of a state's first value.
+  Result<AnyTensor> ReadWeight(std::string_view name) const;
+
+  // Reads all the weights that were loaded, and compares their checksum.
+  Status VerifyWeights() const;
+
+  // The options in effect: `threads` and `max_cpu_level` are those in use.
+  const Options& options() const;
+
+  // Without the kernels' code. Not part of the compatibility promise.
+  const format::Description& description() const;
+
+ private:
+  explicit Program(std::shared_ptr<internal::LoadedProgram> loaded);
+
+  std::shared_ptr<internal::LoadedProgram> loaded_;
+};
+
+// A program's state and scratch memory. Calls on one instance take turns.
+class Instance {
+ public:
+  Instance(Instance&& other) noexcept;
+  Instance& operator=(Instance&& other) noexcept;
+  ~Instance();
+
+  Result<std::vector<AnyTensor>> Call(std::string_view entry,
+                                      const std::vector<AnyView>& inputs);
+
+  // Reuses the memory of `outputs`, and gives the vector the right length. An
+  // input may be a view of an output. `variant`, unless null, receives the
+  // number of the specialisation that ran.
+  Status Call(size_t entry, const AnyView* inputs, size_t input_count,
+              std::vector<AnyTensor>* outputs, size_t* variant = nullptr);
+
+  // The same, for a caller that knows the count of outputs.
+  Status Call(size_t entry, const AnyView* inputs, size_t input_count,
+              AnyTensor* const* outputs, size_t output_count);
+
+  // Gives the state its first values again.
+  Status Reset();
+
+  // The current value of a buffer that the model writes. On the CPU the view
+  // shows later calls' changes; with CUDA it is a copy, made now. It lasts as
+  // long as the instance.
+  Result<AnyView> State(std::string_view name);
+  Status SetState(std::string_view name, const AnyView& value);
+
+  const Program& program() const { return program_; }
+
+ private:
+  friend class Program;
+  Instance(Program program, std::unique_ptr<internal::Caller> caller);
+
+  Program program_;
+  std::unique_ptr<internal::Caller> caller_;
+};
+
+}  // namespace ingot
+
+#endif  // RUNTIME_PROGRAM_H_

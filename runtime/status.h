@@ -1,0 +1,105 @@
+// How the runtime reports errors.
+
+#ifndef RUNTIME_STATUS_H_
+#define RUNTIME_STATUS_H_
+
+#include <cstdint>
+#include <exception>
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace ingot {
+
+// The C API has the same numbers: append, and never reorder.
+enum class StatusCode : uint8_t {
+  kOk,
+  kGuard,            // The inputs are outside the program's guards.
+  kCheck,            // A tensor's values are invalid, such as an index.
+  kInvalidArgument,  // A bad view, option, name or weight.
+  kIo,
+  kCorrupt,
+  kUnsupported,  // A newer format, or no code for this hardware.
+  kOutOfMemory,
+  kDevice,  // No CUDA driver or GPU, or a driver call failed.
+};
+
+class [[nodiscard]] Status {
+ public:
+  Status() = default;
+  Status(StatusCode code, std::string message)
+      : code_(code), message_(std::move(message)) {}
+
+  bool ok() const { return code_ == StatusCode::kOk; }
+  StatusCode code() const { return code_; }
+  const std::string& message() const { return message_; }
+
+  // The same error, reading "<context>: <message>". Success stays as it is.
+  Status WithContext(const std::string& context) const;
+
+ private:
+  StatusCode code_ = StatusCode::kOk;
+  std::string message_;
+};
+
+// Thrown only when a caller takes the value of a failed Result.
+class Error : public std::exception {
+ public:
+  explicit Error(Status status) : status_(std::move(status)) {}
+
+  const Status& status() const { return status_; }
+  const char* what() const noexcept override {
+    return status_.message().c_str();
+  }
+
+ private:
+  Status status_;
+};
+
+namespace internal {
+[[noreturn]] void ThrowError(const Status& status);
+}  // namespace internal
+
+// A value, or the reason why there is none.
+template <typename T>
+class [[nodiscard]] Result {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor): functions return either.
+  Result(T value) : value_(std::move(value)) {}
+  Result(Status error) : status_(std::move(error)) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  bool ok() const { return value_.has_value(); }
+  const Status& status() const { return status_; }
+
+  // Each of these throws Error unless ok(). A temporary gives its value away,
+  // so `for (float v : model.forward(x).value())` is safe.
+  T& value() & {
+    if (!value_.has_value()) internal::ThrowError(status_);
+    return *value_;
+  }
+  const T& value() const& {
+    if (!value_.has_value()) internal::ThrowError(status_);
+    return *value_;
+  }
+  T value() && { return std::move(value()); }
+  T& operator*() & { return value(); }
+  const T& operator*() const& { return value(); }
+  T operator*() && { return std::move(value()); }
+  T* operator->() { return &value(); }
+  const T* operator->() const { return &value(); }
+
+ private:
+  Status status_;
+  std::optional<T> value_;
+};
+
+}  // namespace ingot
+
+#define INGOT_RETURN_IF_ERROR(expression)        \
+  do {                                           \
+    ::ingot::Status ingot_status = (expression); \
+    if (!ingot_status.ok()) return ingot_status; \
+  } while (false)
+
+#endif  // RUNTIME_STATUS_H_
