@@ -6,3 +6,4 @@ load("//rules/private:environments.bzl", "declare_environments")
 def ingot_repositories():
     """Declares the pinned environments and registers the exporter's toolchain."""
     declare_environments()
+    native.register_toolchains(str(Label("//rules:toolchain")))

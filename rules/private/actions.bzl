@@ -1,0 +1,138 @@
+"""The three steps of an export. Each reads only what it needs, so that Bazel can skip it."""
+
+load(":model.bzl", "display_label", "model_arguments")
+load(":toolchain.bzl", "TOOLCHAIN_TYPE")
+
+def _exec_path(short_path):
+    return "external/" + short_path.removeprefix("../") if short_path.startswith("../") else short_path
+
+def _intermediate(ctx, name):
+    return ctx.actions.declare_file("_ingot/%s/%s" % (ctx.label.name, name))
+
+def _lay_out(ctx, files):
+    """Returns capture's inputs, and a function from short paths to their paths."""
+    if all([file.is_source for file in files]):
+        return files, _exec_path
+
+    # A model finds its files beside __file__, as it does in a test's runfiles.
+    # Generated ones are in another tree, so link them all into one.
+    links = []
+    for file in files:
+        link = _intermediate(ctx, "files/" + _exec_path(file.short_path))
+        ctx.actions.symlink(output = link, target_file = file)
+        links.append(link)
+    folder = links[0].path.removesuffix(_exec_path(files[0].short_path))
+    return links, lambda short_path: (folder + _exec_path(short_path)).removesuffix("/.")
+
+def capture(ctx, exporter, model):
+    """Traces the model.
+
+    Args:
+      ctx: The rule's context.
+      exporter: The Ingot toolchain.
+      model: An IngotModelInfo.
+
+    Returns:
+      A struct of Files: `graph`, `weights` (those the callable made) and `source_map`.
+    """
+    graph = _intermediate(ctx, "graph.ir")
+    weights = _intermediate(ctx, "captured.safetensors")
+    source_map = _intermediate(ctx, "source_map.json")
+    inputs, locate = _lay_out(ctx, depset(model.srcs + model.data).to_list())
+
+    args = ctx.actions.args()
+    args.add(exporter.capture_main)
+    args.add_all(model_arguments(model, locate))
+    if ctx.files.weights:
+        args.add("--external-weights")
+    args.add("--out-graph", graph)
+    args.add("--out-weights", weights)
+    args.add("--out-source-map", source_map)
+    ctx.actions.run(
+        mnemonic = "IngotCapture",
+        progress_message = "Capturing the model of %{label}",
+        executable = exporter.python,
+        arguments = [args],
+        inputs = inputs,
+        tools = exporter.capture_sources + [exporter.libs_env],
+        outputs = [graph, weights, source_map],
+        env = {"INGOT_LIBS_ENV": exporter.libs_env.path},
+        execution_requirements = {"block-network": "1"},
+        toolchain = TOOLCHAIN_TYPE,
+    )
+    return struct(graph = graph, weights = weights, source_map = source_map)
+
+def compile_graph(ctx, exporter, graph, names):
+    """Writes the rule's header, and compiles the graph's kernels through the cache.
+
+    Args:
+      ctx: The rule's context.
+      exporter: The Ingot toolchain.
+      graph: The captured graph.
+      names: The result of cc_names().
+
+    Returns:
+      The File with the compiled code.
+    """
+    code = _intermediate(ctx, "program.code")
+    args = ctx.actions.args()
+    args.use_param_file("@%s", use_always = True)
+    args.set_param_file_format("multiline")
+    args.add("--label", display_label(ctx.label))
+    args.add("--graph", graph)
+    args.add("--out-code", code)
+    args.add_all(ctx.attr.cuda_archs, before_each = "--cuda-arch", uniquify = True)
+    args.add("--out-header", ctx.outputs.header)
+    args.add("--namespace", names.namespace)
+    args.add("--class-name", names.class_name)
+    args.add("--symbol", names.symbol)
+    args.add("--include-path", names.include_path)
+
+    tools = {
+        "INGOT_CACHE_TOOL": exporter.cache_daemon,
+        "INGOT_CLANG_ENV": exporter.clang_env,
+        "INGOT_LIBS_ENV": exporter.libs_env,
+    }
+    if ctx.attr.cuda_archs:
+        tools["INGOT_CUDA_ENV"] = ctx.file.cuda_env
+    ctx.actions.run(
+        mnemonic = "IngotCompile",
+        progress_message = "Compiling the kernels of %{label}",
+        executable = exporter.compiler,
+        arguments = [args],
+        inputs = [graph],
+        tools = tools.values(),
+        outputs = [code, ctx.outputs.header],
+        env = {name: tool.path for name, tool in tools.items()},
+        execution_requirements = {"requires-worker-protocol": "json", "supports-workers": "1"},
+        toolchain = TOOLCHAIN_TYPE,
+    )
+    return code
+
+def _pack(ctx, exporter, code, captured_weights, output, output_flags):
+    args = ctx.actions.args()
+    args.add("pack")
+    args.add("--label", display_label(ctx.label))
+    args.add("--code", code)
+    args.add("--captured-weights", captured_weights)
+    args.add_all(ctx.files.weights, before_each = "--weights")
+    args.add_all(output_flags)
+    ctx.actions.run(
+        mnemonic = "IngotPack",
+        progress_message = "Packing the weights of %{label}",
+        executable = exporter.command,
+        arguments = [args],
+        inputs = [code, captured_weights] + ctx.files.weights,
+        outputs = [output],
+        toolchain = TOOLCHAIN_TYPE,
+    )
+
+def pack_file(ctx, exporter, code, captured_weights):
+    """Writes the rule's .ingot file. Its own action, as most builds never ask for it."""
+    _pack(ctx, exporter, code, captured_weights, ctx.outputs.program, ["--out", ctx.outputs.program])
+
+def pack_object(ctx, exporter, code, captured_weights, symbol):
+    """Returns a position-independent object that holds the program under `symbol`."""
+    object_file = _intermediate(ctx, "program.o")
+    _pack(ctx, exporter, code, captured_weights, object_file, ["--out-object", object_file, "--symbol", symbol])
+    return object_file
