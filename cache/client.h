@@ -39,8 +39,9 @@ struct Counts {
 // at most one warning on standard error, and the rest is made uncached.
 //
 // Starts the user's daemon when none is running, from the binary that
-// $INGOT_CACHE_TOOL names, except in a Bazel sandbox, where it can only
-// connect. Overwrites `*counts` unless that is null. Calls may overlap.
+// $INGOT_CACHE_TOOL names and the libraries of $INGOT_LIBS_ENV, except in a
+// Bazel sandbox, where it can only connect. Overwrites `*counts` unless that is
+// null. Calls may overlap.
 std::vector<std::string> GetOrMake(const Settings& settings,
                                    const std::vector<Job>& jobs, int threads,
                                    Counts* counts);

@@ -1,0 +1,71 @@
+// Files and processes, with failures as exceptions.
+#ifndef INGOT_CACHE_POSIX_H_
+#define INGOT_CACHE_POSIX_H_
+
+#include <chrono>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace ingot::cache {
+
+using Clock = std::chrono::steady_clock;
+
+// Owns a file descriptor; negative means none.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept
+      : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  explicit operator bool() const { return number_ >= 0; }
+  int get() const { return number_; }
+
+  // A short path to the open file, which stays with it if it is renamed, and
+  // never leads to a replacement.
+  std::string Path() const;
+
+ private:
+  int number_;
+};
+
+// Throws Error("<what>: <the text of errno>").
+[[noreturn]] void ThrowErrno(const std::string& what);
+
+// The variable's value; empty if it is not set.
+std::string GetEnvironment(const char* name);
+
+// Reads a file of settings or credentials; one over 1 MiB is an error.
+std::string ReadSmallFile(const std::string& path);
+
+// The lines of `text` without surrounding blanks, blank lines and # comments.
+std::vector<std::string_view> MeaningfulLines(std::string_view text);
+
+// Returns whether `descriptor` has input, or its end, before `deadline`.
+bool WaitForInput(int descriptor, Clock::time_point deadline);
+
+struct ProcessResult {
+  bool succeeded = false;
+  std::string output;
+};
+
+struct Command {
+  std::vector<std::string> arguments;
+  std::string input = {};         // At most a pipe's worth.
+  std::string library_path = {};  // LD_LIBRARY_PATH; empty inherits it.
+  bool capture_stderr = false;    // Otherwise it is discarded.
+};
+
+// Runs a command and reads its output to the end. At `deadline`, kills it with
+// its children and throws.
+ProcessResult RunProcess(const Command& command, Clock::time_point deadline);
+
+}  // namespace ingot::cache
+
+#endif  // INGOT_CACHE_POSIX_H_
