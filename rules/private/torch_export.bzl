@@ -3,7 +3,7 @@
 load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
 load(":actions.bzl", "capture", "compile_graph", "pack_file", "pack_object")
 load(":cc_names.bzl", "cc_names")
-load(":model.bzl", "IngotModelInfo", "collect_model")
+load(":model.bzl", "collect_model")
 load(":toolchain.bzl", "TOOLCHAIN_TYPE")
 
 IngotProgramInfo = provider(

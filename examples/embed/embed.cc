@@ -1,0 +1,74 @@
+// Embeds sentences with all-MiniLM-L6-v2. The model's code, its weights and
+// the vocabulary are all linked in.
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdio>
+#include <numeric>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "examples/embed/minilm.h"
+#include "examples/embed/tokenizer.h"
+
+namespace {
+
+constexpr char kUsage[] =
+    "usage: embed SENTENCE SENTENCE     prints their cosine similarity\n"
+    "       embed --vectors SENTENCE... prints one embedding per line\n";
+
+// Returns a unit vector for each sentence, as the rows of a matrix.
+ingot::Tensor<float> Embed(std::span<char* const> sentences) {
+  const embed::Tokenizer tokenizer;
+  std::vector<std::vector<int64_t>> rows;
+  int64_t length = 0;
+  for (const char* sentence : sentences) {
+    rows.push_back(tokenizer.Encode(sentence));
+    length = std::max<int64_t>(length, std::ssize(rows.back()));
+  }
+
+  // Shorter sentences are padded with zeros, which the mask hides.
+  const int64_t batch = std::ssize(rows);
+  std::vector<int64_t> ids(batch * length);
+  std::vector<int64_t> mask(batch * length);
+  for (int64_t i = 0; i < batch; ++i) {
+    std::ranges::copy(rows[i], ids.begin() + i * length);
+    std::fill_n(mask.begin() + i * length, rows[i].size(), 1);
+  }
+
+  auto model = ingot::models::Minilm::Load().value();
+  return model.embed({ids, {batch, length}}, {mask, {batch, length}}).value();
+}
+
+void PrintVectors(const ingot::Tensor<float>& vectors) {
+  const int64_t width = vectors.shape()[1];
+  int64_t printed = 0;
+  for (const float value : vectors) {
+    std::printf("%.9g%c", value, ++printed % width == 0 ? '\n' : ' ');
+  }
+}
+
+void PrintSimilarity(const ingot::Tensor<float>& pair) {
+  const float* first = pair.data();
+  const float* second = first + pair.shape()[1];
+  std::printf("similarity: %.4f\n",
+              std::inner_product(first, second, second, 0.0));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::span<char* const> arguments(argv + 1, argv + argc);
+  if (arguments.size() >= 2 && std::string_view(arguments[0]) == "--vectors") {
+    PrintVectors(Embed(arguments.subspan(1)));
+  } else if (arguments.size() == 2) {
+    PrintSimilarity(Embed(arguments));
+  } else {
+    std::fputs(kUsage, stderr);
+    return 2;
+  }
+} catch (const ingot::Error& error) {
+  std::fprintf(stderr, "embed: %s\n", error.what());
+  return 1;
+}

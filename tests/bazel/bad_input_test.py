@@ -1,0 +1,90 @@
+"""Each mistake is one short message with the target, the place and the remedy."""
+
+import textwrap
+from dataclasses import dataclass, field
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+from workspace import Workspace, action_output
+
+LINEAR = "import torch\ndef build():\n    return torch.nn.Linear(3, 2)\n"
+
+
+@dataclass
+class Mistake:
+    expected: list[str]
+    source: str = LINEAR
+    attributes: dict[str, object] = field(default_factory=dict)
+    weights: dict[str, tuple[int, ...]] | None = None
+
+
+MISTAKES = {
+    "syntax_error": Mistake(["model.py:2", "SyntaxError"], "import torch\ndef build(:\n"),
+    "exception": Mistake(
+        ["model.py:2", "no checkpoint"], "def build():\n    raise ValueError('no checkpoint')\n"
+    ),
+    "wrong_model_name": Mistake(["biuld"], attributes={"model": "model:biuld"}),
+    "malformed_entry": Mistake(["f33"], attributes={"entries": ["forward(x: f33[1, 3])"]}),
+    "undeclared_import": Mistake(["model.py:1", "helper", "srcs"], "import helper\n" + LINEAR),
+    "undeclared_file": Mistake(
+        ["model.py:2", "notes.txt", "data"],
+        "import pathlib\n(pathlib.Path(__file__).parent / 'notes.txt').read_text()\n" + LINEAR,
+    ),
+    "unsupported_operator": Mistake(
+        ["model.py:3", "linalg"],
+        "import torch\ndef build():\n    return lambda x: torch.linalg.svdvals(x)\n",
+    ),
+    "missing_weight": Mistake(["bias", "weights.safetensors"], weights={"weight": (2, 3)}),
+    "misshapen_weight": Mistake(["weight", "[3, 3]"], weights={"weight": (3, 3), "bias": (2,)}),
+    "unknown_cuda_arch": Mistake(["sm_1"], attributes={"cuda_archs": ["sm_1"]}),
+}
+
+
+def declare(workspace: Workspace, package: str, mistake: Mistake) -> None:
+    attributes = {
+        "name": "model",
+        "srcs": ["model.py"],
+        "model": "model:build",
+        "entries": ["forward(x: f32[1, 3])"],
+        **mistake.attributes,
+    }
+    workspace.write(f"{package}/model.py", mistake.source)
+    # These exist, but no attribute names them.
+    workspace.write(f"{package}/helper.py", "")
+    workspace.write(f"{package}/notes.txt", "")
+    if mistake.weights:
+        attributes["weights"] = "weights.safetensors"
+        tensors = {name: np.zeros(shape, np.float32) for name, shape in mistake.weights.items()}
+        save_file(tensors, workspace.folder / package / "weights.safetensors")
+    arguments = "".join(f"{name} = {value!r},\n" for name, value in attributes.items())
+    workspace.write(
+        f"{package}/BUILD.bazel",
+        'load("@rules_ingot//rules:defs.bzl", "torch_export")\n'
+        f"torch_export(\n{textwrap.indent(arguments, '    ')})\n",
+    )
+
+
+@pytest.mark.parametrize("name", MISTAKES)
+def test_one_short_message(consumer: Workspace, name: str) -> None:
+    declare(consumer, name, MISTAKES[name])
+    build = consumer.attempt("build", f"//{name}:model.ingot")
+    assert build.status == 1
+    lines = action_output(build)
+    message = "\n".join(lines)
+    for words in [f"//{name}:model", *MISTAKES[name].expected]:
+        assert words in message, build.stderr
+    assert len(lines) <= 6, message
+    assert "Traceback" not in build.stderr
+    assert not consumer.output(f"{name}/model.ingot").exists()
+
+
+@pytest.mark.parametrize(
+    ("attribute", "value"), [("class_name", "2fast"), ("namespace", "acme.models")]
+)
+def test_names_must_suit_cpp(consumer: Workspace, attribute: str, value: str) -> None:
+    declare(consumer, attribute, Mistake([], attributes={attribute: value}))
+    build = consumer.attempt("build", f"//{attribute}:model")
+    assert build.status == 1
+    assert f"'{value}' cannot name a C++" in build.stderr
+    assert "Traceback" not in build.stderr

@@ -1,0 +1,17 @@
+"""A model that uses every kind of input: sources, a library, data and weights."""
+
+import json
+from pathlib import Path
+
+import torch
+from activations import doubled_relu
+
+
+class Scorer(torch.nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        sizes = json.loads((Path(__file__).parent / "sizes.json").read_text())
+        self.linear = torch.nn.Linear(sizes["features"], 1)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return doubled_relu(self.linear(x))
