@@ -122,6 +122,8 @@ class Builder:
     def __init__(self, region: Region | None = None) -> None:
         self.current = region or Region()
         self.ranges = Ranges()
+        # The `f64[]` values of float symbols, which stand for numbers given at run time.
+        self.scalars: dict[sympy.Symbol, Value] = {}
         self.origin: object = None
         self.decide: Callable[[Condition], bool] = _undecidable
         self.knows: Callable[[Condition], bool] = lambda condition: False
@@ -186,7 +188,7 @@ class Builder:
             return bool(condition)
         if self.ranges.proves(condition):
             return True
-        return not self.ranges.proves(sympy.Not(condition)) and self.decide(condition)
+        return not self.ranges.proves(sympy.Not(condition)) and bool(self.decide(condition))
 
     def require(self, condition: Condition, message: str) -> None:
         """Makes the call fail with `message` at sizes where the condition is false."""

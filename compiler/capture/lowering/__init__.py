@@ -3,13 +3,31 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import sympy
 import torch
 
-from ..ir import Builder, Type, Value
+from ..ir import Builder, Type
 from ..ir import Unsupported as Unsupported
-from ..ir_sizes import plain
-from .registry import LOWERINGS, Op, aten, bind
+from . import (  # noqa: F401  Each module registers its lowerings.
+    activations,
+    arithmetic,
+    attention,
+    convolution,
+    creation,
+    indexing,
+    movement,
+    normalization,
+    ordering,
+    pooling,
+    products,
+    recurrent,
+    reductions,
+    resampling,
+    scattering,
+    view_rules,
+)
+from .array import Array
+from .decompositions import decomposition_for as decomposition_for
+from .registry import LOWERINGS, Call, Op, aten, bind
 
 # Composites to catch before PyTorch splits them, with the Python functions that reach each.
 # All of them infer their types.
@@ -29,11 +47,6 @@ def infers_types(op: Op) -> bool:
     return has_lowering(op) and LOWERINGS[op.name()].infers_types
 
 
-def decomposition_for(op: Op) -> Callable[..., Any] | None:
-    """A function on tensors that computes `op` from other operators, or returns NotImplemented."""
-    return None
-
-
 def lower(
     builder: Builder, op: Op, args: Sequence[Any], kwargs: Mapping[str, Any], out: Any
 ) -> Any:
@@ -42,4 +55,34 @@ def lower(
     Tensors in the arguments are Values, and symbolic numbers are sympy expressions. `out` holds the
     results' Types, nested in the same way; it may be None if `infers_types(op)`.
     """
-    raise Unsupported(f"{op} is not supported")
+    if not has_lowering(op):
+        raise Unsupported(f"{op} is not supported")
+    entry, arguments = LOWERINGS[op.name()], bind(builder, op, args, kwargs)
+    if out is None and entry.result:
+        call = Call(builder, op._opname, Type(entry.result(arguments), ()))
+        return entry.lowering(call, *arguments).cast(call.dtype).value()
+    return _as_values(op, entry.lowering(Call(builder, op._opname, out), *arguments), out)
+
+
+def _as_values(op: Op, result: Any, out: Any) -> Any:
+    if result is None:
+        return None
+    if not isinstance(result, Array):
+        if out is None:
+            return tuple(_as_values(op, item, None) for item in result)
+        # An operator may leave results undefined, and may have a spare, empty one at the end.
+        items = [
+            *result,
+            *(Array.full(result[0].builder, 0, t.dtype, t.shape) for t in out[len(result) :]),
+        ]
+        return type(out)(t and _as_values(op, item, t) for item, t in zip(items, out, strict=True))
+    if isinstance(out, Type):
+        literals = [
+            pair
+            for pair in zip(result.shape, out.shape, strict=False)
+            if all(isinstance(size, int) for size in pair)
+        ]
+        if result.rank != len(out.shape) or any(a != b for a, b in literals):
+            raise Unsupported(f"{op} is not supported for arguments of these shapes")
+        result = result.cast(out.dtype)
+    return result.value()

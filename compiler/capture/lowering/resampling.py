@@ -1,0 +1,179 @@
+"""`F.interpolate`: nearest, linear and cubic, one axis at a time."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from ..ir import Size, Unsupported
+from ..ir_sizes import floor_div
+from .array import Array
+from .movement import repeat_axis
+from .registry import Call, lowers
+
+
+@dataclass(frozen=True)
+class _Axis:
+    number: int
+    source: Size
+    target: Size
+    factor: float | None
+    corners: bool
+
+    def step(self, like: Array) -> Array:
+        """The distance between outputs in the input, rounded as eager rounds it."""
+        if self.corners:
+            gaps = like.filled(like.builder.max(self.target - 1, 1))
+            return like.filled((self.source - 1) * like.builder.min(self.target - 1, 1)) / gaps
+        if self.factor:
+            return like.filled(1 / self.factor)
+        return like.filled(self.source) / like.filled(self.target)
+
+    def outputs(self, like: Array) -> Array:
+        return Array.iota(like.builder, self.target).cast(like.dtype)
+
+    def centres(self, like: Array) -> Array:
+        if self.corners:
+            return self.outputs(like) * self.step(like)
+        # Eager's builds fuse this multiply and add, which double arithmetic imitates.
+        exact = (self.outputs(like) + 0.5).cast(torch.float64) * self.step(like).cast(torch.float64)
+        return (exact - 0.5).cast(like.dtype)
+
+
+def _scaled(size: Size, factor: float) -> Size:
+    if isinstance(size, int):
+        return int(size * factor)
+    top, bottom = float(factor).as_integer_ratio()
+    if bottom > 2**16:
+        raise Unsupported(
+            f"a scale_factor of {factor} rounds unpredictably on a dynamic size",
+            "pass size instead",
+        )
+    return floor_div(size * top, bottom)
+
+
+def _axes(
+    x: Array, sizes: Sequence[Size] | None, factors: Sequence[Any], corners: bool
+) -> list[_Axis]:
+    # The `.vec` overloads take one optional list of factors, and the others a factor for each axis.
+    if len(factors) == 1 and not isinstance(factors[0], int | float):
+        factors = factors[0] or [None] * (x.rank - 2)
+    if not all(factor is None or isinstance(factor, int | float) for factor in factors):
+        raise Unsupported("scale_factor depends on a dynamic size", "pass size instead")
+    if len(sizes or factors) != x.rank - 2:
+        raise RuntimeError(f"cannot interpolate a tensor of rank {x.rank} in this mode")
+    axes = []
+    for i, (source, factor) in enumerate(zip(x.shape[2:], factors, strict=True)):
+        target = sizes[i] if sizes else _scaled(source, factor)
+        if not (x.builder.holds(source > 0) and x.builder.holds(target > 0)):
+            raise RuntimeError("input and output sizes should be greater than 0")
+        axes.append(_Axis(i + 2, source, target, factor, corners))
+    return axes
+
+
+def _overloads(*names: str) -> str:
+    return " ".join(f"{name} {name}.vec" for name in names)
+
+
+@lowers(
+    _overloads(
+        *(f"{kind}{n}d" for kind in ("upsample_nearest", "_upsample_nearest_exact") for n in "123")
+    ),
+    infers_types=True,
+)
+def _nearest(call: Call, x: Array, sizes: list[Size] | None, *factors: Any) -> Array:
+    exact = "exact" in call.name
+    like = Array.full(call.builder, 0, torch.float32)
+    for axis in _axes(x, sizes, factors, False):
+        copies = [n for n in (1, 2, 4, 8) if axis.source * n == axis.target]
+        if copies and axis.factor in (None, copies[0]):
+            x = repeat_axis(x, axis.number, 1, copies[0])
+            continue
+        outputs = axis.outputs(like) + 0.5 if exact else axis.outputs(like)
+        x = x.take(axis.number, (outputs * axis.step(like)).cast(torch.int64))
+    return x
+
+
+type _Taps = list[tuple[Array, Array]]
+
+
+def _blend(x: Array, axis: _Axis, taps: _Taps) -> Array:
+    terms = (x.take(axis.number, at) * share.along(axis.number, x.rank) for at, share in taps)
+    return functools.reduce(operator.add, terms)
+
+
+def _split(centres: Array, axis: _Axis) -> tuple[Array, Array]:
+    whole = centres.apply("floor").cast(torch.int64).apply("min", axis.source - 1)
+    return whole, (centres - whole.cast(centres.dtype)).clamp(0, 1)
+
+
+def _linear(x: Array, axis: _Axis) -> Array:
+    if axis.source == axis.target:
+        return x
+    centres = axis.centres(x).apply("max", 0)
+    if axis.factor and not isinstance(axis.source - axis.target, int):
+        unchanged = Array.full(x.builder, axis.source - axis.target, torch.int64).eq(0)
+        centres = unchanged.select(axis.outputs(x), centres)
+    whole, part = _split(centres, axis)
+    return _blend(x, axis, [(whole, 1 - part), (whole + 1, part)])
+
+
+def _cubic_weight(distance: Array, a: float) -> Array:
+    near = ((a + 2) * distance - (a + 3)) * distance * distance + 1
+    far = ((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a
+    return (distance < 1).select(near, (distance < 2).select(far, 0))
+
+
+def _cubic(x: Array, axis: _Axis) -> Array:
+    whole, part = _split(axis.centres(x), axis)
+    return _blend(
+        x, axis, [(whole + i, _cubic_weight(abs(part - i), -0.75)) for i in (-1, 0, 1, 2)]
+    )
+
+
+def _antialiased(x: Array, axis: _Axis, radius: int, weight: Callable[[Array], Array]) -> Array:
+    """Stretches the filter over all the inputs that one output covers."""
+    if axis.source == axis.target:
+        return x
+    builder, step = x.builder, axis.step(x)
+    stretch = step.apply("max", 1)
+    centres = ((axis.outputs(x) + 0.5) * step).unsqueeze(1)
+    first = (centres - stretch * radius + 0.5).cast(torch.int64).apply("max", 0)
+    stop = (centres + stretch * radius + 0.5).cast(torch.int64).apply("min", axis.source)
+    widest = floor_div(axis.source, builder.max(axis.target - 1, 1)) + 1
+    places = first + Array.iota(builder, 2 * radius * widest + 1)
+    shares = weight(abs((places.cast(x.dtype) - centres + 0.5) / stretch))
+    shares = (places < stop).select(shares, 0)
+    total = shares.reduce("sum", [1])
+    shares = total.eq(0).select(shares, shares / total)
+    trailing = (1,) * (x.rank - axis.number - 1)
+    terms = x.take(axis.number, places) * shares.reshape(shares.shape + trailing)
+    terms = (places < stop).reshape(places.shape + trailing).select(terms, 0)
+    return terms.reduce("sum", [axis.number + 1]).squeeze([axis.number + 1])
+
+
+_FILTERS: dict[str, Callable[[Array, _Axis], Array]] = {
+    "upsample_linear1d": _linear,
+    "upsample_bilinear2d": _linear,
+    "upsample_trilinear3d": _linear,
+    "upsample_bicubic2d": _cubic,
+    "_upsample_bilinear2d_aa": lambda x, a: _antialiased(
+        x, a, 1, lambda d: (1 - d).apply("max", 0)
+    ),
+    "_upsample_bicubic2d_aa": lambda x, a: _antialiased(x, a, 2, lambda d: _cubic_weight(d, -0.5)),
+}
+
+
+@lowers(_overloads(*_FILTERS), infers_types=True)
+def _filtered(
+    call: Call, x: Array, sizes: list[Size] | None, corners: bool, *factors: Any
+) -> Array:
+    if not x.dtype.is_floating_point:
+        raise Unsupported(f"interpolation of {x.dtype}", "convert the tensor to floats first")
+    result = x.widen()
+    for axis in reversed(_axes(x, sizes, factors, corners)):
+        result = _FILTERS[call.name](result, axis)
+    return result.cast(x.dtype)
