@@ -47,7 +47,8 @@ class Batch {
       if (item.outcome == Outcome::kMiss) missing_.push_back(&item);
     }
     {
-      const auto count = std::min<std::ptrdiff_t>(threads, std::ssize(missing_));
+      const auto count =
+          std::min<std::ptrdiff_t>(threads, std::ssize(missing_));
       std::vector<std::jthread> helpers;
       for (int i = 1; i < count; ++i) {
         helpers.emplace_back([this] { MakeMissing(Link()); });
@@ -55,7 +56,7 @@ class Batch {
       MakeMissing(std::exchange(link, std::nullopt));
     }
     if (failure_) std::rethrow_exception(failure_);
-    if (remote_.url.empty()) return;
+    if (remote_.url.empty() || remote_.read_only) return;
     ForEachSlice([&](std::span<Wanted> slice) { Share(link, slice); });
   }
 

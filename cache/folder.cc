@@ -35,7 +35,8 @@ void CheckOwner(const Descriptor& directory, const std::string& path) {
   struct stat status = {};
   if (fstat(directory.get(), &status) != 0) ThrowErrno("cannot read " + path);
   if (status.st_uid != geteuid()) {
-    throw Error(path + " belongs to another user; share a remote cache instead");
+    throw Error(path +
+                " belongs to another user; share a remote cache instead");
   }
   if ((status.st_mode & S_IWOTH) != 0) {
     throw Error(path + " is writable by everyone; use a private folder");

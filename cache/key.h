@@ -29,7 +29,8 @@ struct Key {
 // Hashes a sequence of fields. Each tag and value is preceded by its length,
 // so two different sequences never present the same bytes to the hash.
 //
-//   Key key = KeyBuilder().Add("source", source).Add("target", "avx2").Finish();
+//   Key key = KeyBuilder().Add("source", source).Add("target",
+//   "avx2").Finish();
 class KeyBuilder {
  public:
   KeyBuilder& Add(std::string_view tag, std::string_view value);

@@ -92,6 +92,7 @@ RemoteSettings ResolveRemote(const std::string& url, const SettingsFile& file) {
     if (WithoutOptions(listed.url) == WithoutOptions(url)) remote = listed;
   }
   remote.url = url;
+  if (url.ends_with("?read_only")) remote.read_only = true;
   return remote;
 }
 

@@ -1,0 +1,150 @@
+#include "cache/commands.h"
+
+#include <poll.h>
+
+#include <cinttypes>
+#include <cstdio>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <utility>
+
+#include "cache/connection.h"
+#include "cache/daemon.h"
+#include "cache/error.h"
+
+namespace ingot::cache {
+namespace {
+
+constexpr std::chrono::seconds kLockPatience(20);
+
+Figures Ask(const std::string& directory, const Request& request) {
+  const Folder folder(directory);
+  const std::string self = std::filesystem::read_symlink("/proc/self/exe");
+  return Connection::Open(folder, self).Call(request).figures;
+}
+
+uint64_t FigureNamed(const Figures& figures, std::string_view name) {
+  for (const auto& figure : figures) {
+    if (figure.first == name) return figure.second;
+  }
+  throw Error("the daemon's answer lacks " + std::string(name));
+}
+
+bool ExistsOrSaySo(const std::string& directory) {
+  if (Folder::HoldsCache(directory)) return true;
+  std::printf("There is no cache in %s.\n", directory.c_str());
+  return false;
+}
+
+void PrintSize(const Figures& figures) {
+  std::printf("%" PRIu64 " entries in %" PRIu64 " bytes; the limit is %" PRIu64
+              ".\n",
+              FigureNamed(figures, "entries"), FigureNamed(figures, "bytes"),
+              FigureNamed(figures, "max_bytes"));
+}
+
+void StopDaemon(Connection& connection) {
+  if (connection.daemon().version != kProtocolVersion) {
+    if (connection.daemon().replace) return;
+    throw Error("another release of Ingot serves this folder, as process " +
+                std::to_string(connection.daemon().process_id));
+  }
+  connection.Call({.operation = Operation::kStop});
+}
+
+// Takes the folder's lock. Whenever its holder answers, `keep_trying` decides
+// whether to go on; if not, the result is empty.
+Descriptor Lock(const Folder& folder, bool replace,
+                const std::function<bool(Connection&)>& keep_trying) {
+  const Clock::time_point deadline = Clock::now() + kLockPatience;
+  while (Clock::now() < deadline) {
+    if (Descriptor lock = folder.TryLock()) return lock;
+    std::optional<Connection> holder = Connection::TryOpen(folder, replace);
+    if (holder && !keep_trying(*holder)) return Descriptor();
+    poll(nullptr, 0, 10);
+  }
+  throw Error(folder.path() + " is locked by a process that does not answer");
+}
+
+}  // namespace
+
+void PrintStats(const std::string& directory, bool as_json) {
+  const Figures figures = Folder::HoldsCache(directory)
+                              ? Ask(directory, {.operation = Operation::kStats})
+                              : Describe(Totals{}, /*disk_bytes=*/0);
+  if (as_json) {
+    std::puts(FormatStats(directory, figures).c_str());
+    return;
+  }
+  std::printf("%-15s %s\n", "directory", directory.c_str());
+  for (const auto& [name, value] : figures) {
+    std::printf("%-15s %" PRIu64 "\n", name.c_str(), value);
+  }
+}
+
+void Collect(const std::string& directory, uint64_t new_max_bytes) {
+  if (new_max_bytes == 0 && !ExistsOrSaySo(directory)) return;
+  PrintSize(Ask(directory, {.operation = Operation::kCollect,
+                            .max_bytes = new_max_bytes}));
+}
+
+bool Verify(const std::string& directory) {
+  if (!ExistsOrSaySo(directory)) return true;
+  const Figures figures = Ask(directory, {.operation = Operation::kVerify});
+  const uint64_t removed = FigureNamed(figures, "removed");
+  std::printf("Checked %" PRIu64 " entries, and removed %" PRIu64
+              " because of damage.\n",
+              FigureNamed(figures, "checked"), removed);
+  return removed == 0;
+}
+
+void Clear(const std::string& directory) {
+  if (!ExistsOrSaySo(directory)) return;
+  PrintSize(Ask(directory, {.operation = Operation::kClear}));
+}
+
+void Stop(const std::string& directory) {
+  if (!Folder::HoldsCache(directory)) return;
+  std::optional<Connection> connection =
+      Connection::TryOpen(Folder(directory), /*replace=*/true);
+  if (connection) StopDaemon(*connection);
+}
+
+void RunDaemon(const std::string& directory, std::chrono::seconds idle_limit,
+               bool detach) {
+  Descriptor parent = detach ? BeginDetaching() : Descriptor();
+  const Folder folder(directory);
+  Descriptor lock = Lock(folder, /*replace=*/false,
+                         [](Connection& /*holder*/) { return false; });
+  std::optional<Daemon> daemon;
+  if (lock) daemon.emplace(folder, std::move(lock), idle_limit);
+  if (detach) FinishDetaching(std::move(parent));
+  if (daemon) daemon->Run();
+}
+
+void Serve(const std::string& directory, const ServeOptions& options) {
+  const Access access(options.access, options.http.address.host);
+  const Folder folder(directory);
+  // A daemon may be left from `ingot cache stats`. Its clients can use us.
+  Descriptor lock = Lock(folder, /*replace=*/true, [](Connection& holder) {
+    if (!holder.daemon().is_server) StopDaemon(holder);
+    return !holder.daemon().is_server;
+  });
+  if (!lock) throw Error("another server is using " + directory);
+
+  Daemon daemon(folder, std::move(lock), /*idle_limit=*/std::nullopt);
+  const HttpServer server(daemon.store(), access, options.http);
+  if (options.max_bytes != 0) daemon.store().SetMaxBytes(options.max_bytes);
+  if (!access.has_writers()) {
+    std::fputs(
+        "ingot: warning: no one may write to this server; give it "
+        "--write-credentials\n",
+        stderr);
+  }
+  std::printf("Serving %s at %s\n", directory.c_str(), server.url().c_str());
+  std::fflush(stdout);
+  daemon.Run();
+}
+
+}  // namespace ingot::cache

@@ -1,0 +1,160 @@
+#include "cache/session.h"
+
+#include <utility>
+#include <vector>
+
+#include "cache/error.h"
+
+namespace ingot::cache {
+namespace {
+
+// The server's entries share the store, under other first letters.
+std::string KernelName(const Key& key) { return 'k' + std::string(key.View()); }
+
+const Key& OnlyKey(const Request& request) {
+  if (request.keys.size() != 1) throw Error("the request needs one key");
+  return request.keys[0];
+}
+
+}  // namespace
+
+void Session::Answer(const Request& request) {
+  Reply reply;
+  try {
+    reply = Dispatch(request);
+  } catch (const std::exception& error) {
+    reply = {.outcome = Outcome::kFailed, .message = error.what()};
+  }
+  client_.Send(Encode(reply));
+  store_.Flush();
+}
+
+Reply Session::Dispatch(const Request& request) {
+  if (request.operation != Operation::kPut) ReleaseClaim();
+  switch (request.operation) {
+    case Operation::kLookUp:
+      return LookUp(request);
+    case Operation::kClaim:
+      return Claim(OnlyKey(request), /*wait=*/false);
+    case Operation::kClaimOrWait:
+      return Claim(OnlyKey(request), /*wait=*/true);
+    case Operation::kPut:
+      return Put(OnlyKey(request), request.value);
+    case Operation::kShare:
+      return Share(request);
+    case Operation::kCollect:
+      store_.SetMaxBytes(request.max_bytes != 0 ? request.max_bytes
+                                                : store_.MaxBytes());
+      store_.Compact();
+      return {.figures = store_.Stats()};
+    case Operation::kClear:
+      store_.Clear();
+      return {.figures = store_.Stats()};
+    case Operation::kStats:
+      return {.figures = store_.Stats()};
+    case Operation::kVerify:
+      return {.figures = store_.Verify()};
+    default:
+      throw Error("the daemon does not know this request");
+  }
+}
+
+Reply Session::LookUp(const Request& request) {
+  if (request.keys.empty()) throw Error("the request needs a key");
+  std::vector<Key> absent;
+  if (!request.remote.url.empty()) {
+    for (const Key& key : request.keys) {
+      if (!store_.Find(KernelName(key))) absent.push_back(key);
+    }
+  }
+  RemoteResult fetched;
+  if (!absent.empty()) fetched = remotes_.For(request.remote).Fetch(absent);
+  if (fetched.failed) store_.Count(Counter::kRemoteErrors);
+
+  Reply reply;
+  for (const Key& key : request.keys) {
+    if (&key != request.keys.data()) client_.Send(Encode(reply));
+    if (auto kernel = fetched.kernels.extract(key)) {
+      store_.Count(Counter::kRemoteHits);
+      reply = {.outcome = Outcome::kRemoteHit,
+               .value = std::move(kernel.mapped())};
+      reply.message = Keep(key, reply.value);
+      store_.MarkShared(KernelName(key), RemoteId(request.remote));
+    } else {
+      reply = ReadLocal(key);
+    }
+  }
+  if (!fetched.warning.empty()) reply.message = fetched.warning;
+  return reply;
+}
+
+Reply Session::Claim(const Key& key, bool wait) {
+  if (wait) {
+    claims_.Acquire(key, this, kClaimPatience);
+  } else if (!claims_.TryAcquire(key, this)) {
+    return {.outcome = Outcome::kBusy};
+  }
+  claimed_ = key;
+  // Only now is it certain that no one has stored the kernel since it missed.
+  Reply reply = ReadLocal(key);
+  if (reply.outcome != Outcome::kMiss) ReleaseClaim();
+  return reply;
+}
+
+Reply Session::Put(const Key& key, const std::string& value) {
+  store_.Count(Counter::kCompiled);
+  Reply reply{.message = Keep(key, value)};
+  ReleaseClaim();
+  return reply;
+}
+
+Reply Session::Share(const Request& request) {
+  const uint64_t remote_id = RemoteId(request.remote);
+  Kernels unshared;
+  size_t bytes = 0;
+  for (const Key& key : request.keys) {
+    if (bytes > kMaxBatchBytes) break;  // A later build sends the rest.
+    if (store_.IsShared(KernelName(key), remote_id)) continue;
+    if (std::optional<std::string> value = store_.Get(KernelName(key))) {
+      bytes += value->size();
+      unshared.emplace(key, std::move(*value));
+    }
+  }
+  if (unshared.empty()) return {};
+
+  const RemoteResult result = remotes_.For(request.remote).Upload(unshared);
+  if (result.failed) {
+    store_.Count(Counter::kRemoteErrors);
+  } else {
+    store_.Count(Counter::kRemoteUploads, unshared.size());
+    for (const auto& kernel : unshared) {
+      store_.MarkShared(KernelName(kernel.first), remote_id);
+    }
+  }
+  return {.message = result.warning};
+}
+
+Reply Session::ReadLocal(const Key& key) {
+  std::optional<std::string> value = store_.Get(KernelName(key));
+  if (!value) return {.outcome = Outcome::kMiss};
+  store_.Count(Counter::kLocalHits);
+  return {.outcome = Outcome::kLocalHit, .value = std::move(*value)};
+}
+
+std::string Session::Keep(const Key& key, const std::string& value) {
+  try {
+    Store::Upload upload(store_, KernelName(key));
+    upload.Append(value);
+    upload.CommitUnlessPresent();
+    return "";
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+void Session::ReleaseClaim() {
+  if (claimed_) claims_.Release(*claimed_, this);
+  claimed_.reset();
+}
+
+}  // namespace ingot::cache

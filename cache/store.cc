@@ -1,0 +1,305 @@
+#include "cache/store.h"
+
+#include <algorithm>
+#include <random>
+#include <vector>
+
+#include "cache/codec.h"
+#include "cache/error.h"
+#include "cache/wire.h"
+
+namespace ingot::cache {
+namespace {
+
+// Roughly what an entry's bookkeeping takes on disk, beside its names.
+constexpr uint64_t kOverheadBytes = 96;
+
+uint64_t NewBlobId() {
+  std::random_device random;
+  return uint64_t{random()} << 32 | random();
+}
+
+// For upkeep that must not fail the call it is part of. Whatever stopped it,
+// such as a full disk, the next write reports.
+void Attempt(const std::function<void()>& upkeep) {
+  try {
+    upkeep();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+}  // namespace
+
+std::optional<std::string> Store::Download::Part(uint64_t index) const {
+  try {
+    if (index == blob_.chunks) return Decompress(last_frame_, kPartBytes);
+    if (const auto frame = store_->database_.Get(ChunkKey(blob_.id, index))) {
+      return Decompress(*frame, kPartBytes);
+    }
+    const std::optional<Download> current = store_->Peek(name_);
+    if (current && current->blob_.id == blob_.id) store_->Discard(name_);
+  } catch (const Damaged&) {
+    store_->Discard(name_);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Store::Download::Whole() const {
+  std::optional<std::string> whole = Part(0);
+  for (uint64_t index = 1; whole && index <= blob_.chunks; ++index) {
+    const std::optional<std::string> part = Part(index);
+    if (!part) return std::nullopt;
+    *whole += *part;
+  }
+  return whole;
+}
+
+Store::Upload::~Upload() {
+  if (usage_.blob.chunks == 0) return;
+  const std::scoped_lock lock(store_.write_mutex_);
+  Attempt([&] {
+    store_.Change([&](Ledger& ledger) { ledger.DiscardUpload(usage_.blob); });
+  });
+}
+
+void Store::Upload::Append(std::string_view bytes) {
+  while (buffer_.size() + bytes.size() > kPartBytes) {
+    const size_t room = kPartBytes - buffer_.size();
+    std::string frame = Compress(buffer_.append(bytes.substr(0, room)));
+    bytes.remove_prefix(room);
+    buffer_.clear();
+    if (usage_.blob.chunks == 0) usage_.blob.id = NewBlobId();
+
+    const std::scoped_lock lock(store_.write_mutex_);
+    Charge(frame.size());
+    store_.Change([&](Ledger& ledger) {
+      ledger.AddChunk(usage_.blob, std::move(frame));
+    });
+    usage_.blob.chunks += 1;
+  }
+  buffer_ += bytes;
+}
+
+void Store::Upload::Commit(bool replace) {
+  std::string record =
+      MessageWriter()
+          .Int(1, usage_.blob.chunks * kPartBytes + buffer_.size())
+          .Int(2, usage_.blob.id)
+          .Int(3, usage_.blob.chunks)
+          .Bytes(4, Compress(buffer_))
+          .Take();
+  const std::scoped_lock lock(store_.write_mutex_);
+  Charge(record.size() + 3 * name_.size() + kOverheadBytes);
+  store_.WritePending();
+  store_.Change([&](Ledger& ledger) {
+    if (!replace && ReadUsage(store_.database_, name_)) {
+      ledger.DiscardUpload(usage_.blob);
+      ledger.Touch(name_);
+    } else {
+      ledger.Insert(name_, std::move(record), usage_);
+    }
+  });
+  usage_ = {};
+  store_.EvictToLimit();
+}
+
+void Store::Upload::Charge(uint64_t bytes) {
+  usage_.bytes += bytes;
+  if (usage_.bytes > store_.totals_.max_bytes) {
+    throw Error("an entry is larger than the cache's size limit");
+  }
+}
+
+Store::Store(std::string path) : database_(std::move(path)) {
+  Attempt([&] { totals_ = ReadTotals(database_); });
+  Attempt([&] { Change([](Ledger& ledger) { ledger.DiscardAllUploads(); }); });
+}
+
+Store::~Store() { Flush(); }
+
+std::optional<Store::Download> Store::Find(std::string_view name) {
+  std::optional<Download> download = Peek(name);
+  if (download) Touch(name);
+  return download;
+}
+
+std::optional<std::string> Store::Get(std::string_view name) {
+  const std::optional<Download> download = Find(name);
+  return download ? download->Whole() : std::nullopt;
+}
+
+void Store::Put(std::string_view name, std::string_view value) {
+  Upload upload(*this, std::string(name));
+  upload.Append(value);
+  upload.CommitReplacing();
+}
+
+void Store::MarkShared(std::string_view name, uint64_t remote) {
+  const std::scoped_lock lock(write_mutex_);
+  Attempt([&] {
+    Change([&](Ledger& ledger) { ledger.MarkShared(name, remote); });
+  });
+}
+
+bool Store::IsShared(std::string_view name, uint64_t remote) {
+  std::optional<Usage> usage;
+  Attempt([&] { usage = ReadUsage(database_, name); });
+  return usage && usage->shared_with == remote;
+}
+
+void Store::Count(Counter counter, uint64_t amount) {
+  const std::scoped_lock lock(pending_mutex_);
+  pending_.counters[static_cast<size_t>(counter)] += amount;
+}
+
+void Store::Flush() {
+  const std::scoped_lock lock(write_mutex_);
+  Attempt([&] { WritePending(); });
+}
+
+Figures Store::Stats() {
+  const uint64_t disk_bytes = database_.DiskBytes();
+  const std::scoped_lock lock(write_mutex_, pending_mutex_);
+  Totals totals = totals_;
+  for (size_t i = 0; i < totals.counters.size(); ++i) {
+    totals.counters[i] += pending_.counters[i];
+  }
+  return Describe(totals, disk_bytes);
+}
+
+void Store::SetMaxBytes(uint64_t max_bytes) {
+  const std::scoped_lock lock(write_mutex_);
+  WritePending();
+  Change([&](Ledger& ledger) { ledger.totals().max_bytes = max_bytes; });
+  EvictToLimit();
+}
+
+uint64_t Store::MaxBytes() {
+  const std::scoped_lock lock(write_mutex_);
+  return totals_.max_bytes;
+}
+
+void Store::Compact() { database_.Compact(); }
+
+Figures Store::Verify() {
+  std::unique_lock lock(write_mutex_);
+  const uint64_t entries = totals_.entries;
+  lock.unlock();
+  const Figures all_lost = {{"checked", entries}, {"removed", entries}};
+  uint64_t checked = 0;
+  uint64_t removed = 0;
+  try {
+    database_.CheckTables();
+    for (std::string start; !database_.corrupt();) {
+      const auto page = database_.Scan('u', start, 1024);
+      if (page.empty()) return {{"checked", checked}, {"removed", removed}};
+      for (const auto& record : page) {
+        checked += 1;
+        removed += IsIntact(record.first) ? 0 : 1;
+      }
+      start = page.back().first + '\0';
+    }
+  } catch (const Damaged&) {
+    Count(Counter::kDamaged);
+  }
+  Clear();
+  return all_lost;
+}
+
+void Store::Clear() {
+  const std::scoped_lock lock(write_mutex_);
+  Reset();
+}
+
+std::optional<Store::Download> Store::Peek(std::string_view name) {
+  try {
+    const std::optional<std::string> record = database_.Get(EntryKey(name));
+    if (!record) return std::nullopt;
+    const MessageReader message(*record);
+    Download download;
+    download.store_ = this;
+    download.name_ = name;
+    download.size_ = message.Int(1);
+    download.blob_ = {.id = message.Int(2), .chunks = message.Int(3)};
+    download.last_frame_ = message.Bytes(4);
+    return download;
+  } catch (const Damaged&) {
+    Discard(name);
+    return std::nullopt;
+  }
+}
+
+bool Store::IsIntact(std::string_view name) {
+  const bool was_listed = ReadUsage(database_, name).has_value();
+  const std::optional<Download> download = Peek(name);
+  if (!download) return !was_listed;
+  for (uint64_t index = 0; index <= download->blob_.chunks; ++index) {
+    if (!download->Part(index)) return false;
+  }
+  return true;
+}
+
+void Store::Discard(std::string_view name) {
+  Count(Counter::kDamaged);
+  const std::scoped_lock lock(write_mutex_);
+  Attempt([&] { Change([&](Ledger& ledger) { ledger.Remove(name); }); });
+}
+
+void Store::Touch(std::string_view name) {
+  const std::scoped_lock lock(pending_mutex_);
+  pending_.last_use[std::string(name)] = pending_.clock++;
+}
+
+void Store::Change(const std::function<void(Ledger&)>& change) {
+  if (database_.corrupt()) Reset();
+  try {
+    Ledger ledger(database_);
+    change(ledger);
+    ledger.Commit();
+    totals_ = ledger.totals();
+  } catch (const Damaged&) {
+    Count(Counter::kDamaged);
+    Reset();
+    throw Error("the store was damaged, and has been emptied");
+  }
+}
+
+void Store::WritePending() {
+  std::vector<std::pair<uint64_t, std::string>> uses;
+  Counters counters;
+  {
+    const std::scoped_lock lock(pending_mutex_);
+    for (const auto& [name, when] : std::exchange(pending_.last_use, {})) {
+      uses.emplace_back(when, name);
+    }
+    counters = pending_.counters;
+  }
+  if (uses.empty() && counters == Counters{}) return;
+  std::ranges::sort(uses);
+  Change([&](Ledger& ledger) {
+    for (const auto& use : uses) ledger.Touch(use.second);
+    for (size_t i = 0; i < counters.size(); ++i) {
+      ledger.totals().counters[i] += counters[i];
+    }
+  });
+  const std::scoped_lock lock(pending_mutex_);
+  for (size_t i = 0; i < counters.size(); ++i) {
+    pending_.counters[i] -= counters[i];
+  }
+}
+
+void Store::EvictToLimit() {
+  while (totals_.bytes > totals_.max_bytes) {
+    Change([](Ledger& ledger) { ledger.EvictSome(); });
+  }
+}
+
+void Store::Reset() {
+  totals_ = {.max_bytes = totals_.max_bytes, .counters = totals_.counters};
+  database_.Reset();
+  Ledger ledger(database_);
+  ledger.totals() = totals_;
+  ledger.Commit();
+}
+
+}  // namespace ingot::cache
