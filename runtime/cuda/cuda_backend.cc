@@ -1,0 +1,138 @@
+#include "runtime/cuda/cuda_backend.h"
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "runtime/cuda/cuda_executor.h"
+#include "runtime/cuda/gpu.h"
+
+namespace ingot::cuda {
+namespace {
+
+using format::CudaImage;
+
+// A cubin runs on later cards of its own major version, and PTX on all later
+// cards. Any cubin beats PTX, which the driver must compile.
+std::optional<size_t> ChooseImage(const std::vector<CudaImage>& images,
+                                  int arch) {
+  const auto merit = [&](size_t i) {
+    return std::pair(!images[i].is_ptx, images[i].arch);
+  };
+  std::optional<size_t> best;
+  for (size_t i = 0; i < images.size(); ++i) {
+    const bool runs = images[i].arch <= arch &&
+                      (images[i].is_ptx || images[i].arch / 10 == arch / 10);
+    if (runs && (!best || merit(i) > merit(*best))) best = i;
+  }
+  return best;
+}
+
+Status UnlistedCard(const std::vector<CudaImage>& images, int arch) {
+  const std::string card = "sm_" + std::to_string(arch);
+  std::string listed;
+  for (const CudaImage& image : images) {
+    if (!listed.empty()) listed += ", ";
+    listed += (image.is_ptx ? "compute_" : "sm_") + std::to_string(image.arch);
+  }
+  return {StatusCode::kUnsupported,
+          "this GPU is " + card + ", but the program has code for " + listed +
+              "; add " + card + " to cuda_archs (or --cuda-arch)"};
+}
+
+bool HasCudaPlans(const format::Description& description) {
+  for (const format::Entry& entry : description.entries) {
+    for (const format::Variant& variant : entry.variants) {
+      if (variant.cuda.instructions.empty()) return false;
+    }
+  }
+  return true;
+}
+
+class CudaBackend final : public internal::Backend {
+ public:
+  explicit CudaBackend(std::shared_ptr<const Gpu> gpu)
+      : gpu_(std::move(gpu)), driver_(gpu_->driver()) {}
+
+  ~CudaBackend() override {
+    gpu_->Discard([&] {
+      for (const LoadedKernel& kernel : kernels_) {
+        driver_.module_unload(kernel.module);
+      }
+    });
+  }
+
+  Status LoadKernels(const format::Metadata& metadata,
+                     std::string_view images) {
+    return gpu_->Inside([&]() -> Status {
+      for (size_t i = 0; i < metadata.cuda_images.size(); ++i) {
+        const format::CudaKernel& kernel = metadata.description.cuda_kernels[i];
+        const std::optional<size_t> image =
+            ChooseImage(kernel.images, gpu_->arch());
+        if (!image) return UnlistedCard(kernel.images, gpu_->arch());
+        INGOT_RETURN_IF_ERROR(LoadKernel(
+            kernel.name, &images[metadata.cuda_images[i][*image].offset]));
+      }
+      return {};
+    });
+  }
+
+  Result<std::unique_ptr<internal::Executor>> NewExecutor() const override {
+    return NewCudaExecutor(gpu_, kernels_);
+  }
+
+  Result<internal::Placement> Place(const std::byte* host,
+                                    int64_t bytes) const override {
+    auto buffer = std::make_shared<GpuBuffer>(gpu_);
+    INGOT_RETURN_IF_ERROR(gpu_->Inside([&]() -> Status {
+      INGOT_RETURN_IF_ERROR(buffer->Reserve(bytes));
+      if (bytes == 0) return {};
+      constexpr std::string_view kDoing = "to copy the weights to the GPU";
+      INGOT_RETURN_IF_ERROR(driver_.Check(
+          driver_.upload(buffer->address(), host, static_cast<size_t>(bytes),
+                         nullptr),
+          kDoing));
+      // Instances' streams do not wait for the default one.
+      return driver_.Check(driver_.stream_synchronize(nullptr), kDoing);
+    }));
+    return internal::Placement{buffer->address(), buffer};
+  }
+
+ private:
+  Status LoadKernel(const std::string& name, const char* image) {
+    const std::string doing = "to load the kernel " + name;
+    Handle module = nullptr;
+    INGOT_RETURN_IF_ERROR(
+        driver_.Check(driver_.module_load(&module, image), doing));
+    LoadedKernel& kernel = kernels_.emplace_back();
+    kernel.name = name;
+    kernel.module = module;
+    return driver_.Check(
+        driver_.module_get_function(&kernel.function, module, "ingot_kernel"),
+        doing);
+  }
+
+  std::shared_ptr<const Gpu> gpu_;
+  const Driver& driver_;
+  std::deque<LoadedKernel> kernels_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<internal::Backend>> NewCudaBackend(
+    const format::Metadata& metadata, std::string_view images, int ordinal) {
+  if (!HasCudaPlans(metadata.description)) {
+    return Status(StatusCode::kUnsupported,
+                  "the program has no CUDA code; build it with cuda_archs (or "
+                  "--cuda-arch), or use the device cpu");
+  }
+  Result<std::shared_ptr<const Gpu>> gpu = Gpu::Open(ordinal);
+  if (!gpu.ok()) return gpu.status();
+  auto backend = std::make_unique<CudaBackend>(std::move(*gpu));
+  INGOT_RETURN_IF_ERROR(backend->LoadKernels(metadata, images));
+  return {std::move(backend)};
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,204 @@
+#include "runtime/format/validate.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "runtime/format/weight_layout.h"
+
+namespace ingot::format {
+namespace {
+
+Status Invalid(const std::string& message) {
+  return {StatusCode::kCorrupt, message};
+}
+
+template <typename T>
+bool Indexes(int32_t index, const std::vector<T>& items) {
+  return index >= 0 && static_cast<size_t>(index) < items.size();
+}
+
+enum class Role : uint8_t { kGuards, kCpu, kCuda };
+
+class PlanChecker {
+ public:
+  PlanChecker(const Description& description, const Variant& variant,
+              const Plan& plan, Role role)
+      : description_(description),
+        variant_(variant),
+        plan_(plan),
+        role_(role) {}
+
+  Status Check() const {
+    int arenas = 0;
+    for (size_t i = 0; i < plan_.instructions.size(); ++i) {
+      const Instruction& instruction = plan_.instructions[i];
+      if (instruction.opcode == Opcode::kArena) ++arenas;
+      const bool valid = IsValidAnywhere(instruction) ||
+                         (role_ != Role::kGuards && IsValidWork(instruction));
+      if (!valid || arenas > 1) {
+        return Invalid("instruction " + std::to_string(i) + " (opcode " +
+                       std::to_string(static_cast<int>(instruction.opcode)) +
+                       ") is invalid");
+      }
+    }
+    return {};
+  }
+
+ private:
+  bool IsRegister(int32_t r) const { return Indexes(r, plan_.registers); }
+
+  // A jump to the end returns.
+  bool IsTarget(int32_t target) const {
+    return target >= 0 &&
+           static_cast<size_t>(target) <= plan_.instructions.size();
+  }
+
+  // The count of a valid list, or else -1.
+  int64_t ListLength(int32_t list) const {
+    if (!Indexes(list, plan_.lists)) return -1;
+    const auto first = plan_.lists.begin() + list + 1;
+    const int32_t count = first[-1];
+    if (count < 0 || count > plan_.lists.end() - first) return -1;
+    const bool valid =
+        std::all_of(first, first + count, [&](auto r) { return IsRegister(r); });
+    return valid ? count : -1;
+  }
+
+  bool IsScalarInput(int32_t input) const {
+    if (!Indexes(input, variant_.inputs)) return false;
+    const Port& port = variant_.inputs[input];
+    return port.shape.empty() &&
+           (port.dtype == DType::kI64 || port.dtype == DType::kBool);
+  }
+
+  bool IsValidAnywhere(const Instruction& instruction) const {
+    const auto [opcode, a, b, c] = instruction;
+    switch (opcode) {
+      case Opcode::kReturn:
+        return true;
+      case Opcode::kAdd:
+      case Opcode::kSub:
+      case Opcode::kMul:
+      case Opcode::kFloorDiv:
+      case Opcode::kMod:
+      case Opcode::kMin:
+      case Opcode::kMax:
+      case Opcode::kEq:
+      case Opcode::kLt:
+      case Opcode::kLe:
+        return IsRegister(a) && IsRegister(b) && IsRegister(c);
+      case Opcode::kMove:
+        return IsRegister(a) && IsRegister(b);
+      case Opcode::kJump:
+        return IsTarget(a);
+      case Opcode::kJumpIfZero:
+        return IsTarget(a) && IsRegister(b);
+      case Opcode::kGuard:
+      case Opcode::kCheck:
+        return IsRegister(a) && Indexes(b, plan_.messages) &&
+               ListLength(c) >= 0;
+      case Opcode::kInputSize:
+        return IsRegister(a) && Indexes(b, variant_.inputs) &&
+               Indexes(c, variant_.inputs[b].shape);
+      case Opcode::kInputValue:
+        return IsRegister(a) && IsScalarInput(b);
+      default:
+        return false;
+    }
+  }
+
+  bool IsValidWork(const Instruction& instruction) const {
+    const auto [opcode, a, b, c] = instruction;
+    switch (opcode) {
+      case Opcode::kInputAddress:
+        return IsRegister(a) && Indexes(b, variant_.inputs);
+      case Opcode::kWeightAddress:
+        return IsRegister(a) && Indexes(b, description_.weights);
+      case Opcode::kStateAddress:
+        return IsRegister(a) && Indexes(b, description_.states);
+      case Opcode::kOutputAddress:
+        return IsRegister(a) && Indexes(b, variant_.outputs) &&
+               ListLength(c) ==
+                   static_cast<int64_t>(variant_.outputs[b].shape.size());
+      case Opcode::kArena:
+      case Opcode::kLoadFlag:
+        return IsRegister(a) && IsRegister(b);
+      case Opcode::kThreadCount:
+        return IsRegister(a);
+      case Opcode::kKernelAddress:
+        return role_ == Role::kCpu && IsRegister(a) &&
+               Indexes(b, description_.cpu_kernels);
+      case Opcode::kLaunch:
+        if (role_ == Role::kCpu) {
+          return Indexes(a, description_.cpu_kernels) && ListLength(b) >= 0;
+        }
+        return Indexes(a, description_.cuda_kernels) &&
+               ListLength(b) >= kCudaLaunchSettings;
+      case Opcode::kCopy:
+        return IsRegister(a) && IsRegister(b) && IsRegister(c);
+      default:
+        return false;
+    }
+  }
+
+  const Description& description_;
+  const Variant& variant_;
+  const Plan& plan_;
+  Role role_;
+};
+
+Status CheckPorts(const Variant& variant) {
+  for (const auto* ports : {&variant.inputs, &variant.outputs}) {
+    for (const Port& port : *ports) {
+      if (port.shape.size() > kMaxRank) return Invalid("a rank is over 16");
+    }
+  }
+  if (variant.written_inputs.size() > variant.outputs.size()) {
+    return Invalid("a written input has no output");
+  }
+  size_t output = variant.outputs.size() - variant.written_inputs.size();
+  for (const int32_t input : variant.written_inputs) {
+    if (!Indexes(input, variant.inputs) ||
+        variant.inputs[input].dtype != variant.outputs[output++].dtype) {
+      return Invalid("a written input does not match its output");
+    }
+  }
+  return {};
+}
+
+Status CheckVariant(const Description& description, const Variant& variant) {
+  const auto check = [&](const Plan& plan, Role role, const char* name) {
+    return PlanChecker(description, variant, plan, role)
+        .Check()
+        .WithContext(name);
+  };
+  INGOT_RETURN_IF_ERROR(CheckPorts(variant));
+  INGOT_RETURN_IF_ERROR(check(variant.guards, Role::kGuards, "guard plan"));
+  INGOT_RETURN_IF_ERROR(check(variant.cpu, Role::kCpu, "CPU plan"));
+  return check(variant.cuda, Role::kCuda, "CUDA plan");
+}
+
+}  // namespace
+
+Status Validate(const Description& description) {
+  for (const Weight& state : description.states) {
+    if (state.layout != Layout::kRowMajor) {
+      return Invalid("a state is not row-major");
+    }
+  }
+  if (!StoredOffsets(description)) {
+    return Invalid("a weight has a bad layout, or sizes that overflow");
+  }
+  for (const Entry& entry : description.entries) {
+    if (entry.variants.empty()) return Invalid(entry.name + " has no variant");
+    for (const Variant& variant : entry.variants) {
+      INGOT_RETURN_IF_ERROR(
+          CheckVariant(description, variant).WithContext(entry.name));
+    }
+  }
+  return {};
+}
+
+}  // namespace ingot::format

@@ -1,0 +1,46 @@
+// How weights and the state's first values lie in the DATA section. Together
+// they are the *stored tensors*, numbered with the weights first.
+
+#ifndef RUNTIME_FORMAT_WEIGHT_LAYOUT_H_
+#define RUNTIME_FORMAT_WEIGHT_LAYOUT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "runtime/format/description.h"
+#include "runtime/status.h"
+#include "runtime/view.h"
+
+namespace ingot::format {
+
+size_t StoredCount(const Description& description);
+const Weight& StoredTensor(const Description& description, size_t index);
+std::optional<size_t> FindStoredTensor(const Description& description,
+                                       std::string_view name);
+
+// Padding included. -1 if the layout does not suit it, or the size overflows.
+int64_t StoredBytes(const Weight& weight);
+
+// The offset of each stored tensor, then the section's size. Nothing if one of
+// them cannot be stored.
+std::optional<std::vector<int64_t>> StoredOffsets(
+    const Description& description);
+
+// Whether a value of the type `from` may be stored as `to`.
+bool IsConvertible(DType from, DType to);
+
+// Converts `value`, which has the weight's shape and a convertible type, and
+// writes its StoredBytes in the weight's layout. Fails only for lack of memory.
+Status StoreWeight(const Weight& weight, const AnyView& value,
+                   std::byte* stored);
+
+// Undoes the layout.
+void RestoreWeight(const Weight& weight, const std::byte* stored,
+                   std::byte* row_major);
+
+}  // namespace ingot::format
+
+#endif  // RUNTIME_FORMAT_WEIGHT_LAYOUT_H_

@@ -1,0 +1,72 @@
+// What the CPU and CUDA each supply to run a plan. An address is in the memory
+// of the device, and is held as a plan's registers hold it.
+
+#ifndef RUNTIME_INTERNAL_BACKEND_H_
+#define RUNTIME_INTERNAL_BACKEND_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "runtime/status.h"
+
+namespace ingot::internal {
+
+inline int64_t AddressOf(const void* pointer) {
+  return reinterpret_cast<int64_t>(pointer);
+}
+
+inline std::byte* PointerTo(int64_t address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): registers hold addresses.
+  return reinterpret_cast<std::byte*>(address);
+}
+
+// One instance's memory and work on a device. The caller keeps tensors in host
+// memory: the CPU uses them in place, and CUDA mirrors them.
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  // Every other method is called between these two. End follows only a Begin
+  // that succeeded, and waits for the device.
+  virtual Status Begin() = 0;
+  virtual Status End() = 0;
+
+  // Sets `address` to where the device keeps its copy of the `bytes` at `host`.
+  // Each `slot` has its own memory, which moves only to grow.
+  virtual Status Mirror(size_t slot, const std::byte* host, int64_t bytes,
+                        int64_t* address) = 0;
+  // Copy between host memory and its mirror.
+  virtual Status Upload(int64_t address, const std::byte* host,
+                        int64_t bytes) = 0;
+  virtual Status Download(std::byte* host, int64_t address, int64_t bytes) = 0;
+
+  // The plan's instructions of the same names.
+  virtual Status Arena(int64_t bytes, int64_t* address) = 0;
+  virtual Status Launch(size_t kernel, int64_t* arguments, size_t count) = 0;
+  virtual Status Copy(int64_t to, int64_t from, int64_t bytes) = 0;
+  virtual Status LoadFlag(int64_t address, int64_t* value) = 0;
+};
+
+// A weight, where kernels can read it for as long as `owner` lives.
+struct Placement {
+  int64_t address = 0;
+  std::shared_ptr<void> owner;
+};
+
+// One program's code on a device. Methods may run at once.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // Executors must not outlive the backend.
+  virtual Result<std::unique_ptr<Executor>> NewExecutor() const = 0;
+
+  // The caller keeps `host` alive as long as the placement.
+  virtual Result<Placement> Place(const std::byte* host,
+                                  int64_t bytes) const = 0;
+};
+
+}  // namespace ingot::internal
+
+#endif  // RUNTIME_INTERNAL_BACKEND_H_

@@ -1,0 +1,213 @@
+#include "runtime/internal/caller.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "runtime/format/weight_layout.h"
+
+namespace ingot::internal {
+namespace {
+
+using format::Opcode;
+
+Status NegativeSize() {
+  return {StatusCode::kGuard, "these sizes give a tensor a negative size"};
+}
+
+Status CheckResults(const Results& results, size_t count) {
+  if (results.count != count) {
+    return {StatusCode::kInvalidArgument,
+            "these inputs give " + std::to_string(count) + " outputs, not " +
+                std::to_string(results.count)};
+  }
+  for (size_t i = 0; i < count; ++i) {
+    AnyTensor* const* here = results.tensors + i;
+    if (*here == nullptr || std::find(results.tensors, here, *here) != here) {
+      return {StatusCode::kInvalidArgument,
+              "output " + std::to_string(i) + " needs a tensor of its own"};
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Caller::Caller(const LoadedProgram& program, std::unique_ptr<Executor> executor)
+    : program_(program),
+      executor_(std::move(executor)),
+      frame_(*executor_, /*first_slot=*/program.description().states.size()) {
+  const bool on_cpu = program.options().device == Device::kCpu;
+  size_t longest_list = Shape::kMaxRank;
+  for (const format::Entry& entry : program.description().entries) {
+    EntryPlans plans{Dispatcher(entry), {}};
+    for (const format::Variant& variant : entry.variants) {
+      const Interpreter& plan =
+          plans.variants.emplace_back(on_cpu ? variant.cpu : variant.cuda);
+      longest_list = std::max(longest_list, plan.MostArguments());
+    }
+    entries_.push_back(std::move(plans));
+  }
+  list_values_.resize(longest_list);
+  for (const format::Weight& state : program.description().states) {
+    const int64_t bytes = format::StoredBytes(state);
+    states_.push_back({state_bytes_, bytes, 0});
+    state_bytes_ += bytes + (-bytes & (format::kAlignment - 1));
+  }
+}
+
+template <typename Work>
+Status Caller::OnDevice(Work work) {
+  INGOT_RETURN_IF_ERROR(executor_->Begin());
+  Status status = work();
+  if (Status ended = executor_->End(); status.ok() && !ended.ok()) return ended;
+  return status;
+}
+
+void Caller::RefreshWeights() {
+  if (!program_.IsCurrent(weights_.get())) weights_ = program_.weights();
+}
+
+Status Caller::Call(size_t entry, const AnyView* inputs, size_t input_count,
+                    const Results& results) {
+  if (entry >= entries_.size()) {
+    return {StatusCode::kInvalidArgument,
+            "the program has no entry number " + std::to_string(entry)};
+  }
+  const std::lock_guard<std::mutex> lock(mutex_);
+  const Status status = CallEntry(entry, inputs, input_count, results);
+  if (status.ok()) return {};
+  return status.WithContext(program_.description().entries[entry].name);
+}
+
+Status Caller::CallEntry(size_t entry, const AnyView* inputs,
+                         size_t input_count, const Results& results) {
+  EntryPlans& plans = entries_[entry];
+  size_t chosen = 0;
+  INGOT_RETURN_IF_ERROR(
+      frame_.BindInputs(plans.dispatcher, inputs, input_count));
+  INGOT_RETURN_IF_ERROR(plans.dispatcher.Choose(inputs, input_count, &chosen));
+  const format::Variant& variant =
+      program_.description().entries[entry].variants[chosen];
+  const size_t count = variant.outputs.size() - variant.written_inputs.size();
+
+  AnyTensor* const* tensors = results.tensors;
+  if (results.vector != nullptr) {
+    // It shrinks only after the call, since an input may view any element.
+    if (results.vector->size() < count) results.vector->resize(count);
+    result_pointers_.resize(count);
+    for (size_t i = 0; i < count; ++i) {
+      result_pointers_[i] = &(*results.vector)[i];
+    }
+    tensors = result_pointers_.data();
+  } else {
+    INGOT_RETURN_IF_ERROR(CheckResults(results, count));
+  }
+  INGOT_RETURN_IF_ERROR(frame_.BindOutputs(
+      variant, tensors, AddressRange::Of(state_memory_.data(), state_bytes_)));
+
+  RefreshWeights();
+  Status status =
+      OnDevice([&] { return Execute(plans.variants[chosen], inputs); });
+  if (!status.ok()) {
+    frame_.Abandon();
+    return status;
+  }
+  frame_.Commit();
+  if (results.vector != nullptr) results.vector->resize(count);
+  if (results.variant != nullptr) *results.variant = chosen;
+  return {};
+}
+
+Status Caller::Execute(Interpreter& plan, const AnyView* inputs) {
+  size_t next = 0;
+  while (const format::Instruction* instruction = plan.Advance(inputs, &next)) {
+    INGOT_RETURN_IF_ERROR(Perform(plan, *instruction));
+  }
+  return frame_.Download();
+}
+
+Status Caller::Perform(Interpreter& plan,
+                       const format::Instruction& instruction) {
+  const auto [opcode, a, b, c] = instruction;
+  int64_t* const values = list_values_.data();
+  switch (opcode) {
+    case Opcode::kLaunch:
+      return executor_->Launch(static_cast<size_t>(a), values,
+                               plan.ReadList(b, values));
+    case Opcode::kInputAddress:
+      return frame_.InputAddress(static_cast<size_t>(b), &plan[a]);
+    case Opcode::kWeightAddress:
+      plan[a] = (*weights_)[b].placement.address;
+      return {};
+    case Opcode::kStateAddress:
+      plan[a] = states_[b].address;
+      return {};
+    case Opcode::kOutputAddress: {
+      Shape shape;
+      shape.Assign(values, plan.ReadList(c, values));
+      return frame_.OutputAddress(static_cast<size_t>(b), shape, &plan[a]);
+    }
+    case Opcode::kArena:
+      if (plan[b] < 0) return NegativeSize();
+      return executor_->Arena(plan[b], &plan[a]);
+    case Opcode::kThreadCount:
+      plan[a] = program_.options().threads;
+      return {};
+    case Opcode::kKernelAddress:
+      plan[a] = program_.cpu_kernels()[b];
+      return {};
+    case Opcode::kCopy:
+      if (plan[c] < 0) return NegativeSize();
+      if (plan[c] == 0 || plan[a] == plan[b]) return {};
+      return executor_->Copy(plan[a], plan[b], plan[c]);
+    case Opcode::kLoadFlag:
+      return executor_->LoadFlag(plan[b], &plan[a]);
+    default:
+      return plan.Failure(instruction);
+  }
+}
+
+Status Caller::WriteState(size_t index, const std::byte* value) {
+  StateTensor& state = states_[index];
+  std::byte* host = state_memory_.data() + state.offset;
+  std::copy_n(value, state.bytes, host);
+  INGOT_RETURN_IF_ERROR(
+      executor_->Mirror(index, host, state.bytes, &state.address));
+  return executor_->Upload(state.address, host, state.bytes);
+}
+
+Status Caller::Reset() {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  INGOT_RETURN_IF_ERROR(state_memory_.Reserve(state_bytes_));
+  RefreshWeights();
+  const size_t first = program_.description().weights.size();
+  return OnDevice([&]() -> Status {
+    for (size_t i = 0; i < states_.size(); ++i) {
+      INGOT_RETURN_IF_ERROR(WriteState(i, (*weights_)[first + i].host));
+    }
+    return {};
+  });
+}
+
+Result<AnyView> Caller::State(size_t index) {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  const StateTensor& state = states_[index];
+  std::byte* host = state_memory_.data() + state.offset;
+  INGOT_RETURN_IF_ERROR(OnDevice(
+      [&] { return executor_->Download(host, state.address, state.bytes); }));
+  const format::Weight& type = program_.description().states[index];
+  return AnyView(type.dtype, host, type.shape);
+}
+
+Status Caller::SetState(size_t index, const AnyView& value) {
+  // By way of a copy, since `value` may be a view of this very state.
+  Buffer converted;
+  INGOT_RETURN_IF_ERROR(converted.Reserve(states_[index].bytes));
+  INGOT_RETURN_IF_ERROR(format::StoreWeight(
+      program_.description().states[index], value, converted.data()));
+  const std::lock_guard<std::mutex> lock(mutex_);
+  return OnDevice([&] { return WriteState(index, converted.data()); });
+}
+
+}  // namespace ingot::internal

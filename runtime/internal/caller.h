@@ -1,0 +1,79 @@
+// What stands behind an Instance: its state, and the steps of a call.
+
+#ifndef RUNTIME_INTERNAL_CALLER_H_
+#define RUNTIME_INTERNAL_CALLER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "runtime/buffer.h"
+#include "runtime/internal/backend.h"
+#include "runtime/internal/dispatcher.h"
+#include "runtime/internal/frame.h"
+#include "runtime/internal/interpreter.h"
+#include "runtime/internal/loaded_program.h"
+#include "runtime/status.h"
+#include "runtime/tensor.h"
+#include "runtime/view.h"
+
+namespace ingot::internal {
+
+// Where a call puts its results: in a vector, or else in `count` tensors.
+struct Results {
+  std::vector<AnyTensor>* vector = nullptr;
+  AnyTensor* const* tensors = nullptr;
+  size_t count = 0;
+  size_t* variant = nullptr;
+};
+
+// Public methods take turns. Reset must succeed before the others are used.
+class Caller {
+ public:
+  Caller(const LoadedProgram& program, std::unique_ptr<Executor> executor);
+
+  Status Call(size_t entry, const AnyView* inputs, size_t input_count,
+              const Results& results);
+
+  Status Reset();
+  Result<AnyView> State(size_t index);
+  Status SetState(size_t index, const AnyView& value);
+
+ private:
+  struct EntryPlans {
+    Dispatcher dispatcher;
+    std::vector<Interpreter> variants;
+  };
+  struct StateTensor {
+    int64_t offset = 0;  // In `state_memory_`.
+    int64_t bytes = 0;
+    int64_t address = 0;
+  };
+
+  template <typename Work>
+  Status OnDevice(Work work);
+  void RefreshWeights();
+  Status CallEntry(size_t entry, const AnyView* inputs, size_t input_count,
+                   const Results& results);
+  Status Execute(Interpreter& plan, const AnyView* inputs);
+  Status Perform(Interpreter& plan, const format::Instruction& instruction);
+  Status WriteState(size_t index, const std::byte* value);
+
+  const LoadedProgram& program_;
+  std::mutex mutex_;
+  std::unique_ptr<Executor> executor_;
+  Frame frame_;
+  std::shared_ptr<const WeightSet> weights_;
+  std::vector<EntryPlans> entries_;
+  std::vector<StateTensor> states_;
+  int64_t state_bytes_ = 0;
+  Buffer state_memory_;
+  std::vector<int64_t> list_values_;
+  std::vector<AnyTensor*> result_pointers_;
+};
+
+}  // namespace ingot::internal
+
+#endif  // RUNTIME_INTERNAL_CALLER_H_

@@ -1,0 +1,122 @@
+#include "runtime/internal/cpu_backend.h"
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+#include "runtime/buffer.h"
+#include "runtime/format/kernel_abi.h"
+#include "runtime/internal/thread_pool.h"
+
+namespace ingot::internal {
+namespace {
+
+// Plain lgamma writes a global, which threads would race on.
+double LogGamma(double x) {
+  int sign = 0;
+  return lgamma_r(x, &sign);
+}
+
+// In the order of format::UnaryMath and format::BinaryMath.
+constexpr std::array<double (*)(double), 19> kUnaryMath = {
+    ::exp,    ::expm1, ::log,  ::log1p, ::tanh,  ::erf,  ::erfc,
+    LogGamma, ::sin,   ::cos,  ::tan,   ::asin,  ::acos, ::atan,
+    ::sinh,   ::cosh,  ::asinh, ::acosh, ::atanh};
+constexpr std::array<double (*)(double, double), 3> kBinaryMath = {
+    ::pow, ::atan2, ::fmod};
+
+void Parallel(const format::KernelContext* context, format::KernelTask task,
+              const void* closure, int64_t count) {
+  static_cast<Workers*>(context->runtime)->Run(task, closure, count);
+}
+
+class CpuExecutor final : public Executor {
+ public:
+  CpuExecutor(const std::vector<int64_t>& kernels, int threads, int cpus)
+      : kernels_(kernels),
+        workers_(threads, cpus),
+        context_{&Parallel, threads, kUnaryMath.data(), kBinaryMath.data(),
+                 &workers_} {}
+
+  Status Begin() override { return {}; }
+  Status End() override {
+    workers_.Release();
+    return {};
+  }
+
+  Status Mirror(size_t /*slot*/, const std::byte* host, int64_t /*bytes*/,
+                int64_t* address) override {
+    *address = AddressOf(host);
+    return {};
+  }
+  Status Upload(int64_t /*address*/, const std::byte* /*host*/,
+                int64_t /*bytes*/) override {
+    return {};
+  }
+  Status Download(std::byte* /*host*/, int64_t /*address*/,
+                  int64_t /*bytes*/) override {
+    return {};
+  }
+
+  Status Arena(int64_t bytes, int64_t* address) override {
+    INGOT_RETURN_IF_ERROR(arena_.Reserve(bytes));
+    *address = AddressOf(arena_.data());
+    return {};
+  }
+
+  // Kernels lack the type signature that this sanitizer reads before a call.
+#ifdef __clang__
+  __attribute__((no_sanitize("function")))
+#endif
+  Status Launch(size_t kernel, int64_t* arguments, size_t /*count*/) override {
+    reinterpret_cast<format::Kernel>(PointerTo(kernels_[kernel]))(arguments,
+                                                                  &context_);
+    return {};
+  }
+
+  Status Copy(int64_t to, int64_t from, int64_t bytes) override {
+    std::memmove(PointerTo(to), PointerTo(from), static_cast<size_t>(bytes));
+    return {};
+  }
+
+  Status LoadFlag(int64_t address, int64_t* value) override {
+    *value = std::to_integer<int64_t>(*PointerTo(address));
+    return {};
+  }
+
+ private:
+  const std::vector<int64_t>& kernels_;
+  Workers workers_;
+  format::KernelContext context_;
+  Buffer arena_;
+};
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(std::vector<int64_t> kernels, int threads, int cpus)
+      : kernels_(std::move(kernels)), threads_(threads), cpus_(cpus) {}
+
+  Result<std::unique_ptr<Executor>> NewExecutor() const override {
+    return {std::make_unique<CpuExecutor>(kernels_, threads_, cpus_)};
+  }
+
+  Result<Placement> Place(const std::byte* host,
+                          int64_t /*bytes*/) const override {
+    return Placement{AddressOf(host), nullptr};
+  }
+
+ private:
+  std::vector<int64_t> kernels_;
+  int threads_;
+  int cpus_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> NewCpuBackend(std::vector<int64_t> kernels,
+                                       int threads, int cpus) {
+  return std::make_unique<CpuBackend>(std::move(kernels), threads, cpus);
+}
+
+}  // namespace ingot::internal

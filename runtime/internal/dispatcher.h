@@ -1,0 +1,37 @@
+// Picks the variant of an entry whose guards hold.
+
+#ifndef RUNTIME_INTERNAL_DISPATCHER_H_
+#define RUNTIME_INTERNAL_DISPATCHER_H_
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "runtime/format/description.h"
+#include "runtime/internal/interpreter.h"
+#include "runtime/status.h"
+#include "runtime/view.h"
+
+namespace ingot::internal {
+
+class Dispatcher {
+ public:
+  explicit Dispatcher(const format::Entry& entry);
+
+  // The inputs are well formed. Allocates only to word an error, which leaves
+  // out the entry's name.
+  Status Choose(const AnyView* inputs, size_t count, size_t* variant);
+
+  // For messages about a call whose variant is not known yet.
+  std::string InputName(size_t index, size_t count) const;
+
+ private:
+  Status Explain(const AnyView* inputs, size_t count);
+
+  const format::Entry* entry_;
+  std::vector<Interpreter> guards_;
+};
+
+}  // namespace ingot::internal
+
+#endif  // RUNTIME_INTERNAL_DISPATCHER_H_

@@ -1,0 +1,156 @@
+#include "runtime/internal/loaded_program.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "runtime/cuda/cuda_backend.h"
+#include "runtime/format/weight_layout.h"
+#include "runtime/internal/cpu_backend.h"
+#include "runtime/internal/host.h"
+
+namespace ingot::internal {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+// Kernels call one another, so all must come from one variant.
+bool HasVariant(const format::Metadata& metadata, size_t variant) {
+  return std::all_of(metadata.cpu_code.begin(), metadata.cpu_code.end(),
+                     [&](const auto& code) { return code[variant].size > 0; });
+}
+
+}  // namespace
+
+Status LoadedProgram::Load(const std::string& path, const Options& options) {
+  Result<Mapping> file = Mapping::OfFile(path);
+  if (!file.ok()) return file.status();
+  file_ = std::move(*file);
+  options_ = options;
+  return LoadSections(format::ReadSections(file_.bytes()), /*linked=*/false)
+      .WithContext(path);
+}
+
+Status LoadedProgram::Load(const format::LinkedProgram& linked,
+                           const Options& options) {
+  options_ = options;
+  return LoadSections(format::ReadSections(linked), /*linked=*/true);
+}
+
+Status LoadedProgram::LoadSections(
+    Result<std::vector<format::Section>> sections, bool linked) {
+  if (options_.threads < 0 || options_.threads > kMaxThreads) {
+    return {StatusCode::kInvalidArgument,
+            "threads = " + std::to_string(options_.threads) +
+                " is outside 0.." + std::to_string(kMaxThreads)};
+  }
+  if (!sections.ok()) return sections.status();
+  sections_ = std::move(*sections);
+  Result<format::Metadata> metadata = format::ReadMetadata(sections_);
+  if (!metadata.ok()) return metadata.status();
+  metadata_ = std::move(*metadata);
+  // Linked code is part of the executable, where debuggers put breakpoints.
+  if (!linked) {
+    INGOT_RETURN_IF_ERROR(VerifySection(section(format::kCpuCodeTag)));
+  }
+  INGOT_RETURN_IF_ERROR(VerifySection(section(format::kCudaCodeTag)));
+  INGOT_RETURN_IF_ERROR(options_.device == Device::kCpu ? StartCpu(linked)
+                                                        : StartCuda());
+  return MapWeights();
+}
+
+Status LoadedProgram::StartCpu(bool linked) {
+  const Result<CpuLevel> level = ChooseCpuLevel(options_.max_cpu_level);
+  if (!level.ok()) return level.status();
+  auto variant = static_cast<size_t>(*level);
+  for (; !HasVariant(metadata_, variant); --variant) {
+    if (variant == 0) {
+      return {StatusCode::kUnsupported, "the program has no code for this CPU"};
+    }
+  }
+  options_.max_cpu_level = static_cast<CpuLevel>(variant);
+
+  std::string_view code = section(format::kCpuCodeTag).bytes();
+  if (!linked) {
+    Result<Mapping> executable = Mapping::OfCode(code);
+    if (!executable.ok()) return executable.status();
+    code_ = std::move(*executable);
+    code = code_.bytes();
+  }
+  for (const auto& extents : metadata_.cpu_code) {
+    cpu_kernels_.push_back(AddressOf(code.data() + extents[variant].offset));
+  }
+  const int cpus = UsableCpus();
+  if (options_.threads == 0) options_.threads = std::min(cpus, kMaxThreads);
+  backend_ = NewCpuBackend(cpu_kernels_, options_.threads, cpus);
+  return {};
+}
+
+Status LoadedProgram::StartCuda() {
+  options_.threads = 1;
+  Result<std::unique_ptr<Backend>> backend = cuda::NewCudaBackend(
+      metadata_, section(format::kCudaCodeTag).bytes(), options_.cuda_device);
+  if (!backend.ok()) return backend.status();
+  backend_ = std::move(*backend);
+  return {};
+}
+
+Status LoadedProgram::MapWeights() {
+  const format::Section* data = FindSection(sections_, format::kWeightsTag);
+  const auto offsets = format::StoredOffsets(description());
+  if (data == nullptr || !offsets ||
+      data->size != static_cast<uint64_t>(offsets->back())) {
+    return format::Damaged("its weights are missing or of the wrong size");
+  }
+  WeightSet weights(format::StoredCount(description()));
+  for (size_t index = 0; index < weights.size(); ++index) {
+    weights[index].host =
+        reinterpret_cast<const std::byte*>(data->data) + (*offsets)[index];
+    INGOT_RETURN_IF_ERROR(Place(index, &weights[index]));
+  }
+  weights_ = std::make_shared<const WeightSet>(std::move(weights));
+  current_ = weights_.get();
+  return {};
+}
+
+Status LoadedProgram::Place(size_t index, StoredValue* value) const {
+  if (index >= description().weights.size()) return {};
+  Result<Placement> placement = backend_->Place(
+      value->host, format::StoredBytes(description().weights[index]));
+  if (!placement.ok()) return placement.status();
+  value->placement = std::move(*placement);
+  return {};
+}
+
+std::shared_ptr<const WeightSet> LoadedProgram::weights() const {
+  const std::lock_guard<std::mutex> lock(weights_mutex_);
+  return weights_;
+}
+
+Status LoadedProgram::ReplaceWeights(
+    const std::vector<const AnyView*>& values) {
+  WeightSet next(values.size());
+  for (size_t index = 0; index < values.size(); ++index) {
+    if (values[index] == nullptr) continue;
+    const format::Weight& weight = format::StoredTensor(description(), index);
+    auto buffer = std::make_shared<Buffer>();
+    INGOT_RETURN_IF_ERROR(buffer->Reserve(format::StoredBytes(weight)));
+    INGOT_RETURN_IF_ERROR(StoreWeight(weight, *values[index], buffer->data()));
+    next[index].host = buffer->data();
+    next[index].replacement = std::move(buffer);
+    INGOT_RETURN_IF_ERROR(Place(index, &next[index]));
+  }
+  const std::lock_guard<std::mutex> lock(weights_mutex_);
+  for (size_t index = 0; index < values.size(); ++index) {
+    if (values[index] == nullptr) next[index] = (*weights_)[index];
+  }
+  weights_ = std::make_shared<const WeightSet>(std::move(next));
+  current_ = weights_.get();
+  return {};
+}
+
+Status LoadedProgram::VerifyWeights() const {
+  return VerifySection(section(format::kWeightsTag));
+}
+
+}  // namespace ingot::internal

@@ -1,0 +1,82 @@
+// What all instances of a program share.
+
+#ifndef RUNTIME_INTERNAL_LOADED_PROGRAM_H_
+#define RUNTIME_INTERNAL_LOADED_PROGRAM_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "runtime/buffer.h"
+#include "runtime/format/container.h"
+#include "runtime/format/metadata.h"
+#include "runtime/internal/backend.h"
+#include "runtime/mapping.h"
+#include "runtime/options.h"
+#include "runtime/status.h"
+#include "runtime/view.h"
+
+namespace ingot::internal {
+
+struct StoredValue {
+  const std::byte* host = nullptr;
+  std::shared_ptr<Buffer> replacement;  // Owns `host`, unless the file does.
+  Placement placement;                  // Weights only.
+};
+
+// One value for each stored tensor. It never changes once it is shared.
+using WeightSet = std::vector<StoredValue>;
+
+class LoadedProgram {
+ public:
+  Status Load(const std::string& path, const Options& options);
+  Status Load(const format::LinkedProgram& linked, const Options& options);
+
+  const format::Description& description() const {
+    return metadata_.description;
+  }
+  const Options& options() const { return options_; }
+  const Backend& backend() const { return *backend_; }
+  const std::vector<int64_t>& cpu_kernels() const { return cpu_kernels_; }
+
+  std::shared_ptr<const WeightSet> weights() const;
+  // Whether weights() would return `weights`, without taking a lock.
+  bool IsCurrent(const WeightSet* weights) const {
+    return current_.load(std::memory_order_relaxed) == weights;
+  }
+
+  // `values` has an element for each stored tensor; null leaves it as it is.
+  Status ReplaceWeights(const std::vector<const AnyView*>& values);
+  Status VerifyWeights() const;
+
+ private:
+  Status LoadSections(Result<std::vector<format::Section>> sections,
+                      bool linked);
+  Status StartCpu(bool linked);
+  Status StartCuda();
+  Status MapWeights();
+  Status Place(size_t index, StoredValue* value) const;
+  const format::Section& section(std::string_view tag) const {
+    return *FindSection(sections_, tag);
+  }
+
+  Mapping file_;
+  Mapping code_;
+  std::vector<format::Section> sections_;
+  format::Metadata metadata_;
+  Options options_;
+  std::vector<int64_t> cpu_kernels_;
+  std::unique_ptr<Backend> backend_;
+
+  mutable std::mutex weights_mutex_;
+  std::shared_ptr<const WeightSet> weights_;
+  std::atomic<const WeightSet*> current_{nullptr};
+};
+
+}  // namespace ingot::internal
+
+#endif  // RUNTIME_INTERNAL_LOADED_PROGRAM_H_

@@ -1,0 +1,44 @@
+// Memory mappings.
+
+#ifndef RUNTIME_MAPPING_H_
+#define RUNTIME_MAPPING_H_
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "runtime/status.h"
+
+namespace ingot::internal {
+
+// Read-only bytes that start on a page. Moving it does not move them.
+class Mapping {
+ public:
+  Mapping() = default;
+  Mapping(Mapping&& other) noexcept { *this = std::move(other); }
+  Mapping& operator=(Mapping&& other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(size_, other.size_);
+    return *this;
+  }
+  ~Mapping();
+
+  static Result<Mapping> OfFile(const std::string& path);
+  // A copy, so that it also works for a file on a `noexec` mount.
+  static Result<Mapping> OfCode(std::string_view code);
+
+  std::string_view bytes() const {
+    return {static_cast<const char*>(data_), size_};
+  }
+
+ private:
+  Mapping(void* data, size_t size) : data_(data), size_(size) {}
+
+  void* data_ = nullptr;
+  size_t size_ = 0;
+};
+
+}  // namespace ingot::internal
+
+#endif  // RUNTIME_MAPPING_H_

@@ -1,0 +1,145 @@
+#include "runtime/program.h"
+
+#include <optional>
+#include <utility>
+
+#include "runtime/format/weight_layout.h"
+#include "runtime/format/weight_match.h"
+#include "runtime/internal/caller.h"
+#include "runtime/internal/loaded_program.h"
+
+namespace ingot {
+namespace {
+
+Result<size_t> FindState(const format::Description& description,
+                         std::string_view name) {
+  const std::optional<size_t> index = FindStoredTensor(description, name);
+  if (index && *index >= description.weights.size()) {
+    return *index - description.weights.size();
+  }
+  return Status(StatusCode::kInvalidArgument,
+                "the program has no state named '" + std::string(name) + "'");
+}
+
+}  // namespace
+
+Program::Program(std::shared_ptr<internal::LoadedProgram> loaded)
+    : loaded_(std::move(loaded)) {}
+
+Result<Program> Program::Load(const std::string& path, const Options& options) {
+  auto loaded = std::make_shared<internal::LoadedProgram>();
+  INGOT_RETURN_IF_ERROR(loaded->Load(path, options));
+  return Program(std::move(loaded));
+}
+
+Result<Program> Program::Load(const format::LinkedProgram& linked,
+                              const Options& options) {
+  auto loaded = std::make_shared<internal::LoadedProgram>();
+  INGOT_RETURN_IF_ERROR(loaded->Load(linked, options));
+  return Program(std::move(loaded));
+}
+
+Result<Instance> Program::NewInstance() const {
+  auto executor = loaded_->backend().NewExecutor();
+  if (!executor.ok()) return executor.status();
+  auto caller =
+      std::make_unique<internal::Caller>(*loaded_, std::move(*executor));
+  INGOT_RETURN_IF_ERROR(caller->Reset());
+  return Instance(*this, std::move(caller));
+}
+
+Result<size_t> Program::FindEntry(std::string_view name) const {
+  const std::vector<format::Entry>& entries = description().entries;
+  for (size_t index = 0; index < entries.size(); ++index) {
+    if (entries[index].name == name) return index;
+  }
+  std::string message = "the program has no entry '" + std::string(name) + "'";
+  for (const format::Entry& entry : entries) {
+    message += (&entry == entries.data() ? "; it has " : ", ") + entry.name;
+  }
+  return Status(StatusCode::kInvalidArgument, message);
+}
+
+Status Program::ReplaceWeights(const std::vector<NamedView>& weights,
+                               WeightMatch match) const {
+  const auto values =
+      format::MatchWeights(description(), weights, match == WeightMatch::kAll);
+  if (!values.ok()) return values.status();
+  return loaded_->ReplaceWeights(*values);
+}
+
+Result<AnyTensor> Program::ReadWeight(std::string_view name) const {
+  const std::optional<size_t> index = FindStoredTensor(description(), name);
+  if (!index) {
+    return Status(
+        StatusCode::kInvalidArgument,
+        "the program has no weight named '" + std::string(name) + "'");
+  }
+  const format::Weight& weight = StoredTensor(description(), *index);
+  AnyTensor tensor;
+  INGOT_RETURN_IF_ERROR(tensor.Resize(weight.dtype, weight.shape));
+  RestoreWeight(weight, (*loaded_->weights())[*index].host, tensor.bytes());
+  return tensor;
+}
+
+Status Program::VerifyWeights() const { return loaded_->VerifyWeights(); }
+
+const Options& Program::options() const { return loaded_->options(); }
+
+const format::Description& Program::description() const {
+  return loaded_->description();
+}
+
+Instance::Instance(Program program, std::unique_ptr<internal::Caller> caller)
+    : program_(std::move(program)), caller_(std::move(caller)) {}
+
+Instance::Instance(Instance&& other) noexcept = default;
+Instance::~Instance() = default;
+
+Instance& Instance::operator=(Instance&& other) noexcept {
+  if (this == &other) return *this;
+  // The old caller must go before the program that it uses.
+  caller_ = std::move(other.caller_);
+  program_ = std::move(other.program_);
+  return *this;
+}
+
+Result<std::vector<AnyTensor>> Instance::Call(
+    std::string_view entry, const std::vector<AnyView>& inputs) {
+  const Result<size_t> index = program_.FindEntry(entry);
+  if (!index.ok()) return index.status();
+  std::vector<AnyTensor> outputs;
+  INGOT_RETURN_IF_ERROR(Call(*index, inputs.data(), inputs.size(), &outputs));
+  return outputs;
+}
+
+Status Instance::Call(size_t entry, const AnyView* inputs, size_t input_count,
+                      std::vector<AnyTensor>* outputs, size_t* variant) {
+  return caller_->Call(entry, inputs, input_count,
+                       {outputs, nullptr, 0, variant});
+}
+
+Status Instance::Call(size_t entry, const AnyView* inputs, size_t input_count,
+                      AnyTensor* const* outputs, size_t output_count) {
+  return caller_->Call(entry, inputs, input_count,
+                       {nullptr, outputs, output_count, nullptr});
+}
+
+Status Instance::Reset() { return caller_->Reset(); }
+
+Result<AnyView> Instance::State(std::string_view name) {
+  const Result<size_t> index = FindState(program_.description(), name);
+  if (!index.ok()) return index.status();
+  return caller_->State(*index);
+}
+
+Status Instance::SetState(std::string_view name, const AnyView& value) {
+  const format::Description& description = program_.description();
+  const Result<size_t> index = FindState(description, name);
+  if (!index.ok()) return index.status();
+  INGOT_RETURN_IF_ERROR(
+      CheckWeightValue(description.states[*index], std::string(name), value));
+  return caller_->SetState(*index, value);
+}
+
+}  // namespace ingot
