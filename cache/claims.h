@@ -2,11 +2,11 @@
 #ifndef INGOT_CACHE_CLAIMS_H_
 #define INGOT_CACHE_CLAIMS_H_
 
-#include <chrono>
 #include <condition_variable>
 #include <map>
 #include <mutex>
 
+#include "cache/clock.h"
 #include "cache/key.h"
 
 namespace ingot::cache {

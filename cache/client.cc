@@ -32,9 +32,7 @@ class Batch {
  public:
   Batch(const Settings& settings, std::span<Wanted> wanted) : wanted_(wanted) {
     try {
-      const ResolvedSettings resolved = Resolve(settings);
-      remote_ = resolved.remote;
-      folder_.emplace(resolved.directory);
+      settings_ = Resolve(settings);
     } catch (const std::exception& error) {
       GiveUp(error);
     }
@@ -56,7 +54,7 @@ class Batch {
       MakeMissing(std::exchange(link, std::nullopt));
     }
     if (failure_) std::rethrow_exception(failure_);
-    if (remote_.url.empty() || remote_.read_only) return;
+    if (settings_.remote.url.empty() || settings_.remote.read_only) return;
     ForEachSlice([&](std::span<Wanted> slice) { Share(link, slice); });
   }
 
@@ -79,9 +77,9 @@ class Batch {
   // Bazel kills one that a local action started, when that action ends.
   void Talk(Link& link, const std::function<void(Connection&)>& talk) {
     constexpr int kAttempts = 3;
-    for (int attempt = 1; usable_ && folder_; ++attempt) {
+    for (int attempt = 1; usable_; ++attempt) {
       try {
-        if (!link) link = Connection::Open(*folder_, tool_);
+        if (!link) link = Connection::Open(settings_.directory, tool_);
         talk(*link);
         return;
       } catch (const Disconnected& error) {
@@ -101,7 +99,7 @@ class Batch {
   }
 
   Request RequestFor(Operation operation, std::span<Wanted> slice) const {
-    Request request{.operation = operation, .remote = remote_};
+    Request request{.operation = operation, .remote = settings_.remote};
     for (const Wanted& item : slice) request.keys.push_back(item.job->key);
     return request;
   }
@@ -177,8 +175,7 @@ class Batch {
 
   const std::span<Wanted> wanted_;
   const std::string tool_ = GetEnvironment("INGOT_CACHE_TOOL");
-  RemoteSettings remote_;
-  std::optional<Folder> folder_;
+  ResolvedSettings settings_;
   std::atomic<bool> usable_ = true;
   std::atomic<bool> warned_ = false;
 

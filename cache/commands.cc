@@ -19,9 +19,8 @@ namespace {
 constexpr std::chrono::seconds kLockPatience(20);
 
 Figures Ask(const std::string& directory, const Request& request) {
-  const Folder folder(directory);
   const std::string self = std::filesystem::read_symlink("/proc/self/exe");
-  return Connection::Open(folder, self).Call(request).figures;
+  return Connection::Open(directory, self).Call(request).figures;
 }
 
 uint64_t FigureNamed(const Figures& figures, std::string_view name) {

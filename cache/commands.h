@@ -2,10 +2,10 @@
 #ifndef INGOT_CACHE_COMMANDS_H_
 #define INGOT_CACHE_COMMANDS_H_
 
-#include <chrono>
 #include <cstdint>
 #include <string>
 
+#include "cache/clock.h"
 #include "cache/server/access.h"
 #include "cache/server/http_server.h"
 

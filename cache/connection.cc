@@ -61,11 +61,13 @@ milliseconds TimeoutFor(const Request& request) {
 
 }  // namespace
 
-Connection Connection::Open(const Folder& folder, const std::string& tool) {
-  // A Bazel sandbox shows the folder read-only.
-  const bool can_start = !tool.empty() && folder.IsWritable();
+Connection Connection::Open(const std::string& directory,
+                            const std::string& tool) {
   const Clock::time_point deadline = Clock::now() + kStartTimeout;
   do {
+    const Folder folder(directory);  // Anew, in case it has been deleted.
+    // A Bazel sandbox shows the folder read-only.
+    const bool can_start = !tool.empty() && folder.IsWritable();
     std::optional<Connection> connection = TryOpen(folder, can_start);
     if (connection && connection->daemon_.version == kProtocolVersion) {
       return std::move(*connection);
@@ -84,7 +86,7 @@ Connection Connection::Open(const Folder& folder, const std::string& tool) {
                                 : ", which is read-only here"));
     }
   } while (Clock::now() < deadline);
-  throw Error("cannot reach a daemon for " + folder.path());
+  throw Error("cannot reach a daemon for " + directory);
 }
 
 std::optional<Connection> Connection::TryOpen(const Folder& folder,

@@ -2,11 +2,11 @@
 #ifndef INGOT_CACHE_CONNECTION_H_
 #define INGOT_CACHE_CONNECTION_H_
 
-#include <chrono>
 #include <optional>
 #include <string>
 #include <utility>
 
+#include "cache/clock.h"
 #include "cache/folder.h"
 #include "cache/protocol.h"
 #include "cache/socket.h"
@@ -18,7 +18,7 @@ class Connection {
  public:
   // Connects to the folder's daemon, starting `tool` if there is none or if it
   // speaks another version. With an empty `tool`, only connects.
-  static Connection Open(const Folder& folder, const std::string& tool);
+  static Connection Open(const std::string& directory, const std::string& tool);
 
   // Nothing if no daemon is running. `replace` is as in Greeting.
   static std::optional<Connection> TryOpen(const Folder& folder, bool replace);

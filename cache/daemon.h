@@ -3,13 +3,13 @@
 #define INGOT_CACHE_DAEMON_H_
 
 #include <atomic>
-#include <chrono>
 #include <list>
 #include <memory>
 #include <optional>
 #include <thread>
 
 #include "cache/claims.h"
+#include "cache/clock.h"
 #include "cache/folder.h"
 #include "cache/remote/remote.h"
 #include "cache/socket.h"

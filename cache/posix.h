@@ -2,15 +2,14 @@
 #ifndef INGOT_CACHE_POSIX_H_
 #define INGOT_CACHE_POSIX_H_
 
-#include <chrono>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-namespace ingot::cache {
+#include "cache/clock.h"
 
-using Clock = std::chrono::steady_clock;
+namespace ingot::cache {
 
 // Owns a file descriptor; negative means none.
 class Descriptor {

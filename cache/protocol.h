@@ -3,12 +3,12 @@
 #ifndef INGOT_CACHE_PROTOCOL_H_
 #define INGOT_CACHE_PROTOCOL_H_
 
-#include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "cache/clock.h"
 #include "cache/json.h"
 #include "cache/key.h"
 #include "cache/settings.h"

@@ -2,13 +2,13 @@
 #ifndef INGOT_CACHE_SOCKET_H_
 #define INGOT_CACHE_SOCKET_H_
 
-#include <chrono>
 #include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "cache/clock.h"
 #include "cache/posix.h"
 
 namespace ingot::cache {

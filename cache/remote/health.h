@@ -5,10 +5,9 @@
 #ifndef INGOT_CACHE_REMOTE_HEALTH_H_
 #define INGOT_CACHE_REMOTE_HEALTH_H_
 
-#include <chrono>
 #include <cstdint>
 
-#include "cache/posix.h"
+#include "cache/clock.h"
 
 namespace ingot::cache {
 

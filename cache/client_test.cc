@@ -1,0 +1,106 @@
+// One process's view. tests/cache has several processes, and faults.
+#include "cache/client.h"
+
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <latch>
+#include <stdexcept>
+
+#include "cache/claims.h"
+#include "cache/connection.h"
+#include "cache/error.h"
+#include "cache/settings.h"
+
+namespace ingot::cache {
+namespace {
+
+using Strings = std::vector<std::string>;
+
+Key KeyOf(std::string_view name) { return KeyBuilder().Add("", name).Finish(); }
+
+class ClientTest : public testing::Test {
+ protected:
+  ClientTest() { mkdtemp(settings_.directory.data()); }
+  ~ClientTest() override {
+    Connection::Open(settings_.directory, "")
+        .Call({.operation = Operation::kStop});
+  }
+
+  Job JobFor(const std::string& value) {
+    return {.key = KeyOf(value), .make = [this, value] {
+              ++made_;
+              return value;
+            }};
+  }
+
+  Settings settings_{.directory = testing::TempDir() + "client-XXXXXX",
+                     .remote_url = "none"};
+  std::atomic<int> made_ = 0;
+  Counts counts_;
+};
+
+TEST_F(ClientTest, MakesEachKeyOnceAndKeepsTheOrder) {
+  EXPECT_EQ(
+      GetOrMake(settings_, {JobFor("a"), JobFor(""), JobFor("a")}, 4, &counts_),
+      (Strings{"a", "", "a"}));
+  EXPECT_EQ(counts_.total, 2);
+  EXPECT_EQ(counts_.compiled, 2);
+
+  EXPECT_EQ(
+      GetOrMake(settings_, {JobFor("b"), JobFor(""), JobFor("a")}, 0, &counts_),
+      (Strings{"b", "", "a"}));
+  EXPECT_EQ(counts_.compiled, 1);
+  EXPECT_EQ(counts_.local_hits, 2);
+  EXPECT_EQ(made_, 3);
+  EXPECT_EQ(GetOrMake(settings_, {}, 1, nullptr), Strings{});
+}
+
+TEST_F(ClientTest, MakesSideBySide) {
+  std::latch both_running(2);
+  const auto make = [&] {
+    both_running.arrive_and_wait();
+    return std::string("x");
+  };
+  EXPECT_EQ(GetOrMake(settings_, {{KeyOf("a"), make}, {KeyOf("b"), make}}, 2,
+                      nullptr),
+            (Strings{"x", "x"}));
+}
+
+TEST_F(ClientTest, RethrowsKeepsWhatWasMadeAndFreesTheKey) {
+  const Job failing{.key = KeyOf("b"), .make = []() -> std::string {
+                      throw std::domain_error("no such operator");
+                    }};
+  EXPECT_THROW(GetOrMake(settings_, {JobFor("a"), failing}, 1, nullptr),
+               std::domain_error);
+  EXPECT_EQ(GetOrMake(settings_, {JobFor("a"), JobFor("b")}, 1, &counts_),
+            (Strings{"a", "b"}));
+  EXPECT_EQ(counts_.local_hits, 1);
+}
+
+TEST(ClaimsTest, AWaiterTakesOverFromAHolderThatNeverFinishes) {
+  Claims claims;
+  const int first = 0;
+  const int second = 0;
+  ASSERT_TRUE(claims.TryAcquire(KeyOf("a"), &first));
+  EXPECT_FALSE(claims.TryAcquire(KeyOf("a"), &second));
+  claims.Acquire(KeyOf("a"), &second, std::chrono::milliseconds(0));
+  claims.Release(KeyOf("a"), &first);
+  EXPECT_FALSE(claims.TryAcquire(KeyOf("a"), &first));
+  claims.Release(KeyOf("a"), &second);
+  EXPECT_TRUE(claims.TryAcquire(KeyOf("a"), &first));
+}
+
+TEST(SettingsTest, ParsesSizes) {
+  EXPECT_EQ(ParseByteCount("1000"), 1000U);
+  EXPECT_EQ(ParseByteCount("64k"), 65536U);
+  EXPECT_EQ(ParseByteCount("1.5 GiB"), 3U << 29);
+  EXPECT_EQ(ParseByteCount("2MB"), 2U << 20);
+  for (const char* text : {"", "G", "0", "-1G", "1X", "1GG", "nan", "1e30"}) {
+    EXPECT_THROW(ParseByteCount(text), Error) << text;
+  }
+}
+
+}  // namespace
+}  // namespace ingot::cache

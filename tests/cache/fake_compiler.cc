@@ -1,0 +1,55 @@
+// A client of the cache, for tests that need several processes.
+//
+//   fake_compiler DIRECTORY REMOTE_URL THREADS KERNEL...
+//
+// A kernel is NAME:SIZE, and its bytes follow from that text. Prints "making
+// KERNEL" for each that it has to make, and then its counts as JSON. One whose
+// name starts with "held" is not made until standard input ends. Fails if the
+// cache returns wrong bytes.
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "cache/client.h"
+#include "cache/test_bytes.h"
+
+namespace {
+
+std::string BytesOf(const std::string& kernel) {
+  return ingot::cache::RandomBytes(
+      std::stoul(kernel.substr(kernel.find(':') + 1)), kernel);
+}
+
+std::string Make(const std::string& kernel) {
+  std::printf("making %s\n", kernel.c_str());
+  std::fflush(stdout);
+  while (kernel.starts_with("held") && std::getchar() != EOF) continue;
+  return BytesOf(kernel);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  namespace cache = ingot::cache;
+  if (argc < 4) return 2;
+  const std::vector<std::string> kernels(argv + 4, argv + argc);
+  std::vector<cache::Job> jobs;
+  jobs.reserve(kernels.size());
+  for (const std::string& kernel : kernels) {
+    jobs.push_back({.key = cache::KeyBuilder().Add("kernel", kernel).Finish(),
+                    .make = [&kernel] { return Make(kernel); }});
+  }
+  cache::Counts counts;
+  const std::vector<std::string> values =
+      cache::GetOrMake({.directory = argv[1], .remote_url = argv[2]}, jobs,
+                       std::stoi(argv[3]), &counts);
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    if (values[i] != BytesOf(kernels[i])) {
+      std::fprintf(stderr, "wrong bytes for %s\n", kernels[i].c_str());
+      return 1;
+    }
+  }
+  std::printf(R"({"compiled": %d, "local_hits": %d, "remote_hits": %d})"
+              "\n",
+              counts.compiled, counts.local_hits, counts.remote_hits);
+}
