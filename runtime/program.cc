@@ -113,13 +113,13 @@ Result<std::vector<AnyTensor>> Instance::Call(
   return outputs;
 }
 
-Status Instance::Call(size_t entry, const AnyView* inputs, size_t input_count,
+Status Instance::Call(const EntryChoice& entry, const AnyView* inputs, size_t input_count,
                       std::vector<AnyTensor>* outputs, size_t* variant) {
   return caller_->Call(entry, inputs, input_count,
                        {outputs, nullptr, 0, variant});
 }
 
-Status Instance::Call(size_t entry, const AnyView* inputs, size_t input_count,
+Status Instance::Call(const EntryChoice& entry, const AnyView* inputs, size_t input_count,
                       AnyTensor* const* outputs, size_t output_count) {
   return caller_->Call(entry, inputs, input_count,
                        {nullptr, outputs, output_count, nullptr});

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/entry_choice.h"
 #include "runtime/options.h"
 #include "runtime/status.h"
 #include "runtime/tensor.h"
@@ -89,11 +90,11 @@ class Instance {
   // Reuses the memory of `outputs`, and gives the vector the right length. An
   // input may be a view of an output. `variant`, unless null, receives the
   // number of the specialisation that ran.
-  Status Call(size_t entry, const AnyView* inputs, size_t input_count,
+  Status Call(const EntryChoice& entry, const AnyView* inputs, size_t input_count,
               std::vector<AnyTensor>* outputs, size_t* variant = nullptr);
 
   // The same, for a caller that knows the count of outputs.
-  Status Call(size_t entry, const AnyView* inputs, size_t input_count,
+  Status Call(const EntryChoice& entry, const AnyView* inputs, size_t input_count,
               AnyTensor* const* outputs, size_t output_count);
 
   // Gives the state its first values again.

@@ -68,27 +68,27 @@ void Caller::RefreshWeights() {
   if (!program_.IsCurrent(weights_.get())) weights_ = program_.weights();
 }
 
-Status Caller::Call(size_t entry, const AnyView* inputs, size_t input_count,
+Status Caller::Call(const EntryChoice& entry, const AnyView* inputs, size_t input_count,
                     const Results& results) {
-  if (entry >= entries_.size()) {
+  if (entry.index >= entries_.size()) {
     return {StatusCode::kInvalidArgument,
-            "the program has no entry number " + std::to_string(entry)};
+            "the program has no entry number " + std::to_string(entry.index)};
   }
   const std::lock_guard<std::mutex> lock(mutex_);
   const Status status = CallEntry(entry, inputs, input_count, results);
   if (status.ok()) return {};
-  return status.WithContext(program_.description().entries[entry].name);
+  return status.WithContext(program_.description().entries[entry.index].name);
 }
 
-Status Caller::CallEntry(size_t entry, const AnyView* inputs,
+Status Caller::CallEntry(const EntryChoice& entry, const AnyView* inputs,
                          size_t input_count, const Results& results) {
-  EntryPlans& plans = entries_[entry];
+  EntryPlans& plans = entries_[entry.index];
   size_t chosen = 0;
   INGOT_RETURN_IF_ERROR(
       frame_.BindInputs(plans.dispatcher, inputs, input_count));
-  INGOT_RETURN_IF_ERROR(plans.dispatcher.Choose(inputs, input_count, &chosen));
+  INGOT_RETURN_IF_ERROR(plans.dispatcher.Choose(entry, inputs, input_count, &chosen));
   const format::Variant& variant =
-      program_.description().entries[entry].variants[chosen];
+      program_.description().entries[entry.index].variants[chosen];
   const size_t count = variant.outputs.size() - variant.written_inputs.size();
 
   AnyTensor* const* tensors = results.tensors;

@@ -34,7 +34,7 @@ class Caller {
  public:
   Caller(const LoadedProgram& program, std::unique_ptr<Executor> executor);
 
-  Status Call(size_t entry, const AnyView* inputs, size_t input_count,
+  Status Call(const EntryChoice& entry, const AnyView* inputs, size_t input_count,
               const Results& results);
 
   Status Reset();
@@ -55,7 +55,7 @@ class Caller {
   template <typename Work>
   Status OnDevice(Work work);
   void RefreshWeights();
-  Status CallEntry(size_t entry, const AnyView* inputs, size_t input_count,
+  Status CallEntry(const EntryChoice& entry, const AnyView* inputs, size_t input_count,
                    const Results& results);
   Status Execute(Interpreter& plan, const AnyView* inputs);
   Status Perform(Interpreter& plan, const format::Instruction& instruction);

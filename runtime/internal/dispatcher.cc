@@ -71,25 +71,26 @@ Dispatcher::Dispatcher(const format::Entry& entry) : entry_(&entry) {
   }
 }
 
-Status Dispatcher::Choose(const AnyView* inputs, size_t count,
+Status Dispatcher::Choose(const EntryChoice& choice, const AnyView* inputs, size_t count,
                           size_t* variant) {
   for (size_t index = 0; index < guards_.size(); ++index) {
     size_t next = 0;
-    if (Fits(entry_->variants[index], inputs, count) &&
+    if (choice.Allows(index) && Fits(entry_->variants[index], inputs, count) &&
         guards_[index].Advance(inputs, &next) == nullptr) {
       *variant = index;
       return {};
     }
   }
-  return Explain(inputs, count);
+  return Explain(choice, inputs, count);
 }
 
 // Variants of the right types and ranks are the ones that the caller meant, so
 // the others are mentioned only if there are none.
-Status Dispatcher::Explain(const AnyView* inputs, size_t count) {
+Status Dispatcher::Explain(const EntryChoice& choice, const AnyView* inputs, size_t count) {
   std::vector<std::string> failures;
   std::vector<std::string> misfits;
   for (size_t index = 0; index < guards_.size(); ++index) {
+    if (!choice.Allows(index)) continue;
     const Variant& variant = entry_->variants[index];
     size_t next = 0;
     if (!Fits(variant, inputs, count)) {
@@ -100,6 +101,9 @@ Status Dispatcher::Explain(const AnyView* inputs, size_t count) {
   }
   const std::vector<std::string>& reasons =
       failures.empty() ? misfits : failures;
+  if (reasons.empty()) {
+    return {StatusCode::kInvalidArgument, "there is no such variant"};
+  }
   return {StatusCode::kGuard,
           Join(reasons, "; ") +
               (reasons.size() > 1 ? " (no variant accepts these inputs)" : "")};

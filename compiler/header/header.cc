@@ -1,0 +1,275 @@
+#include "compiler/header/header.h"
+
+#include <algorithm>
+#include <set>
+#include <string_view>
+#include <vector>
+
+#include "compiler/base/error.h"
+#include "compiler/base/text.h"
+#include "compiler/header/names.h"
+#include "compiler/header/overloads.h"
+
+namespace ingot::header {
+namespace {
+
+using Strings = std::vector<std::string>;
+
+constexpr size_t kColumns = 80;
+
+// `$C` stands for the class and `$S` for the program's symbol.
+constexpr std::string_view kClassOpening = R"(
+// Calls on one object take turns; give each thread its own NewInstance().
+// Inputs are borrowed for the call. Each entry has a second form, which reuses
+// the memory of an earlier result and then allocates nothing.
+class $C {
+ public:
+  static ingot::Result<$C> Load(const ingot::Options& options = {}) {
+    const auto program = ingot::Program::Load(::$S, options);
+    if (!program.ok()) return program.status();
+    return Start(*program);
+  }
+
+  // Shares the weights; has its own state and scratch memory.
+  ingot::Result<$C> NewInstance() const { return Start(instance_.program()); }
+
+  // Gives the state its first values again.
+  ingot::Status Reset() { return instance_.Reset(); }
+
+  // For reading state, replacing weights, and calls by name.
+  ingot::Instance& instance() { return instance_; }
+)";
+
+constexpr std::string_view kClassClosing = R"(
+ private:
+  explicit $C(ingot::Instance instance) : instance_(std::move(instance)) {}
+
+  static ingot::Result<$C> Start(const ingot::Program& program) {
+    auto instance = program.NewInstance();
+    if (!instance.ok()) return instance.status();
+    return $C(std::move(*instance));
+  }
+
+  ingot::Instance instance_;
+};
+)";
+
+std::string Fill(std::string_view pattern, const std::string& class_name,
+                 const std::string& symbol) {
+  std::string text;
+  for (size_t i = 0; i < pattern.size(); ++i) {
+    if (pattern[i] != '$') {
+      text += pattern[i];
+    } else {
+      text += pattern[++i] == 'C' ? class_name : symbol;
+    }
+  }
+  return text;
+}
+
+// On one line if it fits, else with each item on its own.
+std::string List(const std::string& opening, const Strings& items,
+                 std::string_view closing) {
+  std::string line = Cat(opening, Join(items), closing, "\n");
+  if (line.size() <= kColumns + 1 || items.empty()) return line;
+  const std::string indent =
+      "\n" + std::string(opening.find_first_not_of(' ') + 4, ' ');
+  return Cat(opening, indent, Join(items, "," + indent), closing, "\n");
+}
+
+std::string Comment(std::string_view text) {
+  return Cat("  // ", CommentText(text), "\n");
+}
+
+std::string Documentation(const format::Entry& entry, const Overload& overload) {
+  std::string text;
+  for (const size_t number : overload.variants) {
+    const format::Variant& variant = entry.variants[number];
+    if (!text.empty()) text += "  //\n";
+    text += Comment(variant.signature);
+    for (const std::string& guard : variant.guard_texts) {
+      text += Comment("  needs " + guard);
+    }
+    for (const int32_t index : variant.written_inputs) {
+      text += Comment("  writes " + variant.inputs[index].name);
+    }
+    const std::vector<Output> outputs = Outputs(variant);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const format::Port& port = variant.outputs[i];
+      text += Comment(Cat("  gives ",
+                          outputs.size() > 1 ? outputs[i].name + ": " : "",
+                          DTypeName(port.dtype), "[", Join(port.shape), "]"));
+    }
+  }
+  return text;
+}
+
+// Writes the members for one overload of one entry.
+class MethodWriter {
+ public:
+  MethodWriter(const format::Entry& entry, size_t number, const Overload& overload, const std::string& name,
+               Scope& members)
+      : entry_(entry), number_(number), overload_(overload), name_(name) {
+    if (!overload.outputs_agree) {
+      result_type_ = "std::vector<ingot::AnyTensor>";
+    } else if (overload.outputs.size() == 1) {
+      result_type_ = Cat("ingot::Tensor<", overload.outputs[0].element, ">");
+      outputs_ = {"&result->untyped()"};
+    } else if (!overload.outputs.empty()) {
+      DeclareStruct(members.Declare(CamelCase(name) + "Result"));
+    }
+    Scope locals({"result", "status", "inputs", "outputs", "variants", "instance_",
+                  result_type_});
+    for (const Parameter& parameter : overload.parameters) {
+      const std::string local = locals.Declare(parameter.name);
+      arguments_.push_back(local);
+      parameters_.push_back(Cat(parameter.Type(), " ", local));
+      inputs_.push_back(
+          parameter.scalar
+              ? Cat("ingot::View<const ", parameter.element, ">(&", local, ", {})")
+              : local);
+    }
+  }
+
+  std::string Text() const {
+    return Cat(struct_, "\n", Documentation(entry_, overload_),
+               result_type_.empty() ? "" : ReturningForm(), ReusingForm());
+  }
+
+ private:
+  void DeclareStruct(const std::string& name) {
+    result_type_ = name;
+    struct_ = Cat("\n  struct ", name, " {\n");
+    Scope fields({name});
+    for (const Output& output : overload_.outputs) {
+      const std::string field = fields.Declare(output.name);
+      struct_ += Cat("    ingot::Tensor<", output.element, "> ", field, ";\n");
+      outputs_.push_back(Cat("&result->", field, ".untyped()"));
+    }
+    struct_ += "  };\n";
+  }
+
+  std::string ReturningForm() const {
+    Strings arguments = arguments_;
+    arguments.emplace_back("&result");
+    return Cat(List(Cat("  ingot::Result<", result_type_, "> ", name_, "("),
+                    parameters_, ") {"),
+               "    ", result_type_, " result;\n",
+               List(Cat("    ingot::Status status = this->", name_, "("),
+                    arguments, ");"),
+               "    if (!status.ok()) return status;\n"
+               "    return result;\n"
+               "  }\n");
+  }
+
+  std::string ReusingForm() const {
+    Strings parameters = parameters_;
+    if (!result_type_.empty()) parameters.push_back(result_type_ + "* result");
+    std::string text = List(Cat("  ingot::Status ", name_, "("), parameters, ") {");
+    if (!inputs_.empty()) {
+      text += List("    const ingot::AnyView inputs[] = {", inputs_, "};");
+    }
+    if (!outputs_.empty()) {
+      text += List("    ingot::AnyTensor* const outputs[] = {", outputs_, "};");
+    }
+    std::string choice = Cat(number_);
+    if (overload_.variants.size() < entry_.variants.size()) {
+      Strings variants;
+      for (const size_t variant : overload_.variants) {
+        variants.push_back(Cat(variant));
+      }
+      text += List("    const std::size_t variants[] = {", variants, "};");
+      choice = Cat("{", number_, ", variants, ", variants.size(), "}");
+    }
+    const std::string results =
+        overload_.outputs_agree
+            ? Cat(outputs_.empty() ? "nullptr" : "outputs", ", ", outputs_.size())
+            : "result";
+    return Cat(text, "    return instance_.Call(", choice, ", ",
+               inputs_.empty() ? "nullptr" : "inputs", ", ", inputs_.size(),
+               ", ", results, ");\n  }\n");
+  }
+
+  const format::Entry& entry_;
+  const size_t number_;
+  const Overload& overload_;
+  const std::string& name_;
+  std::string result_type_;  // Empty if there is no result.
+  std::string struct_;
+  Strings parameters_;
+  Strings arguments_;
+  Strings inputs_;
+  Strings outputs_;
+};
+
+std::string Methods(const format::Description& description, Scope& members) {
+  // Entries get their names first, so that no struct takes one.
+  Strings names;
+  for (const format::Entry& entry : description.entries) {
+    names.push_back(members.Declare(entry.name));
+  }
+  std::string text;
+  for (size_t number = 0; number < names.size(); ++number) {
+    const format::Entry& entry = description.entries[number];
+    const std::vector<Overload> overloads = Overloads(entry);
+    for (auto each = overloads.begin(); each != overloads.end(); ++each) {
+      const auto twins = std::count_if(
+          overloads.begin(), each,
+          [&](const Overload& earlier) { return earlier.HasTypesOf(*each); });
+      const std::string name =
+          twins == 0 ? names[number]
+                     : members.Declare(Cat(names[number], "_", twins + 1));
+      text += MethodWriter(entry, number, *each, name, members).Text();
+    }
+  }
+  return text;
+}
+
+std::string Namespace(std::string_view path) {
+  Strings parts;
+  for (size_t begin = 0, end = 0; begin < path.size(); begin = end + 2) {
+    end = std::min(path.find("::", begin), path.size());
+    const std::string_view part = path.substr(begin, end - begin);
+    if (part.empty()) continue;
+    // Anywhere but outermost, this name would hide the runtime's namespace.
+    const bool ours = parts.empty() && part == "ingot";
+    parts.push_back(ours ? std::string(part) : Identifier(part));
+  }
+  return Join(parts, "::");
+}
+
+}  // namespace
+
+std::string GenerateHeader(const format::Description& description,
+                           const HeaderOptions& options) {
+  const std::string& symbol = options.symbol;
+  if (!std::ranges::all_of(symbol, [](char c) {
+        return c == '_' || Identifier(Cat("x", c)).size() == 2;
+      }) || symbol.empty()) {
+    throw InternalError("the symbol '" + symbol + "' is not an identifier");
+  }
+  Scope members({"Load", "NewInstance", "Reset", "Start", "instance",
+                 "instance_", "options", "program"});
+  const std::string class_name = members.Declare(options.class_name);
+  const std::string space = Namespace(options.name_space);
+  const std::string guard = Cat("INGOT_GENERATED_", symbol, "_H_");
+  return Cat(
+      "// Generated by Ingot; do not edit. Include it as \"",
+      CommentText(options.include_path), "\".\n// Graph hash: ",
+      CommentText(description.graph_hash),
+      "\n// Guard hash: ", CommentText(description.guard_hash), "\n\n#ifndef ",
+      guard, "\n#define ", guard,
+      "\n\n#include <cstddef>\n#include <cstdint>\n#include <utility>\n#include <vector>\n\n"
+      "#include \"runtime/program.h\"\n\n"
+      "extern \"C\" const ingot::format::LinkedProgram ",
+      symbol, ";\n\n", space.empty() ? "" : Cat("namespace ", space, " {\n"),
+      "// Keeps classes of one name apart when they are linked together.\n"
+      "inline namespace of_",
+      symbol, " {\n", Fill(kClassOpening, class_name, symbol),
+      Methods(description, members), Fill(kClassClosing, class_name, symbol),
+      "\n}  // namespace of_", symbol, "\n",
+      space.empty() ? "" : Cat("}  // namespace ", space, "\n"),
+      "\n#endif  // ", guard, "\n");
+}
+
+}  // namespace ingot::header

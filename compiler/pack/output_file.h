@@ -1,0 +1,39 @@
+// Writes a file that may be too large to hold in memory.
+
+#ifndef COMPILER_PACK_OUTPUT_FILE_H_
+#define COMPILER_PACK_OUTPUT_FILE_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace ingot::pack {
+
+// Nothing appears at the path until Commit. Failures throw UserError.
+class OutputFile {
+ public:
+  explicit OutputFile(std::string path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void Append(std::string_view bytes);
+  // Appends zeros until the file has that size.
+  void PadTo(uint64_t size);
+
+  // Reports any error that writing has left, so that Commit only renames.
+  void Close();
+  void Commit();
+
+ private:
+  [[noreturn]] void Fail() const;
+
+  std::string path_;
+  std::string partial_path_;  // Empty for a device or a pipe.
+  int file_ = -1;
+  uint64_t size_ = 0;
+};
+
+}  // namespace ingot::pack
+
+#endif  // COMPILER_PACK_OUTPUT_FILE_H_

@@ -1,0 +1,28 @@
+// Joins compiled code with weights.
+
+#ifndef COMPILER_PACK_PACK_H_
+#define COMPILER_PACK_PACK_H_
+
+#include <string>
+#include <vector>
+
+namespace ingot::pack {
+
+struct PackRequest {
+  std::string code;  // What SerializeCode returned.
+  // Safetensors, with the keys weight.N and state.N.
+  std::string captured_weights_path;
+  // If there are any, they supply every parameter and buffer, by name.
+  std::vector<std::string> weights_paths;
+  // The .ingot file and the object file. An empty path is not written.
+  std::string program_path;
+  std::string object_path;
+  std::string symbol;  // The object file's one global.
+};
+
+// Equal inputs give equal bytes. Throws UserError, and then leaves no output.
+void Pack(const PackRequest& request);
+
+}  // namespace ingot::pack
+
+#endif  // COMPILER_PACK_PACK_H_

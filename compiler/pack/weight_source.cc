@@ -1,0 +1,89 @@
+#include "compiler/pack/weight_source.h"
+
+#include <array>
+#include <map>
+
+#include "compiler/base/error.h"
+#include "compiler/base/text.h"
+#include "compiler/pack/or_throw.h"
+#include "runtime/buffer.h"
+#include "runtime/format/weight_layout.h"
+#include "runtime/format/weight_match.h"
+#include "runtime/strided.h"
+
+namespace ingot::pack {
+namespace {
+
+bool IsAlreadyStored(const format::Weight& weight, const AnyView& value) {
+  internal::Footprint footprint;
+  OrThrow(Measure(value, &footprint));
+  return footprint.row_major && value.dtype == weight.dtype &&
+         weight.layout == format::Layout::kRowMajor;
+}
+
+}  // namespace
+
+WeightSource::WeightSource(const format::Description& description,
+                           const std::string& captured_path,
+                           const std::vector<std::string>& weights_paths)
+    : description_(description), values_(format::StoredCount(description)) {
+  if (!weights_paths.empty()) TakeFromUser(weights_paths);
+  TakeTheRestFromCapture(captured_path);
+}
+
+void WeightSource::TakeFromUser(const std::vector<std::string>& paths) {
+  supplied_ = OrThrow(WeightsFile::Open(paths));
+  const std::string files =
+      paths.front() + (paths.size() > 1 ? " and the other weights files" : "");
+  for (const auto& [name, type] : supplied_.unreadable()) {
+    if (FindStoredTensor(description_, name)) {
+      throw UserError(Cat(files, ": '", name, "' is ", type,
+                          ", which Ingot cannot read; save it with the type "
+                          "that the model uses"));
+    }
+  }
+  const auto matches =
+      MatchWeights(description_, supplied_.tensors(), /*complete=*/true);
+  OrThrow(matches.status().WithContext(files));
+  values_ = *matches;
+}
+
+void WeightSource::TakeTheRestFromCapture(const std::string& path) {
+  if (!path.empty()) captured_ = OrThrow(WeightsFile::Open({path}));
+  std::map<std::string, const AnyView*> by_key;
+  for (const auto& [key, view] : captured_.tensors()) by_key[key] = &view;
+  const size_t weights = description_.weights.size();
+  for (size_t i = 0; i < values_.size(); ++i) {
+    if (values_[i] != nullptr) continue;
+    const std::string key =
+        i < weights ? Cat("weight.", i) : Cat("state.", i - weights);
+    const format::Weight& weight = StoredTensor(description_, i);
+    values_[i] = by_key[key];
+    if (values_[i] == nullptr) {
+      throw UserError(Cat("capture saved no value for ", key, " (",
+                          Join(weight.names), "); supply a weights file"));
+    }
+    OrThrow(CheckWeightValue(weight, key, *values_[i]).WithContext(path));
+  }
+}
+
+void WeightSource::Stream(
+    const std::function<void(std::string_view)>& sink) const {
+  static constexpr std::array<char, format::kAlignment> kZeros{};
+  internal::Buffer converted;
+  for (size_t i = 0; i < values_.size(); ++i) {
+    const format::Weight& weight = StoredTensor(description_, i);
+    const int64_t bytes = StoredBytes(weight);
+    const void* stored = values_[i]->data;
+    if (!IsAlreadyStored(weight, *values_[i])) {
+      OrThrow(converted.Reserve(bytes));
+      OrThrow(StoreWeight(weight, *values_[i], converted.data()));
+      stored = converted.data();
+    }
+    const auto size = static_cast<size_t>(bytes);
+    sink({static_cast<const char*>(stored), size});
+    sink({kZeros.data(), -size % kZeros.size()});
+  }
+}
+
+}  // namespace ingot::pack

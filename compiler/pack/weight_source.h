@@ -1,0 +1,40 @@
+// The contents of a program's DATA section.
+
+#ifndef COMPILER_PACK_WEIGHT_SOURCE_H_
+#define COMPILER_PACK_WEIGHT_SOURCE_H_
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/format/description.h"
+#include "runtime/view.h"
+#include "runtime/weights/weights_file.h"
+
+namespace ingot::pack {
+
+class WeightSource {
+ public:
+  // Finds a value for every weight and state, or throws UserError.
+  WeightSource(const format::Description& description,
+               const std::string& captured_path,
+               const std::vector<std::string>& weights_paths);
+
+  // Gives the section to `sink` in pieces, with one converted tensor in memory
+  // at a time.
+  void Stream(const std::function<void(std::string_view)>& sink) const;
+
+ private:
+  void TakeFromUser(const std::vector<std::string>& paths);
+  void TakeTheRestFromCapture(const std::string& path);
+
+  const format::Description& description_;
+  WeightsFile supplied_;
+  WeightsFile captured_;
+  std::vector<const AnyView*> values_;
+};
+
+}  // namespace ingot::pack
+
+#endif  // COMPILER_PACK_WEIGHT_SOURCE_H_

@@ -1,0 +1,27 @@
+// Finds the members of a zip archive, such as torch.save writes.
+
+#ifndef RUNTIME_WEIGHTS_ZIP_H_
+#define RUNTIME_WEIGHTS_ZIP_H_
+
+#include <map>
+#include <string_view>
+
+#include "runtime/status.h"
+
+namespace ingot::internal {
+
+struct ZipMember {
+  std::string_view bytes;
+  bool compressed = false;
+};
+
+using ZipDirectory = std::map<std::string_view, ZipMember>;
+
+bool LooksLikeZip(std::string_view file);
+
+// Reads zip64 too. Names and contents point into `file`.
+Result<ZipDirectory> ReadZipDirectory(std::string_view file);
+
+}  // namespace ingot::internal
+
+#endif  // RUNTIME_WEIGHTS_ZIP_H_

@@ -1,0 +1,105 @@
+#include "tools/cli/run_command.h"
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+#include "compiler/base/error.h"
+#include "compiler/base/text.h"
+#include "compiler/header/overloads.h"
+#include "compiler/pack/or_throw.h"
+#include "compiler/pack/safetensors.h"
+#include "runtime/format/description.h"
+#include "runtime/program.h"
+#include "runtime/strided.h"
+#include "runtime/weights/weights_file.h"
+
+namespace ingot::cli {
+namespace {
+
+using pack::OrThrow;
+using Tensors = std::map<std::string, AnyTensor>;
+
+// Copies, since an entry may write its inputs.
+Tensors ReadInputs(const std::string& path) {
+  Tensors tensors;
+  if (path.empty()) return tensors;
+  const WeightsFile file = OrThrow(WeightsFile::Open({path}));
+  for (const auto& [name, view] : file.tensors()) {
+    OrThrow(tensors[name].Resize(view.dtype, view.shape));
+    internal::Gather(view, tensors[name].bytes());
+  }
+  return tensors;
+}
+
+// The variant that uses most of the file's tensors, and needs no others.
+const format::Variant& MatchByNames(const format::Entry& entry,
+                                    const Tensors& tensors,
+                                    const std::string& path) {
+  const auto is_missing = [&](const format::Port& port) {
+    return !tensors.contains(port.name);
+  };
+  const format::Variant* best = nullptr;
+  for (const format::Variant& variant : entry.variants) {
+    if (std::ranges::none_of(variant.inputs, is_missing) &&
+        (best == nullptr || variant.inputs.size() > best->inputs.size())) {
+      best = &variant;
+    }
+  }
+  if (best != nullptr) return *best;
+  const format::Variant& first = entry.variants.front();
+  const format::Port& port = *std::ranges::find_if(first.inputs, is_missing);
+  std::vector<std::string> names;
+  for (const auto& [name, tensor] : tensors) names.push_back(name);
+  throw UserError(Cat(
+      entry.name, ": the input '", port.name, "' (", DTypeName(port.dtype), "[",
+      Join(port.shape), "]) is missing; ",
+      path.empty() ? "give it in a file with --inputs"
+                   : Cat(path, " has ", names.empty() ? "none" : Join(names))));
+}
+
+size_t ChooseEntry(const Program& program, const std::string& name) {
+  if (name.empty() && program.description().entries.size() == 1) return 0;
+  return OrThrow(program.FindEntry(name.empty() ? "forward" : name));
+}
+
+}  // namespace
+
+void Run(const RunOptions& options) {
+  Options load;
+  OrThrow(ParseDevice(options.device, &load));
+  load.threads = options.threads;
+  const Program program = OrThrow(Program::Load(options.program, load));
+  // Beside reading files and starting up, this costs a one-off run little.
+  OrThrow(program.VerifyWeights().WithContext(options.program));
+  const size_t index = ChooseEntry(program, options.entry);
+  const format::Entry& entry = program.description().entries[index];
+
+  Tensors tensors = ReadInputs(options.inputs);
+  const format::Variant& named = MatchByNames(entry, tensors, options.inputs);
+  std::vector<AnyView> inputs;
+  for (const format::Port& port : named.inputs) {
+    inputs.push_back(tensors[port.name].view());
+    inputs.back().writable = true;
+  }
+  std::vector<size_t> alike;
+  for (size_t i = 0; i < entry.variants.size(); ++i) {
+    if (header::TakeSameArguments(entry.variants[i], named)) alike.push_back(i);
+  }
+  std::vector<AnyTensor> outputs;
+  size_t variant = 0;
+  OrThrow(OrThrow(program.NewInstance())
+              .Call({index, alike.data(), alike.size()}, inputs.data(), inputs.size(), &outputs, &variant));
+
+  std::vector<NamedView> results;
+  results.reserve(outputs.size());
+  for (const AnyTensor& output : outputs) {
+    results.push_back({Cat("output_", results.size()), output.view()});
+  }
+  for (const int32_t written : entry.variants[variant].written_inputs) {
+    results.push_back({named.inputs[written].name, inputs[written]});
+  }
+  pack::WriteSafetensors(options.outputs, results);
+}
+
+}  // namespace ingot::cli
