@@ -1,0 +1,144 @@
+#include "compiler/codegen/evaluator.h"
+
+#include <algorithm>
+
+#include "compiler/base/error.h"
+#include "compiler/base/text.h"
+#include "compiler/codegen/scalar_ops.h"
+
+namespace ingot::codegen {
+
+using ir::Node;
+using ir::Op;
+using ir::OpKind;
+using ir::Size;
+
+Scalar Evaluator::Evaluate(ir::Value value, const Index& index) {
+  if (const auto found = assumed_.find(value); found != assumed_.end()) {
+    return found->second;
+  }
+  std::pair key(value, index);
+  if (const auto found = known_.find(key); found != known_.end()) {
+    return found->second;
+  }
+  Scalar scalar = Compute(value, index);
+  known_.emplace(std::move(key), scalar);
+  return scalar;
+}
+
+Scalar Evaluator::Compute(ir::Value value, const Index& index) {
+  const ir::Type& type = graph_.TypeOf(value);
+  if (graph_.buffer[value] != kNoBuffer) {
+    const Scalar element =
+        tree_.Element(graph_.buffer[value], type.dtype,
+                      Offset(index, ContiguousStrides(type.shape)));
+    return tree_.Define(element.scope, ScalarType(type.dtype), element.text);
+  }
+  const Node& node = *graph_.schedule.definition[value];
+  if (node.op == Op::kFill) {
+    return {Literal(type.dtype, node.text), tree_.root()};
+  }
+  if (node.op == Op::kSize || node.op == Op::kIota) {
+    const Scalar size =
+        tree_.Spell(node.op == Op::kSize ? node.sizes[0] : index[0]);
+    return tree_.Define(size.scope, "i64", size.text);
+  }
+  if (node.kind() == OpKind::kMovement || node.op == Op::kPanels) {
+    if (node.op == Op::kPanels) Note(node);
+    return Evaluate(node.operands[0],
+                    SourceIndex(graph_.function, node, index));
+  }
+  if (node.op == Op::kGather) {
+    Note(node);
+    const int axis = node.Literal(0);
+    Index source = index;
+    source[axis] =
+        tree_.DefineIndex(Evaluate(node.operands[1], index),
+                          graph_.TypeOf(node.operands[0]).shape[axis]);
+    return Evaluate(node.operands[0], source);
+  }
+  if (node.kind() == OpKind::kElementwise)
+    return ComputeElementwise(node, index);
+  if (node.kind() == OpKind::kReduction) return ComputeReduction(node, index);
+  throw InternalError(Cat(ir::Info(node.op).name, " is read before it runs"));
+}
+
+Scalar Evaluator::ComputeElementwise(const Node& node, const Index& index) {
+  Scope* scope = tree_.root();
+  std::vector<std::string> operands;
+  for (const ir::Value operand : node.operands) {
+    Scalar scalar = Evaluate(operand, index);
+    scope = LoopTree::Deeper(scope, scalar.scope);
+    operands.push_back(std::move(scalar.text));
+  }
+  Note(node);
+  const DType from = graph_.TypeOf(node.operands.back()).dtype;
+  const DType to = graph_.TypeOf(node.result()).dtype;
+  return tree_.Define(scope, ScalarType(to),
+                      Elementwise(node.op, from, to, operands));
+}
+
+Scalar Evaluator::ComputeReduction(const Node& node, Index index) {
+  Scope* parent = tree_.root();
+  for (const Size& size : index) {
+    parent = LoopTree::Deeper(parent, tree_.Spell(size).scope);
+  }
+  const std::string accumulator = tree_.NewName('a');
+  Scope* loop = OpenReduction(node, parent, index);
+  tree_.Add(parent, Cat(AccumulatorOf(node), " ", accumulator, ";"));
+  Accumulate(node, index, loop, accumulator);
+  CloseUpTo(loop, parent);
+  return tree_.Define(parent, ScalarType(graph_.TypeOf(node.result()).dtype),
+                      accumulator + ".Result()");
+}
+
+Scope* Evaluator::OpenReduction(const Node& node, Scope* parent, Index& index) {
+  const ir::Shape& shape = graph_.TypeOf(node.operands[0]).shape;
+  for (size_t i = 0; i < node.sizes.size(); ++i) {
+    const int axis = node.Literal(i);
+    index[axis] = 0;
+    if (shape[axis] == 1) continue;
+    parent = tree_.Open(parent, shape[axis]);
+    index[axis] = parent->variable;
+    if (node.op >= Op::kArgmax) parent->vectorize = false;
+  }
+  return parent;
+}
+
+void Evaluator::CloseUpTo(Scope* loop, const Scope* parent) {
+  for (; loop != parent; loop = loop->parent) tree_.Close(loop);
+}
+
+std::string Evaluator::AccumulatorOf(const Node& node) const {
+  const ir::Type& type = graph_.TypeOf(node.operands[0]);
+  Size count = 1;
+  for (const Size& axis : node.sizes) {
+    count = count * type.shape[axis.constant()];
+  }
+  return Accumulator(node.op, type.dtype, ir::RangeOf(count).high);
+}
+
+void Evaluator::Accumulate(const Node& node, const Index& index, Scope* scope,
+                           const std::string& accumulator) {
+  std::string arguments = Evaluate(node.operands[0], index).text;
+  if (node.op >= Op::kArgmax) {
+    arguments += ", " + tree_.Spell(index[node.Literal(0)]).text;
+  }
+  Note(node);
+  tree_.Add(scope, Cat(accumulator, ".Add(", arguments, ");"));
+}
+
+void Evaluator::Note(const Node& node) {
+  constexpr size_t kMostNames = 6;
+  const std::string name(ir::Info(node.op).name);
+  if (operators_.size() < kMostNames &&
+      std::ranges::count(operators_, name) == 0) {
+    operators_.push_back(name);
+  }
+}
+
+std::string Evaluator::Summary() const {
+  return operators_.empty() ? "copy" : Join(operators_, "_");
+}
+
+}  // namespace ingot::codegen

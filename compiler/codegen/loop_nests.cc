@@ -1,0 +1,251 @@
+#include "compiler/codegen/loop_nests.h"
+
+#include <algorithm>
+
+#include "compiler/base/text.h"
+#include "compiler/codegen/evaluator.h"
+#include "compiler/codegen/scalar_ops.h"
+
+namespace ingot::codegen {
+namespace {
+
+using ir::Node;
+using ir::Op;
+using ir::Shape;
+using ir::Size;
+using ir::Value;
+
+constexpr int64_t kColumnsPerTile = 128;
+
+Index Joined(Index first, const Index& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+// A kernel whose outermost loop runs `count` times.
+struct Nest {
+  Nest(const Graph& graph, const Size& count)
+      : evaluator(graph, tree),
+        count(count),
+        outer(tree.Open(tree.root(), count, "begin", "end")) {}
+
+  void Store(Scope* scope, const View& target, DType dtype, const Index& index,
+             const std::string& value) {
+    const Scalar element = tree.Element(
+        target.buffer, dtype, target.offset + Offset(index, target.strides));
+    tree.Add(scope, Cat(element.text, " = ", value, ";"));
+  }
+
+  KernelBody Finish(const Shape& written, NestOptions options) {
+    tree.Close(outer);
+    KernelBody body = tree.Finish(options.first_argument);
+    body.name = evaluator.Summary();
+    // Loads are hoisted out of loops, so an empty result must run nothing.
+    body.count = count * ir::Min(ir::Product(written), 1);
+    return body;
+  }
+
+  LoopTree tree;
+  Evaluator evaluator;
+  Size count;
+  Scope* outer;
+};
+
+// One loop over the axes before `split` and one over the rest. Gives nothing if
+// `strict` and the inner loop would have to take its index apart.
+std::optional<KernelBody> WriteRows(const Graph& graph, Value value,
+                                    const View& target, int split, bool strict,
+                                    NestOptions options) {
+  const ir::Type& type = graph.TypeOf(value);
+  const Shape rows(type.shape.begin(), type.shape.begin() + split);
+  const Shape columns(type.shape.begin() + split, type.shape.end());
+  const bool has_rows = ir::Product(rows) != 1;
+  Nest nest(graph, ir::Product(has_rows ? rows : columns));
+  Scope* inner =
+      has_rows ? nest.tree.Open(nest.outer, ir::Product(columns)) : nest.outer;
+  const Index index = Joined(Unflatten(nest.outer->variable, rows),
+                             Unflatten(inner->variable, columns));
+  nest.Store(inner, target, type.dtype, index,
+             nest.evaluator.Evaluate(value, index).text);
+  if (strict && nest.tree.Divides(inner)) return std::nullopt;
+  if (has_rows) nest.tree.Close(inner);
+  return nest.Finish(type.shape, options);
+}
+
+// Vectorises across results, which beats walking a strided or a short axis.
+bool PrefersColumns(const Graph& graph, const Node& reduction) {
+  constexpr int64_t kShort = 7;
+  const Shape& source = graph.TypeOf(reduction.operands[0]).shape;
+  const Shape& result = graph.TypeOf(reduction.result()).shape;
+  if (reduction.sizes.empty() || ir::Product(result) == 1) return false;
+  const int last = reduction.Literal(reduction.sizes.size() - 1);
+  return schedule::InnerAxis(result) > last ||
+         (reduction.sizes.size() > 1 &&
+          ir::ProvablyAtMost(source[last], kShort));
+}
+
+KernelBody WriteColumns(const Graph& graph, const Node& reduction,
+                        const View& target, NestOptions options) {
+  const ir::Type& type = graph.TypeOf(reduction.result());
+  const int axis = schedule::InnerAxis(type.shape);
+  Shape tiles = type.shape;
+  tiles[axis] = ir::CeilDiv(type.shape[axis], kColumnsPerTile);
+  Nest nest(graph, ir::Product(tiles));
+  LoopTree& tree = nest.tree;
+  Index index = Unflatten(nest.outer->variable, tiles);
+  const std::string first =
+      tree.Define(nest.outer, "i64",
+                  tree.Spell(index[axis] * kColumnsPerTile).text)
+          .text;
+  const std::string last =
+      tree.Define(nest.outer, "i64",
+                  Cat("index_min(", first, " + ", kColumnsPerTile, ", ",
+                      tree.Spell(type.shape[axis]).text, ")"))
+          .text;
+  tree.Add(nest.outer, Cat(nest.evaluator.AccumulatorOf(reduction), " tile[",
+                           kColumnsPerTile, "];"));
+  const auto open_columns = [&](Scope* parent, Index& at) {
+    Scope* loop = tree.Open(parent, type.shape[axis], first, last);
+    loop->trips = parent->trips * ir::Min(type.shape[axis], kColumnsPerTile);
+    at[axis] = loop->variable;
+    return std::pair(
+        loop, Cat("tile[", tree.Spell(at[axis]).text, " - ", first, "]"));
+  };
+  Index source = index;
+  const auto [adding, accumulator] = open_columns(
+      nest.evaluator.OpenReduction(reduction, nest.outer, source), source);
+  nest.evaluator.Accumulate(reduction, source, adding, accumulator);
+  nest.evaluator.CloseUpTo(adding, nest.outer);
+  const auto [storing, total] = open_columns(nest.outer, index);
+  nest.Store(storing, target, type.dtype, index, total + ".Result()");
+  tree.Close(storing);
+  return nest.Finish(type.shape, options);
+}
+
+Op Combiner(const Node& node) { return ir::FindOp(node.text).value(); }
+
+Op ReductionOf(Op combiner) {
+  if (combiner == Op::kAdd) return Op::kSum;
+  if (combiner == Op::kMul) return Op::kProd;
+  return combiner == Op::kMax ? Op::kAmax : Op::kAmin;
+}
+
+void Scatter(const Graph& graph, const Node& node, Nest& nest, Scope* line,
+             const View& target, Index index) {
+  const ir::Type& type = graph.TypeOf(node.result());
+  const int axis = node.Literal(0);
+  std::string value = nest.evaluator.Evaluate(node.operands[2], index).text;
+  index[axis] = nest.tree.DefineIndex(
+      nest.evaluator.Evaluate(node.operands[1], index), type.shape[axis]);
+  if (node.text != "set") {
+    const Scalar old = nest.tree.Element(target.buffer, type.dtype,
+                                         Offset(index, target.strides));
+    value =
+        Elementwise(Combiner(node), type.dtype, type.dtype, {old.text, value});
+  }
+  nest.Store(line, target, type.dtype, index, value);
+}
+
+}  // namespace
+
+KernelBody WriteMap(const Graph& graph, Value value, const View& target,
+                    NestOptions options) {
+  const Shape& shape = graph.TypeOf(value).shape;
+  if (options.flat) return *WriteRows(graph, value, target, 0, false, options);
+  const Node* node = graph.schedule.definition[value];
+  if (graph.buffer[value] == kNoBuffer &&
+      node->kind() == ir::OpKind::kReduction && PrefersColumns(graph, *node)) {
+    return WriteColumns(graph, *node, target, options);
+  }
+  const int inner_axis = schedule::InnerAxis(shape);
+  for (int split = 0; split < inner_axis; ++split) {
+    if (shape[split] == 1) continue;
+    if (auto body = WriteRows(graph, value, target, split, true, options)) {
+      return *std::move(body);
+    }
+  }
+  return *WriteRows(graph, value, target, inner_axis, false, options);
+}
+
+KernelBody WriteLines(const Graph& graph, const Node& node, int target_buffer,
+                      NestOptions options) {
+  const ir::Type& type = graph.TypeOf(node.result());
+  const ir::Type& walked = graph.TypeOf(node.operands.back());
+  const View target{target_buffer, 0, ContiguousStrides(type.shape)};
+  const int axis = node.Literal(0);
+  Shape lines = walked.shape;
+  lines[axis] = 1;
+  Nest nest(graph, ir::Product(lines));
+  LoopTree& tree = nest.tree;
+  Index index = Unflatten(nest.outer->variable, lines);
+  Scope* line = tree.Open(nest.outer, walked.shape[axis]);
+  line->vectorize = false;
+  if (node.op == Op::kArgsort) {
+    const Size start = Offset(index, target.strides);
+    const Scalar keys =
+        tree.Element(graph.buffer[node.operands[0]], walked.dtype, start);
+    const Scalar order = tree.Element(target_buffer, DType::kI64, start);
+    tree.Add(nest.outer, Cat("argsort<", node.sizes[1] == 1 ? "true" : "false",
+                             ">(&", keys.text, ", &", order.text, ", ",
+                             tree.Spell(walked.shape[axis]).text, ", ",
+                             tree.Spell(target.strides[axis]).text, ");"));
+  } else {
+    index[axis] = line->variable;
+    if (node.op == Op::kScatter) {
+      Scatter(graph, node, nest, line, target, index);
+    } else {
+      // Eager's scans accumulate in f64 at every length.
+      tree.Add(nest.outer, Cat(Accumulator(ReductionOf(Combiner(node)),
+                                           type.dtype, ir::Interval::kInfinity),
+                               " running;"));
+      const Scalar next = nest.evaluator.Evaluate(node.operands[0], index);
+      tree.Add(line, Cat("running.Add(", next.text, ");"));
+      nest.Store(line, target, type.dtype, index, "running.Result()");
+    }
+    tree.Close(line);
+  }
+  KernelBody body = nest.Finish(walked.shape, options);
+  body.name = ir::Info(node.op).name;
+  constexpr int64_t kCostOfScalarStep = 32;
+  body.work = body.work + walked.shape[axis] * kCostOfScalarStep;
+  return body;
+}
+
+KernelBody WriteEpilogue(const Graph& graph, Value value, const Node& product,
+                         int target) {
+  const ir::Type& type = graph.TypeOf(value);
+  const Shape rows(type.shape.begin(), type.shape.end() - 1);
+  LoopTree tree;
+  Evaluator evaluator(graph, tree);
+  Scope* row =
+      tree.Open(tree.root(), ir::Product(rows), "tile.row", "tile.row_end");
+  Scope* column =
+      tree.Open(row, type.shape.back(), "tile.column", "tile.column_end");
+  evaluator.Assume(
+      product.result(),
+      tree.Define(column, "f32",
+                  Cat("tile.At(", tree.Spell(row->variable).text, ", ",
+                      tree.Spell(column->variable).text, ")")));
+  const Index index =
+      Joined(Unflatten(row->variable, rows), {column->variable});
+  const Scalar result = evaluator.Evaluate(value, index);
+  const Scalar element = tree.Element(
+      target, type.dtype, Offset(index, ContiguousStrides(type.shape)));
+  tree.Add(column, Cat(element.text, " = ", result.text, ";"));
+  evaluator.CloseUpTo(column, tree.root());
+  KernelBody body = tree.Finish(0);
+  body.name = "epilogue_" + evaluator.Summary();
+  return body;
+}
+
+std::string Prelude(std::string_view dialect) {
+  static constexpr std::string_view kTypes =
+#include "compiler/codegen/types.quoted.inc"
+      ;
+  static constexpr std::string_view kOperations =
+#include "compiler/codegen/prelude.quoted.inc"
+      ;
+  return Cat(kTypes, "\n", dialect, "\n", kOperations, "\n");
+}
+
+}  // namespace ingot::codegen

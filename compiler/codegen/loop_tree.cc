@@ -1,0 +1,170 @@
+#include "compiler/codegen/loop_tree.h"
+
+#include "compiler/base/text.h"
+#include "compiler/codegen/indexing.h"
+#include "compiler/codegen/scalar_ops.h"
+
+namespace ingot::codegen {
+namespace {
+
+using ir::AtomKind;
+using ir::Size;
+
+constexpr int64_t kShortestVectorLoop = 4;
+
+std::string Indented(const std::string& text) {
+  std::string indented;
+  for (size_t start = 0; start < text.size();) {
+    const size_t end = text.find('\n', start) + 1;
+    indented += "  " + text.substr(start, end - start);
+    start = end;
+  }
+  return indented;
+}
+
+}  // namespace
+
+Size LoopTree::NewVariable(Scope* scope, const Size& extent) {
+  const int id = kFirstLocalId + static_cast<int>(variables_.size());
+  variables_[id] = {NewName('i'), scope};
+  return Size::Index(id, extent);
+}
+
+Scope* LoopTree::Open(Scope* parent, const Size& extent) {
+  Scope* loop = Open(parent, extent, "0", Spell(extent).text);
+  loop->trips = parent->trips * extent;
+  loop->vectorize =
+      !extent.is_constant() || extent.constant() >= kShortestVectorLoop;
+  return loop;
+}
+
+Scope* LoopTree::Open(Scope* parent, const Size& extent,
+                      const std::string& from, const std::string& to) {
+  Scope* loop = &scopes_.emplace_back(Scope{
+      .parent = parent, .depth = parent->depth + 1, .trips = parent->trips});
+  loop->variable = NewVariable(loop, extent);
+  const std::string i = Spell(loop->variable).text;
+  loop->header =
+      Cat("for (i64 ", i, " = ", from, "; ", i, " < ", to, "; ++", i, ") {\n");
+  parent->vectorize = false;
+  return loop;
+}
+
+void LoopTree::Close(Scope* loop) {
+  loop->parent->text += Cat(loop->vectorize ? "VECTORIZE\n" : "", loop->header,
+                            Indented(loop->text), "}\n");
+}
+
+void LoopTree::Add(Scope* scope, const std::string& statement) {
+  constexpr int kCostOfPolynomial = 16;
+  constexpr int kCostOfLibraryCall = 256;
+  int cost = 1;
+  if (statement.find("_f32(") != std::string::npos) cost = kCostOfPolynomial;
+  if (statement.find("NARY(") != std::string::npos) cost = kCostOfLibraryCall;
+  if (scope != root()) work_ = work_ + scope->trips * cost;
+  scope->text += statement + "\n";
+}
+
+Scalar LoopTree::Define(Scope* scope, const std::string& type,
+                        const std::string& expression) {
+  const std::string name = NewName('v');
+  Add(scope, Cat("const ", type, " ", name, " = ", expression, ";"));
+  return {name, scope};
+}
+
+std::string LoopTree::NewName(char prefix) {
+  return Cat(prefix, name_counts_[prefix]++);
+}
+
+Size LoopTree::DefineIndex(const Scalar& integer, const Size& extent) {
+  const Size index = NewVariable(integer.scope, extent);
+  Add(integer.scope, Cat("const i64 ", Spell(index).text, " = clamp_index(",
+                         integer.text, ", ", Spell(extent).text, ");"));
+  return index;
+}
+
+std::string LoopTree::Pass(const Argument& argument, const std::string& type,
+                           char prefix) {
+  arguments_.push_back(argument);
+  parameters_.push_back({type, NewName(prefix)});
+  return parameters_.back().name;
+}
+
+std::string LoopTree::SpellAtom(const ir::AtomPtr& atom, Scope*& scope) {
+  const Size whole(atom);
+  if (!HasLocalVariable(whole)) {
+    std::string& name = sizes_[whole];
+    if (name.empty()) name = Pass(whole, "i64", 'n');
+    return name;
+  }
+  if (atom->is_variable()) {
+    const Variable& variable = variables_.at(atom->id);
+    scope = Deeper(scope, variable.scope);
+    return variable.name;
+  }
+  std::string name = Cat("index_", ir::AtomName(atom->kind));
+  if (atom->kind == AtomKind::kFloorDiv || atom->kind == AtomKind::kMod) {
+    ir::Contains(whole, [&](const ir::Atom& inner) {
+      if (inner.is_variable()) divided_.insert(inner.id);
+      return false;
+    });
+    if (ir::ProvablyAtMost(0, atom->left) &&
+        ir::ProvablyAtMost(0, atom->right)) {
+      name += "_natural";
+    }
+  }
+  const std::string left = SpellSum(atom->left, scope);
+  return Cat(name, "(", left, ", ", SpellSum(atom->right, scope), ")");
+}
+
+std::string LoopTree::SpellSum(const Size& size, Scope*& scope) {
+  std::vector<std::string> terms;
+  for (const ir::Term& term : size.terms()) {
+    std::vector<std::string> factors;
+    for (const ir::AtomPtr& atom : term.factors) {
+      factors.push_back(SpellAtom(atom, scope));
+    }
+    if (term.coefficient != 1) factors.push_back(Cat(term.coefficient));
+    terms.push_back(Join(factors, " * "));
+  }
+  if (size.constant() != 0 || terms.empty()) {
+    terms.push_back(Cat(size.constant()));
+  }
+  return Join(terms, " + ");
+}
+
+Scalar LoopTree::Spell(const Size& size) {
+  Scope* scope = root();
+  std::string text = SpellSum(size, scope);
+  return {std::move(text), scope};
+}
+
+Scalar LoopTree::Element(int buffer, DType dtype, const Size& offset) {
+  std::vector<ir::Term> varying_terms;
+  for (const ir::Term& term : offset.terms()) {
+    if (HasLocalVariable(Size(0, {term}))) varying_terms.push_back(term);
+  }
+  const Size varying(0, std::move(varying_terms));
+  const Address address{buffer, (offset - varying) * DTypeBytes(dtype)};
+  std::string& pointer = pointers_[address];
+  if (pointer.empty()) pointer = Pass(address, MemoryType(dtype) + "*", 'p');
+  const Scalar index = Spell(varying);
+  return {Cat(pointer, "[", index.text, "]"), index.scope};
+}
+
+bool LoopTree::Divides(const Scope* loop) const {
+  return divided_.contains(loop->variable.AsAtom()->id);
+}
+
+KernelBody LoopTree::Finish(int first_argument) {
+  std::string text;
+  for (const Parameter& parameter : parameters_) {
+    text += Cat(parameter.type, " const ", parameter.name, " = (",
+                parameter.type, ")args[", first_argument++, "];\n");
+  }
+  return {.text = Indented(text + root()->text),
+          .arguments = arguments_,
+          .work = work_};
+}
+
+}  // namespace ingot::codegen

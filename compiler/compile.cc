@@ -1,0 +1,89 @@
+#include "compiler/compile.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "compiler/base/environment.h"
+#include "compiler/base/files.h"
+#include "compiler/base/text.h"
+#include "compiler/cpu/clang.h"
+#include "compiler/cpu/sources.h"
+#include "compiler/cuda/nvrtc.h"
+#include "compiler/cuda/sources.h"
+#include "compiler/ir/printer.h"
+#include "compiler/translate.h"
+
+namespace ingot {
+namespace {
+
+int UsableCores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores)
+                                                          : 1;
+}
+
+void Dump(const Translation& translation, const std::string& folder) {
+  std::error_code reported_by_the_first_write;
+  std::filesystem::create_directories(folder, reported_by_the_first_write);
+  WriteFileAtomically(folder + "/optimized.ir",
+                      ir::ToString(translation.cpu_module));
+  const auto write = [&](const std::vector<lower::KernelSource>& kernels,
+                         const std::string& prelude, const char* extension) {
+    for (size_t i = 0; i < kernels.size(); ++i) {
+      WriteFileAtomically(Cat(folder, "/", i, "_", kernels[i].name, extension),
+                          prelude + kernels[i].source);
+    }
+  };
+  write(translation.cpu_kernels, cpu::Prelude(), ".cc");
+  write(translation.cuda_kernels, cuda::Prelude(), ".cu");
+}
+
+}  // namespace
+
+Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
+  const std::vector<format::CudaImage> images =
+      cuda::ImagesFor(options.cuda_archs);
+  Translation translation =
+      Translate(graph::ReadGraph(graph_file), !images.empty());
+  if (!options.dump_folder.empty()) Dump(translation, options.dump_folder);
+
+  Compiled compiled{.description = std::move(translation.description)};
+  format::Description& description = compiled.description;
+  description.cpu_kernels.resize(translation.cpu_kernels.size());
+  description.cuda_kernels.resize(translation.cuda_kernels.size());
+  std::vector<cache::Job> jobs;
+  std::vector<std::string*> destinations;
+
+  const Environment clang = FindEnvironment("INGOT_CLANG_ENV");
+  for (size_t i = 0; i < translation.cpu_kernels.size(); ++i) {
+    format::CpuKernel& kernel = description.cpu_kernels[i];
+    kernel.name = translation.cpu_kernels[i].name;
+    for (int variant = 0; variant < format::kCpuVariantCount; ++variant) {
+      jobs.push_back(cpu::ClangJob(clang, translation.cpu_kernels[i].source,
+                                   static_cast<format::CpuVariant>(variant)));
+      destinations.push_back(&kernel.code[variant]);
+    }
+  }
+  const Environment toolkit =
+      images.empty() ? Environment{} : FindEnvironment("INGOT_CUDA_ENV");
+  for (size_t i = 0; i < translation.cuda_kernels.size(); ++i) {
+    format::CudaKernel& kernel = description.cuda_kernels[i];
+    kernel = {translation.cuda_kernels[i].name, images};
+    for (format::CudaImage& image : kernel.images) {
+      jobs.push_back(
+          cuda::NvrtcJob(toolkit, translation.cuda_kernels[i].source, image));
+      destinations.push_back(&image.bytes);
+    }
+  }
+
+  std::vector<std::string> built =
+      cache::GetOrMake(options.cache, jobs, UsableCores(), &compiled.counts);
+  for (size_t i = 0; i < built.size(); ++i) {
+    *destinations[i] = std::move(built[i]);
+  }
+  return compiled;
+}
+
+}  // namespace ingot

@@ -1,0 +1,32 @@
+// The compiler: a graph file in, a program without its weights out.
+
+#ifndef COMPILER_COMPILE_H_
+#define COMPILER_COMPILE_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cache/client.h"
+#include "runtime/format/description.h"
+
+namespace ingot {
+
+struct CompileOptions {
+  std::vector<std::string> cuda_archs;
+  cache::Settings cache;
+  // If not empty, receives the optimised IR and each kernel's source.
+  std::string dump_folder;
+};
+
+struct Compiled {
+  format::Description description;
+  cache::Counts counts;
+};
+
+// The result depends on the graph, `cuda_archs` and the pinned compilers alone.
+Compiled Compile(std::string_view graph_file, const CompileOptions& options);
+
+}  // namespace ingot
+
+#endif  // COMPILER_COMPILE_H_

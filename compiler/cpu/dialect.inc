@@ -1,0 +1,91 @@
+// What CPU kernels need beyond the shared prelude.
+
+#define INLINE static inline __attribute__((always_inline))
+#define METHOD __attribute__((always_inline))
+#define KERNEL extern "C" void
+// Also lets a sum be split across lanes. Nothing else is reordered.
+#define VECTORIZE _Pragma("clang loop vectorize(assume_safety)")
+#define UNARY(name, number) context->unary[number]
+#define BINARY(name, number) context->binary[number]
+
+// Mirrors ingot::format::KernelContext.
+struct Context {
+  void (*parallel)(const Context* context,
+                   void (*task)(const void* closure, i64 task, i64 thread),
+                   const void* closure, i64 count);
+  i64 threads;
+  f64 (*const* unary)(f64);
+  f64 (*const* binary)(f64, f64);
+};
+
+// The part of a matrix product that an epilogue finishes.
+struct Tile {
+  static constexpr i64 kColumns = 64;
+  const f32* values;
+  i64 row;
+  i64 row_end;
+  i64 column;
+  i64 column_end;
+  METHOD f32 At(i64 i, i64 j) const {
+    return values[(i - row) * kColumns + (j - column)];
+  }
+};
+
+// Calls body(begin, end) over 0..count-1, on several threads if that pays.
+// `work` is roughly the scalar operations in one iteration.
+template <class Body>
+INLINE void for_ranges(const Context* context, i64 count, i64 work,
+                       const Body& body) {
+  constexpr f32 kWorkPerTask = 32768;
+  constexpr i64 kTasksPerThread = 8;
+  if (count <= 0) return;
+  i64 tasks = context->threads == 1 ? 1 : context->threads * kTasksPerThread;
+  const f32 worthwhile = (f32)count * (f32)work / kWorkPerTask;
+  if (worthwhile < (f32)tasks) tasks = (i64)worthwhile;
+  if (count < tasks) tasks = count;
+  if (tasks <= 1) return body(0, count);
+  if (tasks > context->threads) tasks -= tasks % context->threads;
+  const struct Split {
+    const Body& body;
+    i64 share;
+    i64 extra;
+  } split = {body, count / tasks, count % tasks};
+  context->parallel(
+      context,
+      [](const void* closure, i64 task, i64) {
+        const Split& s = *(const Split*)closure;
+        const i64 begin = task * s.share + (task < s.extra ? task : s.extra);
+        s.body(begin, begin + s.share + (task < s.extra));
+      },
+      &split, tasks);
+}
+
+INLINE i32 bits_of(f32 x) { return __builtin_bit_cast(i32, x); }
+INLINE i64 bits_of(f64 x) { return __builtin_bit_cast(i64, x); }
+INLINE f32 f32_from_bits(u32 x) { return __builtin_bit_cast(f32, x); }
+INLINE f32 float_from_bits(i32 x) { return __builtin_bit_cast(f32, x); }
+INLINE f64 float_from_bits(i64 x) { return __builtin_bit_cast(f64, x); }
+
+#define BUILTIN(name, builtin)                                       \
+  INLINE f32 name(f32 x) { return __builtin_elementwise_##builtin(x); } \
+  INLINE f64 name(f64 x) { return __builtin_elementwise_##builtin(x); }
+BUILTIN(abs_of, abs)
+BUILTIN(sqrt_of, sqrt)
+BUILTIN(floor_of, floor)
+BUILTIN(ceil_of, ceil)
+BUILTIN(trunc_of, trunc)
+BUILTIN(round_of, roundeven)
+
+template <class T>
+INLINE T copysign_of(T magnitude, T sign) {
+  return __builtin_elementwise_copysign(magnitude, sign);
+}
+
+template <class T>
+INLINE T multiply_add(T a, T b, T c) {
+#ifdef __FMA__
+  return __builtin_elementwise_fma(a, b, c);
+#else
+  return a * b + c;
+#endif
+}

@@ -1,0 +1,25 @@
+// Complete, header-free sources of CPU kernels.
+
+#ifndef COMPILER_CPU_SOURCES_H_
+#define COMPILER_CPU_SOURCES_H_
+
+#include <string>
+
+#include "compiler/codegen/kernel.h"
+
+namespace ingot::cpu {
+
+// A kernel's arguments are its count, its work, and then its body's.
+inline constexpr int kFirstBodyArgument = 2;
+
+std::string KernelSource(const codegen::KernelBody& body);
+std::string EpilogueSource(const codegen::KernelBody& body);
+std::string MatmulSource();
+std::string AttentionSource();
+
+// What goes before each of those.
+const std::string& Prelude();
+
+}  // namespace ingot::cpu
+
+#endif  // COMPILER_CPU_SOURCES_H_

@@ -1,0 +1,32 @@
+// What CUDA kernels need beyond the shared prelude.
+
+#define INLINE static __device__ __forceinline__
+#define METHOD __device__ __forceinline__
+#define VECTORIZE
+#define UNARY(name, number) name
+#define BINARY(name, number) name
+
+INLINE i32 bits_of(f32 x) { return __float_as_int(x); }
+INLINE i64 bits_of(f64 x) { return __double_as_longlong(x); }
+INLINE f32 f32_from_bits(u32 x) { return __uint_as_float(x); }
+INLINE f32 float_from_bits(i32 x) { return __int_as_float(x); }
+INLINE f64 float_from_bits(i64 x) { return __longlong_as_double(x); }
+
+#define BUILTIN(name, builtin)                     \
+  INLINE f32 name(f32 x) { return builtin##f(x); } \
+  INLINE f64 name(f64 x) { return builtin(x); }
+BUILTIN(abs_of, fabs)
+BUILTIN(sqrt_of, sqrt)
+BUILTIN(floor_of, floor)
+BUILTIN(ceil_of, ceil)
+BUILTIN(trunc_of, trunc)
+BUILTIN(round_of, rint)
+
+INLINE f32 copysign_of(f32 a, f32 b) { return copysignf(a, b); }
+INLINE f64 copysign_of(f64 a, f64 b) { return copysign(a, b); }
+INLINE f32 exp_f32(f32 x) { return expf(x); }
+INLINE f32 expm1_f32(f32 x) { return expm1f(x); }
+INLINE f32 log_f32(f32 x) { return logf(x); }
+INLINE f32 log1p_f32(f32 x) { return log1pf(x); }
+INLINE f32 tanh_f32(f32 x) { return tanhf(x); }
+INLINE f32 erf_f32(f32 x) { return erff(x); }

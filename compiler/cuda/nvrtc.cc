@@ -1,0 +1,120 @@
+#include "compiler/cuda/nvrtc.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <set>
+
+#include "compiler/base/error.h"
+#include "compiler/base/text.h"
+#include "compiler/cuda/sources.h"
+
+namespace ingot::cuda {
+namespace {
+
+// What the pinned NVRTC reports from nvrtcGetSupportedArchs.
+constexpr std::array kArchs = {75, 80,  86,  87,  88,  89,
+                               90, 100, 103, 110, 120, 121};
+
+// Loaded on first use, so that a build without CUDA needs none of it.
+class Nvrtc {
+ public:
+  explicit Nvrtc(const std::string& root)
+      : library_(dlopen((root + "/lib/libnvrtc.so.13").c_str(), RTLD_NOW)) {
+    if (library_ == nullptr) {
+      throw UserError(Cat("cannot load NVRTC: ", dlerror()));
+    }
+  }
+
+  std::string Compile(const std::string& source,
+                      const std::vector<std::string>& flags, bool ptx) const {
+    void* program = nullptr;
+    const char* const* const no_headers = nullptr;
+    Require("nvrtcCreateProgram", &program, source.c_str(), +"kernel.cu", 0,
+            no_headers, no_headers);
+    const auto destroy = [this](void** p) { Call("nvrtcDestroyProgram", p); };
+    const std::unique_ptr<void*, decltype(destroy)> owner(&program, destroy);
+    std::vector<const char*> options;
+    options.reserve(flags.size());
+    for (const std::string& flag : flags) options.push_back(flag.c_str());
+    if (Call("nvrtcCompileProgram", program, static_cast<int>(options.size()),
+             options.data()) != 0) {
+      throw InternalError(Cat("NVRTC failed:\n", Get("ProgramLog", program)));
+    }
+    return Get(ptx ? "PTX" : "CUBIN", program);
+  }
+
+ private:
+  // Every NVRTC function returns an nvrtcResult, which is 0 for success.
+  template <typename... Arguments>
+  int Call(const std::string& name, Arguments... arguments) const {
+    void* const function = dlsym(library_, name.c_str());
+    if (function == nullptr) throw InternalError("NVRTC lacks " + name);
+    return reinterpret_cast<int (*)(Arguments...)>(function)(arguments...);
+  }
+
+  template <typename... Arguments>
+  void Require(const std::string& name, Arguments... arguments) const {
+    if (const int result = Call(name, arguments...); result != 0) {
+      throw InternalError(Cat(name, " returned ", result));
+    }
+  }
+
+  std::string Get(std::string_view product, void* program) const {
+    size_t size = 0;
+    Require(Cat("nvrtcGet", product, "Size"), program, &size);
+    std::string bytes(size, '\0');
+    Require(Cat("nvrtcGet", product), program, bytes.data());
+    return bytes;
+  }
+
+  void* library_;
+};
+
+int ParseArch(const std::string& name) {
+  std::vector<std::string> known;
+  for (const int arch : kArchs) {
+    known.push_back(Cat("sm_", arch));
+    if (name == known.back()) return arch;
+  }
+  throw UserError(
+      Cat("`", name, "` is not a CUDA architecture; use one of ", Join(known)));
+}
+
+}  // namespace
+
+std::vector<format::CudaImage> ImagesFor(
+    const std::vector<std::string>& archs) {
+  std::set<int> numbers;
+  for (const std::string& name : archs) numbers.insert(ParseArch(name));
+  std::vector<format::CudaImage> images;
+  images.reserve(numbers.size() + 1);
+  for (const int number : numbers) images.push_back({.arch = number});
+  if (!images.empty()) {
+    images.push_back({.arch = images.back().arch, .is_ptx = true});
+  }
+  return images;
+}
+
+cache::Job NvrtcJob(const Environment& cuda, const std::string& source,
+                    const format::CudaImage& image) {
+  const bool ptx = image.is_ptx;
+  const std::vector<std::string> flags = {
+      Cat("--gpu-architecture=", ptx ? "compute_" : "sm_", image.arch),
+      "--std=c++20", "--fmad=false", "--disable-warnings"};
+  return {cache::KeyBuilder()
+              .Add("format", "nvrtc-1")
+              .Add("compiler", cuda.identity)
+              .Add("flags", Join(flags, " "))
+              .Add("prelude", Prelude())
+              .Add("source", source)
+              .Finish(),
+          [=] {
+            static const Nvrtc kNvrtc(cuda.root);
+            return kNvrtc.Compile(Prelude() + source, flags, ptx);
+          }};
+}
+
+}  // namespace ingot::cuda

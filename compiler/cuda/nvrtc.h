@@ -1,0 +1,25 @@
+// Builds CUDA kernels with the pinned NVRTC, which needs no GPU or driver.
+
+#ifndef COMPILER_CUDA_NVRTC_H_
+#define COMPILER_CUDA_NVRTC_H_
+
+#include <string>
+#include <vector>
+
+#include "cache/client.h"
+#include "compiler/base/environment.h"
+#include "runtime/format/description.h"
+
+namespace ingot::cuda {
+
+// Empty images: a cubin for each architecture, such as "sm_90", and PTX of the
+// newest for later cards. Throws UserError for a name that is not one.
+std::vector<format::CudaImage> ImagesFor(const std::vector<std::string>& archs);
+
+// The job that turns a source from sources.h into the image's bytes.
+cache::Job NvrtcJob(const Environment& cuda, const std::string& source,
+                    const format::CudaImage& image);
+
+}  // namespace ingot::cuda
+
+#endif  // COMPILER_CUDA_NVRTC_H_

@@ -1,0 +1,60 @@
+// The graph file that capture writes. See docs/ir.md.
+
+#ifndef COMPILER_GRAPH_GRAPH_H_
+#define COMPILER_GRAPH_GRAPH_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/ir/ir.h"
+#include "runtime/format/description.h"
+
+namespace ingot::graph {
+
+struct Tensor {
+  format::WeightKind kind = format::WeightKind::kParameter;
+  std::vector<std::string> names;
+  std::string digest;  // Of a constant's bytes.
+};
+
+struct Input {
+  std::string name;
+  std::optional<int> dim;  // The symbol that its value is.
+  std::optional<int64_t> equals;
+};
+
+struct Guard {
+  ir::Size holds;
+  std::string text;
+};
+
+struct Variant {
+  int function = 0;
+  std::string signature;
+  std::vector<std::string> dims;
+  std::vector<Input> inputs;
+  std::vector<int32_t> written_inputs;
+  std::vector<Guard> guards;
+  std::string structure;
+};
+
+struct Entry {
+  std::string name;
+  std::vector<Variant> variants;
+};
+
+struct Graph {
+  ir::Module module;
+  std::vector<Tensor> weights;
+  std::vector<Tensor> states;
+  std::vector<Entry> entries;
+};
+
+// The result is verified. Throws UserError if the file is malformed.
+Graph ReadGraph(std::string_view json);
+
+}  // namespace ingot::graph
+
+#endif  // COMPILER_GRAPH_GRAPH_H_

@@ -1,0 +1,104 @@
+#include "compiler/ir/ir.h"
+
+#include <algorithm>
+
+#include "compiler/base/error.h"
+#include "compiler/base/text.h"
+
+namespace ingot::ir {
+
+Value Function::NewValue(Type type) {
+  if (types.size() >= kMaxValues) {
+    throw UserError(Cat("the graph has over ", kMaxValues,
+                        " nodes; split the model into several entry points"));
+  }
+  types.push_back(std::move(type));
+  return static_cast<Value>(types.size() - 1);
+}
+
+Type Weight::StoredType() const {
+  switch (layout) {
+    case format::Layout::kRowMajor:
+      return type;
+    case format::Layout::kPanelsOfColumns:
+      return {type.dtype, PanelShape(type.shape)};
+    case format::Layout::kPanelsOfRows:
+      break;
+  }
+  const Size depth = Product({type.shape.begin() + 1, type.shape.end()});
+  return {type.dtype, PanelShape({depth, type.shape[0]})};
+}
+
+Shape PanelShape(const Shape& shape) {
+  Shape panels(shape.begin(), shape.end() - 2);
+  panels.push_back(CeilDiv(shape.back(), format::kPanelWidth));
+  panels.push_back(shape[shape.size() - 2]);
+  panels.emplace_back(format::kPanelWidth);
+  return panels;
+}
+
+Value Builder::Add(Op op, std::vector<Value> operands, Type type,
+                   std::vector<Size> sizes, std::string text) {
+  const Value result = function_.NewValue(std::move(type));
+  nodes_.push_back({.op = op,
+                    .sizes = std::move(sizes),
+                    .operands = std::move(operands),
+                    .text = std::move(text),
+                    .results = {result}});
+  return result;
+}
+
+Value Builder::Elementwise(Op op, std::vector<Value> operands) {
+  Type type = TypeOf(operands.back());
+  if (IsComparison(op)) type.dtype = DType::kBool;
+  return Add(op, std::move(operands), std::move(type));
+}
+
+Value Builder::Fill(Type type, std::string text) {
+  return Add(Op::kFill, {}, std::move(type), {}, std::move(text));
+}
+
+Value Builder::Reshape(Value value, Shape shape) {
+  return Add(Op::kReshape, {value}, {TypeOf(value).dtype, std::move(shape)});
+}
+
+Value Builder::Broadcast(Value value, Shape shape) {
+  return Add(Op::kBroadcast, {value}, {TypeOf(value).dtype, std::move(shape)});
+}
+
+Value Builder::Permute(Value value, const std::vector<int>& axes) {
+  const Type source = TypeOf(value);
+  Type type{source.dtype, {}};
+  for (const int axis : axes) type.shape.push_back(source.shape[axis]);
+  return Add(Op::kPermute, {value}, type, {axes.begin(), axes.end()});
+}
+
+Value Builder::Reduce(Op op, Value value, int axis) {
+  Type type = TypeOf(value);
+  type.shape[axis] = 1;
+  return Add(op, {value}, type, {axis});
+}
+
+void ForEachUse(const Node& node, const std::function<void(Value)>& visit) {
+  for (const Value operand : node.operands) visit(operand);
+  for (const Region& region : node.regions) {
+    for (const Node& inner : region.nodes) ForEachUse(inner, visit);
+    for (const Value result : region.results) visit(result);
+  }
+}
+
+void ForEachRegion(Region& region, const std::function<void(Region&)>& visit) {
+  for (Node& node : region.nodes) {
+    for (Region& inner : node.regions) ForEachRegion(inner, visit);
+  }
+  visit(region);
+}
+
+bool HasEffects(const Node& node) {
+  if (node.kind() == OpKind::kEffect || node.op == Op::kCall) return true;
+  return std::ranges::any_of(node.regions, [](const Region& region) {
+    return std::ranges::any_of(region.nodes, HasEffects);
+  });
+}
+
+}  // namespace ingot::ir

@@ -1,0 +1,120 @@
+// The IR: functions of immutable tensors. See docs/ir.md.
+
+#ifndef COMPILER_IR_IR_H_
+#define COMPILER_IR_IR_H_
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/op.h"
+#include "compiler/ir/size.h"
+#include "runtime/dtype.h"
+#include "runtime/format/description.h"
+
+namespace ingot::ir {
+
+inline constexpr int kMaxNesting = 32;
+inline constexpr size_t kMaxValues = 2'000'000;  // In a function, inlined.
+
+using Shape = std::vector<Size>;
+
+struct Type {
+  DType dtype = DType::kF32;
+  Shape shape;
+
+  int rank() const { return static_cast<int>(shape.size()); }
+  Size Elements() const { return Product(shape); }
+  Size Bytes() const { return Elements() * DTypeBytes(dtype); }
+  friend bool operator==(const Type&, const Type&) = default;
+};
+
+// An index into Function::types.
+using Value = int32_t;
+
+struct Node;
+
+struct Region {
+  std::optional<Size> index;  // A loop's.
+  std::vector<Value> parameters;
+  std::vector<Node> nodes;  // Definitions come before uses.
+  std::vector<Value> results;
+};
+
+struct Node {
+  Op op = Op::kFill;
+  std::vector<Size> sizes;
+  std::vector<Value> operands;
+  std::string text;
+  std::vector<Value> results;
+  std::vector<Region> regions;
+
+  OpKind kind() const { return Info(op).kind; }
+  Value result() const { return results.front(); }
+  // One of `sizes` that the verifier knows to be a small literal.
+  int Literal(size_t i) const { return static_cast<int>(sizes[i].constant()); }
+};
+
+struct Function {
+  std::vector<Size> symbols;
+  std::vector<Type> types;
+  Region body;
+  int next_symbol = 0;   // Above the id of every symbol and index.
+  bool is_entry = true;  // Else only other functions call it.
+
+  Value NewValue(Type type);
+};
+
+struct Weight {
+  Type type;  // As eager has it.
+  format::Layout layout = format::Layout::kRowMajor;
+
+  // What `weight<i>()` gives.
+  Type StoredType() const;
+};
+
+struct Module {
+  std::vector<Weight> weights;
+  std::vector<Type> states;
+  std::vector<Function> functions;
+};
+
+// The shape of `panels` for a [..., K, N] operand: [..., ceil(N / 16), K, 16].
+Shape PanelShape(const Shape& shape);
+
+// Appends single-result nodes to a list.
+class Builder {
+ public:
+  Builder(Function& function, std::vector<Node>& nodes)
+      : function_(function), nodes_(nodes) {}
+
+  // A copy, since adding a value may move the types.
+  Type TypeOf(Value value) const { return function_.types[value]; }
+
+  Value Add(Op op, std::vector<Value> operands, Type type,
+            std::vector<Size> sizes = {}, std::string text = {});
+  Value Elementwise(Op op, std::vector<Value> operands);
+  Value Fill(Type type, std::string text);
+  Value Reshape(Value value, Shape shape);
+  Value Broadcast(Value value, Shape shape);
+  Value Permute(Value value, const std::vector<int>& axes);
+  Value Reduce(Op op, Value value, int axis);
+  // Makes the node that defined the last value define `value` instead.
+  void RenameLast(Value value) { nodes_.back().results = {value}; }
+
+ private:
+  Function& function_;
+  std::vector<Node>& nodes_;
+};
+
+// Visits a node's operands, and all that its regions read or return.
+void ForEachUse(const Node& node, const std::function<void(Value)>& visit);
+// Visits the regions inside `region`, innermost first, and then `region`.
+void ForEachRegion(Region& region, const std::function<void(Region&)>& visit);
+bool HasEffects(const Node& node);
+
+}  // namespace ingot::ir
+
+#endif  // COMPILER_IR_IR_H_

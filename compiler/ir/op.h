@@ -1,0 +1,71 @@
+// The primitive operators. docs/ir.md gives their meaning.
+
+#ifndef COMPILER_IR_OP_H_
+#define COMPILER_IR_OP_H_
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "runtime/dtype.h"
+
+namespace ingot::ir {
+
+// clang-format off
+enum class Op : uint8_t {
+  kWeight, kState, kFill, kSize, kIota,
+  kCast, kSelect, kNeg, kAbs, kNot,
+  kSqrt, kExp, kExpm1, kLog, kLog1p, kTanh, kSigmoid, kErf, kErfc, kLgamma,
+  kSin, kCos, kTan, kAsin, kAcos, kAtan, kSinh, kCosh, kAsinh, kAcosh, kAtanh,
+  kFloor, kCeil, kTrunc, kRound,
+  kAdd, kSub, kMul, kDiv, kFmod, kPow, kAtan2, kCopysign, kMax, kMin,
+  kAnd, kOr, kXor, kShl, kShr, kEq, kNe, kLt, kLe,
+  kReshape, kBroadcast, kPermute, kSlice, kWindow, kUnpanels,
+  kSum, kProd, kAmax, kAmin, kArgmax, kArgmin,
+  kGather, kPanels, kConcat, kUpdate, kScatter, kScan, kArgsort,
+  kMatmul, kMatmulPanels, kAttention,
+  kCheck, kSetState, kCall, kLoop, kIf, kWhile,
+};
+// clang-format on
+
+enum class OpKind : uint8_t {
+  kLeaf,
+  kElementwise,
+  kMovement,  // Only renumbers its operand's elements.
+  kReduction,
+  kOther,
+  kEffect,
+  kControl,
+};
+
+// Sets of element types.
+enum TypeSet : uint8_t {
+  kFloats = 1,
+  kIntegers = 2,
+  kBooleans = 4,
+  kStorageFloats = 8,
+  kNumbers = kFloats | kIntegers,
+  kOrdered = kNumbers | kBooleans,
+  kAnyType = kOrdered | kStorageFloats,
+};
+TypeSet TypeSetOf(DType dtype);
+
+inline constexpr int kAnyCount = -1;
+
+struct OpInfo {
+  Op op;
+  std::string_view name;
+  OpKind kind;
+  int operands;
+  int sizes;
+  int accepts;  // The TypeSet of the first operand.
+};
+
+const OpInfo& Info(Op op);
+std::optional<Op> FindOp(std::string_view name);
+
+inline bool IsComparison(Op op) { return op >= Op::kEq && op <= Op::kLe; }
+
+}  // namespace ingot::ir
+
+#endif  // COMPILER_IR_OP_H_

@@ -1,0 +1,292 @@
+#include "compiler/ir/type_rules.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "compiler/base/text.h"
+#include "compiler/ir/printer.h"
+
+namespace ingot::ir {
+namespace {
+
+bool MayEqual(const Size& a, const Size& b) {
+  return a == b || Apply(AtomKind::kEq, a, b) != 0;
+}
+
+bool IsCombiner(const std::string& text) {
+  return text == "add" || text == "mul" || text == "max" || text == "min";
+}
+
+// Works out each operator's result type. Where the operands leave a size open,
+// it is read from the declared result.
+class TypeRules {
+ public:
+  TypeRules(const Function& function, const Node& node)
+      : function_(function),
+        node_(node),
+        declared_(function.types[node.result()]) {}
+
+  Type Leaf(const Module& module) const {
+    switch (node_.op) {
+      case Op::kWeight:
+        return module
+            .weights[RequireLiteralBelow(node_.sizes[0], module.weights.size())]
+            .StoredType();
+      case Op::kState:
+        return module
+            .states[RequireLiteralBelow(node_.sizes[0], module.states.size())];
+      case Op::kSize:
+        return {DType::kI64, {}};
+      case Op::kIota:
+        Require(declared_.rank() == 1, "the rank must be 1");
+        return {DType::kI64, declared_.shape};
+      default:
+        Require(ParseNumber(node_.text).has_value(), "expected a number");
+        return declared_;
+    }
+  }
+
+  Type Elementwise() const {
+    Type type = Operand(node_.operands.size() - 1);
+    for (size_t i = 0; i < node_.operands.size(); ++i) {
+      const bool is_condition = node_.op == Op::kSelect && i == 0;
+      RequireMatch(Operand(i),
+                   {is_condition ? DType::kBool : type.dtype, type.shape});
+    }
+    if (IsComparison(node_.op)) type.dtype = DType::kBool;
+    if (node_.op == Op::kCast) type.dtype = declared_.dtype;
+    return type;
+  }
+
+  Type Movement() const {
+    Type type = Operand(0);
+    switch (node_.op) {
+      case Op::kReshape:
+        Require(MayEqual(type.Elements(), declared_.Elements()),
+                "the number of elements must not change");
+        return {type.dtype, declared_.shape};
+      case Op::kBroadcast:
+        for (int i = 0; i < type.rank(); ++i) {
+          if (type.shape[i] == 1) type.shape[i] = Declared(i);
+        }
+        return type;
+      case Op::kPermute:
+        return Permuted();
+      case Op::kUnpanels:
+        Require(declared_.rank() == 2, "the rank must be 2");
+        RequireMatch(type, {declared_.dtype, PanelShape(declared_.shape)});
+        return declared_;
+      case Op::kSlice:
+        type.shape[Axis()] = Declared(Axis());
+        RequireInBounds(Declared(Axis()));
+        return type;
+      default:
+        type.shape[Axis()] = Declared(Axis() + 1);
+        type.shape.insert(type.shape.begin() + Axis(), Declared(Axis()));
+        return type;
+    }
+  }
+
+  Type Reduction() const {
+    Type type = Operand(0);
+    for (size_t i = 0; i < node_.sizes.size(); ++i) {
+      type.shape[Axis(i)] = 1;
+      Require(i == 0 || Axis(i - 1) < Axis(i), "the axes must ascend");
+    }
+    if (node_.op == Op::kArgmax || node_.op == Op::kArgmin) {
+      type.dtype = DType::kI64;
+    }
+    return type;
+  }
+
+  Type Other() const {
+    Require(!node_.operands.empty(), "expected an operand");
+    const Type& first = Operand(0);
+    switch (node_.op) {
+      case Op::kGather:
+        return {first.dtype, AlongAxis(1, DType::kI64).shape};
+      case Op::kConcat:
+        return Concatenated();
+      case Op::kUpdate:
+        RequireInBounds(AlongAxis(1, first.dtype).shape[Axis()]);
+        return first;
+      case Op::kScatter:
+        RequireMatch(Operand(2),
+                     {first.dtype, AlongAxis(1, DType::kI64).shape});
+        if (node_.text != "set") RequireCombiner();
+        return first;
+      case Op::kScan:
+        Axis();
+        RequireCombiner();
+        return first;
+      case Op::kArgsort:
+        Axis();
+        RequireLiteralBelow(node_.sizes[1], 2);
+        return {DType::kI64, first.shape};
+      case Op::kPanels:
+        Require(first.rank() >= 2, "the rank must be 2 or more");
+        return {first.dtype, PanelShape(first.shape)};
+      case Op::kAttention:
+        return Attention();
+      default:
+        return MatrixProduct();
+    }
+  }
+
+ private:
+  const Type& Operand(size_t i) const {
+    return function_.types[node_.operands[i]];
+  }
+  int Axis(size_t i = 0) const {
+    return RequireLiteralBelow(node_.sizes[i], Operand(0).shape.size());
+  }
+  const Size& Declared(int axis) const {
+    Require(axis >= 0 && axis < declared_.rank(),
+            "the result has too few axes");
+    return declared_.shape[axis];
+  }
+
+  // Operand `i`, which must equal operand 0 except along the axis.
+  const Type& AlongAxis(size_t i, DType dtype) const {
+    Type expected{dtype, Operand(0).shape};
+    Require(Operand(i).rank() == expected.rank(), "the ranks must be equal");
+    expected.shape[Axis()] = Operand(i).shape[Axis()];
+    RequireMatch(Operand(i), expected);
+    return Operand(i);
+  }
+
+  void RequireCombiner() const {
+    Require(IsCombiner(node_.text), "expected add, mul, max or min");
+    const bool is_extreme = node_.text == "max" || node_.text == "min";
+    Require(
+        (TypeSetOf(Operand(0).dtype) & (is_extreme ? kOrdered : kNumbers)) != 0,
+        "the element type is not accepted");
+  }
+
+  void RequireInBounds(const Size& count) const {
+    if (RangeOf(count).low <= 0) return;
+    const Size& first = node_.sizes[1];
+    for (const Size& end : {first, first + (count - 1) * node_.sizes[2]}) {
+      Require(!ProvablyAtMost(end, -1) &&
+                  !ProvablyAtMost(Operand(0).shape[Axis()], end),
+              "the slice is out of bounds");
+    }
+  }
+
+  Type Permuted() const {
+    const Type& source = Operand(0);
+    Require(node_.sizes.size() == source.shape.size(), "expected every axis");
+    Type type{source.dtype, {}};
+    for (size_t i = 0; i < node_.sizes.size(); ++i) {
+      Require(std::ranges::count(node_.sizes, node_.sizes[i]) == 1,
+              "an axis is repeated");
+      type.shape.push_back(source.shape[Axis(i)]);
+    }
+    return type;
+  }
+
+  Type Concatenated() const {
+    Type type = Operand(0);
+    Size& total = type.shape[Axis()];
+    for (size_t i = 1; i < node_.operands.size(); ++i) {
+      total = total + AlongAxis(i, type.dtype).shape[Axis()];
+    }
+    return type;
+  }
+
+  Type MatrixProduct() const {
+    Type type = Operand(0);
+    const Type& right = Operand(1);
+    const bool has_panels = node_.op == Op::kMatmulPanels;
+    const int batch_rank = right.rank() - (has_panels ? 3 : 2);
+    Require(type.rank() >= 1 && batch_rank >= 0 &&
+                (batch_rank == 0 || batch_rank == type.rank() - 2),
+            "the ranks do not fit");
+    const Size& columns = Declared(type.rank() - 1);
+    Shape expected(type.shape.begin(), type.shape.begin() + batch_rank);
+    expected.push_back(type.shape.back());
+    expected.push_back(columns);
+    RequireMatch(right,
+                 {type.dtype, has_panels ? PanelShape(expected) : expected});
+    type.shape.back() = columns;
+    return type;
+  }
+
+  Type Attention() const {
+    const size_t count = node_.operands.size();
+    Require(count == 3 || count == 4, "expected 3 or 4 operands");
+    for (size_t i = 0; i < count; ++i) {
+      Require(Operand(i).rank() == 4 && Operand(i).dtype == DType::kF32,
+              "expected f32 operands of rank 4");
+    }
+    RequireLiteralBelow(node_.sizes[0], 2);
+    Require(ParseNumber(node_.text).has_value(), "expected a scale");
+    const Shape& q = Operand(0).shape;
+    const Size& keys = Operand(1).shape[1];
+    const Size& width = Operand(2).shape[3];
+    RequireMatch(Operand(1), {DType::kF32, {q[0], keys, q[2], q[3]}});
+    RequireMatch(Operand(2), {DType::kF32, {q[0], keys, q[2], width}});
+    if (count == 4) {
+      RequireMatch(Operand(3), {DType::kF32, {q[0], q[2], q[1], keys}});
+    }
+    return {DType::kF32, {q[0], q[1], q[2], width}};
+  }
+
+  const Function& function_;
+  const Node& node_;
+  const Type& declared_;
+};
+
+}  // namespace
+
+void Require(bool holds, const char* rule) {
+  if (!holds) throw Violation(rule);
+}
+
+void RequireMatch(const Type& actual, const Type& expected) {
+  if (actual.dtype != expected.dtype ||
+      !std::ranges::equal(actual.shape, expected.shape, MayEqual)) {
+    throw Violation(
+        Cat("expected ", ToString(expected), ", found ", ToString(actual)));
+  }
+}
+
+int RequireLiteralBelow(const Size& size, size_t limit) {
+  Require(size.is_constant() && static_cast<size_t>(size.constant()) < limit,
+          "an axis or a number is out of range");
+  return static_cast<int>(size.constant());
+}
+
+std::optional<double> ParseNumber(const std::string& text) {
+  double number = 0;
+  const char* const last = text.data() + text.size();
+  const auto [end, error] = std::from_chars(text.data(), last, number);
+  if (error != std::errc() || end != last) return std::nullopt;
+  return number;
+}
+
+void CheckTypes(const Module& module, const Function& function,
+                const Node& node) {
+  Require(node.results.size() == 1, "expected one result");
+  const TypeRules rules(function, node);
+  Type expected;
+  switch (node.kind()) {
+    case OpKind::kLeaf:
+      expected = rules.Leaf(module);
+      break;
+    case OpKind::kElementwise:
+      expected = rules.Elementwise();
+      break;
+    case OpKind::kMovement:
+      expected = rules.Movement();
+      break;
+    case OpKind::kReduction:
+      expected = rules.Reduction();
+      break;
+    default:
+      expected = rules.Other();
+  }
+  RequireMatch(function.types[node.result()], expected);
+}
+
+}  // namespace ingot::ir

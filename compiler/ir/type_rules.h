@@ -1,0 +1,31 @@
+// The type rules of operators that have no regions.
+
+#ifndef COMPILER_IR_TYPE_RULES_H_
+#define COMPILER_IR_TYPE_RULES_H_
+
+#include <stdexcept>
+#include <vector>
+
+#include "compiler/ir/ir.h"
+
+namespace ingot::ir {
+
+class Violation : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// These throw Violation.
+void Require(bool holds, const char* rule);
+// Sizes that only guards make equal pass.
+void RequireMatch(const Type& actual, const Type& expected);
+int RequireLiteralBelow(const Size& size, size_t limit);
+void CheckTypes(const Module& module, const Function& function,
+                const Node& node);
+
+// The number in a `fill` or an `attention`, if `text` is one.
+std::optional<double> ParseNumber(const std::string& text);
+
+}  // namespace ingot::ir
+
+#endif  // COMPILER_IR_TYPE_RULES_H_

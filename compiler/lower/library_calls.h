@@ -1,0 +1,18 @@
+// Launches of the CPU's hand-written kernels.
+
+#ifndef COMPILER_LOWER_LIBRARY_CALLS_H_
+#define COMPILER_LOWER_LIBRARY_CALLS_H_
+
+#include "compiler/lower/writer.h"
+
+namespace ingot::lower {
+
+// Computes `value`, which is `product`'s result or the end of its epilogue.
+void CallMatmul(Writer& writer, const ir::Node& product, ir::Value value,
+                int target);
+
+void CallAttention(Writer& writer, const ir::Node& attention, int target);
+
+}  // namespace ingot::lower
+
+#endif  // COMPILER_LOWER_LIBRARY_CALLS_H_

@@ -1,0 +1,302 @@
+#include "compiler/lower/lower.h"
+
+#include <algorithm>
+
+#include "compiler/codegen/indexing.h"
+#include "compiler/lower/library_calls.h"
+#include "compiler/lower/writer.h"
+
+namespace ingot::lower {
+namespace {
+
+using codegen::kNoBuffer;
+using codegen::View;
+using ir::Node;
+using ir::Op;
+using ir::Region;
+using ir::Value;
+
+bool MayFail(const Node& node) {
+  return node.op != Op::kSetState && ir::HasEffects(node);
+}
+
+void CountStateReads(const Region& region, std::map<int, int>& counts) {
+  for (const Node& node : region.nodes) {
+    if (node.op == Op::kState) ++counts[node.Literal(0)];
+    for (const Region& inner : node.regions) CountStateReads(inner, counts);
+  }
+}
+
+class Lowerer {
+ public:
+  Lowerer(const ir::Function& function, Device device, KernelTable& kernels)
+      : function_(function),
+        schedule_(schedule::MakeSchedule(
+            function, {.fuse_rows = device == Device::kCpu})),
+        writer_(function, schedule_, device, kernels) {}
+
+  Procedure Run() {
+    const Region& body = function_.body;
+    for (int i = 0; i < std::ssize(body.parameters); ++i) {
+      const Value input = body.parameters[i];
+      writer_.Place(input,
+                    writer_.NewBuffer(TypeOf(input), BufferKind::kInput, i));
+    }
+    CountStateReads(body, state_reads_);
+    for (int i = 0; i < std::ssize(body.nodes); ++i) {
+      const Node& node = body.nodes[i];
+      if (MayFail(node)) last_failure_ = i;
+      if (node.op == Op::kSetState)
+        new_states_[node.Literal(0)] = node.operands[0];
+    }
+    LowerNodes(body);
+    WriteOutputs();
+    std::vector<Value> values;
+    std::vector<int> states;
+    for (const auto& [number, value] : new_states_) {
+      values.push_back(value);
+      states.push_back(StateBuffer(number, TypeOf(value)));
+    }
+    Assign(states, values);
+    return std::move(writer_.procedure());
+  }
+
+ private:
+  // Where a node stands.
+  struct Site {
+    const Region* region;
+    int position;
+  };
+
+  const ir::Type& TypeOf(Value value) const { return function_.types[value]; }
+  Buffer& BufferAt(int buffer) { return writer_.procedure().buffers[buffer]; }
+
+  int StateBuffer(int number, const ir::Type& type) {
+    if (!state_buffers_.contains(number)) {
+      state_buffers_[number] =
+          writer_.NewBuffer(type, BufferKind::kState, number);
+    }
+    return state_buffers_[number];
+  }
+
+  void LowerNodes(const Region& region) {
+    for (int i = 0; i < std::ssize(region.nodes); ++i) {
+      const Node& node = region.nodes[i];
+      if (node.op == Op::kLoop || node.op == Op::kWhile) {
+        LowerLoop(node, {&region, i});
+      } else if (node.op == Op::kIf) {
+        LowerBranch(node);
+      } else if (node.op == Op::kCheck) {
+        writer_.Append(
+            {Check{writer_.Materialize(node.operands[0]), node.text}});
+      } else if (node.op == Op::kWeight || node.op == Op::kState ||
+                 (node.op != Op::kSetState &&
+                  schedule_.stored[node.result()])) {
+        writer_.Place(node.result(), Compute(node, {&region, i}));
+      }
+    }
+  }
+
+  // Returns the buffer that then holds the node's result.
+  int Compute(const Node& node, Site site) {
+    const Value value = node.result();
+    const ir::Type& type = TypeOf(value);
+    if (node.op == Op::kWeight) {
+      return writer_.NewBuffer(type, BufferKind::kWeight, node.Literal(0));
+    }
+    if (node.op == Op::kState) return StateBuffer(node.Literal(0), type);
+    if (node.op == Op::kUpdate || node.op == Op::kScatter) {
+      return Overwrite(node, site);
+    }
+    const int target = writer_.NewBuffer(type);
+    if (schedule_.product[value] != nullptr) {
+      CallMatmul(writer_, *schedule_.product[value], value, target);
+    } else if (node.op == Op::kAttention) {
+      CallAttention(writer_, node, target);
+    } else if (node.op == Op::kConcat) {
+      ir::Size start = 0;
+      for (const Value part : node.operands) {
+        writer_.Write(part, SliceOf(target, type, node.Literal(0), start, 1));
+        start = start + TypeOf(part).shape[node.Literal(0)];
+      }
+    } else if (node.op == Op::kScan || node.op == Op::kArgsort) {
+      if (node.op == Op::kArgsort) {
+        writer_.Place(node.operands[0], writer_.Materialize(node.operands[0]));
+      }
+      WriteLines(node, target);
+    } else {
+      writer_.Write(value, target);
+    }
+    return target;
+  }
+
+  static View SliceOf(int buffer, const ir::Type& type, int axis,
+                      const ir::Size& start, const ir::Size& step) {
+    View view{buffer, 0, codegen::ContiguousStrides(type.shape)};
+    view.offset = view.strides[axis] * start;
+    view.strides[axis] = view.strides[axis] * step;
+    return view;
+  }
+
+  void WriteLines(const Node& node, int target) {
+    writer_.Launch(codegen::WriteLines(writer_.graph(), node, target,
+                                       writer_.nest_options()));
+  }
+
+  // The buffer of `value` if nothing after `site` reads it, else kNoBuffer.
+  int SpareBuffer(Value value, Site site) {
+    value = writer_.BeneathReshapes(value);
+    const int buffer = writer_.BufferOf(value);
+    const bool owns_buffer = schedule_.stored[value] ||
+                             schedule_.definition[value]->op == Op::kState;
+    if (!owns_buffer || schedule_.region[value] != site.region ||
+        schedule_.last_read[value] != site.position) {
+      return kNoBuffer;
+    }
+    const Buffer& candidate = BufferAt(buffer);
+    if (candidate.kind == BufferKind::kScratch) return buffer;
+    // A call that fails must leave the state as it was. Inside a loop, the
+    // buffer was found to be spare when the loop took it.
+    const bool is_spare_state =
+        candidate.kind == BufferKind::kState &&
+        (site.region == &function_.body
+             ? site.position > last_failure_ &&
+                   state_reads_[candidate.number] == 1 &&
+                   new_states_.contains(candidate.number)
+             : schedule_.stored[value]);
+    return is_spare_state ? buffer : kNoBuffer;
+  }
+
+  // An `update` or a `scatter`, in place where its first operand can be spared.
+  int Overwrite(const Node& node, Site site) {
+    int target = SpareBuffer(node.operands[0], site);
+    if (target == kNoBuffer)
+      target = writer_.WriteToNewBuffer(node.operands[0]);
+    for (size_t i = 1; i < node.operands.size(); ++i) {
+      if (writer_.Reads({node.operands[i]}, target)) {
+        writer_.Place(node.operands[i],
+                      writer_.WriteToNewBuffer(node.operands[i]));
+      }
+    }
+    if (node.op == Op::kScatter) {
+      WriteLines(node, target);
+    } else {
+      writer_.Write(node.operands[1],
+                    SliceOf(target, TypeOf(node.result()), node.Literal(0),
+                            node.sizes[1], node.sizes[2]));
+    }
+    return target;
+  }
+
+  // Stores all the values at once: any of them may read any of the targets.
+  void Assign(const std::vector<int>& targets,
+              const std::vector<Value>& values) {
+    std::vector<Copy> copies;
+    for (size_t i = 0; i < targets.size(); ++i) {
+      int source = writer_.BufferOf(values[i]);
+      if (source == targets[i]) continue;
+      if (source == kNoBuffer || std::ranges::count(targets, source) > 0) {
+        source = writer_.WriteToNewBuffer(values[i]);
+      }
+      copies.push_back({targets[i], source, TypeOf(values[i]).Bytes()});
+    }
+    for (const Copy& copy : copies) writer_.Append({copy});
+  }
+
+  int CarriedBuffer(const Node& loop, size_t slot, Site site) {
+    const int spare = SpareBuffer(loop.operands[slot], site);
+    if (spare != kNoBuffer) {
+      std::vector<Value> other_uses;
+      ir::ForEachUse(loop, [&](Value value) { other_uses.push_back(value); });
+      other_uses.erase(other_uses.begin() + static_cast<ptrdiff_t>(slot));
+      if (!writer_.Reads(other_uses, spare)) return spare;
+    }
+    return writer_.WriteToNewBuffer(loop.operands[slot]);
+  }
+
+  void LowerLoop(const Node& node, Site site) {
+    const Region& body = node.regions[0];
+    std::vector<int> carried;
+    carried.reserve(node.operands.size());
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      carried.push_back(CarriedBuffer(node, i, site));
+    }
+    const size_t first = node.op == Op::kWhile ? 1 : 0;
+    const auto place = [&](const std::vector<Value>& values) {
+      for (size_t i = 0; i < values.size(); ++i) {
+        writer_.Place(values[i], carried[first + i]);
+      }
+    };
+    Steps steps = writer_.Block([&] {
+      place(body.parameters);
+      LowerNodes(body);
+      Assign(carried, body.results);
+    });
+    if (body.index) {
+      writer_.Append({Loop{*body.index, node.sizes[0], std::move(steps)}});
+    } else {
+      writer_.Append({While{carried[0], std::move(steps)}});
+    }
+    place(node.results);
+  }
+
+  void LowerBranch(const Node& node) {
+    Branch branch;
+    if (node.sizes.empty()) {
+      branch.flag = writer_.Materialize(node.operands[0]);
+    } else {
+      branch.condition = node.sizes[0];
+    }
+    std::vector<int> targets;
+    targets.reserve(node.results.size());
+    for (const Value result : node.results) {
+      targets.push_back(writer_.NewBuffer(TypeOf(result)));
+    }
+    const auto lower_side = [&](const Region& side) {
+      return writer_.Block([&] {
+        LowerNodes(side);
+        for (size_t i = 0; i < targets.size(); ++i) {
+          writer_.Write(side.results[i], targets[i]);
+        }
+      });
+    };
+    branch.taken = lower_side(node.regions[0]);
+    branch.otherwise = lower_side(node.regions[1]);
+    writer_.Append({std::move(branch)});
+    for (size_t i = 0; i < targets.size(); ++i) {
+      writer_.Place(node.results[i], targets[i]);
+    }
+  }
+
+  // A result that is already in scratch is computed in the output instead.
+  void WriteOutputs() {
+    for (int i = 0; i < std::ssize(function_.body.results); ++i) {
+      const Value result = function_.body.results[i];
+      int buffer = writer_.BufferOf(result);
+      if (buffer == kNoBuffer ||
+          BufferAt(buffer).kind != BufferKind::kScratch) {
+        buffer = writer_.WriteToNewBuffer(result);
+      }
+      BufferAt(buffer).kind = BufferKind::kOutput;
+      BufferAt(buffer).number = i;
+      writer_.procedure().output_shapes.push_back(TypeOf(result).shape);
+    }
+  }
+
+  const ir::Function& function_;
+  const schedule::Schedule schedule_;
+  Writer writer_;
+  std::map<int, int> state_buffers_;
+  std::map<int, int> state_reads_;
+  std::map<int, Value> new_states_;
+  int last_failure_ = -1;  // The last top-level node that can fail the call.
+};
+
+}  // namespace
+
+Procedure Lower(const ir::Function& function, Device device,
+                KernelTable& kernels) {
+  return Lowerer(function, device, kernels).Run();
+}
+
+}  // namespace ingot::lower

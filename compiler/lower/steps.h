@@ -1,0 +1,94 @@
+// A function as launches over buffers, before buffers have addresses.
+
+#ifndef COMPILER_LOWER_STEPS_H_
+#define COMPILER_LOWER_STEPS_H_
+
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compiler/codegen/kernel.h"
+
+namespace ingot::lower {
+
+enum class BufferKind : uint8_t { kInput, kWeight, kState, kOutput, kScratch };
+
+struct Buffer {
+  BufferKind kind = BufferKind::kScratch;
+  int number = 0;  // Among those of its kind; unused for scratch.
+  ir::Size bytes;
+};
+
+struct Step;
+using Steps = std::vector<Step>;
+
+struct Launch {
+  int kernel = 0;
+  std::vector<codegen::Argument> arguments;
+};
+
+struct Copy {
+  int target = 0;
+  int source = 0;
+  ir::Size bytes;
+};
+
+struct Check {
+  int flag = 0;  // A buffer of one bool.
+  std::string message;
+};
+
+struct Loop {
+  ir::Size index;
+  ir::Size count;
+  Steps body;
+};
+
+struct While {
+  int flag = 0;
+  Steps body;
+};
+
+struct Branch {
+  int flag = codegen::kNoBuffer;  // If there is none, `condition` decides.
+  ir::Size condition;
+  Steps taken;
+  Steps otherwise;
+};
+
+struct Step {
+  std::variant<Launch, Copy, Check, Loop, While, Branch> action;
+};
+
+struct Procedure {
+  std::vector<Buffer> buffers;
+  std::vector<ir::Shape> output_shapes;
+  Steps steps;
+};
+
+struct KernelSource {
+  std::string name;
+  std::string source;
+};
+
+// A program's distinct kernels for one device.
+class KernelTable {
+ public:
+  int Add(const std::string& name, const std::string& source) {
+    const auto [entry, is_new] =
+        numbers_.emplace(source, static_cast<int>(kernels_.size()));
+    if (is_new) kernels_.push_back({name, source});
+    return entry->second;
+  }
+
+  const std::vector<KernelSource>& kernels() const { return kernels_; }
+
+ private:
+  std::map<std::string, int> numbers_;
+  std::vector<KernelSource> kernels_;
+};
+
+}  // namespace ingot::lower
+
+#endif  // COMPILER_LOWER_STEPS_H_

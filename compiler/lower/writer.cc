@@ -1,0 +1,187 @@
+#include "compiler/lower/writer.h"
+
+#include <algorithm>
+#include <unordered_set>
+#include <utility>
+
+#include "compiler/codegen/indexing.h"
+#include "compiler/cpu/sources.h"
+#include "compiler/cuda/sources.h"
+
+namespace ingot::lower {
+namespace {
+
+using codegen::Index;
+using codegen::kNoBuffer;
+using codegen::View;
+using ir::Size;
+using ir::Value;
+
+std::vector<ir::Shape> SplitIntoRuns(const ir::Shape& shape,
+                                     const std::vector<int>& runs) {
+  std::vector<ir::Shape> parts;
+  auto first = shape.begin();
+  for (const int length : runs) {
+    parts.emplace_back(first, first + length);
+    first += length;
+  }
+  return parts;
+}
+
+}  // namespace
+
+Writer::Writer(const ir::Function& function, const schedule::Schedule& schedule,
+               Device device, KernelTable& kernels)
+    : graph_{function, schedule, std::vector(function.types.size(), kNoBuffer)},
+      device_(device),
+      kernels_(kernels) {}
+
+codegen::NestOptions Writer::nest_options() const {
+  if (device_ == Device::kCuda) return {.flat = true};
+  return {.first_argument = cpu::kFirstBodyArgument};
+}
+
+int Writer::NewBuffer(const ir::Type& type, BufferKind kind, int number) {
+  // One size must serve every iteration, and a branch that is never taken.
+  Size bytes = DTypeBytes(type.dtype);
+  for (const Size& size : type.shape) {
+    bytes = bytes * ir::Max(ir::UpperBound(size), 0);
+  }
+  procedure_.buffers.push_back({kind, number, bytes});
+  return static_cast<int>(procedure_.buffers.size() - 1);
+}
+
+void Writer::Place(Value value, int buffer) {
+  placed_.emplace_back(value, std::exchange(graph_.buffer[value], buffer));
+}
+
+void Writer::Launch(const codegen::KernelBody& body) {
+  if (device_ == Device::kCuda) {
+    Append({lower::Launch{kernels_.Add(body.name, cuda::KernelSource(body)),
+                          cuda::LaunchArguments(body)}});
+    return;
+  }
+  std::vector<codegen::Argument> arguments = {body.count, body.work};
+  arguments.insert(arguments.end(), body.arguments.begin(),
+                   body.arguments.end());
+  Append({lower::Launch{kernels_.Add(body.name, cpu::KernelSource(body)),
+                        std::move(arguments)}});
+}
+
+Steps Writer::Block(const std::function<void()>& fill) {
+  Steps steps;
+  Steps* const outer_steps = std::exchange(steps_, &steps);
+  const size_t outer_count = placed_.size();
+  fill();
+  for (; placed_.size() > outer_count; placed_.pop_back()) {
+    graph_.buffer[placed_.back().first] = placed_.back().second;
+  }
+  steps_ = outer_steps;
+  return steps;
+}
+
+Value Writer::BeneathReshapes(Value value) const {
+  while (graph_.buffer[value] == kNoBuffer &&
+         graph_.schedule.definition[value]->op == ir::Op::kReshape) {
+    value = graph_.schedule.definition[value]->operands[0];
+  }
+  return value;
+}
+
+int Writer::BufferOf(Value value) const {
+  return graph_.buffer[BeneathReshapes(value)];
+}
+
+int Writer::Materialize(Value value) {
+  if (BufferOf(value) == kNoBuffer) Place(value, WriteToNewBuffer(value));
+  return BufferOf(value);
+}
+
+int Writer::WriteToNewBuffer(Value value) {
+  const int buffer = NewBuffer(graph_.TypeOf(value));
+  Write(value, buffer);
+  return buffer;
+}
+
+void Writer::Write(Value value, int buffer) {
+  value = BeneathReshapes(value);
+  const ir::Type& type = graph_.TypeOf(value);
+  if (graph_.buffer[value] != kNoBuffer) {
+    Append({Copy{buffer, graph_.buffer[value], type.Bytes()}});
+  } else {
+    Write(value, {buffer, 0, codegen::ContiguousStrides(type.shape)});
+  }
+}
+
+void Writer::Write(Value value, const View& target) {
+  if (graph_.TypeOf(value).Elements() == 0) return;
+  Launch(codegen::WriteMap(graph_, value, target, nest_options()));
+}
+
+std::optional<View> Writer::FindView(Value value,
+                                     const std::vector<int>& runs) const {
+  Index index;
+  int id = codegen::kFirstLocalId;
+  for (const ir::Shape& run : SplitIntoRuns(graph_.TypeOf(value).shape, runs)) {
+    const Index part =
+        codegen::Unflatten(Size::Index(id++, ir::Product(run)), run);
+    index.insert(index.end(), part.begin(), part.end());
+  }
+  while (graph_.buffer[value] == kNoBuffer) {
+    const ir::Node& node = *graph_.schedule.definition[value];
+    if (node.kind() != ir::OpKind::kMovement) return std::nullopt;
+    index = codegen::SourceIndex(graph_.function, node, index);
+    value = node.operands[0];
+  }
+  const Size offset = codegen::Offset(
+      index, codegen::ContiguousStrides(graph_.TypeOf(value).shape));
+  View view{graph_.buffer[value], offset, Index(runs.size(), 0)};
+  for (ir::Term term : offset.terms()) {
+    const auto variable =
+        std::ranges::find_if(term.factors, [](const ir::AtomPtr& atom) {
+          return codegen::HasLocalVariable(Size(atom));
+        });
+    if (variable == term.factors.end()) continue;
+    if (!(*variable)->is_variable()) return std::nullopt;
+    view.offset = view.offset - Size(0, {term});
+    Size& stride = view.strides[(*variable)->id - codegen::kFirstLocalId];
+    term.factors.erase(variable);
+    stride = stride +
+             (term.factors.empty() ? Size(term.coefficient) : Size(0, {term}));
+    if (codegen::HasLocalVariable(stride)) return std::nullopt;
+  }
+  return view;
+}
+
+View Writer::Strided(Value value, const std::vector<int>& runs,
+                     const std::vector<Size>& last_strides) {
+  ir::Shape sizes;
+  for (const ir::Shape& run : SplitIntoRuns(graph_.TypeOf(value).shape, runs)) {
+    sizes.push_back(ir::Product(run));
+  }
+  std::optional<View> view = FindView(value, runs);
+  const size_t first = runs.size() - last_strides.size();
+  for (size_t i = first; view && i < runs.size(); ++i) {
+    if (sizes[i] != 1 && view->strides[i] != last_strides[i - first])
+      view.reset();
+  }
+  if (view) return *view;
+  return {Materialize(value), 0, codegen::ContiguousStrides(sizes)};
+}
+
+bool Writer::Reads(std::vector<Value> values, int buffer) const {
+  std::unordered_set<Value> seen;
+  while (!values.empty()) {
+    const Value value = values.back();
+    values.pop_back();
+    if (graph_.buffer[value] == buffer) return true;
+    const ir::Node* node = graph_.schedule.definition[value];
+    if (graph_.buffer[value] == kNoBuffer && node != nullptr &&
+        seen.insert(value).second) {
+      values.insert(values.end(), node->operands.begin(), node->operands.end());
+    }
+  }
+  return false;
+}
+
+}  // namespace ingot::lower

@@ -1,0 +1,71 @@
+// Puts values into buffers, appending the steps that do it.
+
+#ifndef COMPILER_LOWER_WRITER_H_
+#define COMPILER_LOWER_WRITER_H_
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "compiler/codegen/kernel.h"
+#include "compiler/codegen/loop_nests.h"
+#include "compiler/lower/lower.h"
+#include "compiler/lower/steps.h"
+
+namespace ingot::lower {
+
+class Writer {
+ public:
+  Writer(const ir::Function& function, const schedule::Schedule& schedule,
+         Device device, KernelTable& kernels);
+
+  const codegen::Graph& graph() const { return graph_; }
+  KernelTable& kernels() { return kernels_; }
+  Procedure& procedure() { return procedure_; }
+  codegen::NestOptions nest_options() const;
+
+  int NewBuffer(const ir::Type& type, BufferKind kind = BufferKind::kScratch,
+                int number = 0);
+  // Records that `buffer` holds `value`, until the current block ends.
+  void Place(ir::Value value, int buffer);
+
+  void Append(Step step) { steps_->push_back(std::move(step)); }
+  void Launch(const codegen::KernelBody& body);
+  // Collects the steps that `fill` appends.
+  Steps Block(const std::function<void()>& fill);
+
+  // The value that `value` is a reshape of, or itself.
+  ir::Value BeneathReshapes(ir::Value value) const;
+  // The buffer that already holds exactly `value`, or kNoBuffer.
+  int BufferOf(ir::Value value) const;
+  // As BufferOf, but computes the value if it must.
+  int Materialize(ir::Value value);
+  int WriteToNewBuffer(ir::Value value);
+  void Write(ir::Value value, int buffer);
+  void Write(ir::Value value, const codegen::View& target);
+
+  // `value` as a strided view whose axes are runs of its own: `runs` gives
+  // their lengths. Computes the value if it is no such view, or if a stride
+  // differs from the same place in `last_strides`.
+  codegen::View Strided(ir::Value value, const std::vector<int>& runs,
+                        const std::vector<ir::Size>& last_strides);
+
+  // Whether computing any of `values` would read `buffer`.
+  bool Reads(std::vector<ir::Value> values, int buffer) const;
+
+ private:
+  std::optional<codegen::View> FindView(ir::Value value,
+                                        const std::vector<int>& runs) const;
+
+  codegen::Graph graph_;
+  Device device_;
+  KernelTable& kernels_;
+  Procedure procedure_;
+  Steps* steps_ = &procedure_.steps;
+  // Each placed value and its buffer before that, oldest first.
+  std::vector<std::pair<ir::Value, int>> placed_;
+};
+
+}  // namespace ingot::lower
+
+#endif  // COMPILER_LOWER_WRITER_H_

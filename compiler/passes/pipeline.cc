@@ -1,0 +1,63 @@
+#include "compiler/passes/pipeline.h"
+
+#include <initializer_list>
+
+#include "compiler/base/error.h"
+#include "compiler/base/text.h"
+#include "compiler/ir/verifier.h"
+#include "compiler/passes/choose_weight_layouts.h"
+#include "compiler/passes/expand_products.h"
+#include "compiler/passes/hoist_invariants.h"
+#include "compiler/passes/inline_calls.h"
+#include "compiler/passes/remove_dead_nodes.h"
+#include "compiler/passes/simplify.h"
+#include "compiler/passes/use_panels.h"
+
+namespace ingot::passes {
+namespace {
+
+struct Pass {
+  const char* name;
+  void (*run)(ir::Module&);
+};
+
+constexpr Pass kSimplify{"simplify", Simplify};
+constexpr Pass kRemoveDeadNodes{"remove_dead_nodes", RemoveDeadNodes};
+constexpr Pass kHoistInvariants{"hoist_invariants", HoistInvariants};
+
+void Run(ir::Module& module, std::initializer_list<Pass> passes) {
+  for (const Pass& pass : passes) {
+    pass.run(module);
+    if (const auto violation = ir::FindViolation(module)) {
+      throw InternalError(Cat("after ", pass.name, ": ", *violation));
+    }
+  }
+}
+
+}  // namespace
+
+void RunCommonPasses(ir::Module& module) {
+  // Simplifying first brings each weight next to its product.
+  Run(module, {{"inline_calls", InlineCalls},
+               kSimplify,
+               kRemoveDeadNodes,
+               {"choose_weight_layouts", ChooseWeightLayouts}});
+}
+
+void RunCpuPasses(ir::Module& module) {
+  // Hoisting follows use_panels, so that a loop packs its matrices once.
+  Run(module, {{"expand_unusual_products", ExpandUnusualProducts},
+               {"use_panels", UsePanels},
+               kHoistInvariants,
+               kSimplify,
+               kRemoveDeadNodes});
+}
+
+void RunCudaPasses(ir::Module& module) {
+  Run(module, {kHoistInvariants,
+               {"expand_products", ExpandProducts},
+               kSimplify,
+               kRemoveDeadNodes});
+}
+
+}  // namespace ingot::passes

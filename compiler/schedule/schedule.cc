@@ -1,0 +1,257 @@
+#include "compiler/schedule/schedule.h"
+
+#include <algorithm>
+
+#include "compiler/schedule/epilogues.h"
+
+namespace ingot::schedule {
+namespace {
+
+using ir::Node;
+using ir::Op;
+using ir::OpKind;
+using ir::Region;
+using ir::Shape;
+using ir::Value;
+
+// These bound a kernel's size, and the recursion that emits it.
+constexpr int kMaxDepth = 64;
+constexpr int kMaxKernelNodes = 192;
+// A kernel may compute one value at this many different indices.
+constexpr size_t kMaxReads = 4;
+
+// One way in which a kernel reads a value.
+struct Read {
+  int kernel = 0;
+  // Equal for reads that reach the value through the same views.
+  uint64_t path = 0;
+  int depth = 0;
+  // This many leading axes are indexed by the kernel's own leading axes.
+  int aligned = 0;
+  // Elements are read more than once.
+  bool repeated = false;
+  // Only reshapes lie between the value and contiguous memory, so the kernel
+  // may take the value's shape as its own.
+  bool sets_shape = false;
+};
+
+struct Reads {
+  std::vector<Read> list;
+  bool shared = false;  // By several kernels, or in too many ways.
+
+  void Add(const Read& read) {
+    if (!list.empty() && list[0].kernel != read.kernel) shared = true;
+    const auto same = std::ranges::find(list, read.path, &Read::path);
+    if (same != list.end() && same->kernel == read.kernel) {
+      same->depth = std::max(same->depth, read.depth);
+      same->aligned = std::min(same->aligned, read.aligned);
+      same->repeated |= read.repeated;
+      same->sets_shape &= read.sets_shape;
+    } else if (list.size() < kMaxReads) {
+      list.push_back(read);
+    } else {
+      shared = true;
+      list[0].depth = std::max(list[0].depth, read.depth);
+    }
+  }
+};
+
+struct Kernel {
+  int inner_axis = 0;
+  int nodes = 0;
+};
+
+bool IsFusible(const Node& node) {
+  return node.kind() <= OpKind::kReduction || node.op == Op::kGather;
+}
+
+class Scheduler {
+ public:
+  Scheduler(const ir::Function& function, Options options)
+      : function_(function),
+        options_(options),
+        reads_(function.types.size()),
+        in_epilogue_(function.types.size()) {
+    const size_t count = function.types.size();
+    schedule_.definition.resize(count);
+    schedule_.region.resize(count);
+    schedule_.stored.resize(count);
+    schedule_.product.resize(count);
+    schedule_.last_read.resize(count, -1);
+  }
+
+  Schedule Run() {
+    Visit(function_.body);
+    return std::move(schedule_);
+  }
+
+ private:
+  const Shape& ShapeOf(Value value) const {
+    return function_.types[value].shape;
+  }
+
+  // Regions go first, so that their reads of outer values are known in time.
+  void Visit(const Region& region) {
+    for (const Value value : region.parameters) {
+      schedule_.region[value] = &region;
+      schedule_.stored[value] = true;
+    }
+    for (const Node& node : region.nodes) {
+      for (const Value value : node.results) {
+        schedule_.region[value] = &region;
+        schedule_.definition[value] = &node;
+      }
+      for (const Region& inner : node.regions) Visit(inner);
+    }
+    FindEpilogues(function_, region, schedule_, in_epilogue_);
+    const int end = static_cast<int>(region.nodes.size());
+    for (const Value result : region.results) {
+      reads_[result].Add(StartKernel(ShapeOf(result), true));
+      NoteRead(region, result, end);
+    }
+    for (int position = end; position-- > 0;) {
+      const Node& node = region.nodes[position];
+      int time = node.op == Op::kSetState ? end : position;
+      if (!Decide(node)) time = schedule_.last_read[node.result()];
+      ir::ForEachUse(node, [&](Value value) { NoteRead(region, value, time); });
+    }
+  }
+
+  void NoteRead(const Region& region, Value value, int time) {
+    if (schedule_.region[value] == &region) {
+      schedule_.last_read[value] = std::max(schedule_.last_read[value], time);
+    } else {
+      // Computing it here would repeat the work in every iteration.
+      reads_[value].shared = true;
+    }
+  }
+
+  Read StartKernel(const Shape& shape, bool sets_shape) {
+    kernels_.push_back({.inner_axis = InnerAxis(shape)});
+    return {.kernel = static_cast<int>(kernels_.size() - 1),
+            .aligned = static_cast<int>(shape.size()),
+            .sets_shape = sets_shape};
+  }
+
+  // Returns whether the node runs at its own position.
+  bool Decide(const Node& node) {
+    if (!IsFusible(node) && node.op != Op::kPanels) {
+      const bool writes_part = node.op == Op::kConcat || node.op == Op::kUpdate;
+      const bool reads_lines = node.op == Op::kScan || node.op == Op::kScatter;
+      for (const Value operand : node.operands) {
+        Read read = StartKernel(ShapeOf(operand), !writes_part && !reads_lines);
+        if (reads_lines) read.aligned = -1;
+        reads_[operand].Add(read);
+      }
+      if (node.op == Op::kMatmulPanels && in_epilogue_[node.result()]) {
+        return false;
+      }
+      for (const Value value : node.results) schedule_.stored[value] = true;
+      return true;
+    }
+    const Value value = node.result();
+    Reads reads = std::move(reads_[value]);
+    if (schedule_.stored[value] ||
+        (!in_epilogue_[value] && MustStore(node, reads))) {
+      schedule_.stored[value] = true;
+      reads = {{StartKernel(ShapeOf(value), true)}};
+      if (schedule_.product[value] != nullptr || node.op == Op::kPanels) {
+        reads.list[0].aligned = -1;
+      }
+    }
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      Reads& operand = reads_[node.operands[i]];
+      operand.shared |= reads.shared;
+      for (const Read& read : reads.list) operand.Add(Through(node, i, read));
+    }
+    return schedule_.stored[value];
+  }
+
+  bool MustStore(const Node& node, const Reads& reads) {
+    if (node.op == Op::kPanels) return true;
+    if (node.kind() == OpKind::kLeaf) return false;
+    if (std::ranges::any_of(
+            reads.list, [](const Read& r) { return r.depth >= kMaxDepth; })) {
+      return true;
+    }
+    if (node.kind() == OpKind::kMovement) return false;
+    if (reads.shared || reads.list.empty()) return true;
+    Kernel& kernel = kernels_[reads.list[0].kernel];
+    if (++kernel.nodes > kMaxKernelNodes) return true;
+    const Shape& shape = ShapeOf(node.result());
+    return !std::ranges::all_of(reads.list, [&](const Read& read) {
+      // Such a value is computed ahead of the inner loop, once for each row.
+      const bool once_per_row =
+          options_.fuse_rows && read.aligned >= kernel.inner_axis &&
+          std::all_of(shape.begin() + read.aligned, shape.end(),
+                      [](const ir::Size& size) { return size == 1; });
+      if (node.kind() != OpKind::kReduction) {
+        return !read.repeated || once_per_row;
+      }
+      return once_per_row && IsOverTrailingAxes(node);
+    });
+  }
+
+  bool IsOverTrailingAxes(const Node& reduction) const {
+    const Shape& shape = ShapeOf(reduction.result());
+    return !reduction.sizes.empty() &&
+           std::all_of(shape.begin() + reduction.Literal(0), shape.end(),
+                       [](const ir::Size& size) { return size == 1; });
+  }
+
+  // How the kernel reads operand `i`, given how it reads the node.
+  Read Through(const Node& node, size_t i, Read read) {
+    const Shape& source = ShapeOf(node.operands[i]);
+    const Shape& result = ShapeOf(node.result());
+    ++read.depth;
+    if (node.op == Op::kReshape && read.sets_shape) {
+      kernels_[read.kernel].inner_axis = InnerAxis(source);
+      read.aligned = static_cast<int>(source.size());
+      return read;
+    }
+    read.sets_shape = false;
+    const bool is_index = node.op == Op::kGather && i == 1;
+    if (node.kind() == OpKind::kElementwise || is_index) return read;
+
+    constexpr uint64_t kOddMultiplier = 0x9E3779B97F4A7C15;
+    read.path = (read.path + node.result() + 1) * kOddMultiplier;
+    int kept = 0;
+    if (node.op == Op::kReshape || node.op == Op::kBroadcast) {
+      kept = static_cast<int>(std::ranges::mismatch(source, result).in1 -
+                              source.begin());
+    } else if (node.op == Op::kPermute) {
+      while (kept < std::ssize(source) && node.Literal(kept) == kept) ++kept;
+    } else if (!node.sizes.empty()) {
+      kept = node.Literal(0);
+    }
+    read.aligned = std::min(read.aligned, kept);
+    if (node.kind() == OpKind::kReduction) {
+      read.repeated = false;
+    } else if (node.op == Op::kBroadcast || node.op == Op::kWindow ||
+               node.op == Op::kGather) {
+      read.repeated = true;
+    }
+    return read;
+  }
+
+  const ir::Function& function_;
+  Options options_;
+  Schedule schedule_;
+  std::vector<Reads> reads_;
+  std::vector<bool> in_epilogue_;
+  std::vector<Kernel> kernels_;
+};
+
+}  // namespace
+
+Schedule MakeSchedule(const ir::Function& function, Options options) {
+  return Scheduler(function, options).Run();
+}
+
+int InnerAxis(const ir::Shape& shape) {
+  int axis = std::max(static_cast<int>(shape.size()) - 1, 0);
+  while (axis > 0 && shape[axis] == 1) --axis;
+  return axis;
+}
+
+}  // namespace ingot::schedule

@@ -1,0 +1,38 @@
+// Decides which values get memory. The rest are computed inside the kernels
+// that read them.
+
+#ifndef COMPILER_SCHEDULE_SCHEDULE_H_
+#define COMPILER_SCHEDULE_SCHEDULE_H_
+
+#include <vector>
+
+#include "compiler/ir/ir.h"
+
+namespace ingot::schedule {
+
+// All vectors are indexed by value. It points into the function.
+struct Schedule {
+  std::vector<const ir::Node*> definition;  // Null for parameters.
+  std::vector<const ir::Region*> region;
+  std::vector<bool> stored;
+  // For a stored value, the matrix product whose epilogue computes it, if any.
+  std::vector<const ir::Node*> product;
+  // The last position in the value's region at which a kernel reads it, itself
+  // or through values that are not stored.
+  std::vector<int> last_read;
+};
+
+struct Options {
+  // Lets a row's reductions run inside the kernel that uses their results. That
+  // pays only where one thread walks a whole row.
+  bool fuse_rows = true;
+};
+
+Schedule MakeSchedule(const ir::Function& function, Options options);
+
+// The last axis whose size is not the literal 1, else 0.
+int InnerAxis(const ir::Shape& shape);
+
+}  // namespace ingot::schedule
+
+#endif  // COMPILER_SCHEDULE_SCHEDULE_H_

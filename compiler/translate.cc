@@ -1,0 +1,117 @@
+#include "compiler/translate.h"
+
+#include "compiler/base/text.h"
+#include "compiler/graph/hashes.h"
+#include "compiler/lower/lower.h"
+#include "compiler/passes/pipeline.h"
+#include "compiler/plan/call_plan.h"
+#include "compiler/plan/guards.h"
+
+namespace ingot {
+namespace {
+
+format::Weight DescribeWeight(const graph::Tensor& tensor,
+                              const ir::Weight& weight) {
+  format::Weight described{.names = tensor.names,
+                           .kind = tensor.kind,
+                           .dtype = weight.type.dtype,
+                           .layout = weight.layout};
+  for (const ir::Size& size : weight.type.shape) {
+    described.shape.push_back(size.constant());
+  }
+  return described;
+}
+
+format::Port DescribePort(std::string name, const ir::Type& type,
+                          const graph::Variant& variant) {
+  format::Port port{.name = std::move(name), .dtype = type.dtype};
+  for (const ir::Size& size : type.shape) {
+    port.shape.push_back(plan::DescribeSize(variant, size));
+  }
+  return port;
+}
+
+format::Variant DescribeVariant(const graph::Variant& variant,
+                                const ir::Function& function) {
+  format::Variant described{
+      .signature = variant.signature,
+      .written_inputs = variant.written_inputs,
+      .guard_texts = plan::DescribeGuards(variant, function),
+      .structure = variant.structure,
+      .guards = plan::MakeGuardPlan(variant, function)};
+  for (const ir::Value input : function.body.parameters) {
+    described.inputs.push_back(
+        DescribePort(variant.inputs[described.inputs.size()].name,
+                     function.types[input], variant));
+  }
+  for (const ir::Value output : function.body.results) {
+    described.outputs.push_back(
+        DescribePort(Cat("output_", described.outputs.size()),
+                     function.types[output], variant));
+  }
+  return described;
+}
+
+format::Description Describe(const graph::Graph& graph) {
+  format::Description description;
+  for (size_t i = 0; i < graph.weights.size(); ++i) {
+    description.weights.push_back(
+        DescribeWeight(graph.weights[i], graph.module.weights[i]));
+  }
+  for (size_t i = 0; i < graph.states.size(); ++i) {
+    description.states.push_back(
+        DescribeWeight(graph.states[i], {graph.module.states[i]}));
+  }
+  for (const graph::Entry& entry : graph.entries) {
+    description.entries.push_back({.name = entry.name});
+    for (const graph::Variant& variant : entry.variants) {
+      description.entries.back().variants.push_back(
+          DescribeVariant(variant, graph.module.functions[variant.function]));
+    }
+  }
+  return description;
+}
+
+// Fills in each variant's plan for the device, and returns their kernels.
+std::vector<lower::KernelSource> PlanCalls(const graph::Graph& graph,
+                                           const ir::Module& module,
+                                           lower::Device device,
+                                           format::Description& description) {
+  lower::KernelTable kernels;
+  for (size_t i = 0; i < graph.entries.size(); ++i) {
+    for (size_t j = 0; j < graph.entries[i].variants.size(); ++j) {
+      const graph::Variant& variant = graph.entries[i].variants[j];
+      const ir::Function& function = module.functions[variant.function];
+      format::Variant& described = description.entries[i].variants[j];
+      (device == lower::Device::kCpu ? described.cpu : described.cuda) =
+          plan::MakeCallPlan(variant, function,
+                             lower::Lower(function, device, kernels));
+    }
+  }
+  return kernels.kernels();
+}
+
+}  // namespace
+
+Translation Translate(graph::Graph graph, bool with_cuda) {
+  std::string graph_hash = graph::GraphHash(graph);
+  std::string guard_hash = graph::GuardHash(graph);
+  passes::RunCommonPasses(graph.module);
+  Translation translation{.description = Describe(graph)};
+  format::Description& description = translation.description;
+  description.graph_hash = std::move(graph_hash);
+  description.guard_hash = std::move(guard_hash);
+  if (with_cuda) {
+    ir::Module module = graph.module;
+    passes::RunCudaPasses(module);
+    translation.cuda_kernels =
+        PlanCalls(graph, module, lower::Device::kCuda, description);
+  }
+  passes::RunCpuPasses(graph.module);
+  translation.cpu_kernels =
+      PlanCalls(graph, graph.module, lower::Device::kCpu, description);
+  translation.cpu_module = std::move(graph.module);
+  return translation;
+}
+
+}  // namespace ingot
