@@ -28,7 +28,8 @@ std::string DescribeVariant(const format::Variant& variant) {
   }
   const size_t results = variant.outputs.size() - variant.written_inputs.size();
   for (size_t i = 0; i < results; ++i) {
-    text += Cat("    output output_", i, ": ", PortType(variant.outputs[i]), "\n");
+    text +=
+        Cat("    output output_", i, ": ", PortType(variant.outputs[i]), "\n");
   }
   for (const int32_t input : variant.written_inputs) {
     text += Cat("    writes ", variant.inputs[input].name, "\n");
@@ -92,10 +93,10 @@ void Inspect(const std::string& program) {
   OrThrow(metadata.status().WithContext(program));
   const format::Description& description = metadata->description;
 
-  std::string text = Cat("graph hash  ", description.graph_hash,
-                         "\nguard hash  ", description.guard_hash,
-                         "\nbytes       ", Join(sizes), "\n\nEntries (",
-                         description.entries.size(), ")\n");
+  std::string text =
+      Cat("graph hash  ", description.graph_hash, "\nguard hash  ",
+          description.guard_hash, "\nbytes       ", Join(sizes),
+          "\n\nEntries (", description.entries.size(), ")\n");
   for (const format::Entry& entry : description.entries) {
     for (const format::Variant& variant : entry.variants) {
       text += DescribeVariant(variant);

@@ -89,7 +89,8 @@ void Run(const RunOptions& options) {
   std::vector<AnyTensor> outputs;
   size_t variant = 0;
   OrThrow(OrThrow(program.NewInstance())
-              .Call({index, alike.data(), alike.size()}, inputs.data(), inputs.size(), &outputs, &variant));
+              .Call({index, alike.data(), alike.size()}, inputs.data(),
+                    inputs.size(), &outputs, &variant));
 
   std::vector<NamedView> results;
   results.reserve(outputs.size());

@@ -1,0 +1,152 @@
+#include "tools/cli/build_command.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "compiler/base/environment.h"
+#include "compiler/base/error.h"
+#include "compiler/base/files.h"
+#include "compiler/base/process.h"
+#include "compiler/base/text.h"
+#include "compiler/cuda/nvrtc.h"
+#include "compiler/pack/code_file.h"
+#include "compiler/pack/pack.h"
+
+namespace ingot::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string FolderOf(const std::string& path) {
+  const std::string folder = fs::path(path).parent_path();
+  return folder.empty() ? "." : folder;
+}
+
+void RequireReadable(const std::vector<std::string>& paths, const char* flag) {
+  for (const std::string& path : paths) {
+    if (access(path.c_str(), R_OK) != 0) {
+      throw UserError(
+          Cat("cannot read ", flag, " ", path, ": ", std::strerror(errno)));
+    }
+  }
+}
+
+void RequireWritable(const std::string& path, const BuildOptions& options) {
+  std::error_code absent;
+  if (fs::is_directory(path, absent)) {
+    throw UserError(Cat("cannot write ", path, ": it is a folder"));
+  }
+  if (access(FolderOf(path).c_str(), W_OK) != 0) {
+    throw UserError(Cat("cannot write ", path, ": ", std::strerror(errno)));
+  }
+  for (const auto* inputs :
+       {&options.sources, &options.data, &options.weights}) {
+    for (const std::string& input : *inputs) {
+      if (fs::equivalent(path, input, absent)) {
+        throw UserError(Cat(path, " is an input; name another output"));
+      }
+    }
+  }
+}
+
+// What would otherwise fail only after the slow steps.
+void CheckOptions(const BuildOptions& options) {
+  RequireReadable(options.sources, "--src");
+  RequireReadable(options.data, "--data");
+  RequireReadable(options.weights, "--weights");
+  RequireWritable(options.output, options);
+  if (!options.report.empty()) RequireWritable(options.report, options);
+  cuda::ImagesFor(options.compile.cuda_archs);
+}
+
+// A source can be imported by its own name, by its name within its package, or
+// by its path from the working folder.
+std::vector<std::string> ImportRoots(const std::vector<std::string>& sources) {
+  std::vector<std::string> roots;
+  const auto add = [&](const std::string& root) {
+    if (std::ranges::count(roots, root) == 0) roots.push_back(root);
+  };
+  const auto is_package = [&](const std::string& folder) {
+    return std::ranges::count(sources, folder + "/__init__.py") > 0;
+  };
+  for (const std::string& source : sources) {
+    std::string folder = FolderOf(source);
+    while (folder != "." && is_package(folder)) folder = FolderOf(folder);
+    add(folder);
+  }
+  add(".");
+  for (const std::string& source : sources) add(FolderOf(source));
+  return roots;
+}
+
+Command CaptureCommand(const BuildOptions& options,
+                       const TemporaryFolder& folder) {
+  Command command{
+      .arguments = {FindEnvironment("INGOT_LIBS_ENV").root + "/bin/python",
+                    "-B", "-s", "-P", RequiredVariable("INGOT_CAPTURE_MAIN")}};
+  const auto pass = [&](const char* flag,
+                        const std::vector<std::string>& values) {
+    for (const std::string& value : values) {
+      command.arguments.push_back(Cat(flag, "=", value));
+    }
+  };
+  pass("--model", {options.model});
+  pass("--src", options.sources);
+  pass("--data", options.data);
+  pass("--import-root", ImportRoots(options.sources));
+  pass("--entry", options.entries);
+  pass("--dim", options.dims);
+  pass("--backward", options.backward);
+  if (!options.examples.empty()) pass("--examples", {options.examples});
+  if (!options.fallback.empty()) pass("--fallback", {options.fallback});
+  if (!options.weights.empty())
+    command.arguments.emplace_back("--external-weights");
+  pass("--out-graph", {folder.Path("graph")});
+  pass("--out-weights", {folder.Path("weights")});
+  pass("--out-source-map", {folder.Path("source_map")});
+  return command;
+}
+
+std::string Report(const Compiled& compiled) {
+  const nlohmann::ordered_json report = {
+      {"graph_hash", compiled.description.graph_hash},
+      {"guard_hash", compiled.description.guard_hash},
+      {"fallback_ops", nlohmann::ordered_json::array()},
+      {"kernels",
+       {{"total", compiled.counts.total},
+        {"compiled", compiled.counts.compiled},
+        {"local_hits", compiled.counts.local_hits},
+        {"remote_hits", compiled.counts.remote_hits}}}};
+  return report.dump(2) + "\n";
+}
+
+}  // namespace
+
+bool Build(const BuildOptions& options) {
+  constexpr int kFirstSignalStatus = 129;
+  CheckOptions(options);
+  const TemporaryFolder folder;
+  const int status = RunCommand(CaptureCommand(options, folder));
+  if (status >= kFirstSignalStatus) {
+    throw UserError(Cat("capture ended on signal ",
+                        status - kFirstSignalStatus + 1,
+                        "; the model may need more memory than there is"));
+  }
+  if (status != 0) return false;
+  const Compiled compiled =
+      Compile(ReadFile(folder.Path("graph")), options.compile);
+  pack::Pack({.code = pack::SerializeCode(compiled.description),
+              .captured_weights_path = folder.Path("weights"),
+              .weights_paths = options.weights,
+              .program_path = options.output});
+  if (!options.report.empty())
+    WriteFileAtomically(options.report, Report(compiled));
+  return true;
+}
+
+}  // namespace ingot::cli

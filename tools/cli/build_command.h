@@ -1,0 +1,34 @@
+// `ingot build`: captures, compiles and packs a model, as the rules do.
+
+#ifndef TOOLS_CLI_BUILD_COMMAND_H_
+#define TOOLS_CLI_BUILD_COMMAND_H_
+
+#include <string>
+#include <vector>
+
+#include "compiler/compile.h"
+
+namespace ingot::cli {
+
+struct BuildOptions {
+  std::vector<std::string> sources;
+  std::vector<std::string> data;
+  std::string model;
+  std::vector<std::string> entries;
+  std::vector<std::string> dims;
+  std::string examples;
+  std::vector<std::string> backward;
+  std::string fallback;
+  std::vector<std::string> weights;
+  CompileOptions compile;
+  std::string report;
+  std::string output;
+};
+
+// Returns false if capture failed, which prints its own message. Throws
+// UserError. Either way, an earlier output stays as it was.
+bool Build(const BuildOptions& options);
+
+}  // namespace ingot::cli
+
+#endif  // TOOLS_CLI_BUILD_COMMAND_H_
