@@ -1,0 +1,118 @@
+"""An entry over a part of its declared sizes. Each case becomes one variant of the program."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import sympy
+
+from .domain import Domain, Point, evaluate
+from .entries import MAX_SIZE, Entry, Range, ScalarSpec, TensorSpec, dimension
+from .errors import Refusal
+from .ir import Condition, Size
+from .ir_sizes import plain
+from .signatures import signature_text, size_words
+from .structure import leaves, path_name, rebuilt
+from .symbols import size_symbol
+
+
+@dataclass(frozen=True)
+class Case:
+    """`sizes` gives each of the entry's dimensions in terms of the domain's symbols."""
+
+    name: str
+    arguments: dict[str, Any]
+    domain: Domain
+    names: dict[sympy.Symbol, str]
+    sizes: dict[sympy.Symbol, Size]
+
+    @staticmethod
+    def whole(entry: Entry, dims: dict[str, Range]) -> list[Case]:
+        """One case, or one for each choice of the entry's bool arguments."""
+        ranges = {dimension(name): ends for name, ends in dims.items()}
+
+        def with_dimension(path: tuple[Any, ...], spec: Any) -> Any:
+            if not isinstance(spec, ScalarSpec) or spec.type is float or spec.dim is not None:
+                return spec
+            symbol = sympy.Dummy(path_name(path), integer=True)
+            ranges[symbol] = (0, 1) if spec.type is bool else (-MAX_SIZE, MAX_SIZE)
+            return replace(spec, dim=symbol)
+
+        arguments = {k: rebuilt(v, with_dimension, (k,)) for k, v in (entry.arguments or {}).items()}
+        used = _dimensions(entry, arguments)
+        sizes = {dim: size_symbol(i, ranges[dim][0]) for i, dim in enumerate(used)}
+        domain = Domain({sizes[dim]: ranges[dim] for dim in used})
+        cases = [Case(entry.name, arguments, domain, {sizes[d]: d.name for d in used}, sizes)]
+        for spec in leaves(arguments):
+            if isinstance(spec, ScalarSpec) and spec.type is bool:
+                cases = [c.where(sympy.Eq(sizes[spec.dim], flag)) for c in cases for flag in (0, 1)]
+        return [case._simplified() for case in cases]
+
+    def size(self, size: Size) -> Size:
+        return size if isinstance(size, int) else plain(size.xreplace(self.sizes))
+
+    def where(self, condition: Condition) -> Case:
+        return replace(self, domain=self.domain.assuming(condition))._simplified()
+
+    def _simplified(self) -> Case:
+        """Drops the symbols that follow from the others."""
+        scalars = {self.size(s.dim) for s in leaves(self.arguments) if getattr(s, "dim", None)}
+        found = self.domain.substitutions()
+        found = {s: size for s, size in found.items() if size.is_Number or s not in scalars}
+        if not found:
+            return self
+        domain = Domain({s: ends for s, ends in self.domain.limits.items() if s not in found})
+        facts = [fact.xreplace(found) for fact in self.domain.facts]
+        for symbol, size in found.items():
+            facts += [size >= self.domain.limits[symbol][0], size <= self.domain.limits[symbol][1]]
+        for fact in facts:
+            domain = domain.assuming(fact)
+        sizes = {dim: sympy.sympify(size).xreplace(found) for dim, size in self.sizes.items()}
+        return replace(self, domain=domain, sizes=sizes)._simplified()
+
+    def in_words(self, size: Size) -> str:
+        names = {symbol: dimension(name) for symbol, name in self.names.items()}
+        return size_words(size if isinstance(size, int) else size.xreplace(names))
+
+    def described(self) -> str:
+        """The sizes that this case covers, as in `T = 9..64, T % 2 == 1`."""
+        parts = []
+        for dim, size in self.sizes.items():
+            is_free = self.names.get(size) == dim.name
+            first, last = self.domain.limits[size] if is_free else (None, None)
+            parts.append(f"{dim.name} = {f'{first}..{last}' if is_free else self.in_words(size)}")
+        return ", ".join([*parts, *map(self.in_words, self.domain.facts)])
+
+    def signature(self) -> str:
+        def narrowed(path: tuple[Any, ...], spec: Any) -> Any:
+            if isinstance(spec, ScalarSpec) and isinstance(spec.dim, sympy.Dummy):
+                return replace(spec, dim=None)
+            return spec
+
+        return signature_text(self.name, rebuilt(self.arguments, narrowed, ()))
+
+    def at(self, size: Size, point: Point) -> int:
+        return int(evaluate(self.size(size), point))
+
+
+def _dimensions(entry: Entry, arguments: dict[str, Any]) -> list[sympy.Symbol]:
+    """In the order of the first sizes that give them, so that their names do not matter."""
+    sizes: list[Size] = []
+    for spec in leaves(arguments):
+        if isinstance(spec, TensorSpec):
+            sizes += [size for size in spec.shape if not isinstance(size, int)]
+        elif isinstance(spec, ScalarSpec) and spec.dim is not None:
+            sizes.append(spec.dim)
+    given: dict[sympy.Symbol, None] = {}
+    for size in sizes:
+        term = sympy.expand(size).as_coeff_Add()[1].as_coeff_Mul()[1]
+        if term.is_Symbol:
+            given[term] = None
+    missing = sorted({s.name for size in sizes for s in size.free_symbols if s not in given})
+    if missing:
+        raise Refusal(
+            f"no argument of {entry.name} gives the size {missing[0]}",
+            f"use it alone as a size, or in the form 2*{missing[0]} + 1, in {{entries}}",
+        )
+    return list(given)

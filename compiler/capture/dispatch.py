@@ -1,0 +1,264 @@
+"""The tracer proper: turns each ATen call of the model into IR."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from . import lowering, mutation
+from .domain import Domain
+from .errors import Position, Refusal, refuse, rethrow, throw, user_position
+from .ir import Builder, Type, Unsupported, Value
+from .lowering.registry import Op, aten
+from .memory import Memory
+from .result_types import TypeInference, result_layout
+from .structure import flat, map_nested
+from .symbols import SYMBOLIC, DataDependent, SizeOracle
+from .tensors import Traced, View
+from .view_ops import VIEW_RULES
+from .weights import Inventory
+
+type Arguments = Sequence[Any]
+type Keywords = Mapping[str, Any]
+
+# Operators that the tracer defines itself: `f(tracer, op, *schema_arguments)`. See special_ops.
+SPECIAL_RULES: dict[str, Callable[..., Any]] = {}
+
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+_EVAL_REMEDY = "call .eval() on the model"
+
+
+def bind(op: Op, args: Arguments, kwargs: Keywords) -> list[Any]:
+    """Every argument of the schema, in its order."""
+    rest = op._schema.arguments[len(args) :]
+    return [*args, *(kwargs.get(argument.name, argument.default_value) for argument in rest)]
+
+
+class Tracer(TorchDispatchMode):
+    """`unsupported` collects the operators that cannot be compiled, and where they are used."""
+
+    def __init__(
+        self,
+        sizes: SizeOracle,
+        inventory: Inventory,
+        unsupported: dict[str, list[Position | None]],
+    ) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.sizes = sizes
+        self.unsupported = unsupported
+        self.builder = Builder()
+        self.builder.decide = sizes.decide
+        self.builder.knows = lambda condition: sizes.domain.proves(condition)
+        self.memory = Memory(self.builder, sizes, inventory)
+        self.inference = TypeInference(sizes)
+        self._running: list[Op] = []
+        self.use_domain(sizes.domain)
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+    def use_domain(self, domain: Domain) -> None:
+        self.sizes.domain = domain
+        self.builder.ranges = domain.ranges
+
+    def __torch_dispatch__(
+        self, func: Op, types: Any, args: Arguments = (), kwargs: Keywords | None = None
+    ) -> Any:
+        return self.guarded(func, lambda: self.call(func, args, kwargs or {}))
+
+    def guarded[T](self, op: Op, action: Callable[[], T]) -> T:
+        """Runs a part of the tracer for the user's code, and words its failures for the user."""
+        rethrow()
+        if not self._running:
+            self.builder.origin = user_position()
+        self._running.append(op)
+        try:
+            with torch._C.DisableTorchFunction():
+                return action()
+        except Unsupported as error:
+            throw(Refusal(f"{self._running[0]._opname}: {error.reason}", error.remedy))
+        except DataDependent:
+            refuse(
+                f"the size of the result of {self._running[0]._opname} depends on tensor values",
+                "keep the full size and mask it, for example with torch.where",
+            )
+        except Exception:
+            self.sizes.settle_presumptions()
+            raise
+        finally:
+            self._running.pop()
+            if not self._running:
+                self.sizes.presumed.clear()
+
+    def call(self, op: Op, args: Arguments, kwargs: Keywords) -> Any:
+        name = op.name()
+        if name in SPECIAL_RULES:
+            result = SPECIAL_RULES[name](self, op, *bind(op, args, kwargs))
+            if result is not NotImplemented:
+                return result
+        if name in VIEW_RULES:
+            return self._alias(op, bind(op, args, kwargs))
+        if torch.Tag.nondeterministic_seeded in op.tags:
+            self._check_not_random(op, bind(op, args, kwargs))
+        if op._schema.is_mutable:
+            return self._mutate(op, args, kwargs)
+        may_alias = op.is_view or torch.Tag.maybe_aliasing_or_mutating in op.tags
+        if lowering.has_lowering(op) and not (may_alias and op._can_decompose()):
+            return self.lower(op, args, kwargs)
+        return self.decompose(op, args, kwargs)
+
+    def lower(self, op: Op, args: Arguments, kwargs: Keywords) -> Any:
+        operands: list[View] = []
+        plain_args, plain_kwargs = self._operands((args, kwargs), operands)
+        types = None
+        if not lowering.infers_types(op):
+            types = self.inference.types(op, plain_args, plain_kwargs)
+        results = lowering.lower(self.builder, op, plain_args, plain_kwargs, types)
+        given = {id(item) for item in flat((plain_args, plain_kwargs))}
+        for index, value in enumerate(flat(results)):
+            if isinstance(value, Value) and id(value) not in given:
+                self.memory.recipes.setdefault(value, (op, plain_args, plain_kwargs, index))
+
+        def tensor(value: Any) -> Any:
+            if not isinstance(value, Value):
+                return value
+            layout = result_layout(self.builder, op, operands, kwargs, value.type)
+            return self.memory.tensor(self.memory.fresh(value, layout))
+
+        return map_nested(tensor, results)
+
+    def _operands(self, arguments: Any, views: list[View]) -> Any:
+        def operand(item: Any) -> Any:
+            if isinstance(item, torch.Tensor):
+                views.append(self.memory.view_of(item))
+                return self.memory.read(views[-1])
+            return self.sizes.expression(item) if isinstance(item, SYMBOLIC) else item
+
+        return map_nested(operand, arguments)
+
+    def decompose(self, op: Op, args: Arguments, kwargs: Keywords) -> Any:
+        rule = None if op.is_view else lowering.decomposition_for(op)
+        for attempt in filter(None, (rule, op.decompose)):
+            with self:
+                result = attempt(*args, **kwargs)
+            if result is not NotImplemented:
+                return result if attempt is not rule else self._unaliased(op, result, args)
+        return self._skip_unsupported(op, args, kwargs)
+
+    def _unaliased(self, op: Op, results: Any, args: Arguments) -> Any:
+        """A decomposition may return a view where the operator itself makes a new tensor."""
+        if op._schema.is_mutable or op.has_kernel_for_dispatch_key(_COMPOSITE):
+            return results
+        return map_nested(
+            lambda item: self.memory.new_tensor(self.memory.value_of(item))
+            if isinstance(item, torch.Tensor)
+            else item,
+            results,
+        )
+
+    def _skip_unsupported(self, op: Op, args: Arguments, kwargs: Keywords) -> Any:
+        """Notes the operator and goes on with stand-ins, so that one build lists them all."""
+        name = self._running[0].name().removesuffix(".default").replace("::", ".")
+        types = None
+        if not op._schema.is_mutable:
+            try:
+                types = self.inference.types(op, *self._operands((args, kwargs), []))
+            except DataDependent:
+                raise
+            except Exception:
+                self.unsupported.setdefault(name, []).append(user_position())
+                raise
+        self.unsupported.setdefault(name, []).append(user_position())
+        if op._schema.is_mutable:
+            return args[0] if op._schema.returns else None
+
+        def stand_in(item: Any) -> Any:
+            if not isinstance(item, Type):
+                return item
+            return self.memory.new_tensor(self.builder.emit("unsupported", [], item))
+
+        return map_nested(stand_in, types)
+
+    def _alias(self, op: Op, arguments: Arguments) -> Any:
+        def operand(item: Any) -> Any:
+            is_tensor = isinstance(item, torch.Tensor)
+            return self.memory.view_of(item) if is_tensor else self.sizes.expression(item)
+
+        result = VIEW_RULES[op.name()](self.memory, *map_nested(operand, arguments))
+        if op is aten.detach_.default:
+            return arguments[0]
+        return map_nested(self.memory.tensor, result)
+
+    def _check_not_random(self, op: Op, arguments: Arguments) -> None:
+        given = dict(zip((a.name for a in op._schema.arguments), arguments, strict=True))
+        switches = [given[name] for name in ("train", "training") if name in given]
+        rates = [given[name] for name in ("dropout_p", "dropout") if name in given]
+        rates += [given["p"]] if "dropout" in op._opname else []
+        if any(switch is False for switch in switches) or any(rate == 0 for rate in rates):
+            return
+        if switches or rates:
+            refuse(f"{op._opname} is in training mode, where it is random", _EVAL_REMEDY)
+        refuse(
+            f"{op._opname} draws random numbers, which a program cannot do as eager does",
+            "draw them in the caller, and pass them as an argument",
+        )
+
+    def _mutate(self, op: Op, args: Arguments, kwargs: Keywords) -> Any:
+        functional = mutation.functional_form(op)
+        if functional is None:
+            return self.decompose(op, args, kwargs)
+        outs = [argument.name for argument in mutation.written_arguments(op) if argument.is_out]
+        targets = flat([kwargs[name] for name in outs] if outs else args[0])
+        options = {name: value for name, value in kwargs.items() if name not in outs}
+        takes_dtype = any(a.name == "dtype" and a.kwarg_only for a in functional._schema.arguments)
+        if outs and takes_dtype and options.get("dtype") is None:
+            options["dtype"] = targets[0].dtype
+        results = self.call(functional, args, options)
+        if torch.Tag.inplace_view in op.tags:
+            return self.rebind(args[0], self.memory.view_of(results))
+        for target, result in zip(targets, flat(results), strict=True):
+            view = self.memory.view_of(result)
+            if not torch.can_cast(result.dtype, target.dtype):
+                raise RuntimeError(f"result type {result.dtype} can't be cast to {target.dtype}")
+            if not mutation.has_shape(self.memory, self.memory.view_of(target), view):
+                if not outs:
+                    shape = list(self.memory.view_of(target).shape)
+                    raise RuntimeError(f"cannot write the shape {list(view.shape)} to {shape}")
+                self.resize(target, Type(target.dtype, view.shape))
+            is_elementwise = torch.Tag.pointwise in functional.tags
+            self.store(target, result, flat(args) if is_elementwise else [])
+        if not op._schema.returns:
+            return None
+        return targets[0] if len(targets) == 1 else tuple(targets)
+
+    def store(self, target: torch.Tensor, result: torch.Tensor, sources: Arguments) -> None:
+        """Writes a result of the target's shape, which was computed elementwise from `sources`."""
+        view = self.memory.view_of(target)
+        mutation.check_writable(self.memory, view)
+        for source in sources:
+            if isinstance(source, torch.Tensor):
+                mutation.check_overlap(self.memory, view, self.memory.view_of(source))
+        if result.dtype != target.dtype:
+            result = self.call(aten._to_copy.default, (result,), {"dtype": target.dtype})
+        self.memory.write(view, self.memory.respelled(self.memory.value_of(result), view.type))
+
+    def resize(self, tensor: torch.Tensor, wanted: Type) -> None:
+        if 0 not in self.memory.view_of(tensor).shape:
+            refuse("this line resizes a tensor that has elements", "make it with its final shape")
+        self.rebind(tensor, self.memory.fresh(self.builder.emit("empty", [], wanted)))
+
+    def rebind(self, tensor: torch.Tensor, view: View) -> torch.Tensor:
+        """Makes the same Python object another view, as `unsqueeze_` does."""
+        old = self.memory.view_of(tensor)
+        if not isinstance(tensor, Traced) or old.storage.is_input and not old.steps:
+            refuse(
+                "this line changes the shape or memory of a weight, buffer or argument in place",
+                "use the operator without the trailing underscore, or copy_()",
+            )
+        self.memory.rebound.append(old.storage)
+        with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
+            tensor.data = self.memory.tensor(view)
+        tensor.traced_view = view
+        return tensor

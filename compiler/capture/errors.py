@@ -1,0 +1,108 @@
+"""A user's mistakes, and where in their sources they are."""
+
+import sys
+from dataclasses import dataclass
+from types import FrameType
+from typing import NoReturn
+
+# Maps each declared source, as its code objects spell it, to the name that messages use.
+USER_FILES: dict[str, str] = {}
+
+
+@dataclass(frozen=True, order=True)
+class Position:
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+def user_position(frame: FrameType | None = None) -> Position | None:
+    """The innermost line of a declared source that is running."""
+    frame = frame or sys._getframe(1)
+    while frame is not None:
+        if frame.f_code.co_filename in USER_FILES:
+            return Position(USER_FILES[frame.f_code.co_filename], frame.f_lineno)
+        frame = frame.f_back
+    return None
+
+
+def raised_at(error: BaseException) -> Position | None:
+    """The innermost line of a declared source that the error passed through."""
+    if isinstance(error, SyntaxError) and error.filename in USER_FILES:
+        return Position(USER_FILES[error.filename], error.lineno or 1)
+    position, traceback = None, error.__traceback__
+    while traceback is not None:
+        file = traceback.tb_frame.f_code.co_filename
+        if file in USER_FILES:
+            position = Position(USER_FILES[file], traceback.tb_lineno)
+        traceback = traceback.tb_next
+    return position
+
+
+class Interrupt(BaseException):
+    """Stops the user's code. It is no Exception, so that few handlers of theirs see it."""
+
+
+class Refusal(Interrupt):
+    """Ends the build. `{srcs}`, `{dims}` and so on in its text become attributes or flags."""
+
+    def __init__(self, reason: str, remedy: str = "", position: Position | None = None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.remedy = remedy
+        self.position = position or user_position()
+        self.details: list[str] = []
+
+    def message(self, label: str) -> str:
+        text = f"{self.reason}; {self.remedy}" if self.remedy else self.reason
+        for attribute, flag in _FLAGS.items():
+            text = text.replace(f"{{{attribute}}}", f"`{attribute}`" if label else flag)
+        text = text.replace("{srcs or deps}", "`srcs` or `deps`" if label else "--src")
+        headline = ": ".join(filter(None, [label or "ingot", str(self.position or ""), text]))
+        return "\n  ".join([headline, *self.details])
+
+
+_FLAGS = {
+    "srcs": "--src",
+    "data": "--data",
+    "dims": "--dim",
+    "model": "--model",
+    "entries": "--entry",
+    "examples": "--examples",
+    "weights": "--weights",
+    "backward": "--backward",
+    "fallback": "--fallback",
+}
+
+_thrown: list[Interrupt] = []
+
+
+def throw(interrupt: Interrupt) -> NoReturn:
+    """Raises the interrupt and remembers it, since `except:` or PyTorch's C++ may swallow it."""
+    if not _thrown:
+        _thrown.append(interrupt)
+    raise _thrown[0]
+
+
+def refuse(reason: str, remedy: str = "") -> NoReturn:
+    throw(Refusal(reason, remedy))
+
+
+def rethrow() -> None:
+    """Raises again an interrupt that was swallowed."""
+    if _thrown:
+        raise _thrown[0]
+
+
+def take_thrown() -> Interrupt | None:
+    return _thrown.pop() if _thrown else None
+
+
+def describe(error: BaseException) -> str:
+    """An exception of the user's code, in one line."""
+    text = error.msg if isinstance(error, SyntaxError) else str(error)
+    first = next((line.strip() for line in text.splitlines() if line.strip()), "").rstrip(".")
+    first = first if len(first) <= 300 else first[:300] + "..."
+    return f"{type(error).__name__}: {first}" if first else type(error).__name__

@@ -1,0 +1,230 @@
+"""Functionalisation: reads and writes through views become operations on immutable values."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import sympy
+import torch
+
+from . import views
+from .errors import Refusal, refuse, throw, user_position
+from .ir import Builder, Node, Region, Type, Value
+from .ir_sizes import plain
+from .layout import Layout, dense_strides
+from .lowering import lower
+from .lowering.registry import Op, aten
+from .symbols import SizeOracle, refuse_leftover
+from .tensors import Kinship, Step, Storage, Traced, View, wrap
+from .weights import Inventory, Stored, storage_key
+
+# An operator, its arguments and keywords, and the place of the value among its results.
+type Recipe = tuple[Op, Any, Any, int]
+
+
+class Memory:
+    def __init__(self, builder: Builder, sizes: SizeOracle, inventory: Inventory) -> None:
+        self.builder = builder
+        self.sizes = sizes
+        self.inventory = inventory
+        # Stored tensors' first values. Their nodes join the function when it is finished.
+        self.leaves: dict[Stored, Value] = {}
+        self.roots: dict[Stored, View] = {}
+        # Each write, with the value that it replaced.
+        self.journal: list[tuple[Storage, Value]] = []
+        # How PyTorch would compute each value, should Python ask for one that is constant.
+        self.recipes: dict[Value, Recipe] = {}
+        # The storages of tensor objects that became other views, as by `unsqueeze_`.
+        self.rebound: list[Storage] = []
+        self._open_regions = [builder.current]
+        self._real_views: dict[int, tuple[torch.Tensor, View]] = {}
+
+    def fresh(self, value: Value, layout: Layout | None = None) -> View:
+        return View(Storage(value), (), value.type, layout or Layout(dense_strides(value.shape)))
+
+    def tensor(self, view: View) -> Traced:
+        for size in view.shape:
+            is_compound = not isinstance(size, int | sympy.Symbol)
+            if is_compound and not self.sizes.expressible(size):
+                self.sizes.needs_fixed(size)
+        return wrap(view, self.sizes)
+
+    def new_tensor(self, value: Value) -> Traced:
+        return self.tensor(self.fresh(value))
+
+    def view_of(self, tensor: torch.Tensor) -> View:
+        if isinstance(tensor, Traced):
+            if tensor.traced_sizes is not self.sizes:
+                refuse_leftover("tensor")
+            return tensor.traced_view
+        if id(tensor) not in self._real_views:
+            with torch._C.DisableTorchFunction():
+                self._real_views[id(tensor)] = tensor, self._view_of_real(tensor)
+        return self._real_views[id(tensor)][1]
+
+    def value_of(self, tensor: torch.Tensor) -> Value:
+        return self.read(self.view_of(tensor))
+
+    def leaf(self, stored: Stored) -> Value:
+        if stored not in self.leaves:
+            node = Node("stored", sizes=(stored.serial,), origin=self.builder.origin)
+            node.results = (Value(stored.type, node),)
+            self.leaves[stored] = node.results[0]
+        return self.leaves[stored]
+
+    def _view_of_real(self, tensor: torch.Tensor) -> View:
+        plain_types = (torch.Tensor.__torch_dispatch__, torch._C._disabled_torch_dispatch_impl)
+        is_plain = type(tensor).__torch_dispatch__ in plain_types
+        if tensor.layout != torch.strided or tensor.is_meta or tensor.is_nested or not is_plain:
+            refuse("this line uses a tensor that is not dense CPU memory", "use a plain tensor")
+        stored = self.inventory.find(tensor)
+        if stored.kind == "constant" and storage_key(tensor) in self.inventory.derived:
+            name, position = self.inventory.derived[storage_key(tensor)]
+            refuse(
+                f"this line uses a tensor that was computed from {name}"
+                f"{f' at {position}' if position else ''}, before {{weights}} replaced it",
+                "compute it in the entry, or register it as a buffer that the file holds",
+            )
+        if stored not in self.roots:
+            storage = Storage(self.leaf(stored), stored, serial=-1)
+            self.roots[stored] = View(storage, (), stored.type, Layout(stored.tensor.stride()))
+        root = self.roots[stored]
+        if self.inventory.is_whole(stored, tensor):
+            return root
+        order = sorted(range(len(root.shape)), key=lambda axis: -root.layout.strides[axis])
+        shape = [root.shape[axis] for axis in order]
+        step = Step(aten.permute.default, (order,), Type(root.type.dtype, shape))
+        ordered = self.derive(root, step, Layout(dense_strides(tuple(shape))))
+        offset = tensor.storage_offset() - stored.tensor.storage_offset()
+        placement = (list(tensor.shape), list(tensor.stride()), offset)
+        step = Step(aten.as_strided.default, placement, Type(tensor.dtype, tensor.shape))
+        return self.derive(ordered, step, Layout(tensor.stride()))
+
+    def derive(self, parent: View, step: Step, layout: Layout, value: Value | None = None) -> View:
+        """A view of `parent`, whose present value may be known already."""
+        view = View(parent.storage, (*parent.steps, step), step.result, layout, parent)
+        if value is not None:
+            view.cache = parent.storage.value, value, self.builder.current
+        return view
+
+    def read(self, view: View) -> Value:
+        self.check_doubt(view.storage)
+        base = view.storage.value
+        stale = []
+        while view.parent is not None and not self._is_cached(view):
+            stale.append(view)
+            view = view.parent
+        value = view.cache[1] if view.parent is not None and view.cache else base
+        for view in reversed(stale):
+            value = self.apply(view.steps[-1], value)
+            view.cache = base, value, self.builder.current
+        return value
+
+    def _is_cached(self, view: View) -> bool:
+        if view.cache is None:
+            return False
+        return view.cache[0] is view.storage.value and view.cache[2] in self._open_regions
+
+    def apply(self, step: Step, base: Value) -> Value:
+        if step.op is aten.index.Tensor:
+            picked: Value = lower(self.builder, step.op, (base, *step.args), {}, step.result)
+            return picked
+        out = step.result if step.op is aten.view.dtype else None
+        return self.read_view(step.op, base, step.args, out)
+
+    def read_view(self, op: Op, base: Value, args: tuple[Any, ...], out: Type | None) -> Value:
+        value = views.read(self.builder, op, (base, *args), {}, out)
+        if value is not base:
+            self.recipes.setdefault(value, (op, (base, *args), {}, 0))
+        return value
+
+    def write(self, view: View, value: Value) -> None:
+        """Gives the view a new value of its own type."""
+        storage = view.storage
+        if storage.before_write is not None:
+            storage.before_write()
+        while view.parent is not None:
+            step, base = view.steps[-1], self.read(view.parent)
+            if step.op is aten.index.Tensor:
+                arguments = (base, *step.args, value)
+                value = lower(self.builder, aten.index_put.default, arguments, {}, base.type)
+            else:
+                value = views.write_back(self.builder, step.op, (base, *step.args), {}, value)
+            view = view.parent
+        self.assign(storage, value)
+        storage.doubts.clear()
+        if storage.stored is not None:
+            storage.stored.is_state = storage.stored.written_in_place = True
+        self._cast_doubt(storage)
+
+    def replace_stored(self, old: View, new: View) -> None:
+        """`weight.data = new`. Unlike a write, it leaves earlier views of the weight as they were."""
+        value, earlier = self.read(new), old.storage
+        if old.steps or earlier.stored is None:
+            refuse("this line sets .data of a view of a weight or buffer", "use copy_()")
+        earlier.stored.is_state = True
+        old.storage = Storage(self.leaf(earlier.stored), earlier.stored, serial=-1)
+        self.assign(old.storage, value)
+        reason = "this line makes two tensors share their memory"
+        self.relate(old.storage, new.storage, Kinship(reason, user_position()))
+        self.rebound.append(earlier)
+
+    def assign(self, storage: Storage, value: Value) -> None:
+        self.journal.append((storage, storage.value))
+        storage.value = self.respelled(value, storage.value.type)
+
+    def respelled(self, value: Value, wanted: Type) -> Value:
+        """The value under a type that is equal in the domain."""
+        return value if value.type == wanted else self.builder.emit("reshape", [value], wanted)
+
+    def same_type(self, a: Type, b: Type) -> bool:
+        if a.dtype != b.dtype or len(a.shape) != len(b.shape):
+            return False
+        pairs = zip(a.shape, b.shape, strict=True)
+        return all(x == y or self.builder.proves(plain(sympy.Eq(x, y))) for x, y in pairs)
+
+    def rewind(self, length: int) -> dict[Storage, Value]:
+        """Undoes the writes after the first `length`. Returns what each storage had become."""
+        latest = {storage: storage.value for storage, _ in self.journal[length:]}
+        while len(self.journal) > length:
+            storage, storage.value = self.journal.pop()
+        return latest
+
+    @contextmanager
+    def inside(self, region: Region) -> Iterator[None]:
+        self.enter(region)
+        try:
+            yield
+        finally:
+            self.leave(region)
+
+    def enter(self, region: Region) -> None:
+        self._open_regions.append(region)
+        self.builder.current = region
+
+    def leave(self, region: Region) -> None:
+        del self._open_regions[self._open_regions.index(region) :]
+        self.builder.current = self._open_regions[-1]
+
+    @staticmethod
+    def relate(a: Storage, b: Storage, kinship: Kinship) -> None:
+        a.kin.append((b, kinship))
+        b.kin.append((a, kinship))
+
+    @staticmethod
+    def _cast_doubt(written: Storage) -> None:
+        for relative, kinship in written.kin:
+            seen, pending = {written}, [relative]
+            while pending:
+                storage = pending.pop()
+                if storage not in seen:
+                    seen.add(storage)
+                    storage.doubts[kinship] = None
+                    pending += [other for other, _ in storage.kin]
+
+    @staticmethod
+    def check_doubt(storage: Storage) -> None:
+        for doubt in storage.doubts:
+            if doubt.is_shared is None or doubt.is_shared():
+                reason = f"{doubt.reason}, and then one is changed in place and the other is used"
+                throw(Refusal(reason, "add .clone() here to make it a copy", doubt.position))

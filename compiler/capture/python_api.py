@@ -1,0 +1,170 @@
+"""The parts of PyTorch's Python API that reach data or sizes without passing the dispatcher."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from . import indexing, special_ops, view_ops
+from .devices import redirected
+from .dispatch import Tracer
+from .errors import refuse, rethrow
+from .known_values import known_tensor, refuse_unknown_value
+from .layout import format_order, is_dense
+from .lowering.registry import aten
+from .symbols import refuse_leftover
+from .tensors import Traced
+
+Tensor = torch.Tensor
+
+# Each takes the tracer, the function and its arguments, and may return NotImplemented.
+_RULES: dict[Any, Callable[..., Any]] = {}
+
+
+def _rule[F: Callable[..., Any]](*functions: Any) -> Callable[[F], F]:
+    def register(rule: F) -> F:
+        _RULES.update(dict.fromkeys(functions, rule))
+        return rule
+
+    return register
+
+
+class PythonApi(TorchFunctionMode):
+    def __init__(self, tracer: Tracer) -> None:
+        super().__init__()
+        self.tracer = tracer
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Any,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        rethrow()
+        if args and isinstance(args[0], Traced) and args[0].traced_sizes is not self.tracer.sizes:
+            refuse_leftover("tensor")
+        func, args, kwargs = redirected(func, args, kwargs or {})
+        self.tracer.sizes.presumed.clear()
+        if func in _RULES:
+            result = _RULES[func](self.tracer, func, *args, **kwargs)
+            if result is not NotImplemented:
+                return result
+        return func(*args, **kwargs)
+
+
+def _outside_mode[T](tracer: Tracer, op: Any, action: Callable[[], T]) -> T:
+    """Runs the tracer's code as the dispatcher would: with the tracer's mode lifted."""
+    with torch.utils._python_dispatch._pop_mode_temporarily():
+        return tracer.guarded(op, action)
+
+
+@_rule(Tensor.__getitem__)
+def _get_item(tracer: Tracer, function: Any, tensor: Tensor, index: Any) -> Any:
+    if not indexing.is_ours(index):
+        return NotImplemented
+    return _outside_mode(tracer, aten.index.Tensor, lambda: indexing.get_item(tracer, tensor, index))
+
+
+@_rule(Tensor.__setitem__)
+def _set_item(tracer: Tracer, function: Any, tensor: Tensor, index: Any, value: Any) -> Any:
+    if not indexing.is_ours(index):
+        return NotImplemented
+    op = aten.index_put_.default
+    return _outside_mode(tracer, op, lambda: indexing.set_item(tracer, tensor, index, value))
+
+
+@_rule(torch.tensor, torch.as_tensor, torch.asarray, Tensor.new_tensor)
+def _tensor(tracer: Tracer, function: Any, *args: Any, **options: Any) -> Any:
+    dtype = options.get("dtype")
+    if function is Tensor.new_tensor:
+        dtype, args = dtype or args[0].dtype, args[1:]
+    if len(args) != 1:
+        return NotImplemented
+    if isinstance(args[0], Tensor):
+        copies = function in (torch.tensor, Tensor.new_tensor) or bool(options.get("copy"))
+        return args[0].to(dtype or args[0].dtype, copy=copies)
+    if not isinstance(args[0], list | tuple | torch.SymInt | torch.SymFloat | torch.SymBool):
+        return NotImplemented
+    op = aten.lift_fresh.default
+    return _outside_mode(tracer, op, lambda: indexing.tensor_from(tracer, args[0], dtype))
+
+
+@_rule(Tensor.contiguous)
+def _contiguous(tracer: Tracer, function: Any, tensor: Tensor, memory_format: Any = None) -> Any:
+    view = tracer.memory.view_of(tensor)
+    op = aten.contiguous.default
+    new = _outside_mode(tracer, op, lambda: view_ops.contiguous(tracer.memory, view, memory_format))
+    return tensor if new is view else tracer.memory.tensor(new)
+
+
+@_rule(Tensor.is_contiguous)
+def _is_contiguous(tracer: Tracer, function: Any, tensor: Tensor, memory_format: Any = None) -> bool:
+    view = tracer.memory.view_of(tensor)
+    try:
+        order = format_order(memory_format or torch.contiguous_format, len(view.shape))
+    except RuntimeError:
+        return False
+    return is_dense(view.shape, view.layout.strides, order, tracer.builder.proves)
+
+
+@_rule(Tensor.tolist, Tensor.numpy, Tensor.__array__)
+def _contents(tracer: Tracer, function: Any, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
+    known = known_tensor(tracer.memory, tracer.memory.value_of(tensor))
+    if known is None:
+        refuse_unknown_value()
+    with torch._C._DisableTorchDispatch():
+        contents = function(known.detach().clone(), *args, **kwargs)
+    if function is not Tensor.tolist:
+        # In eager a write to the array would change the tensor.
+        contents.flags.writeable = False
+    return contents
+
+
+@_rule(Tensor.__repr__, Tensor.__format__)
+def _text(tracer: Tracer, function: Any, tensor: Tensor, *args: Any, **kwargs: Any) -> str:
+    return repr(tracer.memory.tensor(tracer.memory.view_of(tensor)))
+
+
+@_rule(Tensor.data_ptr, Tensor.untyped_storage, Tensor.storage, Tensor.__dlpack__, Tensor.set_)
+def _address(tracer: Tracer, function: Any, *args: Any, **kwargs: Any) -> None:
+    refuse(f"{function.__name__} exposes a tensor's memory to Python", "use tensor operations")
+
+
+@_rule(Tensor.storage_offset)
+def _offset(tracer: Tracer, function: Any, tensor: Tensor) -> Any:
+    if isinstance(tensor, Traced) and (tensor.traced_view.steps or tensor.traced_view.storage.stored):
+        refuse("the storage offset of a view is not known", "use slicing or unfold")
+    return NotImplemented
+
+
+@_rule(Tensor.__deepcopy__)
+def _deep_copy(tracer: Tracer, function: Any, tensor: Tensor, memo: dict[int, Any]) -> Any:
+    return memo.setdefault(id(tensor), tensor.clone())
+
+
+@_rule(Tensor.data.__get__)  # type: ignore[attr-defined]
+def _data(tracer: Tracer, function: Any, tensor: Tensor) -> Tensor:
+    return tensor.detach()
+
+
+@_rule(Tensor.data.__set__)  # type: ignore[attr-defined]
+def _set_data(tracer: Tracer, function: Any, tensor: Tensor, data: Tensor) -> None:
+    memory = tracer.memory
+    old, new = memory.view_of(tensor), memory.view_of(data)
+    if isinstance(tensor, Traced) or not memory.same_type(old.type, new.type):
+        _outside_mode(tracer, aten.set_.default, lambda: tracer.rebind(tensor, new))
+    elif new is not old:
+        memory.replace_stored(old, new)
+
+
+@_rule(Tensor.backward, torch.autograd.backward, torch.autograd.grad)
+def _gradient(tracer: Tracer, function: Any, *args: Any, **kwargs: Any) -> None:
+    refuse("an entry cannot run autograd", "write the derivative with tensor operations")
+
+
+def assert_true(tracer: Tracer, condition: Tensor, message: str) -> None:
+    """Makes the program's call fail unless the tensor's only element is true."""
+    op = aten._assert_async.msg
+    _outside_mode(tracer, op, lambda: special_ops.check(tracer, op, condition, message))
