@@ -1,0 +1,158 @@
+"""Runs Ingot beside its peers, and prints ratios. docs/performance.md has the method."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save_file
+
+from .cases import CASES, WORKLOAD_CASES
+from .contenders import CONTENDERS, ROOT, Job
+from .machine import AVX2_ONLY, describe_machine, environment
+from .worker import as_tensors
+
+# Lets the last contender's threads stop spinning.
+PAUSE_SECONDS = 0.25
+
+
+@dataclass
+class Contender:
+    process: "subprocess.Popen[str]"
+    build_seconds: dict[str, float]
+    blocks: list[float] = field(default_factory=list)
+
+    @property
+    def latency(self) -> float:
+        return statistics.median(self.blocks)
+
+
+def reply_of(process: "subprocess.Popen[str]") -> Any:
+    assert process.stdout
+    return json.loads(process.stdout.readline() or "null")
+
+
+def write_reference(job: Job) -> None:
+    case = CASES[job.name]
+    model = case.model()
+    if case.load:
+        case.load(model)
+    job.folder.mkdir(parents=True, exist_ok=True)
+    save_file({key: value.clone() for key, value in model.state_dict().items()}, job.weights)
+    with torch.no_grad():
+        results = as_tensors(model(*case.inputs()))
+    expected = {str(i): result.contiguous().clone() for i, result in enumerate(results)}
+    save_file(expected, job.folder / "expected.safetensors")
+
+
+def start(name: str, job: Job, stack: ExitStack) -> Contender | None:
+    python = environment("peers") / "bin/python" if name == "ort" else sys.executable
+    command = [str(python), "-m", "tests.benchmarks.worker", name, job.name, str(job.folder)]
+    log = job.folder / f"{name}.log"
+    with log.open("w") as errors:
+        pipe = subprocess.PIPE
+        process = subprocess.Popen(
+            [*command, str(job.threads)], stdin=pipe, stdout=pipe, stderr=errors, text=True
+        )
+    stack.enter_context(process)
+    if (build_seconds := reply_of(process)) is not None:
+        return Contender(process, build_seconds)
+    if name == "ingot":
+        raise SystemExit(f"ingot failed on {job.name}:\n{log.read_text()}")
+    errors_named = [line for line in log.read_text().splitlines() if "Error" in line]
+    print(f"{name} cannot run {job.name}: {''.join(errors_named[-1:])[:200]}", file=sys.stderr)
+    return None
+
+
+def measure(job: Job, names: list[str], rounds: int) -> dict[str, Contender]:
+    write_reference(job)
+    with ExitStack() as stack:
+        started = {name: ready for name in names if (ready := start(name, job, stack))}
+        for _ in range(rounds):
+            for name, contender in started.items():
+                time.sleep(PAUSE_SECONDS)
+                print(file=contender.process.stdin, flush=True)
+                if (seconds := reply_of(contender.process)) is None:
+                    raise SystemExit((job.folder / f"{name}.log").read_text())
+                contender.blocks.append(seconds)
+    return started
+
+
+def speedup(ours: Contender, peers: list[Contender]) -> str:
+    """Against the fastest of `peers`: the median of the rounds' ratios, and their range."""
+    if not peers:
+        return ""
+    fastest = min(peers, key=lambda peer: peer.latency)
+    ratios = [theirs / mine for theirs, mine in zip(fastest.blocks, ours.blocks, strict=True)]
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
+def run_row(results: dict[str, Contender]) -> list[str]:
+    cells = [f"{results[n].latency * 1e3:.4g}" if n in results else "" for n in CONTENDERS]
+    for prefixes in ("eager", "aoti", ("eager", "aoti", "ort")):
+        peers = [peer for name, peer in results.items() if name.startswith(prefixes)]
+        cells.append(speedup(results["ingot"], peers))
+    return cells
+
+
+def build_row(results: dict[str, Contender]) -> list[str]:
+    ours = [results["ingot"].build_seconds[kind] for kind in ("cold", "warm")]
+    builds = [peer.build_seconds for name, peer in results.items() if name.startswith("aoti")]
+    cells = [f"{seconds:.1f}" for seconds in ours]
+    if not builds or not all(builds):
+        return [*cells, "", "", ""]
+    theirs = min(build["cold"] for build in builds)
+    return [*cells, f"{theirs:.1f}", *(f"{theirs / seconds:.1f}" for seconds in ours)]
+
+
+def print_table(headings: list[str], rows: dict[str, list[str]]) -> None:
+    print(f"\n| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
+    for name, cells in rows.items():
+        print(f"| {' | '.join([name, *cells])} |")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="compare", description=__doc__)
+    peers = [name for name in CONTENDERS if name != "ingot"]
+    parser.add_argument("cases", nargs="*", choices=[*CASES, "all"], help="default: the workloads")
+    parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--avx2", action="store_true", help="hide AVX-512 from all but ORT")
+    parser.add_argument("--keep", type=Path, help="keep the peers' builds here, and reuse them")
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    names = list(CASES) if "all" in arguments.cases else arguments.cases or list(WORKLOAD_CASES)
+    os.chdir(ROOT)
+    if arguments.avx2:
+        os.environ.update(AVX2_ONLY)
+    # Builds the command now, so that no case's time includes that.
+    subprocess.run(["tools/ingot", "--help"], check=True, stdout=subprocess.DEVNULL)
+    os.environ["INGOT_NO_BUILD"] = "1"
+    print(describe_machine(arguments.threads, arguments.avx2), flush=True)
+    runs, builds = {}, {}
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (arguments.keep or Path(scratch)) / ("avx2" if arguments.avx2 else "native")
+        for name in names:
+            job = Job(name, folder / name, arguments.threads)
+            results = measure(job, ["ingot", *arguments.peers], arguments.rounds)
+            runs[name], builds[name] = run_row(results), build_row(results)
+            print(name, *runs[name], *builds[name], sep=" | ", file=sys.stderr)
+    print_table(["Run, ms", *CONTENDERS, "× eager", "× AOTInductor", "× fastest peer"], runs)
+    print_table(["Build, s", "cold", "warm cache", "AOTInductor", "× cold", "× warm"], builds)
+
+
+if __name__ == "__main__":
+    main()

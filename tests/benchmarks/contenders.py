@@ -1,0 +1,127 @@
+"""How each contender builds a case and calls it. Each runs in a process of its own."""
+
+import os
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+from torch import nn
+
+from .cases import CASES
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str  # The case's.
+    folder: Path  # Holds the case's weights, and what contenders build from it.
+    threads: int
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / "weights.safetensors"
+
+    def model(self) -> nn.Module:
+        model = CASES[self.name].model()
+        model.load_state_dict(load_file(self.weights))
+        return model
+
+
+@dataclass(frozen=True)
+class Ready:
+    call: Callable[[], Any]
+    build_seconds: dict[str, float]  # Empty if an earlier run's build was reused.
+
+
+def _timed(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def eager(job: Job) -> Ready:
+    model, inputs = job.model(), CASES[job.name].inputs()
+    return Ready(lambda: model(*inputs), {})
+
+
+def ingot_build_command(job: Job, cache: Path, program: Path) -> list[str]:
+    case = CASES[job.name]
+    command = [str(ROOT / "tools/ingot"), "build", f"--model=tests.benchmarks.cases:{job.name}"]
+    command += [f"--src=tests/benchmarks/{name}.py" for name in ("cases", "pretrained", "workloads")]
+    command += [f"--entry={case.entry}", *(f"--dim={dim}" for dim in case.dims)]
+    return [*command, f"--weights={job.weights}", f"--cache={cache}", f"--output={program}"]
+
+
+def ingot(job: Job) -> Ready:
+    """The times are of the whole command, so unlike the peers' they include importing torch."""
+    import ingot
+
+    cache, program = job.folder / "kernels", job.folder / "program.ingot"
+    command = ingot_build_command(job, cache, program)
+
+    def manage_cache(action: str) -> None:
+        arguments = [command[0], "cache", action, f"--cache={cache}"]
+        subprocess.run(arguments, check=True, stdout=subprocess.DEVNULL)
+
+    def build() -> None:
+        subprocess.run(command, check=True, cwd=ROOT)
+
+    manage_cache("clear")
+    manage_cache("stop")
+    seconds = {"cold": _timed(build), "warm": _timed(build)}
+    manage_cache("stop")
+    loaded, inputs = ingot.load(program, threads=job.threads), CASES[job.name].inputs()
+    forward = loaded.forward
+    return Ready(lambda: forward(*inputs), seconds)
+
+
+def _aot_inductor(job: Job, frozen: bool) -> Ready:
+    # Its probing of the CPU would add seconds to every build.
+    os.environ["TORCHINDUCTOR_VEC_ISA_OK"] = "1"
+    import torch._inductor.config
+    from torch._inductor import aoti_compile_and_package, aoti_load_package
+    from torch._inductor.utils import fresh_cache
+
+    torch._inductor.config.freezing = frozen
+    package = job.folder / f"aoti_{'frozen' if frozen else 'plain'}.pt2"
+    inputs = CASES[job.name].inputs()
+
+    def build(model: nn.Module, inputs: Any, path: Path) -> None:
+        aoti_compile_and_package(torch.export.export(model, inputs), package_path=str(path))
+
+    seconds = {}
+    if not package.exists():
+        model = job.model()
+        # Its precompiled headers live outside this cache, and so are kept.
+        with fresh_cache():
+            seconds["cold"] = _timed(lambda: build(model, inputs, package))
+    loaded = aoti_load_package(str(package))
+    return Ready(lambda: loaded(*inputs), seconds)
+
+
+def onnx_runtime(job: Job) -> Ready:
+    import onnxruntime
+
+    path, inputs = job.folder / "model.onnx", CASES[job.name].inputs()
+    if not path.exists():
+        torch.onnx.export(job.model(), inputs, path, dynamo=False)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = job.threads
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    feed = {port.name: x.numpy() for port, x in zip(session.get_inputs(), inputs, strict=True)}
+    return Ready(lambda: session.run(None, feed), {})
+
+
+CONTENDERS: dict[str, Callable[[Job], Ready]] = {
+    "ingot": ingot,
+    "eager": eager,
+    "aoti-frozen": lambda job: _aot_inductor(job, frozen=True),
+    "aoti": lambda job: _aot_inductor(job, frozen=False),
+    "ort": onnx_runtime,
+}

@@ -1,0 +1,40 @@
+"""The machine under the benchmark."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+from .contenders import ROOT
+
+AVX2_ONLY = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "INGOT_CPU": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+}
+
+
+def environment(name: str) -> Path:
+    """Installs one of the pinned environments if need be, and returns its folder."""
+    output = subprocess.check_output([ROOT / "tools/setup/install", name], text=True)
+    return Path(output.splitlines()[-1])
+
+
+def peak_gflops(threads: int, avx2: bool) -> float:
+    with tempfile.TemporaryDirectory() as scratch:
+        program = Path(scratch) / "peak_flops"
+        command = [environment("clang") / "bin/clang++", "-std=c++20", "-O2", "-fuse-ld=lld"]
+        flags = ["-march=x86-64-v3" if avx2 else "-march=native", "-static-libstdc++", "-pthread"]
+        source = Path(__file__).with_name("peak_flops.cc")
+        subprocess.run([*command, *flags, source, "-o", program], check=True)
+        return float(subprocess.check_output([program, str(threads)]))
+
+
+def describe_machine(threads: int, avx2: bool) -> str:
+    lines = Path("/proc/cpuinfo").read_text().split("\n\n")[0].splitlines()
+    cpu = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+    return (
+        f"{cpu['model name']} (family {cpu['cpu family']}, model {cpu['model']}), "
+        f"{threads} threads{', AVX2 only' if avx2 else ''}: "
+        f"peak {peak_gflops(threads, avx2):.0f} GFLOP/s in f32"
+    )

@@ -1,0 +1,67 @@
+"""One contender's process: builds a case, then times a block of calls for each line of input.
+
+Usage: python -m tests.benchmarks.worker CONTENDER CASE FOLDER THREADS
+"""
+
+import json
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+
+from .contenders import CONTENDERS, Job
+
+BLOCK_SECONDS = 0.25
+TOLERANCE = 1e-4  # Of the largest magnitude in each result.
+
+
+def as_tensors(result: Any) -> list[torch.Tensor]:
+    items = result if isinstance(result, list | tuple) else [result]
+    return [torch.as_tensor(item) for item in items]
+
+
+def check(result: Any, expected: dict[str, torch.Tensor]) -> None:
+    for actual, key in zip(as_tensors(result), sorted(expected, key=int), strict=True):
+        allowed = TOLERANCE * float(expected[key].abs().max())
+        torch.testing.assert_close(actual, expected[key], rtol=0, atol=allowed)
+
+
+def time_block(call: Callable[[], Any]) -> float:
+    """Returns the median seconds of single calls."""
+    times: list[float] = []
+    deadline = time.perf_counter() + BLOCK_SECONDS
+    end = 0.0
+    while len(times) < 3 or end < deadline:
+        start = time.perf_counter()
+        call()
+        end = time.perf_counter()
+        times.append(end - start)
+    return statistics.median(times)
+
+
+def main() -> None:
+    contender, name, folder, threads = sys.argv[1:]
+    # Libraries print too, so replies get a stream of their own.
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    torch.set_num_threads(int(threads))
+    torch.set_grad_enabled(False)
+    job = Job(name, Path(folder), int(threads))
+    ready = CONTENDERS[contender](job)
+    expected = load_file(job.folder / "expected.safetensors")
+    check(ready.call(), expected)
+    print(json.dumps(ready.build_seconds), file=replies)
+    for _ in sys.stdin:
+        seconds = time_block(ready.call)
+        check(ready.call(), expected)
+        print(json.dumps(seconds), file=replies)
+
+
+if __name__ == "__main__":
+    main()
