@@ -33,18 +33,10 @@ WeightSource::WeightSource(const format::Description& description,
 
 void WeightSource::TakeFromUser(const std::vector<std::string>& paths) {
   supplied_ = OrThrow(WeightsFile::Open(paths));
-  const std::string files =
-      paths.front() + (paths.size() > 1 ? " and the other weights files" : "");
-  for (const auto& [name, type] : supplied_.unreadable()) {
-    if (FindStoredTensor(description_, name)) {
-      throw UserError(Cat(files, ": '", name, "' is ", type,
-                          ", which Ingot cannot read; save it with the type "
-                          "that the model uses"));
-    }
-  }
+  OrThrow(supplied_.CheckReadable(description_).WithContext(supplied_.name()));
   const auto matches =
       MatchWeights(description_, supplied_.tensors(), /*complete=*/true);
-  OrThrow(matches.status().WithContext(files));
+  OrThrow(matches.status().WithContext(supplied_.name()));
   values_ = *matches;
 }
 

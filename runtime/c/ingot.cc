@@ -6,21 +6,39 @@
 #include <vector>
 
 #include "runtime/c/describe.h"
-#include "runtime/c/handles.h"
 #include "runtime/format/description.h"
 #include "runtime/format/weight_layout.h"
+#include "runtime/program.h"
+#include "runtime/weights/replace.h"
+
+struct ingot_program {
+  ingot::Program program;
+  std::string description;
+};
+
+struct ingot_instance {
+  ingot::Instance instance;
+};
+
+struct ingot_tensors {
+  std::vector<ingot::AnyTensor> tensors;
+};
 
 namespace {
 
 using ingot::AnyView;
 using ingot::Status;
 using ingot::StatusCode;
-using ingot::internal::Report;
 
 static_assert(INGOT_DEVICE == static_cast<int>(StatusCode::kDevice));
 static_assert(INGOT_BOOL + 1 == ingot::kDTypeCount);
 
 thread_local std::string last_error;
+
+ingot_status Report(const Status& status) {
+  if (!status.ok()) last_error = status.message();
+  return static_cast<ingot_status>(status.code());
+}
 
 Status Invalid(const std::string& message) {
   return {StatusCode::kInvalidArgument, message};
@@ -73,11 +91,6 @@ ingot_view ToC(const void* data, ingot::DType dtype, const int64_t* shape,
 
 }  // namespace
 
-ingot_status ingot::internal::Report(const Status& status) {
-  if (!status.ok()) last_error = status.message();
-  return static_cast<ingot_status>(status.code());
-}
-
 const char* ingot_last_error() { return last_error.c_str(); }
 
 ingot_status ingot_program_load(const char* path, const char* device,
@@ -129,6 +142,13 @@ ingot_status ingot_program_replace_weights(const ingot_program* program,
     return program->program.ReplaceWeights(
         weights,
         all != 0 ? ingot::WeightMatch::kAll : ingot::WeightMatch::kSome);
+  });
+}
+
+ingot_status ingot_program_load_weights(const ingot_program* program,
+                                        const char* path) {
+  return Run(NotNull(program, path), [&] {
+    return ingot::ReplaceWeightsFromFiles(program->program, {path});
   });
 }
 

@@ -72,6 +72,9 @@ ingot_status ingot_program_replace_weights(const ingot_program* program,
                                            const char* const* names,
                                            const ingot_view* values,
                                            size_t count, int all);
+// The same, from a safetensors file, a checkpoint or an index of shards.
+ingot_status ingot_program_load_weights(const ingot_program* program,
+                                        const char* path);
 // Leaves the weight as the one tensor of `result`.
 ingot_status ingot_program_read_weight(const ingot_program* program,
                                        const char* name, ingot_tensors* result);

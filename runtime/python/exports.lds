@@ -1,5 +1,5 @@
 /* Hides the C++ library inside, which must not meet PyTorch's own. */
 {
-  global: ingot_*;
+  global: PyInit_libingot;
   local: *;
 };

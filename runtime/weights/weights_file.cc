@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "runtime/format/weight_layout.h"
 #include "runtime/weights/checkpoint.h"
 #include "runtime/weights/json.h"
 #include "runtime/weights/safetensors.h"
@@ -56,7 +57,21 @@ Result<WeightsFile> WeightsFile::Open(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     INGOT_RETURN_IF_ERROR(weights.Add(path, /*may_be_index=*/true));
   }
+  weights.name_ = paths.empty() ? "no weights file" : paths.front();
+  if (paths.size() > 1) weights.name_ += " and the other weights files";
   return weights;
+}
+
+Status WeightsFile::CheckReadable(
+    const format::Description& description) const {
+  for (const auto& [name, type] : list_.unreadable) {
+    if (!FindStoredTensor(description, name)) continue;
+    return {StatusCode::kInvalidArgument,
+            "'" + name + "' is " + type +
+                ", which Ingot cannot read; save it with the type that the "
+                "model uses"};
+  }
+  return {};
 }
 
 // NOLINTBEGIN(misc-no-recursion): a shard is never an index.

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/format/description.h"
 #include "runtime/mapping.h"
 #include "runtime/status.h"
 #include "runtime/view.h"
@@ -27,10 +28,17 @@ class WeightsFile {
     return list_.unreadable;
   }
 
+  // Fails if the program needs one of the unreadable tensors.
+  Status CheckReadable(const format::Description& description) const;
+
+  // What messages call the files.
+  const std::string& name() const { return name_; }
+
  private:
   Status Add(const std::string& path, bool may_be_index);
   Status AddShards(const std::string& path, std::string_view index);
 
+  std::string name_;
   std::set<std::string> real_paths_;
   std::vector<internal::Mapping> files_;
   TensorList list_;

@@ -1,0 +1,5 @@
+/* Hides the C++ library inside, which must not meet the application's own. */
+{
+  global: ingot_*;
+  local: *;
+};

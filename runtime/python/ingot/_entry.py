@@ -1,0 +1,121 @@
+"""An entry point as a Python function."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ._arguments import Mismatch, Signature
+from ._errors import CheckError, Error, GuardError
+from ._native import native
+from ._results import builder
+from ._stored import Weights
+
+
+class _NoGradient(torch.autograd.Function):
+    """Makes a backward pass through the program fail, where it would silently skip it."""
+
+    @staticmethod
+    def forward(ctx: Any, entry: str, outputs: list[torch.Tensor], *_: torch.Tensor) -> Any:
+        ctx.entry = entry
+        return tuple(outputs)
+
+    @staticmethod
+    def backward(ctx: Any, *_: Any) -> Any:
+        raise Error(
+            f"{ctx.entry} was built without a backward pass; detach its inputs or its results"
+        )
+
+
+def _plain(value: Any) -> Any:
+    if not isinstance(value, torch.Tensor):
+        return value
+    if type(value) is not torch.Tensor or value.requires_grad:
+        value = value.detach().as_subclass(torch.Tensor)
+    return value.resolve_neg() if value.is_neg() else value
+
+
+class _Entry:
+    def __init__(self, instance: Any, number: int, description: dict[str, Any]) -> None:
+        self.name: str = description["name"]
+        self.variants: list[dict[str, Any]] = description["variants"]
+        self.builders = [builder(variant["structure"]["result"]) for variant in self.variants]
+        alike: dict[str, list[int]] = {}
+        for index, variant in enumerate(self.variants):
+            alike.setdefault(json.dumps(variant["structure"]["arguments"]), []).append(index)
+        self.sites: list[tuple[Signature, Any]] = []
+        for indices in alike.values():
+            signature = Signature(self.variants[indices[0]]["structure"])
+            site = native().new_call_site(instance, number, indices, signature.kinds)
+            self.sites.append((signature, site))
+
+    def direct_site(self) -> Any:
+        """The call site that can take positional arguments as they come, if there is one."""
+        signature, site = self.sites[0]
+        writes = any(variant["written_inputs"] for variant in self.variants)
+        return site if signature.takes_inputs_in_order() and not writes else None
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        failures: list[str] = []
+        mismatches: list[str] = []
+        for exact in (True, False):
+            mismatches.clear()
+            for signature, site in self.sites:
+                try:
+                    return self._run(site, signature.match(args, kwargs, exact))
+                except Mismatch as mismatch:
+                    mismatches.append(str(mismatch))
+                except CheckError:
+                    raise
+                except GuardError as error:
+                    failures.append(str(error).removeprefix(f"{self.name}: "))
+        raise GuardError(f"{self.name}: " + "; ".join(dict.fromkeys(failures or mismatches)))
+
+    def _run(self, site: Any, inputs: list[Any]) -> Any:
+        reply = native().call(site, tuple(inputs))
+        tracked = []
+        if reply is None:
+            tracked = [value for value in inputs if getattr(value, "requires_grad", False)]
+            plain = tuple(map(_plain, inputs))
+            reply = native().call(site, plain)
+            if reply is None:
+                raise Mismatch("an input has no memory of its own; pass ordinary tensors")
+            for index in self.variants[reply[0]]["written_inputs"]:
+                if inputs[index].is_neg():
+                    inputs[index].detach().copy_(plain[index])
+        for index in self.variants[reply[0]]["written_inputs"]:
+            torch.autograd.graph.increment_version(inputs[index])
+        if tracked and len(reply) > 1:
+            outputs = _NoGradient.apply(self.name, list(reply[1:]), *tracked)  # type: ignore[no-untyped-call]
+            reply = (reply[0], *outputs)
+        return self.builders[reply[0]](reply)
+
+
+def entry_function(
+    instance: Any, number: int, description: dict[str, Any], weights: Weights
+) -> Callable[..., Any]:
+    entry = _Entry(instance, number, description)
+    call, site, builders, lent = native().call, entry.direct_site(), entry.builders, weights.lent
+    has_others = len(entry.sites) > 1
+
+    # Every statement here counts: a small model's whole call takes about a microsecond.
+    def function(*args: Any, **kwargs: Any) -> Any:
+        if lent:
+            weights.push()
+        if site is not None and not kwargs:
+            try:
+                reply = call(site, args)
+            except GuardError as error:
+                if not has_others or isinstance(error, CheckError):
+                    raise
+                reply = None
+            if reply is not None:
+                return builders[reply[0]](reply)
+        return entry.call(args, kwargs)
+
+    function.__name__ = function.__qualname__ = entry.name
+    function.__doc__ = "\n".join(
+        dict.fromkeys(variant["signature"] for variant in entry.variants),
+    )
+    return function

@@ -1,0 +1,28 @@
+"""Finds the extension module, whose functions are in runtime/python/module.cc."""
+
+import functools
+import importlib.machinery
+import importlib.util
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ._errors import Error, raise_error
+
+
+@functools.cache
+def native() -> Any:
+    path = os.environ.get("INGOT_LIBRARY") or str(Path(__file__).parents[1] / "libingot.so")
+    if not os.path.exists(path):
+        raise Error(
+            f"{path} is missing; use tools/python, or build //runtime/python:libingot.so "
+            "and name it in INGOT_LIBRARY"
+        )
+    loader = importlib.machinery.ExtensionFileLoader("libingot", path)
+    spec = importlib.machinery.ModuleSpec("libingot", loader, origin=path)
+    module = importlib.util.module_from_spec(spec)
+    # The public wrappers of these two would double the cost of a small call.
+    module.set_up(torch.Tensor, torch._C._to_dlpack, torch._C._from_dlpack, raise_error)
+    return module

@@ -1,0 +1,216 @@
+// The functions of the extension module, which is private to ingot/_native.py.
+// Programs, instances and call sites cross as capsules.
+
+#include <memory>
+#include <new>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "runtime/c/describe.h"
+#include "runtime/program.h"
+#include "runtime/python/call_site.h"
+#include "runtime/python/dlpack.h"
+#include "runtime/python/objects.h"
+#include "runtime/weights/replace.h"
+
+namespace ingot::python {
+namespace {
+
+using SharedInstance = std::shared_ptr<Instance>;
+
+size_t ToSize(PyObject* number) {
+  const size_t value = PyLong_AsSize_t(number);
+  if (PyErr_Occurred() != nullptr) throw PythonError();
+  return value;
+}
+
+// From bytes, or from a str as UTF-8.
+std::string ToString(PyObject* text) {
+  const char* data = nullptr;
+  Py_ssize_t size = 0;
+  if (PyArg_Parse(text, "s#", &data, &size) == 0) throw PythonError();
+  return {data, static_cast<size_t>(size)};
+}
+
+template <typename Convert>
+auto ToVector(PyObject* list, Convert convert) {
+  const Py_ssize_t size = PyList_Size(list);
+  if (size < 0) throw PythonError();
+  std::vector<decltype(convert(list))> items;
+  for (Py_ssize_t i = 0; i < size; ++i) {
+    items.push_back(convert(PyList_GetItem(list, i)));
+  }
+  return items;
+}
+
+Ref ToBytes(const std::string& text) {
+  return Own(PyBytes_FromStringAndSize(text.data(),
+                                       static_cast<Py_ssize_t>(text.size())));
+}
+
+Ref BorrowWeight(const std::string& name, PyObject* tensor, AnyView* view) {
+  if (Ref keeper = BorrowTensor(tensor, view)) return keeper;
+  throw Error({StatusCode::kInvalidArgument,
+               "'" + name + "' is not a dense tensor of a type of Ingot's"});
+}
+
+template <typename Work>
+Ref Perform(Work work) {
+  Check(WithoutGil(work));
+  return None();
+}
+
+Ref SetUp(PyObject* tensor_type, PyObject* to_dlpack, PyObject* from_dlpack,
+          PyObject* raise_error) {
+  imports = {Py_NewRef(tensor_type),
+             Py_NewRef(to_dlpack),
+             Py_NewRef(from_dlpack),
+             Py_NewRef(raise_error),
+             Own(PyUnicode_InternFromString("is_neg")).release(),
+             Own(PyUnicode_InternFromString("requires_grad")).release()};
+  return None();
+}
+
+Ref Load(PyObject* path, PyObject* device, PyObject* threads) {
+  Options options;
+  Check(ParseDevice(ToString(device), &options));
+  if (PyArg_Parse(threads, "i", &options.threads) == 0) throw PythonError();
+  const std::string file = ToString(path);
+  return Wrap(WithoutGil([&] { return Program::Load(file, options); }).value());
+}
+
+Ref Describe(PyObject* program) {
+  return ToBytes(internal::DescribeAsJson(Unwrap<Program>(program)));
+}
+
+Ref VerifyWeights(PyObject* capsule) {
+  const Program& program = Unwrap<Program>(capsule);
+  return Perform([&] { return program.VerifyWeights(); });
+}
+
+Ref ReadWeight(PyObject* program, PyObject* name) {
+  const auto copy = std::make_shared<AnyTensor>(
+      Unwrap<Program>(program).ReadWeight(ToString(name)).value());
+  return LendTensor(copy->view(), copy);
+}
+
+// `values` is a list of (name, tensor).
+Ref ReplaceWeights(PyObject* capsule, PyObject* values) {
+  const Program& program = Unwrap<Program>(capsule);
+  std::vector<Ref> keepers;
+  const auto weights = ToVector(values, [&](PyObject* pair) {
+    PyObject* name = nullptr;
+    PyObject* tensor = nullptr;
+    if (PyArg_Parse(pair, "(OO)", &name, &tensor) == 0) throw PythonError();
+    NamedView weight{ToString(name), {}};
+    keepers.push_back(BorrowWeight(weight.name, tensor, &weight.view));
+    return weight;
+  });
+  return Perform(
+      [&] { return program.ReplaceWeights(weights, WeightMatch::kSome); });
+}
+
+Ref LoadWeights(PyObject* capsule, PyObject* paths) {
+  const Program& program = Unwrap<Program>(capsule);
+  const std::vector<std::string> files = ToVector(paths, ToString);
+  return Perform([&] { return ReplaceWeightsFromFiles(program, files); });
+}
+
+Ref NewInstance(PyObject* program) {
+  return Wrap(std::make_shared<Instance>(
+      Unwrap<Program>(program).NewInstance().value()));
+}
+
+Ref Reset(PyObject* capsule) {
+  Instance& instance = *Unwrap<SharedInstance>(capsule);
+  return Perform([&] { return instance.Reset(); });
+}
+
+Ref State(PyObject* capsule, PyObject* name) {
+  const SharedInstance& instance = Unwrap<SharedInstance>(capsule);
+  const std::string key = ToString(name);
+  return LendTensor(WithoutGil([&] { return instance->State(key); }).value(),
+                    instance);
+}
+
+Ref SetState(PyObject* capsule, PyObject* name, PyObject* tensor) {
+  Instance& instance = *Unwrap<SharedInstance>(capsule);
+  const std::string key = ToString(name);
+  AnyView view;
+  const Ref keeper = BorrowWeight(key, tensor, &view);
+  return Perform([&] { return instance.SetState(key, view); });
+}
+
+Ref NewCallSite(PyObject* instance, PyObject* entry, PyObject* variants,
+                PyObject* kinds) {
+  return Wrap(CallSite(Unwrap<SharedInstance>(instance), ToSize(entry),
+                       ToVector(variants, ToSize), ToString(kinds)));
+}
+
+Ref Call(PyObject* site, PyObject* inputs) {
+  return Unwrap<CallSite>(site).Call(inputs);
+}
+
+template <auto kFunction, size_t... kIndex>
+PyObject* Invoke(PyObject* /*module*/, PyObject* const* arguments,
+                 Py_ssize_t count) {
+  if (count != sizeof...(kIndex)) {
+    return PyErr_Format(PyExc_TypeError, "wrong number of arguments");
+  }
+  Status failure;
+  try {
+    return kFunction(arguments[kIndex]...).release();
+  } catch (const Error& error) {
+    failure = error.status();
+  } catch (const std::bad_alloc&) {
+    return PyErr_NoMemory();
+  } catch (const PythonError&) {
+    return nullptr;
+  }
+  return PyObject_CallFunction(
+      imports.raise_error, "iy#", static_cast<int>(failure.code()),
+      failure.message().data(),
+      static_cast<Py_ssize_t>(failure.message().size()));
+}
+
+template <typename... Parameters>
+constexpr auto ParameterIndices(Ref (* /*function*/)(Parameters...)) {
+  return std::index_sequence_for<Parameters...>();
+}
+
+template <auto kFunction, size_t... kIndex>
+PyMethodDef Define(const char* name, std::index_sequence<kIndex...> /*unused*/) {
+  const auto erased = reinterpret_cast<void (*)()>(&Invoke<kFunction, kIndex...>);
+  return {name, reinterpret_cast<PyCFunction>(erased), METH_FASTCALL, nullptr};
+}
+
+template <auto kFunction>
+PyMethodDef Define(const char* name) {
+  return Define<kFunction>(name, ParameterIndices(kFunction));
+}
+
+PyObject* CreateModule() {
+  static PyMethodDef functions[] = {Define<SetUp>("set_up"),
+                                    Define<Load>("load"),
+                                    Define<Describe>("describe"),
+                                    Define<VerifyWeights>("verify_weights"),
+                                    Define<ReadWeight>("read_weight"),
+                                    Define<ReplaceWeights>("replace_weights"),
+                                    Define<LoadWeights>("load_weights"),
+                                    Define<NewInstance>("new_instance"),
+                                    Define<Reset>("reset"),
+                                    Define<State>("state"),
+                                    Define<SetState>("set_state"),
+                                    Define<NewCallSite>("new_call_site"),
+                                    Define<Call>("call"),
+                                    {}};
+  static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "libingot", nullptr,
+                                   -1, functions};
+  return PyModule_Create(&definition);
+}
+
+}  // namespace
+}  // namespace ingot::python
+
+PyMODINIT_FUNC PyInit_libingot() { return ingot::python::CreateModule(); }
