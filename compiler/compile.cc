@@ -43,6 +43,8 @@ void Dump(const Translation& translation, const std::string& folder) {
 }  // namespace
 
 Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
+  const std::vector<format::CpuVariant> variants =
+      cpu::VariantsFor(options.cpu_variants);
   const std::vector<format::CudaImage> images =
       cuda::ImagesFor(options.cuda_archs);
   Translation translation =
@@ -60,10 +62,10 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
   for (size_t i = 0; i < translation.cpu_kernels.size(); ++i) {
     format::CpuKernel& kernel = description.cpu_kernels[i];
     kernel.name = translation.cpu_kernels[i].name;
-    for (int variant = 0; variant < format::kCpuVariantCount; ++variant) {
-      jobs.push_back(cpu::ClangJob(clang, translation.cpu_kernels[i].source,
-                                   static_cast<format::CpuVariant>(variant)));
-      destinations.push_back(&kernel.code[variant]);
+    for (const format::CpuVariant variant : variants) {
+      jobs.push_back(
+          cpu::ClangJob(clang, translation.cpu_kernels[i].source, variant));
+      destinations.push_back(&kernel.code[static_cast<size_t>(variant)]);
     }
   }
   const Environment toolkit =

@@ -13,6 +13,7 @@
 namespace ingot {
 
 struct CompileOptions {
+  std::vector<std::string> cpu_variants;  // All of them, if empty.
   std::vector<std::string> cuda_archs;
   cache::Settings cache;
   // If not empty, receives the optimised IR and each kernel's source.
@@ -24,7 +25,7 @@ struct Compiled {
   cache::Counts counts;
 };
 
-// The result depends on the graph, `cuda_archs` and the pinned compilers alone.
+// The result depends on the graph, the targets and the pinned compilers alone.
 Compiled Compile(std::string_view graph_file, const CompileOptions& options);
 
 }  // namespace ingot

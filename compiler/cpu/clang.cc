@@ -1,5 +1,6 @@
 #include "compiler/cpu/clang.h"
 
+#include <algorithm>
 #include <array>
 
 #include "compiler/base/error.h"
@@ -56,6 +57,24 @@ std::string Build(const Environment& clang, const std::string& source,
 }
 
 }  // namespace
+
+std::vector<format::CpuVariant> VariantsFor(
+    const std::vector<std::string>& names) {
+  const std::vector<std::string> known = {"baseline", "avx2", "avx512"};
+  for (const std::string& name : names) {
+    if (std::ranges::count(known, name) == 0) {
+      throw UserError(
+          Cat("`", name, "` is not a CPU variant; use one of ", Join(known)));
+    }
+  }
+  std::vector<format::CpuVariant> variants;
+  for (size_t i = 0; i < known.size(); ++i) {
+    if (names.empty() || std::ranges::count(names, known[i]) > 0) {
+      variants.push_back(static_cast<format::CpuVariant>(i));
+    }
+  }
+  return variants;
+}
 
 cache::Job ClangJob(const Environment& clang, const std::string& source,
                     format::CpuVariant variant) {

@@ -13,6 +13,7 @@
 #include "compiler/base/files.h"
 #include "compiler/base/process.h"
 #include "compiler/base/text.h"
+#include "compiler/cpu/clang.h"
 #include "compiler/cuda/nvrtc.h"
 #include "compiler/pack/code_file.h"
 #include "compiler/pack/pack.h"
@@ -61,6 +62,7 @@ void CheckOptions(const BuildOptions& options) {
   RequireReadable(options.weights, "--weights");
   RequireWritable(options.output, options);
   if (!options.report.empty()) RequireWritable(options.report, options);
+  cpu::VariantsFor(options.compile.cpu_variants);
   cuda::ImagesFor(options.compile.cuda_archs);
 }
 

@@ -45,6 +45,9 @@ void CompileTarget(Arguments arguments, std::string& label) {
   app.add_option("--label", label);
   app.add_option("--graph", graph)->required();
   app.add_option("--out-code", code)->required();
+  app.add_option("--cpu-variant", options.cpu_variants)
+      ->take_all()
+      ->envname("INGOT_BUILD_CPU");
   app.add_option("--cuda-arch", options.cuda_archs)->take_all();
   app.add_option("--cache", options.cache.directory);
   app.add_option("--remote-cache", options.cache.remote_url);

@@ -48,6 +48,9 @@ void DeclareBuild(CLI::App& command, BuildOptions& options) {
        "Also compile this entry's backward pass; repeats");
   Flag(command, "--fallback", options.fallback, "libtorch",
        "Call LibTorch for operators that Ingot does not compile");
+  Flag(command, "--cpu-variant", options.compile.cpu_variants, "NAME",
+       "Build only for baseline, avx2 or avx512, not all three; repeats")
+      ->envname("INGOT_BUILD_CPU");
   Flag(command, "--cuda-arch", options.compile.cuda_archs, "ARCH",
        "Also build CUDA kernels, such as for sm_90; repeats");
   Flag(command, "--cache", options.compile.cache.directory, "DIR",
