@@ -12,25 +12,36 @@ constexpr size_t kAlignment = 64;
 constexpr size_t kHugePage = size_t{2} << 20;
 
 // Huge pages save a large buffer most of its page faults and TLB misses.
-void AdviseHugePages(std::byte* data, size_t bytes) {
-  if (bytes < 2 * kHugePage) return;
-  const size_t skip = -reinterpret_cast<uintptr_t>(data) % kHugePage;
-  madvise(data + skip, (bytes - skip) / kHugePage * kHugePage, MADV_HUGEPAGE);
+void* Allocate(size_t bytes) {
+  const bool huge = bytes >= kHugePage;
+  if (huge) bytes += -bytes % kHugePage;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, huge ? kHugePage : kAlignment, bytes) != 0) {
+    return nullptr;
+  }
+  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
+  return memory;
 }
 
 }  // namespace
 
 Status Buffer::Grow(int64_t bytes) {
-  const auto size = static_cast<size_t>(std::max<int64_t>(bytes, 1));
-  void* memory = nullptr;
-  if (posix_memalign(&memory, kAlignment, size) != 0) {
+  // Sizes that creep up call by call, as in decoding, must not fault in fresh
+  // pages each time. Pages that stay untouched cost nothing.
+  const int64_t ample = capacity_ + capacity_ / 2;
+  int64_t size = std::max({bytes, ample, int64_t{1}});
+  void* memory = Allocate(static_cast<size_t>(size));
+  if (memory == nullptr && size > bytes) {
+    size = std::max(bytes, int64_t{1});
+    memory = Allocate(static_cast<size_t>(size));
+  }
+  if (memory == nullptr) {
     return {StatusCode::kOutOfMemory,
             "cannot allocate " + std::to_string(bytes) + " bytes"};
   }
   std::free(data_);
   data_ = static_cast<std::byte*>(memory);
-  capacity_ = static_cast<int64_t>(size);
-  AdviseHugePages(data_, size);
+  capacity_ = size;
   return {};
 }
 

@@ -78,7 +78,8 @@ Result<AnyTensor> Program::ReadWeight(std::string_view name) const {
   const format::Weight& weight = StoredTensor(description(), *index);
   AnyTensor tensor;
   INGOT_RETURN_IF_ERROR(tensor.Resize(weight.dtype, weight.shape));
-  RestoreWeight(weight, (*loaded_->weights())[*index].host, tensor.bytes());
+  RestoreWeight(weight, loaded_->weights()->stored[*index].host,
+                tensor.bytes());
   return tensor;
 }
 
@@ -113,14 +114,16 @@ Result<std::vector<AnyTensor>> Instance::Call(
   return outputs;
 }
 
-Status Instance::Call(const EntryChoice& entry, const AnyView* inputs, size_t input_count,
-                      std::vector<AnyTensor>* outputs, size_t* variant) {
+Status Instance::Call(const EntryChoice& entry, const AnyView* inputs,
+                      size_t input_count, std::vector<AnyTensor>* outputs,
+                      size_t* variant) {
   return caller_->Call(entry, inputs, input_count,
                        {outputs, nullptr, 0, variant});
 }
 
-Status Instance::Call(const EntryChoice& entry, const AnyView* inputs, size_t input_count,
-                      AnyTensor* const* outputs, size_t output_count) {
+Status Instance::Call(const EntryChoice& entry, const AnyView* inputs,
+                      size_t input_count, AnyTensor* const* outputs,
+                      size_t output_count) {
   return caller_->Call(entry, inputs, input_count,
                        {nullptr, outputs, output_count, nullptr});
 }

@@ -90,12 +90,14 @@ class Instance {
   // Reuses the memory of `outputs`, and gives the vector the right length. An
   // input may be a view of an output. `variant`, unless null, receives the
   // number of the specialisation that ran.
-  Status Call(const EntryChoice& entry, const AnyView* inputs, size_t input_count,
-              std::vector<AnyTensor>* outputs, size_t* variant = nullptr);
+  Status Call(const EntryChoice& entry, const AnyView* inputs,
+              size_t input_count, std::vector<AnyTensor>* outputs,
+              size_t* variant = nullptr);
 
   // The same, for a caller that knows the count of outputs.
-  Status Call(const EntryChoice& entry, const AnyView* inputs, size_t input_count,
-              AnyTensor* const* outputs, size_t output_count);
+  Status Call(const EntryChoice& entry, const AnyView* inputs,
+              size_t input_count, AnyTensor* const* outputs,
+              size_t output_count);
 
   // Gives the state its first values again.
   Status Reset();

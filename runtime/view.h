@@ -63,9 +63,8 @@ template <typename T>
 struct View : AnyView {
  private:
   template <typename Container>
-  using IfHoldsT = std::enable_if_t<
-      std::is_convertible_v<decltype(std::data(std::declval<Container&>())),
-                            T*>>;
+  using IfHoldsT = std::enable_if_t<std::is_convertible_v<
+      decltype(std::data(std::declval<Container&>())), T*>>;
 
  public:
   // A template, so that an array takes the constructor that checks its size.

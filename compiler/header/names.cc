@@ -54,7 +54,8 @@ std::string CamelCase(std::string_view identifier) {
   bool starts_word = true;
   for (const char c : identifier) {
     if (c != '_') {
-      result += starts_word && IsLower(c) ? static_cast<char>(c - 'a' + 'A') : c;
+      result +=
+          starts_word && IsLower(c) ? static_cast<char>(c - 'a' + 'A') : c;
     }
     starts_word = c == '_';
   }

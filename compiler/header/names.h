@@ -10,7 +10,8 @@
 
 namespace ingot::header {
 
-// Leaves a valid name alone, unless it is a keyword, a common macro or reserved.
+// Leaves a valid name alone, unless it is a keyword, a common macro or
+// reserved.
 std::string Identifier(std::string_view name);
 
 // "prefill_step" gives "PrefillStep".

@@ -132,10 +132,11 @@ std::vector<Overload> Overloads(const format::Entry& entry) {
   for (size_t index = 0; index < entry.variants.size(); ++index) {
     const format::Variant& variant = entry.variants[index];
     Overload own{{index}, Parameters(variant), Outputs(variant)};
-    const auto same = std::ranges::find_if(overloads, [&](const Overload& each) {
-      return each.HasTypesOf(own) &&
-             TakeSameArguments(entry.variants[each.variants[0]], variant);
-    });
+    const auto same =
+        std::ranges::find_if(overloads, [&](const Overload& each) {
+          return each.HasTypesOf(own) &&
+                 TakeSameArguments(entry.variants[each.variants[0]], variant);
+        });
     if (same == overloads.end()) {
       overloads.push_back(std::move(own));
       continue;

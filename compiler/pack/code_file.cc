@@ -41,7 +41,8 @@ class Encoder {
     }
     Write(description.graph_hash, description.guard_hash, description.weights,
           description.states, description.entries, description.cpu_kernels,
-          description.cuda_kernels);
+          description.cuda_kernels, description.prepare_cpu,
+          description.prepare_cuda);
   }
 
   std::string File() const {
@@ -125,6 +126,9 @@ class Encoder {
     Record(variant.signature, variant.inputs, variant.outputs,
            variant.written_inputs, variant.guard_texts, variant.structure,
            variant.guards, variant.cpu, variant.cuda);
+  }
+  void Field(const format::Preparation& preparation) {
+    Record(preparation.buffers, preparation.plan);
   }
   void Field(const format::Entry& entry) { Record(entry.name, entry.variants); }
   void Field(const format::CpuKernel& kernel) {

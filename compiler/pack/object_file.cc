@@ -44,7 +44,8 @@ class ObjectWriter {
       : program_(program) {
     sections_.emplace_back();
     AppendLittle(symbols_, Elf64_Sym{});
-    // The header's and the sections' symbols, in the order that they are listed.
+    // The header's and the sections' symbols, in the order that they are
+    // listed.
     std::vector<uint32_t> targets;
     targets.push_back(AddSectionSymbol(
         AddBytes(".rodata.ingot", SHT_PROGBITS, SHF_ALLOC, program.header)));
@@ -146,9 +147,10 @@ class ObjectWriter {
       for (size_t variant = 0; variant < kVariantNames.size(); ++variant) {
         const format::Extent extent = metadata.cpu_code[i][variant];
         if (extent.size == 0) continue;
-        AddSymbol(Cat("ingot.", i, ".", metadata.description.cpu_kernels[i].name,
-                      ".", kVariantNames[variant]),
-                  STB_LOCAL, STT_FUNC, section, extent);
+        AddSymbol(
+            Cat("ingot.", i, ".", metadata.description.cpu_kernels[i].name, ".",
+                kVariantNames[variant]),
+            STB_LOCAL, STT_FUNC, section, extent);
       }
     }
   }
@@ -167,9 +169,9 @@ class ObjectWriter {
 
     std::string relocations;
     const auto point = [&](uint64_t offset, uint64_t target, int64_t addend) {
-      AppendLittle(relocations, Elf64_Rela{offset,
-                                           ELF64_R_INFO(target, R_X86_64_64),
-                                           addend});
+      AppendLittle(
+          relocations,
+          Elf64_Rela{offset, ELF64_R_INFO(target, R_X86_64_64), addend});
     };
     point(offsetof(LinkedProgram, header), targets[0], 0);
     point(offsetof(LinkedProgram, sections), AddSectionSymbol(data),
@@ -177,8 +179,8 @@ class ObjectWriter {
     for (size_t i = 1; i < targets.size(); ++i) {
       point(sizeof(LinkedProgram) + (i - 1) * sizeof(uint64_t), targets[i], 0);
     }
-    const uint32_t first_global = AddSymbol(symbol, STB_GLOBAL, STT_OBJECT, data,
-                                            {0, sizeof(LinkedProgram)});
+    const uint32_t first_global = AddSymbol(symbol, STB_GLOBAL, STT_OBJECT,
+                                            data, {0, sizeof(LinkedProgram)});
 
     AddBytes(".rela.data.rel.ro.ingot", SHT_RELA, SHF_INFO_LINK, relocations);
     DescribeTable(sizeof(Elf64_Rela), data);

@@ -72,15 +72,15 @@ std::string DescribeAsJson(const Program& program) {
   const format::Description& description = program.description();
   const Options& options = program.options();
   const auto level = static_cast<size_t>(options.max_cpu_level);
-  return Object({{"graph_hash", QuoteJson(description.graph_hash)},
-                 {"guard_hash", QuoteJson(description.guard_hash)},
-                 {"code", QuoteJson(options.device == Device::kCpu
-                                        ? kLevels[level]
-                                        : "cuda")},
-                 {"threads", Number(options.threads)},
-                 {"entries", Array(description.entries, DescribeEntry)},
-                 {"weights", Array(description.weights, DescribeWeight)},
-                 {"states", Array(description.states, DescribeWeight)}});
+  return Object(
+      {{"graph_hash", QuoteJson(description.graph_hash)},
+       {"guard_hash", QuoteJson(description.guard_hash)},
+       {"code",
+        QuoteJson(options.device == Device::kCpu ? kLevels[level] : "cuda")},
+       {"threads", Number(options.threads)},
+       {"entries", Array(description.entries, DescribeEntry)},
+       {"weights", Array(description.weights, DescribeWeight)},
+       {"states", Array(description.states, DescribeWeight)}});
 }
 
 }  // namespace ingot::internal

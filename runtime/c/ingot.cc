@@ -85,8 +85,12 @@ Status FromC(const ingot_view& from, AnyView* to) {
 
 ingot_view ToC(const void* data, ingot::DType dtype, const int64_t* shape,
                size_t rank) {
-  return {data,    static_cast<int32_t>(dtype), static_cast<int32_t>(rank),
-          shape, nullptr, 0};
+  return {data,
+          static_cast<int32_t>(dtype),
+          static_cast<int32_t>(rank),
+          shape,
+          nullptr,
+          0};
 }
 
 }  // namespace
@@ -124,7 +128,8 @@ ingot_status ingot_program_find_entry(const ingot_program* program,
 }
 
 ingot_status ingot_program_verify_weights(const ingot_program* program) {
-  return Run(NotNull(program), [&] { return program->program.VerifyWeights(); });
+  return Run(NotNull(program),
+             [&] { return program->program.VerifyWeights(); });
 }
 
 ingot_status ingot_program_replace_weights(const ingot_program* program,
@@ -202,7 +207,8 @@ ingot_status ingot_instance_get_state(ingot_instance* instance,
     // The description's copy of the shape outlives this function.
     const auto& description = instance->instance.program().description();
     const std::vector<int64_t>& shape =
-        StoredTensor(description, FindStoredTensor(description, name).value_or(0))
+        StoredTensor(description,
+                     FindStoredTensor(description, name).value_or(0))
             .shape;
     *value = ToC(state->data, state->dtype, shape.data(), shape.size());
     return {};

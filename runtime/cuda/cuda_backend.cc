@@ -83,21 +83,26 @@ class CudaBackend final : public internal::Backend {
     return NewCudaExecutor(gpu_, kernels_);
   }
 
+  Result<internal::Placement> Allocate(int64_t bytes) const override {
+    auto buffer = std::make_shared<GpuBuffer>(gpu_);
+    INGOT_RETURN_IF_ERROR(gpu_->Inside([&] { return buffer->Reserve(bytes); }));
+    return internal::Placement{buffer->address(), buffer};
+  }
+
   Result<internal::Placement> Place(const std::byte* host,
                                     int64_t bytes) const override {
-    auto buffer = std::make_shared<GpuBuffer>(gpu_);
+    Result<internal::Placement> placement = Allocate(bytes);
+    if (!placement.ok() || bytes == 0) return placement;
     INGOT_RETURN_IF_ERROR(gpu_->Inside([&]() -> Status {
-      INGOT_RETURN_IF_ERROR(buffer->Reserve(bytes));
-      if (bytes == 0) return {};
       constexpr std::string_view kDoing = "to copy the weights to the GPU";
-      INGOT_RETURN_IF_ERROR(driver_.Check(
-          driver_.upload(buffer->address(), host, static_cast<size_t>(bytes),
-                         nullptr),
-          kDoing));
+      INGOT_RETURN_IF_ERROR(
+          driver_.Check(driver_.upload(placement->address, host,
+                                       static_cast<size_t>(bytes), nullptr),
+                        kDoing));
       // Instances' streams do not wait for the default one.
       return driver_.Check(driver_.stream_synchronize(nullptr), kDoing);
     }));
-    return internal::Placement{buffer->address(), buffer};
+    return placement;
   }
 
  private:

@@ -12,8 +12,8 @@
 
 namespace ingot::cuda {
 
-using Code = int;        // CUresult
-using Handle = void*;    // CUcontext, CUmodule, CUfunction or CUstream
+using Code = int;         // CUresult
+using Handle = void*;     // CUcontext, CUmodule, CUfunction or CUstream
 using Address = int64_t;  // CUdeviceptr
 
 inline constexpr Code kSuccess = 0;
@@ -24,29 +24,29 @@ inline constexpr int kMaxDynamicSharedBytes = 8;
 inline constexpr unsigned kStreamNonBlocking = 1;
 
 // X(member, exported symbol, parameters...)
-#define INGOT_CUDA_DRIVER_CALLS(X)                                            \
-  X(init, cuInit, unsigned)                                                   \
-  X(get_error_name, cuGetErrorName, Code, const char**)                       \
-  X(device_get_count, cuDeviceGetCount, int*)                                 \
-  X(device_get, cuDeviceGet, int*, int)                                       \
-  X(device_get_attribute, cuDeviceGetAttribute, int*, int, int)               \
-  X(context_retain, cuDevicePrimaryCtxRetain, Handle*, int)                   \
-  X(context_release, cuDevicePrimaryCtxRelease_v2, int)                       \
-  X(context_push, cuCtxPushCurrent_v2, Handle)                                \
-  X(context_pop, cuCtxPopCurrent_v2, Handle*)                                 \
-  X(module_load, cuModuleLoadData, Handle*, const void*)                      \
-  X(module_unload, cuModuleUnload, Handle)                                    \
-  X(module_get_function, cuModuleGetFunction, Handle*, Handle, const char*)   \
-  X(function_set_attribute, cuFuncSetAttribute, Handle, int, int)             \
-  X(allocate, cuMemAlloc_v2, Address*, size_t)                                \
-  X(free, cuMemFree_v2, Address)                                              \
-  X(upload, cuMemcpyHtoDAsync_v2, Address, const void*, size_t, Handle)       \
-  X(download, cuMemcpyDtoHAsync_v2, void*, Address, size_t, Handle)           \
-  X(copy, cuMemcpyDtoDAsync_v2, Address, Address, size_t, Handle)             \
-  X(stream_create, cuStreamCreate, Handle*, unsigned)                         \
-  X(stream_destroy, cuStreamDestroy_v2, Handle)                               \
-  X(stream_synchronize, cuStreamSynchronize, Handle)                          \
-  X(launch, cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned,   \
+#define INGOT_CUDA_DRIVER_CALLS(X)                                          \
+  X(init, cuInit, unsigned)                                                 \
+  X(get_error_name, cuGetErrorName, Code, const char**)                     \
+  X(device_get_count, cuDeviceGetCount, int*)                               \
+  X(device_get, cuDeviceGet, int*, int)                                     \
+  X(device_get_attribute, cuDeviceGetAttribute, int*, int, int)             \
+  X(context_retain, cuDevicePrimaryCtxRetain, Handle*, int)                 \
+  X(context_release, cuDevicePrimaryCtxRelease_v2, int)                     \
+  X(context_push, cuCtxPushCurrent_v2, Handle)                              \
+  X(context_pop, cuCtxPopCurrent_v2, Handle*)                               \
+  X(module_load, cuModuleLoadData, Handle*, const void*)                    \
+  X(module_unload, cuModuleUnload, Handle)                                  \
+  X(module_get_function, cuModuleGetFunction, Handle*, Handle, const char*) \
+  X(function_set_attribute, cuFuncSetAttribute, Handle, int, int)           \
+  X(allocate, cuMemAlloc_v2, Address*, size_t)                              \
+  X(free, cuMemFree_v2, Address)                                            \
+  X(upload, cuMemcpyHtoDAsync_v2, Address, const void*, size_t, Handle)     \
+  X(download, cuMemcpyDtoHAsync_v2, void*, Address, size_t, Handle)         \
+  X(copy, cuMemcpyDtoDAsync_v2, Address, Address, size_t, Handle)           \
+  X(stream_create, cuStreamCreate, Handle*, unsigned)                       \
+  X(stream_destroy, cuStreamDestroy_v2, Handle)                             \
+  X(stream_synchronize, cuStreamSynchronize, Handle)                        \
+  X(launch, cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, \
     unsigned, unsigned, unsigned, Handle, void**, void**)
 
 struct Driver {

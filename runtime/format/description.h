@@ -84,6 +84,14 @@ struct CudaKernel {
   std::vector<CudaImage> images;
 };
 
+// Computes buffers from the weights alone, before the first call that uses
+// those weights. In its plan, which has no inputs or state, kOutputAddress
+// allocates buffer b, and list(c) holds one register: the count of bytes.
+struct Preparation {
+  int32_t buffers = 0;
+  Plan plan;
+};
+
 struct Description {
   std::string graph_hash;
   std::string guard_hash;
@@ -92,6 +100,8 @@ struct Description {
   std::vector<Entry> entries;
   std::vector<CpuKernel> cpu_kernels;
   std::vector<CudaKernel> cuda_kernels;
+  Preparation prepare_cpu;
+  Preparation prepare_cuda;
 };
 
 }  // namespace ingot::format

@@ -18,7 +18,8 @@ class Decoder {
     Description& description = metadata_.description;
     Read(description.graph_hash, description.guard_hash, description.weights,
          description.states, description.entries, description.cpu_kernels,
-         description.cuda_kernels);
+         description.cuda_kernels, description.prepare_cpu,
+         description.prepare_cuda);
     if (!status_.ok()) return status_;
     return std::move(metadata_);
   }
@@ -128,6 +129,9 @@ class Decoder {
     Record(variant.signature, variant.inputs, variant.outputs,
            variant.written_inputs, variant.guard_texts, variant.structure,
            variant.guards, variant.cpu, variant.cuda);
+  }
+  void Field(Preparation& preparation) {
+    Record(preparation.buffers, preparation.plan);
   }
   void Field(Entry& entry) { Record(entry.name, entry.variants); }
   void Field(CpuKernel& kernel) {

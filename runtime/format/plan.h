@@ -48,6 +48,7 @@ enum class Opcode : uint8_t {
   kLaunch,
   kCopy,      // Copy r[c] bytes to address r[a] from r[b]; they may be equal.
   kLoadFlag,  // r[a] = the byte at address r[b]
+  kDerivedAddress,  // r[a] = address of buffer b of the device's Preparation
 };
 
 struct Instruction {

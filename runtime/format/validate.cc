@@ -23,7 +23,8 @@ enum class Role : uint8_t { kGuards, kCpu, kCuda };
 
 class PlanChecker {
  public:
-  PlanChecker(const Description& description, const Variant& variant,
+  // `variant` is null for a preparation's plan.
+  PlanChecker(const Description& description, const Variant* variant,
               const Plan& plan, Role role)
       : description_(description),
         variant_(variant),
@@ -61,14 +62,32 @@ class PlanChecker {
     const auto first = plan_.lists.begin() + list + 1;
     const int32_t count = first[-1];
     if (count < 0 || count > plan_.lists.end() - first) return -1;
-    const bool valid =
-        std::all_of(first, first + count, [&](auto r) { return IsRegister(r); });
+    const bool valid = std::all_of(first, first + count,
+                                   [&](auto r) { return IsRegister(r); });
     return valid ? count : -1;
   }
 
+  bool IsInput(int32_t input) const {
+    return variant_ != nullptr && Indexes(input, variant_->inputs);
+  }
+
+  bool IsDerived(int32_t buffer) const {
+    const Preparation& preparation = role_ == Role::kCpu
+                                         ? description_.prepare_cpu
+                                         : description_.prepare_cuda;
+    return buffer >= 0 && buffer < preparation.buffers;
+  }
+
+  bool IsOutput(int32_t output, int32_t shape) const {
+    if (variant_ == nullptr) return IsDerived(output) && ListLength(shape) == 1;
+    return Indexes(output, variant_->outputs) &&
+           ListLength(shape) ==
+               static_cast<int64_t>(variant_->outputs[output].shape.size());
+  }
+
   bool IsScalarInput(int32_t input) const {
-    if (!Indexes(input, variant_.inputs)) return false;
-    const Port& port = variant_.inputs[input];
+    if (!IsInput(input)) return false;
+    const Port& port = variant_->inputs[input];
     return port.shape.empty() &&
            (port.dtype == DType::kI64 || port.dtype == DType::kBool);
   }
@@ -100,8 +119,8 @@ class PlanChecker {
         return IsRegister(a) && Indexes(b, plan_.messages) &&
                ListLength(c) >= 0;
       case Opcode::kInputSize:
-        return IsRegister(a) && Indexes(b, variant_.inputs) &&
-               Indexes(c, variant_.inputs[b].shape);
+        return IsRegister(a) && IsInput(b) &&
+               Indexes(c, variant_->inputs[b].shape);
       case Opcode::kInputValue:
         return IsRegister(a) && IsScalarInput(b);
       default:
@@ -113,15 +132,16 @@ class PlanChecker {
     const auto [opcode, a, b, c] = instruction;
     switch (opcode) {
       case Opcode::kInputAddress:
-        return IsRegister(a) && Indexes(b, variant_.inputs);
+        return IsRegister(a) && IsInput(b);
       case Opcode::kWeightAddress:
         return IsRegister(a) && Indexes(b, description_.weights);
       case Opcode::kStateAddress:
-        return IsRegister(a) && Indexes(b, description_.states);
+        return variant_ != nullptr && IsRegister(a) &&
+               Indexes(b, description_.states);
       case Opcode::kOutputAddress:
-        return IsRegister(a) && Indexes(b, variant_.outputs) &&
-               ListLength(c) ==
-                   static_cast<int64_t>(variant_.outputs[b].shape.size());
+        return IsRegister(a) && IsOutput(b, c);
+      case Opcode::kDerivedAddress:
+        return variant_ != nullptr && IsRegister(a) && IsDerived(b);
       case Opcode::kArena:
       case Opcode::kLoadFlag:
         return IsRegister(a) && IsRegister(b);
@@ -144,7 +164,7 @@ class PlanChecker {
   }
 
   const Description& description_;
-  const Variant& variant_;
+  const Variant* variant_;
   const Plan& plan_;
   Role role_;
 };
@@ -170,7 +190,7 @@ Status CheckPorts(const Variant& variant) {
 
 Status CheckVariant(const Description& description, const Variant& variant) {
   const auto check = [&](const Plan& plan, Role role, const char* name) {
-    return PlanChecker(description, variant, plan, role)
+    return PlanChecker(description, &variant, plan, role)
         .Check()
         .WithContext(name);
   };
@@ -178,6 +198,17 @@ Status CheckVariant(const Description& description, const Variant& variant) {
   INGOT_RETURN_IF_ERROR(check(variant.guards, Role::kGuards, "guard plan"));
   INGOT_RETURN_IF_ERROR(check(variant.cpu, Role::kCpu, "CPU plan"));
   return check(variant.cuda, Role::kCuda, "CUDA plan");
+}
+
+Status CheckPreparation(const Description& description,
+                        const Preparation& preparation, Role role) {
+  if (preparation.buffers < 0 || static_cast<size_t>(preparation.buffers) >
+                                     preparation.plan.instructions.size()) {
+    return Invalid("a preparation has more buffers than it makes");
+  }
+  return PlanChecker(description, nullptr, preparation.plan, role)
+      .Check()
+      .WithContext("preparation");
 }
 
 }  // namespace
@@ -191,6 +222,10 @@ Status Validate(const Description& description) {
   if (!StoredOffsets(description)) {
     return Invalid("a weight has a bad layout, or sizes that overflow");
   }
+  INGOT_RETURN_IF_ERROR(
+      CheckPreparation(description, description.prepare_cpu, Role::kCpu));
+  INGOT_RETURN_IF_ERROR(
+      CheckPreparation(description, description.prepare_cuda, Role::kCuda));
   for (const Entry& entry : description.entries) {
     if (entry.variants.empty()) return Invalid(entry.name + " has no variant");
     for (const Variant& variant : entry.variants) {

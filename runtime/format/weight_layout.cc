@@ -139,8 +139,8 @@ std::optional<std::vector<int64_t>> StoredOffsets(
   for (size_t index = 0; index < StoredCount(description); ++index) {
     const int64_t bytes = StoredBytes(StoredTensor(description, index));
     int64_t end = 0;
-    if (bytes < 0 ||
-        __builtin_add_overflow(offsets.back() + (kAlignment - 1), bytes, &end)) {
+    if (bytes < 0 || __builtin_add_overflow(offsets.back() + (kAlignment - 1),
+                                            bytes, &end)) {
       return std::nullopt;
     }
     offsets.push_back(end / kAlignment * kAlignment);

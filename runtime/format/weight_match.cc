@@ -29,8 +29,9 @@ Status Missing(const std::vector<std::string>& names,
   }
   for (const NamedView& value : values) {
     if (AddsPrefix(value.name, name) || AddsPrefix(name, value.name)) {
-      return Invalid(message + ", though there is '" + value.name +
-                     "'; give the tensors the names in the model's state_dict()");
+      return Invalid(
+          message + ", though there is '" + value.name +
+          "'; give the tensors the names in the model's state_dict()");
     }
   }
   return Invalid(message + "; supply all of the model's state_dict()");

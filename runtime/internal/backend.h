@@ -48,7 +48,7 @@ class Executor {
   virtual Status LoadFlag(int64_t address, int64_t* value) = 0;
 };
 
-// A weight, where kernels can read it for as long as `owner` lives.
+// Memory that kernels can use for as long as `owner` lives.
 struct Placement {
   int64_t address = 0;
   std::shared_ptr<void> owner;
@@ -65,6 +65,9 @@ class Backend {
   // The caller keeps `host` alive as long as the placement.
   virtual Result<Placement> Place(const std::byte* host,
                                   int64_t bytes) const = 0;
+
+  // Memory for kernels to fill.
+  virtual Result<Placement> Allocate(int64_t bytes) const = 0;
 };
 
 }  // namespace ingot::internal

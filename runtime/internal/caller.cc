@@ -1,6 +1,7 @@
 #include "runtime/internal/caller.h"
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <utility>
 
@@ -10,10 +11,6 @@ namespace ingot::internal {
 namespace {
 
 using format::Opcode;
-
-Status NegativeSize() {
-  return {StatusCode::kGuard, "these sizes give a tensor a negative size"};
-}
 
 Status CheckResults(const Results& results, size_t count) {
   if (results.count != count) {
@@ -36,19 +33,17 @@ Status CheckResults(const Results& results, size_t count) {
 Caller::Caller(const LoadedProgram& program, std::unique_ptr<Executor> executor)
     : program_(program),
       executor_(std::move(executor)),
+      machine_(program, *executor_),
       frame_(*executor_, /*first_slot=*/program.description().states.size()) {
   const bool on_cpu = program.options().device == Device::kCpu;
-  size_t longest_list = Shape::kMaxRank;
   for (const format::Entry& entry : program.description().entries) {
     EntryPlans plans{Dispatcher(entry), {}};
     for (const format::Variant& variant : entry.variants) {
-      const Interpreter& plan =
-          plans.variants.emplace_back(on_cpu ? variant.cpu : variant.cuda);
-      longest_list = std::max(longest_list, plan.MostArguments());
+      machine_.MakeRoomFor(
+          plans.variants.emplace_back(on_cpu ? variant.cpu : variant.cuda));
     }
     entries_.push_back(std::move(plans));
   }
-  list_values_.resize(longest_list);
   for (const format::Weight& state : program.description().states) {
     const int64_t bytes = format::StoredBytes(state);
     states_.push_back({state_bytes_, bytes, 0});
@@ -56,20 +51,12 @@ Caller::Caller(const LoadedProgram& program, std::unique_ptr<Executor> executor)
   }
 }
 
-template <typename Work>
-Status Caller::OnDevice(Work work) {
-  INGOT_RETURN_IF_ERROR(executor_->Begin());
-  Status status = work();
-  if (Status ended = executor_->End(); status.ok() && !ended.ok()) return ended;
-  return status;
-}
-
 void Caller::RefreshWeights() {
   if (!program_.IsCurrent(weights_.get())) weights_ = program_.weights();
 }
 
-Status Caller::Call(const EntryChoice& entry, const AnyView* inputs, size_t input_count,
-                    const Results& results) {
+Status Caller::Call(const EntryChoice& entry, const AnyView* inputs,
+                    size_t input_count, const Results& results) {
   if (entry.index >= entries_.size()) {
     return {StatusCode::kInvalidArgument,
             "the program has no entry number " + std::to_string(entry.index)};
@@ -86,7 +73,8 @@ Status Caller::CallEntry(const EntryChoice& entry, const AnyView* inputs,
   size_t chosen = 0;
   INGOT_RETURN_IF_ERROR(
       frame_.BindInputs(plans.dispatcher, inputs, input_count));
-  INGOT_RETURN_IF_ERROR(plans.dispatcher.Choose(entry, inputs, input_count, &chosen));
+  INGOT_RETURN_IF_ERROR(
+      plans.dispatcher.Choose(entry, inputs, input_count, &chosen));
   const format::Variant& variant =
       program_.description().entries[entry.index].variants[chosen];
   const size_t count = variant.outputs.size() - variant.written_inputs.size();
@@ -107,8 +95,9 @@ Status Caller::CallEntry(const EntryChoice& entry, const AnyView* inputs,
       variant, tensors, AddressRange::Of(state_memory_.data(), state_bytes_)));
 
   RefreshWeights();
-  Status status =
-      OnDevice([&] { return Execute(plans.variants[chosen], inputs); });
+  INGOT_RETURN_IF_ERROR(Prepare(program_, *weights_));
+  Status status = machine_.OnDevice(
+      [&] { return Execute(plans.variants[chosen], inputs); });
   if (!status.ok()) {
     frame_.Abandon();
     return status;
@@ -130,41 +119,20 @@ Status Caller::Execute(Interpreter& plan, const AnyView* inputs) {
 Status Caller::Perform(Interpreter& plan,
                        const format::Instruction& instruction) {
   const auto [opcode, a, b, c] = instruction;
-  int64_t* const values = list_values_.data();
   switch (opcode) {
-    case Opcode::kLaunch:
-      return executor_->Launch(static_cast<size_t>(a), values,
-                               plan.ReadList(b, values));
     case Opcode::kInputAddress:
       return frame_.InputAddress(static_cast<size_t>(b), &plan[a]);
-    case Opcode::kWeightAddress:
-      plan[a] = (*weights_)[b].placement.address;
-      return {};
     case Opcode::kStateAddress:
       plan[a] = states_[b].address;
       return {};
     case Opcode::kOutputAddress: {
+      std::array<int64_t, Shape::kMaxRank> sizes;
       Shape shape;
-      shape.Assign(values, plan.ReadList(c, values));
+      shape.Assign(sizes.data(), plan.ReadList(c, sizes.data()));
       return frame_.OutputAddress(static_cast<size_t>(b), shape, &plan[a]);
     }
-    case Opcode::kArena:
-      if (plan[b] < 0) return NegativeSize();
-      return executor_->Arena(plan[b], &plan[a]);
-    case Opcode::kThreadCount:
-      plan[a] = program_.options().threads;
-      return {};
-    case Opcode::kKernelAddress:
-      plan[a] = program_.cpu_kernels()[b];
-      return {};
-    case Opcode::kCopy:
-      if (plan[c] < 0) return NegativeSize();
-      if (plan[c] == 0 || plan[a] == plan[b]) return {};
-      return executor_->Copy(plan[a], plan[b], plan[c]);
-    case Opcode::kLoadFlag:
-      return executor_->LoadFlag(plan[b], &plan[a]);
     default:
-      return plan.Failure(instruction);
+      return machine_.Perform(plan, instruction, *weights_);
   }
 }
 
@@ -182,9 +150,9 @@ Status Caller::Reset() {
   INGOT_RETURN_IF_ERROR(state_memory_.Reserve(state_bytes_));
   RefreshWeights();
   const size_t first = program_.description().weights.size();
-  return OnDevice([&]() -> Status {
+  return machine_.OnDevice([&]() -> Status {
     for (size_t i = 0; i < states_.size(); ++i) {
-      INGOT_RETURN_IF_ERROR(WriteState(i, (*weights_)[first + i].host));
+      INGOT_RETURN_IF_ERROR(WriteState(i, weights_->stored[first + i].host));
     }
     return {};
   });
@@ -194,7 +162,7 @@ Result<AnyView> Caller::State(size_t index) {
   const std::lock_guard<std::mutex> lock(mutex_);
   const StateTensor& state = states_[index];
   std::byte* host = state_memory_.data() + state.offset;
-  INGOT_RETURN_IF_ERROR(OnDevice(
+  INGOT_RETURN_IF_ERROR(machine_.OnDevice(
       [&] { return executor_->Download(host, state.address, state.bytes); }));
   const format::Weight& type = program_.description().states[index];
   return AnyView(type.dtype, host, type.shape);
@@ -207,7 +175,7 @@ Status Caller::SetState(size_t index, const AnyView& value) {
   INGOT_RETURN_IF_ERROR(format::StoreWeight(
       program_.description().states[index], value, converted.data()));
   const std::lock_guard<std::mutex> lock(mutex_);
-  return OnDevice([&] { return WriteState(index, converted.data()); });
+  return machine_.OnDevice([&] { return WriteState(index, converted.data()); });
 }
 
 }  // namespace ingot::internal

@@ -15,6 +15,7 @@
 #include "runtime/internal/frame.h"
 #include "runtime/internal/interpreter.h"
 #include "runtime/internal/loaded_program.h"
+#include "runtime/internal/machine.h"
 #include "runtime/status.h"
 #include "runtime/tensor.h"
 #include "runtime/view.h"
@@ -34,8 +35,8 @@ class Caller {
  public:
   Caller(const LoadedProgram& program, std::unique_ptr<Executor> executor);
 
-  Status Call(const EntryChoice& entry, const AnyView* inputs, size_t input_count,
-              const Results& results);
+  Status Call(const EntryChoice& entry, const AnyView* inputs,
+              size_t input_count, const Results& results);
 
   Status Reset();
   Result<AnyView> State(size_t index);
@@ -52,11 +53,9 @@ class Caller {
     int64_t address = 0;
   };
 
-  template <typename Work>
-  Status OnDevice(Work work);
   void RefreshWeights();
-  Status CallEntry(const EntryChoice& entry, const AnyView* inputs, size_t input_count,
-                   const Results& results);
+  Status CallEntry(const EntryChoice& entry, const AnyView* inputs,
+                   size_t input_count, const Results& results);
   Status Execute(Interpreter& plan, const AnyView* inputs);
   Status Perform(Interpreter& plan, const format::Instruction& instruction);
   Status WriteState(size_t index, const std::byte* value);
@@ -64,13 +63,13 @@ class Caller {
   const LoadedProgram& program_;
   std::mutex mutex_;
   std::unique_ptr<Executor> executor_;
+  Machine machine_;
   Frame frame_;
   std::shared_ptr<const WeightSet> weights_;
   std::vector<EntryPlans> entries_;
   std::vector<StateTensor> states_;
   int64_t state_bytes_ = 0;
   Buffer state_memory_;
-  std::vector<int64_t> list_values_;
   std::vector<AnyTensor*> result_pointers_;
 };
 

@@ -20,8 +20,8 @@ double LogGamma(double x) {
 
 // In the order of format::UnaryMath and format::BinaryMath.
 constexpr std::array<double (*)(double), 19> kUnaryMath = {
-    ::exp,    ::expm1, ::log,  ::log1p, ::tanh,  ::erf,  ::erfc,
-    LogGamma, ::sin,   ::cos,  ::tan,   ::asin,  ::acos, ::atan,
+    ::exp,    ::expm1, ::log,   ::log1p, ::tanh, ::erf,  ::erfc,
+    LogGamma, ::sin,   ::cos,   ::tan,   ::asin, ::acos, ::atan,
     ::sinh,   ::cosh,  ::asinh, ::acosh, ::atanh};
 constexpr std::array<double (*)(double, double), 3> kBinaryMath = {
     ::pow, ::atan2, ::fmod};
@@ -104,6 +104,12 @@ class CpuBackend final : public Backend {
   Result<Placement> Place(const std::byte* host,
                           int64_t /*bytes*/) const override {
     return Placement{AddressOf(host), nullptr};
+  }
+
+  Result<Placement> Allocate(int64_t bytes) const override {
+    auto buffer = std::make_shared<Buffer>();
+    INGOT_RETURN_IF_ERROR(buffer->Reserve(bytes));
+    return Placement{AddressOf(buffer->data()), buffer};
   }
 
  private:

@@ -71,8 +71,8 @@ Dispatcher::Dispatcher(const format::Entry& entry) : entry_(&entry) {
   }
 }
 
-Status Dispatcher::Choose(const EntryChoice& choice, const AnyView* inputs, size_t count,
-                          size_t* variant) {
+Status Dispatcher::Choose(const EntryChoice& choice, const AnyView* inputs,
+                          size_t count, size_t* variant) {
   for (size_t index = 0; index < guards_.size(); ++index) {
     size_t next = 0;
     if (choice.Allows(index) && Fits(entry_->variants[index], inputs, count) &&
@@ -86,7 +86,8 @@ Status Dispatcher::Choose(const EntryChoice& choice, const AnyView* inputs, size
 
 // Variants of the right types and ranks are the ones that the caller meant, so
 // the others are mentioned only if there are none.
-Status Dispatcher::Explain(const EntryChoice& choice, const AnyView* inputs, size_t count) {
+Status Dispatcher::Explain(const EntryChoice& choice, const AnyView* inputs,
+                           size_t count) {
   std::vector<std::string> failures;
   std::vector<std::string> misfits;
   for (size_t index = 0; index < guards_.size(); ++index) {

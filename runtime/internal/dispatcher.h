@@ -21,13 +21,15 @@ class Dispatcher {
 
   // The inputs are well formed. Allocates only to word an error, which leaves
   // out the entry's name.
-  Status Choose(const EntryChoice& choice, const AnyView* inputs, size_t count, size_t* variant);
+  Status Choose(const EntryChoice& choice, const AnyView* inputs, size_t count,
+                size_t* variant);
 
   // For messages about a call whose variant is not known yet.
   std::string InputName(size_t index, size_t count) const;
 
  private:
-  Status Explain(const EntryChoice& choice, const AnyView* inputs, size_t count);
+  Status Explain(const EntryChoice& choice, const AnyView* inputs,
+                 size_t count);
 
   const format::Entry* entry_;
   std::vector<Interpreter> guards_;

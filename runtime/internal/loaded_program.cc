@@ -102,15 +102,21 @@ Status LoadedProgram::MapWeights() {
       data->size != static_cast<uint64_t>(offsets->back())) {
     return format::Damaged("its weights are missing or of the wrong size");
   }
-  WeightSet weights(format::StoredCount(description()));
+  std::vector<StoredValue> weights(format::StoredCount(description()));
   for (size_t index = 0; index < weights.size(); ++index) {
     weights[index].host =
         reinterpret_cast<const std::byte*>(data->data) + (*offsets)[index];
     INGOT_RETURN_IF_ERROR(Place(index, &weights[index]));
   }
-  weights_ = std::make_shared<const WeightSet>(std::move(weights));
-  current_ = weights_.get();
+  Publish(std::move(weights));
   return {};
+}
+
+void LoadedProgram::Publish(std::vector<StoredValue> stored) {
+  auto weights = std::make_shared<WeightSet>();
+  weights->stored = std::move(stored);
+  weights_ = std::move(weights);
+  current_ = weights_.get();
 }
 
 Status LoadedProgram::Place(size_t index, StoredValue* value) const {
@@ -129,7 +135,7 @@ std::shared_ptr<const WeightSet> LoadedProgram::weights() const {
 
 Status LoadedProgram::ReplaceWeights(
     const std::vector<const AnyView*>& values) {
-  WeightSet next(values.size());
+  std::vector<StoredValue> next(values.size());
   for (size_t index = 0; index < values.size(); ++index) {
     if (values[index] == nullptr) continue;
     const format::Weight& weight = format::StoredTensor(description(), index);
@@ -142,10 +148,9 @@ Status LoadedProgram::ReplaceWeights(
   }
   const std::lock_guard<std::mutex> lock(weights_mutex_);
   for (size_t index = 0; index < values.size(); ++index) {
-    if (values[index] == nullptr) next[index] = (*weights_)[index];
+    if (values[index] == nullptr) next[index] = weights_->stored[index];
   }
-  weights_ = std::make_shared<const WeightSet>(std::move(next));
-  current_ = weights_.get();
+  Publish(std::move(next));
   return {};
 }
 

@@ -28,8 +28,15 @@ struct StoredValue {
   Placement placement;                  // Weights only.
 };
 
-// One value for each stored tensor. It never changes once it is shared.
-using WeightSet = std::vector<StoredValue>;
+struct WeightSet {
+  // One for each stored tensor. They never change once the set is shared.
+  std::vector<StoredValue> stored;
+
+  // Prepare fills in the preparation's buffers, and then sets `prepared`.
+  mutable std::vector<Placement> derived;
+  mutable std::atomic<bool> prepared{false};
+  mutable std::mutex preparing;
+};
 
 class LoadedProgram {
  public:
@@ -40,6 +47,10 @@ class LoadedProgram {
     return metadata_.description;
   }
   const Options& options() const { return options_; }
+  const format::Preparation& preparation() const {
+    return options_.device == Device::kCpu ? description().prepare_cpu
+                                           : description().prepare_cuda;
+  }
   const Backend& backend() const { return *backend_; }
   const std::vector<int64_t>& cpu_kernels() const { return cpu_kernels_; }
 
@@ -59,6 +70,7 @@ class LoadedProgram {
   Status StartCpu(bool linked);
   Status StartCuda();
   Status MapWeights();
+  void Publish(std::vector<StoredValue> stored);
   Status Place(size_t index, StoredValue* value) const;
   const format::Section& section(std::string_view tag) const {
     return *FindSection(sections_, tag);

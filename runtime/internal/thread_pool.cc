@@ -15,6 +15,8 @@
 #include <memory>
 #include <vector>
 
+#include "runtime/internal/steering.h"
+
 namespace ingot::internal {
 namespace {
 
@@ -22,6 +24,7 @@ namespace {
 // sleeping thread takes tens of microseconds.
 constexpr std::chrono::microseconds kSpinTime{250};
 constexpr int kSpinsPerYield = 512;
+constexpr int kRoundsPerRescue = 4;
 constexpr size_t kStackBytes = size_t{8} << 20;
 constexpr int64_t kMaxTasksPerJob = INT32_MAX;
 // Two cache lines, since the prefetcher fetches them in pairs.
@@ -77,7 +80,8 @@ void Futex(std::atomic<uint32_t>* word, int operation, uint32_t value) {
 // Never destroyed: its workers sleep until the process ends.
 class ThreadPool {
  public:
-  explicit ThreadPool(int threads) : shares_(static_cast<size_t>(threads)) {}
+  explicit ThreadPool(int threads)
+      : shares_(static_cast<size_t>(threads)), steering_(threads - 1) {}
 
   // Null if all the pools of that size are busy and no more would fit.
   static ThreadPool* Borrow(int threads, int cpus) {
@@ -103,6 +107,7 @@ class ThreadPool {
 
   void Run(format::KernelTask task, const void* closure, int64_t first_task,
            int64_t count) {
+    steering_.AvoidThisCore();
     const int64_t dealt = std::min(size(), count);
     const uint32_t float_mode = _mm_getcsr() & kFloatModeMask;
     // The caller's share goes last, or a late thief would start on it.
@@ -125,17 +130,30 @@ class ThreadPool {
     int64_t left = count - Drain(0, 0);
     for (int64_t victim = 1; victim < dealt; ++victim) left -= Drain(victim, 0);
     awaited_ += static_cast<uint64_t>(left);
-    for (int spins = 1; finished_.load(std::memory_order_acquire) != awaited_;
-         ++spins) {
-      _mm_pause();
-      if (spins == kSpinsPerYield) {
-        spins = 0;
-        sched_yield();
-      }
-    }
+    AwaitWorkers();
   }
 
  private:
+  struct Start {
+    ThreadPool* pool;
+    int64_t thread;
+  };
+
+  void AwaitWorkers() {
+    for (int spins = 1, rounds = 0;
+         finished_.load(std::memory_order_acquire) != awaited_; ++spins) {
+      _mm_pause();
+      if (spins < kSpinsPerYield) continue;
+      spins = 0;
+      if (++rounds == kRoundsPerRescue) {
+        rounds = 0;
+        steering_.RescueStalledWorker();
+      }
+      // Yielding to another process instead would cost a whole time slice.
+      if (steering_.MayShareThisCore()) sched_yield();
+    }
+  }
+
   int64_t size() const { return static_cast<int64_t>(shares_.size()); }
 
   bool TryBorrow() {
@@ -145,6 +163,7 @@ class ThreadPool {
 
   // If the system refuses a thread, the others steal its share.
   void StartWorkers() {
+    starts_.resize(shares_.size());
     pthread_attr_t attributes;
     if (pthread_attr_init(&attributes) != 0) return;
     pthread_attr_setstacksize(&attributes, kStackBytes);
@@ -159,24 +178,29 @@ class ThreadPool {
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
     for (int64_t thread = 1; thread < size(); ++thread) {
       pthread_t handle{};
-      if (pthread_create(&handle, &attributes, &Work, this) != 0) break;
+      starts_[thread] = {this, thread};
+      if (pthread_create(&handle, &attributes, &Work, &starts_[thread]) != 0)
+        break;
+      steering_.Add(handle);
     }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     pthread_attr_destroy(&attributes);
   }
 
-  static void* Work(void* self) {
-    auto& pool = *static_cast<ThreadPool*>(self);
+  static void* Work(void* start) {
+    ThreadPool& pool = *static_cast<Start*>(start)->pool;
     pthread_setname_np(pthread_self(), "ingot-worker");
-    const int64_t thread = this_thread = ++pool.started_;
+    const int64_t thread = this_thread = static_cast<Start*>(start)->thread;
     for (;;) {
       pool.AwaitTasks(pool.shares_[thread]);
+      pool.steering_.SetBusy(thread - 1, true);
       for (int64_t i = 0; i < pool.size(); ++i) {
         const int64_t done = pool.Drain((thread + i) % pool.size(), thread);
         if (done == 0) continue;
         pool.finished_.fetch_add(static_cast<uint64_t>(done),
                                  std::memory_order_release);
       }
+      pool.steering_.SetBusy(thread - 1, false);
     }
   }
 
@@ -222,7 +246,8 @@ class ThreadPool {
 
   std::vector<Share> shares_;
   ThreadPool* next_ = nullptr;
-  std::atomic<int64_t> started_{0};
+  std::vector<Start> starts_;
+  Steering steering_;
   std::atomic<uint32_t> asleep_{0};
   // Tasks that workers have finished, and that callers have left to them.
   alignas(kLinePair) std::atomic<uint64_t> finished_{0};

@@ -141,8 +141,8 @@ Ref CallSite::Run(const Inputs& inputs) {
   Ref reply = Own(PyTuple_New(static_cast<Py_ssize_t>(results.size() + 1)));
   PyTuple_SetItem(reply.get(), 0, Own(PyLong_FromSize_t(variant)).release());
   for (size_t i = 0; i < results.size(); ++i) {
-    auto lent = std::make_shared<LentResult>(TakeOrCopy(results[i]), i,
-                                             spare_results_);
+    auto lent =
+        std::make_shared<LentResult>(TakeOrCopy(results[i]), i, spare_results_);
     const AnyView view = lent->tensor.view();
     PyTuple_SetItem(reply.get(), static_cast<Py_ssize_t>(i + 1),
                     LendTensor(view, std::move(lent)).release());

@@ -180,8 +180,10 @@ constexpr auto ParameterIndices(Ref (* /*function*/)(Parameters...)) {
 }
 
 template <auto kFunction, size_t... kIndex>
-PyMethodDef Define(const char* name, std::index_sequence<kIndex...> /*unused*/) {
-  const auto erased = reinterpret_cast<void (*)()>(&Invoke<kFunction, kIndex...>);
+PyMethodDef Define(const char* name,
+                   std::index_sequence<kIndex...> /*unused*/) {
+  const auto erased =
+      reinterpret_cast<void (*)()>(&Invoke<kFunction, kIndex...>);
   return {name, reinterpret_cast<PyCFunction>(erased), METH_FASTCALL, nullptr};
 }
 

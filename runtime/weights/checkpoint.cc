@@ -22,7 +22,7 @@ constexpr std::string_view kPickleName = "/data.pkl";
 
 // In the order of DType.
 constexpr std::array<std::string_view, kDTypeCount> kStorageTypes = {
-    "FloatStorage", "DoubleStorage", "HalfStorage", "BFloat16Storage",
+    "FloatStorage", "DoubleStorage", "HalfStorage",  "BFloat16Storage",
     "LongStorage",  "IntStorage",    "ShortStorage", "CharStorage",
     "ByteStorage",  "BoolStorage"};
 
@@ -78,7 +78,8 @@ bool HoldsTensors(const PickleObject& dict) {
   });
 }
 
-// Training checkpoints keep the state dict beside the optimizer's and the epoch.
+// Training checkpoints keep the state dict beside the optimizer's and the
+// epoch.
 Result<const PickleObject*> FindStateDict(const PickleObject& top) {
   if (top.kind != Kind::kDict) return Refused("the checkpoint is not a dict");
   Members nested;
@@ -109,7 +110,8 @@ class Archive {
   explicit Archive(const ZipDirectory& directory) : directory_(directory) {
     for (const auto& [name, member] : directory) {
       const size_t slash = name.find('/');
-      if (slash != std::string_view::npos && name.substr(slash) == kPickleName) {
+      if (slash != std::string_view::npos &&
+          name.substr(slash) == kPickleName) {
         folder_ = name.substr(0, slash);
       }
     }

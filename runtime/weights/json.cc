@@ -13,7 +13,8 @@ void AppendUtf8(std::string& text, uint32_t point) {
     text += static_cast<char>(point);
     return;
   }
-  const int trailing = 1 + (point >= 0x800 ? 1 : 0) + (point >> 16 != 0 ? 1 : 0);
+  const int trailing =
+      1 + (point >= 0x800 ? 1 : 0) + (point >> 16 != 0 ? 1 : 0);
   text += static_cast<char>((0xff80 >> trailing) | (point >> (6 * trailing)));
   for (int i = trailing - 1; i >= 0; --i) {
     text += static_cast<char>(0x80 | ((point >> (6 * i)) & 0x3f));

@@ -79,7 +79,9 @@ class Store(abc.ABC):
         with self._lock:
             versions = list(map(_version, self.lent))
             places = self._places.items()
-            self._write([(name, self.lent[i]) for name, i in places if versions[i] != self._versions[i]])
+            self._write(
+                [(name, self.lent[i]) for name, i in places if versions[i] != self._versions[i]]
+            )
             self._versions = versions
 
     @abc.abstractmethod

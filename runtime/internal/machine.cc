@@ -1,0 +1,104 @@
+#include "runtime/internal/machine.h"
+
+#include <algorithm>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "runtime/format/container.h"
+
+namespace ingot::internal {
+namespace {
+
+using format::Opcode;
+
+Status NegativeSize() {
+  return {StatusCode::kGuard, "these sizes give a tensor a negative size"};
+}
+
+// On an executor of its own, so that no instance keeps its scratch memory.
+Status RunPreparation(const LoadedProgram& program, const WeightSet& weights,
+                      std::vector<Placement>& derived) {
+  const Result<std::unique_ptr<Executor>> executor =
+      program.backend().NewExecutor();
+  if (!executor.ok()) return executor.status();
+  Machine machine(program, **executor);
+  Interpreter plan(program.preparation().plan);
+  machine.MakeRoomFor(plan);
+  return machine.OnDevice([&]() -> Status {
+    size_t next = 0;
+    while (const format::Instruction* at = plan.Advance(nullptr, &next)) {
+      if (at->opcode != Opcode::kOutputAddress) {
+        INGOT_RETURN_IF_ERROR(machine.Perform(plan, *at, weights));
+        continue;
+      }
+      int64_t bytes = 0;
+      plan.ReadList(at->c, &bytes);
+      if (bytes < 0) return NegativeSize();
+      Result<Placement> buffer = program.backend().Allocate(bytes);
+      if (!buffer.ok()) return buffer.status();
+      plan[at->a] = buffer->address;
+      derived[at->b] = std::move(*buffer);
+    }
+    return {};
+  });
+}
+
+}  // namespace
+
+void Machine::MakeRoomFor(const Interpreter& plan) {
+  arguments_.resize(std::max(arguments_.size(), plan.MostArguments()));
+}
+
+Status Machine::Perform(Interpreter& plan,
+                        const format::Instruction& instruction,
+                        const WeightSet& weights) {
+  const auto [opcode, a, b, c] = instruction;
+  switch (opcode) {
+    case Opcode::kLaunch:
+      return executor_.Launch(static_cast<size_t>(a), arguments_.data(),
+                              plan.ReadList(b, arguments_.data()));
+    case Opcode::kWeightAddress:
+      plan[a] = weights.stored[b].placement.address;
+      return {};
+    case Opcode::kDerivedAddress:
+      plan[a] = weights.derived[b].address;
+      return {};
+    case Opcode::kArena:
+      if (plan[b] < 0) return NegativeSize();
+      return executor_.Arena(plan[b], &plan[a]);
+    case Opcode::kThreadCount:
+      plan[a] = program_.options().threads;
+      return {};
+    case Opcode::kKernelAddress:
+      plan[a] = program_.cpu_kernels()[b];
+      return {};
+    case Opcode::kCopy:
+      if (plan[c] < 0) return NegativeSize();
+      if (plan[c] == 0 || plan[a] == plan[b]) return {};
+      return executor_.Copy(plan[a], plan[b], plan[c]);
+    case Opcode::kLoadFlag:
+      return executor_.LoadFlag(plan[b], &plan[a]);
+    default:
+      return plan.Failure(instruction);
+  }
+}
+
+Status Prepare(const LoadedProgram& program, const WeightSet& weights) {
+  if (weights.prepared.load(std::memory_order_acquire)) return {};
+  const std::lock_guard<std::mutex> lock(weights.preparing);
+  if (weights.prepared.load(std::memory_order_relaxed)) return {};
+  std::vector<Placement> derived(
+      static_cast<size_t>(program.preparation().buffers));
+  if (!program.preparation().plan.instructions.empty()) {
+    INGOT_RETURN_IF_ERROR(RunPreparation(program, weights, derived));
+  }
+  for (const Placement& buffer : derived) {
+    if (!buffer.owner) return format::Damaged("its plan omits a buffer");
+  }
+  weights.derived = std::move(derived);
+  weights.prepared.store(true, std::memory_order_release);
+  return {};
+}
+
+}  // namespace ingot::internal

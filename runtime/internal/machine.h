@@ -1,0 +1,52 @@
+// The instructions that a call and a preparation carry out alike.
+
+#ifndef RUNTIME_INTERNAL_MACHINE_H_
+#define RUNTIME_INTERNAL_MACHINE_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "runtime/format/plan.h"
+#include "runtime/internal/backend.h"
+#include "runtime/internal/interpreter.h"
+#include "runtime/internal/loaded_program.h"
+#include "runtime/status.h"
+
+namespace ingot::internal {
+
+class Machine {
+ public:
+  Machine(const LoadedProgram& program, Executor& executor)
+      : program_(program), executor_(executor) {}
+
+  // Must precede the plan's first run.
+  void MakeRoomFor(const Interpreter& plan);
+
+  // Takes what Interpreter::Advance returned, unless that is about an input, an
+  // output or the state.
+  Status Perform(Interpreter& plan, const format::Instruction& instruction,
+                 const WeightSet& weights);
+
+  // Runs `work`, which returns a Status, between the executor's Begin and End.
+  template <typename Work>
+  Status OnDevice(Work work) {
+    INGOT_RETURN_IF_ERROR(executor_.Begin());
+    Status status = work();
+    Status ended = executor_.End();
+    if (status.ok() && !ended.ok()) return ended;
+    return status;
+  }
+
+ private:
+  const LoadedProgram& program_;
+  Executor& executor_;
+  std::vector<int64_t> arguments_;
+};
+
+// Runs the program's preparation for these weights, unless it has run. Threads
+// may call it at once.
+Status Prepare(const LoadedProgram& program, const WeightSet& weights);
+
+}  // namespace ingot::internal
+
+#endif  // RUNTIME_INTERNAL_MACHINE_H_
