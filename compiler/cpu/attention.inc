@@ -197,8 +197,8 @@ KERNEL ingot_kernel(const i64* args, const Context* context) {
   for_ranges(context, p.batches * p.heads * blocks, work,
              [&](i64 begin, i64 end) {
                for (i64 i = begin; i < end; ++i) {
-                 attend(p, i / blocks / p.heads, i / blocks % p.heads,
-                        i % blocks * kQueries);
+                 attend(p, i / p.heads / blocks, i % p.heads,
+                        i / p.heads % blocks * kQueries);
                }
              });
 }

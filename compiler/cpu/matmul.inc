@@ -20,6 +20,7 @@ struct Matmul {
 };
 
 constexpr i64 kBlockRows = 132;
+constexpr i64 kOwnRows = 48;
 // Sums of this many terms are added together, which also limits rounding error.
 constexpr i64 kBlockDepth = 512;
 constexpr i64 kStripPanels = Tile::kColumns / kLanes;
@@ -68,15 +69,14 @@ KERNEL ingot_kernel(const i64* args, const Context* context) {
   if (batches == 0 || p.rows == 0 || p.columns == 0) return;
   const i64 strips = ceil_div(p.columns, Tile::kColumns);
   i64 blocks = ceil_div(p.rows, kBlockRows);
-  // Too few pieces, or an odd few, would leave threads idle.
-  while (blocks * 4 * kTileRows <= p.rows &&
-         batches * blocks * strips < 4 * context->threads &&
-         batches * blocks * strips % context->threads != 0) {
-    ++blocks;
+  // Threads that keep to their own rows, kernel after kernel, pass nothing
+  // between their caches. That pays unless few rows must pay for all of b.
+  const i64 threads = context->threads;
+  const i64 fewest_rows = batches * strips < 2 * threads ? 4 : kOwnRows;
+  if (batches % threads != 0 && p.rows >= fewest_rows * threads) {
+    blocks = ceil_div(blocks, threads) * threads;
   }
-  const i64 block_rows =
-      blocks == 1 ? p.rows
-                  : ceil_div(ceil_div(p.rows, blocks), kTileRows) * kTileRows;
+  const i64 block_rows = ceil_div(p.rows, blocks);
   blocks = ceil_div(p.rows, block_rows);
   const i64 work = block_rows * Tile::kColumns * (p.depth + kLanes);
   for_ranges(context, batches * blocks * strips, work,
