@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from fractions import Fraction
 from typing import Any
 
 import sympy
@@ -67,6 +68,16 @@ def modulo(a: Size, b: Size) -> Size:
 
 def choose(condition: Condition, a: Size, b: Size) -> Size:
     return plain(b + Indicator(sympy.sympify(condition)) * (a - b))
+
+
+def simple_ratio(factor: float) -> tuple[int, int] | None:
+    """A ratio that takes every size to the same side of each integer as the double does.
+
+    Within 2^-54 of the ratio, a product that should be whole still rounds to that whole number.
+    """
+    ratio = Fraction(factor).limit_denominator(2**12)
+    is_close = abs(Fraction(factor) - ratio) * 2**54 <= abs(ratio)
+    return ratio.as_integer_ratio() if is_close and abs(ratio.numerator) < 2**12 else None
 
 
 class Ranges:
@@ -264,6 +275,10 @@ def _exact_ratio(value: Size, whole: Size) -> tuple[Size, Size]:
         top, bottom = float(value).as_integer_ratio()
         if abs(top) < 2**16 and bottom < 2**16:
             return top, bottom
+    if kind == "Mul" and len(value.args) == 2 and value.args[0].is_Float:
+        ratio = simple_ratio(float(value.args[0]))
+        if ratio and (isinstance(value.args[1], symbolic.ToFloat) or value.args[1].is_integer):
+            return ratio[0] * _exact_ratio(value.args[1], whole)[0], ratio[1]
     if kind in ("Mul", "FloatTrueDiv") and not value.atoms(symbolic.IntTrueDiv):
         if not any(part.atoms(symbolic.FloatTrueDiv) for part in value.args):
             ratios = [_exact_ratio(part, whole) for part in value.args]

@@ -14,6 +14,7 @@ from . import (  # noqa: F401  Each module registers its lowerings.
     convolution,
     creation,
     indexing,
+    losses,
     movement,
     normalization,
     ordering,
@@ -23,6 +24,7 @@ from . import (  # noqa: F401  Each module registers its lowerings.
     reductions,
     resampling,
     scattering,
+    special_functions,
     view_rules,
 )
 from .array import Array

@@ -1,13 +1,95 @@
-"""Operators that are traced through other operators."""
+"""Operators that are traced through other operators.
+
+Most come from PyTorch. Those here replace definitions of its own that need fixed sizes.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch._decomp import decomposition_table
 
 from .registry import Op
 
+Tensor = torch.Tensor
+
+_OWN: dict[str, Callable[..., Any]] = {}
+
 
 def decomposition_for(op: Op) -> Callable[..., Any] | None:
     """A function on tensors that computes `op` from other operators, or returns NotImplemented."""
-    return decomposition_table.get(op)
+    if op.name() in _OWN:
+        return _OWN[op.name()]
+    # Eager runs a composite's own definition. PyTorch never uses the table's entries for these, and
+    # some of them take other arguments than the operator does.
+    return None if op._can_decompose() else decomposition_table.get(op)
+
+
+def decomposes[F: Callable[..., Any]](names: str) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        _OWN.update({f"aten::{name}": function for name in names.split()})
+        return function
+
+    return register
+
+
+@decomposes("_scaled_dot_product_flash_attention_for_cpu")
+def _none(*args: Any, **kwargs: Any) -> Any:
+    """The table's entry gives another second result than the operator."""
+    return NotImplemented
+
+
+@decomposes("take_along_dim")
+def _take_along(x: Tensor, index: Tensor, dim: int | None = None) -> Tensor:
+    if dim is None:
+        return x.flatten().gather(0, index.flatten())
+    x, index = x.movedim(dim, -1), index.movedim(dim, -1)
+    batch = torch.broadcast_tensors(x[..., :0], index[..., :0])[0].shape[:-1]
+    index = torch.where(index < 0, index + x.shape[-1], index)
+    return x.expand(*batch, -1).gather(-1, index.expand(*batch, -1)).movedim(-1, dim)
+
+
+@decomposes("kron")
+def _kronecker(a: Tensor, b: Tensor) -> Tensor:
+    rank = max(a.dim(), b.dim())
+    left, right = ([1] * (rank - x.dim()) + list(x.shape) for x in (a, b))
+    pairs = a.reshape([n for size in left for n in (size, 1)]) * b.reshape(
+        [n for size in right for n in (1, size)]
+    )
+    return pairs.reshape([m * n for m, n in zip(left, right, strict=True)])
+
+
+@decomposes("bilinear")
+def _bilinear(a: Tensor, b: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    result = torch.einsum("...i,oij,...j->...o", a, weight, b)
+    return result if bias is None else result + bias
+
+
+@decomposes("linalg_multi_dot")
+def _chain_product(matrices: list[Tensor]) -> Any:
+    if all(isinstance(size, int) for matrix in matrices for size in matrix.shape):
+        return NotImplemented
+    result = matrices[0]
+    for matrix in matrices[1:]:
+        result = result @ matrix
+    return result
+
+
+@decomposes("linalg_matrix_norm")
+def _matrix_norm(
+    x: Tensor, order: float, dim: Any = (-2, -1), keepdim: bool = False, dtype: Any = None
+) -> Any:
+    if abs(order) not in (1, torch.inf):
+        return NotImplemented
+    summed, compared = dim if abs(order) == 1 else reversed(dim)
+    sums = torch.linalg.vector_norm(x, 1, summed, True, dtype=dtype)
+    if sums.shape[compared] == 0:
+        return NotImplemented
+    result = sums.amax(compared, True) if order > 0 else sums.amin(compared, True)
+    return result if keepdim else result.squeeze(tuple(dim))
+
+
+@decomposes("rrelu")
+def _rrelu(x: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, *_: Any, **__: Any) -> Tensor:
+    """The tracer has refused training mode by now."""
+    return torch.nn.functional.leaky_relu(x, (lower + upper) / 2)

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 
 from ..ir import Shape, Size, Unsupported
-from .array import Array
+from ..ir_sizes import product
+from .array import Array, concat
 from .movement import inverse
 from .registry import Call, lowers
 from .shapes import joint_shape, wrap_axis
@@ -134,3 +135,13 @@ def segment_of(ends: Array, total: Size) -> Array:
     """For each of `total` positions, how many of the ascending `ends` are at or before it."""
     marks = ends.filled(0, [total + 1]).scatter(0, ends, ends.filled(1), "add")
     return marks.emit("scan", [], marks.shape, [0], "add").slice(0, 0, total)
+
+
+@lowers("nonzero_static")
+def _first_nonzero(call: Call, x: Array, count: Size, filler: int) -> Array:
+    flags = x.cast(torch.bool).cast(torch.int64).flatten()
+    places = segment_of(flags.emit("scan", [], flags.shape, [0], "add"), count).unsqueeze(1)
+    columns = [places.filled(0, (count, 0))]
+    for axis, size in enumerate(x.shape):
+        columns.append((places / product(x.shape[axis + 1 :])).apply("fmod", size))
+    return (places < x.count).select(concat(columns, 1), filler)

@@ -32,8 +32,10 @@ def _softmax(call: Call, x: Array, dim: int, _: Any) -> Array:
 
 @lowers("_log_softmax log_softmax.int", given_or(same_float))
 def _log_softmax(call: Call, x: Array, dim: int, _: Any) -> Array:
-    axes = wrap_axes(dim, x.rank)
-    x = call.operand(x)
+    return log_softmax(call.operand(x), wrap_axes(dim, x.rank))
+
+
+def log_softmax(x: Array, axes: Sequence[int]) -> Array:
     shifted = x - x.reduce("amax", axes)
     return shifted - shifted.apply("exp").reduce("sum", axes).apply("log")
 
@@ -150,6 +152,8 @@ def _batch_axes(x: Array, training: bool) -> list[int] | None:
 @lowers("batch_norm", infers_types=True)
 def _batch_norm(call: Call, x: Array, *arguments: Any) -> Array:
     *vectors, training, _, epsilon, _ = arguments
+    if x.count == 0:
+        return x
     return _normalize_channels(x, vectors, _batch_axes(x, training), epsilon)[0].cast(x.dtype)
 
 

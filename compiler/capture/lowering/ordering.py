@@ -10,7 +10,7 @@ from .array import Array, Operand
 from .indexing import at_least_vector, checked
 from .reductions import extreme_position, orderable
 from .registry import Call, lowers
-from .result_types import accumulating, given_or
+from .result_types import accumulating, given_or, same_float
 from .scalars import common_dtype
 from .shapes import wrap_axis
 
@@ -131,3 +131,30 @@ def _is_among(call: Call, x: Operand, members: Operand, unique: bool, invert: bo
     column = call.array(x, dtype).widen().flatten().unsqueeze(1)
     found = column.eq(call.array(members, dtype).widen().flatten()).reduce("amax", [1])
     return (~found if invert else found).reshape(call.shape)
+
+
+@lowers("logcumsumexp", same_float)
+def _running_log_sum_exp(call: Call, x: Array, dim: int) -> Array:
+    totals, axis = at_least_vector(x).cast(torch.float64), wrap_axis(dim, x.rank)
+    size, reach = totals.shape[axis], 1
+    # Each round doubles the number of elements that a total covers.
+    while reach < min(call.builder.ranges.bounds(size)[1], 2**40):
+        earlier = totals.pad(axis, reach, 0, -math.inf).slice(axis, 0, size)
+        low, high = totals.apply("min", earlier), totals.apply("max", earlier)
+        is_plain = low.eq(-math.inf) | high.eq(math.inf)
+        totals = is_plain.select(high, high + (low - high).apply("exp").apply("log1p"))
+        reach *= 2
+    return totals.reshape(x.shape)
+
+
+@lowers("histc")
+def _histogram(call: Call, x: Array, bins: int, low: float, high: float) -> Array:
+    x = x.widen().flatten()
+    first, last = x.filled(low), x.filled(high)
+    if low == high and x.count != 0:
+        first, last = x.reduce("amin", [0]), x.reduce("amax", [0])
+    first, last = first.eq(last).select(first - 1, first), first.eq(last).select(last + 1, last)
+    (abs(last - first) < math.inf).check("the range of a histogram must be finite")
+    place = ((x - first) * bins / (last - first)).cast(torch.int64).apply("min", bins - 1)
+    place = ((x >= first) & (x <= last)).select(place, bins)
+    return place.filled(0, [bins + 1]).scatter(0, place, place.filled(1), "add").slice(0, 0, bins)

@@ -68,8 +68,11 @@ type Term = tuple[Array, list[str]]
 def _einsum(call: Call, equation: str, operands: list[Array], path: Any) -> Array:
     inputs, output = _parse_equation(equation, [x.rank for x in operands])
     dtype = operands[0].dtype
-    if any(x.dtype != dtype for x in operands) or dtype == torch.bool:
-        raise Unsupported("einsum over mixed or boolean types", "convert its operands to one type")
+    # Whether eager widens narrow integers depends on the order in which it contracts.
+    if any(x.dtype != dtype for x in operands) or not (dtype.is_floating_point or dtype == torch.int64):
+        raise Unsupported(
+            "einsum over mixed types or narrow integers", "convert its operands to floats or i64"
+        )
     terms = [
         _without_repeats(x.widen(), labels) for x, labels in zip(operands, inputs, strict=True)
     ]

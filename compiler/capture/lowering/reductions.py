@@ -104,14 +104,16 @@ def _moments(call: Call, x: Array, dims: Axes, correction: Operand, keep: bool) 
     x = x.widen()
     mean = x.mean(axes)
     count = x.filled(product(x.shape[axis] for axis in axes))
-    freedom = (count - call.factor(1 if correction is None else correction)).apply("max", 0)
+    freedom = (count - call.array(1 if correction is None else correction, x.dtype)).apply("max", 0)
     spread = power(x - mean, 2).reduce("sum", axes) / freedom
     if call.name.startswith("std"):
         spread = spread.apply("sqrt")
     return [_kept(spread, axes, keep), _kept(mean, axes, keep)]
 
 
-lowers("var_mean.correction std_mean.correction")(_moments)
+@lowers("var_mean.correction std_mean.correction var_mean.dim std_mean.dim", infers_types=True)
+def _spread_and_mean(call: Call, x: Array, *arguments: Any) -> list[Array]:
+    return [moment.cast(same_float([x])) for moment in _moments(call, x, *arguments)]
 
 
 @lowers("var.correction std.correction var.dim std.dim", same_float)

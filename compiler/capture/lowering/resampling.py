@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from ..ir import Size, Unsupported
-from ..ir_sizes import floor_div
+from ..ir_sizes import floor_div, simple_ratio
 from .array import Array
 from .movement import repeat_axis
 from .registry import Call, lowers
@@ -46,7 +46,7 @@ class _Axis:
 def _scaled(size: Size, factor: float) -> Size:
     if isinstance(size, int):
         return int(size * factor)
-    top, bottom = float(factor).as_integer_ratio()
+    top, bottom = simple_ratio(factor) or float(factor).as_integer_ratio()
     if bottom > 2**16:
         raise Unsupported(
             f"a scale_factor of {factor} rounds unpredictably on a dynamic size",

@@ -7,10 +7,11 @@ import torch
 from .arithmetic import add
 from .array import Array, Operand
 from .dtypes import highest, lowest
-from .indexing import MASK_TYPES, Selection, at_least_vector, checked, cropped
+from .indexing import MASK_TYPES, Selection, at_least_vector, checked, cropped, segment_of
 from .registry import Call, lowers
 from .shapes import equal, match, replaced, wrap_axis
 
+_MAX_MODE = 2
 _COMBINERS = {
     "add": "add",
     "sum": "add",
@@ -179,3 +180,32 @@ def _masked_scatter(call: Call, x: Array, mask: Array, source: Array) -> Array:
     chosen = mask.cast(torch.int64).flatten().reduce("sum", [0])
     (chosen <= source.count).check("the source has fewer elements than the mask selects")
     return mask.select(_nth_rows(source.flatten(), 0, mask), x)
+
+
+@lowers("_embedding_bag _embedding_bag_forward_only")
+def _embedding_bag(
+    call: Call, table: Array, ids: Array, offsets: Array, *arguments: Any
+) -> list[Array]:
+    _, mode, _, shares, has_end, ignored = arguments
+    bags, count = call.shape[0], ids.shape[0]
+    ids, offsets = checked(ids, table.shape[0]), checked(offsets, count + 1)
+    bag = segment_of(offsets, count) - 1
+    (bag >= 0).check("offsets[0] has to be 0")
+    if has_end:
+        (bag < bags).check("the last offset has to be the number of indices")
+    # Ignored rows go to a spare bag.
+    owner = ids.eq(ignored).select(bags, bag).unsqueeze(1)
+    rows = table.take(0, ids).widen()
+    if shares is not None:
+        rows *= shares.widen().unsqueeze(1)
+    zeros = rows.filled(0, (bags + 1, table.shape[1]))
+    pooled = _reduce_into(zeros, 0, owner, rows, ("sum", "mean", "amax")[mode], with_self=False)
+    sizes = owner.filled(0, (bags + 1, 1)).scatter(0, owner, owner.filled(1), "add").flatten()
+    winners = sizes
+    if mode == _MAX_MODE:
+        places = rows.eq(pooled.gather(0, owner)).select(owner.positions(0), count)
+        first = owner.filled(count, zeros.shape).scatter(0, owner, places, "min")
+        winners = ids.pad(0, 0, 1).take(0, first)
+    # How much of the last three results eager keeps depends on its code path.
+    results = (pooled, bag.pad(0, 0, 1), sizes, winners)
+    return [x.slice(0, 0, kept.shape[0]) for x, kept in zip(results, call.out, strict=True)]
