@@ -1,7 +1,11 @@
 """Ingot's public rules. docs/rules.md describes them."""
 
+load("//rules/private:providers.bzl", _IngotModelInfo = "IngotModelInfo", _IngotProgramInfo = "IngotProgramInfo")
 load("//rules/private:torch_export.bzl", _torch_export = "torch_export")
 load("//rules/private:torch_parity_test.bzl", _torch_parity_test = "torch_parity_test")
 
 torch_export = _torch_export
 torch_parity_test = _torch_parity_test
+
+IngotModelInfo = _IngotModelInfo
+IngotProgramInfo = _IngotProgramInfo

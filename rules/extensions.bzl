@@ -1,8 +1,32 @@
 """The module extension that declares Ingot's pinned environments."""
 
 load("//rules/private:environments.bzl", "declare_environments")
+load("//rules/private:python_environment.bzl", "python_environment")
+
+def _environments_impl(ctx):
+    choices = [tag for module in ctx.modules if module.is_root for tag in module.tags.python]
+    if len(choices) > 1:
+        fail("MODULE.bazel may choose Ingot's Python only once.")
+    declare_environments()
+    python_environment(
+        name = "ingot_python",
+        interpreter = choices[0].interpreter if choices else "",
+        requirements = choices[0].requirements if choices else None,
+    )
+
+    # Nothing here depends on the machine, so it stays out of MODULE.bazel.lock.
+    return ctx.extension_metadata(reproducible = True)
+
+_python = tag_class(
+    doc = "Chooses the Python that captures models. Only the root module's choice counts.",
+    attrs = {
+        "interpreter": attr.string(doc = "A Python that has PyTorch: an absolute path, a path from the workspace, or a name on `PATH`. `--repo_env=INGOT_PYTHON=...` overrides it."),
+        "requirements": attr.label(doc = "A pip requirements file, whose packages are added to the pinned Python."),
+    },
+)
 
 environments = module_extension(
     doc = "Declares the pinned environments. Each is installed when a build first needs it.",
-    implementation = lambda _: declare_environments(),
+    implementation = _environments_impl,
+    tag_classes = {"python": _python},
 )

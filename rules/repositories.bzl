@@ -1,9 +1,16 @@
 """Set-up for users of a WORKSPACE file."""
 
 load("//rules/private:environments.bzl", "declare_environments")
+load("//rules/private:python_environment.bzl", "python_environment")
 
 # buildifier: disable=unnamed-macro
-def ingot_repositories():
-    """Declares the pinned environments and registers the exporter's toolchain."""
+def ingot_repositories(interpreter = "", requirements = None):
+    """Declares the pinned environments and registers the exporter's toolchain.
+
+    Args:
+      interpreter: As in the module extension's `python` tag.
+      requirements: Likewise.
+    """
     declare_environments()
+    python_environment(name = "ingot_python", interpreter = interpreter, requirements = requirements)
     native.register_toolchains(str(Label("//rules:toolchain")))

@@ -9,6 +9,21 @@ def _exec_path(short_path):
 def _intermediate(ctx, name):
     return ctx.actions.declare_file("_ingot/%s/%s" % (ctx.label.name, name))
 
+def _run(ctx, exporter, executable, arguments, tools_by_variable, tools = [], **kwargs):
+    """Runs a program that finds other programs and environments through variables."""
+    tools = tools + tools_by_variable.values()
+    if exporter.unpack:
+        arguments = [executable.path] + arguments
+        tools = tools + [executable]
+    ctx.actions.run(
+        executable = exporter.unpack or executable,
+        arguments = arguments,
+        tools = tools,
+        env = {name: tool.path for name, tool in tools_by_variable.items()},
+        toolchain = TOOLCHAIN_TYPE,
+        **kwargs
+    )
+
 def _lay_out(ctx, files):
     """Returns capture's inputs, and a function from short paths to their paths."""
     if all([file.is_source for file in files]):
@@ -48,21 +63,22 @@ def capture(ctx, exporter, model):
     args.add("--out-graph", graph)
     args.add("--out-weights", weights)
     args.add("--out-source-map", source_map)
-    ctx.actions.run(
+    _run(
+        ctx,
+        exporter,
         mnemonic = "IngotCapture",
         progress_message = "Capturing the model of %{label}",
         executable = exporter.python,
         arguments = [args],
         inputs = inputs,
-        tools = exporter.capture_sources + [exporter.libs_env],
+        tools = exporter.capture_sources,
+        tools_by_variable = {"INGOT_PYTHON_ENV": exporter.python_env},
         outputs = [graph, weights, source_map],
-        env = {"INGOT_LIBS_ENV": exporter.libs_env.path},
         execution_requirements = {"block-network": "1"},
-        toolchain = TOOLCHAIN_TYPE,
     )
     return struct(graph = graph, weights = weights, source_map = source_map)
 
-def compile_graph(ctx, exporter, graph, names):
+def compile_graph(ctx, exporter, graph, names, targets):
     """Writes the rule's header, and compiles the graph's kernels through the cache.
 
     Args:
@@ -70,6 +86,7 @@ def compile_graph(ctx, exporter, graph, names):
       exporter: The Ingot toolchain.
       graph: The captured graph.
       names: The result of cc_names().
+      targets: A struct of `cpu_variants`, `cuda_archs` and, with any of those, `cuda_env`.
 
     Returns:
       The File with the compiled code.
@@ -81,31 +98,33 @@ def compile_graph(ctx, exporter, graph, names):
     args.add("--label", display_label(ctx.label))
     args.add("--graph", graph)
     args.add("--out-code", code)
-    args.add_all(ctx.attr.cuda_archs, before_each = "--cuda-arch", uniquify = True)
+    args.add_all(targets.cpu_variants, before_each = "--cpu-variant", uniquify = True)
+    args.add_all(targets.cuda_archs, before_each = "--cuda-arch", uniquify = True)
     args.add("--out-header", ctx.outputs.header)
     args.add("--namespace", names.namespace)
     args.add("--class-name", names.class_name)
     args.add("--symbol", names.symbol)
     args.add("--include-path", names.include_path)
 
-    tools = {
-        "INGOT_CACHE_TOOL": exporter.cache_daemon,
-        "INGOT_CLANG_ENV": exporter.clang_env,
-        "INGOT_LIBS_ENV": exporter.libs_env,
-    }
-    if ctx.attr.cuda_archs:
-        tools["INGOT_CUDA_ENV"] = ctx.file.cuda_env
-    ctx.actions.run(
+    tools = {"INGOT_CLANG_ENV": exporter.clang_env}
+    if targets.cuda_archs:
+        tools["INGOT_CUDA_ENV"] = targets.cuda_env
+    if exporter.unpack:
+        # A daemon would outlive the action, on a machine that is not the user's.
+        args.add("--cache=none")
+    else:
+        tools.update(INGOT_CACHE_TOOL = exporter.cache_daemon, INGOT_LIBS_ENV = exporter.libs_env)
+    _run(
+        ctx,
+        exporter,
         mnemonic = "IngotCompile",
         progress_message = "Compiling the kernels of %{label}",
         executable = exporter.compiler,
         arguments = [args],
         inputs = [graph],
-        tools = tools.values(),
+        tools_by_variable = tools,
         outputs = [code, ctx.outputs.header],
-        env = {name: tool.path for name, tool in tools.items()},
-        execution_requirements = {"requires-worker-protocol": "json", "supports-workers": "1"},
-        toolchain = TOOLCHAIN_TYPE,
+        execution_requirements = {} if exporter.unpack else {"requires-worker-protocol": "json", "supports-workers": "1"},
     )
     return code
 

@@ -1,50 +1,83 @@
 """Repositories that stand for the pinned environments.
 
-Each holds a link to its environment's marker, a file whose content is the
-lock's digest. Actions declare the marker and find the environment by resolving
-it, so their keys depend on the lock and not on where it is installed.
+Each has a target `env`, which is one file. Normally that is a link to the
+environment's marker, whose content is the lock's digest: actions declare the
+marker and find the environment by resolving it, so their keys depend on the
+lock and not on where it is installed. For remote execution it is an archive of
+the whole environment instead.
 """
 
-_MARKER = "ingot-lock-digest"
+MARKER = "ingot-lock-digest"
+HOME_VARIABLES = ["HOME", "INGOT_HOME", "XDG_CACHE_HOME"]
+ARCHIVES_VARIABLE = "INGOT_REMOTE_EXECUTION"
+
+_ARCHIVE = "environment.tar"
+
+def env_target(actual):
+    """Returns the BUILD text of a repository's `env`."""
+    return '\nalias(name = "env", actual = "%s", visibility = ["//visibility:public"])\n' % actual
+
+def wants_archives(ctx):
+    return ctx.os.environ.get(ARCHIVES_VARIABLE, "0") not in ("", "0")
+
+def _set_up(ctx, script, environment):
+    """Runs a script of tools/setup, and returns the path that it prints."""
+    result = ctx.execute([ctx.path(script), environment], quiet = False, timeout = 4 * 3600)
+    if result.return_code != 0:
+        fail("Could not set up the '%s' environment; the cause is above." % environment)
+    return result.stdout.strip()
+
+def install(ctx, environment):
+    """Installs a pinned environment if need be.
+
+    Args:
+      ctx: The repository rule's context.
+      environment: The lock's name.
+
+    Returns:
+      Its folder.
+    """
+
+    # A changed lock, or a deleted environment, fetches the repository again.
+    ctx.read(Label("//third_party:locks/%s.lock" % environment))
+    prefix = _set_up(ctx, Label("//tools/setup:install"), environment)
+    ctx.watch(prefix + "/" + MARKER)
+    return prefix
 
 def _environment_impl(ctx):
-    ctx.read(ctx.attr.lock)  # A changed lock refetches the repository.
-    result = ctx.execute([ctx.path(ctx.attr._install), ctx.attr.environment], quiet = False, timeout = 4 * 3600)
-    if result.return_code != 0:
-        fail("Could not install the '%s' environment; the cause is above." % ctx.attr.environment)
-    prefix = result.stdout.strip()
-    marker = prefix + "/" + _MARKER
-    ctx.watch(marker)  # So does a deleted environment.
-    ctx.symlink(marker, _MARKER)
+    prefix = install(ctx, ctx.attr.environment)
+    name, target = MARKER, prefix + "/" + MARKER
+    if wants_archives(ctx):
+        name, target = _ARCHIVE, _set_up(ctx, Label("//tools/setup:archive"), ctx.attr.environment)
+        ctx.watch(target)
+    ctx.symlink(target, name)
     for header in ctx.attr.headers:
         ctx.symlink(prefix + "/" + header, "include/" + header.split("/")[-1])
-    ctx.template("BUILD.bazel", ctx.attr.build_file, {"{prefix}": prefix}, executable = False)
+    libraries = ctx.read(ctx.attr.build_file).replace("{prefix}", prefix) if ctx.attr.build_file else ""
+    ctx.file("BUILD.bazel", libraries + env_target(name), executable = False)
 
 _environment = repository_rule(
     implementation = _environment_impl,
     attrs = {
-        "build_file": attr.label(doc = "The BUILD file; `{prefix}` in it becomes the environment's folder."),
+        "build_file": attr.label(doc = "Declares libraries; `{prefix}` in it becomes the environment's folder."),
         "environment": attr.string(),
         "headers": attr.string_list(doc = "Files to link into `include/`, for use with any C++ toolchain."),
-        "lock": attr.label(),
-        "_install": attr.label(default = Label("//tools/setup:install")),
     },
-    environ = ["HOME", "INGOT_HOME", "XDG_CACHE_HOME"],
+    environ = HOME_VARIABLES + [ARCHIVES_VARIABLE],
 )
-
-_HEADERS = {
-    "clang": [],
-    "cuda": ["targets/x86_64-linux/include/cuda.h", "targets/x86_64-linux/include/nvrtc.h"],
-    "libs": ["include/xxhash.h"],
-}
 
 def declare_environments():
     """Declares @ingot_clang, @ingot_cuda and @ingot_libs."""
-    for environment, headers in _HEADERS.items():
-        _environment(
-            name = "ingot_" + environment,
-            build_file = Label("//third_party:%s.BUILD" % environment),
-            environment = environment,
-            headers = headers,
-            lock = Label("//third_party:locks/%s.lock" % environment),
-        )
+    _environment(name = "ingot_clang", environment = "clang")
+    _environment(
+        name = "ingot_cuda",
+        build_file = Label("//third_party:cuda.BUILD"),
+        environment = "cuda",
+        headers = ["targets/x86_64-linux/include/cuda.h", "targets/x86_64-linux/include/nvrtc.h"],
+    )
+    _environment(
+        name = "ingot_libs",
+        build_file = Label("//third_party:libs.BUILD"),
+        environment = "libs",
+        headers = ["include/xxhash.h"],
+    )

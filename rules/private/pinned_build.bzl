@@ -3,16 +3,19 @@
 _CLANG = Label("//third_party/clang:toolchain")
 _OPTION = "//command_line_option:"
 
-# Flags that users set for their own code and their own compiler.
+# Flags that users set for their own code and their own compiler. Bazel names an
+# output folder after the flags that a transition changes. Lists therefore get a
+# harmless value that is nobody's own: were they emptied, a user's first --copt
+# would move the tools to another folder and build them again.
 _DEFAULTS = {
     "collect_code_coverage": False,
     "compilation_mode": "fastbuild",
-    "conlyopt": [],
-    "copt": [],
-    "cxxopt": [],
-    "features": [],
+    "conlyopt": ["-DINGOT_TOOL"],
+    "copt": ["-DINGOT_TOOL"],
+    "cxxopt": ["-DINGOT_TOOL"],
+    "features": ["ingot_tool"],
     "force_pic": False,
-    "linkopt": [],
+    "linkopt": ["-DINGOT_TOOL"],
     "per_file_copt": [],
 }
 

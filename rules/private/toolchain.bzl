@@ -5,29 +5,42 @@ load(":pinned_build.bzl", "pinned_build")
 
 TOOLCHAIN_TYPE = Label("//rules:toolchain_type")
 
-def _script(files, name):
+def prebuilt_or(target):
+    """Returns the tool that a release archive carries in `prebuilt/`, or else the target that builds it."""
+    return (native.glob(["prebuilt/" + target.split(":")[-1]], allow_empty = True) or [target])[0]
+
+def _outermost(files, name):
     """Returns the outermost of `files` that is called `name`."""
     matches = [file for file in files if file.basename == name]
     if not matches:
-        fail("capture has no file named " + name)
+        fail("there is no file named " + name)
     return min(matches, key = lambda file: len(file.path))
 
 def _ingot_toolchain_impl(ctx):
     return [platform_common.ToolchainInfo(
         cache_daemon = ctx.executable.cache_daemon,
-        capture_main = _script(ctx.files.capture, "main.py"),
+        capture_main = _outermost(ctx.files.capture, "main.py"),
         capture_sources = ctx.files.capture,
         clang_env = ctx.file.clang_env,
         command = ctx.executable.command,
         compiler = ctx.executable.compiler,
         libs_env = ctx.file.libs_env,
-        parity_main = _script(ctx.files.capture, "parity_main.py"),
+        parity_main = _outermost(ctx.files.capture, "parity_main.py"),
         python = ctx.file._python,
+        python_env = ctx.file.python_env,
+        python_extension = ctx.file.python_extension,
+        python_package = ctx.files.python_package,
+        python_package_init = _outermost(ctx.files.python_package, "__init__.py"),
         runtime = ctx.attr.runtime[CcInfo],
+        # Runs a command whose environments are archives; None if they are installed.
+        unpack = ctx.file._unpack if ctx.file.clang_env.extension == "tar" else None,
     )]
 
 def _tool(doc):
     return attr.label(doc = doc, mandatory = True, allow_files = True, executable = True, cfg = pinned_build)
+
+def _environment(doc):
+    return attr.label(doc = doc, mandatory = True, allow_single_file = True)
 
 ingot_toolchain = rule(
     implementation = _ingot_toolchain_impl,
@@ -35,11 +48,15 @@ ingot_toolchain = rule(
     attrs = {
         "cache_daemon": _tool("The owner of the kernel cache, which `compiler` starts."),
         "capture": attr.label(doc = "The tracer's Python sources.", mandatory = True),
-        "clang_env": attr.label(doc = "Marker of the kernel compiler's environment.", mandatory = True, allow_single_file = True),
+        "clang_env": _environment("The environment with the kernel compiler."),
         "command": _tool("The `ingot` command, for `ingot pack`."),
         "compiler": _tool("Turns a graph into code and a header; a persistent worker."),
-        "libs_env": attr.label(doc = "Marker of the environment with PyTorch.", mandatory = True, allow_single_file = True),
+        "libs_env": _environment("The environment with the libraries of `cache_daemon`."),
+        "python_env": _environment("The environment with Python and PyTorch."),
+        "python_extension": attr.label(doc = "The native half of `python_package`.", mandatory = True, allow_single_file = True, cfg = pinned_build),
+        "python_package": attr.label(doc = "The sources of the `ingot` package, for parity tests.", mandatory = True),
         "runtime": attr.label(doc = "Linked into programs, and built by the user's compiler.", mandatory = True, providers = [CcInfo]),
         "_python": attr.label(default = ":python", allow_single_file = True),
+        "_unpack": attr.label(default = ":unpack", allow_single_file = True),
     },
 )

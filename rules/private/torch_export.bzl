@@ -3,16 +3,11 @@
 load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
 load(":actions.bzl", "capture", "compile_graph", "pack_file", "pack_object")
 load(":cc_names.bzl", "cc_names")
+load(":flags.bzl", "FlagInfo", "chosen_cuda_archs", "detect_cuda")
 load(":model.bzl", "collect_model")
+load(":providers.bzl", "IngotModelInfo", "IngotProgramInfo")
+load(":python_deps.bzl", "python_libraries")
 load(":toolchain.bzl", "TOOLCHAIN_TYPE")
-
-IngotProgramInfo = provider(
-    doc = "An exported program.",
-    fields = {
-        "program": "the .ingot File",
-        "weights": "list of the Files in the `weights` attribute",
-    },
-)
 
 _CC_TOOLCHAIN_TYPE = Label("@bazel_tools//tools/cpp:toolchain_type")
 
@@ -44,13 +39,21 @@ def _cc_info(ctx, runtime, object_file):
     )
     return CcInfo(compilation_context = compilation_context, linking_context = linking_context)
 
+def _targets(ctx):
+    return struct(
+        cpu_variants = ctx.attr._cpu_variants[FlagInfo].value or ctx.attr.cpu_variants,
+        cuda_archs = chosen_cuda_archs(ctx.attr._cuda_archs[FlagInfo].value, ctx.attr.cuda_archs),
+        cuda_env = ctx.files._cuda_env[0] if ctx.files._cuda_env else None,
+    )
+
 def _torch_export_impl(ctx):
     exporter = ctx.toolchains[TOOLCHAIN_TYPE]
     model = collect_model(ctx)
     names = cc_names(ctx)
+    targets = _targets(ctx)
 
     captured = capture(ctx, exporter, model)
-    code = compile_graph(ctx, exporter, captured.graph, names)
+    code = compile_graph(ctx, exporter, captured.graph, names, targets)
     object_file = pack_object(ctx, exporter, code, captured.weights, names.symbol)
     pack_file(ctx, exporter, code, captured.weights)
     return [
@@ -58,48 +61,55 @@ def _torch_export_impl(ctx):
         OutputGroupInfo(graph = [captured.graph, captured.source_map]),
         _cc_info(ctx, exporter.runtime, object_file),
         model,
-        IngotProgramInfo(program = ctx.outputs.program, weights = ctx.files.weights),
+        IngotProgramInfo(
+            cpu_variants = targets.cpu_variants,
+            cuda_archs = targets.cuda_archs,
+            header = ctx.outputs.header,
+            program = ctx.outputs.program,
+            weights = ctx.files.weights,
+        ),
     ]
 
 _torch_export = rule(
     implementation = _torch_export_impl,
+    doc = "Compiles a PyTorch model into a C++ library, `:name`, and a loadable file, `:name.ingot`.",
     attrs = {
         "backward": attr.string_list(doc = "Entries that also get a backward pass."),
-        "class_name": attr.string(doc = "The generated class. By default, the target's name in CamelCase."),
-        "cuda_archs": attr.string_list(doc = "GPU architectures, such as `sm_90`. CPU code is always built."),
-        "cuda_env": attr.label(allow_single_file = True),
-        "data": attr.label_list(doc = "Files that the model reads while it is constructed.", allow_files = True),
-        "deps": attr.label_list(doc = "Python libraries or files that the model imports.", allow_files = True),
-        "dims": attr.string_dict(doc = "The inclusive range of each named size, such as `1..4096`."),
-        "entries": attr.string_list(doc = "Signatures, such as `forward(x: f32[B, 8])`.", mandatory = True, allow_empty = False),
+        "class_name": attr.string(doc = "The generated class. By default, `name` in CamelCase."),
+        "cpu_variants": attr.string_list(doc = "Some of `baseline`, `avx2` and `avx512`. By default, all."),
+        "cuda_archs": attr.string_list(doc = "GPU architectures, such as `sm_90`. CPU code is always built, and CUDA is installed only if there are any."),
+        "data": attr.label_list(doc = "Files that the model reads. Open them relative to `__file__`; generated ones appear beside the sources.", allow_files = True),
+        "deps": attr.label_list(doc = "`py_library` targets, whose `imports` and `data` are honoured, or plain files.", allow_files = True, aspects = [python_libraries]),
+        "dims": attr.string_dict(doc = 'The inclusive range of each named size: `{"B": "1..256"}`.'),
+        "entries": attr.string_list(doc = "A signature for each method, such as `score(ids: i64[B, 16] in 0..999)`. `in` gives the values that generated test inputs take.", mandatory = True, allow_empty = False),
         "examples": attr.string(doc = "`module:callable` that returns example inputs."),
-        "fallback": attr.string(doc = "Where to run operators that Ingot does not compile.", values = ["", "libtorch"]),
+        "fallback": attr.string(doc = "`libtorch` runs there the operators that Ingot does not compile.", values = ["", "libtorch"]),
         "header": attr.output(mandatory = True),
-        "model": attr.string(doc = "`module:callable` that returns an nn.Module or a function.", mandatory = True),
+        "model": attr.string(doc = "`module:callable` that returns an `nn.Module` or a plain function.", mandatory = True),
         "namespace": attr.string(doc = "The generated class's namespace.", default = "ingot::models"),
         "program": attr.output(mandatory = True),
-        "srcs": attr.label_list(doc = "The model's Python files.", allow_files = [".py"]),
-        "weights": attr.label_list(doc = "Weights, in place of those that the callable makes.", allow_files = True),
+        "srcs": attr.label_list(doc = "The model's Python files. They import by their path from the package or from the workspace's root.", allow_files = [".py"]),
+        "weights": attr.label_list(doc = "A file of weights, or a list of them, in place of those that the callable makes.", allow_files = True),
+        "_cpu_variants": attr.label(default = "//rules:cpu_variants"),
+        "_cuda_archs": attr.label(default = "//rules:cuda_archs"),
+        "_cuda_env": attr.label(default = ":cuda_env", cfg = detect_cuda),
     },
     fragments = ["cpp"],
-    provides = [CcInfo],
+    provides = [CcInfo, IngotModelInfo, IngotProgramInfo],
     toolchains = [TOOLCHAIN_TYPE, _CC_TOOLCHAIN_TYPE],
 )
 
-def torch_export(name, weights = None, cuda_archs = None, **kwargs):
-    """Compiles a PyTorch model into a C++ library, `:name`, and a loadable file, `:name.ingot`.
+def torch_export(name, weights = None, **kwargs):
+    """Declares the rule of this name, with its outputs.
 
     Args:
       name: The target's name. Its header is `<package>/<name>.h`.
-      weights: A safetensors file, or a list of them.
-      cuda_archs: GPU architectures to build for. CUDA is installed only if there are any.
-      **kwargs: The other attributes; see docs/rules.md.
+      weights: One label, or a list.
+      **kwargs: The rule's other attributes.
     """
     _torch_export(
         name = name,
         weights = [weights] if type(weights) in ("string", "Label") else weights,
-        cuda_archs = cuda_archs,
-        cuda_env = Label("//third_party:cuda_env") if cuda_archs else None,
         header = name + ".h",
         program = name + ".ingot",
         **kwargs

@@ -1,22 +1,17 @@
 """torch_parity_test: an exported program against eager PyTorch."""
 
-load(":model.bzl", "IngotModelInfo", "model_arguments")
-load(":pinned_build.bzl", "pinned_build")
+load(":model.bzl", "model_arguments")
+load(":providers.bzl", "IngotModelInfo", "IngotProgramInfo")
+load(":shell.bzl", "quote")
 load(":toolchain.bzl", "TOOLCHAIN_TYPE")
-load(":torch_export.bzl", "IngotProgramInfo")
-
-def _quote(word):
-    return "'" + word.replace("'", "'\\''") + "'"
-
-def _folder_of(file):
-    return file.short_path.rpartition("/")[0]
 
 def _torch_parity_test_impl(ctx):
     exporter = ctx.toolchains[TOOLCHAIN_TYPE]
     model = ctx.attr.export[IngotModelInfo]
     exported = ctx.attr.export[IngotProgramInfo]
 
-    command = [exporter.python.short_path, exporter.parity_main.short_path]
+    scripts = ([exporter.unpack] if exporter.unpack else []) + [exporter.python]
+    command = [file.short_path for file in scripts + [exporter.parity_main]]
     command += model_arguments(model, locate = lambda short_path: short_path)
     command += ["--weights=" + file.short_path for file in exported.weights]
     command.append("--program=" + exported.program.short_path)
@@ -26,16 +21,15 @@ def _torch_parity_test_impl(ctx):
         template = ctx.file._launcher,
         output = launcher,
         substitutions = {
-            "{libs_env}": _quote(exporter.libs_env.short_path),
-            "{library}": _quote(ctx.file._library.short_path),
-            # The library is built in the folder that holds the Python package.
-            "{package_root}": _quote(_folder_of(ctx.file._library)),
-            "{command}": " ".join([_quote(word) for word in command]),
+            "{command}": " ".join([quote(word) for word in command]),
+            "{library}": quote(exporter.python_extension.short_path),
+            "{package_root}": quote(exporter.python_package_init.short_path.rsplit("/", 2)[0]),
+            "{python_env}": quote(exporter.python_env.short_path),
         },
         is_executable = True,
     )
-    files = [exporter.python, exporter.libs_env, exported.program, ctx.file._library]
-    files += exporter.capture_sources + ctx.files._package + model.srcs + model.data + exported.weights
+    files = scripts + [exporter.python_env, exporter.python_extension, exported.program]
+    files += exporter.capture_sources + exporter.python_package + model.srcs + model.data + exported.weights
     return [DefaultInfo(executable = launcher, runfiles = ctx.runfiles(files))]
 
 torch_parity_test = rule(
@@ -44,8 +38,6 @@ torch_parity_test = rule(
     attrs = {
         "export": attr.label(doc = "A `torch_export` target.", mandatory = True, providers = [IngotProgramInfo]),
         "_launcher": attr.label(default = ":parity_test.sh.tpl", allow_single_file = True),
-        "_library": attr.label(default = "//runtime/python:libingot.so", allow_single_file = True, cfg = pinned_build),
-        "_package": attr.label(default = "//runtime/python:package", cfg = pinned_build),
     },
     test = True,
     toolchains = [TOOLCHAIN_TYPE],

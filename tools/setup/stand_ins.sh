@@ -9,22 +9,30 @@ STAND_IN_MODULES=(apple_support buildozer platforms protobuf rules_cc rules_java
   rules_license rules_proto rules_python zlib)
 STAND_IN_REPOSITORIES=(bazel_skylib rules_cc rules_python)
 
-# Prints the modules that calls to function $1 name in the MODULE.bazel text $2.
-modules_named_by() {
-  grep -oE "$1\([^)]*\)" <<<"$2" | sed -E "s/.*[( ,](module_)?name *= *[\"']([^\"']*).*/\2/" || true
+# Prints the text of files $@ on one line, without comments.
+starlark_text() {
+  sed 's/#.*//' "$@" 2>/dev/null | tr '\n' ' ' || true
 }
 
-# Succeeds if workspace $1 asks for nothing that only a download can supply.
+# Prints the names that calls to the functions $1 are given in the text $2.
+named_by() {
+  grep -oE "\b($1)\([^)]*\)" <<<"$2" | sed -E "s/.*[( ,](module_)?name *= *[\"']([^\"']*).*/\2/" || true
+}
+
+# Succeeds if workspace $1 asks for nothing that only a registry or GitHub can supply.
 stand_ins_suffice() {
-  local module_file needed
-  if grep -qsE '^[^#]*\b(http_archive|git_repository)\(' "$1"/WORKSPACE{,.bazel,.bzlmod}; then
+  local module legacy needed
+  module=$(starlark_text "$1/MODULE.bazel")
+  legacy=$(starlark_text "$1"/WORKSPACE{,.bazel,.bzlmod})
+  # The stand-ins have no toolchains, and no pip.
+  if grep -qE "use_(extension|repo_rule)\( *[\"']@rules_(cc|python)//" <<<"$module"; then
     return 1
   fi
-  [[ -f $1/MODULE.bazel ]] || return 0
-  module_file=$(sed 's/#.*//' "$1/MODULE.bazel" | tr '\n' ' ')
-  needed=$(modules_named_by bazel_dep "$module_file" |
-    grep -vxF -e rules_cc -e platforms -e rules_ingot \
-      -e "$(modules_named_by local_path_override "$module_file")") || true
+  needed=$(
+    named_by bazel_dep "$module" | grep -vxF -e rules_cc -e rules_python -e platforms \
+      -e rules_ingot -e "$(named_by local_path_override "$module")" || true
+    named_by 'http_archive|git_repository' "$legacy" | grep -vxF rules_ingot
+  ) || true
   [[ -z $needed ]]
 }
 

@@ -1,0 +1,22 @@
+"""What a torch_export tells the rules that depend on it, beside CcInfo."""
+
+IngotProgramInfo = provider(
+    doc = "An exported program.",
+    fields = {
+        "cpu_variants": "List of strings: the CPU variants that were asked for; empty for all.",
+        "cuda_archs": "List of strings: the GPU architectures that it has code for.",
+        "header": "The generated header, a File.",
+        "program": "The `.ingot` File.",
+        "weights": "List of the Files in the `weights` attribute.",
+    },
+)
+
+IngotModelInfo = provider(
+    doc = "What it takes to construct an exported model in eager PyTorch.",
+    fields = {
+        "data": "List of the Files that the model may read.",
+        "flags": "List of capture's arguments that name no file.",
+        "import_roots": "List of folders to import from, written as short paths.",
+        "srcs": "List of the Files that the model may import.",
+    },
+)

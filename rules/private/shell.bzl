@@ -1,0 +1,4 @@
+"""Text for shell scripts."""
+
+def quote(word):
+    return "'" + word.replace("'", "'\\''") + "'"
