@@ -27,8 +27,10 @@ class CudaExecutor final : public internal::Executor {
 
   Status CreateStream() {
     return gpu_->Inside([&] {
-      return driver_.Check(driver_.stream_create(&stream_, kStreamNonBlocking),
-                           "to create a stream");
+      Handle stream = nullptr;
+      const Code code = driver_.stream_create(&stream, kStreamNonBlocking);
+      if (code == kSuccess) stream_ = stream;
+      return driver_.Check(code, "to create a stream");
     });
   }
 

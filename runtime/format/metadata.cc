@@ -16,10 +16,10 @@ class Decoder {
 
   Result<Metadata> Decode() && {
     Description& description = metadata_.description;
-    Read(description.graph_hash, description.guard_hash, description.weights,
-         description.states, description.entries, description.cpu_kernels,
-         description.cuda_kernels, description.prepare_cpu,
-         description.prepare_cuda);
+    Fields(description.graph_hash, description.guard_hash, description.weights,
+           description.states, description.entries, description.cpu_kernels,
+           description.cuda_kernels, description.prepare_cpu,
+           description.prepare_cuda);
     if (!status_.ok()) return status_;
     return std::move(metadata_);
   }
@@ -54,17 +54,23 @@ class Decoder {
     return bytes;
   }
 
-  template <typename... Fields>
-  void Read(Fields&... fields) {
+  template <typename... Types>
+  void Read(Types&... fields) {
     (Field(fields), ...);
   }
 
+  // Fields that an earlier version lacked keep their defaults.
+  template <typename... Types>
+  void Fields(Types&... fields) {
+    ((rest_.empty() ? void() : Field(fields)), ...);
+  }
+
   // Skips any fields that a later version has appended.
-  template <typename... Fields>
-  void Record(Fields&... fields) {
+  template <typename... Types>
+  void Record(Types&... fields) {
     const std::string_view inside = Bytes();
     const std::string_view after = std::exchange(rest_, inside);
-    Read(fields...);
+    Fields(fields...);
     if (status_.ok()) rest_ = after;
   }
 
