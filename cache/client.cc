@@ -31,6 +31,10 @@ struct Wanted {
 class Batch {
  public:
   Batch(const Settings& settings, std::span<Wanted> wanted) : wanted_(wanted) {
+    if (settings.directory == "none") {
+      usable_ = false;
+      return;
+    }
     try {
       settings_ = Resolve(settings);
     } catch (const std::exception& error) {

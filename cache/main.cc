@@ -5,6 +5,7 @@
 #include <string>
 
 #include "cache/commands.h"
+#include "cache/error.h"
 #include "cache/settings.h"
 
 namespace ingot::cache {
@@ -64,6 +65,7 @@ void DeclareCommands(CLI::App& app, Flags& flags) {
   CLI::App* gc = add("gc", "Evict down to the size limit, and compact");
   add("verify", "Check every entry, and remove the damaged ones");
   add("clear", "Remove every entry");
+  app.add_subcommand("explain", "Say why a build missed, from two reports");
   add("stop", "Stop the daemon or server that has the folder open");
   CLI::App* serve = add("serve", "Serve Bazel's HTTP cache protocol");
   for (CLI::App* command : {gc, serve}) {
@@ -82,6 +84,7 @@ void DeclareCommands(CLI::App& app, Flags& flags) {
 }
 
 int Run(const std::string& command, Flags& flags) {
+  if (command == "explain") throw Error("run this through the ingot command");
   const std::string directory = Resolve(flags.settings).directory;
   const uint64_t max_bytes =
       flags.max_size.empty() ? 0 : ParseByteCount(flags.max_size);

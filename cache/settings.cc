@@ -9,6 +9,7 @@
 #include <charconv>
 #include <climits>
 #include <cmath>
+#include <cstdlib>
 #include <vector>
 
 #include "cache/error.h"
@@ -36,6 +37,23 @@ std::string UserPath(const char* variable, const char* default_in_home,
   if (base.starts_with('/')) return base + rest;
   const std::string home = FindHome();
   return home.empty() ? "" : home + default_in_home + rest;
+}
+
+// The folder in which the wrappers install everything.
+std::string FindIngotHome() {
+  const std::string chosen = GetEnvironment("INGOT_HOME");
+  if (!chosen.empty()) return chosen;
+  // Bazel hides the variables that say so from its actions, but the libraries
+  // that it hands them are there, as envs/<name>/<marker>.
+  std::array<char, PATH_MAX> marker{};
+  if (GetEnvironment("HOME").empty() &&
+      GetEnvironment("XDG_CACHE_HOME").empty() &&
+      realpath(GetEnvironment("INGOT_LIBS_ENV").c_str(), marker.data())) {
+    const std::string path = marker.data();
+    const size_t end = path.rfind("/envs/libs-");
+    if (end != std::string::npos) return path.substr(0, end);
+  }
+  return UserPath("XDG_CACHE_HOME", "/.cache", "/ingot");
 }
 
 std::string ExpandHome(const std::string& path) {
@@ -104,10 +122,11 @@ ResolvedSettings Resolve(const Settings& given) {
   if (directory.empty()) directory = file.defaults.directory;
   if (directory.empty()) directory = GetEnvironment("INGOT_CACHE_DIR");
   if (directory.empty()) {
-    directory = UserPath("XDG_CACHE_HOME", "/.cache", "/ingot/kernels");
-  }
-  if (directory.empty()) {
-    throw Error("this user has no home folder; name a folder with --cache");
+    const std::string home = FindIngotHome();
+    if (home.empty()) {
+      throw Error("this user has no home folder; name a folder with --cache");
+    }
+    directory = home + "/kernels";
   }
   const std::string& url =
       given.remote_url.empty() ? file.defaults.remote_url : given.remote_url;

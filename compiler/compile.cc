@@ -57,15 +57,21 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
   description.cuda_kernels.resize(translation.cuda_kernels.size());
   std::vector<cache::Job> jobs;
   std::vector<std::string*> destinations;
+  const auto want = [&](cache::Job job, const std::string& name,
+                        const std::string& target, std::string& destination) {
+    compiled.kernels.push_back({name, target, job.key.Hex()});
+    jobs.push_back(std::move(job));
+    destinations.push_back(&destination);
+  };
 
   const Environment clang = FindEnvironment("INGOT_CLANG_ENV");
   for (size_t i = 0; i < translation.cpu_kernels.size(); ++i) {
     format::CpuKernel& kernel = description.cpu_kernels[i];
     kernel.name = translation.cpu_kernels[i].name;
     for (const format::CpuVariant variant : variants) {
-      jobs.push_back(
-          cpu::ClangJob(clang, translation.cpu_kernels[i].source, variant));
-      destinations.push_back(&kernel.code[static_cast<size_t>(variant)]);
+      want(cpu::ClangJob(clang, translation.cpu_kernels[i].source, variant),
+           kernel.name, cpu::NameOf(variant),
+           kernel.code[static_cast<size_t>(variant)]);
     }
   }
   const Environment toolkit =
@@ -74,11 +80,12 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
     format::CudaKernel& kernel = description.cuda_kernels[i];
     kernel = {translation.cuda_kernels[i].name, images};
     for (format::CudaImage& image : kernel.images) {
-      jobs.push_back(
-          cuda::NvrtcJob(toolkit, translation.cuda_kernels[i].source, image));
-      destinations.push_back(&image.bytes);
+      want(cuda::NvrtcJob(toolkit, translation.cuda_kernels[i].source, image),
+           kernel.name, Cat(image.is_ptx ? "compute_" : "sm_", image.arch),
+           image.bytes);
     }
   }
+  if (options.keys_only) return compiled;
 
   std::vector<std::string> built =
       cache::GetOrMake(options.cache, jobs, UsableCores(), &compiled.counts);

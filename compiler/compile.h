@@ -18,10 +18,20 @@ struct CompileOptions {
   cache::Settings cache;
   // If not empty, receives the optimised IR and each kernel's source.
   std::string dump_folder;
+  // Builds no kernel: the result serves only for a report.
+  bool keys_only = false;
+};
+
+// One entry of the kernel cache.
+struct KernelKey {
+  std::string name;
+  std::string target;  // "avx2", "sm_90", or "compute_90" for PTX.
+  std::string key;     // In hexadecimal.
 };
 
 struct Compiled {
   format::Description description;
+  std::vector<KernelKey> kernels;
   cache::Counts counts;
 };
 

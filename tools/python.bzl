@@ -34,7 +34,7 @@ _pytest_test = rule(
 )
 
 def ingot_py_test(name, srcs, data = [], env = {}, tags = [], size = "medium", **kwargs):
-    """Runs pytest, with INGOT_LIBS_ENV and INGOT_CLANG_ENV set.
+    """Runs pytest, with INGOT_LIBS_ENV, INGOT_CLANG_ENV and INGOT_PYTHON set.
 
     The runfiles root and its runtime/python are on PYTHONPATH.
 

@@ -6,8 +6,10 @@ export INGOT_CLANG_ENV=$PWD/{clang_marker}
 export PYTHONPATH=$PWD:$PWD/runtime/python
 export PYTHONDONTWRITEBYTECODE=1 PYTHONNOUSERSITE=1
 export HYPOTHESIS_STORAGE_DIRECTORY=$TEST_TMPDIR/hypothesis
+INGOT_PYTHON=$(dirname "$(realpath "$INGOT_LIBS_ENV")")/bin/python
+export INGOT_PYTHON
 
-exec "$(dirname "$(realpath "$INGOT_LIBS_ENV")")/bin/python" -m pytest \
+exec "$INGOT_PYTHON" -m pytest \
   --rootdir=. --import-mode=importlib -p no:cacheprovider -ra --tb=short \
   --basetemp="$TEST_TMPDIR/pytest" --junitxml="$XML_OUTPUT_FILE" \
   -k "${TESTBRIDGE_TEST_ONLY:-}" {tests} "$@"

@@ -56,11 +56,18 @@ std::string Build(const Environment& clang, const std::string& source,
   return FlattenObject(ReadFile(folder.Path("kernel.o")));
 }
 
+constexpr std::array kVariantNames = {"baseline", "avx2", "avx512"};
+
 }  // namespace
+
+std::string NameOf(format::CpuVariant variant) {
+  return kVariantNames[static_cast<size_t>(variant)];
+}
 
 std::vector<format::CpuVariant> VariantsFor(
     const std::vector<std::string>& names) {
-  const std::vector<std::string> known = {"baseline", "avx2", "avx512"};
+  const std::vector<std::string> known(kVariantNames.begin(),
+                                       kVariantNames.end());
   for (const std::string& name : names) {
     if (std::ranges::count(known, name) == 0) {
       throw UserError(

@@ -12,6 +12,8 @@
 
 namespace ingot::cpu {
 
+std::string NameOf(format::CpuVariant variant);
+
 // No names mean every variant. Throws UserError.
 std::vector<format::CpuVariant> VariantsFor(
     const std::vector<std::string>& names);

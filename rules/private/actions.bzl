@@ -1,7 +1,9 @@
-"""The three steps of an export. Each reads only what it needs, so that Bazel can skip it."""
+"""The steps of an export. Each reads only what it needs, so that Bazel can skip it."""
 
 load(":model.bzl", "display_label", "model_arguments")
 load(":toolchain.bzl", "TOOLCHAIN_TYPE")
+
+_WORKER = {"requires-worker-protocol": "json", "supports-workers": "1"}
 
 def _exec_path(short_path):
     return "external/" + short_path.removeprefix("../") if short_path.startswith("../") else short_path
@@ -78,6 +80,20 @@ def capture(ctx, exporter, model):
     )
     return struct(graph = graph, weights = weights, source_map = source_map)
 
+def _compiler_arguments(ctx, graph, targets):
+    args = ctx.actions.args()
+    args.use_param_file("@%s", use_always = True)
+    args.set_param_file_format("multiline")
+    args.add("--label", display_label(ctx.label))
+    args.add("--graph", graph)
+    args.add_all(targets.cpu_variants, before_each = "--cpu-variant", uniquify = True)
+    args.add_all(targets.cuda_archs, before_each = "--cuda-arch", uniquify = True)
+    return args
+
+def _kernel_compilers(exporter, targets):
+    cuda = {"INGOT_CUDA_ENV": targets.cuda_env} if targets.cuda_archs else {}
+    return dict(cuda, INGOT_CLANG_ENV = exporter.clang_env)
+
 def compile_graph(ctx, exporter, graph, names, targets):
     """Writes the rule's header, and compiles the graph's kernels through the cache.
 
@@ -92,23 +108,15 @@ def compile_graph(ctx, exporter, graph, names, targets):
       The File with the compiled code.
     """
     code = _intermediate(ctx, "program.code")
-    args = ctx.actions.args()
-    args.use_param_file("@%s", use_always = True)
-    args.set_param_file_format("multiline")
-    args.add("--label", display_label(ctx.label))
-    args.add("--graph", graph)
+    args = _compiler_arguments(ctx, graph, targets)
     args.add("--out-code", code)
-    args.add_all(targets.cpu_variants, before_each = "--cpu-variant", uniquify = True)
-    args.add_all(targets.cuda_archs, before_each = "--cuda-arch", uniquify = True)
     args.add("--out-header", ctx.outputs.header)
     args.add("--namespace", names.namespace)
     args.add("--class-name", names.class_name)
     args.add("--symbol", names.symbol)
     args.add("--include-path", names.include_path)
 
-    tools = {"INGOT_CLANG_ENV": exporter.clang_env}
-    if targets.cuda_archs:
-        tools["INGOT_CUDA_ENV"] = targets.cuda_env
+    tools = _kernel_compilers(exporter, targets)
     if exporter.unpack:
         # A daemon would outlive the action, on a machine that is not the user's.
         args.add("--cache=none")
@@ -124,9 +132,33 @@ def compile_graph(ctx, exporter, graph, names, targets):
         inputs = [graph],
         tools_by_variable = tools,
         outputs = [code, ctx.outputs.header],
-        execution_requirements = {} if exporter.unpack else {"requires-worker-protocol": "json", "supports-workers": "1"},
+        execution_requirements = {} if exporter.unpack else _WORKER,
     )
     return code
+
+def write_report(ctx, exporter, captured, targets):
+    """Writes the rule's report, for `ingot cache explain`. Its own action, as it names source lines.
+
+    Args:
+      ctx: The rule's context.
+      exporter: The Ingot toolchain.
+      captured: The result of capture().
+      targets: As for compile_graph().
+    """
+    args = _compiler_arguments(ctx, captured.graph, targets)
+    args.add("--source-map", captured.source_map)
+    args.add("--out-report", ctx.outputs.report)
+    _run(
+        ctx,
+        exporter,
+        mnemonic = "IngotReport",
+        progress_message = "Writing the report of %{label}",
+        executable = exporter.compiler,
+        arguments = [args],
+        inputs = [captured.graph, captured.source_map],
+        tools_by_variable = _kernel_compilers(exporter, targets),
+        outputs = [ctx.outputs.report],
+    )
 
 def _pack(ctx, exporter, code, captured_weights, output, output_flags):
     args = ctx.actions.args()

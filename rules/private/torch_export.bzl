@@ -1,7 +1,7 @@
 """torch_export: a PyTorch model as a C++ library."""
 
 load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
-load(":actions.bzl", "capture", "compile_graph", "pack_file", "pack_object")
+load(":actions.bzl", "capture", "compile_graph", "pack_file", "pack_object", "write_report")
 load(":cc_names.bzl", "cc_names")
 load(":flags.bzl", "FlagInfo", "chosen_cuda_archs", "detect_cuda")
 load(":model.bzl", "collect_model")
@@ -56,9 +56,14 @@ def _torch_export_impl(ctx):
     code = compile_graph(ctx, exporter, captured.graph, names, targets)
     object_file = pack_object(ctx, exporter, code, captured.weights, names.symbol)
     pack_file(ctx, exporter, code, captured.weights)
+    write_report(ctx, exporter, captured, targets)
     return [
         DefaultInfo(files = depset([ctx.outputs.header, object_file])),
-        OutputGroupInfo(graph = [captured.graph, captured.source_map]),
+        OutputGroupInfo(
+            graph = [captured.graph, captured.source_map],
+            program = [ctx.outputs.program],
+            report = [ctx.outputs.report],
+        ),
         _cc_info(ctx, exporter.runtime, object_file),
         model,
         IngotProgramInfo(
@@ -88,6 +93,7 @@ _torch_export = rule(
         "model": attr.string(doc = "`module:callable` that returns an `nn.Module` or a plain function.", mandatory = True),
         "namespace": attr.string(doc = "The generated class's namespace.", default = "ingot::models"),
         "program": attr.output(mandatory = True),
+        "report": attr.output(mandatory = True),
         "srcs": attr.label_list(doc = "The model's Python files. They import by their path from the package or from the workspace's root.", allow_files = [".py"]),
         "weights": attr.label_list(doc = "A file of weights, or a list of them, in place of those that the callable makes.", allow_files = True),
         "_cpu_variants": attr.label(default = "//rules:cpu_variants"),
@@ -112,5 +118,6 @@ def torch_export(name, weights = None, **kwargs):
         weights = [weights] if type(weights) in ("string", "Label") else weights,
         header = name + ".h",
         program = name + ".ingot",
+        report = name + ".report.json",
         **kwargs
     )

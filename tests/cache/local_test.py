@@ -150,10 +150,18 @@ def test_commands_create_no_cache(user: User) -> None:
     assert list(user.home.iterdir()) == []
 
 
+def test_the_cache_can_be_turned_off(user: User) -> None:
+    for _ in range(2):
+        assert user.build(kernels(3), directory="none") == Build(3, 0, 0, [])
+    assert not list(user.home.iterdir())
+
+
 def test_where_the_folder_comes_from(user: User) -> None:
     assert user.stats()["directory"] == str(user.cache)
     user.environment["XDG_CACHE_HOME"] = str(user.home / "xdg")
     assert user.stats()["directory"] == str(user.home / "xdg/ingot/kernels")
+    user.environment["INGOT_HOME"] = str(user.home / "installed")
+    assert user.stats()["directory"] == str(user.home / "installed/kernels")
     user.environment["INGOT_CACHE_DIR"] = str(user.home / "variable")
     assert user.stats()["directory"] == str(user.home / "variable")
     user.configure(directory="~/file")

@@ -6,7 +6,6 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 
 #include "compiler/base/environment.h"
 #include "compiler/base/error.h"
@@ -17,6 +16,7 @@
 #include "compiler/cuda/nvrtc.h"
 #include "compiler/pack/code_file.h"
 #include "compiler/pack/pack.h"
+#include "tools/cli/report.h"
 
 namespace ingot::cli {
 namespace {
@@ -88,9 +88,8 @@ std::vector<std::string> ImportRoots(const std::vector<std::string>& sources) {
 
 Command CaptureCommand(const BuildOptions& options,
                        const TemporaryFolder& folder) {
-  Command command{
-      .arguments = {FindEnvironment("INGOT_LIBS_ENV").root + "/bin/python",
-                    "-B", "-s", "-P", RequiredVariable("INGOT_CAPTURE_MAIN")}};
+  Command command{.arguments = {RequiredVariable("INGOT_PYTHON"), "-B", "-s",
+                                "-P", RequiredVariable("INGOT_CAPTURE_MAIN")}};
   const auto pass = [&](const char* flag,
                         const std::vector<std::string>& values) {
     for (const std::string& value : values) {
@@ -114,19 +113,6 @@ Command CaptureCommand(const BuildOptions& options,
   return command;
 }
 
-std::string Report(const Compiled& compiled) {
-  const nlohmann::ordered_json report = {
-      {"graph_hash", compiled.description.graph_hash},
-      {"guard_hash", compiled.description.guard_hash},
-      {"fallback_ops", nlohmann::ordered_json::array()},
-      {"kernels",
-       {{"total", compiled.counts.total},
-        {"compiled", compiled.counts.compiled},
-        {"local_hits", compiled.counts.local_hits},
-        {"remote_hits", compiled.counts.remote_hits}}}};
-  return report.dump(2) + "\n";
-}
-
 }  // namespace
 
 bool Build(const BuildOptions& options) {
@@ -140,14 +126,17 @@ bool Build(const BuildOptions& options) {
                         "; the model may need more memory than there is"));
   }
   if (status != 0) return false;
-  const Compiled compiled =
-      Compile(ReadFile(folder.Path("graph")), options.compile);
+  const std::string graph = ReadFile(folder.Path("graph"));
+  const Compiled compiled = Compile(graph, options.compile);
   pack::Pack({.code = pack::SerializeCode(compiled.description),
               .captured_weights_path = folder.Path("weights"),
               .weights_paths = options.weights,
               .program_path = options.output});
-  if (!options.report.empty())
-    WriteFileAtomically(options.report, Report(compiled));
+  if (!options.report.empty()) {
+    WriteFileAtomically(options.report,
+                        FormatReport(graph, ReadFile(folder.Path("source_map")),
+                                     options.compile, compiled));
+  }
   return true;
 }
 

@@ -17,6 +17,7 @@
 #include "compiler/compile.h"
 #include "compiler/header/header.h"
 #include "compiler/pack/code_file.h"
+#include "tools/cli/report.h"
 #include "tools/cli/report_errors.h"
 
 namespace ingot::cli {
@@ -40,11 +41,16 @@ void CompileTarget(Arguments arguments, std::string& label) {
   std::string graph;
   std::string code;
   std::string header;
+  std::string source_map;
+  std::string report;
   CompileOptions options;
   header::HeaderOptions names;
   app.add_option("--label", label);
   app.add_option("--graph", graph)->required();
-  app.add_option("--out-code", code)->required();
+  CLI::Option* out_code = app.add_option("--out-code", code);
+  app.add_option("--out-report", report)
+      ->excludes(out_code)
+      ->needs(app.add_option("--source-map", source_map));
   app.add_option("--cpu-variant", options.cpu_variants)
       ->take_all()
       ->envname("INGOT_BUILD_CPU");
@@ -65,7 +71,14 @@ void CompileTarget(Arguments arguments, std::string& label) {
                         "; IngotCompile's worker takes "
                         "--cache=DIR and --remote-cache=URL"));
   }
-  const Compiled compiled = Compile(ReadFile(graph), options);
+  options.keys_only = !report.empty();
+  const std::string graph_file = ReadFile(graph);
+  const Compiled compiled = Compile(graph_file, options);
+  if (options.keys_only) {
+    WriteFileAtomically(report, FormatReport(graph_file, ReadFile(source_map),
+                                             options, compiled));
+    return;
+  }
   WriteFileAtomically(code, pack::SerializeCode(compiled.description));
   if (!header.empty()) {
     WriteFileAtomically(header,

@@ -13,6 +13,7 @@
 #include "compiler/base/files.h"
 #include "compiler/pack/pack.h"
 #include "tools/cli/build_command.h"
+#include "tools/cli/explain_command.h"
 #include "tools/cli/inspect_command.h"
 #include "tools/cli/report_errors.h"
 #include "tools/cli/run_command.h"
@@ -54,11 +55,11 @@ void DeclareBuild(CLI::App& command, BuildOptions& options) {
   Flag(command, "--cuda-arch", options.compile.cuda_archs, "ARCH",
        "Also build CUDA kernels, such as for sm_90; repeats");
   Flag(command, "--cache", options.compile.cache.directory, "DIR",
-       "The kernel cache's folder, if not the user's own");
+       "The kernel cache's folder, if not the user's own; or none");
   Flag(command, "--remote-cache", options.compile.cache.remote_url, "URL",
        "A Bazel remote cache through which to share kernels");
   Flag(command, "--report", options.report, "FILE",
-       "Write the hashes and cache counts as JSON");
+       "Write the hashes, the cache counts and their causes as JSON");
   Flag(command, "--dump", options.compile.dump_folder, "DIR",
        "Write the optimised IR and each kernel's source");
   Flag(command, "-o,--output", options.output, "FILE",
@@ -113,9 +114,29 @@ void DeclarePack(CLI::App& command, PackOptions& options, std::string& label) {
   throw UserError(Cat("cannot run ", tool, ": ", std::strerror(errno)));
 }
 
+// The one cache command that knows of graphs, which the cache does not.
+int ExplainMain(int argc, char** argv) {
+  CLI::App app("Say why one build could not use another's kernels.",
+               "ingot cache explain");
+  std::string before;
+  std::string after;
+  Flag(app, "before", before, "FILE",
+       "From `ingot build --report`, or the target <name>.report.json")
+      ->required();
+  Flag(app, "after", after, "FILE", "Likewise, of the build that missed")
+      ->required();
+  CLI11_PARSE(app, argc, argv);
+  Explain(before, after);
+  return 0;
+}
+
 int Main(int argc, char** argv, std::string& label) {
-  if (argc > 1 && std::string_view(argv[1]) == "cache")
+  if (argc > 1 && std::string_view(argv[1]) == "cache") {
+    if (argc > 2 && std::string_view(argv[2]) == "explain") {
+      return ExplainMain(argc - 2, argv + 2);
+    }
     BecomeCacheTool(argv + 1);
+  }
   CLI::App app("Turns a PyTorch model into a static program.", "ingot");
   app.require_subcommand(1);
   BuildOptions build;
