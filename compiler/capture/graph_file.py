@@ -36,11 +36,12 @@ class Captured:
 def assemble(traces: list[Trace], inventory: Inventory) -> Captured:
     inventory.check_state()
     table = _Table()
-    for trace in traces:
-        _close(trace, table)
+    # A loaded program lists its parameters in this order, which is eager's.
     for stored in inventory.registered:
         if stored.kind != "constant":
             table.number(stored)
+    for trace in traces:
+        _close(trace, table)
     module = Module([s.type for s in table.weights], [s.type for s in table.states])
     entries: dict[str, list[dict[str, Any]]] = {}
     for trace in traces:
@@ -58,7 +59,7 @@ def assemble(traces: list[Trace], inventory: Inventory) -> Captured:
 
 
 class _Table:
-    """Numbers stored tensors by their first use, and stores equal constants once."""
+    """Numbers stored tensors as they come, and stores equal constants once."""
 
     def __init__(self) -> None:
         self.weights: list[Stored] = []

@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -58,6 +59,21 @@ class Target:
     def __call__(self, arguments: Mapping[str, Any]) -> Any:
         keywords = {name: item for name, item in arguments.items() if name not in self.positional}
         return self.method(*(arguments[name] for name in self.positional), **keywords)
+
+    def calling_convention(self) -> dict[str, Any]:
+        """What a loaded program needs in order to bind arguments as the method does."""
+        parameters = parameters_of(self.method)
+        names = [p.name for p in parameters if p.kind in _POSITIONAL]
+        return {
+            "positional": [*self.positional, *names[len(self.positional) :]],
+            "defaults": {p.name: p.default for p in parameters if _is_json(p.default)},
+        }
+
+
+def _is_json(value: Any) -> bool:
+    if type(value) is float:
+        return math.isfinite(value)
+    return value is None or type(value) in (bool, int, str)
 
 
 def find_target(model: Any, entry: Entry) -> Target:

@@ -70,6 +70,7 @@ def trace(
         with tracing(tracer):
             result = target(arguments)
             call.trace.structure = {"arguments": trees, "result": call.outputs(result)}
+            call.trace.structure |= target.calling_convention()
             call.finish()
     finally:
         tracer.sizes.finished = True
