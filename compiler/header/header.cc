@@ -123,7 +123,7 @@ class MethodWriter {
     Scope locals({"result", "status", "inputs", "outputs", "variants",
                   "instance_", result_type_});
     for (const Parameter& parameter : overload.parameters) {
-      const std::string local = locals.Declare(parameter.name);
+      const std::string local = locals.Declare(MemberName(parameter.name));
       arguments_.push_back(local);
       parameters_.push_back(Cat(parameter.Type(), " ", local));
       inputs_.push_back(parameter.scalar
@@ -144,7 +144,7 @@ class MethodWriter {
     struct_ = Cat("\n  struct ", name, " {\n");
     Scope fields({name});
     for (const Output& output : overload_.outputs) {
-      const std::string field = fields.Declare(output.name);
+      const std::string field = fields.Declare(MemberName(output.name));
       struct_ += Cat("    ingot::Tensor<", output.element, "> ", field, ";\n");
       outputs_.push_back(Cat("&result->", field, ".untyped()"));
     }
@@ -184,10 +184,10 @@ class MethodWriter {
       text += List("    const std::size_t variants[] = {", variants, "};");
       choice = Cat("{", number_, ", variants, ", variants.size(), "}");
     }
-    const std::string results =
-        overload_.outputs_agree ? Cat(outputs_.empty() ? "nullptr" : "outputs",
-                                      ", ", outputs_.size())
-                                : "result";
+    std::string results = Cat("outputs, ", outputs_.size());
+    // A bare 0 would also suit the other overload, as a null pointer.
+    if (outputs_.empty()) results = "nullptr, std::size_t{0}";
+    if (!overload_.outputs_agree) results = "result";
     return Cat(text, "    return instance_.Call(", choice, ", ",
                inputs_.empty() ? "nullptr" : "inputs", ", ", inputs_.size(),
                ", ", results, ");\n  }\n");
@@ -209,7 +209,7 @@ std::string Methods(const format::Description& description, Scope& members) {
   // Entries get their names first, so that no struct takes one.
   Strings names;
   for (const format::Entry& entry : description.entries) {
-    names.push_back(members.Declare(entry.name));
+    names.push_back(members.Declare(MemberName(entry.name)));
   }
   std::string text;
   for (size_t number = 0; number < names.size(); ++number) {

@@ -1,5 +1,6 @@
 #include "compiler/header/names.h"
 
+#include <algorithm>
 #include <cstdint>
 
 #include "compiler/base/text.h"
@@ -21,6 +22,8 @@ constexpr std::string_view kUnusable =
     " this thread_local throw true try typedef typeid typename typeof union"
     " unsigned using virtual void volatile wchar_t while xor xor_eq"
     " alloca assert errno linux offsetof setjmp stderr stdin stdout unix va_arg"
+    " issubnormal math_errhandling sa_handler sched_priority sigmask st_atime"
+    " st_ctime st_mtime L_tmpnam P_tmpdir"
     " va_copy va_end va_start BUFSIZ EOF EDOM EIO INFINITY NAN NULL WEOF"
     " ingot std int8_t int16_t int32_t int64_t uint8_t ";
 
@@ -47,6 +50,14 @@ std::string Identifier(std::string_view name) {
     result += '_';
   }
   return result;
+}
+
+std::string MemberName(std::string_view name) {
+  const std::string result = Identifier(name);
+  const bool like_macro =
+      (result.size() > 2 && std::ranges::none_of(result, IsLower)) ||
+      result.starts_with("M_");  // As in M_PIf.
+  return like_macro && !result.ends_with('_') ? result + "_" : result;
 }
 
 std::string CamelCase(std::string_view identifier) {

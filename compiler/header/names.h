@@ -14,6 +14,10 @@ namespace ingot::header {
 // reserved.
 std::string Identifier(std::string_view name);
 
+// The same, but a name in capitals, as any header's macros have, is altered
+// too.
+std::string MemberName(std::string_view name);
+
 // "prefill_step" gives "PrefillStep".
 std::string CamelCase(std::string_view identifier);
 

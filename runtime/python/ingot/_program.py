@@ -54,8 +54,11 @@ class Program(Submodule):
         self._ingot_device = device
         instance = native().new_instance(weights.program)
         self._ingot_state = State(instance, description["states"])
-        for store, name in self._stored():
-            self._declare(store, name)
+        # A tied weight's other names go last, or they would put their modules out of order.
+        for is_first in (True, False):
+            for store, name in self._stored():
+                if (name == store.descriptions[name]["names"][0]) == is_first:
+                    self._declare(store, name)
         for number, entry in enumerate(description["entries"]):
             function = entry_function(instance, number, entry, weights)
             if device != "cpu" and description["states"]:

@@ -105,17 +105,35 @@ class Weights(Store):
     def __init__(self, program: Any, descriptions: list[dict[str, Any]]) -> None:
         super().__init__(descriptions)
         self.program = program
+        # While a tied weight's names differ: what each was given, and what it then holds.
+        self._untied: dict[str, tuple[torch.Tensor, torch.Tensor]] = {}
+
+    def get(self, name: str) -> torch.Tensor:
+        return self._untied[name][1] if name in self._untied else super().get(name)
+
+    def push(self) -> None:
+        if self._untied:
+            raise Error(f"{', '.join(self._untied)} are tied; assign one tensor to all of them")
+        super().push()
 
     def assign(self, name: str, value: Any) -> None:
         description = self.descriptions[name]
+        names = description["names"]
         with self._lock, torch.inference_mode(False):
             old = self.get(name)
             self._write([(name, readable(name, value))])
             # The old tensor is left as it is: functional_call, for one, puts it back later.
+            held = value
             if type(value) is not type(old) or value.dtype != old.dtype:
-                value = _watched(description, self._read(name))
-            place = self._places[description["names"][0]]
-            self.lent[place], self._versions[place] = value, value._version
+                held = _watched(description, self._read(name))
+            for other in names:
+                self._untied.setdefault(other, (old, old))
+            self._untied[name] = value, held
+            if all(id(value) in map(id, self._untied[other]) for other in names):
+                for other in names:
+                    del self._untied[other]
+            place = self._places[names[0]]
+            self.lent[place], self._versions[place] = held, held._version
 
     def replace(self, values: list[tuple[str, torch.Tensor]]) -> None:
         with self._lock:

@@ -1,0 +1,285 @@
+// Pins version 1 of the .ingot format, as docs/file-format.md gives it. Users'
+// files hold bytes like these, so they must always load.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/base/error.h"
+#include "compiler/pack/code_file.h"
+#include "runtime/format/container.h"
+#include "runtime/format/little_endian.h"
+#include "runtime/program.h"
+#include "tests/runtime/handmade.h"
+
+namespace ingot {
+namespace {
+
+using format::Opcode;
+using ::testing::HasSubstr;
+
+static_assert(static_cast<int>(DType::kBF16) == 3);
+static_assert(static_cast<int>(DType::kBool) == 9);
+static_assert(static_cast<int>(Opcode::kLe) == 10);
+static_assert(static_cast<int>(Opcode::kDerivedAddress) == 28);
+static_assert(static_cast<int>(format::UnaryMath::kAtanh) == 18);
+static_assert(static_cast<int>(format::BinaryMath::kFmod) == 2);
+static_assert(offsetof(format::KernelContext, threads) == 8);
+static_assert(offsetof(format::KernelContext, unary) == 16);
+static_assert(offsetof(format::KernelContext, binary) == 24);
+
+std::string Hex(std::string_view digits) {
+  std::string bytes;
+  for (size_t i = 0; i < digits.size(); i += 3) {
+    bytes += static_cast<char>(
+        std::stoi(std::string(digits.substr(i, 2)), nullptr, 16));
+  }
+  return bytes;
+}
+
+// A text or a record.
+std::string Sized(const std::string& bytes) {
+  std::string length(1, static_cast<char>(bytes.size()));
+  if (bytes.size() >= 128) {
+    length = {static_cast<char>(bytes.size() | 128),
+              static_cast<char>(bytes.size() >> 7)};
+  }
+  return length + bytes;
+}
+
+std::string One(const std::string& item) { return "\1" + item; }
+
+// *arguments[2] = *arguments[0] + *arguments[1], in floats.
+std::string Code() {
+  return Hex(
+      "48 8b 07 f3 0f 10 00 48 8b 47 08 f3 0f 58 00 48 8b 47 10 f3 0f 11 00 "
+      "c3");
+}
+
+// `appended` stands for fields that a later release adds to a weight.
+std::string Metadata(const std::string& appended = "",
+                     const std::string& launch = "19") {
+  const std::string no_plan = Sized(Hex("00 00 00 00"));
+  const std::string weight =
+      Sized(One(Sized("w")) + Hex("00 00 01 02 00") + appended);
+  const std::string guards =
+      Sized(Hex("02 00 d7 04") +                 // Registers: 0, -300.
+            Hex("02 10 00 00 00 0e 00 00 00") +  // kInputSize, kGuard.
+            Hex("02 02 00") +                    // The list {0}.
+            One(Sized("N = {}")));
+  const std::string cpu = Sized(
+      Hex("03 00 00 00") +                 // Three registers.
+      Hex("04 12 00 00 00 13 02 00 00") +  // kInputAddress, kWeightAddress,
+      Hex("15 04 00 00 " + launch + " 00 02 00") +  // kOutputAddress, kLaunch.
+      Hex("05 00 06 00 02 04") +  // The lists {} and {0, 1, 2}.
+      Hex("00"));
+  const std::string variant = Sized(
+      Sized("f(x)") + One(Sized(Sized("x") + Hex("00") + One(Sized("N")))) +
+      One(Sized(Hex("00 00 00"))) +  // The output: no name, f32, rank 0.
+      Hex("00") + One(Sized("N > 0")) + Sized("{}") + guards + cpu + no_plan);
+  const std::string cpu_kernel = Sized(Sized("k") + Hex("00 18 40 00 40 00"));
+  const std::string cuda_kernel =
+      Sized(Sized("c") + One(Sized(Hex("b4 01 01 00 03"))));
+  const std::string no_preparation = Sized(Hex("00") + no_plan);
+  return Sized("graph") + Sized("guard") + One(weight) + Hex("00") +
+         One(Sized(Sized("f") + One(variant))) + One(cpu_kernel) +
+         One(cuda_kernel) + no_preparation + no_preparation;
+}
+
+struct Part {
+  std::string tag;
+  std::string bytes;
+  uint32_t flags = 1;
+};
+
+std::vector<Part> Parts(const std::string& metadata = Metadata()) {
+  return {{"META", metadata},
+          {"CODE", Code() + std::string(40, '\xcc')},
+          {"CUDA", std::string("ptx") + '\0'},
+          {"DATA", Hex("00 00 20 40") + std::string(60, '\0')}};  // 2.5
+}
+
+std::string File(const std::vector<Part>& parts = Parts(),
+                 uint32_t version = 1) {
+  const auto checksum = [](const std::string& bytes) {
+    return uint64_t{XXH64(bytes.data(), bytes.size(), 0)};
+  };
+  std::string file(24 + 32 * parts.size() + 8, '\0');
+  std::string table;
+  for (const Part& part : parts) {
+    file.append(-file.size() % 64, '\0');
+    table += part.tag;
+    format::AppendLittle(table, part.flags);
+    format::AppendLittle(table, uint64_t{file.size()});
+    format::AppendLittle(table, uint64_t{part.bytes.size()});
+    format::AppendLittle(table, checksum(part.bytes));
+    file += part.bytes;
+  }
+  std::string header = Hex("89 49 4e 47 4f 54 0d 0a");
+  format::AppendLittle(header, version);
+  format::AppendLittle(header, static_cast<uint32_t>(parts.size()));
+  format::AppendLittle(header, uint64_t{file.size()});
+  header += table;
+  format::AppendLittle(header, checksum(header));
+  return file.replace(0, header.size(), header);
+}
+
+format::Description Description() {
+  format::Variant variant{
+      "f(x)", {{"x", DType::kF32, {"N"}}}, {{}}, {}, {"N > 0"}, "{}"};
+  variant.guards = {
+      {0, -300}, {{Opcode::kInputSize}, {Opcode::kGuard}}, {1, 0}, {"N = {}"}};
+  variant.cpu = {{0, 0, 0},
+                 {{Opcode::kInputAddress},
+                  {Opcode::kWeightAddress, 1},
+                  {Opcode::kOutputAddress, 2},
+                  {Opcode::kLaunch, 0, 1}},
+                 {0, 3, 0, 1, 2}};
+  return {.graph_hash = "graph",
+          .guard_hash = "guard",
+          .weights = {{.names = {"w"}, .shape = {1}}},
+          .entries = {{"f", {variant}}},
+          .cpu_kernels = {{"k", {Code()}}},
+          .cuda_kernels = {{"c", {{90, true, "ptx"}}}}};
+}
+
+Result<Program> Load(const std::string& file) {
+  const std::string path = testing::SaveFile(file);
+  Result<Program> program = Program::Load(path);
+  unlink(path.c_str());
+  return program;
+}
+
+float AddToOne(const std::string& file) {
+  const float one = 1;
+  Instance instance = Load(file)->NewInstance().value();
+  return *instance.Call("f", {View<const float>(&one, {1})})
+              ->at(0)
+              .data_as<float>();
+}
+
+void ExpectRefusal(const std::string& file, StatusCode code,
+                   const char* words) {
+  const Status status = Load(file).status();
+  EXPECT_EQ(status.code(), code) << status.message();
+  EXPECT_THAT(status.message(), HasSubstr(words));
+}
+
+TEST(FileFormat, TheDocumentedBytesRun) {
+  EXPECT_EQ(AddToOne(File()), 3.5);
+  EXPECT_TRUE(Load(File())->VerifyWeights().ok());
+}
+
+TEST(FileFormat, TheWriterGivesTheDocumentedBytes) {
+  EXPECT_EQ(testing::ProgramFile(Description(), Parts().back().bytes), File());
+}
+
+TEST(FileFormat, OptionalAdditionsAreSkipped) {
+  std::vector<Part> parts = Parts(Metadata("new") + "more");
+  parts.push_back({"NOTE", "anything", 0});
+  EXPECT_EQ(AddToOne(File(parts)), 3.5);
+}
+
+TEST(FileFormat, LastFieldsMayBeLeftOut) {
+  const std::string metadata = Metadata();
+  const size_t preparations = 14;
+  EXPECT_EQ(
+      AddToOne(File(Parts(metadata.substr(0, metadata.size() - preparations)))),
+      3.5);
+}
+
+TEST(FileFormat, WhatNeedsANewerReaderSaysSo) {
+  ExpectRefusal(File(Parts(), 2), StatusCode::kUnsupported,
+                "its format is version 2");
+  std::vector<Part> parts = Parts();
+  parts.push_back({"GRAD", "anything"});
+  ExpectRefusal(File(parts), StatusCode::kUnsupported,
+                "needs the section GRAD; upgrade");
+  ExpectRefusal(File(Parts(Metadata("", "7f"))), StatusCode::kUnsupported,
+                "it uses opcode 127");
+}
+
+TEST(FileFormat, EveryTruncationIsRefused) {
+  const std::string file = File();
+  for (size_t size = 0; size < file.size(); ++size) {
+    ExpectRefusal(file.substr(0, size), StatusCode::kCorrupt,
+                  "it is truncated");
+  }
+  ExpectRefusal(file + "\n", StatusCode::kCorrupt, "where it should have");
+}
+
+TEST(FileFormat, EveryChangedByteIsCaughtUnlessItIsPadding) {
+  const std::string file = File();
+  std::vector<bool> counts(file.size());
+  std::fill_n(counts.begin(), 24 + 4 * 32 + 8, true);
+  for (const format::Section& section : format::ReadSections(file).value()) {
+    std::fill_n(counts.begin() + section.offset, section.size, true);
+  }
+  for (size_t at = 0; at < file.size(); ++at) {
+    std::string changed = file;
+    changed[at] ^= 4;
+    const Result<Program> program = Load(changed);
+    EXPECT_EQ(program.ok() && program->VerifyWeights().ok(), !counts[at]) << at;
+  }
+}
+
+TEST(FileFormat, OtherFilesAreNamedForWhatTheyAreNot) {
+  ExpectRefusal("PK\3\4 a zip archive", StatusCode::kCorrupt,
+                "not an Ingot program");
+  EXPECT_THAT(Program::Load("absent.ingot").status().message(),
+              HasSubstr("cannot read absent.ingot: No such file"));
+  EXPECT_THAT(Program::Load(".").status().message(),
+              HasSubstr("not a regular file"));
+}
+
+TEST(FileFormat, WeightsOfTheWrongSizeAreRefused) {
+  std::vector<Part> parts = Parts();
+  parts.back().bytes.resize(4);
+  ExpectRefusal(File(parts), StatusCode::kCorrupt, "of the wrong size");
+}
+
+// The reader and the writer share these checks.
+TEST(FileFormat, PlansThatPointOutsideAreInvalid) {
+  using Change = std::function<void(format::Description&, format::Variant&)>;
+  const std::vector<Change> changes = {
+      [](auto&, auto& variant) { variant.cpu.instructions[0].a = 3; },
+      [](auto&, auto& variant) { variant.cpu.instructions[0].b = 1; },
+      [](auto&, auto& variant) { variant.cpu.instructions[1].b = -1; },
+      [](auto&, auto& variant) { variant.cpu.instructions[2].c = 1; },
+      [](auto&, auto& variant) { variant.cpu.instructions[3].a = 1; },
+      [](auto&, auto& variant) { variant.cpu.lists[1] = 4; },
+      [](auto&, auto& variant) {
+        variant.cpu.instructions[0] = {Opcode::kJump, 5};
+      },
+      [](auto&, auto& variant) {
+        variant.cpu.instructions[0] = {Opcode::kDerivedAddress};
+      },
+      [](auto&, auto& variant) { variant.guards.instructions[0].c = 1; },
+      [](auto&, auto& variant) {
+        variant.guards.instructions[0] = {Opcode::kWeightAddress};
+      },
+      [](auto&, auto& variant) { variant.guards.messages.clear(); },
+      [](auto&, auto& variant) { variant.written_inputs = {1}; },
+      [](auto& all, auto& variant) { all.prepare_cpu.plan = variant.cpu; },
+      [](auto& all, auto&) { all.prepare_cuda.buffers = 1; },
+      [](auto& all, auto&) { all.weights[0].shape = {1LL << 32, 1LL << 32}; },
+      [](auto& all, auto&) {
+        all.weights[0].layout = format::Layout::kPanelsOfRows;
+      },
+  };
+  for (size_t i = 0; i < changes.size(); ++i) {
+    format::Description description = Description();
+    changes[i](description, description.entries[0].variants[0]);
+    EXPECT_THROW(pack::SerializeCode(description), InternalError) << i;
+  }
+}
+
+}  // namespace
+}  // namespace ingot

@@ -1,0 +1,132 @@
+"""Models for the tests of calls, state and weights. Few exports, since each takes seconds."""
+
+import collections
+import dataclasses
+
+import torch
+from torch import nn
+
+Pair = collections.namedtuple("Pair", "low high")
+
+
+@dataclasses.dataclass
+class Summary:
+    total: torch.Tensor
+    note: torch.Tensor | None
+    rows: int
+
+
+class Calls(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc = nn.Linear(5, 3)
+        self.conv = nn.Conv2d(36, 4, 1)
+        self.cnn = nn.Sequential(nn.Conv2d(2, 4, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten())
+        self.table = nn.Embedding(10, 4)
+
+    def forward(self, x):
+        return self.fc(x).relu()
+
+    @torch.jit.export
+    def twice(self, x):
+        return x + x
+
+    def channels(self, x):
+        return self.conv(x)
+
+    def images(self, x):
+        return self.cnn(x)
+
+    def branch(self, x):
+        return x + 1 if x.shape[0] > 8 else x - 1
+
+    def subtract(self, a, b):
+        return a - b
+
+    def derived(self, x, y):
+        return x + y[::2]
+
+    def aliases(self, x):
+        product = x * x
+        return product, product[1:], x, self.fc.bias
+
+    def flagged(self, a, b, negate):
+        return b - a if negate else a - 2 * b
+
+    def scaled(self, x, factor, shift):
+        return x * factor + shift
+
+    def optional(self, x, bias=None, mode="add"):
+        if bias is None:
+            return -x
+        return x + bias if mode == "add" else x * bias
+
+    def keyed(self, inputs):
+        return {"sum": inputs["a"] + inputs["b"], "rest": [inputs["a"] - inputs["b"], None]}
+
+    def listed(self, items):
+        return Pair(torch.minimum(*items), torch.maximum(*items))
+
+    def top(self, x):
+        return x.topk(2)
+
+    def summary(self, x):
+        return Summary(x.sum(), None, x.shape[0])
+
+    def look_up(self, ids):
+        return self.table(ids)
+
+    def pick(self, x, index):
+        return x.gather(0, index)
+
+    def accumulate(self, total, x):
+        total += x
+        return total * 2
+
+
+class Stateful(nn.Module):
+    """It also has each kind of weight: tied, packed, unused, and buffers that stay."""
+
+    def __init__(self):
+        super().__init__()
+        self.unused = nn.Linear(2, 2)
+        self.head = nn.Linear(20, 18, bias=False)
+        self.norm = nn.BatchNorm1d(20)
+        self.embedding = nn.Embedding(18, 20)
+        self.embedding.weight = self.head.weight
+        self.mix = nn.Linear(20, 20)
+        self.register_buffer("total", torch.ones(4))
+        self.register_buffer("keys", torch.zeros(1, 2, 8, 3), persistent=False)
+        self.register_buffer("values", torch.zeros(1, 2, 8, 3), persistent=False)
+
+    def forward(self, ids):
+        return self.head(self.norm(self.mix(self.embedding(ids))))
+
+    def store(self, x):
+        self.total.copy_(x)
+
+    def add(self, x):
+        self.total += x
+        return self.total
+
+    def remember(self, places, key, value):
+        self.keys[:, :, places] = key
+        self.values[:, :, places] = value
+        return self.keys, self.values
+
+    def add_row(self, ids):
+        self.total += 1
+        self.total += self.embedding(ids)[0, :4]
+
+
+def calls():
+    torch.manual_seed(0)
+    return Calls().eval()
+
+
+def stateful(seed=0):
+    torch.manual_seed(seed)
+    model = Stateful().eval()
+    model.norm.running_mean.uniform_()
+    model.total.uniform_()
+    return model
