@@ -17,6 +17,7 @@ from .ir import Region, Type, Value
 from .lowering.scalars import as_array
 from .python_api import PythonApi
 from .signatures import Target
+from .standard_modules import traceable_modules
 from .structure import Tree, described, path_name, rebuilt
 from .symbols import SizeOracle, float_symbol
 from .tensors import Storage
@@ -49,7 +50,7 @@ def tracing(tracer: Tracer) -> Iterator[None]:
     take_thrown()
     try:
         with torch.no_grad(), torch._C._ExcludeDispatchKeyGuard(_AUTOGRAD):
-            with PythonApi(tracer), tracer:
+            with traceable_modules(), PythonApi(tracer), tracer:
                 yield
         rethrow()
     except BaseException:

@@ -1,0 +1,60 @@
+"""The parts of `torch.nn` that look at a tensor's values in Python, restated on tensors."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch.nn.modules import transformer
+
+Tensor = torch.Tensor
+
+_ENCODE = transformer.TransformerEncoder.forward
+
+
+def _is_declared_causal(mask: Tensor | None, is_causal: bool | None = None, size: Any = None) -> bool:
+    """Recognising a causal mask only saves time: applied as any other, it gives the same result."""
+    return is_causal is True
+
+
+def _skips_padding(encoder: Any, src: Tensor) -> bool:
+    first = encoder.layers[0]
+    trains = torch.is_grad_enabled() and any(p.requires_grad for p in first.parameters())
+    is_enabled = torch.backends.mha.get_fastpath_enabled() and not torch.is_autocast_enabled()
+    fits = getattr(encoder, "use_nested_tensor", False) and src.dim() == 3
+    return bool(is_enabled and fits and not first.training and not trains)
+
+
+def _encode(
+    self: Any,
+    src: Tensor,
+    mask: Tensor | None = None,
+    src_key_padding_mask: Tensor | None = None,
+    is_causal: bool | None = None,
+) -> Tensor:
+    """In inference, eager leaves zeros in the padding if all of it is at the ends of rows."""
+    padding = src_key_padding_mask
+    if padding is None or mask is not None or is_causal or not _skips_padding(self, src):
+        return _ENCODE(self, src, mask, padding, is_causal)
+    for layer in self.layers:
+        src = layer(src, src_mask=None, is_causal=False, src_key_padding_mask=padding)
+    is_padding = padding.bool()
+    is_at_ends = (is_padding[:, :-1] <= is_padding[:, 1:]).all()
+    src = src.masked_fill((is_padding & is_at_ends).unsqueeze(-1), 0)
+    return src if self.norm is None else self.norm(src)
+
+
+@contextmanager
+def traceable_modules() -> Iterator[None]:
+    patches = [
+        (transformer, "_detect_is_causal_mask", _is_declared_causal),
+        (transformer.TransformerEncoder, "forward", _encode),
+    ]
+    originals = [(owner, name, getattr(owner, name)) for owner, name, _ in patches]
+    try:
+        for patch in patches:
+            setattr(*patch)
+        yield
+    finally:
+        for original in originals:
+            setattr(*original)
