@@ -1,12 +1,11 @@
 """Each mistake is one short message with the target, the place and the remedy."""
 
-import textwrap
 from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
-from workspace import Workspace, action_output
+from workspace import Workspace
 
 LINEAR = "import torch\ndef build():\n    return torch.nn.Linear(3, 2)\n"
 
@@ -38,31 +37,20 @@ MISTAKES = {
     "missing_weight": Mistake(["bias", "weights.safetensors"], weights={"weight": (2, 3)}),
     "misshapen_weight": Mistake(["weight", "[3, 3]"], weights={"weight": (3, 3), "bias": (2,)}),
     "unknown_cuda_arch": Mistake(["sm_1"], attributes={"cuda_archs": ["sm_1"]}),
+    "unknown_cpu_variant": Mistake(["neon", "avx2"], attributes={"cpu_variants": ["neon"]}),
 }
 
 
 def declare(workspace: Workspace, package: str, mistake: Mistake) -> None:
-    attributes = {
-        "name": "model",
-        "srcs": ["model.py"],
-        "model": "model:build",
-        "entries": ["forward(x: f32[1, 3])"],
-        **mistake.attributes,
-    }
-    workspace.write(f"{package}/model.py", mistake.source)
     # These exist, but no attribute names them.
     workspace.write(f"{package}/helper.py", "")
     workspace.write(f"{package}/notes.txt", "")
+    attributes = dict(mistake.attributes)
     if mistake.weights:
         attributes["weights"] = "weights.safetensors"
         tensors = {name: np.zeros(shape, np.float32) for name, shape in mistake.weights.items()}
         save_file(tensors, workspace.folder / package / "weights.safetensors")
-    arguments = "".join(f"{name} = {value!r},\n" for name, value in attributes.items())
-    workspace.write(
-        f"{package}/BUILD.bazel",
-        'load("@rules_ingot//rules:defs.bzl", "torch_export")\n'
-        f"torch_export(\n{textwrap.indent(arguments, '    ')})\n",
-    )
+    workspace.declare(package, mistake.source, **attributes)
 
 
 @pytest.mark.parametrize("name", MISTAKES)
@@ -70,7 +58,7 @@ def test_one_short_message(consumer: Workspace, name: str) -> None:
     declare(consumer, name, MISTAKES[name])
     build = consumer.attempt("build", f"//{name}:model.ingot")
     assert build.status == 1
-    lines = action_output(build)
+    lines = build.messages()
     message = "\n".join(lines)
     for words in [f"//{name}:model", *MISTAKES[name].expected]:
         assert words in message, build.stderr

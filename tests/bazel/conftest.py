@@ -1,41 +1,95 @@
-"""Workspaces for the tests that start Bazel themselves."""
+"""Workspaces for the tests that start Bazel themselves.
+
+They depend on a release archive of this checkout, whose tools are already built.
+Only `from_source` builds them again, and the disk cache keeps those for the rest.
+"""
 
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
+from release import Release
 from workspace import ROOT, Workspace
 
-EXPORTS = ["//examples/hello:all", "//scorer:all"]
-
-
-@pytest.fixture(scope="session")
-def new_workspace(request: pytest.FixtureRequest) -> Iterator[Callable[..., Workspace]]:
-    # Deleting this also ends the daemons of the kernel caches inside it.
-    scratch = Path(tempfile.mkdtemp(prefix="ingot-"))
-    disk_cache = request.config.getoption("--disk-cache") or scratch / "disk_cache"
-    workspaces: list[Workspace] = []
-
-    def create(name: str, kernel_cache: Path | None = None, rules: Path = ROOT) -> Workspace:
-        folder = scratch / name
-        workspaces.append(Workspace(folder, disk_cache, kernel_cache or folder / "kernels", rules))
-        return workspaces[-1]
-
-    yield create
-    for workspace in workspaces:
-        workspace.expunge()
-    shutil.rmtree(scratch)
-
-
-@pytest.fixture(scope="session")
-def consumer(new_workspace: Callable[..., Workspace]) -> Workspace:
-    """A built MODULE.bazel workspace. Tests may add packages to it but not change these."""
-    workspace = new_workspace("consumer")
-    workspace.first_build = workspace.bazel("build", *EXPORTS)
-    return workspace
+NewWorkspace = Callable[[str], Workspace]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--disk-cache", help="keeps Ingot's built tools in this folder between runs")
+    parser.addoption("--archive", help="a release archive to test, in place of a new one")
+    parser.addoption("--disk-cache", help="keeps compiled C++ in this folder between runs")
+    parser.addoption("--bazel", help="another Bazel for the workspaces; it may use its registry")
+    parser.addoption("--bazelrc", help="more settings for that Bazel")
+
+
+@pytest.fixture(scope="session")
+def scratch() -> Iterator[Path]:
+    # Bazel's sandbox has a /tmp of its own, and so could not reach a kernel cache there.
+    folder = Path(tempfile.mkdtemp(prefix="ingot-", dir="/var/tmp"))
+    yield folder
+    shutil.rmtree(folder)  # This also ends the daemons of the kernel caches inside it.
+
+
+@pytest.fixture(scope="session")
+def release(request: pytest.FixtureRequest, scratch: Path) -> Release:
+    archive = request.config.getoption("--archive")
+    if not archive:
+        subprocess.run([ROOT / "tools/release", "archive", "--output", scratch], check=True)
+        (archive,) = scratch.glob("*.tar.gz")
+    return Release(Path(archive).absolute(), scratch)
+
+
+@pytest.fixture(scope="session")
+def new_workspace(
+    request: pytest.FixtureRequest, scratch: Path, release: Release
+) -> Iterator[NewWorkspace]:
+    """Its MODULE.bazel and WORKSPACE still need `depend`."""
+    option = request.config.getoption
+    (scratch / "downloader.cfg").write_text("block *\n")
+    workspaces: list[Workspace] = []
+
+    def create(name: str) -> Workspace:
+        workspace = Workspace(
+            scratch / name, release.tree, option("--disk-cache") or scratch / "cc"
+        )
+        if option("--bazel"):
+            workspace.env["BAZEL_REAL"] = option("--bazel")
+        else:
+            workspace.flags.append(f"--experimental_downloader_config={scratch}/downloader.cfg")
+        if option("--bazelrc"):
+            workspace.startup.append(f"--bazelrc={option('--bazelrc')}")
+        workspaces.append(workspace)
+        return workspace
+
+    yield create
+    for workspace in workspaces:
+        if (workspace.scratch / "output").exists():
+            workspace.expunge()
+
+
+@pytest.fixture(scope="session")
+def consumer(new_workspace: NewWorkspace, release: Release) -> Workspace:
+    """Tests may add packages to it, but not change those that it has."""
+    workspace = new_workspace("consumer")
+    workspace.depend("MODULE.bazel", release.archive_override())
+    return workspace
+
+
+@pytest.fixture(scope="session")
+def new_source_workspace(new_workspace: NewWorkspace, release: Release) -> NewWorkspace:
+    def create(name: str) -> Workspace:
+        workspace = new_workspace(name)
+        workspace.depend("MODULE.bazel", release.git_override(workspace.scratch))
+        workspace.flags += ["--compilation_mode=opt", "--copt=-Wextra", "--copt=-Werror"]
+        return workspace
+
+    return create
+
+
+@pytest.fixture(scope="session")
+def from_source(new_source_workspace: NewWorkspace) -> Workspace:
+    workspace = new_source_workspace("from_source")
+    workspace.first_build = workspace.bazel("build", "//examples/hello", "//scorer:score")
+    return workspace

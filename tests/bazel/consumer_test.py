@@ -1,43 +1,68 @@
 """The rules as a user meets them: in another workspace, with the system's compiler."""
 
+import shutil
 import subprocess
-from collections.abc import Callable
 from pathlib import Path
 
 import pytest
+from conftest import NewWorkspace
+from release import Release
 from workspace import Workspace
 
-# 2 * relu([1, 10, 100] . [1, 2, 3] + 0.5)
-SCORE = "643\n"
+
+def run(program: Path) -> str:
+    return subprocess.check_output([program], cwd="/", env={}, text=True)
 
 
 def assert_programs_work(workspace: Workspace) -> None:
-    probabilities = [
-        float(line) for line in workspace.bazel("run", "//examples/hello").stdout.split()
+    programs = [
+        "//examples/hello",
+        "//scorer:score",
+        "//plugin:static_host",
+        "//plugin:dynamic_host",
     ]
+    workspace.bazel("build", *programs)
+    hello = shutil.copy(workspace.output("examples/hello/hello"), workspace.scratch / "copy")
+    probabilities = [float(line) for line in run(hello).split()]
     assert len(probabilities) == 3
     assert sum(probabilities) == pytest.approx(1, abs=1e-5)
-    assert workspace.bazel("run", "//scorer:score").stdout == SCORE
-    assert "2 tests pass" in workspace.bazel("test", "//examples/hello:all", "//scorer:all").stdout
+    score = 2 * (1 * 1 + 10 * 2 + 100 * 3 + 0.5)
+    assert float(run(workspace.output("scorer/score"))) == score
+    for host in ("static_host", "dynamic_host"):
+        assert float(run(workspace.output(f"plugin/{host}"))) == 3 * score
 
 
-def test_module_bazel(consumer: Workspace) -> None:
+def test_a_release_archive(consumer: Workspace) -> None:
     assert_programs_work(consumer)
 
 
-def test_workspace_file(new_workspace: Callable[..., Workspace]) -> None:
+def test_a_git_repository(from_source: Workspace) -> None:
+    assert_programs_work(from_source)
+
+
+def test_parity_tests(consumer: Workspace) -> None:
+    tests = ["//examples/hello:classifier_test", "//scorer:scorer_test"]
+    assert "2 tests pass" in consumer.bazel("test", *tests).stdout
+
+
+def test_a_workspace_file(new_workspace: NewWorkspace, release: Release) -> None:
     workspace = new_workspace("legacy")
+    if "BAZEL_REAL" in workspace.env:
+        pytest.skip("WORKSPACE is tested with the pinned Bazel, as later ones drop it")
     for name in ("MODULE.bazel", "WORKSPACE.bzlmod"):
         (workspace.folder / name).unlink()
-    workspace.flags.append("--noenable_bzlmod")
+    workspace.depend("WORKSPACE", release.http_archive())
+    workspace.flags += ["--noenable_bzlmod", "--compilation_mode=dbg", "--copt=-Werror"]
     assert_programs_work(workspace)
+    assert "1 test passes" in workspace.bazel("test", "//scorer:scorer_test").stdout
+    workspace.expunge()
 
 
-def test_our_clang_builds_only_our_tools(consumer: Workspace) -> None:
+def test_our_clang_builds_only_our_tools(from_source: Workspace) -> None:
     def compilers(package: str) -> set[str]:
         return {
-            Path(action.program).name
-            for action in consumer.first_build.actions
+            Path(action.arguments[0]).name
+            for action in from_source.first_build.actions
             if action.mnemonic == "CppCompile" and package in action.label
         }
 
@@ -47,53 +72,46 @@ def test_our_clang_builds_only_our_tools(consumer: Workspace) -> None:
     assert compilers("//examples/hello:") <= compilers("//runtime:")
 
 
-def test_our_tools_hold_no_absolute_path(consumer: Workspace) -> None:
-    tools = [
-        path
-        for pattern in ("tools/cli/ingot", "tools/cli/ingot_compile", "cache/ingot_cache")
-        for path in consumer.folder.glob(f"bazel-out/*-ST-*/bin/external/*/{pattern}")
-    ]
-    assert len(tools) == 3
+def test_the_users_flags_do_not_rebuild_our_tools(from_source: Workspace) -> None:
+    flags = ["--compilation_mode=dbg", "--cxxopt=-DA", "--linkopt=-s", "--features=b"]
+    build = from_source.bazel("build", *flags, "//scorer:scorer.h")
+    assert build.mnemonics() == {"IngotCapture", "IngotCompile"}
+
+
+def test_our_tools_hold_no_absolute_path(release: Release) -> None:
+    tools = list((release.tree / "rules/prebuilt").iterdir())
+    assert len(tools) == 4
     for tool in tools:
         assert "PATH" not in subprocess.check_output(["readelf", "--dynamic", tool], text=True)
-        assert b"/envs/" not in tool.read_bytes()
-        assert bytes(consumer.folder.parent) not in tool.read_bytes()
+        assert bytes(Path.home()) + b"/" not in tool.read_bytes()
+        assert b"/execroot/" not in tool.read_bytes()
 
 
-def test_cuda_is_needed_only_with_cuda_archs(consumer: Workspace) -> None:
-    def needs_cuda(target: str) -> bool:
-        return "ingot_cuda" in consumer.bazel("cquery", f"deps({target})").stdout
-
-    assert needs_cuda("//examples/hello")
-    assert not needs_cuda("//scorer:scorer_test")
-
-
-def test_models_of_one_name_do_not_collide(consumer: Workspace) -> None:
-    for package, factor in (("twice", 2), ("thrice", 3)):
-        consumer.write(f"{package}/model.py", f"def build():\n    return lambda x: {factor} * x\n")
-        consumer.write(
-            f"{package}/call.cc",
-            f'#include "{package}/model.h"\n'
-            f"float {package}(float x) {{\n"
-            "  return ingot::models::Model::Load()->forward({&x, {1}}).value()[0];\n"
-            "}\n",
-        )
-        consumer.write(
-            f"{package}/BUILD.bazel",
-            'load("@rules_ingot//rules:defs.bzl", "torch_export")\n'
-            'torch_export(name = "model", srcs = ["model.py"], model = "model:build",\n'
-            '             entries = ["forward(x: f32[1])"])\n'
-            f'cc_library(name = "{package}", srcs = ["call.cc"], deps = [":model"],\n'
-            '           visibility = ["//both:__pkg__"])\n',
-        )
-    consumer.write(
-        "both/both.cc",
-        "#include <cstdio>\n"
-        "float twice(float), thrice(float);\n"
-        'int main() { std::printf("%g %g", twice(5), thrice(5)); }\n',
+def test_cuda_is_fetched_only_when_used(new_workspace: NewWorkspace, release: Release) -> None:
+    workspace = new_workspace("without_cuda")
+    workspace.depend("MODULE.bazel", release.archive_override())
+    workspace.replace(
+        "scorer/BUILD.bazel",
+        "    dims =",
+        '    cuda_archs = select({":gpu": ["sm_90"], "//conditions:default": []}),\n    dims =',
     )
-    consumer.write(
-        "both/BUILD.bazel",
-        'cc_binary(name = "both", srcs = ["both.cc"], deps = ["//thrice", "//twice"])\n',
-    )
-    assert consumer.bazel("run", "//both").stdout == "10 15"
+    with (workspace.folder / "scorer/BUILD.bazel").open("a") as build:
+        build.write('config_setting(name = "gpu", define_values = {"gpu": "1"})\n')
+
+    def fetches_cuda(*arguments: str) -> bool:
+        workspace.bazel("build", "--nobuild", *arguments)
+        return any(workspace.scratch.glob("output/external/*ingot_cuda"))
+
+    assert not fetches_cuda("//scorer:all")
+    assert not fetches_cuda("//examples/hello", "--@rules_ingot//rules:cuda_archs=none")
+    assert fetches_cuda("//scorer:all", "--define=gpu=1")
+    workspace.expunge()
+
+
+def test_flags_choose_the_processors(consumer: Workspace) -> None:
+    flags = ["--@rules_ingot//rules:cuda_archs=sm_89", "--@rules_ingot//rules:cpu_variants=avx2"]
+    consumer.bazel("build", *flags, "//scorer:scorer.ingot")
+    described = consumer.ingot("inspect", consumer.output("scorer/scorer.ingot"))
+    assert "sm_89" in described
+    assert "avx2" in described
+    assert "avx512" not in described

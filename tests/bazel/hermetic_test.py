@@ -1,11 +1,11 @@
 """Two users, with nothing in common but the sources, get the same keys and bytes."""
 
-import shutil
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import pytest
-from workspace import ROOT, Workspace
+from conftest import NewWorkspace
+from workspace import EXPORT_MNEMONICS, Invocation, Workspace
 
 OUTPUTS = [
     "examples/hello/classifier.h",
@@ -18,63 +18,89 @@ TARGETS = ["//" + ":".join(output.rsplit("/", 1)) for output in OUTPUTS]
 
 
 @pytest.fixture(scope="module")
-def stranger(
-    consumer: Workspace,
-    new_workspace: Callable[..., Workspace],
-    tmp_path_factory: pytest.TempPathFactory,
-) -> Iterator[Workspace]:
-    """Has its own copy of Ingot, home, install prefix, locale and kernel cache."""
-    home = tmp_path_factory.mktemp("stranger")
-    leftovers = shutil.ignore_patterns(".git", ".*_cache", "bazel-*")
-    shutil.copytree(ROOT, home / "rules", symlinks=True, ignore=leftovers)
-    workspace = new_workspace("deeper/down/stranger", rules=home / "rules")
-
+def stranger(from_source: Workspace, new_source_workspace: NewWorkspace) -> Iterator[Workspace]:
+    """Has its own clone of Ingot, home, install prefix, locale and default kernel cache."""
+    workspace = new_source_workspace("deeper/down/stranger")
+    workspace.kernel_cache = None
+    home = workspace.scratch / "home"
+    home.mkdir()
     # Installed before HOME changes, to reuse the installer's settings and downloads.
     workspace.env["INGOT_HOME"] = str(home / "another-prefix")
-    install = [ROOT / "tools/setup/install", "bazel", "libs", "clang", "cuda"]
+    install = [workspace.rules / "tools/setup/install", "bazel", "libs", "clang", "cuda"]
     subprocess.run(install, env=workspace.env, check=True)
     workspace.env |= {"HOME": str(home), "LANG": "C", "TZ": "Asia/Tokyo", "USER": "stranger"}
+    workspace.first_build = workspace.bazel("build", *TARGETS)
     yield workspace
     workspace.expunge()
-    workspace.env = consumer.env
-    shutil.rmtree(home / "another-prefix")
+
+
+@pytest.fixture(scope="module")
+def expected(from_source: Workspace) -> dict[str, bytes]:
+    from_source.bazel("build", *TARGETS)
+    return read_outputs(from_source)
 
 
 def read_outputs(workspace: Workspace) -> dict[str, bytes]:
     return {name: workspace.output(name).read_bytes() for name in OUTPUTS}
 
 
-def test_same_bytes(consumer: Workspace, stranger: Workspace) -> None:
-    consumer.bazel("build", *TARGETS)
-    build = stranger.bazel("build", *TARGETS)
-    executed = {action.mnemonic for action in build.actions if not action.cache_hit}
-    assert executed >= {"IngotCapture", "IngotCompile", "IngotPack"}
-    assert stranger.kernel_stats()["misses"] > 0
-    assert read_outputs(stranger) == read_outputs(consumer)
-
-    # The tools' own keys are the same too, or they would have been compiled again.
-    assert "CppCompile" in build.mnemonics() - executed
+def test_same_bytes(stranger: Workspace, expected: dict[str, bytes]) -> None:
+    actions = stranger.first_build.actions
+    assert {action.mnemonic for action in actions if not action.cache_hit} >= EXPORT_MNEMONICS
+    assert read_outputs(stranger) == expected
 
 
-def test_same_action_keys(
-    consumer: Workspace, stranger: Workspace, monkeypatch: pytest.MonkeyPatch
+def test_our_tools_have_the_same_action_keys(stranger: Workspace) -> None:
+    ours = [action for action in stranger.first_build.actions if "driver" in action.arguments[0]]
+    assert ours
+    assert [action.label for action in ours if not action.cache_hit] == []
+
+
+def test_the_kernel_cache_is_on_by_default(stranger: Workspace) -> None:
+    stats = stranger.kernel_stats()
+    assert stats["directory"].startswith(stranger.env["HOME"])
+    assert stats["compiled"] == stats["entries"] > 0
+
+
+def test_prebuilt_tools_give_the_same_program(
+    consumer: Workspace, expected: dict[str, bytes]
 ) -> None:
-    def keys(workspace: Workspace) -> list[tuple[str, str, str]]:
-        monkeypatch.setattr(workspace, "share_exports", True)
-        actions = workspace.bazel("build", *TARGETS).actions
-        return sorted((a.label, a.mnemonic, a.key) for a in actions if "Ingot" in a.mnemonic)
-
-    ours = keys(consumer)
-    assert len({key for _, _, key in ours}) == 8  # Capture, compile and two packs, twice.
-    assert keys(stranger) == ours
+    consumer.bazel("build", "//scorer:scorer.ingot")
+    assert consumer.output("scorer/scorer.ingot").read_bytes() == expected["scorer/scorer.ingot"]
 
 
-def test_same_bytes_without_the_worker(consumer: Workspace, stranger: Workspace) -> None:
-    """A sandboxed action sees only its declared inputs, and cannot reach this kernel cache."""
-    consumer.bazel("build", *TARGETS)
-    stranger.bazel("build", *TARGETS)
+def test_bazels_remote_cache_serves_every_export(
+    from_source: Workspace,
+    stranger: Workspace,
+    expected: dict[str, bytes],
+    monkeypatch: pytest.MonkeyPatch,
+) -> None:
+    """The two also name different kernel caches, which must stay out of the keys."""
+
+    def build(workspace: Workspace, url: str) -> Invocation:
+        monkeypatch.setattr(workspace, "caching", [f"--remote_cache={url}"])
+        workspace.forget_exports()
+        return workspace.bazel("build", *TARGETS)
+
+    with from_source.cache_server("served") as url:
+        ours = build(from_source, url).exports()
+        theirs = build(stranger, url).exports()
+    assert len({action.key for action in ours}) == 8  # Capture, compile and two packs, twice.
+    assert {action.key for action in theirs} == {action.key for action in ours}
+    assert {action.runner for action in theirs} == {"remote cache hit"}
+    assert read_outputs(stranger) == expected
+
+
+@pytest.mark.parametrize("strategy", ["sandboxed", "local"])
+def test_other_strategies_share_the_kernel_cache(
+    stranger: Workspace, expected: dict[str, bytes], strategy: str
+) -> None:
+    before = stranger.kernel_stats()  # Leaves the daemon running, as a sandbox cannot start it.
     stranger.output("examples/hello/classifier.h").unlink()
-    build = stranger.bazel("build", "--strategy=IngotCompile=sandboxed", *TARGETS)
+    build = stranger.bazel("build", f"--strategy=IngotCompile={strategy}", *TARGETS)
     (runner,) = [action.runner for action in build.actions if action.mnemonic == "IngotCompile"]
-    assert "sandbox" in runner
-    assert read_outputs(stranger) == read_outputs(consumer)
+    assert strategy.removesuffix("ed") in runner
+    assert read_outputs(stranger) == expected
+    after = stranger.kernel_stats()
+    assert after["compiled"] == before["compiled"]
+    assert after["local_hits"] > before["local_hits"]

@@ -1,27 +1,39 @@
 """What each kind of change rebuilds, and what the kernel cache saves."""
 
-from collections.abc import Callable
+import shutil
+from collections.abc import Iterator
 
 import numpy as np
 import pytest
+from conftest import NewWorkspace
+from release import Release
 from safetensors.numpy import save_file
 from workspace import Workspace
 
+PROGRAMS = ["//examples/hello", "//scorer:score"]
+
 
 @pytest.fixture(scope="module")
-def second(consumer: Workspace, new_workspace: Callable[..., Workspace]) -> Workspace:
+def second(
+    consumer: Workspace, new_workspace: NewWorkspace, release: Release
+) -> Iterator[Workspace]:
     """Another workspace of the same user."""
-    return new_workspace("second", kernel_cache=consumer.kernel_cache)
+    consumer.bazel("build", *PROGRAMS)
+    workspace = new_workspace("second")
+    workspace.depend("MODULE.bazel", release.archive_override())
+    workspace.kernel_cache = consumer.kernel_cache
+    yield workspace
+    workspace.expunge()
 
 
 def assert_compiles_from_the_cache_alone(workspace: Workspace) -> None:
     before = workspace.kernel_stats()
-    build = workspace.bazel("build", "//examples/hello", "//scorer:score")
+    build = workspace.bazel("build", *PROGRAMS)
     after = workspace.kernel_stats()
     runners = [action.runner for action in build.actions if action.mnemonic == "IngotCompile"]
     assert runners == ["worker", "worker"]
-    assert after["hits"] > before["hits"]
-    assert (after["misses"], after["entries"]) == (before["misses"], before["entries"])
+    assert after["local_hits"] > before["local_hits"]
+    assert (after["compiled"], after["entries"]) == (before["compiled"], before["entries"])
 
 
 def test_a_second_workspace_compiles_no_kernel(second: Workspace) -> None:
@@ -29,7 +41,7 @@ def test_a_second_workspace_compiles_no_kernel(second: Workspace) -> None:
 
 
 def test_the_cache_survives_clean_expunge(second: Workspace) -> None:
-    second.bazel("build", "//examples/hello", "//scorer:score")
+    second.bazel("build", *PROGRAMS)
     second.expunge()
     assert_compiles_from_the_cache_alone(second)
 
@@ -49,9 +61,33 @@ def test_new_weights_only_pack_and_link(second: Workspace) -> None:
     assert run.stdout == "246\n"
 
 
-def test_a_changed_library_compiles_new_kernels(second: Workspace) -> None:
-    score = float(second.bazel("run", "//scorer:score").stdout)
-    entries = second.kernel_stats()["entries"]
-    second.replace("layers/src/activations.py", "2 * torch.relu(x)", "-2 * torch.relu(x)")
-    assert float(second.bazel("run", "//scorer:score").stdout) == -score
-    assert second.kernel_stats()["entries"] > entries
+def test_a_changed_library_compiles_what_explain_names(second: Workspace) -> None:
+    report = second.output("scorer/scorer.report.json")
+    second.bazel("build", "//scorer:score", "//scorer:scorer.report.json")
+    before = shutil.copy(report, second.scratch)
+    compiled_before = second.kernel_stats()["compiled"]
+
+    second.replace("layers/src/activations.py", "torch.relu(x)", "torch.tanh(x)")
+    assert second.bazel("run", "//scorer:score").stdout == "2\n"
+    second.bazel("build", "//scorer:scorer.report.json")
+    compiled = second.kernel_stats()["compiled"] - compiled_before
+    explanation = second.ingot("cache", "explain", before, report)
+    assert compiled > 0
+    assert f"\n{compiled} of " in explanation
+    (node,) = [line for line in explanation.splitlines() if "= tanh(" in line]
+    assert node.endswith("activations.py:5")
+
+
+def test_one_flag_shares_kernels_with_a_teammate(second: Workspace) -> None:
+    def build_as(user: str, url: str) -> dict[str, int]:
+        second.kernel_cache = second.scratch / user
+        second.forget_exports()
+        flag = f"--worker_extra_flag=IngotCompile=--remote-cache={url}"
+        build = second.bazel("build", flag, "//scorer:scorer.ingot")
+        assert url not in build.stderr + repr(build.actions)
+        return second.kernel_stats()
+
+    with second.cache_server("served") as url:
+        author, teammate = build_as("author", url), build_as("teammate", url)
+    assert (teammate["compiled"], teammate["remote_hits"]) == (0, author["compiled"])
+    assert author["compiled"] > 0

@@ -138,10 +138,13 @@ def test_says_how_to_get_an_installer(machine: Machine) -> None:
         ("MODULE.bazel", 'bazel_dep(name="a")\nlocal_path_override(module_name="a")', True),
         ("MODULE.bazel", 'bazel_dep(\n  version = "1",\n  name = "protobuf",\n)', False),
         ("MODULE.bazel", 'bazel_dep(name = "protobuf", repo_name = "rules_cc")', False),
+        ("MODULE.bazel", 'bazel_dep(name = "rules_python")', True),
+        ("MODULE.bazel", 'pip = use_extension(\n"@rules_python//python:pip.bzl", "pip")', False),
+        ("WORKSPACE", 'load("x", "http_archive")\nhttp_archive(name = "rules_ingot")', True),
         ("WORKSPACE", 'local_repository(name = "rules_ingot", path = "..")', True),
         ("WORKSPACE", 'http_archive(name = "rules_cc")', False),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_stand_ins_yield_to_real_dependencies(
     tmp_path: Path, file: str, text: str, expected: bool

@@ -1,21 +1,27 @@
 """A scratch copy of tests/consumer, and what Bazel does in it."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+EXPORT_MNEMONICS = {"IngotCapture", "IngotCompile", "IngotPack"}
 
 
 @dataclass(frozen=True)
 class Action:
     mnemonic: str
     label: str
-    program: str
+    arguments: list[str]
+    environment: dict[str, str]
+    inputs: list[str]
+    outputs: list[str]
     runner: str
     cache_hit: bool
     key: str
@@ -26,10 +32,18 @@ class Invocation:
     status: int
     stdout: str
     stderr: str
-    actions: list[Action]  # Those that Bazel ran or took from its disk cache.
+    actions: list[Action]  # Those that Bazel ran, or took from a disk cache or a remote one.
 
     def mnemonics(self) -> set[str]:
         return {action.mnemonic for action in self.actions}
+
+    def exports(self) -> list[Action]:
+        return [action for action in self.actions if action.mnemonic in EXPORT_MNEMONICS]
+
+    def messages(self) -> list[str]:
+        """The lines that did not come from Bazel itself."""
+        from_bazel = re.compile(r"(ERROR|INFO|WARNING|FAILED):|Target //|Use --|Starting local|$")
+        return [line for line in self.stderr.splitlines() if not from_bazel.match(line)]
 
 
 def read_execution_log(path: Path) -> list[Action]:
@@ -38,11 +52,15 @@ def read_execution_log(path: Path) -> list[Action]:
     actions, decoder, position = [], json.JSONDecoder(), 0
     while (position := text.find("{", position)) >= 0:
         spawn, position = decoder.raw_decode(text, position)
+        variables = spawn.get("environmentVariables", [])
         actions.append(
             Action(
                 mnemonic=spawn["mnemonic"],
                 label=spawn.get("targetLabel", ""),
-                program=spawn["commandArgs"][0],
+                arguments=spawn["commandArgs"],
+                environment={item["name"]: item.get("value", "") for item in variables},
+                inputs=[file["path"] for file in spawn.get("inputs", [])],
+                outputs=spawn.get("listedOutputs", []),
                 runner=spawn["runner"],
                 cache_hit=spawn.get("cacheHit", False),
                 key=spawn.get("digest", {}).get("hash", ""),
@@ -52,26 +70,28 @@ def read_execution_log(path: Path) -> list[Action]:
 
 
 class Workspace:
-    """All workspaces share a disk cache, so that Ingot's tools are built once.
+    """It has no .bazelrc: `flags` only observe Bazel, and keep the test to itself.
 
-    Ingot's own actions stay out of it unless `share_exports` is set: most tests
-    are about what happens when they run.
+    All workspaces share a disk cache, so that C++ is compiled once. Ingot's own
+    actions stay out of it: most tests are about what happens when they run.
     """
 
-    def __init__(self, folder: Path, disk_cache: Path, kernel_cache: Path, rules: Path = ROOT):
-        self.folder = folder / "workspace"
-        self.disk_cache = disk_cache
-        self.kernel_cache = kernel_cache
+    def __init__(self, scratch: Path, rules: Path, disk_cache: Path):
+        self.scratch = scratch
+        self.folder = scratch / "workspace"
         self.rules = rules
-        self.share_exports = False
-        self.flags: list[str] = []
+        self.kernel_cache: Path | None = scratch / "kernels"  # None for the user's own.
+        self.caching = [f"--disk_cache={disk_cache}", "--modify_execution_info=Ingot.*=+no-cache"]
+        self.startup = ["--nohome_rc", f"--output_base={scratch}/output", "--max_idle_secs=900"]
+        self.flags = ["--noshow_progress", "--test_output=errors"]
         self.env = dict(os.environ)
-        self._scratch = folder
         leftovers = shutil.ignore_patterns("bazel-*", "MODULE.bazel.lock")
-        shutil.copytree(ROOT / "tests/consumer", self.folder, ignore=leftovers)
-        for name in ("MODULE.bazel", "WORKSPACE"):
-            self.replace(name, '"../.."', json.dumps(str(rules)))
-        (folder / "downloader.cfg").write_text("block *\n")
+        shutil.copytree(rules / "tests/consumer", self.folder, ignore=leftovers)
+
+    def depend(self, file: str, declaration: str) -> None:
+        """Puts `declaration` in the place of the local path in MODULE.bazel or WORKSPACE."""
+        local = re.search(r"local_\w+\([^)]*\)\n", (self.folder / file).read_text())
+        self.replace(file, local[0], declaration)
 
     def write(self, name: str, text: str) -> None:
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -82,32 +102,37 @@ class Workspace:
         assert old in text
         self.write(name, text.replace(old, new))
 
+    def declare(self, package: str, source: str, **attributes: object) -> None:
+        """Writes a package whose one target, `model`, exports `build` of the Python `source`."""
+        attributes = {
+            "name": "model",
+            "srcs": ["model.py"],
+            "model": "model:build",
+            "entries": ["forward(x: f32[1, 3])"],
+            **attributes,
+        }
+        arguments = "".join(f"    {name} = {value!r},\n" for name, value in attributes.items())
+        self.write(f"{package}/model.py", source)
+        self.write(
+            f"{package}/BUILD.bazel",
+            f'load("@rules_ingot//rules:defs.bzl", "torch_export")\ntorch_export(\n{arguments})\n',
+        )
+
     def output(self, name: str) -> Path:
         return self.folder / "bazel-bin" / name
 
     def _call(self, *arguments: str) -> subprocess.CompletedProcess[str]:
-        startup = ["--nohome_rc", f"--output_base={self._scratch}/output", "--max_idle_secs=900"]
+        command = [self.rules / "tools/bazel", *self.startup, *arguments]
         return subprocess.run(
-            [self.rules / "tools/bazel", *startup, *arguments],
-            cwd=self.folder,
-            env=self.env,
-            capture_output=True,
-            text=True,
+            command, cwd=self.folder, env=self.env, capture_output=True, text=True
         )
 
     def attempt(self, command: str, *arguments: str) -> Invocation:
-        log = self._scratch / "execution.json"
+        log = self.scratch / "execution.json"
         log.unlink(missing_ok=True)
-        flags = [
-            f"--disk_cache={self.disk_cache}",
-            f"--execution_log_json_file={log}",
-            f"--experimental_downloader_config={self._scratch}/downloader.cfg",
-            f"--worker_extra_flag=IngotCompile=--cache={self.kernel_cache}",
-            "--noshow_progress",
-            *self.flags,
-        ]
-        if not self.share_exports:
-            flags.append("--modify_execution_info=Ingot.*=+no-cache")
+        flags = [f"--execution_log_json_file={log}", *self.caching, *self.flags]
+        if self.kernel_cache:
+            flags.append(f"--worker_extra_flag=IngotCompile=--cache={self.kernel_cache}")
         result = self._call(command, *flags, *arguments)
         return Invocation(result.returncode, result.stdout, result.stderr, read_execution_log(log))
 
@@ -116,16 +141,30 @@ class Workspace:
         assert invocation.status == 0, invocation.stdout + invocation.stderr
         return invocation
 
+    def forget_exports(self) -> None:
+        """Makes the next build run Ingot's actions again."""
+        for folder in list(self.folder.glob("bazel-bin/**/_ingot")):
+            shutil.rmtree(folder)
+
     def expunge(self) -> None:
         """Deletes every output and stops the server."""
         assert self._call("clean", "--expunge").returncode == 0
 
+    def ingot(self, *arguments: str | Path) -> str:
+        command = [self.rules / "tools/ingot", *arguments]
+        return subprocess.check_output(command, cwd=self.folder, env=self.env, text=True)
+
     def kernel_stats(self) -> dict[str, int]:
-        command = [ROOT / "tools/ingot", "cache", "stats", "--json", "--dir", self.kernel_cache]
-        return json.loads(subprocess.check_output(command))
+        choice = ["--dir", self.kernel_cache] if self.kernel_cache else []
+        return json.loads(self.ingot("cache", "stats", "--json", *choice))
 
-
-def action_output(invocation: Invocation) -> list[str]:
-    """Returns the lines of a failed build that did not come from Bazel itself."""
-    from_bazel = re.compile(r"(ERROR|INFO|WARNING|FAILED):|Target //|Use --|Starting local|$")
-    return [line for line in invocation.stderr.splitlines() if not from_bazel.match(line)]
+    @contextlib.contextmanager
+    def cache_server(self, name: str) -> Iterator[str]:
+        """Runs `ingot cache serve` on loopback, and gives its URL."""
+        serve = ["cache", "serve", "--dir", self.scratch / name, "--listen", "127.0.0.1:0"]
+        command = [self.rules / "tools/ingot", *serve]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                yield server.stdout.readline().split()[-1]
+            finally:
+                server.terminate()

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import torch
-from activations import doubled_relu
+from layers.doubling import doubled
 
 
 class Scorer(torch.nn.Module):
@@ -14,4 +14,4 @@ class Scorer(torch.nn.Module):
         self.linear = torch.nn.Linear(sizes["features"], 1)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return doubled_relu(self.linear(x))
+        return doubled(self.linear(x))

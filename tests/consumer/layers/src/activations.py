@@ -1,5 +1,5 @@
 import torch
 
 
-def doubled_relu(x: torch.Tensor) -> torch.Tensor:
-    return 2 * torch.relu(x)
+def activate(x: torch.Tensor) -> torch.Tensor:
+    return torch.relu(x)

@@ -1,0 +1,5 @@
+#include <cstdio>
+
+float TripledScore();
+
+int main() { std::printf("%g\n", TripledScore()); }

@@ -1,0 +1,11 @@
+"""The wheel's `ingot` command: tools/ingot, capturing with the Python that it is installed in."""
+
+import os
+import sys
+from pathlib import Path
+
+
+def main() -> None:
+    wrapper = Path(__file__).parent / "_release/tools/ingot"
+    os.environ.setdefault("INGOT_PYTHON", sys.executable)
+    os.execv(wrapper, [wrapper, *sys.argv[1:]])
