@@ -56,8 +56,8 @@ ELEMENTWISE = {
     "shr": (torch.bitwise_right_shift, INTEGERS),
     "div": (_divide, NUMBERS),
     "fmod": (_fmod, NUMBERS),
-    "max": (torch.maximum, ORDERED),
-    "min": (torch.minimum, ORDERED),
+    "max": (lambda a, b: torch.where(a == b, a, torch.maximum(a, b)), ORDERED),
+    "min": (lambda a, b: torch.where(a == b, a, torch.minimum(a, b)), ORDERED),
 }
 
 

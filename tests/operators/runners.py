@@ -1,0 +1,59 @@
+"""Two ways to run what was captured: the reference interpreter, and a compiled program."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import ingot
+
+from compiler.capture.weights import write_safetensors
+
+from .agreement import tensors_in
+from .interpreter import GraphFile
+
+CPU_VARIANTS = ("avx512", "avx2", "baseline")
+
+
+def interpreted(captured):
+    """`run(entry, inputs)`, which gives the flat results."""
+    return GraphFile(captured.graph, captured.tensors).run
+
+
+def run_tool(variable, *arguments, **environment):
+    command = [os.environ[variable], *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+    assert done.returncode == 0, f"{variable} exited with {done.returncode}: {done.stderr[:4000]}"
+
+
+def build(captured, folder, cpu=None, flags=()):
+    """Compiles and packs it, for one CPU variant if `cpu` names one. Returns the program's path."""
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    graph, weights, code = folder / "graph.json", folder / "weights", folder / "code"
+    graph.write_text(captured.graph_text())
+    with weights.open("wb") as file:
+        write_safetensors(captured.tensors, file)
+    cache = os.environ.get("INGOT_TEST_CACHE") or Path(os.environ["TEST_TMPDIR"]) / "kernels"
+    options = ["--graph", graph, "--out-code", code, "--cache", cache, *flags]
+    run_tool("INGOT_COMPILE", *options, *(["--cpu-variant", cpu] if cpu else []))
+    program = folder / "program.ingot"
+    run_tool("INGOT", "pack", "--code", code, "--captured-weights", weights, "--out", program)
+    return program
+
+
+def best_cpu():
+    flags = Path("/proc/cpuinfo").read_text().split()
+    return "avx512" if "avx512vl" in flags else "avx2" if "avx2" in flags else "baseline"
+
+
+def load(captured, folder, cpu=None, device="cpu"):
+    """The compiled program, as `ingot.load` gives it."""
+    cpu = cpu or best_cpu()
+    path = build(captured, folder, cpu, ["--cuda-arch", "sm_80"] if device == "cuda" else [])
+    return ingot.load(path, device=device, threads=2)
+
+
+def compiled(captured, folder, cpu=None, device="cpu"):
+    """`run(entry, inputs)`, which gives the flat results."""
+    program = load(captured, folder, cpu, device)
+    return lambda entry, inputs: [x.cpu() for x in tensors_in(getattr(program, entry)(*inputs))]

@@ -1,0 +1,99 @@
+"""Runs OpInfo samples through Ingot. Each ends right, refused, or wrong."""
+
+import enum
+import random
+import tempfile
+import traceback
+from dataclasses import dataclass
+
+from compiler.capture.capture import capture
+from compiler.capture.entries import Entry, TensorSpec, dimension
+from compiler.capture.errors import Refusal
+
+from . import runners
+from .agreement import assert_agree, assert_same_zeros
+from .samples import Sample
+
+
+class Verdict(enum.Enum):
+    RIGHT = "right"
+    REFUSED = "refused"
+    WRONG = "wrong"
+
+
+@dataclass
+class Outcome:
+    sample: Sample
+    verdict: Verdict
+    reason: str = ""
+
+
+def _entry(name, sample, dynamic):
+    """With `dynamic`, one of the first input's sizes is a dimension, wherever it appears."""
+    sizes = [n for x in sample.inputs[:1] for n in x.shape if n > 1 and dynamic]
+    varied = random.Random(sample.label).sample(sizes, min(len(sizes), 1))
+    arguments = {
+        f"x{i}": TensorSpec(x.dtype, tuple(dimension(f"N{n}") if n in varied else n for n in x.shape))
+        for i, x in enumerate(sample.inputs)
+    }
+    return Entry(name, arguments), {f"N{n}": (n, n + 20) for n in varied}
+
+
+def _capture(samples, dynamic):
+    """One program, in which the i-th sample is the entry `sample_i`."""
+    functions = {f"sample_{i}": sample.function for i, sample in enumerate(samples)}
+    entries, dims = [], {}
+    for name, sample in zip(functions, samples, strict=True):
+        entry, own = _entry(name, sample, dynamic)
+        entries.append(entry)
+        dims |= own
+    return capture(functions, entries, dims)
+
+
+def _judge(sample, run, entry):
+    try:
+        actual = run(entry, [x.clone() for x in sample.inputs])
+        assert_agree(actual, sample.function, sample.inputs)
+        if sample.signed_zeros:
+            assert_same_zeros(actual, sample.expected)
+    except Exception as error:
+        return Outcome(sample, Verdict.WRONG, "".join(traceback.format_exception_only(error)))
+    return Outcome(sample, Verdict.RIGHT)
+
+
+def interpret(sample, dynamic=False):
+    try:
+        captured = _capture([sample], dynamic)
+    except Refusal as refusal:
+        return Outcome(sample, Verdict.REFUSED, refusal.message(""))
+    return _judge(sample, runners.interpreted(captured), "sample_0")
+
+
+def run_compiled(samples, dynamic=False, **options):
+    """Builds samples that are not refused into one program, or into more if that fails."""
+    if not samples:
+        return []
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            run = runners.compiled(_capture(samples, dynamic), folder, **options)
+        except AssertionError as error:
+            if len(samples) == 1:
+                return [Outcome(samples[0], Verdict.WRONG, str(error))]
+            halves = samples[: len(samples) // 2], samples[len(samples) // 2 :]
+            return [outcome for half in halves for outcome in run_compiled(half, dynamic, **options)]
+        return [_judge(sample, run, f"sample_{i}") for i, sample in enumerate(samples)]
+
+
+def sweep(samples, dynamic=False, compile=True, batch=100, **options):
+    """Yields an outcome for each sample. What the interpreter gets right is compiled too."""
+    waiting = []
+    for sample in samples:
+        outcome = interpret(sample, dynamic)
+        if compile and outcome.verdict is Verdict.RIGHT:
+            waiting.append(sample)
+        else:
+            yield outcome
+        if len(waiting) == batch:
+            yield from run_compiled(waiting, dynamic, **options)
+            waiting = []
+    yield from run_compiled(waiting, dynamic, **options)
