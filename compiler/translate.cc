@@ -88,6 +88,12 @@ std::vector<lower::KernelSource> PlanCalls(const graph::Graph& graph,
                              lower::Lower(function, device, kernels));
     }
   }
+  if (!module.derived.empty()) {
+    (device == lower::Device::kCpu ? description.prepare_cpu
+                                   : description.prepare_cuda) =
+        plan::MakePreparation(
+            lower::Lower(module.functions.back(), device, kernels));
+  }
   return kernels.kernels();
 }
 

@@ -57,10 +57,25 @@ Scalar Evaluator::Compute(ir::Value value, const Index& index) {
                           graph_.TypeOf(node.operands[0]).shape[axis]);
     return Evaluate(node.operands[0], source);
   }
+  if (node.op == Op::kPad) return ComputePad(node, index);
   if (node.kind() == OpKind::kElementwise)
     return ComputeElementwise(node, index);
   if (node.kind() == OpKind::kReduction) return ComputeReduction(node, index);
   throw InternalError(Cat(ir::Info(node.op).name, " is read before it runs"));
+}
+
+Scalar Evaluator::ComputePad(const Node& node, Index index) {
+  const ir::Type& type = graph_.TypeOf(node.operands[0]);
+  const int axis = node.Literal(0);
+  const Size wanted = index[axis] - node.sizes[1];
+  index[axis] = ir::Max(ir::Min(wanted, type.shape[axis] - 1), 0);
+  const Scalar nearest = Evaluate(node.operands[0], index);
+  const Scalar inside =
+      tree_.Spell(ir::Apply(ir::AtomKind::kEq, wanted, index[axis]));
+  return tree_.Define(LoopTree::Deeper(nearest.scope, inside.scope),
+                      ScalarType(type.dtype),
+                      Cat(inside.text, " ? ", nearest.text, " : ",
+                          Literal(type.dtype, node.text)));
 }
 
 Scalar Evaluator::ComputeElementwise(const Node& node, const Index& index) {

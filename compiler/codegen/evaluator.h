@@ -42,6 +42,7 @@ class Evaluator {
 
  private:
   Scalar Compute(ir::Value value, const Index& index);
+  Scalar ComputePad(const ir::Node& node, Index index);
   Scalar ComputeElementwise(const ir::Node& node, const Index& index);
   Scalar ComputeReduction(const ir::Node& node, Index index);
   void Note(const ir::Node& node);

@@ -103,11 +103,11 @@ std::string LoopTree::SpellAtom(const ir::AtomPtr& atom, Scope*& scope) {
     return variable.name;
   }
   std::string name = Cat("index_", ir::AtomName(atom->kind));
+  ir::Contains(whole, [&](const ir::Atom& inner) {
+    if (inner.is_variable()) divided_.insert(inner.id);
+    return false;
+  });
   if (atom->kind == AtomKind::kFloorDiv || atom->kind == AtomKind::kMod) {
-    ir::Contains(whole, [&](const ir::Atom& inner) {
-      if (inner.is_variable()) divided_.insert(inner.id);
-      return false;
-    });
     if (ir::ProvablyAtMost(0, atom->left) &&
         ir::ProvablyAtMost(0, atom->right)) {
       name += "_natural";

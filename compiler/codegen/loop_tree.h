@@ -58,7 +58,8 @@ class LoopTree {
   // kernel goes into the pointer, so that more launches share one kernel.
   Scalar Element(int buffer, DType dtype, const ir::Size& offset);
 
-  // Whether an index divides the loop's variable, which defeats vectorising.
+  // Whether an index divides or clamps the loop's variable, which defeats
+  // vectorising.
   bool Divides(const Scope* loop) const;
 
   // The body's arguments start at args[first_argument].

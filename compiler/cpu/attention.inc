@@ -23,17 +23,53 @@ struct Attention {
   Operand k;
   Operand v;
   Operand bias;  // Null if there is none; `position` steps through queries.
+  Multiply multiply;
 };
 
 constexpr i64 kQueries = Tile::kColumns;
 constexpr i64 kKeys = 96;
 constexpr i64 kMaxWidth = 256;
 
+using Integers = u32 __attribute__((ext_vector_type(16)));
+
 // exp(x) for x up to 0. Terms too small to be normal cannot change the sum.
-INLINE f32 weight_of(f32 x) {
-  const bool vanishes = x < -87;
-  const f32 weight = exp_normal(vanishes ? 0 : x);
-  return vanishes ? 0 : weight;
+INLINE void exponentiate(Vector& x) {
+  const auto vanishes = x < -87;
+  const Vector clamped = vanishes ? 0 : x;
+  const Vector rounded = multiply_add<Vector>(clamped, 1.44269504F, kRounder);
+  const Vector r = multiply_add<Vector>(rounded - kRounder, -0.693147181F, clamped);
+  constexpr f32 kSeries[] = {0.00836656988F, 0.0416662842F, 0.166665435F, 0.5F, 1, 1};
+  Vector sum = 0.00139464217F;
+#pragma unroll
+  for (const f32 coefficient : kSeries) sum = multiply_add<Vector>(sum, r, coefficient);
+  const Integers scale = (__builtin_bit_cast(Integers, rounded) + 127) << 23;
+  x = vanishes ? 0 : sum * __builtin_bit_cast(Vector, scale);
+}
+
+// target[j][i] = source[i][j], for `rows` by `columns` elements.
+static __attribute__((noinline)) void transpose(const f32* source, i64 source_row, i64 rows,
+                                                i64 columns, f32* target, i64 target_row) {
+  typedef f32 Four __attribute__((ext_vector_type(4), aligned(4)));
+  for (i64 i = 0; i < rows; i += 4) {
+    i64 j = 0;
+    for (; i + 4 <= rows && j + 4 <= columns; j += 4) {
+      const auto row = [&](int r) { return *(const Four*)(source + (i + r) * source_row + j); };
+      const auto column = [&](int c) -> Four& { return *(Four*)(target + (j + c) * target_row + i); };
+      const Four low01 = __builtin_shufflevector(row(0), row(1), 0, 4, 1, 5);
+      const Four low23 = __builtin_shufflevector(row(2), row(3), 0, 4, 1, 5);
+      const Four high01 = __builtin_shufflevector(row(0), row(1), 2, 6, 3, 7);
+      const Four high23 = __builtin_shufflevector(row(2), row(3), 2, 6, 3, 7);
+      column(0) = __builtin_shufflevector(low01, low23, 0, 1, 4, 5);
+      column(1) = __builtin_shufflevector(low01, low23, 2, 3, 6, 7);
+      column(2) = __builtin_shufflevector(high01, high23, 0, 1, 4, 5);
+      column(3) = __builtin_shufflevector(high01, high23, 2, 3, 6, 7);
+    }
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (; j < columns; ++j) {
+#pragma clang loop vectorize(disable) unroll(disable)
+      for (i64 r = i; r < index_min(i + 4, rows); ++r) target[j * target_row + r] = source[r * source_row + j];
+    }
+  }
 }
 
 INLINE const f32* head_of(const Operand& operand, i64 batch, i64 head) {
@@ -42,163 +78,213 @@ INLINE const f32* head_of(const Operand& operand, i64 batch, i64 head) {
 
 // Up to 64 queries of one head.
 struct QueryBlock {
-  alignas(64) f32 q[kQueries / kLanes][kMaxWidth][kLanes];
-  alignas(64) f32 scores[kKeys][kQueries];
-  alignas(64) f32 weights[kQueries / kLanes][kKeys][kLanes];
-  alignas(64) f32 mixed[kMaxWidth][kQueries];
-  alignas(64) f32 largest[kQueries];
-  alignas(64) f32 total[kQueries];
+  using Line = Vector[kStripPanels];
+  alignas(64) Line q[kMaxWidth];
+  Line scores[kKeys];
+  Line mixed[kMaxWidth];
+  Line largest;
+  Line total;
   i64 first;
   i64 count;
   i64 panels;
 
-  // Spare lanes repeat the last query.
-  METHOD i64 QueryOf(i64 lane) const { return first + index_min(lane, count - 1); }
-
   METHOD void Start(const Attention& p, const f32* queries) {
-    for (i64 lane = 0; lane < panels * kLanes; ++lane) {
-      const f32* query = queries + QueryOf(lane) * p.q.position;
-#pragma clang loop vectorize(disable) unroll_count(8)
-      for (i64 d = 0; d < p.key_width; ++d) {
-        q[lane / kLanes][d][lane % kLanes] = query[d];
-      }
-      largest[lane] = -INFINITE;
-      total[lane] = 0;
+    for (i64 d = 0; count % kLanes != 0 && d < p.key_width; ++d) q[d][panels - 1] = 0;
+    transpose(queries + first * p.q.position, p.q.position, count, p.key_width, (f32*)q, kQueries);
+    for (i64 j = 0; j < kStripPanels; ++j) {
+      largest[j] = -INFINITE;
+      total[j] = 0;
+    }
+  }
+
+  // `bias` has one number for each key.
+  METHOD void Scale(f32 scale, const f32* bias, i64 keys) {
+    for (i64 j = 0; j < panels; ++j) {
+#pragma unroll 4
+      for (i64 s = 0; s < keys; ++s) scores[s][j] = scores[s][j] * scale + bias[s];
     }
   }
 
   METHOD void AddBias(const Attention& p, const f32* bias, i64 keys) {
-    if (p.bias.position == 0) {
-      for (i64 s = 0; s < keys; ++s) {
-        for (i64 j = 0; j < panels; ++j) ((Vector*)scores[s])[j] += bias[s];
-      }
-      return;
-    }
-    for (i64 lane = 0; lane < count; ++lane) {
-      const f32* row = bias + (first + lane) * p.bias.position;
-      // Most rows of most masks hide nothing.
+    for (i64 lane = 0; lane < count; lane += kLanes) {
+      const f32* rows = bias + (first + lane) * p.bias.position;
+      const i64 lanes = index_min(kLanes, count - lane);
+      // Most parts of most masks hide nothing.
       u32 any = 0;
-      for (i64 s = 0; s < keys; ++s) any |= bits_of(row[s]);
+      for (i64 i = 0; i < lanes && any << 1 == 0; ++i) {
+#pragma clang loop interleave(disable)
+        for (i64 s = 0; s < keys; ++s) any |= bits_of(rows[i * p.bias.position + s]);
+      }
       if (any << 1 == 0) continue;
-#pragma clang loop vectorize(disable) unroll_count(4)
-      for (i64 s = 0; s < keys; ++s) scores[s][lane] += row[s];
+      alignas(64) Vector turned[kKeys];
+      for (i64 s = 0; lanes < kLanes && s < keys; ++s) turned[s] = 0;
+      transpose(rows, p.bias.position, lanes, keys, (f32*)turned, kLanes);
+      for (i64 s = 0; s < keys; ++s) scores[s][lane / kLanes] += turned[s];
     }
   }
 
   METHOD void HideLaterKeys(i64 first_key, i64 keys) {
+    const Vector lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     for (i64 s = index_max(first + 1 - first_key, 0); s < keys; ++s) {
-      const i64 earlier_queries = index_min(first_key + s - first, count);
-      for (i64 lane = 0; lane < earlier_queries; ++lane) {
-        scores[s][lane] = -INFINITE;
+      for (i64 j = 0; j < panels; ++j) {
+        const f32 earlier_queries = (f32)(first_key + s - first - j * kLanes);
+        scores[s][j] = lanes < earlier_queries ? -INFINITE : scores[s][j];
       }
     }
   }
 
   // Turns one panel's scores into weights, relative to the largest score so
   // far, and rescales what earlier keys contributed to match.
-  METHOD void Weigh(i64 panel, i64 keys, i64 mixed_rows) {
-    const i64 lane = panel * kLanes;
-    const Vector before = *(Vector*)&largest[lane];
-    Vector after = before;
-    for (i64 s = 0; s < keys; ++s) {
-      const Vector score = *(Vector*)&scores[s][lane];
-      after = score > after ? score : after;
+  METHOD void Weigh(i64 j, i64 keys, i64 mixed_rows) {
+    Vector after = largest[j];
+    Vector other = after;
+    for (i64 s = 0; s < keys; s += 2) {
+      const Vector neighbour = scores[index_min(s + 1, keys - 1)][j];
+      after = scores[s][j] > after ? scores[s][j] : after;
+      other = neighbour > other ? neighbour : other;
     }
-    *(Vector*)&largest[lane] = after;
+    after = other > after ? other : after;
     const Vector shift = after == -INFINITE ? 0 : after;
-    f32* const panel_weights = weights[panel][0];
-    for (i64 s = 0; s < keys; ++s) {
-      ((Vector*)panel_weights)[s] = *(Vector*)&scores[s][lane] - shift;
-    }
-    VECTORIZE
-    for (i64 i = 0; i < keys * kLanes; ++i) {
-      panel_weights[i] = weight_of(panel_weights[i]);
-    }
     Vector sum = 0;
-    for (i64 s = 0; s < keys; ++s) sum += ((Vector*)panel_weights)[s];
-    Vector rescale = before - shift;
-    if (mixed_rows > 0) {
-      VECTORIZE
-      for (i64 i = 0; i < kLanes; ++i) {
-        ((f32*)&rescale)[i] = weight_of(((f32*)&rescale)[i]);
-      }
-      for (i64 e = 0; e < mixed_rows; ++e) *(Vector*)&mixed[e][lane] *= rescale;
-      sum += *(Vector*)&total[lane] * rescale;
+#pragma unroll 2
+    for (i64 s = 0; s < keys; ++s) {
+      Vector weight = scores[s][j] - shift;
+      exponentiate(weight);
+      sum += scores[s][j] = weight;
     }
-    *(Vector*)&total[lane] = sum;
+    if (mixed_rows > 0) {
+      Vector rescale = largest[j] - shift;
+      exponentiate(rescale);
+      for (i64 e = 0; e < mixed_rows; ++e) mixed[e][j] *= rescale;
+      sum += total[j] * rescale;
+    }
+    largest[j] = after;
+    total[j] = sum;
   }
 
   METHOD void Finish(const Attention& p, f32* out) {
     for (i64 j = 0; j < panels; ++j) {
-      const Vector sum = ((Vector*)total)[j];
-      const Vector inverse = 1 / (sum == 0 ? 1 : sum);
-      for (i64 e = 0; e < p.value_width; ++e) ((Vector*)mixed[e])[j] *= inverse;
+      const Vector inverse = 1 / (total[j] == 0 ? 1 : total[j]);
+      for (i64 e = 0; e < p.value_width; ++e) mixed[e][j] *= inverse;
     }
-    for (i64 lane = 0; lane < count; ++lane) {
-      f32* row = out + (first + lane) * p.heads * p.value_width;
-#pragma clang loop vectorize(disable) unroll_count(8)
-      for (i64 e = 0; e < p.value_width; ++e) row[e] = mixed[e][lane];
-    }
+    const i64 row = p.heads * p.value_width;
+    transpose((f32*)mixed, kQueries, p.value_width, count, out + first * row, row);
   }
 };
 
-static __attribute__((noinline)) void attend(const Attention& p, i64 batch,
-                                             i64 head, i64 first_query) {
+static __attribute__((noinline)) void attend(const Attention& p, i64 batch, i64 head,
+                                             i64 first_query, i64 count) {
+  static constexpr f32 kNoBias[kKeys] = {};
   QueryBlock block;
   block.first = first_query;
-  block.count = index_min(kQueries, p.queries - first_query);
-  block.panels = (block.count + kLanes - 1) / kLanes;
+  block.count = count;
+  block.panels = ceil_div(count, kLanes);
   block.Start(p, head_of(p.q, batch, head));
-  const f32 scale = f32_from_bits(p.scale_bits);
-  const i64 visible =
-      p.causal ? index_min(p.keys, first_query + block.count) : p.keys;
+  const f32* bias = p.bias.data == nullptr ? nullptr : head_of(p.bias, batch, head);
+  const bool varies = bias != nullptr && p.bias.position != 0;
+  const i64 visible = p.causal ? index_min(p.keys, first_query + count) : p.keys;
+  const i64 step = visible == 0 ? 1 : ceil_div(visible, ceil_div(visible, kKeys));
   i64 key = 0;
   do {
-    const i64 keys = index_min(kKeys, visible - key);
-    multiply_block({.a = head_of(p.k, batch, head) + key * p.k.position,
-                    .a_row = p.k.position,
-                    .a_step = 1,
-                    .b = block.q[0][0],
-                    .b_panel = kMaxWidth * kLanes,
-                    .c = block.scores[0],
-                    .depth = p.key_width,
-                    .ahead = (const char*)&block},
-                   keys, block.panels);
+    const i64 keys = index_min(step, visible - key);
+    const f32* values = head_of(p.v, batch, head) + key * p.v.position;
+    p.multiply({.a = head_of(p.k, batch, head) + key * p.k.position,
+                .a_row = p.k.position,
+                .a_step = 1,
+                .b = (f32*)block.q,
+                .b_panel = kLanes,
+                .b_step = kQueries,
+                .c = (f32*)block.scores,
+                .depth = p.key_width,
+                .ahead = (const char*)block.q},
+               keys, block.panels);
     for (i64 s = 0; s < keys; ++s) {
-      for (i64 j = 0; j < block.panels; ++j) ((Vector*)block.scores[s])[j] *= scale;
+      for (i64 e = 0; e < p.value_width; e += kLanes) __builtin_prefetch(values + s * p.v.position + e);
     }
-    if (p.bias.data != nullptr) {
-      block.AddBias(p, head_of(p.bias, batch, head) + key, keys);
-    }
+    block.Scale(f32_from_bits(p.scale_bits), bias == nullptr || varies ? kNoBias : bias + key, keys);
+    if (varies) block.AddBias(p, bias + key, keys);
     if (p.causal) block.HideLaterKeys(key, keys);
-    for (i64 j = 0; j < block.panels; ++j) {
-      block.Weigh(j, keys, key == 0 ? 0 : p.value_width);
-    }
-    multiply_block({.a = head_of(p.v, batch, head) + key * p.v.position,
-                    .a_row = 1,
-                    .a_step = p.v.position,
-                    .b = block.weights[0][0],
-                    .b_panel = kKeys * kLanes,
-                    .c = block.mixed[0],
-                    .depth = keys,
-                    .accumulate = key > 0,
-                    .ahead = (const char*)&block},
-                   p.value_width, block.panels);
-    key += kKeys;
+    for (i64 j = 0; j < block.panels; ++j) block.Weigh(j, keys, key == 0 ? 0 : p.value_width);
+    p.multiply({.a = values,
+                .a_row = 1,
+                .a_step = p.v.position,
+                .b = (f32*)block.scores,
+                .b_panel = kLanes,
+                .b_step = kQueries,
+                .c = (f32*)block.mixed,
+                .depth = keys,
+                .accumulate = key > 0,
+                .ahead = (const char*)block.scores},
+               p.value_width, block.panels);
+    key += step;
   } while (key < visible);
   block.Finish(p, p.out + (batch * p.queries * p.heads + head) * p.value_width);
 }
 
+// One query would leave 15 lanes idle, so here the lanes run along its width.
+static __attribute__((noinline)) void attend_alone(const Attention& p, i64 batch, i64 head,
+                                                   i64 query) {
+  const f32* q = head_of(p.q, batch, head) + query * p.q.position;
+  const f32* bias = p.bias.data == nullptr ? nullptr : head_of(p.bias, batch, head) + query * p.bias.position;
+  const i64 visible = p.causal ? index_min(p.keys, query + 1) : p.keys;
+  f32* out = p.out + ((batch * p.queries + query) * p.heads + head) * p.value_width;
+  for (i64 e = 0; e < p.value_width; e += kLanes) *(Vector*)(out + e) = 0;
+  f32 largest = -INFINITE;
+  f32 total = 0;
+  for (i64 key = 0; key < visible; key += kLanes - 1) {
+    // The last lane rescales what earlier keys contributed.
+    const i64 keys = index_min(kLanes - 1, visible - key);
+    Vector weights = largest;
+#pragma nounroll
+    for (i64 s = 0; s < keys; ++s) {
+      const f32* k = head_of(p.k, batch, head) + (key + s) * p.k.position;
+      Vector sums = 0;
+#pragma nounroll
+      for (i64 d = 0; d < p.key_width; d += kLanes) {
+        sums = multiply_add(*(const Vector*)(q + d), *(const Vector*)(k + d), sums);
+      }
+      const auto eight = sums.lo + sums.hi;
+      const auto four = eight.lo + eight.hi;
+      const f32 score = (four.x + four.y + (four.z + four.w)) * f32_from_bits(p.scale_bits) +
+                        (bias == nullptr ? 0 : bias[key + s]);
+      ((f32*)&weights)[s] = score;
+      largest = score > largest ? score : largest;
+    }
+    weights -= largest == -INFINITE ? 0 : largest;
+    exponentiate(weights);
+    const f32* weight = (const f32*)&weights;
+    total *= weight[kLanes - 1];
+    for (i64 s = 0; s < keys; ++s) total += weight[s];
+    for (i64 e = 0; e < p.value_width; e += kLanes) {
+      const f32* v = head_of(p.v, batch, head) + key * p.v.position + e;
+      Vector sum = 0;
+#pragma nounroll
+      for (i64 s = 0; s < keys; ++s) {
+        sum = multiply_add<Vector>(weight[s], *(const Vector*)(v + s * p.v.position), sum);
+      }
+      *(Vector*)(out + e) = *(Vector*)(out + e) * weight[kLanes - 1] + sum;
+    }
+  }
+  for (i64 e = 0; e < p.value_width; e += kLanes) *(Vector*)(out + e) /= total == 0 ? 1 : total;
+}
+
 KERNEL ingot_kernel(const i64* args, const Context* context) {
   const Attention& p = *(const Attention*)args;
-  const i64 blocks = (p.queries + kQueries - 1) / kQueries;
-  const i64 work = index_min(p.queries + kLanes, kQueries) * p.keys *
-                   (p.key_width + p.value_width + kLanes);
+  if (p.queries == 0) return;
+  const bool alone = p.queries <= 2 && p.key_width % kLanes == 0 && p.value_width % kLanes == 0;
+  const i64 blocks = alone ? p.queries : ceil_div(p.queries, kQueries);
+  const i64 share = alone ? 1 : ceil_div(ceil_div(p.queries, blocks), kLanes) * kLanes;
+  const i64 work = (share + 2) * p.keys * (p.key_width + p.value_width + kLanes);
   for_ranges(context, p.batches * p.heads * blocks, work,
-             [&](i64 begin, i64 end) {
+             [&](i64 begin, i64 end, i64) __attribute__((noinline)) {
                for (i64 i = begin; i < end; ++i) {
-                 attend(p, i / p.heads / blocks, i % p.heads,
-                        i / p.heads % blocks * kQueries);
+                 const i64 batch = i / p.heads / blocks;
+                 const i64 first = i / p.heads % blocks * share;
+                 if (alone) {
+                   attend_alone(p, batch, i % p.heads, first);
+                 } else {
+                   attend(p, batch, i % p.heads, first, index_min(share, p.queries - first));
+                 }
                }
              });
 }

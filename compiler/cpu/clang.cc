@@ -28,6 +28,7 @@ std::vector<std::string> Flags(format::CpuVariant variant) {
           "-ffp-contract=off",  // Eager rounds after every operator.
           "-fno-math-errno",
           "-fno-strict-aliasing",
+          "-fmax-type-align=4",
           "-fPIE",
           "-ffreestanding",
           "-nostdinc",

@@ -31,7 +31,7 @@ struct Tile {
   }
 };
 
-// Calls body(begin, end) over 0..count-1, on several threads if that pays.
+// Calls body(begin, end, thread) over 0..count-1, on several threads if that pays.
 // `work` is roughly the scalar operations in one iteration.
 template <class Body>
 INLINE void for_ranges(const Context* context, i64 count, i64 work,
@@ -43,7 +43,7 @@ INLINE void for_ranges(const Context* context, i64 count, i64 work,
   const f32 worthwhile = (f32)count * (f32)work / kWorkPerTask;
   if (worthwhile < (f32)tasks) tasks = (i64)worthwhile;
   if (count < tasks) tasks = count;
-  if (tasks <= 1) return body(0, count);
+  if (tasks <= 1) return body(0, count, 0);
   if (tasks > context->threads) tasks -= tasks % context->threads;
   const struct Split {
     const Body& body;
@@ -52,10 +52,10 @@ INLINE void for_ranges(const Context* context, i64 count, i64 work,
   } split = {body, count / tasks, count % tasks};
   context->parallel(
       context,
-      [](const void* closure, i64 task, i64) {
+      [](const void* closure, i64 task, i64 thread) {
         const Split& s = *(const Split*)closure;
         const i64 begin = task * s.share + (task < s.extra ? task : s.extra);
-        s.body(begin, begin + s.share + (task < s.extra));
+        s.body(begin, begin + s.share + (task < s.extra), thread);
       },
       &split, tasks);
 }

@@ -12,14 +12,29 @@ constexpr std::string_view kDialect =
 constexpr std::string_view kMath =
 #include "compiler/cpu/math.quoted.inc"
     ;
-constexpr std::string_view kRegisterTile =
-#include "compiler/cpu/register_tile.quoted.inc"
+constexpr std::string_view kProducts =
+#include "compiler/cpu/products.quoted.inc"
+    ;
+constexpr std::string_view kMultiply =
+#include "compiler/cpu/multiply.quoted.inc"
     ;
 constexpr std::string_view kMatmul =
 #include "compiler/cpu/matmul.quoted.inc"
     ;
 constexpr std::string_view kAttention =
 #include "compiler/cpu/attention.quoted.inc"
+    ;
+constexpr std::string_view kConvolutions =
+#include "compiler/cpu/convolutions.quoted.inc"
+    ;
+constexpr std::string_view kDirectConvolution =
+#include "compiler/cpu/direct_convolution.quoted.inc"
+    ;
+constexpr std::string_view kWinograd =
+#include "compiler/cpu/winograd.quoted.inc"
+    ;
+constexpr std::string_view kWinogradPanels =
+#include "compiler/cpu/winograd_panels.quoted.inc"
     ;
 
 }  // namespace
@@ -32,7 +47,7 @@ std::string KernelSource(const codegen::KernelBody& body) {
 
 KERNEL ingot_kernel(const i64* args, const Context* context) {
   for_ranges(context, args[0], args[1],
-             [=](i64 begin, i64 end) { body(args, context, begin, end); });
+             [=](i64 begin, i64 end, i64) { body(args, context, begin, end); });
 }
 )");
 }
@@ -44,9 +59,23 @@ std::string EpilogueSource(const codegen::KernelBody& body) {
       body.text, "}\n");
 }
 
-std::string MatmulSource() { return Cat(kRegisterTile, "\n", kMatmul); }
-
-std::string AttentionSource() { return Cat(kRegisterTile, "\n", kAttention); }
+LibrarySource SourceOf(Library kernel) {
+  switch (kernel) {
+    case Library::kMultiply:
+      return {"multiply", Cat(kProducts, kMultiply)};
+    case Library::kMatmul:
+      return {"matmul", Cat(kProducts, kMatmul)};
+    case Library::kAttention:
+      return {"attention", Cat(kProducts, kAttention)};
+    case Library::kDirectConvolution:
+      return {"convolution", Cat(kProducts, kConvolutions, kDirectConvolution)};
+    case Library::kWinograd:
+      return {"winograd", Cat(kProducts, kConvolutions, kWinograd)};
+    case Library::kWinogradPanels:
+      break;
+  }
+  return {"winograd_panels", Cat(kProducts, kWinogradPanels)};
+}
 
 const std::string& Prelude() {
   static const std::string kPrelude =

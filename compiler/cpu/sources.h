@@ -14,8 +14,21 @@ inline constexpr int kFirstBodyArgument = 2;
 
 std::string KernelSource(const codegen::KernelBody& body);
 std::string EpilogueSource(const codegen::KernelBody& body);
-std::string MatmulSource();
-std::string AttentionSource();
+
+// The hand-written kernels, which serve every shape.
+enum class Library : uint8_t {
+  kMultiply,
+  kMatmul,
+  kAttention,
+  kDirectConvolution,
+  kWinograd,
+  kWinogradPanels
+};
+struct LibrarySource {
+  std::string name;
+  std::string text;
+};
+LibrarySource SourceOf(Library kernel);
 
 // What goes before each of those.
 const std::string& Prelude();

@@ -37,6 +37,11 @@ Shape PanelShape(const Shape& shape) {
   return panels;
 }
 
+Shape WinogradShape(const Shape& filters) {
+  constexpr int64_t kPoints = 16;
+  return PanelShape({kPoints, filters[1], filters[0]});
+}
+
 Value Builder::Add(Op op, std::vector<Value> operands, Type type,
                    std::vector<Size> sizes, std::string text) {
   const Value result = function_.NewValue(std::move(type));
@@ -77,6 +82,13 @@ Value Builder::Reduce(Op op, Value value, int axis) {
   Type type = TypeOf(value);
   type.shape[axis] = 1;
   return Add(op, {value}, type, {axis});
+}
+
+Value Builder::Slice(Value value, int axis, const Size& start,
+                     const Size& count, const Size& step) {
+  Type type = TypeOf(value);
+  type.shape[axis] = count;
+  return Add(Op::kSlice, {value}, type, {axis, start, step});
 }
 
 void ForEachUse(const Node& node, const std::function<void(Value)>& visit) {

@@ -79,10 +79,15 @@ struct Module {
   std::vector<Weight> weights;
   std::vector<Type> states;
   std::vector<Function> functions;
+  // What `derived<i>()` gives: the results of the last function, if any.
+  std::vector<Type> derived;
 };
 
 // The shape of `panels` for a [..., K, N] operand: [..., ceil(N / 16), K, 16].
 Shape PanelShape(const Shape& shape);
+
+// The shape of `winograd_panels` for [N, C, 3, 3] filters.
+Shape WinogradShape(const Shape& filters);
 
 // Appends single-result nodes to a list.
 class Builder {
@@ -101,6 +106,8 @@ class Builder {
   Value Broadcast(Value value, Shape shape);
   Value Permute(Value value, const std::vector<int>& axes);
   Value Reduce(Op op, Value value, int axis);
+  Value Slice(Value value, int axis, const Size& start, const Size& count,
+              const Size& step = 1);
   // Makes the node that defined the last value define `value` instead.
   void RenameLast(Value value) { nodes_.back().results = {value}; }
 

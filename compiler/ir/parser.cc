@@ -24,6 +24,8 @@ class Parser {
         module.weights.push_back(ReadWeight());
       } else if (scanner_.Accept("state")) {
         module.states.push_back(ReadType());
+      } else if (scanner_.Accept("derived")) {
+        module.derived.push_back(ReadType());
       } else {
         scanner_.Expect("func");
         module.functions.push_back(ReadFunction());

@@ -135,6 +135,9 @@ std::string ToString(const Module& module, PrintOptions options) {
   for (const Type& state : module.states) {
     text += Cat("state ", ToString(state), "\n");
   }
+  for (const Type& derived : module.derived) {
+    text += Cat("derived ", ToString(derived), "\n");
+  }
   for (const Function& function : module.functions) {
     FunctionPrinter(function, text).Print(options);
   }

@@ -106,6 +106,12 @@ inline Size CeilDiv(const Size& a, int64_t b) {
   return FloorDiv(a + (b - 1), b);
 }
 
+// The threads of a call. Only lowering uses it, to give each its own scratch.
+inline constexpr int kThreadCountId = (1 << 28) - 1;
+inline Size ThreadCount() {
+  return Size::Symbol(kThreadCountId, {.low = 1, .high = 1 << 16});
+}
+
 Interval RangeOf(const Size& size);
 // Bounds over all values of the indices, in which no index remains.
 Size LowerBound(const Size& size);

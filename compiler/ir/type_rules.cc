@@ -35,6 +35,9 @@ class TypeRules {
       case Op::kState:
         return module
             .states[RequireLiteralBelow(node_.sizes[0], module.states.size())];
+      case Op::kDerived:
+        return module.derived[RequireLiteralBelow(node_.sizes[0],
+                                                  module.derived.size())];
       case Op::kSize:
         return {DType::kI64, {}};
       case Op::kIota:
@@ -105,6 +108,8 @@ class TypeRules {
     switch (node_.op) {
       case Op::kGather:
         return {first.dtype, AlongAxis(1, DType::kI64).shape};
+      case Op::kPad:
+        return Padded();
       case Op::kConcat:
         return Concatenated();
       case Op::kUpdate:
@@ -128,6 +133,13 @@ class TypeRules {
         return {first.dtype, PanelShape(first.shape)};
       case Op::kAttention:
         return Attention();
+      case Op::kConvolution:
+        return Convolution();
+      case Op::kWinogradPanels:
+        Require(first.rank() == 4, "the rank must be 4");
+        RequireMatch(first,
+                     {DType::kF32, {first.shape[0], first.shape[1], 3, 3}});
+        return {first.dtype, WinogradShape(first.shape)};
       default:
         return MatrixProduct();
     }
@@ -192,6 +204,34 @@ class TypeRules {
       total = total + AlongAxis(i, type.dtype).shape[Axis()];
     }
     return type;
+  }
+
+  Type Padded() const {
+    Type type = Operand(0);
+    Require(ParseNumber(node_.text).has_value(), "expected a number");
+    Require(RangeOf(type.shape[Axis()]).low > 0, "the axis may be empty");
+    type.shape[Axis()] = Declared(Axis());
+    return type;
+  }
+
+  Type Convolution() const {
+    const size_t count = node_.operands.size();
+    Require(count == 2 || count == 3, "expected 2 or 3 operands");
+    Require(Operand(0).rank() == 4 && Operand(1).rank() == 4,
+            "expected operands of rank 4");
+    const Shape& image = Operand(0).shape;
+    const Shape& filters = Operand(1).shape;
+    RequireMatch(Operand(0),
+                 {DType::kF32, {image[0], image[1], image[2], filters[1]}});
+    Require(Operand(1).dtype == DType::kF32, "expected f32 filters");
+    if (count == 3) {
+      const Size depth = Product({filters.begin() + 1, filters.end()});
+      RequireMatch(Operand(2),
+                   {DType::kF32, Operand(2).rank() == 4
+                                     ? WinogradShape(filters)
+                                     : PanelShape({depth, filters[0]})});
+    }
+    return {DType::kF32, {image[0], Declared(1), Declared(2), filters[0]}};
   }
 
   Type MatrixProduct() const {

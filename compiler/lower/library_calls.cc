@@ -14,6 +14,15 @@ using codegen::View;
 using ir::Shape;
 using ir::Size;
 
+int KernelOf(Writer& writer, cpu::Library kernel) {
+  const cpu::LibrarySource source = cpu::SourceOf(kernel);
+  return writer.kernels().Add(source.name, source.text);
+}
+
+codegen::KernelAddress Multiply(Writer& writer) {
+  return {KernelOf(writer, cpu::Library::kMultiply)};
+}
+
 // The address, then the strides of `axes`.
 void AppendView(const View& view, const std::vector<int>& axes,
                 std::vector<Argument>& arguments) {
@@ -38,10 +47,7 @@ View BiasView(Writer& writer, ir::Value bias) {
   return view;
 }
 
-}  // namespace
-
-void CallMatmul(Writer& writer, const ir::Node& product, ir::Value value,
-                int target) {
+Launch StartMatmul(Writer& writer, const ir::Node& product) {
   const codegen::Graph& graph = writer.graph();
   const Shape& left = graph.TypeOf(product.operands[0]).shape;
   const int batch_rank = graph.TypeOf(product.operands[1]).rank() - 3;
@@ -59,14 +65,83 @@ void CallMatmul(Writer& writer, const ir::Node& product, ir::Value value,
       graph.TypeOf(product.result()).shape.back(), left.back()};
   AppendView(a, {0, 1, 2}, arguments);
   AppendView(b, {0, 1, 2}, arguments);
-  const int matmul = writer.kernels().Add("matmul", cpu::MatmulSource());
+  // While a product ends, it fetches the first weights of the next.
+  const Address weights{b.buffer, b.offset * DTypeBytes(DType::kF32)};
+  const int kernel = KernelOf(writer, cpu::Library::kMatmul);
+  const BufferKind kind = writer.procedure().buffers[b.buffer].kind;
+  if (Launch* earlier = writer.LastLaunchOf(kernel);
+      earlier != nullptr && b.offset.is_constant() &&
+      (kind == BufferKind::kWeight || kind == BufferKind::kDerived)) {
+    earlier->arguments[arguments.size()] = weights;
+  }
+  arguments.emplace_back(weights);
+  return {kernel, std::move(arguments)};
+}
+
+// How many pixels or patches a thread prepares at once, and the floats it
+// needs.
+std::pair<Size, Size> ConvolutionScratch(const Shape& filters, bool winograd) {
+  constexpr int64_t kStrip = 64;
+  if (winograd) {
+    const Size rows = ir::ProvablyAtMost(filters[1], 64) ? 36 : 54;
+    return {rows, (rows * (filters[1] + kStrip) + 160) * 16 + filters[1]};
+  }
+  const Size depth = ir::Product({filters.begin() + 1, filters.end()});
+  const Size rows = ir::ProvablyAtMost(depth, 1024) ? 96 : 66;
+  return {rows, rows * (depth + kStrip) + format::kPanelWidth};
+}
+
+Launch StartConvolution(Writer& writer, const ir::Node& node) {
+  const codegen::Graph& graph = writer.graph();
+  const Shape& input = graph.TypeOf(node.operands[0]).shape;
+  const Shape& filters = graph.TypeOf(node.operands[1]).shape;
+  const Shape& output = graph.TypeOf(node.result()).shape;
+  const bool winograd = graph.TypeOf(node.operands[2]).rank() == 4;
+  std::vector<Argument> arguments = {input[0], input[3], output[3]};
+  for (int axis = 0; axis < 2; ++axis) {
+    arguments.insert(
+        arguments.end(),
+        {input[1 + axis], output[1 + axis], filters[2 + axis], node.sizes[axis],
+         node.sizes[2 + axis], node.sizes[4 + axis]});
+  }
+  arguments.emplace_back(Address{writer.Materialize(node.operands[0]), 0});
+  arguments.push_back(
+      winograd ? Argument(Address{writer.Materialize(node.operands[1]), 0})
+               : Size(0));
+  arguments.emplace_back(Address{writer.Materialize(node.operands[2]), 0});
+  const auto [rows, floats] = ConvolutionScratch(filters, winograd);
+  const Size stride =
+      ir::CeilDiv(floats, format::kPanelWidth) * format::kPanelWidth;
+  const int scratch =
+      writer.NewBuffer({DType::kF32, {ir::ThreadCount(), stride}});
+  arguments.insert(arguments.end(), {rows, Address{scratch, 0}, stride});
+  return {KernelOf(writer, winograd ? cpu::Library::kWinograd
+                                    : cpu::Library::kDirectConvolution),
+          std::move(arguments)};
+}
+
+}  // namespace
+
+void CallProduct(Writer& writer, const ir::Node& product, ir::Value value,
+                 int target) {
+  Launch launch = product.op == ir::Op::kConvolution
+                      ? StartConvolution(writer, product)
+                      : StartMatmul(writer, product);
   const codegen::KernelBody epilogue =
-      codegen::WriteEpilogue(graph, value, product, target);
-  arguments.emplace_back(codegen::KernelAddress{
+      codegen::WriteEpilogue(writer.graph(), value, product, target);
+  launch.arguments.emplace_back(Multiply(writer));
+  launch.arguments.emplace_back(codegen::KernelAddress{
       writer.kernels().Add(epilogue.name, cpu::EpilogueSource(epilogue))});
-  arguments.insert(arguments.end(), epilogue.arguments.begin(),
-                   epilogue.arguments.end());
-  writer.Append({Launch{matmul, std::move(arguments)}});
+  launch.arguments.insert(launch.arguments.end(), epilogue.arguments.begin(),
+                          epilogue.arguments.end());
+  writer.Append({std::move(launch)});
+}
+
+void CallWinogradPanels(Writer& writer, const ir::Node& node, int target) {
+  const Shape& filters = writer.graph().TypeOf(node.operands[0]).shape;
+  const Address source{writer.Materialize(node.operands[0]), 0};
+  writer.Append({Launch{KernelOf(writer, cpu::Library::kWinogradPanels),
+                        {filters[0], filters[1], source, Address{target, 0}}}});
 }
 
 void CallAttention(Writer& writer, const ir::Node& attention, int target) {
@@ -92,9 +167,9 @@ void CallAttention(Writer& writer, const ir::Node& attention, int target) {
   } else {
     arguments.insert(arguments.end(), 4, Size(0));
   }
-  writer.Append(
-      {Launch{writer.kernels().Add("attention", cpu::AttentionSource()),
-              std::move(arguments)}});
+  arguments.emplace_back(Multiply(writer));
+  writer.Append({Launch{KernelOf(writer, cpu::Library::kAttention),
+                        std::move(arguments)}});
 }
 
 }  // namespace ingot::lower

@@ -8,8 +8,10 @@
 namespace ingot::lower {
 
 // Computes `value`, which is `product`'s result or the end of its epilogue.
-void CallMatmul(Writer& writer, const ir::Node& product, ir::Value value,
-                int target);
+void CallProduct(Writer& writer, const ir::Node& product, ir::Value value,
+                 int target);
+
+void CallWinogradPanels(Writer& writer, const ir::Node& node, int target);
 
 void CallAttention(Writer& writer, const ir::Node& attention, int target);
 

@@ -89,7 +89,8 @@ class Lowerer {
       } else if (node.op == Op::kCheck) {
         writer_.Append(
             {Check{writer_.Materialize(node.operands[0]), node.text}});
-      } else if (node.op == Op::kWeight || node.op == Op::kState ||
+      } else if (node.op == Op::kWeight || node.op == Op::kDerived ||
+                 node.op == Op::kState ||
                  (node.op != Op::kSetState &&
                   schedule_.stored[node.result()])) {
         writer_.Place(node.result(), Compute(node, {&region, i}));
@@ -104,13 +105,18 @@ class Lowerer {
     if (node.op == Op::kWeight) {
       return writer_.NewBuffer(type, BufferKind::kWeight, node.Literal(0));
     }
+    if (node.op == Op::kDerived) {
+      return writer_.NewBuffer(type, BufferKind::kDerived, node.Literal(0));
+    }
     if (node.op == Op::kState) return StateBuffer(node.Literal(0), type);
     if (node.op == Op::kUpdate || node.op == Op::kScatter) {
       return Overwrite(node, site);
     }
     const int target = writer_.NewBuffer(type);
     if (schedule_.product[value] != nullptr) {
-      CallMatmul(writer_, *schedule_.product[value], value, target);
+      CallProduct(writer_, *schedule_.product[value], value, target);
+    } else if (node.op == Op::kWinogradPanels) {
+      CallWinogradPanels(writer_, node, target);
     } else if (node.op == Op::kAttention) {
       CallAttention(writer_, node, target);
     } else if (node.op == Op::kConcat) {

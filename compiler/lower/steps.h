@@ -12,7 +12,14 @@
 
 namespace ingot::lower {
 
-enum class BufferKind : uint8_t { kInput, kWeight, kState, kOutput, kScratch };
+enum class BufferKind : uint8_t {
+  kInput,
+  kWeight,
+  kDerived,
+  kState,
+  kOutput,
+  kScratch
+};
 
 struct Buffer {
   BufferKind kind = BufferKind::kScratch;

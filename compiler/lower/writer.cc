@@ -1,6 +1,7 @@
 #include "compiler/lower/writer.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 #include <utility>
 
@@ -66,6 +67,16 @@ void Writer::Launch(const codegen::KernelBody& body) {
                    body.arguments.end());
   Append({lower::Launch{kernels_.Add(body.name, cpu::KernelSource(body)),
                         std::move(arguments)}});
+}
+
+lower::Launch* Writer::LastLaunchOf(int kernel) {
+  constexpr int kMostSteps = 8;
+  for (Step& step :
+       *steps_ | std::views::reverse | std::views::take(kMostSteps)) {
+    auto* launch = std::get_if<lower::Launch>(&step.action);
+    if (launch != nullptr && launch->kernel == kernel) return launch;
+  }
+  return nullptr;
 }
 
 Steps Writer::Block(const std::function<void()>& fill) {

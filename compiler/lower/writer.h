@@ -31,6 +31,8 @@ class Writer {
 
   void Append(Step step) { steps_->push_back(std::move(step)); }
   void Launch(const codegen::KernelBody& body);
+  // Among the last few steps of the current block. May be null.
+  lower::Launch* LastLaunchOf(int kernel);
   // Collects the steps that `fill` appends.
   Steps Block(const std::function<void()>& fill);
 

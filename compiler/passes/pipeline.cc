@@ -6,11 +6,15 @@
 #include "compiler/base/text.h"
 #include "compiler/ir/verifier.h"
 #include "compiler/passes/choose_weight_layouts.h"
+#include "compiler/passes/convolutions.h"
+#include "compiler/passes/derive_constants.h"
 #include "compiler/passes/expand_products.h"
 #include "compiler/passes/hoist_invariants.h"
 #include "compiler/passes/inline_calls.h"
 #include "compiler/passes/remove_dead_nodes.h"
 #include "compiler/passes/simplify.h"
+#include "compiler/passes/sink_permutes.h"
+#include "compiler/passes/use_pads.h"
 #include "compiler/passes/use_panels.h"
 
 namespace ingot::passes {
@@ -24,6 +28,8 @@ struct Pass {
 constexpr Pass kSimplify{"simplify", Simplify};
 constexpr Pass kRemoveDeadNodes{"remove_dead_nodes", RemoveDeadNodes};
 constexpr Pass kHoistInvariants{"hoist_invariants", HoistInvariants};
+
+constexpr Pass kDeriveConstants{"derive_constants", DeriveConstants};
 
 void Run(ir::Module& module, std::initializer_list<Pass> passes) {
   for (const Pass& pass : passes) {
@@ -39,6 +45,9 @@ void Run(ir::Module& module, std::initializer_list<Pass> passes) {
 void RunCommonPasses(ir::Module& module) {
   // Simplifying first brings each weight next to its product.
   Run(module, {{"inline_calls", InlineCalls},
+               {"expand_pointwise_convolutions", ExpandPointwiseConvolutions},
+               kSimplify,
+               {"sink_permutes", SinkPermutes},
                kSimplify,
                kRemoveDeadNodes,
                {"choose_weight_layouts", ChooseWeightLayouts}});
@@ -48,15 +57,23 @@ void RunCpuPasses(ir::Module& module) {
   // Hoisting follows use_panels, so that a loop packs its matrices once.
   Run(module, {{"expand_unusual_products", ExpandUnusualProducts},
                {"use_panels", UsePanels},
+               {"pack_filters", PackFilters},
+               {"use_pads", UsePads},
                kHoistInvariants,
                kSimplify,
+               kRemoveDeadNodes,
+               kDeriveConstants,
                kRemoveDeadNodes});
 }
 
 void RunCudaPasses(ir::Module& module) {
-  Run(module, {kHoistInvariants,
+  Run(module, {{"expand_convolutions", ExpandConvolutions},
+               kHoistInvariants,
                {"expand_products", ExpandProducts},
                kSimplify,
+               {"use_pads", UsePads},
+               kRemoveDeadNodes,
+               kDeriveConstants,
                kRemoveDeadNodes});
 }
 

@@ -60,7 +60,10 @@ Register Assembler::Compute(Opcode opcode, Register left, Register right) {
 }
 
 Register Assembler::EvaluateAtom(const ir::Atom& atom) {
-  if (atom.is_variable()) return variables_.at(atom.id);
+  if (atom.is_variable()) {
+    return atom.id == ir::kThreadCountId ? Fetch(Opcode::kThreadCount)
+                                         : variables_.at(atom.id);
+  }
   const Register left = Evaluate(atom.left);
   Register right = Evaluate(atom.right);
   const bool divides =

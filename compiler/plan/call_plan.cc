@@ -119,6 +119,8 @@ class Planner {
         return assembler_.Fetch(Opcode::kInputAddress, buffer.number);
       case BufferKind::kWeight:
         return assembler_.Fetch(Opcode::kWeightAddress, buffer.number);
+      case BufferKind::kDerived:
+        return assembler_.Fetch(Opcode::kDerivedAddress, buffer.number);
       case BufferKind::kState:
         return assembler_.Fetch(Opcode::kStateAddress, buffer.number);
       case BufferKind::kOutput:
@@ -167,6 +169,17 @@ format::Plan MakeCallPlan(const graph::Variant& variant,
   BindSymbols(variant, function, assembler);
   Planner(procedure, assembler).Write(procedure.steps);
   return assembler.Finish();
+}
+
+format::Preparation MakePreparation(lower::Procedure procedure) {
+  for (const lower::Buffer& buffer : procedure.buffers) {
+    if (buffer.kind == BufferKind::kOutput)
+      procedure.output_shapes[buffer.number] = {buffer.bytes};
+  }
+  Assembler assembler;
+  Planner(procedure, assembler).Write(procedure.steps);
+  return {static_cast<int32_t>(procedure.output_shapes.size()),
+          assembler.Finish()};
 }
 
 }  // namespace ingot::plan

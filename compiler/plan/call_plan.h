@@ -12,6 +12,9 @@ format::Plan MakeCallPlan(const graph::Variant& variant,
                           const ir::Function& function,
                           const lower::Procedure& procedure);
 
+// The plan of the function that gives the `derived` values.
+format::Preparation MakePreparation(lower::Procedure procedure);
+
 }  // namespace ingot::plan
 
 #endif  // COMPILER_PLAN_CALL_PLAN_H_

@@ -7,7 +7,11 @@
 
 namespace ingot::schedule {
 
-// Gives each matrix product in `region` the longest run of elementwise nodes
+inline bool HasEpilogue(const ir::Node& node) {
+  return node.op == ir::Op::kMatmulPanels || node.op == ir::Op::kConvolution;
+}
+
+// Gives each such product in `region` the longest run of elementwise nodes
 // that nothing else reads into. Sets `product` and `stored` for the run's end,
 // and `in_epilogue` for the values before it.
 void FindEpilogues(const ir::Function& function, const ir::Region& region,

@@ -62,7 +62,8 @@ struct Kernel {
 };
 
 bool IsFusible(const Node& node) {
-  return node.kind() <= OpKind::kReduction || node.op == Op::kGather;
+  return node.kind() <= OpKind::kReduction || node.op == Op::kGather ||
+         node.op == Op::kPad;
 }
 
 class Scheduler {
@@ -143,7 +144,7 @@ class Scheduler {
         if (reads_lines) read.aligned = -1;
         reads_[operand].Add(read);
       }
-      if (node.op == Op::kMatmulPanels && in_epilogue_[node.result()]) {
+      if (HasEpilogue(node) && in_epilogue_[node.result()]) {
         return false;
       }
       for (const Value value : node.results) schedule_.stored[value] = true;
@@ -174,7 +175,7 @@ class Scheduler {
             reads.list, [](const Read& r) { return r.depth >= kMaxDepth; })) {
       return true;
     }
-    if (node.kind() == OpKind::kMovement) return false;
+    if (node.kind() == OpKind::kMovement || node.op == Op::kPad) return false;
     if (reads.shared || reads.list.empty()) return true;
     Kernel& kernel = kernels_[reads.list[0].kernel];
     if (++kernel.nodes > kMaxKernelNodes) return true;

@@ -100,6 +100,20 @@ def _scatter(x, index, values, axis, how):
     return x.scatter_reduce(axis, index, values, reduction)
 
 
+def _convolution(x, filters, sizes, shape):
+    assert x.dtype == filters.dtype == torch.float32
+    stride, dilation, (top, left) = sizes[:2], sizes[2:4], sizes[4:]
+    if 0 in (*shape, *filters.shape):
+        return x.new_zeros(shape)
+    height, width = (
+        (shape[1 + i] - 1) * stride[i] + (filters.shape[2 + i] - 1) * dilation[i] + 1
+        for i in (0, 1)
+    )
+    border = (0, 0, left, width - left - x.shape[2], top, height - top - x.shape[1])
+    padded = torch.nn.functional.pad(x, border).permute(0, 3, 1, 2)
+    return torch.conv2d(padded, filters, None, stride, 0, dilation).permute(0, 2, 3, 1)
+
+
 def _attention(causal, scale, q, k, v, bias=None):
     assert q.dtype == torch.float32 and q.dim() == 4
     _alike([q, k], 1)
@@ -187,6 +201,8 @@ def _primitive(op, sizes, operands, text, dtype, shape):
             assert x.dtype in NUMBERS
             assert b.dim() == 2 or (x.dim() == b.dim() > 2 and x.shape[:-2] == b.shape[:-2])
             return x @ b
+        case "convolution", [_, _, _, _, _, _]:
+            return _convolution(x, operands[1], sizes, shape)
         case "attention", [causal]:
             return _attention(causal, float(text), *operands)
     raise AssertionError(f"unknown operator {op}<{sizes}>")

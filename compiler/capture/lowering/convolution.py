@@ -29,6 +29,16 @@ def _grouped_product(rows: Array, matrices: Array) -> Array:
     return products.reshape((*rows.shape[:-2], groups * columns))
 
 
+def _convolve_image(x: Array, weight: Array, axes: Sequence[Sliding]) -> Array:
+    if len(axes) == 1:
+        line = [Sliding(1, 1, 0, 0, 1), *axes]
+        return _convolve_image(x.unsqueeze(2), weight.unsqueeze(2), line).squeeze([2])
+    counts = [s.count(x.builder, length) for s, length in zip(axes, x.shape[2:], strict=True)]
+    sizes = [*(s.stride for s in axes), *(s.dilation for s in axes), *(s.before for s in axes)]
+    shape = (x.shape[0], *counts, weight.shape[0])
+    return x.move(1, -1).emit("convolution", [weight], shape, sizes).move(-1, 1)
+
+
 def _convolve(x: Array, weight: Array, axes: Sequence[Sliding], groups: Size) -> Array:
     outputs, inputs = weight.shape[:2]
     match(x.builder, x.shape[1], inputs * groups, "the channels of a convolution and of its input")
@@ -38,6 +48,8 @@ def _convolve(x: Array, weight: Array, axes: Sequence[Sliding], groups: Size) ->
         filters = weight.reshape((outputs, *[1] * len(axes), *weight.shape[2:]))
         taps = range(x.rank, x.rank + len(axes))
         return (windows(x, axes) * filters).reduce("sum", taps).squeeze(taps)
+    if groups == 1 and x.dtype == torch.float32 and len(axes) <= 2:
+        return _convolve_image(x, weight, axes)
     patches = _patches(x, axes, groups)
     if groups == 1:
         return matmul(patches.flatten(-2), weight.flatten(1).transpose()).move(-1, 1)

@@ -1,33 +1,4 @@
-// The register tile under matrix products and attention.
-
-using Vector = f32 __attribute__((ext_vector_type(16), aligned(4)));
-constexpr i64 kLanes = 16;
-
-// How many Vectors the registers hold as sums, with room left for operands.
-#if defined(__AVX512F__)
-constexpr int kAccumulators = 24;
-#elif defined(__AVX2__)
-constexpr int kAccumulators = 6;
-#else
-constexpr int kAccumulators = 3;
-#endif
-constexpr int kTileRows = kAccumulators < 6 ? kAccumulators : 6;
-
-// c = a * b, or c += a * b. Rows of `c` are Tile::kColumns apart. Each sum runs
-// in order of k, so it does not depend on how the work is divided.
-struct Block {
-  const f32* a;
-  i64 a_row;
-  i64 a_step;  // Along k.
-  const f32* b;
-  i64 b_panel;  // Between groups of 16 columns, in which k is 16 apart.
-  f32* c;
-  i64 depth;
-  bool accumulate;
-  // Memory to fetch meanwhile: a line at each `ahead_step` bytes, one per k.
-  const char* ahead;
-  i64 ahead_step;
-};
+// The register tile under matrix products, convolutions and attention.
 
 template <int kRows, int kPanels>
 static __attribute__((noinline)) void multiply_tile(const Block& block) {
@@ -43,6 +14,7 @@ static __attribute__((noinline)) void multiply_tile(const Block& block) {
 #pragma nounroll
   for (i64 k = block.depth; k > 0; --k) {
     __builtin_prefetch(ahead, 0, 2);
+    if (kRows >= 4) __builtin_prefetch(ahead + 64, 0, 2);
     Vector right[kPanels];
 #pragma unroll
     for (int j = 0; j < kPanels; ++j) {
@@ -57,7 +29,7 @@ static __attribute__((noinline)) void multiply_tile(const Block& block) {
       }
     }
     a += block.a_step;
-    b += kLanes;
+    b += block.b_step;
     ahead += block.ahead_step;
   }
   f32* const c = block.c;
@@ -92,9 +64,8 @@ INLINE void multiply_rows(Block block, i64 panels) {
   }
 }
 
-// Any number of rows, by up to four panels.
-static __attribute__((noinline)) void multiply_block(Block block, i64 rows,
-                                                     i64 panels) {
+KERNEL ingot_kernel(const Block& whole, i64 rows, i64 panels) {
+  Block block = whole;
   while (rows > 0) {
     i64 done = 1;
     // Two tiles of 4 keep the multipliers busier than a 6 and a 2.

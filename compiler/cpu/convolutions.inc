@@ -1,0 +1,75 @@
+// What the two convolutions share. library_calls.cc fills in the arguments.
+
+struct Axis {
+  i64 input;
+  i64 output;
+  i64 taps;
+  i64 stride;
+  i64 dilation;
+  i64 padding;
+};
+
+struct Convolution {
+  i64 images;
+  i64 channels;
+  i64 columns;  // Of the result: one for each filter.
+  Axis y;
+  Axis x;
+  const f32* input;    // [images, y, x, channels]
+  const f32* filters;  // [columns, channels, y, x]
+  const f32* panels;
+  i64 block_rows;  // The most that one thread's scratch holds.
+  f32* scratch;
+  i64 scratch_stride;
+  Multiply multiply;
+  Epilogue epilogue;
+
+  // Null in the padding.
+  METHOD const f32* Pixel(i64 image, i64 i, i64 j) const {
+    const bool inside = (u64)i < (u64)y.input && (u64)j < (u64)x.input;
+    return inside ? input + ((image * y.input + i) * x.input + j) * channels : nullptr;
+  }
+};
+
+// A place in row-major images, which steps on without dividing.
+struct Cursor {
+  METHOD Cursor(i64 flat, i64 height, i64 width)
+      : height(height), width(width), image(flat / width / height),
+        y(flat / width % height), x(flat % width) {}
+
+  // No further than the end of the line.
+  METHOD void Advance(i64 count) {
+    if ((x += count) < width) return;
+    x = 0;
+    if (++y < height) return;
+    y = 0;
+    ++image;
+  }
+
+  i64 height;
+  i64 width;
+  i64 image;
+  i64 y;
+  i64 x;
+};
+
+// Calls body(row, rows, first_strip, end_strip, scratch) over all the work.
+template <class Body>
+INLINE void for_blocks(const Convolution& p, const Context* context, i64 rows,
+                       i64 depth, const Body& body) {
+  if (rows == 0 || p.columns == 0) return;
+  const i64 strips = ceil_div(p.columns, Tile::kColumns);
+  const RowBlocks blocks(rows, p.block_rows, strips, context->threads);
+  // Each group of strips repeats the preparation of its block.
+  const i64 groups = blocks.count % context->threads == 0 || blocks.count > 4 * context->threads
+                         ? 1 : index_min(strips, context->threads);
+  for_ranges(context, groups * blocks.count, blocks.rows * depth * p.columns / groups,
+             [&](i64 begin, i64 end, i64 thread) __attribute__((noinline)) {
+               for (i64 i = begin; i < end; ++i) {
+                 const i64 row = i % blocks.count * blocks.rows;
+                 const i64 group = i / blocks.count;
+                 body(row, index_min(blocks.rows, rows - row), strips * group / groups,
+                      strips * (group + 1) / groups, p.scratch + thread * p.scratch_stride);
+               }
+             });
+}

@@ -1,0 +1,101 @@
+// What the kernels that multiply matrices share.
+
+// Only a typedef can lower the alignment.
+typedef f32 Vector __attribute__((ext_vector_type(16), aligned(4)));
+constexpr i64 kLanes = 16;
+constexpr i64 kStripPanels = Tile::kColumns / kLanes;
+
+// How many Vectors the registers hold as sums, with room left for operands.
+#if defined(__AVX512F__)
+constexpr int kAccumulators = 24;
+#elif defined(__AVX2__)
+constexpr int kAccumulators = 6;
+#else
+constexpr int kAccumulators = 3;
+#endif
+constexpr int kTileRows = kAccumulators < 6 ? kAccumulators : 6;
+
+// c = a * b, or c += a * b. Rows of `c` are Tile::kColumns apart. Each sum runs
+// in order of k, so it does not depend on how the work is divided.
+struct Block {
+  const f32* a;
+  i64 a_row;
+  i64 a_step;  // Along k.
+  const f32* b;
+  i64 b_panel;  // Between groups of 16 columns.
+  i64 b_step;
+  f32* c;
+  i64 depth;
+  bool accumulate;
+  // Memory to fetch meanwhile, `ahead_step` bytes for each k of each tile.
+  const char* ahead;
+  i64 ahead_step;
+};
+
+// The `multiply` kernel: any number of rows, by up to four panels.
+using Multiply = void (*)(const Block& block, i64 rows, i64 panels);
+
+struct Epilogue {
+  void (*run)(const i64* args, const Context* context, Tile tile);
+  i64 args[];
+};
+
+INLINE i64 ceil_div(i64 a, i64 b) { return (u64)(a + b - 1) / (u64)b; }
+
+INLINE i64 panels_in(i64 strip, i64 columns) {
+  return index_min(ceil_div(columns, kLanes) - strip * kStripPanels, kStripPanels);
+}
+
+// Some rows by up to 64 columns.
+struct Strip {
+  const f32* a;
+  i64 a_row;
+  i64 rows;
+  const f32* b;
+  i64 b_panel;
+  i64 panels;
+  i64 depth;
+  // The next strip's `b`. Fetching it evenly through this one hides the wait
+  // for weights that are not in the cache.
+  const f32* next;
+};
+
+INLINE void multiply_strip(Multiply multiply, const Strip& s, f32* sums) {
+  // Sums of this many terms are added together, which limits rounding error.
+  constexpr i64 kBlockDepth = 512;
+  const i64 tiles = ceil_div(s.rows, kTileRows);
+  const i64 step = tiles == 1 ? 0 : ceil_div(4 * Tile::kColumns, tiles);
+  const char* next = (const char*)(step == 0 ? s.a : s.next);
+  i64 k = 0;
+  do {
+    multiply({.a = s.a + k,
+              .a_row = s.a_row,
+              .a_step = 1,
+              .b = s.b + k * kLanes,
+              .b_panel = s.b_panel,
+              .b_step = kLanes,
+              .c = sums,
+              .depth = index_min(kBlockDepth, s.depth - k),
+              .accumulate = k > 0,
+              .ahead = next + k * tiles * step,
+              .ahead_step = step},
+             s.rows, s.panels);
+    k += kBlockDepth;
+  } while (k < s.depth);
+}
+
+// Cuts rows into blocks of at most `most_rows`. Threads that keep to their own
+// rows, kernel after kernel, pass nothing between their caches. That is best
+// unless a few rows would then have to pay for reading all the weights.
+struct RowBlocks {
+  METHOD RowBlocks(i64 all_rows, i64 most_rows, i64 strips, i64 threads) {
+    const i64 fewest_rows = strips < threads ? 4 : 48;
+    count = ceil_div(all_rows, most_rows);
+    if (all_rows >= fewest_rows * threads) count = ceil_div(count, threads) * threads;
+    rows = ceil_div(all_rows, count);
+    count = ceil_div(all_rows, rows);
+  }
+
+  i64 count;
+  i64 rows;
+};
