@@ -12,7 +12,8 @@ from .entries import MAX_SIZE, Entry, Range, ScalarSpec, TensorSpec, dimension
 from .errors import Refusal
 from .ir import Condition, Size
 from .ir_sizes import plain
-from .signatures import signature_text, size_words
+from .signatures import signature_text
+from .size_words import size_words
 from .structure import leaves, path_name, rebuilt
 from .symbols import size_symbol
 
@@ -39,23 +40,25 @@ class Case:
             ranges[symbol] = (0, 1) if spec.type is bool else (-MAX_SIZE, MAX_SIZE)
             return replace(spec, dim=symbol)
 
-        arguments = {k: rebuilt(v, with_dimension, (k,)) for k, v in (entry.arguments or {}).items()}
+        arguments = {
+            k: rebuilt(v, with_dimension, (k,)) for k, v in (entry.arguments or {}).items()
+        }
         used = _dimensions(entry, arguments)
         sizes = {dim: size_symbol(i, ranges[dim][0]) for i, dim in enumerate(used)}
         domain = Domain({sizes[dim]: ranges[dim] for dim in used})
         cases = [Case(entry.name, arguments, domain, {sizes[d]: d.name for d in used}, sizes)]
         for spec in leaves(arguments):
             if isinstance(spec, ScalarSpec) and spec.type is bool:
-                cases = [c.where(sympy.Eq(sizes[spec.dim], flag)) for c in cases for flag in (0, 1)]
-        return [case._simplified() for case in cases]
+                cases = [c.narrowed(sympy.Eq(sizes[spec.dim], on)) for c in cases for on in (0, 1)]
+        return [case.simplified() for case in cases]
 
     def size(self, size: Size) -> Size:
         return size if isinstance(size, int) else plain(size.xreplace(self.sizes))
 
-    def where(self, condition: Condition) -> Case:
-        return replace(self, domain=self.domain.assuming(condition))._simplified()
+    def narrowed(self, condition: Condition) -> Case:
+        return replace(self, domain=self.domain.assuming(condition))
 
-    def _simplified(self) -> Case:
+    def simplified(self) -> Case:
         """Drops the symbols that follow from the others."""
         scalars = {self.size(s.dim) for s in leaves(self.arguments) if getattr(s, "dim", None)}
         found = self.domain.substitutions()
@@ -69,7 +72,7 @@ class Case:
         for fact in facts:
             domain = domain.assuming(fact)
         sizes = {dim: sympy.sympify(size).xreplace(found) for dim, size in self.sizes.items()}
-        return replace(self, domain=domain, sizes=sizes)._simplified()
+        return replace(self, domain=domain, sizes=sizes).simplified()
 
     def in_words(self, size: Size) -> str:
         names = {symbol: dimension(name) for symbol, name in self.names.items()}
@@ -83,6 +86,9 @@ class Case:
             first, last = self.domain.limits[size] if is_free else (None, None)
             parts.append(f"{dim.name} = {f'{first}..{last}' if is_free else self.in_words(size)}")
         return ", ".join([*parts, *map(self.in_words, self.domain.facts)])
+
+    def point_in_words(self, point: Point) -> str:
+        return ", ".join(f"{dim.name} = {self.at(dim, point)}" for dim in self.sizes)
 
     def signature(self) -> str:
         def narrowed(path: tuple[Any, ...], spec: Any) -> Any:

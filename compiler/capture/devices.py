@@ -4,19 +4,23 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
 
-_TENSOR_TYPES = "Float Double Half BFloat16 Long Int Short Char Byte Bool".split()
+from .old_habits import TENSOR_TYPES
+
 _MOVES = (torch.Tensor.to, torch._C._nn._parse_to, torch.Tensor.type)
 
 
 def replace_cuda_api() -> None:
     """Covers what no function mode sees."""
-    for name in _TENSOR_TYPES:
+    for name in TENSOR_TYPES:
         setattr(torch.cuda, f"{name}Tensor", getattr(torch, f"{name}Tensor"))
     for name in ("synchronize", "set_device", "empty_cache"):
         setattr(torch.cuda, name, lambda *args, **kwargs: None)
     setattr(torch.cuda, "current_device", lambda: 0)  # noqa: B010
+    set_default_device = torch.set_default_device
+    torch.set_default_device = lambda device: set_default_device(
+        None if str(_on_cpu(device)) == "cpu" else device
+    )
 
 
 def _on_cpu(item: Any) -> Any:
@@ -40,15 +44,3 @@ def redirected(
     if kwargs.get("pin_memory"):
         kwargs["pin_memory"] = False
     return function, args, kwargs
-
-
-class OnCpu(TorchFunctionMode):
-    def __torch_function__(
-        self,
-        func: Callable[..., Any],
-        types: Any,
-        args: Sequence[Any] = (),
-        kwargs: Mapping[str, Any] | None = None,
-    ) -> Any:
-        func, args, kwargs = redirected(func, args, kwargs or {})
-        return func(*args, **kwargs)

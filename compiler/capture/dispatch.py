@@ -7,23 +7,28 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import lowering, mutation
-from .domain import Domain
+from .checks.call_log import CallLog
 from .errors import Position, Refusal, refuse, rethrow, throw, user_position
 from .ir import Builder, Type, Unsupported, Value
+from .loops.plans import Plans
 from .lowering.registry import Op, aten
 from .memory import Memory
+from .origins import ModuleStack, Origin
+from .python_state import Snapshot
 from .result_types import TypeInference, result_layout
 from .structure import flat, map_nested
-from .symbols import SYMBOLIC, DataDependent, SizeOracle
+from .subject import Subject
+from .symbols import SYMBOLIC, DataDependent, OpenLoop, SizeOracle
 from .tensors import Traced, View
 from .view_ops import VIEW_RULES
-from .weights import Inventory
 
 type Arguments = Sequence[Any]
 type Keywords = Mapping[str, Any]
 
 # Operators that the tracer defines itself: `f(tracer, op, *schema_arguments)`. See special_ops.
 SPECIAL_RULES: dict[str, Callable[..., Any]] = {}
+
+MOST_OPERATORS = 1_000_000
 
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 _EVAL_REMEDY = "call .eval() on the model"
@@ -36,32 +41,34 @@ def bind(op: Op, args: Arguments, kwargs: Keywords) -> list[Any]:
 
 
 class Tracer(TorchDispatchMode):
-    """`unsupported` collects the operators that cannot be compiled, and where they are used."""
-
-    def __init__(
-        self,
-        sizes: SizeOracle,
-        inventory: Inventory,
-        unsupported: dict[str, list[Position | None]],
-    ) -> None:
+    def __init__(self, sizes: SizeOracle, subject: Subject, plans: Plans, log: CallLog) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.sizes = sizes
-        self.unsupported = unsupported
+        self.sizes, self.plans, self.log = sizes, plans, log
+        self.unsupported = subject.unsupported
+        self.modules = ModuleStack(subject.module_names)
         self.builder = Builder()
         self.builder.decide = sizes.decide
         self.builder.knows = lambda condition: sizes.domain.proves(condition)
-        self.memory = Memory(self.builder, sizes, inventory)
+        self.memory = Memory(self.builder, sizes, subject.inventory)
         self.inference = TypeInference(sizes)
-        self._running: list[Op] = []
-        self.use_domain(sizes.domain)
+        # Python's state before the call, and before each open loop.
+        self.snapshots: list[tuple[Snapshot, OpenLoop | None]] = [(subject.snapshot, None)]
+        # The tuples that `unbind` and `split` returned, by id, in a form that a loop can index.
+        self.parts: dict[int, Any] = {}
+        self._running = sizes.operators
+        self._count = 0
+        self.enter_loops()
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False
 
-    def use_domain(self, domain: Domain) -> None:
-        self.sizes.domain = domain
-        self.builder.ranges = domain.ranges
+    def enter_loops(self) -> None:
+        self.sizes.enter_loops()
+        self.builder.ranges.limits = dict(self.sizes.domain.limits)
+
+    def origin(self, position: Position | None) -> Origin:
+        return Origin(position, self.modules.calls)
 
     def __torch_dispatch__(
         self, func: Op, types: Any, args: Arguments = (), kwargs: Keywords | None = None
@@ -72,7 +79,12 @@ class Tracer(TorchDispatchMode):
         """Runs a part of the tracer for the user's code, and words its failures for the user."""
         rethrow()
         if not self._running:
-            self.builder.origin = user_position()
+            self.builder.origin = self.origin(user_position())
+            self._count += 1
+            if self._count > MOST_OPERATORS:
+                refuse(
+                    f"the entry runs over {MOST_OPERATORS} operators", "use loops that stay loops"
+                )
         self._running.append(op)
         try:
             with torch._C.DisableTorchFunction():
@@ -134,7 +146,7 @@ class Tracer(TorchDispatchMode):
             if isinstance(item, torch.Tensor):
                 views.append(self.memory.view_of(item))
                 return self.memory.read(views[-1])
-            return self.sizes.expression(item) if isinstance(item, SYMBOLIC) else item
+            return self.sizes.operand(item) if isinstance(item, SYMBOLIC) else item
 
         return map_nested(operand, arguments)
 
@@ -152,9 +164,11 @@ class Tracer(TorchDispatchMode):
         if op._schema.is_mutable or op.has_kernel_for_dispatch_key(_COMPOSITE):
             return results
         return map_nested(
-            lambda item: self.memory.new_tensor(self.memory.value_of(item))
-            if isinstance(item, torch.Tensor)
-            else item,
+            lambda item: (
+                self.memory.new_tensor(self.memory.value_of(item))
+                if isinstance(item, torch.Tensor)
+                else item
+            ),
             results,
         )
 

@@ -13,12 +13,13 @@ import sympy
 
 from .ir import Condition, Size
 from .ir_sizes import Ranges, plain
+from .linear import has_no_solution
 
 type Point = dict[sympy.Symbol, int]
 
 # Up to this many combinations of sizes are tried one by one, which is a proof.
-_EXHAUSTIVE_POINTS = 20_000_000
-_SAMPLED_POINTS = 20_000
+_EXHAUSTIVE_POINTS = 2_000_000
+_SAMPLED_POINTS = 4_000
 
 
 class Domain:
@@ -32,6 +33,7 @@ class Domain:
         self.limits = self.ranges.limits
         self.facts = tuple(facts)
         self._truths: dict[Condition, bool | None] = {}
+        self._parts: dict[Any, Domain] = {}
 
     def truth(self, condition: Condition) -> bool | None:
         """True or False if that is proved for every point; otherwise None."""
@@ -59,6 +61,9 @@ class Domain:
         symbols = self._related(condition.free_symbols)
         if len(self._outcomes(condition, self._samples(symbols))) == 2:
             return None
+        for answer, denial in ((True, sympy.Not(condition)), (False, condition)):
+            if has_no_solution(self.ranges, (*self.facts, denial)):
+                return answer
         grid = self._all_points(symbols)
         outcomes = self._outcomes(condition, grid) if grid else set()
         return outcomes.pop() if len(outcomes) == 1 else None
@@ -80,6 +85,11 @@ class Domain:
 
     def assuming(self, condition: Condition) -> Domain:
         """The part of this domain where the condition holds."""
+        if condition not in self._parts:
+            self._parts[condition] = self._narrowed(condition)
+        return self._parts[condition]
+
+    def _narrowed(self, condition: Condition) -> Domain:
         if isinstance(condition, sympy.And):
             return functools.reduce(Domain.assuming, condition.args, self)
         if self.proves(condition):
@@ -125,12 +135,18 @@ class Domain:
         root = int(-rest // slope)
         near = [v for v in (first, root - 1, root, root + 1, last) if first <= v <= last]
         holding = [value for value in near if condition.subs(symbol, value)]
-        return Domain(self.limits | {symbol: (min(holding), max(holding))}, self.facts)
+        if not holding:
+            return self
+        limits = self.limits | {symbol: (min(holding), max(holding))}
+        return Domain(limits, [fact for fact in self.facts if not Domain(limits).proves(fact)])
 
     def with_index(self, index: sympy.Symbol, count: Size) -> Domain:
         """The domain of the body of a loop."""
-        entered = self if isinstance(count, int) else self.assuming(count >= 1)
-        return Domain(entered.limits | {index: (0, plain(count - 1))}, entered.facts)
+        if (index, count) not in self._parts:
+            entered = self.assuming(count >= 1)
+            limits = entered.limits | {index: (0, plain(count - 1))}
+            self._parts[index, count] = Domain(limits, entered.facts)
+        return self._parts[index, count]
 
     def substitutions(self) -> dict[sympy.Symbol, Size]:
         """The symbols that have one value, or that equal a polynomial in the others."""
@@ -152,29 +168,47 @@ class Domain:
         """Every value that the size takes, unless there are more than `most`."""
         if not size.free_symbols <= self.limits.keys():
             return None
+        low, high = self.ranges.bounds(size)
+        if high - low < most:
+            candidates = range(int(low), int(high) + 1)
+            return [v for v in candidates if self.truth(sympy.Eq(size, v)) is not False] or None
         symbols = self._related(size.free_symbols)
-        for grid in (self._samples(symbols), None):
-            grid = grid or self._all_points(symbols)
-            found = self._outcomes(size, grid) if grid else set()
-            if grid is None or len(found) > most:
-                return None
-        return sorted(found) or None
+        found = self._outcomes(size, self._samples(symbols))
+        if len(found) > most:
+            return None
+        if found and self.proves(sympy.Or(*(sympy.Eq(size, value) for value in found))):
+            return sorted(found)
+        grid = self._all_points(symbols)
+        found = self._outcomes(size, grid) if grid else set()
+        return sorted(found) if 0 < len(found) <= most else None
 
-    def points(self, near: Iterable[int] = ()) -> list[Point]:
-        """Some members, from the least. They include those at the `near` values, if allowed."""
+    def nearest(self, wanted: Mapping[sympy.Symbol, int] | int) -> Point | None:
+        """A member that is close to these values, or to this one on every axis."""
         symbols = list(self.limits)
         if not symbols:
-            return [{}]
-        near = tuple(near)
-        for grid in (self._samples(symbols, near), None):
+            return {}
+        aims = {}
+        for symbol in symbols:
+            low, high = self._ends(symbol)
+            aim = wanted if isinstance(wanted, int) else wanted.get(symbol, 1)
+            aims[symbol] = min(max(aim, low), high)
+        each = max(2, int(_SAMPLED_POINTS ** (1 / len(symbols))))
+        for grid in (self._around(aims, 1), self._around(aims, each), None):
             grid = grid or self._all_points(symbols) or self._samples(symbols)
             keep = self._members(grid)
-            columns = [np.broadcast_to(grid[s], keep.shape)[keep] for s in symbols]
             if keep.any():
-                break
-        order = np.argsort(sum(np.log1p(np.abs(column)) for column in columns), kind="stable")
-        rows = np.stack(columns, axis=1)[order[:_SAMPLED_POINTS]].tolist()
-        return [dict(zip(symbols, row, strict=True)) for row in rows]
+                columns = {s: np.broadcast_to(grid[s], keep.shape)[keep] for s in symbols}
+                best = np.argmin(sum(np.abs(columns[s] - float(aims[s])) for s in symbols))
+                return {symbol: int(columns[symbol][best]) for symbol in symbols}
+        return None
+
+    def _around(self, aims: Point, count: int) -> dict[sympy.Symbol, Any]:
+        axes = []
+        for symbol, aim in aims.items():
+            low, high = self._ends(symbol)
+            first = max(low, min(aim - count // 2, high - count + 1))
+            axes.append(range(first, min(first + count, high + 1)))
+        return _grid(list(aims), axes)
 
     def _related(self, symbols: set[sympy.Symbol]) -> list[sympy.Symbol]:
         groups = [fact.free_symbols for fact in self.facts]
@@ -193,14 +227,12 @@ class Domain:
             return None
         return _grid(symbols, [range(low, high + 1) for low, high in ends])
 
-    def _samples(
-        self, symbols: list[sympy.Symbol], near: tuple[int, ...] = ()
-    ) -> dict[sympy.Symbol, Any]:
+    def _samples(self, symbols: list[sympy.Symbol]) -> dict[sympy.Symbol, Any]:
         each = max(2, int(_SAMPLED_POINTS ** (1 / max(len(symbols), 1))))
         axes = []
         for low, high in map(self._ends, symbols):
             start = min(max(low, 0), high)
-            wanted = [start, high, *near, *range(start + 1, start + 9), low, high - 1, 16, 64]
+            wanted = [start, high, *range(start + 1, start + 9), low, high - 1, 16, 64]
             axes.append(sorted(list(dict.fromkeys(v for v in wanted if low <= v <= high))[:each]))
         return _grid(symbols, axes)
 
@@ -210,7 +242,7 @@ class Domain:
         for symbol in grid:
             last = self.limits[symbol][1]
             if not isinstance(last, int) and last.free_symbols <= grid.keys():
-                claims.append(symbol <= last)
+                claims.append(sympy.Le(symbol, last, evaluate=False))
         for claim in claims:
             keep &= evaluate(claim, grid)
         return keep

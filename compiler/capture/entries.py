@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 import sympy
@@ -37,6 +37,7 @@ class TensorSpec:
     dtype: torch.dtype
     shape: tuple[Size, ...]
     values: tuple[float, float] | None = None
+    example: torch.Tensor | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

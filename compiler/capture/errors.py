@@ -1,12 +1,16 @@
 """A user's mistakes, and where in their sources they are."""
 
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
 from typing import NoReturn
 
 # Maps each declared source, as its code objects spell it, to the name that messages use.
 USER_FILES: dict[str, str] = {}
+_PACKAGE_FOLDER = os.path.dirname(__file__)
 
 
 @dataclass(frozen=True, order=True)
@@ -26,6 +30,13 @@ def user_position(frame: FrameType | None = None) -> Position | None:
             return Position(USER_FILES[frame.f_code.co_filename], frame.f_lineno)
         frame = frame.f_back
     return None
+
+
+def is_called_by_user(frame: FrameType | None) -> bool:
+    """Whether the frame is the user's, looking past this package."""
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+        frame = frame.f_back
+    return frame is not None and frame.f_code.co_filename in USER_FILES
 
 
 def raised_at(error: BaseException) -> Position | None:
@@ -96,8 +107,18 @@ def rethrow() -> None:
         raise _thrown[0]
 
 
-def take_thrown() -> Interrupt | None:
-    return _thrown.pop() if _thrown else None
+@contextmanager
+def interrupts() -> Iterator[None]:
+    """Runs the user's code. An interrupt comes out of it, whatever became of it inside."""
+    _thrown.clear()
+    try:
+        yield
+        rethrow()
+    except BaseException:
+        rethrow()
+        raise
+    finally:
+        _thrown.clear()
 
 
 def describe(error: BaseException) -> str:

@@ -1,43 +1,69 @@
-"""The capture command."""
+"""Traces a model and writes its graph file, its weights and its source map."""
 
 import argparse
-import importlib
 import json
 import os
 import sys
-
-import torch
+from collections.abc import Callable
+from typing import BinaryIO
 
 from .capture import capture
-from .entries import parse_dims
-from .errors import USER_FILES, Refusal
+from .errors import Refusal
+from .loading import Loaded, model_parser
 from .weights import write_safetensors
 
 
 def main(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser()
-    for flag in ("src", "import-root", "data", "entry", "dim", "backward"):
-        parser.add_argument(f"--{flag}", action="append", default=[])
-    for flag in ("label", "model", "examples", "fallback", "out-graph", "out-weights", "out-source-map"):
-        parser.add_argument(f"--{flag}", default="")
+    parser = model_parser(__doc__)
+    for flag in ("out-graph", "out-weights", "out-source-map"):
+        parser.add_argument(f"--{flag}", required=True)
     parser.add_argument("--external-weights", action="store_true")
     options = parser.parse_args(arguments)
-    sys.path[:0] = map(os.path.abspath, options.import_root)
-    USER_FILES.update({os.path.abspath(src): src for src in options.src})
-    torch.manual_seed(0)
+    return reporting(options.label, lambda: _export(options))
+
+
+def reporting(label: str, command: Callable[[], None]) -> int:
+    """Runs a command, and returns its exit status."""
     try:
-        module, _, name = options.model.partition(":")
-        model = getattr(importlib.import_module(module), name)()
-        captured = capture(model, options.entry, parse_dims(options.dim))
+        command()
     except Refusal as refusal:
         if os.environ.get("INGOT_DEBUG"):
             raise
-        print(refusal.message(options.label), file=sys.stderr)
+        print(refusal.message(label), file=sys.stderr)
         return 1
-    with open(options.out_weights, "wb") as file:
-        write_safetensors(captured.constants() if options.external_weights else captured.tensors, file)
-    with open(options.out_graph, "w") as text:
-        text.write(captured.graph_text())
-    with open(options.out_source_map, "w") as text:
-        json.dump(captured.source_map, text)
     return 0
+
+
+def _export(options: argparse.Namespace) -> None:
+    if options.backward:
+        raise Refusal("a backward pass cannot be compiled", "remove {backward}")
+    if options.fallback not in ("", "libtorch"):
+        raise Refusal(f"{{fallback}} is {options.fallback!r}", "the only one is libtorch")
+    loaded = Loaded(options)
+    with loaded.users_code():
+        captured = capture(loaded.model, loaded.entries, loaded.dims, loaded.examples)
+    ours = [s for s in captured.read if s.kind == "constant" or not options.external_weights]
+    loaded.construction.check_written(ours)
+    tensors = captured.constants() if options.external_weights else captured.tensors
+    source_map = json.dumps(captured.source_map, separators=(",", ":"))
+    _write_all(
+        {
+            options.out_weights: lambda file: write_safetensors(tensors, file),
+            options.out_source_map: lambda file: file.write(source_map.encode()),
+            options.out_graph: lambda file: file.write(captured.graph_text().encode()),
+        }
+    )
+
+
+def _write_all(writers: dict[str, Callable[[BinaryIO], object]]) -> None:
+    """Writes all of the files, or leaves none."""
+    opened = []
+    for path, write in writers.items():
+        try:
+            with open(path, "wb") as file:
+                opened.append(path)
+                write(file)
+        except OSError as error:
+            for each in filter(os.path.isfile, opened):
+                os.remove(each)
+            raise Refusal(f"cannot write {path}: {error.strerror}") from error

@@ -1,15 +1,21 @@
 """Joins traces into the graph file of docs/ir.md."""
 
 import json
+import platform
+import re
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from .graphs import remove_dead_nodes, walk
-from .ir import Function, Module, Node, Value, module_text, size_text
+from .graphs import live_values, remove_dead_nodes, walk
+from .ir import Function, Module, Node, module_text, size_text
+from .origins import Origin
+from .outlining import outline
 from .trace import Trace
 from .weights import Inventory, Stored
+
+_NODE_LINE = re.compile(r" +(?!body|return)[%a-z]")
 
 
 @dataclass
@@ -19,6 +25,8 @@ class Captured:
     graph: dict[str, Any]
     tensors: dict[str, torch.Tensor]
     source_map: dict[str, Any]
+    # The stored tensors whose first values some entry reads.
+    read: list[Stored]
 
     def graph_text(self) -> str:
         return json.dumps(self.graph, indent=1) + "\n"
@@ -33,33 +41,86 @@ class Captured:
         }
 
 
+def prune(traces: list[Trace]) -> None:
+    """Removes dead nodes, and state that is no buffer and that nothing reads."""
+    wanted = {stored for trace in traces for stored in trace.final if stored.names}
+    while True:
+        finals = [[v for stored, v in trace.final.items() if stored in wanted] for trace in traces]
+        lives = [
+            live_values(t.body, t.body.results + f) for t, f in zip(traces, finals, strict=True)
+        ]
+        pairs = list(zip(traces, lives, strict=True))
+        read = {
+            s for trace, live in pairs for s, v in trace.leaves.items() if v in live and s.is_state
+        }
+        if read <= wanted:
+            break
+        wanted |= read
+    for trace, live in pairs:
+        remove_dead_nodes(trace.body, live)
+        trace.leaves = {stored: value for stored, value in trace.leaves.items() if value in live}
+        trace.final = {stored: value for stored, value in trace.final.items() if stored in wanted}
+
+
 def assemble(traces: list[Trace], inventory: Inventory) -> Captured:
+    """Takes pruned traces. The registered tensors come first, in the order of `state_dict`."""
     inventory.check_state()
     table = _Table()
-    # A loaded program lists its parameters in this order, which is eager's.
     for stored in inventory.registered:
-        if stored.kind != "constant":
-            table.number(stored)
-    for trace in traces:
-        _close(trace, table)
-    module = Module([s.type for s in table.weights], [s.type for s in table.states])
+        table.number(stored)
+    functions = [_function(trace, table) for trace in traces]
+    shared = outline(functions)
+    weights, states = ([stored.type for stored in group] for group in (table.weights, table.states))
+    module = Module(weights, states, shared + functions)
     entries: dict[str, list[dict[str, Any]]] = {}
-    for trace in traces:
-        entries.setdefault(trace.case.name, []).append(_variant(trace, len(module.functions)))
-        module.functions.append(Function(trace.body, list(trace.case.domain.limits.values())))
+    for number, trace in enumerate(traces, len(shared)):
+        entries.setdefault(trace.case.name, []).append(_variant(trace, number))
+    text = module_text(module)
     graph = {
-        "ir": module_text(module),
+        "ir": text,
         "weights": [table.described(stored) for stored in table.weights],
         "states": [table.described(stored) for stored in table.states],
         "entries": [{"name": name, "variants": variants} for name, variants in entries.items()],
     }
     tensors = {f"weight.{i}": stored.tensor.detach() for i, stored in enumerate(table.weights)}
     tensors |= {f"state.{i}": stored.tensor.detach() for i, stored in enumerate(table.states)}
-    return Captured(graph, tensors, {})
+    read = {stored for trace in traces for stored in trace.leaves}
+    return Captured(
+        graph, tensors, _source_map(module, text), [s for s in inventory.stored if s in read]
+    )
+
+
+def _source_map(module: Module, text: str) -> dict[str, Any]:
+    files: dict[str, int] = {}
+    modules: dict[tuple[str, str], int] = {}
+
+    def row(node: Node) -> list[int | None]:
+        position, calls = node.origin if isinstance(node.origin, Origin) else (None, ())
+        numbers = [modules.setdefault((call.name, call.class_name), len(modules)) for call in calls]
+        place = (
+            [files.setdefault(position.file, len(files)), position.line] if position else [None] * 2
+        )
+        return [*place, numbers[-1] if numbers else None]
+
+    functions = [[row(node) for node in walk(function.body)] for function in module.functions]
+    names = [{"name": name, "class": class_name} for name, class_name in modules]
+    paths, rows = list(files), (row for function in functions for row in function)
+    lines = []
+    for line in text.splitlines():
+        file, number, _ = next(rows) if _NODE_LINE.match(line) else (None, None, None)
+        lines.append("" if file is None else f"{paths[file]}:{number}")
+    tools = {"python": platform.python_version(), "torch": str(torch.__version__)}
+    return {
+        "files": paths,
+        "modules": names,
+        "functions": functions,
+        "lines": lines,
+        "tools": tools,
+    }
 
 
 class _Table:
-    """Numbers stored tensors as they come, and stores equal constants once."""
+    """Numbers stored tensors by their first use, and stores equal constants once."""
 
     def __init__(self) -> None:
         self.weights: list[Stored] = []
@@ -67,8 +128,7 @@ class _Table:
         self._numbers: dict[Any, int] = {}
 
     def number(self, stored: Stored) -> int:
-        is_literal = stored.kind == "constant" and not stored.is_state
-        key = (stored.type, stored.digest) if is_literal else stored
+        key = stored.identity
         if key not in self._numbers:
             group = self.states if stored.is_state else self.weights
             self._numbers[key] = len(group)
@@ -81,14 +141,11 @@ class _Table:
         return {"kind": stored.kind, "names": stored.names, **digest}
 
 
-def _close(trace: Trace, table: _Table) -> None:
-    """Makes the trace's body a function of the IR."""
-    body = trace.body
-    live: set[Value] = set(trace.final.values())
-    remove_dead_nodes(body, live)
-    leaves = []
+def _function(trace: Trace, table: _Table) -> Function:
+    body, leaves = trace.body, []
     for stored, value in trace.leaves.items():
-        if value in live and value.node is not None:
+        if value.node is not None:
+            value.node.origin = None
             value.node.op = "state" if stored.is_state else "weight"
             value.node.sizes = (table.number(stored),)
             leaves.append(value.node)
@@ -97,6 +154,7 @@ def _close(trace: Trace, table: _Table) -> None:
     for node in walk(body):
         if node.op == "empty":
             node.op, node.text = "fill", "0"
+    return Function(body, list(trace.case.domain.limits.values()))
 
 
 def _variant(trace: Trace, function: int) -> dict[str, Any]:

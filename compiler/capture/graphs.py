@@ -1,6 +1,8 @@
 """Walks over the IR that capture built. None recurses on anything but the nesting of regions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 from .ir import Node, Region, Value
 
@@ -15,19 +17,100 @@ def walk(region: Region) -> Iterator[Node]:
             yield from walk(inner)
 
 
+def live_values(body: Region, roots: Iterable[Value]) -> set[Value]:
+    """What the roots and the checks need. A loop's result stands for its carried value too."""
+    needs: dict[Value, list[Value]] = {}
+    pending = list(roots)
+    for node in walk(body):
+        if _has_effect(node):
+            pending += node.operands if node.op != "loop" else ()
+            pending += node.regions[0].results if node.op == "while" else ()
+        if node.op == "loop":
+            (inner,) = node.regions
+            for i, (result, parameter) in enumerate(
+                zip(node.results, inner.parameters, strict=True)
+            ):
+                needs[result], needs[parameter] = [node.operands[i], inner.results[i]], [result]
+        elif node.regions:
+            for i, result in enumerate(node.results):
+                picked = [
+                    r.results[i : i + 1] if node.op == "if" else r.results for r in node.regions
+                ]
+                needs[result] = [*node.operands, *(value for part in picked for value in part)]
+    live: set[Value] = set()
+    while pending:
+        value = pending.pop()
+        if value not in live:
+            live.add(value)
+            pending += needs.get(value, value.node.operands if value.node else ())
+    return live
+
+
 def remove_dead_nodes(region: Region, live: set[Value]) -> None:
-    """Adds the values that the region still uses to `live`."""
-    live.update(region.results)
-    kept = []
-    for node in reversed(region.nodes):
-        if not live.isdisjoint(node.results) or _has_effect(node):
-            kept.append(node)
-            live.update(node.operands)
+    region.nodes[:] = [n for n in region.nodes if not live.isdisjoint(n.results) or _has_effect(n)]
+    for node in region.nodes:
+        if node.op in ("loop", "if"):
+            kept = [i for i, result in enumerate(node.results) if result in live]
+            node.results = tuple(node.results[i] for i in kept)
+            if node.op == "loop":
+                node.operands = tuple(node.operands[i] for i in kept)
+                node.regions[0].parameters = [node.regions[0].parameters[i] for i in kept]
             for inner in node.regions:
-                remove_dead_nodes(inner, live)
-    region.nodes[:] = reversed(kept)
+                inner.results = [inner.results[i] for i in kept]
+        for inner in node.regions:
+            remove_dead_nodes(inner, live)
 
 
 def _has_effect(node: Node) -> bool:
-    inner = (each for region in node.regions for each in walk(region))
-    return node.op in _EFFECTS or any(each.op in _EFFECTS for each in inner)
+    if not node.regions:
+        return node.op in _EFFECTS
+    return any(each.op in _EFFECTS for region in node.regions for each in walk(region))
+
+
+def copy_of_constant(value: Value, region: Region, leaf: Callable[[Node], Value]) -> Value | None:
+    """Repeats in `region` how the value was computed, unless arguments or sizes had a part."""
+    copies: dict[Value, Value] = {}
+    pending = [value]
+    while pending:
+        node = pending[-1].node
+        if node is None or node.regions:
+            return None
+        if not all(isinstance(size, int) for size in (*node.sizes, *pending[-1].shape)):
+            return None
+        if missing := [operand for operand in node.operands if operand not in copies]:
+            pending += missing
+        elif (old := pending.pop()) in copies:
+            continue
+        elif node.op == "stored":
+            copies[old] = leaf(node)
+        else:
+            copy = replace(node, operands=tuple(copies[operand] for operand in node.operands))
+            copy.results = (copies.setdefault(old, Value(old.type, copy)),)
+            region.nodes.append(copy)
+    return copies[value]
+
+
+class Numbering:
+    """Gives values that are computed alike the same number, whatever the order of their nodes."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Hashable, int] = {}
+        self.values: dict[Value, int] = {}
+
+    def number(self, key: Hashable) -> int:
+        return self._numbers.setdefault(key, len(self._numbers))
+
+    def region(self, region: Region, roots: Sequence[Value], depth: int = 0) -> Any:
+        """Equal for regions that compute and check the same. Leaves must have their numbers."""
+        for place, parameter in enumerate(region.parameters):
+            self.values[parameter] = self.number((depth, place, parameter.type))
+        effects = set()
+        for node in region.nodes:
+            inner = tuple(self.region(each, each.results, depth + 1) for each in node.regions)
+            operands = tuple(self.values[operand] for operand in node.operands)
+            whole = self.number((node.op, node.sizes, node.text, operands, inner))
+            for place, result in enumerate(node.results):
+                self.values[result] = self.number((whole, place, result.type, None))
+            if _has_effect(node):
+                effects.add(whole)
+        return tuple(self.values[root] for root in roots), frozenset(effects)

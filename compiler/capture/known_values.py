@@ -2,13 +2,13 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 import sympy
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
-from .errors import refuse, user_position
+from .errors import user_position
 from .ir import Size, Value
 from .memory import Memory
 from .structure import map_nested
@@ -103,11 +103,3 @@ def _element(memory: Memory, value: Value, position: Size, depth: int) -> Any:
     if any(operand.dtype != torch.int64 for operand in node.operands):
         raise _Unknown
     return _ARITHMETIC[node.op](*map(sympy.sympify, parts))
-
-
-def refuse_unknown_value() -> NoReturn:
-    refuse(
-        "Python needs a tensor's value here, which is known only when the program runs",
-        "keep it in tensors: use torch.where or torch.cond to branch, and masks or index tensors "
-        "to select",
-    )

@@ -5,12 +5,15 @@ It imports nothing of the package, so that the scripts beside it can load it by 
 
 import gc
 import importlib
+import itertools
 import os
 import sys
 import types
 from typing import NoReturn
 
 _PACKAGE = "ingot_capture"
+# Loops set a running function's variables, which older versions do not allow.
+_LEAST_PYTHON = (3, 13)
 
 # Seeded weights depend on ATen's and MKL's code paths, and sets on the hash seed.
 _ENVIRONMENT = {
@@ -23,23 +26,54 @@ _ENVIRONMENT = {
     "PYTHONUTF8": "1",
     "LC_ALL": "C.UTF-8",
     "TZ": "UTC",
-    "HOME": "/nonexistent",
-    "USER": "ingot",
-    "PATH": "/usr/bin:/bin",
     "CUDA_VISIBLE_DEVICES": "",
     "HF_HUB_OFFLINE": "1",
     "TORCH_DEVICE_BACKEND_AUTOLOAD": "0",
+    # Scripted and compiled functions stay the Python that they were made from.
+    "PYTORCH_JIT": "0",
+    "TORCHDYNAMO_DISABLE": "1",
     "INGOT_CAPTURE": "1",
 }
+# Under a build rule, these take the place of the whole of the user's environment.
+_NOBODYS = {"HOME": "/nonexistent", "USER": "ingot", "PATH": "/usr/bin:/bin"}
 _KEPT = ("TMPDIR", "LD_LIBRARY_PATH", "INGOT_DEBUG")
 
 
+def holds_packages(root: str) -> bool:
+    """Whether an import root is a folder of installed packages, such as PyTorch itself."""
+    return os.path.isdir(root) and any(name.endswith(".dist-info") for name in os.listdir(root))
+
+
+def _arguments() -> list[str]:
+    """`@file` stands for the file's lines."""
+    arguments = []
+    for argument in sys.argv[1:]:
+        if argument.startswith("@") and os.path.isfile(argument[1:]):
+            with open(argument[1:], encoding="utf-8", errors="surrogateescape") as file:
+                arguments += file.read().removesuffix("\n").split("\n")
+        else:
+            arguments.append(argument)
+    return arguments
+
+
+def _values(arguments: list[str], flag: str) -> list[str]:
+    joined = [a.removeprefix(f"{flag}=") for a in arguments if a.startswith(f"{flag}=")]
+    return joined + [value for name, value in itertools.pairwise(arguments) if name == flag]
+
+
 def launch(command: str, keep: tuple[str, ...] = ()) -> NoReturn:
-    """Runs the `main` of the module `command`. It sees only the variables in `keep`, and ours."""
+    """Runs the `main` of the module `command`. Under a build rule it keeps only these variables."""
+    if sys.version_info < _LEAST_PYTHON:
+        sys.exit(f"ingot: capture needs Python 3.13 or later, but {sys.executable} is older")
+    arguments = _arguments()
     if "INGOT_CAPTURE" not in os.environ:
-        kept = {name: os.environ[name] for name in (*_KEPT, *keep) if name in os.environ}
-        arguments = [sys.executable, "-B", "-s", "-P", *sys.argv]
-        os.execve(sys.executable, arguments, kept | _ENVIRONMENT)
+        kept = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+        kept = dict(_NOBODYS) if any(_values(arguments, "--label")) else kept
+        kept |= {name: os.environ[name] for name in (*_KEPT, *keep) if name in os.environ}
+        os.execve(
+            sys.executable, [sys.executable, "-B", "-s", "-P", *sys.argv], kept | _ENVIRONMENT
+        )
+    sys.path[:0] = filter(holds_packages, map(os.path.abspath, _values(arguments, "--import-root")))
     package = sys.modules[_PACKAGE] = types.ModuleType(_PACKAGE)
     package.__path__ = [os.path.dirname(os.path.abspath(__file__))]
     # Importing PyTorch makes a million lasting objects, which each collection would visit.
@@ -48,7 +82,8 @@ def launch(command: str, keep: tuple[str, ...] = ()) -> NoReturn:
     gc.freeze()
     gc.set_threshold(200_000)
     gc.enable()
-    status = main(sys.argv[1:])
+    sys.setrecursionlimit(10_000)
+    status = main(arguments)
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)

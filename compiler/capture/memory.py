@@ -1,6 +1,7 @@
 """Functionalisation: reads and writes through views become operations on immutable values."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,14 +10,15 @@ import torch
 
 from . import views
 from .errors import Refusal, refuse, throw, user_position
+from .graphs import copy_of_constant
 from .ir import Builder, Node, Region, Type, Value
 from .ir_sizes import plain
 from .layout import Layout, dense_strides
 from .lowering import lower
 from .lowering.registry import Op, aten
 from .symbols import SizeOracle, refuse_leftover
-from .tensors import Kinship, Step, Storage, Traced, View, wrap
-from .weights import Inventory, Stored, storage_key
+from .tensors import Kinship, Step, Storage, Traced, View, next_serial, wrap
+from .weights import Inventory, Stored
 
 # An operator, its arguments and keywords, and the place of the value among its results.
 type Recipe = tuple[Op, Any, Any, int]
@@ -36,6 +38,10 @@ class Memory:
         self.recipes: dict[Value, Recipe] = {}
         # The storages of tensor objects that became other views, as by `unsqueeze_`.
         self.rebound: list[Storage] = []
+        # Doubts that were cast at or after this serial are overlooked.
+        self.as_of = math.inf
+        # Copies of the constants that earlier calls left in Python state.
+        self.prologue = Region()
         self._open_regions = [builder.current]
         self._real_views: dict[int, tuple[torch.Tensor, View]] = {}
 
@@ -55,12 +61,30 @@ class Memory:
     def view_of(self, tensor: torch.Tensor) -> View:
         if isinstance(tensor, Traced):
             if tensor.traced_sizes is not self.sizes:
-                refuse_leftover("tensor")
+                self._adopt(tensor)
             return tensor.traced_view
         if id(tensor) not in self._real_views:
             with torch._C.DisableTorchFunction():
                 self._real_views[id(tensor)] = tensor, self._view_of_real(tensor)
         return self._real_views[id(tensor)][1]
+
+    def _adopt(self, tensor: Traced) -> None:
+        """Takes over a tensor that an earlier call cached, if every call computes it alike."""
+        old = tensor.traced_view
+        is_current = old.cache is not None and old.cache[0] is old.storage.value
+        value = old.cache[1] if old.cache and is_current else old.storage.value
+        if old.storage.doubts or (old.steps and not is_current):
+            refuse_leftover("tensor")
+
+        def leaf(node: Node) -> Value:
+            stored = self.inventory.stored[node.sizes[0]]
+            stored.value_taken_at.append(user_position())
+            return self.leaf(stored)
+
+        copy = copy_of_constant(value, self.prologue, leaf) or refuse_leftover("tensor")
+        view = self.fresh(copy, old.layout)
+        view.storage.serial, view.storage.before_write = -1, lambda: refuse_leftover("tensor")
+        tensor.traced_view, tensor.traced_sizes = view, self.sizes
 
     def value_of(self, tensor: torch.Tensor) -> Value:
         return self.read(self.view_of(tensor))
@@ -78,14 +102,8 @@ class Memory:
         if tensor.layout != torch.strided or tensor.is_meta or tensor.is_nested or not is_plain:
             refuse("this line uses a tensor that is not dense CPU memory", "use a plain tensor")
         stored = self.inventory.find(tensor)
-        if stored.kind == "constant" and storage_key(tensor) in self.inventory.derived:
-            name, position = self.inventory.derived[storage_key(tensor)]
-            refuse(
-                f"this line uses a tensor that was computed from {name}"
-                f"{f' at {position}' if position else ''}, before {{weights}} replaced it",
-                "compute it in the entry, or register it as a buffer that the file holds",
-            )
         if stored not in self.roots:
+            stored.first_used_at = stored.first_used_at or user_position()
             storage = Storage(self.leaf(stored), stored, serial=-1)
             self.roots[stored] = View(storage, (), stored.type, Layout(stored.tensor.stride()))
         root = self.roots[stored]
@@ -152,10 +170,11 @@ class Memory:
                 value = views.write_back(self.builder, step.op, (base, *step.args), {}, value)
             view = view.parent
         self.assign(storage, value)
-        storage.doubts.clear()
+        if len(self._open_regions) == 1:
+            storage.doubts.clear()
         if storage.stored is not None:
             storage.stored.is_state = storage.stored.written_in_place = True
-        self._cast_doubt(storage)
+        self.cast_doubt(storage)
 
     def replace_stored(self, old: View, new: View) -> None:
         """`weight.data = new`. Unlike a write, it leaves earlier views of the weight as they were."""
@@ -212,19 +231,44 @@ class Memory:
         b.kin.append((a, kinship))
 
     @staticmethod
-    def _cast_doubt(written: Storage) -> None:
-        for relative, kinship in written.kin:
-            seen, pending = {written}, [relative]
-            while pending:
-                storage = pending.pop()
-                if storage not in seen:
-                    seen.add(storage)
-                    storage.doubts[kinship] = None
-                    pending += [other for other, _ in storage.kin]
+    def choose(choice: Storage, source: Storage, kinship: Kinship) -> None:
+        choice.sources.append((source, kinship))
+        source.choices.append((choice, kinship))
 
     @staticmethod
-    def check_doubt(storage: Storage) -> None:
-        for doubt in storage.doubts:
+    def origins(storage: Storage) -> list[Storage]:
+        """The storages whose memory this one may be, itself included."""
+        return _reachable([storage], lambda each: each.kin + each.sources, None)
+
+    @staticmethod
+    def cast_doubt(written: Storage) -> None:
+        now = next_serial()
+        for links, goes_up in ((written.kin + written.sources, True), (written.choices, False)):
+            for first, kinship in links:
+                same = (
+                    _reachable([first], lambda s: s.kin + s.sources, written)
+                    if goes_up
+                    else [first]
+                )
+                for storage in _reachable(same, lambda s: s.kin + s.choices, written):
+                    storage.doubts.setdefault(kinship, now)
+
+    def check_doubt(self, storage: Storage) -> None:
+        for doubt in [doubt for doubt, time in storage.doubts.items() if time < self.as_of]:
             if doubt.is_shared is None or doubt.is_shared():
                 reason = f"{doubt.reason}, and then one is changed in place and the other is used"
                 throw(Refusal(reason, "add .clone() here to make it a copy", doubt.position))
+
+
+def _reachable(
+    starts: Iterable[Storage],
+    links: Callable[[Storage], list[tuple[Storage, Kinship]]],
+    barrier: Storage | None,
+) -> list[Storage]:
+    found, seen = list(starts), {barrier, *starts}
+    for storage in found:
+        for other, _ in links(storage):
+            if other not in seen:
+                seen.add(other)
+                found.append(other)
+    return found

@@ -66,8 +66,7 @@ def check_overlap(memory: Memory, target: View, source: View) -> None:
     """Refuses a write that changes elements of its source before eager would have read them."""
     if source.storage is not target.storage or source is target:
         return
-    points = memory.sizes.domain.points()
-    for point in points[:40:3] + points[:3]:
+    for point in filter(lambda p: p is not None, map(memory.sizes.domain.nearest, (1, 2, 3, 7))):
         if math.prod(evaluate(size, point) for size in target.root.shape) > _LARGEST_SIMULATED:
             continue
         try:

@@ -1,19 +1,21 @@
 """The parts of PyTorch's Python API that reach data or sizes without passing the dispatcher."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
-from . import indexing, special_ops, view_ops
+from . import control_flow, indexing, old_habits, special_ops, view_ops
 from .devices import redirected
 from .dispatch import Tracer
-from .errors import refuse, rethrow
-from .known_values import known_tensor, refuse_unknown_value
+from .errors import is_called_by_user, refuse, rethrow
+from .known_values import known_tensor
 from .layout import format_order, is_dense
+from .loops import joining
 from .lowering.registry import aten
-from .symbols import refuse_leftover
+from .symbols import refuse_unknown_value
 from .tensors import Traced
 
 Tensor = torch.Tensor
@@ -43,15 +45,31 @@ class PythonApi(TorchFunctionMode):
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
         rethrow()
-        if args and isinstance(args[0], Traced) and args[0].traced_sizes is not self.tracer.sizes:
-            refuse_leftover("tensor")
+        tracer = self.tracer
+        if args and isinstance(args[0], Traced):
+            tracer.memory.view_of(args[0])
         func, args, kwargs = redirected(func, args, kwargs or {})
-        self.tracer.sizes.presumed.clear()
+        tracer.sizes.presumed.clear()
+        if tracer.log.muted:
+            return self._call(func, args, kwargs)
+        summary = tracer.log.summary(args, kwargs)
+        result = self._call(func, args, kwargs)
+        tracer.log.record(func, summary, result, is_called_by_user(sys._getframe(1)))
+        return result
+
+    def _call(self, func: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        result = NotImplemented
         if func in _RULES:
             result = _RULES[func](self.tracer, func, *args, **kwargs)
-            if result is not NotImplemented:
-                return result
-        return func(*args, **kwargs)
+        elif func in joining.RULES:
+            result = joining.RULES[func](*args, **kwargs)
+        elif isinstance(func, torch._ops.HigherOrderOperator):
+            replacement = control_flow.replacement(func)
+            if replacement is None:
+                refuse(f"the operator {func.name()} is not supported", "write it as a for loop")
+            with self:
+                return replacement(*args, **kwargs)
+        return func(*args, **kwargs) if result is NotImplemented else result
 
 
 def _outside_mode[T](tracer: Tracer, op: Any, action: Callable[[], T]) -> T:
@@ -64,7 +82,9 @@ def _outside_mode[T](tracer: Tracer, op: Any, action: Callable[[], T]) -> T:
 def _get_item(tracer: Tracer, function: Any, tensor: Tensor, index: Any) -> Any:
     if not indexing.is_ours(index):
         return NotImplemented
-    return _outside_mode(tracer, aten.index.Tensor, lambda: indexing.get_item(tracer, tensor, index))
+    return _outside_mode(
+        tracer, aten.index.Tensor, lambda: indexing.get_item(tracer, tensor, index)
+    )
 
 
 @_rule(Tensor.__setitem__)
@@ -91,6 +111,15 @@ def _tensor(tracer: Tracer, function: Any, *args: Any, **options: Any) -> Any:
     return _outside_mode(tracer, op, lambda: indexing.tensor_from(tracer, args[0], dtype))
 
 
+@_rule(Tensor.new)
+def _new(tracer: Tracer, function: Any, tensor: Tensor, *args: Any, **options: Any) -> Any:
+    if args and isinstance(args[0], Tensor):
+        return args[0].detach()
+    if args and isinstance(args[0], list | tuple) and not isinstance(args[0], torch.Size):
+        return _tensor(tracer, torch.tensor, args[0], dtype=tensor.dtype)
+    return old_habits.construct(tensor.dtype, *args)
+
+
 @_rule(Tensor.contiguous)
 def _contiguous(tracer: Tracer, function: Any, tensor: Tensor, memory_format: Any = None) -> Any:
     view = tracer.memory.view_of(tensor)
@@ -100,7 +129,9 @@ def _contiguous(tracer: Tracer, function: Any, tensor: Tensor, memory_format: An
 
 
 @_rule(Tensor.is_contiguous)
-def _is_contiguous(tracer: Tracer, function: Any, tensor: Tensor, memory_format: Any = None) -> bool:
+def _is_contiguous(
+    tracer: Tracer, function: Any, tensor: Tensor, memory_format: Any = None
+) -> bool:
     view = tracer.memory.view_of(tensor)
     try:
         order = format_order(memory_format or torch.contiguous_format, len(view.shape))
@@ -134,7 +165,9 @@ def _address(tracer: Tracer, function: Any, *args: Any, **kwargs: Any) -> None:
 
 @_rule(Tensor.storage_offset)
 def _offset(tracer: Tracer, function: Any, tensor: Tensor) -> Any:
-    if isinstance(tensor, Traced) and (tensor.traced_view.steps or tensor.traced_view.storage.stored):
+    if isinstance(tensor, Traced) and (
+        tensor.traced_view.steps or tensor.traced_view.storage.stored
+    ):
         refuse("the storage offset of a view is not known", "use slicing or unfold")
     return NotImplemented
 

@@ -2,7 +2,6 @@
 
 import difflib
 import inspect
-import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,8 @@ import torch
 from .entries import Entry, FromExamples, ScalarSpec, TensorSpec
 from .errors import Refusal
 from .ir import DTYPE_NAMES
-from .structure import children
+from .size_words import size_words
+from .structure import children, is_plain_value
 
 _Parameter = inspect.Parameter
 _POSITIONAL = (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD)
@@ -56,24 +56,19 @@ class Target:
     method: Callable[..., Any]
     positional: tuple[str, ...]
 
+    def conventions(self) -> dict[str, Any]:
+        """The order and the defaults of its parameters, for the graph file's `structure`."""
+        parameters = parameters_of(self.method)
+        names = [parameter.name for parameter in parameters if parameter.kind in _POSITIONAL]
+        defaults = {p.name: p.default for p in parameters if is_plain_value(p.default)}
+        return {
+            "positional": [*self.positional, *names[len(self.positional) :]],
+            "defaults": defaults,
+        }
+
     def __call__(self, arguments: Mapping[str, Any]) -> Any:
         keywords = {name: item for name, item in arguments.items() if name not in self.positional}
         return self.method(*(arguments[name] for name in self.positional), **keywords)
-
-    def calling_convention(self) -> dict[str, Any]:
-        """What a loaded program needs in order to bind arguments as the method does."""
-        parameters = parameters_of(self.method)
-        names = [p.name for p in parameters if p.kind in _POSITIONAL]
-        return {
-            "positional": [*self.positional, *names[len(self.positional) :]],
-            "defaults": {p.name: p.default for p in parameters if _is_json(p.default)},
-        }
-
-
-def _is_json(value: Any) -> bool:
-    if type(value) is float:
-        return math.isfinite(value)
-    return value is None or type(value) in (bool, int, str)
 
 
 def find_target(model: Any, entry: Entry) -> Target:
@@ -125,28 +120,3 @@ def _spec_text(spec: Any) -> str:
         text = ", ".join(_spec_text(part) for _, part in parts)
         return f"({text})" if isinstance(spec, tuple) else f"[{text}]"
     return "{" + ", ".join(f"{key}: {_spec_text(part)}" for key, part in parts) + "}"
-
-
-_INFIX = {"FloorDiv": "//", "CleanDiv": "//", "Mod": "%", "PythonMod": "%"}
-
-
-def size_words(size: Any, nested: bool = False) -> str:
-    """A size or a condition, as Python would spell it."""
-    kind, parts = type(size).__name__, getattr(size, "args", ())
-    if not parts:
-        return str(size)
-    if kind in ("Min", "Max", "Abs", "Indicator"):
-        name = "int" if kind == "Indicator" else kind.lower()
-        return f"{name}({', '.join(map(size_words, parts))})"
-    if getattr(size, "is_Relational", False):
-        text = f" {size.rel_op} ".join(map(size_words, parts))
-    elif kind == "Add":
-        text = " + ".join(map(size_words, size.as_ordered_terms())).replace("+ -", "- ")
-    elif kind == "Mul":
-        text = "*".join(size_words(part, True) for part in parts)
-        text = "-" + text[3:] if text.startswith("-1*") else text
-    elif kind in _INFIX or kind in ("And", "Or"):
-        text = f" {_INFIX.get(kind, kind.lower())} ".join(size_words(p, True) for p in parts)
-    else:
-        return str(size)
-    return f"({text})" if nested else text

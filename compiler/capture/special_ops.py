@@ -5,18 +5,19 @@ from typing import Any
 
 import sympy
 import torch
-from torch.fx.experimental.sym_node import SymNode
 
 from . import view_ops
 from .dispatch import SPECIAL_RULES, Tracer
 from .errors import refuse
 from .ir import Type
 from .ir_sizes import product
-from .known_values import known_number, refuse_unknown_value
+from .known_values import known_number
 from .layout import equal
 from .lowering import has_lowering
+from .lowering.array import Array
 from .lowering.registry import Op, aten
 from .result_types import result_layout
+from .symbols import refuse_unknown_value
 
 Tensor = torch.Tensor
 
@@ -148,13 +149,16 @@ def _item(tracer: Tracer, op: Op, tensor: Tensor) -> Any:
     if not equal(product(value.shape), 1, tracer.builder.holds):
         raise RuntimeError(f"a tensor of shape {list(value.shape)} is not one number")
     number = known_number(tracer.memory, value)
+    if number is None and value.dtype.is_floating_point:
+        symbol = tracer.sizes.computed_float()
+        scalar = Array.of(tracer.builder, value).reshape(()).cast(torch.float64)
+        tracer.builder.scalars[symbol] = scalar.value()
+        return tracer.sizes.number(symbol)
     if number is None:
         refuse_unknown_value()
     if not isinstance(number, sympy.Basic):
         return bool(number) if value.dtype == torch.bool else number
-    if value.dtype != torch.bool:
-        return tracer.sizes.number(number)
-    return torch.SymBool(SymNode(number, tracer.sizes, bool, None))
+    return tracer.sizes.number(number)
 
 
 @_rule("is_nonzero")

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -56,7 +57,10 @@ def rebuilt(item: Any, leaf: Callable[[tuple[Any, ...], Any], Any], path: tuple[
     if parts is None:
         return leaf(path, item)
     _check_depth(path)
-    new = {key: rebuilt(part, leaf, (*path, key)) for key, part in parts}
+    return with_children(item, {key: rebuilt(part, leaf, (*path, key)) for key, part in parts})
+
+
+def with_children(item: Any, new: dict[Any, Any]) -> Any:
     if isinstance(item, tuple | list):
         return type(item)(*new.values()) if hasattr(item, "_fields") else type(item)(new.values())
     result = copy.copy(item)
@@ -68,7 +72,9 @@ def rebuilt(item: Any, leaf: Callable[[tuple[Any, ...], Any], Any], path: tuple[
     return result
 
 
-def described(item: Any, leaf: Callable[[tuple[Any, ...], Any], Tree], path: tuple[Any, ...]) -> Tree:
+def described(
+    item: Any, leaf: Callable[[tuple[Any, ...], Any], Tree], path: tuple[Any, ...]
+) -> Tree:
     """The graph file's tree for the containers, with `leaf(path, item)` for each leaf."""
     parts = children(item)
     if parts is None:
@@ -85,6 +91,13 @@ def described(item: Any, leaf: Callable[[tuple[Any, ...], Any], Tree], path: tup
     return {"dict": pairs}
 
 
+def is_plain_value(item: Any) -> bool:
+    """Whether the graph file can hold it as a fixed value."""
+    return (
+        math.isfinite(item) if type(item) is float else type(item) in (int, bool, str, type(None))
+    )
+
+
 def path_name(path: tuple[Any, ...]) -> str:
     return "_".join(map(str, path))
 
@@ -96,5 +109,11 @@ def _check_depth(path: tuple[Any, ...]) -> None:
 
 def leaves(item: Any) -> list[Any]:
     found: list[Any] = []
-    rebuilt(item, lambda path, leaf: found.append(leaf), ("an argument",))
+    pending = [(item, 0)]
+    while pending:
+        item, depth = pending.pop()
+        _check_depth(("a value",) * depth)
+        parts = children(item)
+        found += [item] if parts is None else []
+        pending += [(part, depth + 1) for _, part in reversed(parts or [])]
     return found

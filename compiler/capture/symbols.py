@@ -1,6 +1,8 @@
 """Answers PyTorch's questions about symbolic sizes from a Domain, and never from a guess."""
 
-from typing import Any, NoReturn
+import sys
+import types
+from typing import Any, NoReturn, Protocol
 
 import sympy
 import torch
@@ -9,34 +11,52 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._sympy.value_ranges import ValueRanges
 
 from .domain import Domain
-from .errors import Interrupt, refuse, throw, user_position
+from .errors import Interrupt, Refusal, refuse, throw, user_position
 from .ir import Condition, Size, Unsupported, size_text
 from .ir_sizes import plain
+from .size_words import size_words
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 # Code that needs a plain int gets one variant for each value of a size that has this few.
 MOST_ENUMERATED = 8
+# The name of a float that the program computes, as by `item()`.
+COMPUTED = "a computed number"
+_FIRST_INDEX = 10_000
+_VALIDATOR = "torch.fx.experimental.validator"
 
 
 class Undecided(Interrupt):
     """The condition holds in a part of the domain: trace each part on its own."""
 
-    def __init__(self, condition: Condition) -> None:
+    def __init__(self, condition: Condition, is_pythons: bool = False) -> None:
         super().__init__(condition)
         self.condition = condition
         self.position = user_position()
+        # Whether Python code asked, rather than an operator.
+        self.is_pythons = is_pythons
 
 
-class NeedsUnrolling(Interrupt):
-    """The innermost loop, or the one that owns `index`, cannot stay a loop."""
+class OpenLoop(Protocol):
+    """A loop whose body is being traced."""
 
-    def __init__(self, reason: str, remedy: str, index: sympy.Symbol | None = None) -> None:
-        super().__init__(reason)
-        self.reason = reason
-        self.remedy = remedy
-        self.index = index
-        self.position = user_position()
+    index: sympy.Symbol
+
+    def narrowed(self, domain: Domain) -> Domain:
+        """The domain of the present path through the body."""
+
+    def branch(self, condition: Condition) -> bool:
+        """Takes one side now, and the other in a later run of the body."""
+
+    def retry(self, reason: str, remedy: str) -> NoReturn:
+        """Traces again with more turns outside the loop, or unrolls it."""
+
+    def unroll(self, reason: str, remedy: str) -> NoReturn:
+        """Gives up on keeping the loop."""
+
+
+class UnknownValue(Refusal):
+    """Python code wanted a tensor's value."""
 
 
 class DataDependent(Exception):
@@ -49,6 +69,10 @@ def size_symbol(number: int, least: int) -> sympy.Symbol:
     return sympy.Symbol(f"u{number}", integer=True, **sign)
 
 
+def index_symbol(depth: int) -> sympy.Symbol:
+    return size_symbol(_FIRST_INDEX + depth, 0)
+
+
 def float_symbol(number: int) -> sympy.Symbol:
     return sympy.Symbol(f"zuf{number}", real=True)
 
@@ -57,20 +81,48 @@ class SizeOracle(ShapeEnv):
     """`names` holds the user's name for each dimension, loop index and float argument."""
 
     def __init__(self, domain: Domain, names: dict[sympy.Symbol, str]) -> None:
-        super().__init__(should_record_events=False)
-        self.domain = domain
-        self.names = dict(names)
-        self.indices: list[sympy.Symbol] = []
         self.finished = False
+        # ShapeEnv would import all of Dynamo, half a second's work, to read this one setting.
+        stub = types.SimpleNamespace(translation_validation_enabled=lambda: False)
+        sys.modules.setdefault(_VALIDATOR, stub)  # type: ignore[arg-type]
+        try:
+            super().__init__(should_record_events=False)
+        finally:
+            if sys.modules[_VALIDATOR] is stub:  # type: ignore[comparison-overlap]
+                del sys.modules[_VALIDATOR]
+        self.domain = self._whole = domain
+        self.names = dict(names)
+        self.loops: list[OpenLoop] = []
+        # The ATen operators that are running, from the outermost.
+        self.operators: list[Any] = []
+        self._expressible: set[Size] = set()
         # Answers that PyTorch chose as its general case, during the operator now running.
         self.presumed: list[Condition] = []
         self._numbers: dict[Size, Any] = {}
         for symbol in domain.limits:
             self.declare(symbol)
 
+    @property
+    def _replacements_version_counter(self) -> int:
+        """Every use of a symbolic number reads this, which is how an outdated one is caught."""
+        if self.finished:
+            refuse_leftover("size")
+        return 0
+
+    @_replacements_version_counter.setter
+    def _replacements_version_counter(self, count: int) -> None:
+        pass
+
     def declare(self, symbol: sympy.Symbol) -> None:
         low, high = self.domain.ranges.bounds(symbol)
         self.var_to_range[symbol] = ValueRanges(int(low), int(max(low, high)))
+
+    def enter_loops(self) -> None:
+        """Makes the domain that of the present path through the open loops."""
+        self.domain = self._whole
+        for loop in self.loops:
+            self.var_to_range[loop.index] = ValueRanges(0, 2**62)
+            self.domain = loop.narrowed(self.domain)
 
     def number(self, size: Size) -> Any:
         """The int, SymInt or SymFloat that the user's code sees."""
@@ -78,11 +130,32 @@ class SizeOracle(ShapeEnv):
         if isinstance(size, int):
             return size
         if size not in self._numbers:
-            if size.is_integer:
+            if not isinstance(size, sympy.Expr):
+                self._numbers[size] = torch.SymBool(SymNode(size, self, bool, None))
+            elif size.is_integer:
                 self._numbers[size] = torch.SymInt(SymNode(size, self, int, None))
             else:
                 self._numbers[size] = torch.SymFloat(SymNode(size, self, float, None))
         return self._numbers[size]
+
+    def real(self, number: Size) -> Any:
+        """The float or SymFloat that the user's code sees."""
+        return (
+            float(number)
+            if number.is_Number
+            else torch.SymFloat(SymNode(number, self, float, None))
+        )
+
+    def in_words(self, size: Size) -> str:
+        if not isinstance(size, sympy.Basic):
+            return str(size)
+        names = {loop.index: "turn" for loop in self.loops} | self.names
+        return size_words(size.xreplace({s: sympy.Symbol(name) for s, name in names.items()}))
+
+    def computed_float(self) -> sympy.Symbol:
+        symbol = float_symbol(len(self.names))
+        self.names[symbol] = COMPUTED
+        return symbol
 
     def expression(self, number: Any) -> Size:
         if not isinstance(number, SYMBOLIC):
@@ -97,6 +170,16 @@ class SizeOracle(ShapeEnv):
             return node.pytype(expression)
         return expression
 
+    def operand(self, number: Any) -> Size:
+        """The expression of a symbolic number that the program is to compute with."""
+        size = self.expression(number)
+        is_whole = not isinstance(number, torch.SymFloat) and isinstance(size, sympy.Basic)
+        if is_whole and not self.expressible(size):
+            is_rounding = any(part.is_integer is not True for part in size.atoms(sympy.Function))
+            if not (is_rounding and isinstance(number, torch.SymInt)):
+                return plain(self.fixed(size)) if size.is_integer else self.decide(size)
+        return size
+
     def decide(self, condition: Condition) -> bool:
         if self.finished:
             refuse_leftover("size")
@@ -104,25 +187,30 @@ class SizeOracle(ShapeEnv):
         if truth is not None:
             return truth
         self.settle_presumptions(condition.free_symbols)
-        self._fork(condition)
+        if not self.expressible(condition):
+            self.needs_fixed(condition)
+        loop = self._owner(condition)
+        return loop.branch(condition) if loop else throw(Undecided(condition, not self.operators))
+
+    def _owner(self, size: Size) -> OpenLoop | None:
+        return next((loop for loop in reversed(self.loops) if size.has(loop.index)), None)
 
     def settle_presumptions(self, symbols: set[sympy.Symbol] | None = None) -> None:
         """Splits on a presumed answer, which may be what sent the operator down a dead end."""
         for presumed in self.presumed:
             related = symbols is None or presumed.free_symbols & symbols
             if related and presumed.is_Relational and self.expressible(presumed):
-                self._fork(presumed)
-
-    def _fork(self, condition: Condition) -> NoReturn:
-        if not self.expressible(condition):
-            self.needs_fixed(condition)
-        throw(Undecided(condition))
+                if self._owner(presumed) is None:
+                    throw(Undecided(presumed))
 
     def expressible(self, size: Size) -> bool:
+        if size in self._expressible:
+            return True
         try:
             size_text(size, dict.fromkeys(self.domain.limits, "s"))
         except Unsupported:
             return False
+        self._expressible.add(size)
         return True
 
     def fixed(self, size: Size) -> Any:
@@ -131,24 +219,31 @@ class SizeOracle(ShapeEnv):
             refuse_leftover("size")
         if size.is_Number:
             return size
-        if size.is_integer and self.expressible(size) and not size.has(*self.indices):
-            values = self.domain.values(size, MOST_ENUMERATED)
-            if values and self.decide(sympy.Eq(size, values[0])):
-                return sympy.Integer(values[0])
+        if size.is_integer and self.expressible(size):
+            *others, last = self.domain.values(size, MOST_ENUMERATED) or [None]
+            if last is not None:
+                return sympy.Integer(
+                    next((v for v in others if self.decide(sympy.Eq(size, v))), last)
+                )
+        known = {s: self.domain.values(s, 1) for s in sorted(size.free_symbols, key=str)}
+        if all(known.values()):
+            return size.xreplace({s: sympy.Integer(v[0]) for s, v in known.items() if v})
         self.needs_fixed(size)
 
     def needs_fixed(self, size: Size) -> NoReturn:
         """Stops the trace so that the size's symbols become plain ints, if they can."""
-        for index in reversed(self.indices):
-            if index in size.free_symbols:
-                reason = "this line needs the loop's index as a plain Python int"
-                remedy = "use the index only in arithmetic, comparisons and tensor indexing"
-                throw(NeedsUnrolling(reason, remedy, index))
+        if loop := self._owner(size):
+            loop.unroll(
+                "this line needs the loop's index as a plain Python int",
+                "use the index only in arithmetic, comparisons and tensor indexing",
+            )
         symbols = sorted(size.free_symbols, key=str)
         if any(symbol not in self.names for symbol in symbols):
             refuse("a loop's index is used after its loop", "compute it from the loop's length")
         names = ", ".join(self.names[symbol] for symbol in symbols)
         if any(symbol not in self.domain.limits for symbol in symbols):
+            if any(self.names[symbol] == COMPUTED for symbol in symbols):
+                refuse_unknown_value()
             refuse(
                 f"this line needs the value of {names}, which is known only at run time",
                 "use it only in arithmetic with tensors, or fix it in {entries}, as in x=0.5",
@@ -206,6 +301,12 @@ class SizeOracle(ShapeEnv):
 
     def create_unbacked_symbool(self) -> NoReturn:
         raise DataDependent
+
+
+def refuse_unknown_value() -> NoReturn:
+    reason = "Python needs a tensor's value here, which is known only when the program runs"
+    remedy = "use torch.where or torch.cond to branch, and masks or index tensors to select"
+    throw(UnknownValue(reason, remedy))
 
 
 def refuse_leftover(what: str) -> NoReturn:

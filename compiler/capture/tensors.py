@@ -43,8 +43,11 @@ class Storage:
     is_input: bool = False
     serial: int = field(default_factory=next_serial)
     kin: list[tuple[Storage, Kinship]] = field(default_factory=list)
-    # The ways in which writes to kin may have changed this storage too.
-    doubts: dict[Kinship, None] = field(default_factory=dict)
+    # What a loop carries, or a branch returns, may be any of its `sources`. `choices` is the inverse.
+    sources: list[tuple[Storage, Kinship]] = field(default_factory=list)
+    choices: list[tuple[Storage, Kinship]] = field(default_factory=list)
+    # The ways in which other writes may have changed this storage too, each with the time.
+    doubts: dict[Kinship, int] = field(default_factory=dict)
     # Runs before each write, and may stop the trace.
     before_write: Callable[[], None] | None = None
 

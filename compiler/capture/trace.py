@@ -1,30 +1,36 @@
 """Runs one entry once, for a whole domain of sizes."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import sympy
 import torch
 
+from . import running
 from .cases import Case
+from .checks.call_log import CallLog
 from .dispatch import Tracer
 from .entries import ScalarSpec, TensorSpec
-from .errors import Position, Refusal, rethrow, take_thrown
+from .errors import Refusal, interrupts
+from .graphs import Numbering
 from .ir import Region, Type, Value
+from .loops.lists import has_runs
+from .loops.plans import Plans
 from .lowering.scalars import as_array
 from .python_api import PythonApi
-from .signatures import Target
+from .python_state import Change, Snapshot
+from .side_effects import take_state
+from .source.symbolic_numbers import as_python_numbers, plain_type
 from .standard_modules import traceable_modules
-from .structure import Tree, described, path_name, rebuilt
+from .structure import Tree, described, is_plain_value, path_name, rebuilt
+from .subject import Subject
 from .symbols import SizeOracle, float_symbol
 from .tensors import Storage
-from .weights import Inventory, Stored
+from .weights import Stored
 
 _SCALAR_TYPES: dict[type, torch.dtype] = {bool: torch.bool, int: torch.int64, float: torch.float64}
-_SYMBOLIC_TYPES: dict[type, type] = {torch.SymBool: bool, torch.SymInt: int, torch.SymFloat: float}
 _KEYS = torch._C.DispatchKey
 _AUTOGRAD = torch._C.DispatchKeySet(_KEYS.ADInplaceOrView)
 for _key in (_KEYS.AutogradFunctionality, _KEYS.AutogradOther, _KEYS.AutogradNestedTensor):
@@ -32,57 +38,106 @@ for _key in (_KEYS.AutogradFunctionality, _KEYS.AutogradOther, _KEYS.AutogradNes
 
 
 @dataclass
+class Settings:
+    """`says_compiling` is what `torch.compiler.is_compiling()` answers.
+
+    It starts false, so that the model takes eager's path if it can. Libraries read it to skip
+    their tests of tensors' values.
+    """
+
+    plans: Plans = field(default_factory=Plans)
+    says_compiling: bool = False
+
+    def copy(self) -> "Settings":
+        return Settings(self.plans.copy(), self.says_compiling)
+
+    def applied(self) -> AbstractContextManager[Any]:
+        if self.says_compiling:
+            return torch.compiler._compile_session_context()  # type: ignore[no-untyped-call, no-any-return]
+        return nullcontext()
+
+
+@dataclass
 class Trace:
     """`body` reads stored tensors through `leaves`, and leaves them at their `final` values."""
 
     case: Case
+    settings: Settings
     body: Region
     inputs: list[dict[str, Any]] = field(default_factory=list)
     written_inputs: list[int] = field(default_factory=list)
     structure: dict[str, Any] = field(default_factory=dict)
     leaves: dict[Stored, Value] = field(default_factory=dict)
     final: dict[Stored, Value] = field(default_factory=dict)
+    calls: list[Any] = field(default_factory=list)
+    # What it changes in Python's state, besides tensors that are the program's state.
+    effects: list[Change] = field(default_factory=list)
+    # The traces of parts of its sizes that came out the same, if it was made of such.
+    pieces: list["Trace"] = field(default_factory=list)
+
+    def meaning(self, numbering: Numbering) -> Any:
+        """Equal for traces that compute the same."""
+        for stored, value in self.leaves.items():
+            numbering.values[value] = numbering.number(stored.identity)
+        states = sorted(self.final, key=lambda stored: stored.serial)
+        graph = numbering.region(
+            self.body, [*self.body.results, *map(self.final.__getitem__, states)]
+        )
+        return graph, states, self.inputs, self.written_inputs, self.structure
 
 
 @contextmanager
-def tracing(tracer: Tracer) -> Iterator[None]:
-    """Without autograd's keys, composite operators reach the tracer whole."""
-    take_thrown()
-    try:
+def _tracing(tracer: Tracer) -> Iterator[None]:
+    with interrupts(), running.entry(tracer, tracer.log), as_python_numbers():
+        # Without autograd's keys, composite operators reach the tracer whole.
         with torch.no_grad(), torch._C._ExcludeDispatchKeyGuard(_AUTOGRAD):
-            with traceable_modules(), PythonApi(tracer), tracer:
+            with traceable_modules(), tracer.modules.following(), PythonApi(tracer), tracer:
                 yield
-        rethrow()
-    except BaseException:
-        rethrow()
-        raise
-    finally:
-        take_thrown()
 
 
-def trace(
-    target: Target, case: Case, inventory: Inventory, unsupported: dict[str, list[Position | None]]
-) -> Trace:
-    tracer = Tracer(SizeOracle(case.domain, case.names), inventory, unsupported)
-    call = _Call(tracer, case)
-    arguments = {name: rebuilt(spec, call.argument, (name,)) for name, spec in case.arguments.items()}
+def trace(subject: Subject, case: Case, settings: Settings) -> Trace:
+    target, snapshot = subject.target(case), subject.snapshot
+    sizes = SizeOracle(case.domain, case.names)
+    tracer = Tracer(sizes, subject, settings.plans, CallLog(snapshot.seen))
+    call = _Call(tracer, Trace(case, settings, tracer.builder.current))
+    arguments = {
+        name: rebuilt(spec, call.argument, (name,)) for name, spec in case.arguments.items()
+    }
     trees = [[name, described(item, call.tree, (name,))] for name, item in arguments.items()]
+    given = Snapshot(arguments.items())
     try:
-        with tracing(tracer):
+        with settings.applied(), _tracing(tracer):
             result = target(arguments)
-            call.trace.structure = {"arguments": trees, "result": call.outputs(result)}
-            call.trace.structure |= target.calling_convention()
-            call.finish()
+            tracer.builder.origin = None
+            with running.unlogged():
+                results = described(result, call.output, ("result",))
+                call.trace.structure = {
+                    "arguments": trees,
+                    **target.conventions(),
+                    "result": results,
+                }
+                call.trace.final, call.trace.effects = take_state(tracer.memory, snapshot)
+                _check_containers(given, snapshot)
+                call.finish()
     finally:
-        tracer.sizes.finished = True
+        sizes.finished = True
+        snapshot.restore()
     return call.trace
 
 
+def _check_containers(arguments: Snapshot, model: Snapshot) -> None:
+    for change in arguments.changes():
+        if change.parts() and id(change.holder.target) not in model.seen:
+            raise Refusal(
+                f"the entry changes the container {change.holder.name}, which the caller owns",
+                "change a copy and return that, or write into its tensors with copy_()",
+            )
+
+
 class _Call:
-    def __init__(self, tracer: Tracer, case: Case) -> None:
-        self.tracer, self.memory, self.case = tracer, tracer.memory, case
-        self.trace = Trace(case, tracer.builder.current)
-        self.trace.body.symbols = list(case.domain.limits)
+    def __init__(self, tracer: Tracer, trace: Trace) -> None:
+        self.tracer, self.memory, self.trace, self.case = tracer, tracer.memory, trace, trace.case
+        trace.body.symbols = list(trace.case.domain.limits)
         self._trees: dict[tuple[Any, ...], Tree] = {}
         self._storages: dict[int, Storage] = {}
 
@@ -95,7 +150,9 @@ class _Call:
             self._trees[path] = {"scalar": number, "type": spec.type.__name__}
             return self._scalar(path, spec, port)
         self._trees[path] = {"tensor": number}
-        view = self.memory.fresh(self._parameter(Type(spec.dtype, [*map(self.case.size, spec.shape)])))
+        view = self.memory.fresh(
+            self._parameter(Type(spec.dtype, [*map(self.case.size, spec.shape)]))
+        )
         view.storage.is_input = True
         self._storages[number] = view.storage
         return self.memory.tensor(view)
@@ -120,7 +177,7 @@ class _Call:
     def tree(self, path: tuple[Any, ...], item: Any) -> Tree:
         if path in self._trees:
             return self._trees[path]
-        if not isinstance(item, int | float | str | None) or item in (np.inf, -np.inf) or item != item:
+        if not is_plain_value(item):
             raise Refusal(
                 f"the argument {path_name(path)} is a {type(item).__name__}, which a program "
                 "cannot be given",
@@ -128,10 +185,7 @@ class _Call:
             )
         return {"value": item}
 
-    def outputs(self, result: Any) -> Tree:
-        return described(result, self._output, ("result",))
-
-    def _output(self, path: tuple[Any, ...], item: Any) -> Tree:
+    def output(self, path: tuple[Any, ...], item: Any) -> Tree:
         results = self.trace.body.results
         if item is None or isinstance(item, str):
             return {"value": item}
@@ -139,15 +193,18 @@ class _Call:
             results.append(self.memory.value_of(item))
             return {"tensor": len(results) - 1}
         item = item.item() if isinstance(item, np.generic) else item
-        kind = _SYMBOLIC_TYPES.get(type(item), type(item))
+        kind = plain_type(item)
+        if has_runs([item]):
+            raise Refusal(
+                f"{path_name(path[:-1])} is a list whose length has a range",
+                "return torch.stack of it",
+            )
         if kind not in _SCALAR_TYPES:
             raise Refusal(
                 f"{path_name(path)} is a {type(item).__name__}, which a program cannot return",
                 "return tensors, numbers, None, or tuples, lists, dicts and dataclasses of them",
             )
-        number = self.tracer.sizes.expression(item)
-        if isinstance(number, sympy.Basic) and not number.free_symbols <= self.tracer.sizes.names.keys():
-            self.tracer.sizes.needs_fixed(number)
+        number = self.tracer.sizes.operand(item)
         results.append(as_array(self.tracer.builder, number, _SCALAR_TYPES[kind]).value())
         return {"scalar": len(results) - 1, "type": kind.__name__}
 
@@ -158,8 +215,12 @@ class _Call:
             if storage.value is not trace.body.parameters[number]:
                 trace.written_inputs.append(number)
                 trace.body.results.append(storage.value)
-        trace.leaves = self.memory.leaves
+        trace.leaves, trace.calls = self.memory.leaves, self.tracer.log.calls
+        trace.body.nodes[:0] = self.memory.prologue.nodes
         for stored, root in self.memory.roots.items():
             self.memory.check_doubt(root.storage)
             if root.storage.value is not trace.leaves[stored]:
-                trace.final[stored] = root.storage.value
+                trace.final.setdefault(stored, root.storage.value)
+        trace.final = {s: value for s, value in trace.final.items() if value is not trace.leaves[s]}
+        for stored in trace.final:
+            stored.is_state = True

@@ -21,14 +21,27 @@ class Stored:
     kind: str
     serial: int
     names: list[str] = field(default_factory=list)
+    # How the user's code spells it, if that is none of the names.
+    label: str = "a tensor"
+    first_used_at: Position | None = None
     is_state: bool = False
     written_in_place: bool = False
     # Where Python code took its value, which is sound only if nothing ever changes it.
     value_taken_at: list[Position | None] = field(default_factory=list)
 
     @property
+    def name(self) -> str:
+        return self.names[0] if self.names else self.label
+
+    @property
     def type(self) -> Type:
         return Type(self.tensor.dtype, self.tensor.shape)
+
+    @property
+    def identity(self) -> Any:
+        """Equal for nameless constants that have the same value."""
+        is_literal = self.kind == "constant" and not self.is_state and not self.names
+        return (self.type, self.digest) if is_literal else self
 
     @functools.cached_property
     def digest(self) -> str:
@@ -81,12 +94,14 @@ def _covers(whole: torch.Tensor, part: torch.Tensor) -> bool:
 class Inventory:
     def __init__(self, module: torch.nn.Module | None) -> None:
         self.stored: list[Stored] = []
-        # Storages that construction computed from parameters which a weights file will replace.
-        self.derived: dict[int, tuple[str, Position | None]] = {}
+        # Pairs that an entry makes one tensor, as by `self.previous = self.current`.
+        self.joined: list[tuple[Stored, Stored]] = []
         self._by_storage: dict[int, list[Stored]] = {}
         named = _named_tensors(module) if module is not None else []
         # The largest come first, so that their views are found inside them.
-        for _, tensor, kind in sorted(named, key=lambda row: (row[2] == "constant", -row[1].nbytes)):
+        for _, tensor, kind in sorted(
+            named, key=lambda row: (row[2] == "constant", -row[1].nbytes)
+        ):
             self.find(tensor, kind)
         order: dict[Stored, None] = {}
         for name, tensor, _ in named:
@@ -115,9 +130,15 @@ class Inventory:
 
     def check_state(self) -> None:
         """Refuses state that would not change as eager's does."""
+        for a, b in self.joined:
+            if a.written_in_place or b.written_in_place:
+                raise Refusal(
+                    f"an entry makes {a.name} share memory with {b.name}, and one is changed in place",
+                    "assign a clone() of it",
+                )
         for siblings in self._by_storage.values():
             for stored in (stored for stored in siblings if stored.is_state):
-                name = stored.names[0] if stored.names else "a tensor"
+                name = stored.name
                 if stored.value_taken_at:
                     raise Refusal(
                         f"Python uses the value of {name}, which changes between calls",

@@ -1,0 +1,1 @@
+"""What is checked at some sizes, because it cannot be proved for all."""

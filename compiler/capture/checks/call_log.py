@@ -1,0 +1,141 @@
+"""The PyTorch functions that an entry calls, in order, with the sizes and numbers that it passes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import sympy
+import torch
+
+from ..domain import Point, evaluate
+from ..ir import Condition, Size
+from ..loops.lists import Run, has_runs, length_of
+from ..symbols import SYMBOLIC
+from ..tensors import Traced
+
+# A loop over a tensor calls these in eager only.
+_UNLOGGED = (torch.unbind, torch.Tensor.unbind)
+_ANY = object()
+
+
+class Call(NamedTuple):
+    """`is_direct` says that the user's own code made it."""
+
+    function: Any
+    arguments: tuple[Any, ...]
+    is_direct: bool
+
+    @property
+    def name(self) -> str:
+        return str(getattr(self.function, "__name__", self.function)).strip("_")
+
+
+@dataclass(frozen=True)
+class Repeat:
+    index: sympy.Symbol
+    count: Size
+    paths: list[tuple[tuple[Condition, ...], list[Call | Repeat]]]
+
+
+class CallLog:
+    """`lasting` holds the ids of the tensors that are the same objects in every run."""
+
+    def __init__(
+        self, lasting: Mapping[int, Any], sink: Callable[[Call], None] | None = None
+    ) -> None:
+        self.calls: list[Call | Repeat] = []
+        self.muted = 0
+        self._lasting = lasting
+        self._sink = sink
+
+    def summary(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
+        atoms: list[Any] = []
+        for item in (*args, *kwargs.values()):
+            self._summarise(item, atoms)
+        return tuple(atoms)
+
+    def _summarise(self, item: Any, atoms: list[Any]) -> None:
+        if isinstance(item, Traced):
+            atoms += (_ANY, item.traced_view.type.dtype, *item.traced_view.shape)
+        elif isinstance(item, torch.Tensor):
+            is_known = id(item) in self._lasting or self._sink is not None
+            atoms += (f"at {id(item)}" if is_known else _ANY, item.dtype, *item.shape)
+        elif isinstance(item, SYMBOLIC):
+            atoms.append(item.node._expr)
+        elif isinstance(item, slice):
+            self._summarise((item.start, item.stop, item.step), atoms)
+        elif not isinstance(item, list | tuple):
+            atoms.append(item if isinstance(item, int | float | torch.dtype | None) else _ANY)
+        elif has_runs(item) or all(isinstance(part, torch.Tensor) for part in item):
+            atoms.append(length_of(item))
+        else:
+            for part in item:
+                self._summarise(part, atoms)
+
+    def record(
+        self, function: Any, arguments: tuple[Any, ...], result: Any, is_direct: bool
+    ) -> None:
+        """Questions, such as for a tensor's size, are left out."""
+        first = result[0] if isinstance(result, tuple | list) and result else result
+        if isinstance(first, torch.Tensor | Run) or function is torch.Tensor.__setitem__:
+            if function not in _UNLOGGED:
+                (self._sink or self.calls.append)(Call(function, arguments, is_direct))
+
+
+def repeats(calls: Sequence[Call | Repeat]) -> Iterator[Repeat]:
+    for call in calls:
+        if isinstance(call, Repeat):
+            yield call
+            for _, inner in call.paths:
+                yield from repeats(inner)
+
+
+def count_at(calls: Sequence[Call | Repeat], point: Point) -> int:
+    """About how many calls a run at these sizes makes."""
+    total = 0
+    for call in calls:
+        turns = max(int(evaluate(call.count, point)), 0) if isinstance(call, Repeat) else 0
+        if isinstance(call, Repeat):
+            total += turns * count_at(call.paths[-1][1], point | {call.index: turns // 2})
+        total += 1
+    return total
+
+
+def expanded(calls: Sequence[Call | Repeat], point: Point) -> Iterator[Call]:
+    """The calls of a run at these sizes."""
+    numbers: dict[Any, Any] = dict(point)
+
+    def number(atom: Any) -> Any:
+        if atom not in numbers:
+            try:
+                numbers[atom] = evaluate(atom, point)
+            except NotImplementedError:
+                numbers[atom] = _ANY
+        return numbers[atom]
+
+    for call in calls:
+        if isinstance(call, Call):
+            atoms = [number(a) if isinstance(a, sympy.Basic) else a for a in call.arguments]
+            yield Call(call.function, tuple(atoms), call.is_direct)
+            continue
+        for turn in range(int(evaluate(call.count, point))):
+            at = point | {call.index: turn}
+            for conditions, inner in call.paths:
+                if all(evaluate(condition, at) for condition in conditions):
+                    yield from expanded(inner, at)
+
+
+def agree(a: Call, b: Call) -> bool:
+    if a.function != b.function or len(a.arguments) != len(b.arguments):
+        return False
+    pairs = zip(a.arguments, b.arguments, strict=True)
+    return all(x is _ANY or y is _ANY or x == y or _are_close(x, y) for x, y in pairs)
+
+
+def _are_close(a: Any, b: Any) -> bool:
+    if not (isinstance(a, float) and isinstance(b, float)):
+        return False
+    return math.isclose(a, b, rel_tol=1e-9) or (math.isnan(a) and math.isnan(b))

@@ -1,0 +1,132 @@
+"""Runs an entry on real tensors, and compares its calls with those that the trace stands for."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from .. import running
+from ..cases import Case
+from ..devices import redirected
+from ..domain import Point
+from ..errors import Interrupt, Refusal, interrupts, is_called_by_user, throw
+from ..standard_modules import traceable_modules
+from ..subject import Subject
+from ..trace import Trace
+from .call_log import Call, CallLog, agree, count_at, expanded, repeats
+from .inputs import allowed_point, arguments_at, input_bytes
+
+SHORT_LENGTHS = (1, 2, 3)
+MODERATE_LENGTHS = (70, 35, 18, 9)
+# The moderate length is the longest that needs no more calls than this.
+MODERATE_CALLS = 8_000
+MOST_CALLS = 100_000
+MOST_INPUT_BYTES = 1 << 28
+
+
+class _Enough(Interrupt):
+    pass
+
+
+class _Logging(TorchFunctionMode):
+    def __init__(self, log: CallLog) -> None:
+        super().__init__()
+        self.log = log
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Any,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        func, args, kwargs = redirected(func, args, kwargs or {})
+        if self.log.muted:
+            return func(*args, **kwargs)
+        summary = self.log.summary(args, kwargs)
+        result = func(*args, **kwargs)
+        self.log.record(func, summary, result, is_called_by_user(sys._getframe(1)))
+        return result
+
+
+@contextmanager
+def eagerly(subject: Subject, sink: Callable[[Call], None] | None = None) -> Iterator[None]:
+    """The model runs as plain PyTorch inside this. Each of its calls goes to the sink."""
+    log = CallLog(subject.snapshot.seen, sink)
+    log.muted = int(sink is None)
+    with interrupts(), running.entry(None, log), torch.no_grad(), _Logging(log):
+        yield
+
+
+def error_at(subject: Subject, case: Case, point: Point) -> Exception | None:
+    """What eager raises for a case at these sizes, if anything."""
+    try:
+        with subject.unchanged(), eagerly(subject):
+            subject.target(case)(arguments_at(case, point))
+    except Exception as error:
+        return error
+    return None
+
+
+def check_loops(subject: Subject, trace: Trace) -> None:
+    """Catches Python state that the tracer could not see, if it shows at short lengths."""
+    loops = list(repeats(trace.calls))
+    if not loops:
+        return
+    lengths = {
+        s for loop in loops if not isinstance(loop.count, int) for s in loop.count.free_symbols
+    }
+    aims = [dict.fromkeys(lengths, n) for n in (*SHORT_LENGTHS, *MODERATE_LENGTHS)]
+    points = [p for aim in aims if (p := allowed_point(trace.case, aim)) is not None]
+    short, moderate = points[: len(SHORT_LENGTHS)], points[len(SHORT_LENGTHS) :]
+    affordable = [point for point in moderate if count_at(trace.calls, point) <= MODERATE_CALLS]
+    chosen = {tuple(point.values()): point for point in short + (affordable or moderate[-1:])[:1]}
+    for point in chosen.values():
+        if input_bytes(trace.case, point) <= MOST_INPUT_BYTES:
+            with subject.unchanged():
+                compare_calls(subject, trace, point)
+
+
+def compare_calls(subject: Subject, trace: Trace, point: Point, most: int = MOST_CALLS) -> None:
+    """Outside loops, only the user's own calls count: libraries treat symbolic sizes specially."""
+    counts_all = any(repeats(trace.calls))
+    expected = (call for call in expanded(trace.calls, point) if counts_all or call.is_direct)
+    done = 0
+
+    def differ(eager: Call | None, traced: Call | None) -> None:
+        ours, theirs = (
+            f"calls {call.name}" if call else "has finished" for call in (traced, eager)
+        )
+        what = (
+            f"passes other sizes or numbers to {eager.name}" if eager and ours == theirs else None
+        )
+        sizes = trace.case.point_in_words(point)
+        throw(
+            Refusal(
+                f"{f'at {sizes}, ' if sizes else ''}eager {what or f'{theirs} where the trace {ours}'}"
+                ": the model depends on Python state that the tracer cannot see",
+                "keep what changes between turns in local variables or tensors",
+            )
+        )
+
+    def sink(call: Call) -> None:
+        nonlocal done
+        if counts_all or call.is_direct:
+            traced, done = next(expected, None), done + 1
+            if traced is None or not agree(call, traced):
+                differ(call, traced)
+            if done == most:
+                throw(_Enough())
+
+    arguments = arguments_at(trace.case, point)
+    try:
+        with trace.settings.applied(), traceable_modules(), eagerly(subject, sink):
+            subject.target(trace.case)(arguments)
+            if (traced := next(expected, None)) is not None:
+                differ(None, traced)
+    except (_Enough, Exception):
+        # Generated values may fail an assertion or an index check. The calls up to there agreed.
+        return

@@ -1,0 +1,146 @@
+"""Makes the model that a command line describes."""
+
+import argparse
+import importlib
+import inspect
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+from .construction import Construction, seed_everything
+from .devices import replace_cuda_api
+from .entries import parse_dims, parse_entry
+from .errors import USER_FILES, Position, Refusal, describe, interrupts, raised_at
+from .exported import load_exported
+from .launch import holds_packages
+from .sandbox import Sandbox, shown
+from .signatures import suggestion
+from .source.importing import SourceFinder
+
+
+def model_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
+    for flag in ("src", "import-root", "data", "entry", "dim", "backward"):
+        parser.add_argument(f"--{flag}", action="append", default=[])
+    for flag in ("label", "model", "examples", "fallback"):
+        parser.add_argument(f"--{flag}", default="")
+    return parser
+
+
+class Loaded:
+    """A build rule declares every file that the model reads; `ingot build` need not."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.dims = parse_dims(options.dim)
+        self.entries = [parse_entry(text, self.dims) for text in options.entry]
+        files = options.src + options.data
+        for path in options.src:
+            if not os.path.isfile(path):
+                raise Refusal(f"there is no file {path}", "correct {srcs}")
+        libraries = [r for r in map(os.path.abspath, options.import_root) if holds_packages(r)]
+        installed = tuple(folder + os.sep for folder in libraries)
+        roots = [root for root in options.import_root if not holds_packages(root)]
+        sources = [path for path in options.src if not path.endswith(".pt2")]
+        sources = [path for path in sources if not os.path.abspath(path).startswith(installed)]
+        self._finder = SourceFinder(sources, roots)
+        self._finder.install()
+        self.sandbox = Sandbox(files if options.label else None)
+        self.sandbox.install()
+        self.construction = Construction()
+        replace_cuda_api()
+        seed_everything()
+        with self.users_code(), self.construction:
+            if options.model.endswith(".pt2"):
+                self.model = load_exported(options.model, files)
+            else:
+                self.model = self._made(options.model)
+            self.examples = self._examples(options.examples) if options.examples else None
+
+    @contextmanager
+    def users_code(self) -> Iterator[None]:
+        self.sandbox.is_on = True
+        try:
+            with interrupts():
+                yield
+        except Refusal as refusal:
+            if isinstance(refusal.__cause__, ModuleNotFoundError | FileNotFoundError):
+                raise _explained(refusal.__cause__) from refusal.__cause__
+            raise
+        except (Exception, SystemExit) as error:
+            raise _explained(error) from error
+        finally:
+            self.sandbox.is_on = False
+
+    def _made(self, name: str) -> Any:
+        make = self._callable(name, "{model}")
+        if isinstance(make, torch.nn.Module):
+            return make
+        try:
+            inspect.signature(make).bind()
+        except TypeError:
+            remedy = "name a function with no arguments that returns the model"
+            raise Refusal(f"{name} needs arguments", remedy, _defined_at(make)) from None
+        model = make()
+        if model is None or isinstance(model, torch.Tensor | tuple | list | str | int | float):
+            what = "None" if model is None else f"a {type(model).__name__}"
+            raise Refusal(f"{name} returned {what}", "return the model", _defined_at(make))
+        return model
+
+    def _examples(self, name: str) -> Any:
+        make = self._callable(name, "{examples}")
+        parameters = inspect.signature(make).parameters.values()
+        return make(self.model) if any(p.default is p.empty for p in parameters) else make()
+
+    def _callable(self, name: str, attribute: str) -> Any:
+        module, _, path = (part.strip() for part in name.partition(":"))
+        module = module.removesuffix(".py").replace("/", ".")
+        if not module or not path or module.startswith("."):
+            raise Refusal(f"{attribute} is {name!r}", "write it as module:callable")
+        # The user's module may have the name of one that is loaded already, such as `token`.
+        shadowed = (
+            sys.modules.pop(module, None)
+            if self._finder.declared(module, None) and "." not in module
+            else None
+        )
+        try:
+            found: Any = importlib.import_module(module)
+        except ModuleNotFoundError as error:
+            if raised_at(error) or not f"{module}.".startswith(f"{error.name}."):
+                raise
+            stems = [os.path.splitext(os.path.basename(file))[0] for file in USER_FILES]
+            reason = f"{attribute} names the module {module}{suggestion(module, stems)}"
+            raise Refusal(f"{reason}, which no source defines", "add its file to {srcs}") from None
+        finally:
+            if shadowed is not None:
+                sys.modules[module] = shadowed
+        for part in path.split("."):
+            if not hasattr(found, part):
+                reason = f"{module} has no {part}{suggestion(part, dir(found))}"
+                raise Refusal(reason, f"correct {attribute}")
+            found = getattr(found, part)
+        if not callable(found):
+            raise Refusal(f"{name} cannot be called", f"name a function in {attribute}")
+        return found
+
+
+def _defined_at(function: Any) -> Position | None:
+    code = getattr(function, "__code__", None)
+    is_users = code is not None and code.co_filename in USER_FILES
+    return (
+        Position(USER_FILES[code.co_filename], code.co_firstlineno) if code and is_users else None
+    )
+
+
+def _explained(error: BaseException) -> Refusal:
+    position = raised_at(error)
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        return Refusal(f"no module {error.name} is declared", "add it to {srcs or deps}", position)
+    if isinstance(error, FileNotFoundError):
+        name = shown(os.fsdecode(error.filename)) if error.filename else None
+        reason = f"there is no file {name}" if name else describe(error)
+        return Refusal(reason, "add it to {data}, and open it relative to __file__", position)
+    return Refusal(describe(error), "", position)

@@ -1,0 +1,1 @@
+"""Keeps a Python loop a loop, by tracing its body with a symbolic index."""

@@ -1,0 +1,53 @@
+"""Which source line, and which call of which module, each node came from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+
+from .errors import Position
+
+
+@dataclass(frozen=True, eq=False)
+class ModuleCall:
+    name: str
+    class_name: str
+
+
+class Origin(NamedTuple):
+    """`calls` are the module calls that were running, from the outermost."""
+
+    position: Position | None
+    calls: tuple[ModuleCall, ...]
+
+
+class ModuleStack:
+    """`names` has the qualified name of each of the model's modules, by its id."""
+
+    def __init__(self, names: Mapping[int, str]) -> None:
+        self.names = names
+        self.calls: tuple[ModuleCall, ...] = ()
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        # Not a global hook, since some modules take other paths when there is one.
+        original = torch.nn.Module._call_impl
+
+        def call(module: torch.nn.Module, *args: Any, **kwargs: Any) -> Any:
+            outer = self.calls
+            if self.names.get(id(module)):
+                self.calls = (*outer, ModuleCall(self.names[id(module)], type(module).__name__))
+            try:
+                return original(module, *args, **kwargs)
+            finally:
+                self.calls = outer
+
+        torch.nn.Module._call_impl = call  # type: ignore[assignment, method-assign]
+        try:
+            yield
+        finally:
+            torch.nn.Module._call_impl = original  # type: ignore[method-assign]

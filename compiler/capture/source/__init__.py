@@ -1,0 +1,1 @@
+"""Loads the user's sources, rewritten so that the tracer sees their loops and built-in calls."""

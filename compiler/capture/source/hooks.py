@@ -1,0 +1,124 @@
+"""What rewritten sources call. With no tracer running, each does what plain Python would."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from .. import running
+from ..errors import USER_FILES, Position, describe, refuse, rethrow
+from ..loops import lists
+from ..loops.driver import Loop, collected
+from ..loops.lists import series_of
+from ..loops.plans import Site
+from ..python_api import assert_true
+from ..symbols import SYMBOLIC
+from ..tensors import Traced
+from .liveness import Liveness
+from .substitutes import check_iterator
+from .substitutes import substitute as callee  # noqa: F401
+
+_SITES: list[Site] = []
+
+
+def new_site(filename: str, line: int, liveness: Liveness | None) -> int:
+    position = Position(USER_FILES[filename], line) if filename in USER_FILES else None
+    names = (liveness.at_start, liveness.at_end) if liveness else ()
+    _SITES.append(Site(len(_SITES), position, *names))
+    return len(_SITES) - 1
+
+
+def loop(iterable: Any, site: int) -> Any:
+    series = series_of(iterable, consume=True) if running.tracer else None
+    return each(iterable) if series is None else Loop(series, _SITES[site], sys._getframe(1))
+
+
+def leave(iterable: Any) -> None:
+    if type(iterable) is Loop:
+        iterable.close()
+
+
+def collect(iterable: Any, step: Callable[[Any], list[Any]], site: int) -> list[Any]:
+    series = series_of(iterable, consume=True) if running.tracer else None
+    if series is None:
+        return [part for item in each(iterable) for part in step(item)]
+    return collected(series, step, _SITES[site])
+
+
+def each(iterable: Any) -> Any:
+    """For a loop that has to take its items one at a time."""
+    if running.tracer is None:
+        return iterable
+    check_iterator(iterable)
+    return iter(lists.Spliced(iterable).series()) if lists.has_runs(iterable) else iterable
+
+
+def container(item: Any) -> Any:
+    if running.tracer is None or not isinstance(item, list | tuple):
+        return item
+    return lists.Spliced(item) if lists.has_runs(item) else running.tracer.parts.get(id(item), item)
+
+
+def members(collection: Any) -> Any:
+    """The right side of `in`."""
+    if running.tracer is None:
+        return collection
+    if isinstance(collection, set | frozenset | dict | range):
+        return _Members(collection)
+    return tuple(each(collection)) if lists.has_runs(collection) else collection
+
+
+class _Members:
+    def __init__(self, collection: Any) -> None:
+        self.collection = collection
+
+    def __contains__(self, item: Any) -> bool:
+        if not isinstance(item, torch.SymInt):
+            return item in self.collection
+        if isinstance(self.collection, range):
+            ends = self.collection[:: 1 if self.collection.step > 0 else -1]
+            return bool(ends.start <= item < ends.stop and (item - ends.start) % ends.step == 0)
+        return any(
+            item == key for key in sorted(k for k in self.collection if isinstance(k, int | float))
+        )
+
+
+def repeated(items: list[Any], count: Any) -> Any:
+    if isinstance(count, torch.SymInt) and len(items) == 1 and not lists.has_runs(items):
+        tracer = running.active()
+        return [lists.Blank(items[0], tracer.builder.max(tracer.sizes.expression(count), 0))]
+    return items * count
+
+
+def settled(item: Any) -> Any:
+    """Before a test of truth or identity: a symbolic bool as a bool, and an empty list as such."""
+    if isinstance(item, torch.SymBool):
+        return bool(item)
+    if running.tracer is not None and lists.has_runs(item):
+        return item if running.tracer.builder.holds(lists.Spliced(item).count > 0) else item[:0]
+    return item
+
+
+def asserted(condition: Any, message: str) -> Any:
+    """An assertion about a tensor's values is checked whenever the program runs."""
+    if isinstance(condition, Traced) and running.tracer is not None:
+        assert_true(running.tracer, condition, message)
+        return True
+    return condition
+
+
+def caught() -> None:
+    """A handler must not hide an error that a plain int would not have caused."""
+    tracer, error = running.tracer, sys.exception()
+    if tracer is None or error is None:
+        return
+    rethrow()
+    if any(name in str(error) for name in (*(kind.__name__ for kind in SYMBOLIC), "symbolic")):
+        reason = (
+            f"this handler catches an error that a size with a range caused ({describe(error)})"
+        )
+        remedy = "remove the try, or list the entry once for each size"
+        if tracer.sizes.loops:
+            tracer.sizes.loops[-1].unroll(reason, remedy)
+        refuse(reason, remedy)

@@ -1,0 +1,200 @@
+"""Compiles a source with calls to `hooks`, which leave its meaning for plain values as it was."""
+
+import ast
+import builtins
+import types
+from collections.abc import Sequence
+from typing import Any
+
+from . import hooks, symbolic_numbers
+from .liveness import Liveness, loop_liveness
+
+_HOOKS = "__ingot__"
+_CONSUMERS = ("sum", "list", "tuple")
+_REPORTERS = {"print", "warn", "debug", "info", "warning", "error", "critical", "log", "write"}
+_SUSPENDING = (ast.Yield, ast.YieldFrom, ast.Await)
+_SCOPE_BOUND = (*_SUSPENDING, ast.NamedExpr, ast.Lambda)
+
+
+def compile_source(source: bytes | str, filename: str) -> types.CodeType:
+    setattr(builtins, _HOOKS, hooks)
+    tree = _Rewriter(filename).visit(ast.parse(source, filename))
+    code: types.CodeType = compile(
+        ast.fix_missing_locations(tree), filename, "exec", dont_inherit=True
+    )
+    return code
+
+
+def _hook(name: str, at: ast.AST, *arguments: ast.expr) -> ast.Call:
+    function = ast.Attribute(ast.Name(_HOOKS, ast.Load()), name, ast.Load())
+    call = ast.copy_location(ast.Call(function, list(arguments), []), at)
+    # Python gives a method call the line on which the method's name ends.
+    ast.copy_location(function, at)
+    function.end_lineno, function.end_col_offset = function.lineno, function.col_offset
+    return call
+
+
+def _contains(nodes: Sequence[ast.AST], kinds: tuple[type, ...]) -> bool:
+    return any(isinstance(inner, kinds) for node in nodes for inner in ast.walk(node))
+
+
+class _Rewriter(ast.NodeTransformer):
+    """Only functions' bodies have their loops and subscripts rewritten."""
+
+    def __init__(self, filename: str) -> None:
+        self.filename = filename
+        self.liveness: dict[ast.For, Liveness] = {}
+        self.in_function = False
+
+    def _scope(self, node: Any, is_function: bool) -> Any:
+        outer, self.in_function = self.in_function, is_function
+        body = node.body
+        node.body = self.visit(body) if isinstance(body, ast.expr) else self._block(body)
+        self.in_function = outer
+        return node
+
+    def _block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
+        holder = ast.Module(statements, [])
+        self.generic_visit(holder)
+        return holder.body
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
+        self.liveness |= loop_liveness(node)
+        return self._scope(node, True)
+
+    def visit_Lambda(self, node: ast.Lambda) -> Any:
+        return self._scope(node, True)
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> Any:
+        return self._scope(node, False)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
+        node.target = self.visit(node.target)
+        node.value = node.value and self.visit(node.value)
+        return node
+
+    def _site(self, node: ast.expr | ast.stmt, liveness: Liveness | None = None) -> ast.Constant:
+        return ast.Constant(hooks.new_site(self.filename, node.lineno, liveness))
+
+    def visit_For(self, node: ast.For) -> Any:
+        is_ours = self.in_function and node in self.liveness
+        self.generic_visit(node)
+        if not is_ours or _contains(node.body, _SUSPENDING):
+            node.iter = _hook("each", node.iter, node.iter)
+            return node
+        site = self._site(node, self.liveness[node])
+        name = f"__ingot_{site.value!r}__"
+        start = ast.Assign([ast.Name(name, ast.Store())], _hook("loop", node, node.iter, site))
+        node.iter = ast.copy_location(ast.Name(name, ast.Load()), node.iter)
+        end = ast.Expr(_hook("leave", node, ast.Name(name, ast.Load())))
+        guarded = ast.Try([node], [], [], [ast.copy_location(end, node)])
+        return [ast.copy_location(statement, node) for statement in (start, guarded)]
+
+    def visit_ListComp(self, node: ast.ListComp) -> Any:
+        """`[y for x in xs if c]` becomes `collect(xs, lambda item: [y for x in (item,) if c])`."""
+        names = {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
+        is_movable = not _contains([node], _SCOPE_BOUND) and not names & {"super", "locals", "eval"}
+        if not self.in_function or not is_movable or any(g.is_async for g in node.generators):
+            return self.generic_visit(node)
+        first, *rest = node.generators
+        if rest:
+            inner = self.visit(ast.copy_location(ast.ListComp(node.elt, rest), node))
+            rest = [ast.comprehension(ast.Name("__part__", ast.Store()), inner, [], 0)]
+        element = ast.Name("__part__", ast.Load()) if rest else self.visit(node.elt)
+        item = ast.Tuple([ast.Name("__item__", ast.Load())], ast.Load())
+        once = ast.comprehension(first.target, item, [self._test(test) for test in first.ifs], 0)
+        parameters = ast.arguments([], [ast.arg("__item__")], None, [], [], None, [])
+        step = ast.Lambda(parameters, ast.copy_location(ast.ListComp(element, [once, *rest]), node))
+        return _hook("collect", node, self.visit(first.iter), step, self._site(node))
+
+    def visit_comprehension(self, node: ast.comprehension) -> Any:
+        node.iter = _hook("each", node.iter, self.visit(node.iter))
+        node.ifs = [self._test(test) for test in node.ifs]
+        return node
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        name = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
+        if name in _REPORTERS:
+            self._mark_report(node)
+        first = node.args[0] if node.args else None
+        if isinstance(node.func, ast.Name) and name in _CONSUMERS:
+            if isinstance(first, ast.GeneratorExp):
+                node.args[0] = ast.copy_location(ast.ListComp(first.elt, first.generators), first)
+        self.generic_visit(node)
+        node.func = _hook("callee", node.func, node.func)
+        return node
+
+    def _mark_report(self, node: ast.expr | ast.stmt) -> None:
+        lines = range(node.lineno, (node.end_lineno or node.lineno) + 1)
+        symbolic_numbers.REPORTING_LINES.update((self.filename, line) for line in lines)
+
+    def visit_Raise(self, node: ast.Raise) -> Any:
+        self._mark_report(node)
+        return self.generic_visit(node)
+
+    def visit_Assert(self, node: ast.Assert) -> Any:
+        text = getattr(node.msg, "value", None)
+        message = ast.Constant(text if isinstance(text, str) else "an assertion failed")
+        node.test = _hook("asserted", node, self._test(node.test), message)
+        if node.msg:
+            self._mark_report(node.msg)
+            node.msg = self.visit(node.msg)
+        return node
+
+    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> Any:
+        self.generic_visit(node)
+        node.body.insert(0, ast.copy_location(ast.Expr(_hook("caught", node)), node))
+        return node
+
+    def visit_Subscript(self, node: ast.Subscript) -> Any:
+        self.generic_visit(node)
+        if self.in_function:
+            node.value = _hook("container", node.value, node.value)
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> Any:
+        self.generic_visit(node)
+        if isinstance(node.op, ast.Mult) and isinstance(node.left, ast.List):
+            return _hook("repeated", node, node.left, node.right)
+        return node
+
+    def visit_Compare(self, node: ast.Compare) -> Any:
+        self.generic_visit(node)
+        operator, right = node.ops[0], node.comparators[0]
+        if len(node.ops) == 1 and isinstance(operator, ast.In | ast.NotIn):
+            node.comparators[0] = _hook("members", right, right)
+        elif isinstance(operator, ast.Is | ast.IsNot) and isinstance(
+            getattr(right, "value", 0), bool
+        ):
+            node.left = _hook("settled", node.left, node.left)
+        elif isinstance(right, ast.List) and not right.elts:
+            node.left = _hook("settled", node.left, node.left)
+        return node
+
+    def _test(self, node: ast.expr) -> ast.expr:
+        is_stored = isinstance(node, ast.Name | ast.Attribute | ast.Subscript)
+        visited: ast.expr = self.visit(node)
+        return _hook("settled", node, visited) if is_stored else visited
+
+    def _with_test(self, node: ast.If | ast.While | ast.IfExp) -> Any:
+        test, node.test = self._test(node.test), ast.Constant(None)
+        self.generic_visit(node)
+        node.test = test
+        return node
+
+    def visit_If(self, node: ast.If) -> Any:
+        return self._with_test(node)
+
+    def visit_While(self, node: ast.While) -> Any:
+        return self._with_test(node)
+
+    def visit_IfExp(self, node: ast.IfExp) -> Any:
+        return self._with_test(node)
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> Any:
+        node.values = [*map(self._test, node.values[:-1]), self.visit(node.values[-1])]
+        return node
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
+        node.operand = (self._test if isinstance(node.op, ast.Not) else self.visit)(node.operand)
+        return node

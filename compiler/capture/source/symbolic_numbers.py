@@ -1,0 +1,114 @@
+"""Makes PyTorch's symbolic numbers act as the ints and floats that the user's code expects."""
+
+import functools
+import math
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch.utils._sympy import functions as symbolic
+
+from .. import running
+from ..errors import USER_FILES
+from ..symbols import SYMBOLIC
+
+# Lines that print, log or raise. A size may appear there as text without having one value.
+REPORTING_LINES: set[tuple[str, int]] = set()
+
+_PLAIN: dict[type, type] = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
+
+
+def _user_line() -> tuple[str, int] | None:
+    """The line that made Python call a special method, if it is the user's."""
+    frame = sys._getframe(2)
+    file = frame.f_code.co_filename
+    return (file, frame.f_lineno) if file in USER_FILES else None
+
+
+def _hash(number: Any) -> int:
+    # Libraries rely on this error to skip their caches.
+    if _user_line() is None:
+        raise TypeError(f"unhashable type: {type(number).__name__}")
+    return hash(_PLAIN[type(number)](number))
+
+
+def _text(number: Any, spec: str = "") -> str:
+    line = _user_line()
+    if line is not None and line not in REPORTING_LINES:
+        return format(_PLAIN[type(number)](number), spec)
+    return str(running.active().sizes.in_words(number.node._expr))
+
+
+@contextmanager
+def as_python_numbers() -> Iterator[None]:
+    methods = {"__hash__": _hash, "__repr__": _text, "__format__": _text}
+    saved = [(kind, name, getattr(kind, name)) for kind in SYMBOLIC for name in methods]
+    for kind, name, _ in saved:
+        setattr(kind, name, methods[name])
+    try:
+        yield
+    finally:
+        for kind, name, method in saved:
+            setattr(kind, name, method)
+
+
+def plain_type(item: Any) -> type:
+    return _PLAIN.get(type(item), type(item))
+
+
+def _int(*arguments: Any, **options: Any) -> Any:
+    if len(arguments) != 1 or options:
+        return int(*arguments, **options)
+    number = arguments[0].item() if isinstance(arguments[0], torch.Tensor) else arguments[0]
+    if isinstance(number, torch.SymFloat):
+        return math.trunc(number)  # type: ignore[arg-type]
+    return number if isinstance(number, torch.SymInt) else int(number)
+
+
+def _float(number: Any = 0.0) -> Any:
+    number = number.item() if isinstance(number, torch.Tensor) else number
+    return torch.sym_float(bool(number) if isinstance(number, torch.SymBool) else number)
+
+
+def _extreme(builtin: Callable[..., Any]) -> Callable[..., Any]:
+    def extreme(*numbers: Any, **options: Any) -> Any:
+        kinds = {plain_type(number) for number in numbers}
+        if options or len(numbers) < 2 or not any(isinstance(n, SYMBOLIC) for n in numbers):
+            return builtin(*numbers, **options)
+        if kinds == {float}:
+            return functools.reduce(getattr(torch, f"sym_{builtin.__name__}"), numbers)
+        if kinds != {int}:
+            return builtin(*numbers)
+        tracer = running.active()
+        choose = getattr(tracer.builder, builtin.__name__)
+        return tracer.sizes.number(functools.reduce(choose, map(tracer.sizes.expression, numbers)))
+
+    return extreme
+
+
+def _elementary(name: str) -> Callable[..., Any]:
+    def function(*numbers: Any) -> Any:
+        if len(numbers) != 1 or not isinstance(numbers[0], torch.SymInt | torch.SymFloat):
+            return getattr(math, name)(*numbers)
+        sizes = running.active().sizes
+        argument = sizes.expression(torch.sym_float(numbers[0]))
+        return sizes.real(getattr(symbolic, f"OpaqueUnaryFn_{name}")(argument))
+
+    return function
+
+
+def _divmod(a: Any, b: Any) -> Any:
+    return (a // b, a % b) if isinstance(a, SYMBOLIC) or isinstance(b, SYMBOLIC) else divmod(a, b)
+
+
+NUMBER_FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    int: _int,
+    float: _float,
+    min: _extreme(min),
+    max: _extreme(max),
+    divmod: _divmod,
+    math.pow: lambda a, b: _float(a) ** _float(b),
+    **{getattr(math, name): _elementary(name) for name in "sqrt exp log sin cos tan tanh".split()},
+}

@@ -1,0 +1,80 @@
+"""The model under capture: its methods, its tensors and its Python state."""
+
+import random
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+from .cases import Case
+from .entries import Entry
+from .errors import USER_FILES, Position
+from .python_state import Snapshot
+from .signatures import Target, find_target
+from .weights import Inventory
+
+RANDOM_STATE = "Python's random state"
+
+
+class Subject:
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.root = _root_module(model)
+        self.inventory = Inventory(self.root)
+        self.module_names = {id(module): name for name, module in self.root.named_modules()}
+        # The operators that cannot be compiled, and where they are used.
+        self.unsupported: dict[str, list[Position | None]] = {}
+        self.snapshot = self.look()
+        # Whether a trace changed something that cannot be put back.
+        self.is_spoiled = False
+
+    def look(self) -> Snapshot:
+        """The Python state as it is now."""
+        sources = [m for m in list(sys.modules.values()) if _file_of(m) in USER_FILES]
+        generators = [random.random, getattr(sys.modules.get("numpy.random"), "random", None)]
+        roots = [("self", self.model), *(("", module) for module in sources)]
+        return Snapshot([*roots, *((RANDOM_STATE, generator) for generator in generators)])
+
+    def target(self, case: Case) -> Target:
+        return find_target(self.model, Entry(case.name, case.arguments))
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Undoes what a run on real tensors does to the model."""
+        changing = [s for s in self.inventory.stored if s.is_state or s.kind != "parameter"]
+        saved = [(s.tensor, s.tensor.data, s.tensor.detach().clone()) for s in changing]
+        try:
+            yield
+        finally:
+            self.snapshot.restore()
+            for tensor, data, value in saved:
+                tensor.data = data
+                if 0 not in data.stride() or data.numel() <= 1:
+                    data.copy_(value)
+
+
+def _file_of(module: Any) -> Any:
+    return vars(module).get("__file__") if isinstance(module, type(sys)) else None
+
+
+def _root_module(model: Any) -> torch.nn.Module:
+    """The module that names the weights. Those of another object go by its attributes."""
+    owner = getattr(model, "__self__", model)
+    if isinstance(owner, torch.nn.Module):
+        return owner
+    members = dict(owner) if isinstance(owner, Mapping) else dict(getattr(owner, "__dict__", {}))
+    code = getattr(owner, "__code__", None)
+    if code is not None:
+        members |= {name: owner.__globals__.get(name) for name in code.co_names}
+        for name, cell in zip(code.co_freevars, owner.__closure__ or (), strict=True):
+            members[name] = cell.cell_contents
+    modules = {name: item for name, item in members.items() if isinstance(item, torch.nn.Module)}
+    parameters = {n: item for n, item in members.items() if isinstance(item, torch.nn.Parameter)}
+    if code is not None and len(modules) == 1 and not parameters:
+        return modules.popitem()[1]
+    root = torch.nn.Module()
+    root._modules.update(modules)
+    root._parameters.update(parameters)
+    return root

@@ -1,0 +1,121 @@
+"""Covers an entry's sizes with traces, splitting them wherever the model treats them differently."""
+
+from dataclasses import dataclass, replace
+
+import sympy
+
+from .cases import Case
+from .checks.eager import MOST_INPUT_BYTES, check_loops, error_at
+from .checks.inputs import allowed_point, input_bytes
+from .errors import Refusal, describe, raised_at
+from .graphs import Numbering
+from .lasting_state import check_restorable
+from .loops.plans import Replan
+from .subject import Subject
+from .symbols import Undecided, UnknownValue
+from .trace import Settings, Trace, trace
+
+MOST_VARIANTS = 64
+
+
+@dataclass(frozen=True)
+class _Failure:
+    case: Case
+    error: Exception
+
+
+def cover(subject: Subject, case: Case) -> list[Trace]:
+    """Sizes that are left out are those where eager fails for want of a relation between them."""
+    results = _Coverer(subject, case).cover(case, Settings())
+    failures = [result for result in results if isinstance(result, _Failure)]
+    for failure in failures:
+        if failure.case is case or not _is_guard(subject, failure):
+            refusal = Refusal(describe(failure.error), "", raised_at(failure.error))
+            if failure.case is not case:
+                refusal.remedy = "leave these sizes out of {dims}, or make the model take them"
+                refusal.details.append(f"Not covered: {failure.case.described()}.")
+            raise refusal from failure.error
+    return [result for result in results if isinstance(result, Trace)]
+
+
+def _is_guard(subject: Subject, failure: _Failure) -> bool:
+    """A range is the user's to declare, but divisibility and relations cannot be."""
+    case = failure.case
+    is_relation = any(len(f.free_symbols) > 1 or f.atoms(sympy.Function) for f in case.domain.facts)
+    is_relation |= any(
+        isinstance(dim, sympy.Dummy) or (size.free_symbols and case.names.get(size) != dim.name)
+        for dim, size in case.sizes.items()
+    )
+    point = allowed_point(case, 2)
+    if point is None or input_bytes(case, point) > MOST_INPUT_BYTES:
+        return point is None or bool(is_relation)
+    return bool(is_relation) and error_at(subject, case, point) is not None
+
+
+class _Coverer:
+    def __init__(self, subject: Subject, whole: Case) -> None:
+        self.subject, self.whole = subject, whole
+        self.count = 1
+
+    def cover(self, case: Case, settings: Settings) -> list[Trace | _Failure]:
+        try:
+            return [self._traced(case, settings)]
+        except Undecided as undecided:
+            fork = undecided
+        except Refusal as refusal:
+            if case is not self.whole:
+                refusal.details.append(f"Not covered: {case.described()}.")
+            raise
+        except Exception as error:
+            return [_Failure(case, error)]
+        return self._split(case, settings, fork)
+
+    def _split(self, case: Case, settings: Settings, fork: Undecided) -> list[Trace | _Failure]:
+        sides = [case.narrowed(fork.condition), case.narrowed(sympy.Not(fork.condition))]
+        tries = [self._tried(side, settings) if fork.is_pythons else None for side in sides]
+        numbering = Numbering()
+        if tries[0] and tries[1] and tries[0].meaning(numbering) == tries[1].meaning(numbering):
+            pieces = [piece for tried in tries if tried for piece in tried.pieces or [tried]]
+            return [replace(tries[0], case=case, pieces=pieces)]
+        self.count += 1
+        if self.count > MOST_VARIANTS:
+            refusal = Refusal(
+                f"this line splits the sizes into more than {MOST_VARIANTS} cases",
+                "write a loop over a size as `for t in range(...)`, or narrow {dims}",
+                fork.position,
+            )
+            refusal.details.append(f"Not covered: {case.described()}.")
+            raise refusal
+        results: list[Trace | _Failure] = []
+        for side, tried in zip(sides, tries, strict=True):
+            simple = side.simplified()
+            results += [tried] if tried and simple is side else self.cover(simple, settings.copy())
+        failures = [result for result in results if isinstance(result, _Failure)]
+        return [_Failure(case, failures[-1].error)] if len(failures) == len(results) else results
+
+    def _tried(self, case: Case, settings: Settings) -> Trace | None:
+        try:
+            return self._traced(case, settings.copy())
+        except (Undecided, Refusal, Exception):
+            return None
+
+    def _traced(self, case: Case, settings: Settings) -> Trace:
+        """Changes the settings until they work, or nothing is left to try."""
+        while True:
+            try:
+                try:
+                    result = trace(self.subject, case, settings)
+                finally:
+                    check_restorable(self.subject, case)
+                check_loops(self.subject, result)
+                return result
+            except Replan:
+                continue
+            except (Refusal, Exception) as error:
+                plans = settings.plans
+                if isinstance(error, UnknownValue) and not settings.says_compiling:
+                    settings.says_compiling = True
+                elif plans.kept_fixed and not plans.unrolls_fixed and not self.subject.is_spoiled:
+                    plans.unrolls_fixed = True
+                else:
+                    raise

@@ -1,0 +1,149 @@
+"""Captures the models in `models/`, and compares them with the same files in plain Python."""
+
+import copy
+import functools
+import os
+import re
+import sys
+import types
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+import torch
+
+from compiler.capture.capture import capture
+from compiler.capture.cases import Case
+from compiler.capture.checks.inputs import arguments_at
+from compiler.capture.entries import parse_entry
+from compiler.capture.errors import USER_FILES, Refusal
+from compiler.capture.signatures import find_target
+from compiler.capture.source.rewriting import compile_source
+from compiler.capture.structure import leaves
+from tests.operators import runners
+
+MODELS = Path(__file__).parent / "models"
+
+
+@dataclass
+class Expected:
+    """What a model's decorator says. A refusal must name the line that ends in `# here`."""
+
+    entries: tuple = ("forward(x: f32[T, 3])",)
+    dims: dict = field(default_factory=lambda: {"T": (1, 4096)})
+    at: tuple = (1, 2, 3, 5, 17, 66)
+    loops: int | None = None
+    variants: int | None = None
+    refusal: str | None = None
+
+
+def expect(*entries, **fields):
+    def decorate(model):
+        model.expected = Expected(*([entries] if entries else []), **fields)
+        return model
+
+    return decorate
+
+
+def load_source(text, path, rewritten=True):
+    name = f"{'traced' if rewritten else 'plain'}_{Path(path).stem}"
+    module = sys.modules[name] = types.ModuleType(name)
+    module.__file__ = path = str(path) if rewritten else f"{path}.plain"
+    if rewritten:
+        USER_FILES[path] = Path(path).name
+    exec(compile_source(text, path) if rewritten else compile(text, path, "exec"), vars(module))
+    return module
+
+
+@functools.cache
+def load(path, rewritten=True):
+    return load_source(Path(path).read_text(), path, rewritten)
+
+
+def names_in(file):
+    module = load(MODELS / file, rewritten=False)
+    return [
+        name for name, item in vars(module).items() if "expected" in getattr(item, "__dict__", ())
+    ]
+
+
+def made(path, name, rewritten=True):
+    model = getattr(load(path, rewritten), name)
+    torch.manual_seed(0)
+    if not isinstance(model, type):
+        return model
+    model = model()
+    return model.eval() if isinstance(model, torch.nn.Module) and model.training is True else model
+
+
+def count_of(captured, op):
+    return len(re.findall(rf"^ +(?:%[^=]* = )?{op}[<(]", captured.graph["ir"], re.MULTILINE))
+
+
+def runner(captured, folder):
+    """The reference interpreter, or with INGOT_COMPILED the real compiler."""
+    if not os.environ.get("INGOT_COMPILED"):
+        run = runners.interpreted(captured)
+        return lambda name, arguments: run(name, [as_tensor(x) for x in inputs_of(arguments)])
+    program = runners.load(captured, folder)
+    return lambda name, arguments: outputs_of(getattr(program, name)(**arguments))
+
+
+def as_tensor(item):
+    dtype = torch.float64 if isinstance(item, float) else None
+    return item if torch.is_tensor(item) else torch.tensor(item, dtype=dtype)
+
+
+def inputs_of(arguments):
+    return [item for item in leaves(arguments) if isinstance(item, torch.Tensor | int | float)]
+
+
+def outputs_of(result):
+    return [as_tensor(item) for item in inputs_of(result)]
+
+
+def check(file, name, folder):
+    path = MODELS / file
+    expected = getattr(load(path), name).expected
+    if expected.refusal is not None:
+        return check_refusal(path, name, expected)
+    captured = capture(made(path, name), expected.entries, expected.dims)
+    if expected.loops is not None:
+        assert count_of(captured, "loop") == expected.loops, captured.graph["ir"]
+    if expected.variants is not None:
+        assert len(captured.graph["entries"][0]["variants"]) == expected.variants
+    compare(runner(captured, folder), made(path, name, rewritten=False), expected)
+    return captured
+
+
+def compare(run, eager, expected):
+    """Calls the entries in turn at each size, twice, so that state has to follow too."""
+    for seed, sizes in enumerate(size for size in expected.at for _ in range(2)):
+        for text in expected.entries:
+            entry = parse_entry(text, expected.dims)
+            cases = Case.whole(entry, expected.dims)
+            case = cases[seed % len(cases)]
+            wanted = sizes if isinstance(sizes, dict) else dict.fromkeys(case.names.values(), sizes)
+            point = case.domain.nearest({s: wanted.get(name, 2) for s, name in case.names.items()})
+            theirs = arguments_at(case, point, seed)
+            ours = copy.deepcopy(theirs)
+            with torch.no_grad():
+                right = outputs_of(find_target(eager, entry)(theirs))
+            results = run(entry.name, ours)
+            torch.testing.assert_close(
+                results, right, equal_nan=True, msg=lambda m: f"at {wanted}: {m}"
+            )  # noqa: B023
+            torch.testing.assert_close(inputs_of(ours), inputs_of(theirs))
+
+
+def check_refusal(path, name, expected):
+    with pytest.raises(Refusal) as raised:
+        capture(made(path, name), expected.entries, expected.dims)
+    message = raised.value.message("")
+    assert re.search(expected.refusal, message, re.DOTALL), message
+    text = path.read_text()
+    start = re.search(rf"^(def|class) {name}\b", text, re.MULTILINE).start()
+    body = text[start:].split("\n\n\n")[0]
+    if "# here" in body:
+        line = text.count("\n", 0, start + body.index("# here")) + 1
+        assert message.startswith(f"ingot: {path.name}:{line}: "), message

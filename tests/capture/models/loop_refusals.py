@@ -1,0 +1,159 @@
+"""Loops that would be wrong if they stayed loops."""
+
+import itertools
+
+import torch
+from torch import nn
+
+from tests.capture.harness import expect
+
+
+@expect(refusal="iterator that was made before the loop")
+def takes_from_an_iterator(x):
+    gains, h = itertools.cycle([1.0, 1.0, 1.0, 2.0]), x[0]
+    for row in x:
+        h = h + row * next(gains)  # here
+    return h
+
+
+@expect(refusal="index as a plain Python int.*runs T times")
+def looks_up_the_index(x):
+    h = x[0]
+    for t in range(len(x)):
+        try:
+            h = h * {3000: 2.0}[t]  # here
+        except:  # noqa: E722
+            h = h + x[t]
+    return h
+
+
+@expect(refusal="index as a plain Python int")
+def formats_the_index(x):
+    h = x[0]
+    for t in range(len(x)):
+        print(f"turn {t} of {x.shape}")
+        h = h * len(f"{t}")  # here
+    return h
+
+
+@expect(refusal="n changes by no fixed step")
+def irregular_counter(x):
+    h, n = x[0], 1
+    for row in x:  # here
+        n = n * 3 % 101
+        h = h + row * n
+    return h
+
+
+@expect(refusal="collects a tensor that the loop also changes in place; append a clone")
+def appends_what_it_changes(x):
+    h, outputs = torch.zeros(3), []
+    for row in x:  # here
+        h += row
+        outputs.append(h)
+    return torch.stack(outputs)
+
+
+@expect(refusal="collects a tensor that the loop also changes in place")
+def changes_what_it_appended(x):
+    h, outputs = torch.zeros(3), []
+    for row in x:  # here
+        h.mul_(0.5)
+        h = h + row
+        outputs.append(h)
+    return torch.stack(outputs)
+
+
+@expect(refusal="share their memory.*clone")
+def changes_the_last_item_afterwards(x):
+    h, outputs = torch.zeros(3), []
+    for row in x:  # here
+        h = h + row
+        outputs.append(h)
+    h.zero_()
+    return torch.stack(outputs)
+
+
+@expect(refusal="share their memory")
+def carries_a_view_that_goes_stale(x):
+    scratch, total = torch.zeros(1, 3), torch.zeros(3)
+    previous = torch.zeros(3)
+    for row in x:  # here
+        scratch[0] = row
+        total = total + previous
+        previous = scratch[0]
+    return total
+
+
+@expect(refusal="tensor's value")
+def breaks_on_a_value(x):
+    h = x[0]
+    for row in x:
+        h = h + row
+        if h.sum() > 5:  # here
+            break
+    return h
+
+
+@expect(refusal="IndexError.* where turn == 3000")
+def fails_in_one_turn(x):
+    h = x[0]
+    for t in range(len(x)):
+        if t == 3000:
+            h = h[7]  # here
+    return h
+
+
+@expect(refusal="list whose length has a range; return torch.stack")
+def returns_a_list(x):
+    return [row * 2 for row in x]
+
+
+@expect(refusal="takes apart a list")
+def sorts_a_list(x):
+    outputs = [row.sum() for row in x]
+    return torch.stack([outputs[0], *map(torch.neg, outputs)])  # here
+
+
+@expect(refusal="eager passes other sizes or numbers to mul.*cannot see")
+def hides_its_state(x):
+    h = x[0]
+    torch.hidden_turns = 0
+    for row in x:
+        torch.hidden_turns += 1
+        h = h + row * (2.0 if torch.hidden_turns > 40 else 1.0)  # here
+    return h
+
+
+@expect(refusal="more than 64 cases.*Not covered: T = 6")
+def while_over_a_size(x):
+    t = 0
+    while t < len(x):  # here
+        t += 2 if t % 1000 == 999 else 1
+    return x * t
+
+
+@expect(refusal="returned before it is written, at T = 1; make it with torch.zeros")
+def leaves_a_row_unwritten(x):
+    out = torch.empty_like(x)  # here
+    for t in range(1, len(x)):
+        out[t] = x[t]
+    return out
+
+
+@expect(refusal="reads memory that nothing wrote")
+class ReadsAheadOfItsWrites(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.Linear(3, 3)
+
+    def forward(self, x):
+        out = torch.FloatTensor(len(x), 3)
+        for t in range(len(x)):
+            out[t] = self.linear(out[t - 1]) + x[t]  # here
+        return out
+
+
+@expect(refusal="the two sides of cond differ")
+def sides_differ(x):
+    return torch.cond(x.sum() > 0, lambda: x.sum(), lambda: x.sum(0))  # here
