@@ -33,6 +33,10 @@ def capture(
     if subject.unsupported:
         raise _unsupported(subject)
     check_lasting_state(subject, traces)
+    return finish(subject, traces)
+
+
+def finish(subject: Subject, traces: list[Trace]) -> Captured:
     prune(traces)
     for trace in traces:
         check_unwritten(trace)

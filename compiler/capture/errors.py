@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterator
+import traceback
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
@@ -10,7 +11,7 @@ from typing import NoReturn
 
 # Maps each declared source, as its code objects spell it, to the name that messages use.
 USER_FILES: dict[str, str] = {}
-_PACKAGE_FOLDER = os.path.dirname(__file__)
+PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 
 
 @dataclass(frozen=True, order=True)
@@ -34,7 +35,7 @@ def user_position(frame: FrameType | None = None) -> Position | None:
 
 def is_called_by_user(frame: FrameType | None) -> bool:
     """Whether the frame is the user's, looking past this package."""
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+    while frame is not None and frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
         frame = frame.f_back
     return frame is not None and frame.f_code.co_filename in USER_FILES
 
@@ -43,13 +44,20 @@ def raised_at(error: BaseException) -> Position | None:
     """The innermost line of a declared source that the error passed through."""
     if isinstance(error, SyntaxError) and error.filename in USER_FILES:
         return Position(USER_FILES[error.filename], error.lineno or 1)
-    position, traceback = None, error.__traceback__
-    while traceback is not None:
-        file = traceback.tb_frame.f_code.co_filename
-        if file in USER_FILES:
-            position = Position(USER_FILES[file], traceback.tb_lineno)
-        traceback = traceback.tb_next
-    return position
+    lines = [
+        (frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
+    return next((Position(USER_FILES[f], line) for f, line in lines[::-1] if f in USER_FILES), None)
+
+
+def model_files(frames: Iterable[FrameType]) -> list[str]:
+    """The files of the frames, given from the innermost, that run inside an entry."""
+    files = []
+    for frame in frames:
+        if frame.f_code.co_filename == PACKAGE_FOLDER + "trace.py":
+            return files
+        files.append(frame.f_code.co_filename)
+    return []
 
 
 class Interrupt(BaseException):
@@ -65,6 +73,7 @@ class Refusal(Interrupt):
         self.remedy = remedy
         self.position = position or user_position()
         self.details: list[str] = []
+        self.files = model_files(frame for frame, _ in traceback.walk_stack(sys._getframe()))
 
     def message(self, label: str) -> str:
         text = f"{self.reason}; {self.remedy}" if self.remedy else self.reason

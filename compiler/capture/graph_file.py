@@ -15,7 +15,7 @@ from .outlining import outline
 from .trace import Trace
 from .weights import Inventory, Stored
 
-_NODE_LINE = re.compile(r" +(?!body|return)[%a-z]")
+NODE_LINE = re.compile(r" +(?!body|return)[%a-z]")
 
 
 @dataclass
@@ -107,7 +107,7 @@ def _source_map(module: Module, text: str) -> dict[str, Any]:
     paths, rows = list(files), (row for function in functions for row in function)
     lines = []
     for line in text.splitlines():
-        file, number, _ = next(rows) if _NODE_LINE.match(line) else (None, None, None)
+        file, number, _ = next(rows) if NODE_LINE.match(line) else (None, None, None)
         lines.append("" if file is None else f"{paths[file]}:{number}")
     tools = {"python": platform.python_version(), "torch": str(torch.__version__)}
     return {

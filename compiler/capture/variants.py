@@ -1,5 +1,6 @@
 """Covers an entry's sizes with traces, splitting them wherever the model treats them differently."""
 
+import traceback
 from dataclasses import dataclass, replace
 
 import sympy
@@ -7,10 +8,11 @@ import sympy
 from .cases import Case
 from .checks.eager import MOST_INPUT_BYTES, check_loops, error_at
 from .checks.inputs import allowed_point, input_bytes
-from .errors import Refusal, describe, raised_at
+from .errors import Refusal, describe, model_files, raised_at
 from .graphs import Numbering
 from .lasting_state import check_restorable
 from .loops.plans import Replan
+from .source.libraries import rewrite_files
 from .subject import Subject
 from .symbols import Undecided, UnknownValue
 from .trace import Settings, Trace, trace
@@ -50,6 +52,14 @@ def _is_guard(subject: Subject, failure: _Failure) -> bool:
     if point is None or input_bytes(case, point) > MOST_INPUT_BYTES:
         return point is None or bool(is_relation)
     return bool(is_relation) and error_at(subject, case, point) is not None
+
+
+def _files_in_trouble(error: BaseException) -> list[str]:
+    """Where code may have failed only because it was given a symbolic size."""
+    if isinstance(error, Refusal):
+        return error.files
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return model_files(reversed(frames)) if isinstance(error, TypeError | AttributeError) else []
 
 
 class _Coverer:
@@ -115,6 +125,8 @@ class _Coverer:
                 plans = settings.plans
                 if isinstance(error, UnknownValue) and not settings.says_compiling:
                     settings.says_compiling = True
+                elif rewrite_files(_files_in_trouble(error)):
+                    continue
                 elif plans.kept_fixed and not plans.unrolls_fixed and not self.subject.is_spoiled:
                     plans.unrolls_fixed = True
                 else:

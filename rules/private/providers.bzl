@@ -5,6 +5,7 @@ IngotProgramInfo = provider(
     fields = {
         "cpu_variants": "List of strings: the CPU variants that were asked for; empty for all.",
         "cuda_archs": "List of strings: the GPU architectures that it has code for.",
+        "graph": "The captured graph, a File.",
         "header": "The generated header, a File.",
         "program": "The `.ingot` File.",
         "weights": "List of the Files in the `weights` attribute.",

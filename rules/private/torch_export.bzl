@@ -69,6 +69,7 @@ def _torch_export_impl(ctx):
         IngotProgramInfo(
             cpu_variants = targets.cpu_variants,
             cuda_archs = targets.cuda_archs,
+            graph = captured.graph,
             header = ctx.outputs.header,
             program = ctx.outputs.program,
             weights = ctx.files.weights,

@@ -16,11 +16,16 @@ def _torch_parity_test_impl(ctx):
     command += ["--weights=" + file.short_path for file in exported.weights]
     command.append("--program=" + exported.program.short_path)
 
+    # With these, the test finds the module at fault.
+    finders = {"command": exporter.command, "compiler": exporter.compiler, "graph": exported.graph}
+    command += ["--%s=%s" % (flag, file.short_path) for flag, file in finders.items()]
+
     launcher = ctx.actions.declare_file(ctx.label.name + ".sh")
     ctx.actions.expand_template(
         template = ctx.file._launcher,
         output = launcher,
         substitutions = {
+            "{clang_env}": quote(exporter.clang_env.short_path),
             "{command}": " ".join([quote(word) for word in command]),
             "{library}": quote(exporter.python_extension.short_path),
             "{package_root}": quote(exporter.python_package_init.short_path.rsplit("/", 2)[0]),
@@ -29,6 +34,7 @@ def _torch_parity_test_impl(ctx):
         is_executable = True,
     )
     files = scripts + [exporter.python_env, exporter.python_extension, exported.program]
+    files += finders.values() + [exporter.clang_env]
     files += exporter.capture_sources + exporter.python_package + model.srcs + model.data + exported.weights
     return [DefaultInfo(executable = launcher, runfiles = ctx.runfiles(files))]
 

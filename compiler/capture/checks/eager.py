@@ -13,6 +13,7 @@ from ..cases import Case
 from ..devices import redirected
 from ..domain import Point
 from ..errors import Interrupt, Refusal, interrupts, is_called_by_user, throw
+from ..origins import ModuleStack
 from ..standard_modules import traceable_modules
 from ..subject import Subject
 from ..trace import Trace
@@ -94,7 +95,7 @@ def compare_calls(subject: Subject, trace: Trace, point: Point, most: int = MOST
     """Outside loops, only the user's own calls count: libraries treat symbolic sizes specially."""
     counts_all = any(repeats(trace.calls))
     expected = (call for call in expanded(trace.calls, point) if counts_all or call.is_direct)
-    done = 0
+    done, modules = 0, ModuleStack(subject.module_names)
 
     def differ(eager: Call | None, traced: Call | None) -> None:
         ours, theirs = (
@@ -104,10 +105,11 @@ def compare_calls(subject: Subject, trace: Trace, point: Point, most: int = MOST
             f"passes other sizes or numbers to {eager.name}" if eager and ours == theirs else None
         )
         sizes = trace.case.point_in_words(point)
+        module = f" in {modules.calls[-1].name}" if modules.calls else ""
         throw(
             Refusal(
                 f"{f'at {sizes}, ' if sizes else ''}eager {what or f'{theirs} where the trace {ours}'}"
-                ": the model depends on Python state that the tracer cannot see",
+                f"{module}: the model depends on Python state that the tracer cannot see",
                 "keep what changes between turns in local variables or tensors",
             )
         )
@@ -123,7 +125,12 @@ def compare_calls(subject: Subject, trace: Trace, point: Point, most: int = MOST
 
     arguments = arguments_at(trace.case, point)
     try:
-        with trace.settings.applied(), traceable_modules(), eagerly(subject, sink):
+        with (
+            trace.settings.applied(),
+            traceable_modules(),
+            modules.following(),
+            eagerly(subject, sink),
+        ):
             subject.target(trace.case)(arguments)
             if (traced := next(expected, None)) is not None:
                 differ(None, traced)
