@@ -12,7 +12,7 @@ import numpy as np
 import sympy
 
 from .ir import Condition, Size
-from .ir_sizes import Ranges, plain
+from .ir_sizes import Ranges, floor_div, modulo, plain
 from .linear import has_no_solution
 
 type Point = dict[sympy.Symbol, int]
@@ -73,6 +73,10 @@ class Domain:
         if not condition.is_Relational or not all(side.is_integer for side in condition.args):
             return condition
         left, right = condition.args
+        for whole, product in (condition.args, condition.args[::-1]):
+            factor, rest = product.as_coeff_Mul()
+            if condition.rel_op in ("==", "!=") and factor > 1 and rest == floor_div(whole, factor):
+                return condition.func(modulo(whole, factor), 0)
         if right != 0 and not (left.is_Mul or right.is_Mul):
             return condition
         factors = sympy.Mul.make_args(sympy.factor_terms(left - right))
@@ -278,6 +282,18 @@ def _as_integer(rounding: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda value: np.asarray(rounding(value)).astype(np.int64)
 
 
+def _each(function: Callable[[float], float]) -> Callable[[Any], Any]:
+    """NumPy's own functions may round otherwise than Python's."""
+
+    def apply(values: Any) -> Any:
+        try:
+            return np.vectorize(function, [np.float64])(values)
+        except (ValueError, OverflowError):
+            raise NotImplementedError from None
+
+    return apply
+
+
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     name: function
     for names, function in {
@@ -293,6 +309,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
         "Mod PythonMod": np.mod,
         "IntTrueDiv FloatTrueDiv": np.true_divide,
         "FloatPow": np.float_power,
+        **{f"OpaqueUnaryFn_{name}": _each(getattr(math, name)) for name in ("log", "exp")},
         "OpaqueUnaryFn_sqrt": np.sqrt,
         "ToFloat": lambda value: np.asarray(value, np.float64),
         "Indicator Identity": _as_integer(lambda value: value),

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from .errors import USER_FILES, Position, refuse, user_position
+from .errors import USER_FILES, Position, user_position
 from .ir import Value
 from .memory import Memory
 from .python_state import UNBOUND, Change, Snapshot, same_value
@@ -36,8 +36,6 @@ def take_state(memory: Memory, snapshot: Snapshot) -> tuple[dict[Stored, Value],
         is_alike = torch.is_tensor(new) and memory.same_type(view.type, memory.view_of(new).type)
         is_alone = all(row[3] is new for row in group) and _references(snapshot, old) == len(group)
         if stored is None or view.steps or not (is_alike and is_alone):
-            if is_alike and stored is not None and stored.kind != "constant":
-                refuse(f"an entry replaces {name}, which shares its memory", "use copy_() on it")
             continue
         for origin in memory.origins(memory.view_of(new).storage):
             other = origin.stored or holders.setdefault(origin, stored)

@@ -14,6 +14,7 @@ from .domain import Domain
 from .errors import Interrupt, Refusal, refuse, throw, user_position
 from .ir import Condition, Size, Unsupported, size_text
 from .ir_sizes import plain
+from .rounded_sizes import in_integers
 from .size_words import size_words
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
@@ -98,6 +99,7 @@ class SizeOracle(ShapeEnv):
         self._expressible: set[Size] = set()
         # Answers that PyTorch chose as its general case, during the operator now running.
         self.presumed: list[Condition] = []
+        self._restated: dict[tuple[Domain, Size], Size] = {}
         self._numbers: dict[Size, Any] = {}
         for symbol in domain.limits:
             self.declare(symbol)
@@ -168,7 +170,14 @@ class SizeOracle(ShapeEnv):
         expression = node.expr
         if expression in (sympy.true, sympy.false) or expression.is_Number:
             return node.pytype(expression)
-        return expression
+        return expression if node.pytype is float else plain(self._in_integers(expression))
+
+    def _in_integers(self, size: Size) -> Size:
+        if size.is_Symbol or self.expressible(size):
+            return size
+        if (self.domain, size) not in self._restated:
+            self._restated[self.domain, size] = in_integers(self.domain, size)
+        return self._restated[self.domain, size]
 
     def operand(self, number: Any) -> Size:
         """The expression of a symbolic number that the program is to compute with."""
@@ -186,6 +195,8 @@ class SizeOracle(ShapeEnv):
         truth = self.domain.truth(condition)
         if truth is not None:
             return truth
+        if (restated := self._in_integers(condition)) != condition:
+            return self.decide(restated)
         self.settle_presumptions(condition.free_symbols)
         if not self.expressible(condition):
             self.needs_fixed(condition)
@@ -217,6 +228,7 @@ class SizeOracle(ShapeEnv):
         """The size as a plain number."""
         if self.finished:
             refuse_leftover("size")
+        size = self._in_integers(size) if size.is_integer else size
         if size.is_Number:
             return size
         if size.is_integer and self.expressible(size):

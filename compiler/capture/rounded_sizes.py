@@ -1,0 +1,81 @@
+"""Restates a size that Python computed through floats, as in `int(T * 0.8)`, in integer arithmetic.
+
+A formula is accepted only if it gives the same at every value of the dimension.
+"""
+
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import sympy
+
+from .domain import Domain, evaluate
+from .ir import Size
+from .ir_sizes import Indicator, floor_div, modulo
+
+_MOST_VALUES = 2_000_000
+_MOST_TERMS = 16
+_ROUNDINGS = ("TruncToInt", "FloorToInt", "CeilToInt", "RoundToInt", "floor", "ceiling")
+
+
+def in_integers(domain: Domain, size: Size) -> Size:
+    """The same size or condition. Parts for which no formula is found stay as they are."""
+    if not size.args:
+        return size
+    is_comparison = size.is_Relational and not all(side.is_integer for side in size.args)
+    if not is_comparison and type(size).__name__ not in (*_ROUNDINGS, "PowByNatural"):
+        parts = tuple(in_integers(domain, part) for part in size.args)
+        return size if parts == size.args else size.func(*parts)
+    if len(size.free_symbols) != 1 or not size.free_symbols <= domain.limits.keys():
+        return size
+    (symbol,) = size.free_symbols
+    low, high = domain.ranges.bounds(symbol)
+    if high - low > _MOST_VALUES:
+        return size
+    points = np.arange(int(low), int(high) + 1)
+    try:
+        values = np.broadcast_to(evaluate(size, {symbol: points}), points.shape).astype(np.int64)
+    except NotImplementedError:
+        return size
+    formula = _formula(symbol, points, values) if np.abs(values).max() < 2**53 else None
+    if formula is None:
+        return size
+    if not is_comparison:
+        return sympy.sympify(formula)
+    steps = np.flatnonzero(np.diff(values))
+    if len(steps) == 1:
+        return (sympy.Le if values[0] else sympy.Gt)(symbol, int(points[steps[0]]))
+    return sympy.Eq(formula, 1)
+
+
+def _formula(symbol: sympy.Symbol, points: Any, values: Any) -> Size | None:
+    """A line, plus a periodic part, plus a few steps."""
+    slope = Fraction(int(values[-1] - values[0]), max(len(points) - 1, 1))
+    for ratio in dict.fromkeys(
+        [Fraction(0), *(slope.limit_denominator(n) for n in (2, 5, 10, 20, 100))]
+    ):
+        top, bottom = ratio.as_integer_ratio()
+        for shift in dict.fromkeys((0, bottom - 1, bottom // 2)):
+            rest = values - (top * points + shift) // bottom
+            for period in (1, 2 * bottom):
+                found = _remainder(symbol, points, rest, period)
+                if found is not None:
+                    return floor_div(top * symbol + shift, bottom) + found
+    return None
+
+
+def _remainder(symbol: sympy.Symbol, points: Any, rest: Any, period: int) -> Size | None:
+    if len(points) < period:
+        return None
+    cycle = np.zeros(period, np.int64)
+    cycle[points[:period] % period] = rest[:period] - rest[0]
+    rest = rest - cycle[points % period]
+    jumps = np.diff(rest)
+    if np.count_nonzero(jumps) + np.count_nonzero(cycle) > _MOST_TERMS:
+        return None
+    terms = [
+        int(cycle[r]) * Indicator(sympy.Eq(modulo(symbol, period), int(r)))
+        for r in np.flatnonzero(cycle)
+    ]
+    terms += [int(jumps[i]) * Indicator(symbol > int(points[i])) for i in np.flatnonzero(jumps)]
+    return int(rest[0]) + sum(terms)

@@ -1,0 +1,157 @@
+"""Sizes in Python: arithmetic, branches, guards, and arguments that are not tensors."""
+
+import collections
+import dataclasses
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from tests.capture.harness import expect
+
+TWO = {"S": (1, 64), "T": (1, 64)}
+
+
+@expect(variants=2, at=(1, 8, 9, 100))
+def branches_on_a_size(x):
+    return x * 2 if x.shape[0] > 8 else x + 1
+
+
+@expect(variants=1)
+def branch_that_changes_nothing(x):
+    is_causal = len(x) > 1 and x is None
+    return -x if is_causal else x * 2
+
+
+@expect(dims={"T": (0, 9)}, variants=3, at=(0, 1, 2, 9))
+def sizes_zero_and_one(x):
+    if len(x) == 0:
+        return x.sum() + 7
+    return x.squeeze().sum(0).sum()
+
+
+@expect("forward(x: f32[T, 2, 6, 6])", dims={"T": (0, 8)}, at=(0, 1, 2, 7))
+class ConvolutionOfAnyBatch(nn.Sequential):
+    def __init__(self):
+        super().__init__(nn.Conv2d(2, 3, 3), nn.BatchNorm2d(3), nn.MaxPool2d(2), nn.Flatten())
+
+
+@expect(variants=1)
+def arithmetic_on_sizes(x):
+    n = int(x.size(0))
+    scale = math.log(n + 1) / math.sqrt(n) + float(n) ** -0.5 + 0.99**n
+    whole, rest = divmod(n, 3)
+    return (
+        x[: max(1, n // 2)] * scale + whole * rest + min(n, 5),
+        x[math.ceil(n / 4) :],
+        n,
+        n / 2,
+        n > 3,
+    )
+
+
+@expect(variants=2, at=(1, 4, 5, 7, 13, 14, 15, 35, 4095))
+def fraction_of_a_size(x):
+    return x[: int(len(x) * 0.8)], x[round(len(x) / 2) :] * (2 if len(x) * 0.3 > 4 else 1)
+
+
+@expect("forward(x: f32[2*T + 1], y: f32[T])", variants=1)
+def derived_size(x, y):
+    return x[1::2] + y
+
+
+@expect(variants=1, at=(4, 8, 64))
+def needs_a_multiple(x):
+    return x.view(len(x) // 4, 4, 3).sum(1)
+
+
+@expect("forward(a: f32[S], b: f32[T])", dims=TWO, at=(1, 5, {"S": 1, "T": 4}, {"S": 4, "T": 1}))
+def broadcasts_or_matches(a, b):
+    return a + b
+
+
+@expect("forward(a: f32[S], b: f32[T])", dims=TWO, at=(1, 5, {"S": 7, "T": 4}, {"S": 2, "T": 4}))
+def compares_two_sizes(a, b):
+    if len(a) > len(b):
+        a, b = b, a
+    return F.pad(a, (0, len(b) - len(a))) - b
+
+
+@expect(
+    refusal=r"ValueError: too long; leave these sizes out of --dim.*Not covered: T = 101\.\.4096"
+)
+def rejects_a_part_of_its_range(x):
+    if len(x) > 100:
+        raise ValueError("too long")  # here
+    return x
+
+
+@expect(refusal=r"tensor's value.*Not covered: T = 9\.\.4096")
+def one_side_cannot_be_compiled(x):
+    if len(x) > 8 and x.sum() > 0:  # here
+        return -x
+    return x
+
+
+@expect(refusal="needs T as a plain Python number")
+def size_as_a_key(x):
+    return x * {777: 2}.get(len(x), 1)  # here
+
+
+@expect(refusal="needs T as a plain Python number")
+def size_as_text(x):
+    return x * (2 if str(x.shape[0]) == "777" else 1)  # here
+
+
+@expect("forward(x: f32[T, 3], scale: float, shift: int in -5..5, negate: bool)", variants=2)
+def scalar_arguments(x, scale, shift, negate):
+    return (-x if negate else x) * scale + shift / (scale + 1)
+
+
+@expect("forward(x: f32[T, 3], scale: float)", refusal="needs the value of scale")
+def branches_on_a_float(x, scale):
+    return x if scale > 1 else -x  # here
+
+
+@expect(
+    "forward(mode = 'tanh', pair: (f32[T], f32[T]), table: {b: i64[2], a: [f32[]]}, mask: None)"
+)
+def structured_arguments(pair, table, mask=None, *, mode="relu"):
+    return {"y": getattr(torch, mode)(pair[0] - pair[1]), "z": [table["a"][0] * table["b"], mask]}
+
+
+Pair = collections.namedtuple("Pair", "low high")
+
+
+@dataclasses.dataclass
+class Result:
+    pair: Pair
+    extra: torch.Tensor | None = None
+
+
+@expect()
+def structured_results(x):
+    return Result(Pair(x.amin(), x.amax())), x.topk(2), x, x[0]
+
+
+@expect("forward(x: f32[T, 3], cache: [f32[3]])", refusal="changes the container cache")
+def changes_its_arguments_list(x, cache):
+    cache.append(x)
+
+
+@expect()
+def item_in_arithmetic(x):
+    return x / (x.abs().max().item() + 1), float(x.max())
+
+
+@expect()
+def constants_decide(x):
+    widths = torch.tensor([1, 2])
+    first, rest = x.split(widths.tolist(), 1)
+    return first * int(widths.sum()) if widths.max() > 1 else rest
+
+
+@expect(refusal="depends on tensor values|nonzero|index")
+def size_from_values(x):
+    return x[x > 0]  # here

@@ -1,0 +1,260 @@
+"""What lasts from call to call becomes the program's state, or is refused. Nothing freezes."""
+
+import datetime
+import functools
+import random
+import time
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.autograd import Variable
+
+from tests.capture.harness import expect
+
+FIXED = "forward(x: f32[4, 3])"
+
+
+@expect("forward(x: f32[T, 3])", "store(x: f32[3])", "peek()")
+class SharedBuffer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", torch.ones(3))
+
+    def forward(self, x):
+        self.total += x.mean(0)
+        return x * self.total
+
+    def store(self, x):
+        self.total[1:].copy_(x[1:])
+
+    def peek(self):
+        return self.total.clone()
+
+
+@expect()
+class ReplacedTensors(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("current", torch.zeros(3))
+        self.previous = torch.ones(3)
+
+    def forward(self, x):
+        change = self.current - self.previous
+        self.previous, self.current = self.current, x.mean(0).detach()
+        return x + change
+
+
+@expect(loops=1)
+class StateThroughALoop(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("h", torch.zeros(3))
+        self.register_buffer("steps", torch.tensor(0))
+
+    def forward(self, x):
+        for row in x:
+            self.h = torch.tanh(self.h + row)
+            self.steps += 1
+        return self.h * self.steps
+
+
+@expect()
+class TiedWeights(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.encode, self.decode = nn.Linear(3, 3), nn.Linear(3, 3)
+        self.decode.weight = self.encode.weight
+        self.first_row = self.encode.weight.detach()[0]
+
+    def forward(self, x):
+        return self.decode(self.encode(x)) + self.first_row
+
+
+@expect()
+class OnlyRemembers(nn.Module):
+    def forward(self, x):
+        self.last_input, self.last_shape, self.was_called = x, x.shape, True
+        return x * 2
+
+
+@expect()
+class LazyConstant(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.mask, self.cache = None, {}
+
+    def forward(self, x):
+        if self.mask is None:
+            self.mask = torch.ones(3, 3).tril()
+        if "gains" not in self.cache:
+            self.cache["gains"] = torch.arange(3.0) + 1
+        return x @ self.mask * self.cache["gains"]
+
+
+@functools.cache
+def ramp(length):
+    return torch.arange(length)[:, None]
+
+
+@expect()
+def cached_function(x):
+    return x + ramp(len(x))
+
+
+@expect()
+class NormalisedByAHook(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.utils.spectral_norm(nn.Linear(3, 3))
+
+    def forward(self, x):
+        return self.linear(x)
+
+
+@expect(refusal=r"changes the Python value self\.n .*register_buffer")
+class CountsCalls(nn.Module):
+    n = 0
+
+    def forward(self, x):
+        y = x * 2
+        self.n += 1  # here
+        return y if self.n < 1000 else -y
+
+
+@expect(refusal=r"self\.is_first and later calls depend on it")
+class DiffersTheFirstTime(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.is_first = True
+
+    def forward(self, x):
+        y = x if self.is_first else -x
+        self.is_first = False  # here
+        return y
+
+
+@expect("forward(x: f32[T, 3])", "disable()", refusal=r"self\.gain")
+class OneEntrySetsAnothersFlag(nn.Module):
+    gain = 2
+
+    def forward(self, x):
+        return x * self.gain
+
+    def disable(self):
+        self.gain = 0  # here
+
+
+@expect(refusal="tensor that an earlier call left")
+class RemembersATensor(nn.Module):
+    h = None
+
+    def forward(self, x):
+        self.h = x[0] if self.h is None else self.h + x[0]  # here
+        return self.h
+
+
+@expect(refusal="size that an earlier call left")
+class RemembersASize(nn.Module):
+    previous = None
+
+    def forward(self, x):
+        is_same = self.previous is None or len(x) == self.previous  # here
+        self.previous = len(x)
+        return x if is_same else -x
+
+
+CALLS = []
+
+
+@expect(refusal="changes the Python value CALLS")
+def changes_a_global(x):
+    CALLS.append(None)  # here
+    return x * min(len(CALLS) // 100, 1)
+
+
+@expect(refusal=r"changes self\.counts")
+class ChangesAnArray(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.counts = np.zeros(1)
+
+    def forward(self, x):
+        self.counts[0] += 1  # here
+        return x
+
+
+@expect(refusal="iterator that lasts")
+class KeepsAnIterator(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gains = iter([1, 1, 1, 1, 1, 1, 2])
+
+    def forward(self, x):
+        return x * next(self.gains)  # here
+
+
+@expect(refusal="random number in Python")
+def python_random(x):
+    return x * random.random()  # here
+
+
+@expect(refusal="random number in Python")
+def numpy_random(x):
+    return x * np.random.default_rng().normal()  # here
+
+
+@expect(refusal="random number in Python")
+def random_by_another_route(x):
+    return x * sum(map(random.uniform, [0], [1]))  # here
+
+
+@expect(refusal="draws random numbers")
+def torch_random(x):
+    return x + torch.randn_like(x)  # here
+
+
+@expect(refusal="reads a clock")
+def clock(x):
+    return x * (time.time() % 2)  # here
+
+
+@expect(refusal="reads a clock")
+def calendar(x):
+    return x * datetime.datetime.now().day  # here
+
+
+@expect(refusal=r"training mode.*\.eval\(\)")
+def dropout_in_training(x):
+    return F.dropout(x, 0.5)  # here
+
+
+@expect(FIXED, refusal=r"training mode.*\.eval\(\)")
+class BatchNormInTraining:
+    def __init__(self):
+        self.norm = nn.BatchNorm1d(3)
+
+    def forward(self, x):
+        return self.norm(x)  # here
+
+
+@expect()
+def fresh_buffer_each_call(x):
+    total, literal = torch.zeros(3), torch.tensor([1.0, 2.0, 3.0])
+    total += x[0]
+    literal[1] += x[0, 0]
+    return total + literal
+
+
+@expect("step(x: f32[B, T, 3], w: f32[3, 3])", dims={"B": (1, 8), "T": (1, 4096)}, loops=1)
+class OldHabits:
+    def __init__(self):
+        self.activation = lambda x: x.clamp(min=0)
+
+    def step(self, x, w):
+        states = torch.FloatTensor(x.size(0), x.size(1), 3)
+        h = Variable(x.data.new(x.size(0), 3).zero_())
+        for t in range(x.size(1)):
+            states[:, t] = h = self.activation(x[:, t] + h.mm(w) * 0.1)
+        return states + torch.Tensor([1, 2, 3]) * torch.LongTensor([len(x)])
