@@ -7,14 +7,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
 from xml.etree import ElementTree
 
-from tools.setup import lint
+from tools.linters import lint
 
 
 @dataclass
@@ -57,13 +58,12 @@ def run_bazel_tests(tally: Tally, scratch: Path) -> None:
     events = scratch / "events.json"
     command = ["tools/bazel", "test", "//...", "--keep_going", "--show_progress_rate_limit=30"]
     status = subprocess.call([*command, f"--build_event_json_file={events}"])
-    failures_before = len(tally.failed)
     for label, result in build_events(events, "testResult"):
         outputs = result.get("testActionOutput", [])
         uris = [output["uri"] for output in outputs if output["name"] == "test.xml"]
         reports = [Path(unquote(urlparse(uri).path)) for uri in uris]
         tally.add_run(label, result.get("status") == "PASSED", reports)
-    if status != 0 and len(tally.failed) == failures_before:
+    if status != 0 and not tally.failed:
         tally.failed.append("tools/bazel test //...")
 
 
@@ -76,39 +76,78 @@ def run_linters(tally: Tally, _scratch: Path) -> None:
             tally.failed.append(name)
 
 
-def run_workspace_tests(tally: Tally, scratch: Path) -> None:
-    """These start Bazel themselves, so they cannot be Bazel tests."""
-    report = scratch / "workspace.xml"
-    command = [sys.executable, "-m", "pytest", "tests/bazel", "-v", "-p", "no:cacheprovider"]
-    status = subprocess.call([*command, f"--junitxml={report}"])
-    tally.add_run("tests/bazel", status == 0, [report])
+def run_pytest(tally: Tally, scratch: Path, path: str, *flags: str) -> None:
+    """These tests start Bazel or install packages, so they cannot be Bazel's tests."""
+    report = scratch / "junit.xml"
+    command = [sys.executable, "-m", "pytest", path, *flags, "-v", "-p", "no:cacheprovider"]
+    status = subprocess.call([*command, "--durations=5", f"--junitxml={report}"])
+    tally.add_run(path, status == 0, [report])
 
 
-# clang-tidy reads generated headers, so the build comes first.
-STAGES = {"test": run_bazel_tests, "lint": run_linters, "workspace": run_workspace_tests}
+def run_peer_tests(tally: Tally, _scratch: Path) -> None:
+    if subprocess.call(["tools/bazel", "run", "//tests/cache:peers_test"]) == 0:
+        tally.passed += 1
+    else:
+        tally.failed.append("//tests/cache:peers_test")
+
+
+Stage = Callable[[Tally, Path], None]
+
+
+def pytest_stage(path: str, *flags: str) -> Stage:
+    return lambda tally, scratch: run_pytest(tally, scratch, path, *flags)
+
+
+DEFAULT_STAGES: dict[str, Stage] = {
+    "test": run_bazel_tests,
+    "lint": run_linters,
+    "workspace": pytest_stage("tests/bazel", "--ignore=tests/bazel/slow"),
+}
+SLOW_STAGES: dict[str, Stage] = {
+    "cache-peers": run_peer_tests,
+    "own-python": pytest_stage("tests/bazel/slow/own_python_test.py"),
+    "remote-execution": pytest_stage("tests/bazel/slow/remote_execution_test.py"),
+    "wheel": pytest_stage("tests/bazel/slow/wheel_test.py"),
+}
+STAGES = DEFAULT_STAGES | SLOW_STAGES
+
+
+def run_stage(name: str) -> Tally:
+    tally, start = Tally(), time.monotonic()
+    with tempfile.TemporaryDirectory() as scratch:
+        STAGES[name](tally, Path(scratch))
+    print(f"== {name} took {time.monotonic() - start:.0f} s", flush=True)
+    return tally
+
+
+def run_stages(names: list[str]) -> list[Tally]:
+    """The linters need the build's headers, and then fill the core that later stages leave idle."""
+    tallies = [run_stage("test")] if "test" in names else []
+    with ThreadPoolExecutor() as background:
+        linting = [background.submit(run_stage, "lint")] if "lint" in names else []
+        tallies += [run_stage(name) for name in names if name not in ("test", "lint")]
+        return tallies + [stage.result() for stage in linting]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog=".ci/run", description="Runs CI's stages.")
-    parser.add_argument("stages", nargs="*", choices=list(STAGES), help="default: all")
-    stages = parser.parse_args().stages or list(STAGES)
+    default = list(DEFAULT_STAGES)
+    parser.add_argument("stages", nargs="*", choices=STAGES, help=f"default: {' '.join(default)}")
+    names = parser.parse_args().stages or default
     # These were only for starting this script.
     for name in ("INGOT_LIBRARY", "INGOT_NO_BUILD", "PYTHONPATH"):
         os.environ.pop(name, None)
 
-    tally = Tally()
-    with tempfile.TemporaryDirectory() as scratch:
-        for stage in stages:
-            start = time.monotonic()
-            STAGES[stage](tally, Path(scratch))
-            print(f"== {stage} took {time.monotonic() - start:.0f} s", flush=True)
-    for name in tally.skipped:
+    tallies = run_stages(names)
+    skipped = [name for tally in tallies for name in tally.skipped]
+    failed = [name for tally in tallies for name in tally.failed]
+    for name in skipped:
         print(f"SKIPPED {name}")
-    for name in tally.failed:
+    for name in failed:
         print(f"FAILED {name}")
-    print(f"{len(tally.skipped)} skipped")
-    print(f"{tally.passed} passed, {len(tally.failed)} failed")
-    return 1 if tally.failed else 0
+    print(f"{len(skipped)} skipped")
+    print(f"{sum(tally.passed for tally in tallies)} passed, {len(failed)} failed")
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":

@@ -58,7 +58,8 @@ def capture(ctx, exporter, model):
     inputs, locate = _lay_out(ctx, depset(model.srcs + model.data).to_list())
 
     args = ctx.actions.args()
-    args.add(exporter.capture_main)
+    args.use_param_file("@%s")  # A pip package in deps has thousands of files.
+    args.set_param_file_format("multiline")
     args.add_all(model_arguments(model, locate))
     if ctx.files.weights:
         args.add("--external-weights")
@@ -71,7 +72,7 @@ def capture(ctx, exporter, model):
         mnemonic = "IngotCapture",
         progress_message = "Capturing the model of %{label}",
         executable = exporter.python,
-        arguments = [args],
+        arguments = [exporter.capture_main.path, args],
         inputs = inputs,
         tools = exporter.capture_sources,
         tools_by_variable = {"INGOT_PYTHON_ENV": exporter.python_env},

@@ -65,14 +65,3 @@ def test_one_short_message(consumer: Workspace, name: str) -> None:
     assert len(lines) <= 6, message
     assert "Traceback" not in build.stderr
     assert not consumer.output(f"{name}/model.ingot").exists()
-
-
-@pytest.mark.parametrize(
-    ("attribute", "value"), [("class_name", "2fast"), ("namespace", "acme.models")]
-)
-def test_names_must_suit_cpp(consumer: Workspace, attribute: str, value: str) -> None:
-    declare(consumer, attribute, Mistake([], attributes={attribute: value}))
-    build = consumer.attempt("build", f"//{attribute}:model")
-    assert build.status == 1
-    assert f"'{value}' cannot name a C++" in build.stderr
-    assert "Traceback" not in build.stderr

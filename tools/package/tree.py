@@ -9,6 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = [
     "//cache:ingot_cache",
+    "//runtime/libtorch:libingot_libtorch.so",
     "//runtime/python:libingot.so",
     "//tools/cli:ingot",
     "//tools/cli:ingot_compile",

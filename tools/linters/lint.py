@@ -1,21 +1,15 @@
 """Checks files with the pinned formatters and linters. tools/lint runs this."""
 
 import argparse
-import functools
 import os
 import subprocess
 import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-
-
-@functools.cache
-def environment(name: str) -> Path:
-    return Path(subprocess.check_output([ROOT / "tools/setup/install", name], text=True).strip())
+from tools.linters.clang_tidy import clang_tidy
+from tools.linters.programs import ROOT, complaints, environment
 
 
 def is_cpp(path: Path) -> bool:
@@ -42,58 +36,40 @@ def is_python_source(path: Path) -> bool:
 
 
 def is_shell(path: Path) -> bool:
-    if path.suffix:
+    if path.suffix or (ROOT / path).is_symlink():
         return path.suffix == ".sh"
     return (ROOT / path).read_bytes().startswith((b"#!/bin/sh", b"#!/usr/bin/env bash"))
 
 
-def clang_format(files: list[str], fix: bool) -> list[list[str]]:
-    return [["clang-format", *(["-i"] if fix else ["--dry-run", "--Werror"]), *files]]
+def clang_format(files: list[str], fix: bool) -> str:
+    return complaints("clang-format", *(["-i"] if fix else ["--dry-run", "--Werror"]), *files)
 
 
-def clang_tidy(files: list[str], _fix: bool) -> list[list[str]]:
-    clang, libs = environment("clang"), environment("libs")
-    flags = [
-        "-std=c++20",
-        "--target=x86_64-conda-linux-gnu",
-        f"--sysroot={clang}/x86_64-conda-linux-gnu/sysroot",
-        f"--gcc-toolchain={clang}",
-        f"-resource-dir={next(clang.glob('lib/clang/*'))}",
-        "-DXXH_INLINE_ALL",
-        "-iquote.",
-        "-iquotebazel-bin",  # Generated headers, once they have been built.
-        f"-isystem{libs}/include",
-        f"-isystem{libs}/include/torch/csrc/api/include",
-        f"-isystem{environment('cuda')}/targets/x86_64-linux/include",
-    ]
-    return [["clang-tidy", "--quiet", file, "--", *flags] for file in files]
-
-
-def buildifier(files: list[str], fix: bool) -> list[list[str]]:
+def buildifier(files: list[str], fix: bool) -> str:
     mode = ["--mode=fix", "--lint=fix"] if fix else ["--mode=check", "--lint=warn"]
-    return [["buildifier", *mode, *files]]
+    return complaints("buildifier", *mode, *files)
 
 
-def ruff(files: list[str], fix: bool) -> list[list[str]]:
-    return [["ruff", "check", "--quiet", "--no-cache", *(["--fix"] if fix else []), *files]]
+def ruff(files: list[str], fix: bool) -> str:
+    return complaints("ruff", "check", "--quiet", "--no-cache", *(["--fix"] if fix else []), *files)
 
 
-def ruff_format(files: list[str], fix: bool) -> list[list[str]]:
-    return [["ruff", "format", "--no-cache", *([] if fix else ["--check"]), *files]]
+def ruff_format(files: list[str], fix: bool) -> str:
+    return complaints("ruff", "format", "--no-cache", *([] if fix else ["--check"]), *files)
 
 
-def mypy(files: list[str], _fix: bool) -> list[list[str]]:
-    return [["mypy", f"--python-executable={environment('libs')}/bin/python", *files]]
+def mypy(files: list[str], _fix: bool) -> str:
+    return complaints("mypy", f"--python-executable={environment('libs')}/bin/python", *files)
 
 
-def shellcheck(files: list[str], _fix: bool) -> list[list[str]]:
-    return [["shellcheck", "--external-sources", *files]]
+def shellcheck(files: list[str], _fix: bool) -> str:
+    return complaints("shellcheck", "--external-sources", *files)
 
 
 @dataclass(frozen=True)
 class Linter:
     accepts: Callable[[Path], bool]
-    commands: Callable[[list[str], bool], list[list[str]]]
+    complaints: Callable[[list[str], bool], str]
 
 
 # In the order in which fixes are applied.
@@ -116,31 +92,15 @@ def list_files(paths: list[Path]) -> list[Path]:
     return [Path(name) for name in names if (ROOT / name).is_file()]
 
 
-def run_command(command: list[str]) -> bool:
-    """Runs one linter process and shows its output only if it fails."""
-    result = subprocess.run(
-        [environment("lint") / "bin" / command[0], *command[1:]],
-        cwd=ROOT,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        check=False,
-    )
-    if result.returncode != 0:
-        print(result.stdout, end="", flush=True)
-    return result.returncode == 0
-
-
 def run_linter(name: str, files: list[Path], fix: bool = False) -> bool:
     """Returns whether the linter is content with those of `files` that it reads."""
     linter = LINTERS[name]
     accepted = [str(file) for file in files if linter.accepts(file)]
     if not accepted:
         return True
-    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
-        outcomes = list(pool.map(run_command, linter.commands(accepted, fix)))
-    print(f"{name}: {'ok' if all(outcomes) else 'FAILED'} ({len(accepted)} files)", flush=True)
-    return all(outcomes)
+    output = linter.complaints(accepted, fix)
+    print(f"{output}{name}: {'FAILED' if output else 'ok'} ({len(accepted)} files)", flush=True)
+    return not output
 
 
 def main() -> int:
