@@ -59,6 +59,8 @@ struct Node {
 
 struct Function {
   std::vector<Size> symbols;
+  // Sizes of the results of top-level `external` nodes, in their order.
+  std::vector<Size> late_symbols;
   std::vector<Type> types;
   Region body;
   int next_symbol = 0;   // Above the id of every symbol and index.

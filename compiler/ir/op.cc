@@ -91,6 +91,7 @@ constexpr std::array kOps = {
     OpInfo{Op::kWinogradPanels, "winograd_panels", kOther, 1, 0, kFloats},
     OpInfo{Op::kCheck, "check", kEffect, 1, 0, kBooleans},
     OpInfo{Op::kSetState, "set_state", kEffect, 1, 1, kAnyType},
+    OpInfo{Op::kExternal, "external", kEffect, kAnyCount, kAnyCount, kAnyType},
     OpInfo{Op::kCall, "call", kControl, kAnyCount, kAnyCount, kAnyType},
     OpInfo{Op::kLoop, "loop", kControl, kAnyCount, 1, kAnyType},
     OpInfo{Op::kIf, "if", kControl, kAnyCount, kAnyCount, kAnyType},

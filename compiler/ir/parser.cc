@@ -139,6 +139,13 @@ class Parser {
     function_ = {};
     if (scanner_.Accept("<")) {
       ReadList(">", [&] {
+        std::vector<Size>& symbols = scanner_.Accept("late")
+                                         ? function_.late_symbols
+                                         : function_.symbols;
+        if (&symbols != &function_.late_symbols &&
+            !function_.late_symbols.empty()) {
+          scanner_.Fail("late symbols come last");
+        }
         const std::string name = scanner_.Word();
         scanner_.Expect("in");
         Interval range;
@@ -146,9 +153,8 @@ class Parser {
         scanner_.Expect("..");
         range.high = scanner_.Integer();
         if (range.low > range.high) scanner_.Fail("the range is empty");
-        function_.symbols.push_back(
-            Size::Symbol(function_.next_symbol++, range));
-        DefineSymbol(name, function_.symbols.back());
+        symbols.push_back(Size::Symbol(function_.next_symbol++, range));
+        DefineSymbol(name, symbols.back());
       });
     }
     Region body;

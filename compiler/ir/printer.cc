@@ -15,13 +15,15 @@ class FunctionPrinter {
 
   void Print(PrintOptions options) {
     std::vector<std::string> symbols;
-    for (const Size& symbol : function_.symbols) {
+    const auto declare = [&](const char* prefix, const Size& symbol) {
       const Interval range = RangeOf(symbol);
-      symbols.push_back(DefineSymbol(symbol));
+      symbols.push_back(prefix + DefineSymbol(symbol));
       if (options.ranges) {
         symbols.back() += Cat(" in ", range.low, "..", range.high);
       }
-    }
+    };
+    for (const Size& symbol : function_.symbols) declare("", symbol);
+    for (const Size& symbol : function_.late_symbols) declare("late ", symbol);
     text_ += "func";
     if (!symbols.empty()) text_ += Cat("<", Join(symbols), ">");
     text_ += Cat(Parameters(function_.body), " {\n");

@@ -130,6 +130,8 @@ class FunctionVerifier {
       Require(node.regions.empty(), "expected no regions");
       if (node.op == Op::kCall) {
         CheckCall(node);
+      } else if (node.op == Op::kExternal) {
+        if (depth == 0) RevealLateSymbols(node);
       } else if (info.kind == OpKind::kEffect) {
         CheckEffect(node, depth);
       } else {
@@ -137,6 +139,17 @@ class FunctionVerifier {
       }
     }
     Define(node.results);
+  }
+
+  void RevealLateSymbols(const Node& node) {
+    for (; revealed_ < function_.late_symbols.size(); ++revealed_) {
+      const Size& symbol = function_.late_symbols[revealed_];
+      const auto has_it = [&](Value result) {
+        return std::ranges::count(function_.types[result].shape, symbol) > 0;
+      };
+      if (std::ranges::none_of(node.results, has_it)) return;
+      variables_.push_back(symbol.AsAtom()->id);
+    }
   }
 
   void CheckEffect(const Node& node, int depth) const {
@@ -159,6 +172,7 @@ class FunctionVerifier {
     Require(
         std::ranges::count(callee.body.nodes, Op::kSetState, &Node::op) == 0,
         "the callee sets state");
+    Require(callee.late_symbols.empty(), "the callee has late symbols");
     Substitution bind;
     for (size_t i = 0; i < callee.symbols.size(); ++i) {
       bind.Bind(callee.symbols[i], node.sizes[i + 1]);
@@ -203,6 +217,7 @@ class FunctionVerifier {
   const Function& function_;
   std::vector<State> state_;
   std::vector<int> variables_;
+  size_t revealed_ = 0;  // How many late symbols are in scope.
   const Node* current_ = nullptr;
 };
 

@@ -42,6 +42,7 @@ class Lowerer {
       writer_.Place(input,
                     writer_.NewBuffer(TypeOf(input), BufferKind::kInput, i));
     }
+    writer_.procedure().late_symbols = function_.late_symbols;
     CountStateReads(body, state_reads_);
     for (int i = 0; i < std::ssize(body.nodes); ++i) {
       const Node& node = body.nodes[i];
@@ -86,6 +87,8 @@ class Lowerer {
         LowerLoop(node, {&region, i});
       } else if (node.op == Op::kIf) {
         LowerBranch(node);
+      } else if (node.op == Op::kExternal) {
+        LowerExternal(node);
       } else if (node.op == Op::kCheck) {
         writer_.Append(
             {Check{writer_.Materialize(node.operands[0]), node.text}});
@@ -246,6 +249,18 @@ class Lowerer {
     place(node.results);
   }
 
+  void LowerExternal(const Node& node) {
+    External call{.text = node.text, .sizes = node.sizes};
+    for (const Value operand : node.operands) {
+      call.operands.push_back({writer_.Materialize(operand), TypeOf(operand)});
+    }
+    for (const Value result : node.results) {
+      call.results.push_back({writer_.NewBuffer(TypeOf(result)), TypeOf(result)});
+      writer_.Place(result, call.results.back().buffer);
+    }
+    writer_.Append({std::move(call)});
+  }
+
   void LowerBranch(const Node& node) {
     Branch branch;
     if (node.sizes.empty()) {
@@ -279,7 +294,9 @@ class Lowerer {
     for (int i = 0; i < std::ssize(function_.body.results); ++i) {
       const Value result = function_.body.results[i];
       int buffer = writer_.BufferOf(result);
-      if (buffer == kNoBuffer ||
+      // An output whose shape is known late exists only from then on.
+      const bool is_late = writer_.procedure().StageOf(TypeOf(result).shape) > 0;
+      if (buffer == kNoBuffer || is_late ||
           BufferAt(buffer).kind != BufferKind::kScratch) {
         buffer = writer_.WriteToNewBuffer(result);
       }

@@ -46,6 +46,18 @@ struct Check {
   std::string message;
 };
 
+// A call of a LibTorch operator.
+struct External {
+  struct Tensor {
+    int buffer = 0;
+    ir::Type type;
+  };
+  std::string text;
+  std::vector<ir::Size> sizes;
+  std::vector<Tensor> operands;
+  std::vector<Tensor> results;
+};
+
 struct Loop {
   ir::Size index;
   ir::Size count;
@@ -65,13 +77,25 @@ struct Branch {
 };
 
 struct Step {
-  std::variant<Launch, Copy, Check, Loop, While, Branch> action;
+  std::variant<Launch, Copy, Check, External, Loop, While, Branch> action;
 };
 
 struct Procedure {
   std::vector<Buffer> buffers;
   std::vector<ir::Shape> output_shapes;
+  std::vector<ir::Size> late_symbols;
   Steps steps;
+
+  // How many of the late symbols must be bound before the sizes are known.
+  int StageOf(const std::vector<ir::Size>& sizes) const {
+    for (int stage = static_cast<int>(late_symbols.size()); stage > 0; --stage) {
+      const int id = late_symbols[stage - 1].AsAtom()->id;
+      for (const ir::Size& size : sizes) {
+        if (ir::ContainsVariable(size, id)) return stage;
+      }
+    }
+    return 0;
+  }
 };
 
 struct KernelSource {

@@ -94,6 +94,7 @@ class Copier {
 void InlineCalls(ir::Module& module) {
   for (Function& function : module.functions) {
     Function flat{.symbols = function.symbols,
+                  .late_symbols = function.late_symbols,
                   .next_symbol = function.next_symbol,
                   .is_entry = function.is_entry};
     flat.body = Copier(module, function, flat).CopyFunction();

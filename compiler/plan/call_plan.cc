@@ -1,6 +1,7 @@
 #include "compiler/plan/call_plan.h"
 
 #include "compiler/plan/assembler.h"
+#include "compiler/plan/external_calls.h"
 #include "compiler/plan/guards.h"
 #include "compiler/plan/memory_plan.h"
 
@@ -15,7 +16,8 @@ class Planner {
   Planner(const lower::Procedure& procedure, Assembler& assembler)
       : procedure_(procedure),
         assembler_(assembler),
-        memory_(PlanMemory(procedure)) {
+        outputs_(procedure.output_shapes.size()),
+        scratch_(procedure.buffers.size()) {
     AllocateOutputs();
     AllocateSlots();
   }
@@ -45,6 +47,18 @@ class Planner {
     assembler_.Append({Opcode::kCheck, LoadFlag(check.flag),
                        assembler_.Message(Verbatim(check.message)),
                        assembler_.List({})});
+  }
+
+  void operator()(const lower::External& call) {
+    const auto address_of = [this](int buffer) { return AddressOf(buffer); };
+    CallOperator(call, address_of, assembler_);
+    while (stage_ < std::ssize(procedure_.late_symbols) &&
+           BindResultSize(call, procedure_.late_symbols[stage_], assembler_)) {
+      ++stage_;
+      AllocateOutputs();
+      AllocateSlots();
+    }
+    TakeResults(call, address_of, assembler_);
   }
 
   void operator()(const lower::Loop& loop) {
@@ -80,23 +94,33 @@ class Planner {
   }
 
  private:
+  // In the prologue, unless it waits for a late symbol.
+  Register Allocate(Opcode opcode, int32_t b, int32_t c) {
+    if (stage_ == 0) return assembler_.Fetch(opcode, b, c);
+    const Register address = assembler_.NewVariable();
+    assembler_.Append({opcode, address, b, c});
+    return address;
+  }
+
   void AllocateOutputs() {
-    for (const ir::Shape& shape : procedure_.output_shapes) {
+    for (int32_t i = 0; i < std::ssize(outputs_); ++i) {
+      const ir::Shape& shape = procedure_.output_shapes[i];
+      if (procedure_.StageOf(shape) != stage_) continue;
       std::vector<Register> sizes;
       sizes.reserve(shape.size());
       for (const ir::Size& size : shape)
         sizes.push_back(assembler_.Evaluate(size));
-      outputs_.push_back(assembler_.Fetch(Opcode::kOutputAddress,
-                                          static_cast<int32_t>(outputs_.size()),
-                                          assembler_.List(sizes)));
+      outputs_[i] = Allocate(Opcode::kOutputAddress, i, assembler_.List(sizes));
     }
   }
 
   void AllocateSlots() {
-    if (memory_.slots.empty()) return;
+    const MemoryPlan memory = PlanMemory(procedure_, stage_);
+    if (memory.slots.empty()) return;
+    std::vector<Register> slots;
     Register end = assembler_.Constant(0);
-    for (const std::set<ir::Size>& sizes : memory_.slots) {
-      slots_.push_back(end);
+    for (const std::set<ir::Size>& sizes : memory.slots) {
+      slots.push_back(end);
       std::optional<Register> largest;
       for (const ir::Size& bytes : sizes) {
         const Register padded = assembler_.Evaluate(
@@ -106,9 +130,13 @@ class Planner {
       }
       end = assembler_.Compute(Opcode::kAdd, end, *largest);
     }
-    const Register arena = assembler_.Fetch(Opcode::kArena, end);
-    for (Register& slot : slots_) {
-      slot = assembler_.Compute(Opcode::kAdd, arena, slot);
+    const Register arena = stage_ == 0
+                               ? Allocate(Opcode::kArena, end, 0)
+                               : Allocate(Opcode::kLateArena, stage_, end);
+    for (size_t i = 0; i < scratch_.size(); ++i) {
+      const int slot = memory.slot_of_buffer[i];
+      if (slot < 0) continue;
+      scratch_[i] = assembler_.Compute(Opcode::kAdd, arena, slots[slot]);
     }
   }
 
@@ -126,7 +154,7 @@ class Planner {
       case BufferKind::kOutput:
         return outputs_[buffer.number];
       default:
-        return slots_[memory_.slot_of_buffer[number]];
+        return scratch_[number];
     }
   }
 
@@ -155,9 +183,9 @@ class Planner {
 
   const lower::Procedure& procedure_;
   Assembler& assembler_;
-  MemoryPlan memory_;
+  int stage_ = 0;  // How many late symbols are bound.
   std::vector<Register> outputs_;
-  std::vector<Register> slots_;
+  std::vector<Register> scratch_;  // By buffer.
 };
 
 }  // namespace

@@ -150,7 +150,9 @@ std::vector<std::string> DescribeGuards(const graph::Variant& variant,
 }
 
 std::string DescribeSize(const graph::Variant& variant, const Size& size) {
-  return ir::ToString(size, [&](int id) { return variant.dims[id]; });
+  return ir::ToString(size, [&](int id) {
+    return id < std::ssize(variant.dims) ? variant.dims[id] : "?";
+  });
 }
 
 }  // namespace ingot::plan

@@ -28,6 +28,10 @@ class LifetimeFinder {
     Use(copy.source);
   }
   void operator()(const lower::Check& check) { Use(check.flag); }
+  void operator()(const lower::External& call) {
+    for (const auto& operand : call.operands) Use(operand.buffer);
+    for (const auto& result : call.results) Use(result.buffer);
+  }
   void operator()(const lower::Loop& loop) {
     Repeat(loop.body, now_, used_.size());
   }
@@ -79,12 +83,13 @@ std::vector<Lifetime> FindLifetimes(const lower::Procedure& procedure) {
   return LifetimeFinder(procedure.buffers.size()).Run(procedure.steps);
 }
 
-MemoryPlan PlanMemory(const lower::Procedure& procedure) {
+MemoryPlan PlanMemory(const lower::Procedure& procedure, int stage) {
   const std::vector<Lifetime> lifetimes = FindLifetimes(procedure);
   std::multimap<int, int> by_birth;
   for (int i = 0; i < std::ssize(lifetimes); ++i) {
     if (procedure.buffers[i].kind == lower::BufferKind::kScratch &&
-        lifetimes[i].first >= 0) {
+        lifetimes[i].first >= 0 &&
+        procedure.StageOf({procedure.buffers[i].bytes}) == stage) {
       by_birth.emplace(lifetimes[i].first, i);
     }
   }

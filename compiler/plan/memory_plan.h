@@ -25,7 +25,8 @@ struct MemoryPlan {
 // A buffer that was written before a loop lives until that loop ends.
 std::vector<Lifetime> FindLifetimes(const lower::Procedure& procedure);
 
-MemoryPlan PlanMemory(const lower::Procedure& procedure);
+// For the buffers whose sizes become known at `stage`.
+MemoryPlan PlanMemory(const lower::Procedure& procedure, int stage = 0);
 
 }  // namespace ingot::plan
 

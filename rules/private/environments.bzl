@@ -22,10 +22,14 @@ def wants_archives(ctx):
 
 def _set_up(ctx, script, environment):
     """Runs a script of tools/setup, and returns the path that it prints."""
-    result = ctx.execute([ctx.path(script), environment], quiet = False, timeout = 4 * 3600)
+    # The user sees its progress, but not that path.
+    command = ["/bin/sh", "-c", '"$0" "$1" >printed', ctx.path(script), environment]
+    result = ctx.execute(command, quiet = False, timeout = 4 * 3600)
     if result.return_code != 0:
         fail("Could not set up the '%s' environment; the cause is above." % environment)
-    return result.stdout.strip()
+    printed = ctx.read("printed").strip()
+    ctx.delete("printed")
+    return printed
 
 def install(ctx, environment):
     """Installs a pinned environment if need be.
@@ -67,7 +71,7 @@ _environment = repository_rule(
 )
 
 def declare_environments():
-    """Declares @ingot_clang, @ingot_cuda and @ingot_libs."""
+    """Declares @ingot_clang, @ingot_cuda, @ingot_libs, @ingot_libtorch and @ingot_timm."""
     _environment(name = "ingot_clang", environment = "clang")
     _environment(
         name = "ingot_cuda",
@@ -81,3 +85,10 @@ def declare_environments():
         environment = "libs",
         headers = ["include/xxhash.h"],
     )
+    _environment(
+        name = "ingot_libtorch",
+        build_file = Label("//third_party:libtorch.BUILD"),
+        environment = "libs",
+        headers = ["include/" + folder for folder in ["ATen", "c10", "caffe2", "fmt", "nlohmann", "torch"]],
+    )
+    _environment(name = "ingot_timm", environment = "timm")

@@ -36,6 +36,8 @@ class CudaExecutor final : public internal::Executor {
 
   Status Begin() override { return gpu_->Enter(); }
 
+  Status Wait() override { return Synchronize(); }
+
   Status End() override {
     const Status finished = Synchronize();
     const Status left = gpu_->Leave();

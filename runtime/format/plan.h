@@ -49,6 +49,14 @@ enum class Opcode : uint8_t {
   kCopy,      // Copy r[c] bytes to address r[a] from r[b]; they may be equal.
   kLoadFlag,  // r[a] = the byte at address r[b]
   kDerivedAddress,  // r[a] = address of buffer b of the device's Preparation
+  // Run the LibTorch operator that messages[a] describes. list(c) holds a count
+  // of tensors; each one's address, DType, rank and sizes; then further sizes.
+  kCallOperator,
+  kResultSize,  // r[a] = size of axis c of that operator's result b
+  // Copy its result b to address r[a]. Fail unless list(c) is its DType and
+  // sizes.
+  kTakeResult,
+  kLateArena,  // As kArena, for r[c] bytes of further scratch, number b.
 };
 
 struct Instruction {

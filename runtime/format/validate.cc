@@ -156,6 +156,16 @@ class PlanChecker {
         }
         return Indexes(a, description_.cuda_kernels) &&
                ListLength(b) >= kCudaLaunchSettings;
+      case Opcode::kCallOperator:
+        return variant_ != nullptr && Indexes(a, plan_.messages) &&
+               ListLength(c) > 0;
+      case Opcode::kResultSize:
+        return variant_ != nullptr && IsRegister(a) && b >= 0 && c >= 0;
+      case Opcode::kTakeResult:
+        return variant_ != nullptr && IsRegister(a) && b >= 0 &&
+               ListLength(c) > 0;
+      case Opcode::kLateArena:
+        return variant_ != nullptr && IsRegister(a) && IsRegister(c);
       case Opcode::kCopy:
         return IsRegister(a) && IsRegister(b) && IsRegister(c);
       default:

@@ -31,6 +31,8 @@ class Executor {
   // that succeeded, and waits for the device.
   virtual Status Begin() = 0;
   virtual Status End() = 0;
+  // Waits for the work and the copies asked for so far.
+  virtual Status Wait() = 0;
 
   // Sets `address` to where the device keeps its copy of the `bytes` at `host`.
   // Each `slot` has its own memory, which moves only to grow.

@@ -34,6 +34,8 @@ Caller::Caller(const LoadedProgram& program, std::unique_ptr<Executor> executor)
     : program_(program),
       executor_(std::move(executor)),
       machine_(program, *executor_),
+      operators_(program.backend(), *executor_,
+                 program.options().device == Device::kCpu),
       frame_(*executor_, /*first_slot=*/program.description().states.size()) {
   const bool on_cpu = program.options().device == Device::kCpu;
   for (const format::Entry& entry : program.description().entries) {
@@ -98,6 +100,7 @@ Status Caller::CallEntry(const EntryChoice& entry, const AnyView* inputs,
   INGOT_RETURN_IF_ERROR(Prepare(program_, *weights_));
   Status status = machine_.OnDevice(
       [&] { return Execute(plans.variants[chosen], inputs); });
+  operators_.Release();
   if (!status.ok()) {
     frame_.Abandon();
     return status;
@@ -131,6 +134,11 @@ Status Caller::Perform(Interpreter& plan,
       shape.Assign(sizes.data(), plan.ReadList(c, sizes.data()));
       return frame_.OutputAddress(static_cast<size_t>(b), shape, &plan[a]);
     }
+    case Opcode::kCallOperator:
+    case Opcode::kResultSize:
+    case Opcode::kTakeResult:
+    case Opcode::kLateArena:
+      return operators_.Perform(plan, instruction);
     default:
       return machine_.Perform(plan, instruction, *weights_);
   }

@@ -16,6 +16,7 @@
 #include "runtime/internal/interpreter.h"
 #include "runtime/internal/loaded_program.h"
 #include "runtime/internal/machine.h"
+#include "runtime/internal/operator_calls.h"
 #include "runtime/status.h"
 #include "runtime/tensor.h"
 #include "runtime/view.h"
@@ -64,6 +65,7 @@ class Caller {
   std::mutex mutex_;
   std::unique_ptr<Executor> executor_;
   Machine machine_;
+  OperatorCalls operators_;
   Frame frame_;
   std::shared_ptr<const WeightSet> weights_;
   std::vector<EntryPlans> entries_;

@@ -40,6 +40,7 @@ class CpuExecutor final : public Executor {
                  &workers_} {}
 
   Status Begin() override { return {}; }
+  Status Wait() override { return {}; }
   Status End() override {
     workers_.Release();
     return {};

@@ -28,6 +28,7 @@ class Interpreter {
   // The error of an instruction that failed in the latest Advance.
   Status Failure(const format::Instruction& instruction) const;
 
+  const format::Plan& code() const { return *plan_; }
   int64_t& operator[](int32_t index) { return registers_[index]; }
 
   // Copies the registers of a list to `values`, and returns their count.

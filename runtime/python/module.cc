@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/c/describe.h"
+#include "runtime/operator_library.h"
 #include "runtime/program.h"
 #include "runtime/python/call_site.h"
 #include "runtime/python/dlpack.h"
@@ -69,6 +70,15 @@ Ref SetUp(PyObject* tensor_type, PyObject* to_dlpack, PyObject* from_dlpack,
              Py_NewRef(raise_error),
              Own(PyUnicode_InternFromString("is_neg")).release(),
              Own(PyUnicode_InternFromString("requires_grad")).release()};
+  return None();
+}
+
+Ref SetOperatorLibrary(PyObject* address) {
+  Py_ssize_t number = 0;
+  if (PyArg_Parse(address, "n", &number) == 0) throw PythonError();
+  internal::SetOperatorLibrary(
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): ctypes gives an integer.
+      reinterpret_cast<const internal::OperatorLibrary*>(number));
   return None();
 }
 
@@ -194,6 +204,7 @@ PyMethodDef Define(const char* name) {
 
 PyObject* CreateModule() {
   static PyMethodDef functions[] = {Define<SetUp>("set_up"),
+                                    Define<SetOperatorLibrary>("set_operators"),
                                     Define<Load>("load"),
                                     Define<Describe>("describe"),
                                     Define<VerifyWeights>("verify_weights"),

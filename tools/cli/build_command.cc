@@ -59,6 +59,7 @@ void RequireWritable(const std::string& path, const BuildOptions& options) {
 void CheckOptions(const BuildOptions& options) {
   RequireReadable(options.sources, "--src");
   RequireReadable(options.data, "--data");
+  RequireReadable(options.libraries, "--library");
   RequireReadable(options.weights, "--weights");
   RequireWritable(options.output, options);
   if (!options.report.empty()) RequireWritable(options.report, options);
@@ -99,6 +100,7 @@ Command CaptureCommand(const BuildOptions& options,
   pass("--model", {options.model});
   pass("--src", options.sources);
   pass("--data", options.data);
+  pass("--library", options.libraries);
   pass("--import-root", ImportRoots(options.sources));
   pass("--entry", options.entries);
   pass("--dim", options.dims);

@@ -18,6 +18,7 @@ struct BuildOptions {
   std::vector<std::string> dims;
   std::string examples;
   std::vector<std::string> backward;
+  std::vector<std::string> libraries;
   std::string fallback;
   std::vector<std::string> weights;
   CompileOptions compile;

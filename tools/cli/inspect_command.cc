@@ -9,6 +9,7 @@
 #include "compiler/pack/or_throw.h"
 #include "runtime/format/container.h"
 #include "runtime/format/metadata.h"
+#include "runtime/format/operator_text.h"
 #include "runtime/mapping.h"
 #include "runtime/shape.h"
 
@@ -105,6 +106,10 @@ void Inspect(const std::string& program) {
   text += DescribeWeights("Weights", description.weights);
   text += DescribeWeights("State", description.states);
   text += DescribeKernels(*metadata);
+  if (const auto names = format::CalledOperators(description); !names.empty()) {
+    text += Cat("\nLibTorch operators (", names.size(), ")\n");
+    for (const std::string& name : names) text += Cat("  ", name, "\n");
+  }
   std::fwrite(text.data(), 1, text.size(), stdout);
 }
 

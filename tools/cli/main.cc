@@ -52,6 +52,8 @@ void DeclareBuild(CLI::App& command, BuildOptions& options) {
   Flag(command, "--cpu-variant", options.compile.cpu_variants, "NAME",
        "Build only for baseline, avx2 or avx512, not all three; repeats")
       ->envname("INGOT_BUILD_CPU");
+  Flag(command, "--library", options.libraries, "FILE",
+       "A shared library that registers custom operators; repeats");
   Flag(command, "--cuda-arch", options.compile.cuda_archs, "ARCH",
        "Also build CUDA kernels, such as for sm_90; repeats");
   Flag(command, "--cache", options.compile.cache.directory, "DIR",
@@ -78,6 +80,8 @@ void DeclareRun(CLI::App& command, RunOptions& options) {
        "Receives output_0, output_1, ... as safetensors")
       ->required();
   Flag(command, "--device", options.device, "cpu|cuda", "By default cpu");
+  Flag(command, "--library", options.libraries, "FILE",
+       "A shared library that registers custom operators; repeats");
   Flag(command, "--threads", options.threads, "COUNT",
        "By default, one per core");
 }

@@ -8,6 +8,7 @@
 #include "compiler/base/error.h"
 #include "compiler/base/files.h"
 #include "compiler/base/text.h"
+#include "runtime/format/operator_text.h"
 
 namespace ingot::cli {
 namespace {
@@ -94,7 +95,7 @@ std::string FormatReport(std::string_view graph_file,
   const Json positions = Json::parse(source_map);
   Json report = {{"graph_hash", compiled.description.graph_hash},
                  {"guard_hash", compiled.description.guard_hash},
-                 {"fallback_ops", Json::array()}};
+                 {"fallback_ops", format::CalledOperators(compiled.description)}};
   if (!options.keys_only) {
     report["kernels"] = {{"total", compiled.counts.total},
                          {"compiled", compiled.counts.compiled},

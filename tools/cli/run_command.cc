@@ -10,9 +10,11 @@
 #include "compiler/pack/or_throw.h"
 #include "compiler/pack/safetensors.h"
 #include "runtime/format/description.h"
+#include "runtime/format/operator_text.h"
 #include "runtime/program.h"
 #include "runtime/strided.h"
 #include "runtime/weights/weights_file.h"
+#include "tools/cli/libtorch.h"
 
 namespace ingot::cli {
 namespace {
@@ -72,6 +74,9 @@ void Run(const RunOptions& options) {
   const Program program = OrThrow(Program::Load(options.program, load));
   // Beside reading files and starting up, this costs a one-off run little.
   OrThrow(program.VerifyWeights().WithContext(options.program));
+  if (!format::CalledOperators(program.description()).empty()) {
+    LoadLibTorch(options.libraries);
+  }
   const size_t index = ChooseEntry(program, options.entry);
   const format::Entry& entry = program.description().entries[index];
 

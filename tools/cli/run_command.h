@@ -4,6 +4,7 @@
 #define TOOLS_CLI_RUN_COMMAND_H_
 
 #include <string>
+#include <vector>
 
 namespace ingot::cli {
 
@@ -15,6 +16,7 @@ struct RunOptions {
   std::string outputs;
   std::string device = "cpu";
   int threads = 0;
+  std::vector<std::string> libraries;  // Those that register custom operators.
 };
 
 // Throws UserError, and then leaves no output.

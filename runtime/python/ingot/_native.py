@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from ._errors import Error, raise_error
+from ._operators import LIBRARY_ADDRESS
 
 
 @functools.cache
@@ -25,4 +26,5 @@ def native() -> Any:
     module = importlib.util.module_from_spec(spec)
     # The public wrappers of these two would double the cost of a small call.
     module.set_up(torch.Tensor, torch._C._to_dlpack, torch._C._from_dlpack, raise_error)
+    module.set_operators(LIBRARY_ADDRESS)
     return module

@@ -1,0 +1,62 @@
+// The instructions that run an operator in LibTorch, and take its results.
+
+#ifndef RUNTIME_INTERNAL_OPERATOR_CALLS_H_
+#define RUNTIME_INTERNAL_OPERATOR_CALLS_H_
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "runtime/buffer.h"
+#include "runtime/format/plan.h"
+#include "runtime/internal/backend.h"
+#include "runtime/internal/interpreter.h"
+#include "runtime/operator_library.h"
+#include "runtime/status.h"
+
+namespace ingot::internal {
+
+// LibTorch works in host memory, so on another device operands are copied.
+class OperatorCalls {
+ public:
+  OperatorCalls(const Backend& backend, Executor& executor, bool on_host)
+      : backend_(backend), executor_(executor), on_host_(on_host) {}
+  OperatorCalls(const OperatorCalls&) = delete;
+  OperatorCalls& operator=(const OperatorCalls&) = delete;
+  ~OperatorCalls() { Release(); }
+
+  // kCallOperator, kResultSize, kTakeResult or kLateArena.
+  Status Perform(Interpreter& plan, const format::Instruction& instruction);
+
+  // Frees the latest results. The device must have finished copying them.
+  void Release() {
+    if (holder_ != nullptr) holder_->release(&call_);
+    holder_ = nullptr;
+  }
+
+ private:
+  struct LateArena {
+    Placement memory;
+    int64_t bytes = -1;
+  };
+
+  Status Call(const char* text);
+  Status ReadOperands();
+  Status Take(const Operand& result, int64_t address);
+  Status Reserve(LateArena& arena, int64_t bytes, int64_t* address);
+  Status Failure(StatusCode code, const std::string& message) const;
+
+  const Backend& backend_;
+  Executor& executor_;
+  const bool on_host_;
+  std::vector<int64_t> list_;
+  std::vector<Operand> operands_;
+  std::vector<Buffer> copies_;
+  OperatorCall call_{};
+  const OperatorLibrary* holder_ = nullptr;  // Set while it holds results.
+  std::map<int32_t, LateArena> arenas_;
+};
+
+}  // namespace ingot::internal
+
+#endif  // RUNTIME_INTERNAL_OPERATOR_CALLS_H_
