@@ -167,6 +167,24 @@ KernelBody WriteMap(const Graph& graph, Value value, const View& target,
   return *WriteRows(graph, value, target, inner_axis, false, options);
 }
 
+KernelBody WriteMapByRows(const Graph& graph, Value value, const View& target,
+                          int row_axis) {
+  const ir::Type& type = graph.TypeOf(value);
+  Nest nest(graph, type.shape[row_axis]);
+  Index index(type.shape.size(), 0);
+  index[row_axis] = nest.outer->variable;
+  Scope* inner = nest.outer;
+  for (int axis = 0; axis < type.rank(); ++axis) {
+    if (axis == row_axis || type.shape[axis] == 1) continue;
+    inner = nest.tree.Open(inner, type.shape[axis]);
+    index[axis] = inner->variable;
+  }
+  nest.Store(inner, target, type.dtype, index,
+             nest.evaluator.Evaluate(value, index).text);
+  nest.evaluator.CloseUpTo(inner, nest.outer);
+  return nest.Finish(type.shape, {});
+}
+
 KernelBody WriteLines(const Graph& graph, const Node& node, int target_buffer,
                       NestOptions options) {
   const ir::Type& type = graph.TypeOf(node.result());

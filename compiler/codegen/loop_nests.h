@@ -19,6 +19,10 @@ struct NestOptions {
 KernelBody WriteMap(const Graph& graph, ir::Value value, const View& target,
                     NestOptions options);
 
+// The same, with `row_axis` as the outermost loop.
+KernelBody WriteMapByRows(const Graph& graph, ir::Value value,
+                          const View& target, int row_axis);
+
 // Runs a `scan`, a `scatter` or an `argsort`, each line along its axis in
 // order. For `scatter`, `target` already holds the first operand; the operand
 // of an `argsort` has a buffer.

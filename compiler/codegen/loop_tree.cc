@@ -50,6 +50,15 @@ Scope* LoopTree::Open(Scope* parent, const Size& extent,
   return loop;
 }
 
+Scope* LoopTree::OpenIf(Scope* parent, const std::string& condition) {
+  parent->vectorize = false;
+  return &scopes_.emplace_back(Scope{.parent = parent,
+                                     .depth = parent->depth + 1,
+                                     .header = Cat("if (", condition, ") {\n"),
+                                     .trips = parent->trips,
+                                     .vectorize = false});
+}
+
 void LoopTree::Close(Scope* loop) {
   loop->parent->text += Cat(loop->vectorize ? "VECTORIZE\n" : "", loop->header,
                             Indented(loop->text), "}\n");

@@ -43,6 +43,8 @@ class LoopTree {
   Scope* Open(Scope* parent, const ir::Size& extent);
   Scope* Open(Scope* parent, const ir::Size& extent, const std::string& from,
               const std::string& to);
+  // A block that runs only if `condition` is not 0. It also ends by Close.
+  Scope* OpenIf(Scope* parent, const std::string& condition);
   // Appends the loop to its parent, after whatever was hoisted there.
   void Close(Scope* loop);
 
@@ -57,6 +59,10 @@ class LoopTree {
   // The element at `offset`. What of the offset is the same throughout the
   // kernel goes into the pointer, so that more launches share one kernel.
   Scalar Element(int buffer, DType dtype, const ir::Size& offset);
+
+  // Adds an argument to the kernel, and returns its name.
+  std::string Pass(const Argument& argument, const std::string& type,
+                   char prefix);
 
   // Whether an index divides or clamps the loop's variable, which defeats
   // vectorising.
@@ -78,8 +84,6 @@ class LoopTree {
   ir::Size NewVariable(Scope* scope, const ir::Size& extent);
   std::string SpellAtom(const ir::AtomPtr& atom, Scope*& scope);
   std::string SpellSum(const ir::Size& size, Scope*& scope);
-  std::string Pass(const Argument& argument, const std::string& type,
-                   char prefix);
 
   std::deque<Scope> scopes_;
   std::map<int, Variable> variables_;

@@ -15,6 +15,9 @@ constexpr std::string_view kMath =
 constexpr std::string_view kProducts =
 #include "compiler/cpu/products.quoted.inc"
     ;
+constexpr std::string_view kFusedLoop =
+#include "compiler/cpu/fused_loop.quoted.inc"
+    ;
 constexpr std::string_view kMultiply =
 #include "compiler/cpu/multiply.quoted.inc"
     ;
@@ -57,6 +60,20 @@ std::string EpilogueSource(const codegen::KernelBody& body) {
       "KERNEL ingot_kernel(const i64* args, const Context* context, "
       "const Tile tile) {\n",
       body.text, "}\n");
+}
+
+std::string FusedLoopSource(const std::string& parts,
+                            const codegen::KernelBody& steps) {
+  return Cat(kProducts, kFusedLoop, parts, R"(
+static __attribute__((noinline)) void steps(
+    const i64* args, const Context* context, Rows rows) {
+)",
+             steps.text, R"(}
+
+KERNEL ingot_kernel(const i64* args, const Context* context) {
+  run_by_rows<steps>(args, context);
+}
+)");
 }
 
 LibrarySource SourceOf(Library kernel) {

@@ -15,6 +15,10 @@ inline constexpr int kFirstBodyArgument = 2;
 std::string KernelSource(const codegen::KernelBody& body);
 std::string EpilogueSource(const codegen::KernelBody& body);
 
+// `steps` calls the functions that `parts` defines.
+std::string FusedLoopSource(const std::string& parts,
+                            const codegen::KernelBody& steps);
+
 // The hand-written kernels, which serve every shape.
 enum class Library : uint8_t {
   kMultiply,

@@ -200,16 +200,18 @@ class Lowerer {
   // Stores all the values at once: any of them may read any of the targets.
   void Assign(const std::vector<int>& targets,
               const std::vector<Value>& values) {
-    std::vector<Copy> copies;
+    std::vector<size_t> changed;
+    std::map<Value, int> set_aside;
     for (size_t i = 0; i < targets.size(); ++i) {
-      int source = writer_.BufferOf(values[i]);
+      const int source = writer_.BufferOf(values[i]);
       if (source == targets[i]) continue;
+      changed.push_back(i);
       if (source == kNoBuffer || std::ranges::count(targets, source) > 0) {
-        source = writer_.WriteToNewBuffer(values[i]);
+        set_aside[values[i]] = writer_.WriteToNewBuffer(values[i]);
       }
-      copies.push_back({targets[i], source, TypeOf(values[i]).Bytes()});
     }
-    for (const Copy& copy : copies) writer_.Append({copy});
+    for (const auto& [value, buffer] : set_aside) writer_.Place(value, buffer);
+    for (const size_t i : changed) writer_.Write(values[i], targets[i]);
   }
 
   int CarriedBuffer(const Node& loop, size_t slot, Site site) {
@@ -236,15 +238,20 @@ class Lowerer {
         writer_.Place(values[i], carried[first + i]);
       }
     };
-    Steps steps = writer_.Block([&] {
-      place(body.parameters);
-      LowerNodes(body);
-      Assign(carried, body.results);
-    });
-    if (body.index) {
-      writer_.Append({Loop{*body.index, node.sizes[0], std::move(steps)}});
-    } else {
-      writer_.Append({While{carried[0], std::move(steps)}});
+    const auto lower_body = [&] {
+      return writer_.Block([&] {
+        place(body.parameters);
+        LowerNodes(body);
+        Assign(carried, body.results);
+      });
+    };
+    const auto make_loop = [&] {
+      return Loop{*body.index, node.sizes[0], lower_body()};
+    };
+    if (!body.index) {
+      writer_.Append({While{carried[0], lower_body()}});
+    } else if (!writer_.TryFusing(node, make_loop)) {
+      writer_.Append({make_loop()});
     }
     place(node.results);
   }

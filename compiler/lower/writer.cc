@@ -46,6 +46,9 @@ int Writer::NewBuffer(const ir::Type& type, BufferKind kind, int number) {
   // One size must serve every iteration, and a branch that is never taken.
   Size bytes = DTypeBytes(type.dtype);
   for (const Size& size : type.shape) {
+    // Threads are at different steps, so rows must not move between steps.
+    if (fused_loop_ && ir::UpperBound(size) != size)
+      throw RowsAreNeededTogether();
     bytes = bytes * ir::Max(ir::UpperBound(size), 0);
   }
   procedure_.buffers.push_back({kind, number, bytes});
@@ -84,11 +87,36 @@ Steps Writer::Block(const std::function<void()>& fill) {
   Steps* const outer_steps = std::exchange(steps_, &steps);
   const size_t outer_count = placed_.size();
   fill();
-  for (; placed_.size() > outer_count; placed_.pop_back()) {
-    graph_.buffer[placed_.back().first] = placed_.back().second;
-  }
+  ForgetPlaces(outer_count);
   steps_ = outer_steps;
   return steps;
+}
+
+void Writer::ForgetPlaces(size_t kept) {
+  for (; placed_.size() > kept; placed_.pop_back()) {
+    graph_.buffer[placed_.back().first] = placed_.back().second;
+  }
+}
+
+bool Writer::TryFusing(const ir::Node& loop,
+                       const std::function<Loop()>& make) {
+  if (device_ != Device::kCpu || fused_loop_) return false;
+  std::optional<schedule::RowAxes> axes =
+      schedule::FindRowAxes(graph_.function, loop);
+  if (!axes) return false;
+  Steps* const outer_steps = steps_;
+  const size_t outer_count = placed_.size();
+  FusedLoop& fused = fused_loop_.emplace(*std::move(axes));
+  bool succeeded = true;
+  try {
+    Append({fused.Finish(make(), kernels_)});
+  } catch (const RowsAreNeededTogether&) {
+    ForgetPlaces(outer_count);
+    steps_ = outer_steps;
+    succeeded = false;
+  }
+  fused_loop_.reset();
+  return succeeded;
 }
 
 Value Writer::BeneathReshapes(Value value) const {
@@ -115,9 +143,9 @@ int Writer::WriteToNewBuffer(Value value) {
 }
 
 void Writer::Write(Value value, int buffer) {
-  value = BeneathReshapes(value);
+  if (!fused_loop_) value = BeneathReshapes(value);
   const ir::Type& type = graph_.TypeOf(value);
-  if (graph_.buffer[value] != kNoBuffer) {
+  if (!fused_loop_ && graph_.buffer[value] != kNoBuffer) {
     Append({Copy{buffer, graph_.buffer[value], type.Bytes()}});
   } else {
     Write(value, {buffer, 0, codegen::ContiguousStrides(type.shape)});
@@ -126,6 +154,7 @@ void Writer::Write(Value value, int buffer) {
 
 void Writer::Write(Value value, const View& target) {
   if (graph_.TypeOf(value).Elements() == 0) return;
+  if (fused_loop_) return Append({fused_loop_->Map(graph_, value, target)});
   Launch(codegen::WriteMap(graph_, value, target, nest_options()));
 }
 

@@ -9,6 +9,7 @@
 
 #include "compiler/codegen/kernel.h"
 #include "compiler/codegen/loop_nests.h"
+#include "compiler/lower/fused_loop.h"
 #include "compiler/lower/lower.h"
 #include "compiler/lower/steps.h"
 
@@ -36,6 +37,12 @@ class Writer {
   // Collects the steps that `fill` appends.
   Steps Block(const std::function<void()>& fill);
 
+  // Appends the loop that `make` builds as one kernel, if its rows allow that.
+  // `make` may run in vain, so it must only append steps inside a Block.
+  bool TryFusing(const ir::Node& loop, const std::function<Loop()>& make);
+  // The loop that is being fused, or null.
+  FusedLoop* fused_loop() { return fused_loop_ ? &*fused_loop_ : nullptr; }
+
   // The value that `value` is a reshape of, or itself.
   ir::Value BeneathReshapes(ir::Value value) const;
   // The buffer that already holds exactly `value`, or kNoBuffer.
@@ -56,6 +63,7 @@ class Writer {
   bool Reads(std::vector<ir::Value> values, int buffer) const;
 
  private:
+  void ForgetPlaces(size_t kept);
   std::optional<codegen::View> FindView(ir::Value value,
                                         const std::vector<int>& runs) const;
 
@@ -64,6 +72,7 @@ class Writer {
   KernelTable& kernels_;
   Procedure procedure_;
   Steps* steps_ = &procedure_.steps;
+  std::optional<FusedLoop> fused_loop_;
   // Each placed value and its buffer before that, oldest first.
   std::vector<std::pair<ir::Value, int>> placed_;
 };

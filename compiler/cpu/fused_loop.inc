@@ -1,0 +1,66 @@
+// A loop whose rows are independent, as one kernel: each thread takes some rows
+// through every step, and never waits for another.
+
+struct Rows {
+  i64 begin;
+  i64 end;
+  bool alone;  // The other threads are idle, and may help with products.
+};
+
+// fused_loop.cc fills in the arguments.
+struct StepProduct {
+  i64 columns;
+  i64 depth;
+  const f32* a;
+  i64 a_row;
+  const f32* b;
+  i64 b_panel;
+  Multiply multiply;
+  i64 epilogue_args[];
+};
+
+template <void (*epilogue)(const i64*, const Context*, Tile)>
+static __attribute__((noinline)) void multiply_strips(const StepProduct& p, const Context* context,
+                                                      Rows rows, i64 first, i64 end) {
+  constexpr i64 kBlockRows = 132;
+  alignas(64) f32 sums[kBlockRows * Tile::kColumns];
+  for (i64 row = rows.begin; row < rows.end; row += kBlockRows) {
+    const i64 count = index_min(kBlockRows, rows.end - row);
+    for (i64 strip = first; strip < end; ++strip) {
+      const auto panels_of = [&](i64 i) { return p.b + i * kStripPanels * p.b_panel; };
+      multiply_strip(p.multiply,
+                     {p.a + row * p.a_row, p.a_row, count, panels_of(strip), p.b_panel,
+                      panels_in(strip, p.columns), p.depth, panels_of(strip + 1 < end ? strip + 1 : first)},
+                     sums);
+      const i64 column = strip * Tile::kColumns;
+      epilogue(p.epilogue_args, context,
+               {sums, row, row + count, column, index_min(column + Tile::kColumns, p.columns)});
+    }
+  }
+}
+
+template <void (*epilogue)(const i64*, const Context*, Tile)>
+INLINE void step_product(const i64* args, const Context* context, Rows rows) {
+  const StepProduct& p = *(const StepProduct*)args;
+  const i64 strips = ceil_div(p.columns, Tile::kColumns);
+  if (!rows.alone) return multiply_strips<epilogue>(p, context, rows, 0, strips);
+  for_ranges(context, strips, (rows.end - rows.begin + 2) * Tile::kColumns * p.depth,
+             [&](i64 begin, i64 end, i64) { multiply_strips<epilogue>(p, context, rows, begin, end); });
+}
+
+// args[0] counts the rows, args[1] the steps, and args[2] the weights in a step.
+template <void (*steps)(const i64*, const Context*, Rows)>
+INLINE void run_by_rows(const i64* args, const Context* context) {
+  constexpr i64 kCachedWeights = 128 * 1024;
+  const i64 rows = args[0];
+  if (rows <= 0) return;
+  // Each thread would read all the weights from afar, for too little work.
+  if (args[2] > kCachedWeights && rows < 4 * context->threads) {
+    return steps(args, context, {0, rows, true});
+  }
+  const i64 shares = index_min(context->threads, rows);
+  const i64 work = index_min(args[1], 1 << 20) * index_min(args[2] + 1024, 1 << 20) * ceil_div(rows, shares);
+  for_ranges(context, shares, work, [=](i64 begin, i64 end, i64) {
+    steps(args, context, {rows * begin / shares, rows * end / shares, false});
+  });
+}

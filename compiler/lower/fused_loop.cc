@@ -1,0 +1,136 @@
+#include "compiler/lower/fused_loop.h"
+
+#include "compiler/base/error.h"
+#include "compiler/base/text.h"
+#include "compiler/codegen/loop_nests.h"
+#include "compiler/codegen/loop_tree.h"
+#include "compiler/cpu/sources.h"
+#include "compiler/ir/substitution.h"
+
+namespace ingot::lower {
+namespace {
+
+using codegen::Argument;
+using codegen::Scope;
+
+// Bounds the time that the kernel takes to compile.
+constexpr int kMostLaunches = 256;
+constexpr int kFirstStepArgument = 3;
+
+// Writes the function that calls the parts in order.
+class StepsWriter {
+ public:
+  codegen::KernelBody Run(const Loop& loop) {
+    Write(loop, tree_.root());
+    return tree_.Finish(kFirstStepArgument);
+  }
+
+ private:
+  void Write(const Steps& steps, Scope* scope) {
+    for (const Step& step : steps) {
+      std::visit([&](const auto& action) { Write(action, scope); },
+                 step.action);
+    }
+    scope->vectorize = false;
+    tree_.Close(scope);
+  }
+
+  void Write(const Loop& loop, Scope* scope) {
+    Scope* body = tree_.Open(scope, bind_(loop.count));
+    bind_.Bind(loop.index, body->variable);
+    Write(loop.body, body);
+  }
+
+  void Write(const Branch& branch, Scope* scope) {
+    const std::string condition = Spell(branch.condition);
+    Write(branch.taken, tree_.OpenIf(scope, Cat("(", condition, ") != 0")));
+    Write(branch.otherwise, tree_.OpenIf(scope, Cat("(", condition, ") == 0")));
+  }
+
+  void Write(const Launch& launch, Scope* scope) {
+    std::vector<std::string> arguments;
+    arguments.reserve(launch.arguments.size());
+    for (const Argument& argument : launch.arguments) {
+      arguments.push_back(
+          std::visit([this](const auto& a) { return Spell(a); }, argument));
+    }
+    const std::string name = tree_.NewName('a');
+    tree_.Add(scope, Cat("const i64 ", name, "[] = {", Join(arguments), "};"));
+    tree_.Add(scope,
+              Cat("part_", launch.kernel, "::run(", name, ", context, rows);"));
+  }
+
+  template <typename Action>
+  void Write(const Action& /*action*/, Scope* /*scope*/) {
+    throw InternalError("a fused loop holds a step that needs the host");
+  }
+
+  std::string Spell(const ir::Size& size) {
+    return tree_.Spell(bind_(size)).text;
+  }
+  std::string Spell(const codegen::Address& address) {
+    return "(i64)&" +
+           tree_.Element(address.buffer, DType::kU8, bind_(address.bytes)).text;
+  }
+  std::string Spell(const codegen::KernelAddress& address) {
+    std::string& name = kernels_[address.kernel];
+    if (name.empty()) name = tree_.Pass(address, "i64", 'k');
+    return name;
+  }
+
+  codegen::LoopTree tree_;
+  ir::Substitution bind_;
+  std::map<int, std::string> kernels_;
+};
+
+}  // namespace
+
+int FusedLoop::AddPart(const std::string& name, const std::string& source) {
+  if (++launches_ > kMostLaunches) throw RowsAreNeededTogether();
+  return parts_.Add(name, source);
+}
+
+Launch FusedLoop::Map(const codegen::Graph& graph, ir::Value value,
+                      const codegen::View& target) {
+  const auto axis = axes_.axis.find(value);
+  if (axis == axes_.axis.end()) throw RowsAreNeededTogether();
+  codegen::KernelBody body =
+      codegen::WriteMapByRows(graph, value, target, axis->second);
+  const std::string source = Cat(
+      "static void run(const i64* args, const Context* context, Rows rows) {\n",
+      "  if (args[", body.arguments.size(), "] == 0) return;\n",
+      "  const i64 begin = rows.begin, end = rows.end;\n", body.text, "}\n");
+  body.arguments.emplace_back(ir::Min(body.count, 1));
+  return {AddPart(body.name, source), std::move(body.arguments)};
+}
+
+Launch FusedLoop::Product(const ir::Size& columns, const ir::Size& depth,
+                          std::vector<Argument> operands,
+                          const codegen::KernelBody& epilogue) {
+  weights_ = weights_ + ir::UpperBound(columns * depth);
+  operands.insert(operands.begin(), {columns, depth});
+  operands.insert(operands.end(), epilogue.arguments.begin(),
+                  epilogue.arguments.end());
+  const std::string source =
+      Cat("INLINE void epilogue(const i64* args, const Context* context, Tile "
+          "tile) {\n",
+          epilogue.text, "}\nconstexpr auto run = step_product<epilogue>;\n");
+  return {AddPart(epilogue.name, source), std::move(operands)};
+}
+
+Launch FusedLoop::Finish(const Loop& loop, KernelTable& kernels) const {
+  const codegen::KernelBody steps = StepsWriter().Run(loop);
+  std::string parts;
+  for (size_t i = 0; i < parts_.kernels().size(); ++i) {
+    const KernelSource& part = parts_.kernels()[i];
+    parts += Cat("\nnamespace part_", i, " {  // ", part.name, "\n",
+                 part.source, "}\n");
+  }
+  std::vector<Argument> arguments = {axes_.rows, loop.count, weights_};
+  arguments.insert(arguments.end(), steps.arguments.begin(),
+                   steps.arguments.end());
+  return {kernels.Add("loop", cpu::FusedLoopSource(parts, steps)),
+          std::move(arguments)};
+}
+
+}  // namespace ingot::lower
