@@ -1,4 +1,4 @@
-// Branch-free f32 functions that vectorise, each within 2.5 units in the last
+// Branch-free f32 functions that vectorise, each within 3 units in the last
 // place. The coefficients are minimax fits on the stated ranges.
 
 INLINE f32 polynomial(f32, f32 last) { return last; }

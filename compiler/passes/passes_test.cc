@@ -1,0 +1,134 @@
+#include <gtest/gtest.h>
+
+#include "compiler/ir/parser.h"
+#include "compiler/ir/verifier.h"
+#include "compiler/passes/derive_constants.h"
+#include "compiler/passes/hoist_invariants.h"
+#include "compiler/passes/pipeline.h"
+#include "compiler/passes/remove_dead_nodes.h"
+#include "compiler/passes/simplify.h"
+#include "compiler/passes/use_pads.h"
+
+namespace ingot::passes {
+namespace {
+
+std::string Outline(const ir::Region& region) {
+  std::string text;
+  for (const ir::Node& node : region.nodes) {
+    text += text.empty() ? "" : " ";
+    text += ir::Info(node.op).name;
+    for (const ir::Region& inner : node.regions)
+      text += "{" + Outline(inner) + "}";
+  }
+  return text;
+}
+
+// The operators that are left after `pass`, with `|` between functions.
+std::string After(void (*pass)(ir::Module&), const std::string& text) {
+  ir::Module module = ir::ParseModule(text);
+  EXPECT_EQ(ir::FindViolation(module), std::nullopt);
+  pass(module);
+  RemoveDeadNodes(module);
+  EXPECT_EQ(ir::FindViolation(module), std::nullopt);
+  std::string outline;
+  for (const ir::Function& function : module.functions) {
+    outline += (outline.empty() ? "" : " | ") + Outline(function.body);
+  }
+  return outline;
+}
+
+TEST(SimplifyTest, OnlyAnIntegerZeroIsNeutral) {
+  const auto add_zero = [](const std::string& t) {
+    return After(Simplify, "func(%0: " + t + ") { %1 = fill() \"0\" : " + t +
+                               " %2 = add(%0, %1) : " + t + " return(%2) }");
+  };
+  EXPECT_EQ(add_zero("i64[3]"), "");
+  EXPECT_EQ(add_zero("f32[3]"), "fill add");
+}
+
+TEST(SimplifyTest, SharesEqualNodesButNotAcrossBranches) {
+  EXPECT_EQ(After(Simplify, R"(func<s0 in 0..1>(%0: f32[3]) {
+    %1 = exp(%0) : f32[3]
+    %2 = if<s0>() : f32[3] { body() %3 = exp(%0) : f32[3] %4 = neg(%3) : f32[3] return(%4) }
+                           { body() %5 = neg(%1) : f32[3] return(%5) }
+    return(%2) })"),
+            "exp if{neg}{neg}");
+}
+
+TEST(HoistTest, ASliceStaysInALoopThatMayNotRun) {
+  const auto hoist = [](const std::string& range) {
+    return After(HoistInvariants,
+                 "func<s0 in " + range + R"(>(%0: f32[s0], %1: f32[1]) {
+      %2 = loop<s0>(%1) : f32[1] { body<s1>(%3: f32[1])
+        %4 = slice<0, 0, 1>(%0) : f32[1]
+        %5 = exp(%1) : f32[1]
+        %6 = add(%3, %4) : f32[1]
+        %7 = add(%6, %5) : f32[1]
+        return(%7) }
+      return(%2) })");
+  };
+  EXPECT_EQ(hoist("1..9"), "slice exp loop{add add}");
+  EXPECT_EQ(hoist("0..9"), "exp loop{slice add add}");
+}
+
+TEST(UsePadsTest, NeedsOneConstantAndAnOuterAxis) {
+  const auto pad = [](const std::string& after, const std::string& width) {
+    return After(UsePads, "func(%0: f32[2, " + width +
+                              "]) { %1 = fill() \"0\" : f32[1, " + width +
+                              "] %2 = fill() \"" + after + "\" : f32[1, " +
+                              width + "] %3 = concat<0>(%1, %0, %2) : f32[4, " +
+                              width + "] return(%3) }");
+  };
+  EXPECT_EQ(pad("0", "8"), "pad");
+  EXPECT_EQ(pad("1", "8"), "fill fill concat");
+  EXPECT_EQ(pad("0", "1"), "fill fill concat");
+}
+
+TEST(DeriveConstantsTest, TakesWeightsButNotStateOrLargeResults) {
+  const auto derive = [](const std::string& kind, const std::string& rows) {
+    const std::string t = "f32[" + rows + ", 4]";
+    return After(
+        DeriveConstants,
+        kind + " f32[1, 4] func(%0: " + t + ") { %1 = " + kind +
+            "<0>() : f32[1, 4] %2 = exp(%1) : f32[1, 4] %3 = broadcast(%2) : " +
+            t + " %4 = neg(%3) : " + t + " %5 = add(%0, %4) : " + t +
+            " return(%5) }");
+  };
+  EXPECT_EQ(derive("weight", "2"), "derived add | weight exp broadcast neg");
+  EXPECT_EQ(derive("weight", "9000000"),
+            "derived broadcast neg add | weight exp");
+  EXPECT_EQ(derive("state", "2"), "state exp broadcast neg add");
+}
+
+TEST(PipelineTest, ChannelsStayLastBetweenConvolutions) {
+  EXPECT_EQ(
+      After(RunCommonPasses, R"(func(%0: f32[1, 6, 6, 4], %1: f32[4, 4, 3, 3]) {
+    %2 = convolution<1, 1, 1, 1, 1, 1>(%0, %1) : f32[1, 6, 6, 4]
+    %3 = permute<0, 3, 1, 2>(%2) : f32[1, 4, 6, 6]
+    %4 = fill() "0" : f32[1, 4, 6, 6]
+    %5 = max(%3, %4) : f32[1, 4, 6, 6]
+    %6 = window<3, 2, 1>(%5) : f32[1, 4, 6, 3, 2]
+    %7 = amax<4>(%6) : f32[1, 4, 6, 3, 1]
+    %8 = reshape(%7) : f32[1, 4, 6, 3]
+    %9 = permute<0, 2, 3, 1>(%8) : f32[1, 6, 3, 4]
+    %10 = convolution<1, 1, 1, 1, 1, 1>(%9, %1) : f32[1, 6, 3, 4]
+    return(%10) })"),
+      "convolution fill max window amax reshape convolution");
+}
+
+TEST(PipelineTest, ALinearLayerReadsItsWeightAsStored) {
+  EXPECT_EQ(After(
+                [](ir::Module& module) {
+                  RunCommonPasses(module);
+                  RunCpuPasses(module);
+                },
+                R"(weight f32[20, 8] func(%0: f32[3, 8]) {
+    %1 = weight<0>() : f32[20, 8]
+    %2 = permute<1, 0>(%1) : f32[8, 20]
+    %3 = matmul(%0, %2) : f32[3, 20]
+    return(%3) })"),
+            "weight matmul_panels");
+}
+
+}  // namespace
+}  // namespace ingot::passes
