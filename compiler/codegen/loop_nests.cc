@@ -237,8 +237,12 @@ KernelBody WriteEpilogue(const Graph& graph, Value value, const Node& product,
   Evaluator evaluator(graph, tree);
   Scope* row =
       tree.Open(tree.root(), ir::Product(rows), "tile.row", "tile.row_end");
+  constexpr int64_t kTileColumns = 64;
+  const bool is_full = ir::Mod(type.shape.back(), kTileColumns) == 0;
   Scope* column =
-      tree.Open(row, type.shape.back(), "tile.column", "tile.column_end");
+      tree.Open(row, type.shape.back(), "tile.column",
+                is_full ? "tile.column + Tile::kColumns" : "tile.column_end");
+  column->ragged = !is_full;
   evaluator.Assume(
       product.result(),
       tree.Define(column, "f32",

@@ -33,6 +33,7 @@ Size LoopTree::NewVariable(Scope* scope, const Size& extent) {
 Scope* LoopTree::Open(Scope* parent, const Size& extent) {
   Scope* loop = Open(parent, extent, "0", Spell(extent).text);
   loop->trips = parent->trips * extent;
+  loop->ragged = ir::Mod(extent, format::kPanelWidth) != 0;
   loop->vectorize =
       !extent.is_constant() || extent.constant() >= kShortestVectorLoop;
   return loop;
@@ -60,7 +61,8 @@ Scope* LoopTree::OpenIf(Scope* parent, const std::string& condition) {
 }
 
 void LoopTree::Close(Scope* loop) {
-  loop->parent->text += Cat(loop->vectorize ? "VECTORIZE\n" : "", loop->header,
+  const char* hint = loop->ragged ? "VECTORIZE_RAGGED\n" : "VECTORIZE\n";
+  loop->parent->text += Cat(loop->vectorize ? hint : "", loop->header,
                             Indented(loop->text), "}\n");
 }
 

@@ -21,6 +21,7 @@ struct Scope {
   std::string header;
   ir::Size trips = 1;  // For each iteration of the outermost loop.
   bool vectorize = true;
+  bool ragged = true;  // The count may be no multiple of 16.
   std::string text;
 };
 

@@ -5,6 +5,12 @@
 #define KERNEL extern "C" void
 // Also lets a sum be split across lanes. Nothing else is reordered.
 #define VECTORIZE _Pragma("clang loop vectorize(assume_safety)")
+// For a count that may end part way through a vector.
+#ifdef __AVX512F__
+#define VECTORIZE_RAGGED _Pragma("clang loop vectorize(assume_safety) vectorize_predicate(enable)")
+#else
+#define VECTORIZE_RAGGED VECTORIZE
+#endif
 #define UNARY(name, number) context->unary[number]
 #define BINARY(name, number) context->binary[number]
 

@@ -3,6 +3,7 @@
 #define INLINE static __device__ __forceinline__
 #define METHOD __device__ __forceinline__
 #define VECTORIZE
+#define VECTORIZE_RAGGED
 #define UNARY(name, number) name
 #define BINARY(name, number) name
 

@@ -12,6 +12,7 @@ constexpr std::array kOps = {
     OpInfo{Op::kWeight, "weight", kLeaf, 0, 1, kAnyType},
     OpInfo{Op::kState, "state", kLeaf, 0, 1, kAnyType},
     OpInfo{Op::kDerived, "derived", kLeaf, 0, 1, kAnyType},
+    OpInfo{Op::kEmpty, "empty", kLeaf, 0, 0, kAnyType},
     OpInfo{Op::kFill, "fill", kLeaf, 0, 0, kAnyType},
     OpInfo{Op::kSize, "size", kLeaf, 0, 1, kAnyType},
     OpInfo{Op::kIota, "iota", kLeaf, 0, 0, kAnyType},

@@ -13,7 +13,7 @@ namespace ingot::ir {
 
 // clang-format off
 enum class Op : uint8_t {
-  kWeight, kState, kDerived, kFill, kSize, kIota,
+  kWeight, kState, kDerived, kEmpty, kFill, kSize, kIota,
   kCast, kSelect, kNeg, kAbs, kNot,
   kSqrt, kExp, kExpm1, kLog, kLog1p, kTanh, kSigmoid, kErf, kErfc, kLgamma,
   kSin, kCos, kTan, kAsin, kAcos, kAtan, kSinh, kCosh, kAsinh, kAcosh, kAtanh,

@@ -38,6 +38,8 @@ class TypeRules {
       case Op::kDerived:
         return module.derived[RequireLiteralBelow(node_.sizes[0],
                                                   module.derived.size())];
+      case Op::kEmpty:
+        return declared_;
       case Op::kSize:
         return {DType::kI64, {}};
       case Op::kIota:

@@ -153,7 +153,10 @@ void Writer::Write(Value value, int buffer) {
 }
 
 void Writer::Write(Value value, const View& target) {
-  if (graph_.TypeOf(value).Elements() == 0) return;
+  const ir::Node* node = graph_.schedule.definition[value];
+  if (graph_.TypeOf(value).Elements() == 0 ||
+      (node != nullptr && node->op == ir::Op::kEmpty))
+    return;
   if (fused_loop_) return Append({fused_loop_->Map(graph_, value, target)});
   Launch(codegen::WriteMap(graph_, value, target, nest_options()));
 }

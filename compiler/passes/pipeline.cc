@@ -6,14 +6,17 @@
 #include "compiler/base/text.h"
 #include "compiler/ir/verifier.h"
 #include "compiler/passes/choose_weight_layouts.h"
+#include "compiler/passes/chunk_projections.h"
 #include "compiler/passes/convolutions.h"
 #include "compiler/passes/derive_constants.h"
 #include "compiler/passes/expand_products.h"
 #include "compiler/passes/hoist_invariants.h"
 #include "compiler/passes/inline_calls.h"
+#include "compiler/passes/merge_products.h"
 #include "compiler/passes/remove_dead_nodes.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/sink_permutes.h"
+#include "compiler/passes/skip_overwritten_fills.h"
 #include "compiler/passes/use_pads.h"
 #include "compiler/passes/use_panels.h"
 
@@ -48,14 +51,18 @@ void RunCommonPasses(ir::Module& module) {
                {"expand_pointwise_convolutions", ExpandPointwiseConvolutions},
                kSimplify,
                {"sink_permutes", SinkPermutes},
+               kHoistInvariants,
                kSimplify,
                kRemoveDeadNodes,
+               {"skip_overwritten_fills", SkipOverwrittenFills},
+               {"merge_products", MergeProducts},
                {"choose_weight_layouts", ChooseWeightLayouts}});
 }
 
 void RunCpuPasses(ir::Module& module) {
   // Hoisting follows use_panels, so that a loop packs its matrices once.
-  Run(module, {{"expand_unusual_products", ExpandUnusualProducts},
+  Run(module, {{"chunk_projections", ChunkProjections},
+               {"expand_unusual_products", ExpandUnusualProducts},
                {"use_panels", UsePanels},
                {"pack_filters", PackFilters},
                {"use_pads", UsePads},
