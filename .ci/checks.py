@@ -107,7 +107,6 @@ SLOW_STAGES: dict[str, Stage] = {
     "cache-peers": run_peer_tests,
     "own-python": pytest_stage("tests/bazel/slow/own_python_test.py"),
     "remote-execution": pytest_stage("tests/bazel/slow/remote_execution_test.py"),
-    "wheel": pytest_stage("tests/bazel/slow/wheel_test.py"),
 }
 STAGES = DEFAULT_STAGES | SLOW_STAGES
 

@@ -29,7 +29,9 @@ SECTIONS = [
 def find_call(file: str, name: str) -> ast.Call:
     for statement in ast.parse((ROOT / "rules" / file).read_text()).body:
         match statement:
-            case ast.Assign(targets=[ast.Name(id=found)], value=ast.Call() as call) if found == name:
+            case ast.Assign(targets=[ast.Name(id=found)], value=ast.Call() as call) if (
+                found == name
+            ):
                 return call
     raise LookupError(f"{file} does not define {name}")
 

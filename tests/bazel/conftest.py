@@ -19,6 +19,7 @@ NewWorkspace = Callable[[str], Workspace]
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--archive", help="a release archive to test, in place of a new one")
+    parser.addoption("--wheel", help="likewise, a wheel")
     parser.addoption("--disk-cache", help="keeps compiled C++ in this folder between runs")
     parser.addoption("--bazel", help="another Bazel for the workspaces; it may use its registry")
     parser.addoption("--bazelrc", help="more settings for that Bazel")
@@ -55,7 +56,7 @@ def new_workspace(
             scratch / name, release.tree, option("--disk-cache") or scratch / "cc"
         )
         if option("--bazel"):
-            workspace.env["BAZEL_REAL"] = option("--bazel")
+            workspace.env |= {"BAZEL_REAL": option("--bazel"), "INGOT_STAND_INS": "0"}
         else:
             workspace.flags.append(f"--experimental_downloader_config={scratch}/downloader.cfg")
         if option("--bazelrc"):

@@ -1,5 +1,6 @@
 """The rules as a user meets them: in another workspace, with the system's compiler."""
 
+import json
 import shutil
 import subprocess
 from pathlib import Path
@@ -110,8 +111,9 @@ def test_cuda_is_fetched_only_when_used(new_workspace: NewWorkspace, release: Re
 
 def test_flags_choose_the_processors(consumer: Workspace) -> None:
     flags = ["--@rules_ingot//rules:cuda_archs=sm_89", "--@rules_ingot//rules:cpu_variants=avx2"]
-    consumer.bazel("build", *flags, "//scorer:scorer.ingot")
-    described = consumer.ingot("inspect", consumer.output("scorer/scorer.ingot"))
-    assert "sm_89" in described
-    assert "avx2" in described
-    assert "avx512" not in described
+    consumer.bazel("build", *flags, "//scorer:scorer.ingot", "//scorer:scorer.report.json")
+    assert "sm_89" in consumer.ingot("inspect", consumer.output("scorer/scorer.ingot"))
+    report = json.loads(consumer.output("scorer/scorer.report.json").read_text())
+    targets = {kernel["target"] for kernel in report["provenance"]["kernels"]}
+    assert targets == {"avx2", "sm_89", "compute_89"}
+    assert "kernels" not in report, "counts of hits must not be an action's output"

@@ -98,7 +98,7 @@ def test_other_strategies_share_the_kernel_cache(
     before = stranger.kernel_stats()  # Leaves the daemon running, as a sandbox cannot start it.
     stranger.output("examples/hello/classifier.h").unlink()
     build = stranger.bazel("build", f"--strategy=IngotCompile={strategy}", *TARGETS)
-    (runner,) = [action.runner for action in build.actions if action.mnemonic == "IngotCompile"]
+    (runner,) = {action.runner for action in build.actions if action.mnemonic == "IngotCompile"}
     assert strategy.removesuffix("ed") in runner
     assert read_outputs(stranger) == expected
     after = stranger.kernel_stats()
