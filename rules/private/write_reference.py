@@ -13,8 +13,8 @@ PAGE = ROOT / "docs/rule-reference.md"
 INTRODUCTION = """\
 # Rule reference
 
-Generated from the rules by `tools/python rules/private/write_reference.py`. Rules and providers load
-from `@rules_ingot//rules:defs.bzl`. [Bazel rules](rules.md) shows them in use.
+Generated from the rules by `tools/python rules/private/write_reference.py`. Rules and providers
+load from `@rules_ingot//rules:defs.bzl`. [Bazel rules](rules.md) shows them in use.
 """
 # The heading, the file under rules/, and the name there.
 SECTIONS = [

@@ -100,7 +100,8 @@ def test_the_compiler_of_our_tools(workspace: Workspace) -> None:
     workspace.write("tool/tool.cc", "#include <iostream>\nint main() { std::cout << 1; }\n")
     workspace.write(
         "tool/BUILD.bazel",
-        'load("@rules_cc//cc:defs.bzl", "cc_binary")\ncc_binary(name = "tool", srcs = ["tool.cc"])\n',
+        'load("@rules_cc//cc:defs.bzl", "cc_binary")\n'
+        'cc_binary(name = "tool", srcs = ["tool.cc"])\n',
     )
     pinned = "--extra_toolchains=@rules_ingot//third_party/clang:toolchain"
     build = workspace.bazel("build", pinned, "--experimental_inmemory_dotd_files=false", "//tool")
