@@ -4,6 +4,7 @@
 struct Rows {
   i64 begin;
   i64 end;
+  i64 share;  // Picks its own copy of each buffer that lives in the loop alone.
   bool alone;  // The other threads are idle, and may help with products.
 };
 
@@ -56,11 +57,11 @@ INLINE void run_by_rows(const i64* args, const Context* context) {
   if (rows <= 0) return;
   // Each thread would read all the weights from afar, for too little work.
   if (args[2] > kCachedWeights && rows < 4 * context->threads) {
-    return steps(args, context, {0, rows, true});
+    return steps(args, context, {0, rows, 0, true});
   }
   const i64 shares = index_min(context->threads, rows);
   const i64 work = index_min(args[1], 1 << 20) * index_min(args[2] + 1024, 1 << 20) * ceil_div(rows, shares);
   for_ranges(context, shares, work, [=](i64 begin, i64 end, i64) {
-    steps(args, context, {rows * begin / shares, rows * end / shares, false});
+    steps(args, context, {rows * begin / shares, rows * end / shares, begin, false});
   });
 }

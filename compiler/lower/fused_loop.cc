@@ -20,8 +20,11 @@ constexpr int kFirstStepArgument = 3;
 // Writes the function that calls the parts in order.
 class StepsWriter {
  public:
-  codegen::KernelBody Run(const Loop& loop) {
-    Write(loop, tree_.root());
+  explicit StepsWriter(const std::map<int, ir::Size>& private_strides)
+      : private_strides_(private_strides) {}
+
+  codegen::KernelBody Run(const Steps& steps) {
+    Write(steps, tree_.root());
     return tree_.Finish(kFirstStepArgument);
   }
 
@@ -32,7 +35,7 @@ class StepsWriter {
                  step.action);
     }
     scope->vectorize = false;
-    tree_.Close(scope);
+    if (scope != tree_.root()) tree_.Close(scope);
   }
 
   void Write(const Loop& loop, Scope* scope) {
@@ -69,8 +72,13 @@ class StepsWriter {
     return tree_.Spell(bind_(size)).text;
   }
   std::string Spell(const codegen::Address& address) {
-    return "(i64)&" +
-           tree_.Element(address.buffer, DType::kU8, bind_(address.bytes)).text;
+    const std::string first =
+        "(i64)&" +
+        tree_.Element(address.buffer, DType::kU8, bind_(address.bytes)).text;
+    const auto stride = private_strides_.find(address.buffer);
+    return stride == private_strides_.end()
+               ? first
+               : Cat(first, " + rows.share * (", Spell(stride->second), ")");
   }
   std::string Spell(const codegen::KernelAddress& address) {
     std::string& name = kernels_[address.kernel];
@@ -78,6 +86,7 @@ class StepsWriter {
     return name;
   }
 
+  const std::map<int, ir::Size>& private_strides_;
   codegen::LoopTree tree_;
   ir::Substitution bind_;
   std::map<int, std::string> kernels_;
@@ -118,18 +127,26 @@ Launch FusedLoop::Product(const ir::Size& columns, const ir::Size& depth,
   return {AddPart(epilogue.name, source), std::move(operands)};
 }
 
-Launch FusedLoop::Finish(const Loop& loop, KernelTable& kernels) const {
-  const codegen::KernelBody steps = StepsWriter().Run(loop);
+ir::Size FusedLoop::MakePrivate(int buffer, const ir::Size& bytes) {
+  constexpr int64_t kPage = 4096;
+  private_strides_[buffer] = (ir::CeilDiv(bytes, kPage) + 1) * kPage;
+  return private_strides_[buffer] *
+         ir::Min(ir::ThreadCount(), ir::Max(ir::UpperBound(axes_.rows), 1));
+}
+
+Launch FusedLoop::Finish(const Steps& steps, const ir::Size& trips,
+                         KernelTable& kernels) const {
+  const codegen::KernelBody body = StepsWriter(private_strides_).Run(steps);
   std::string parts;
   for (size_t i = 0; i < parts_.kernels().size(); ++i) {
     const KernelSource& part = parts_.kernels()[i];
     parts += Cat("\nnamespace part_", i, " {  // ", part.name, "\n",
                  part.source, "}\n");
   }
-  std::vector<Argument> arguments = {axes_.rows, loop.count, weights_};
-  arguments.insert(arguments.end(), steps.arguments.begin(),
-                   steps.arguments.end());
-  return {kernels.Add("loop", cpu::FusedLoopSource(parts, steps)),
+  std::vector<Argument> arguments = {axes_.rows, trips, weights_};
+  arguments.insert(arguments.end(), body.arguments.begin(),
+                   body.arguments.end());
+  return {kernels.Add("loop", cpu::FusedLoopSource(parts, body)),
           std::move(arguments)};
 }
 

@@ -4,6 +4,7 @@
 #define COMPILER_LOWER_FUSED_LOOP_H_
 
 #include <exception>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -28,13 +29,20 @@ class FusedLoop {
                  std::vector<codegen::Argument> operands,
                  const codegen::KernelBody& epilogue);
 
-  Launch Finish(const Loop& loop, KernelTable& kernels) const;
+  // Gives each thread its own copy of a buffer, and returns the bytes of all.
+  // Rows that were merely distinct would still be pulled to and fro by each
+  // core's prefetcher.
+  ir::Size MakePrivate(int buffer, const ir::Size& bytes);
+
+  Launch Finish(const Steps& steps, const ir::Size& trips,
+                KernelTable& kernels) const;
 
  private:
   int AddPart(const std::string& name, const std::string& source);
 
   schedule::RowAxes axes_;
   KernelTable parts_;
+  std::map<int, ir::Size> private_strides_;
   int launches_ = 0;
   ir::Size weights_;  // That one step multiplies by.
 };

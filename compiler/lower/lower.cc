@@ -232,28 +232,46 @@ class Lowerer {
     for (size_t i = 0; i < node.operands.size(); ++i) {
       carried.push_back(CarriedBuffer(node, i, site));
     }
-    const size_t first = node.op == Op::kWhile ? 1 : 0;
-    const auto place = [&](const std::vector<Value>& values) {
-      for (size_t i = 0; i < values.size(); ++i) {
-        writer_.Place(values[i], carried[first + i]);
-      }
-    };
-    const auto lower_body = [&] {
-      return writer_.Block([&] {
-        place(body.parameters);
-        LowerNodes(body);
-        Assign(carried, body.results);
-      });
-    };
-    const auto make_loop = [&] {
-      return Loop{*body.index, node.sizes[0], lower_body()};
-    };
     if (!body.index) {
-      writer_.Append({While{carried[0], lower_body()}});
-    } else if (!writer_.TryFusing(node, make_loop)) {
-      writer_.Append({make_loop()});
+      writer_.Append({While{carried[0], LowerBody(body, carried)}});
+    } else if (!writer_.TryFusing(node, [&] { LowerByRows(node, carried); })) {
+      writer_.Append(
+          {Loop{*body.index, node.sizes[0], LowerBody(body, carried)}});
     }
-    place(node.results);
+    PlaceCarried(node.results, carried);
+  }
+
+  // A `while` also carries its condition, before the values.
+  void PlaceCarried(const std::vector<Value>& values,
+                    const std::vector<int>& carried) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      writer_.Place(values[i], carried[carried.size() - values.size() + i]);
+    }
+  }
+
+  Steps LowerBody(const Region& body, const std::vector<int>& carried) {
+    return writer_.Block([&] {
+      PlaceCarried(body.parameters, carried);
+      LowerNodes(body);
+      Assign(carried, body.results);
+    });
+  }
+
+  // What each step rewrites whole is carried in the threads' own memory.
+  void LowerByRows(const Node& loop, const std::vector<int>& shared) {
+    const Region& body = loop.regions[0];
+    PlaceCarried(body.parameters, shared);
+    std::vector<int> carried = shared;
+    for (size_t i = 0; i < carried.size(); ++i) {
+      const Node* last = schedule_.definition[body.results[i]];
+      if (last != nullptr && last->op != Op::kUpdate && last->regions.empty()) {
+        carried[i] = writer_.WriteToNewBuffer(body.parameters[i]);
+      }
+    }
+    writer_.Append(
+        {Loop{*body.index, loop.sizes[0], LowerBody(body, carried)}});
+    PlaceCarried(body.parameters, carried);
+    Assign(shared, body.parameters);
   }
 
   void LowerExternal(const Node& node) {
@@ -302,7 +320,8 @@ class Lowerer {
       const Value result = function_.body.results[i];
       int buffer = writer_.BufferOf(result);
       // An output whose shape is known late exists only from then on.
-      const bool is_late = writer_.procedure().StageOf(TypeOf(result).shape) > 0;
+      const bool is_late =
+          writer_.procedure().StageOf(TypeOf(result).shape) > 0;
       if (buffer == kNoBuffer || is_late ||
           BufferAt(buffer).kind != BufferKind::kScratch) {
         buffer = writer_.WriteToNewBuffer(result);

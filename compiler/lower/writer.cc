@@ -51,8 +51,11 @@ int Writer::NewBuffer(const ir::Type& type, BufferKind kind, int number) {
       throw RowsAreNeededTogether();
     bytes = bytes * ir::Max(ir::UpperBound(size), 0);
   }
+  const auto buffer = static_cast<int>(procedure_.buffers.size());
+  if (fused_loop_ && kind == BufferKind::kScratch)
+    bytes = fused_loop_->MakePrivate(buffer, bytes);
   procedure_.buffers.push_back({kind, number, bytes});
-  return static_cast<int>(procedure_.buffers.size() - 1);
+  return buffer;
 }
 
 void Writer::Place(Value value, int buffer) {
@@ -99,7 +102,7 @@ void Writer::ForgetPlaces(size_t kept) {
 }
 
 bool Writer::TryFusing(const ir::Node& loop,
-                       const std::function<Loop()>& make) {
+                       const std::function<void()>& fill) {
   if (device_ != Device::kCpu || fused_loop_) return false;
   std::optional<schedule::RowAxes> axes =
       schedule::FindRowAxes(graph_.function, loop);
@@ -109,7 +112,7 @@ bool Writer::TryFusing(const ir::Node& loop,
   FusedLoop& fused = fused_loop_.emplace(*std::move(axes));
   bool succeeded = true;
   try {
-    Append({fused.Finish(make(), kernels_)});
+    Append({fused.Finish(Block(fill), loop.sizes[0], kernels_)});
   } catch (const RowsAreNeededTogether&) {
     ForgetPlaces(outer_count);
     steps_ = outer_steps;

@@ -37,9 +37,9 @@ class Writer {
   // Collects the steps that `fill` appends.
   Steps Block(const std::function<void()>& fill);
 
-  // Appends the loop that `make` builds as one kernel, if its rows allow that.
-  // `make` may run in vain, so it must only append steps inside a Block.
-  bool TryFusing(const ir::Node& loop, const std::function<Loop()>& make);
+  // Makes one kernel of the steps that `fill` appends for `loop`, if its rows
+  // allow that. Otherwise it keeps none of them.
+  bool TryFusing(const ir::Node& loop, const std::function<void()>& fill);
   // The loop that is being fused, or null.
   FusedLoop* fused_loop() { return fused_loop_ ? &*fused_loop_ : nullptr; }
 
