@@ -105,6 +105,7 @@ DEFAULT_STAGES: dict[str, Stage] = {
 }
 SLOW_STAGES: dict[str, Stage] = {
     "cache-peers": run_peer_tests,
+    "from-source": pytest_stage("tests/bazel", "--ignore=tests/bazel/slow", "--build-all-tools"),
     "own-python": pytest_stage("tests/bazel/slow/own_python_test.py"),
     "remote-execution": pytest_stage("tests/bazel/slow/remote_execution_test.py"),
 }

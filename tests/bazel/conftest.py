@@ -1,7 +1,7 @@
 """Workspaces for the tests that start Bazel themselves.
 
 They depend on a release archive of this checkout, whose tools are already built.
-Only `from_source` builds them again, and the disk cache keeps those for the rest.
+`from_source` builds the smallest of them again, or with --build-all-tools every one.
 """
 
 import shutil
@@ -20,6 +20,7 @@ NewWorkspace = Callable[[str], Workspace]
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--archive", help="a release archive to test, in place of a new one")
     parser.addoption("--wheel", help="likewise, a wheel")
+    parser.addoption("--build-all-tools", action="store_true", help="adds several minutes")
     parser.addoption("--disk-cache", help="keeps compiled C++ in this folder between runs")
     parser.addoption("--bazel", help="another Bazel for the workspaces; it may use its registry")
     parser.addoption("--bazelrc", help="more settings for that Bazel")
@@ -79,10 +80,14 @@ def consumer(new_workspace: NewWorkspace, release: Release) -> Workspace:
 
 
 @pytest.fixture(scope="session")
-def new_source_workspace(new_workspace: NewWorkspace, release: Release) -> NewWorkspace:
+def new_source_workspace(
+    request: pytest.FixtureRequest, new_workspace: NewWorkspace, release: Release
+) -> NewWorkspace:
+    unbuilt = "*" if request.config.getoption("--build-all-tools") else "libingot.so"
+
     def create(name: str) -> Workspace:
         workspace = new_workspace(name)
-        workspace.depend("MODULE.bazel", release.git_override(workspace.scratch))
+        workspace.depend("MODULE.bazel", release.git_override(workspace.scratch, unbuilt))
         workspace.flags += ["--compilation_mode=opt", "--copt=-Wextra", "--copt=-Werror"]
         return workspace
 
@@ -92,5 +97,5 @@ def new_source_workspace(new_workspace: NewWorkspace, release: Release) -> NewWo
 @pytest.fixture(scope="session")
 def from_source(new_source_workspace: NewWorkspace) -> Workspace:
     workspace = new_source_workspace("from_source")
-    workspace.first_build = workspace.bazel("build", "//examples/hello", "//scorer:score")
+    workspace.first_build = workspace.bazel("build", "//examples/hello", "//scorer:all")
     return workspace

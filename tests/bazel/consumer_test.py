@@ -8,37 +8,31 @@ from pathlib import Path
 import pytest
 from conftest import NewWorkspace
 from release import Release
-from workspace import Workspace
+from workspace import EXPORT_MNEMONICS, Workspace
 
 
 def run(program: Path) -> str:
     return subprocess.check_output([program], cwd="/", env={}, text=True)
 
 
-def assert_programs_work(workspace: Workspace) -> None:
-    programs = [
-        "//examples/hello",
-        "//scorer:score",
-        "//plugin:static_host",
-        "//plugin:dynamic_host",
-    ]
-    workspace.bazel("build", *programs)
+def assert_programs_work(workspace: Workspace, host: str) -> None:
+    workspace.bazel("build", "//examples/hello", "//scorer:score", f"//plugin:{host}")
     hello = shutil.copy(workspace.output("examples/hello/hello"), workspace.scratch / "copy")
     probabilities = [float(line) for line in run(hello).split()]
     assert len(probabilities) == 3
     assert sum(probabilities) == pytest.approx(1, abs=1e-5)
     score = 2 * (1 * 1 + 10 * 2 + 100 * 3 + 0.5)
     assert float(run(workspace.output("scorer/score"))) == score
-    for host in ("static_host", "dynamic_host"):
-        assert float(run(workspace.output(f"plugin/{host}"))) == 3 * score
+    assert float(run(workspace.output(f"plugin/{host}"))) == 3 * score
 
 
-def test_a_release_archive(consumer: Workspace) -> None:
-    assert_programs_work(consumer)
+@pytest.mark.parametrize("host", ["static_host", "dynamic_host"])
+def test_a_release_archive(consumer: Workspace, host: str) -> None:
+    assert_programs_work(consumer, host)
 
 
 def test_a_git_repository(from_source: Workspace) -> None:
-    assert_programs_work(from_source)
+    assert_programs_work(from_source, "static_host")
 
 
 def test_parity_tests(consumer: Workspace) -> None:
@@ -54,7 +48,7 @@ def test_a_workspace_file(new_workspace: NewWorkspace, release: Release) -> None
         (workspace.folder / name).unlink()
     workspace.depend("WORKSPACE", release.http_archive())
     workspace.flags += ["--noenable_bzlmod", "--compilation_mode=dbg", "--copt=-Werror"]
-    assert_programs_work(workspace)
+    assert_programs_work(workspace, "dynamic_host")
     assert "1 test passes" in workspace.bazel("test", "//scorer:scorer_test").stdout
     workspace.expunge()
 
@@ -67,7 +61,7 @@ def test_our_clang_builds_only_our_tools(from_source: Workspace) -> None:
             if action.mnemonic == "CppCompile" and package in action.label
         }
 
-    assert compilers("//tools/cli:") == {"driver"}
+    assert compilers("//runtime/python:") == {"driver"}
     assert len(compilers("//examples/hello:")) == 1
     assert "driver" not in compilers("//examples/hello:")
     assert compilers("//examples/hello:") <= compilers("//runtime:")
@@ -75,8 +69,16 @@ def test_our_clang_builds_only_our_tools(from_source: Workspace) -> None:
 
 def test_the_users_flags_do_not_rebuild_our_tools(from_source: Workspace) -> None:
     flags = ["--compilation_mode=dbg", "--cxxopt=-DA", "--linkopt=-s", "--features=b"]
-    build = from_source.bazel("build", *flags, "//scorer:scorer.h")
-    assert build.mnemonics() == {"IngotCapture", "IngotCompile"}
+    build = from_source.bazel("build", *flags, "//scorer:scorer_test")
+    assert build.mnemonics() == EXPORT_MNEMONICS
+
+
+def test_every_tool_can_be_built_in_another_workspace(from_source: Workspace) -> None:
+    """Short of building them: their targets resolve, and their generated headers are found."""
+    pinned = "--extra_toolchains=@rules_ingot//third_party/clang:toolchain"
+    tools = ["@rules_ingot//tools/cli:ingot", "@rules_ingot//cache:ingot_cache"]
+    from_source.bazel("build", pinned, "--nobuild", *tools)
+    from_source.bazel("build", pinned, "--copt=-O0", "@rules_ingot//compiler/cpu")
 
 
 def test_our_tools_hold_no_absolute_path(release: Release) -> None:

@@ -29,7 +29,7 @@ def stranger(from_source: Workspace, new_source_workspace: NewWorkspace) -> Iter
     install = [workspace.rules / "tools/setup/install", "bazel", "libs", "clang", "cuda"]
     subprocess.run(install, env=workspace.env, check=True)
     workspace.env |= {"HOME": str(home), "LANG": "C", "TZ": "Asia/Tokyo", "USER": "stranger"}
-    workspace.first_build = workspace.bazel("build", *TARGETS)
+    workspace.first_build = workspace.bazel("build", *TARGETS, "//scorer:scorer_test")
     yield workspace
     workspace.expunge()
 

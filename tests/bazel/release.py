@@ -3,7 +3,6 @@
 import base64
 import functools
 import hashlib
-import shutil
 import subprocess
 import tarfile
 from dataclasses import dataclass
@@ -44,10 +43,11 @@ class Release:
             f'http_archive(name = "rules_ingot", {self._archive_arguments()})\n'
         )
 
-    def git_override(self, folder: Path) -> str:
-        """Makes a repository of the sources alone, so that the workspace builds the tools."""
+    def git_override(self, folder: Path, unbuilt: str) -> str:
+        """Makes a repository in which the workspace must build the tools that match `unbuilt`."""
         repository = self.unpack(folder)
-        shutil.rmtree(repository / "rules/prebuilt")
+        for tool in repository.glob(f"rules/prebuilt/{unbuilt}"):
+            tool.unlink()
         git = ["git", "-C", repository, "-c", "user.name=Test", "-c", "user.email=test@invalid"]
         for command in ("init --quiet", "add --all", "commit --quiet --no-gpg-sign -m Release"):
             subprocess.run([*git, *command.split()], check=True)
