@@ -11,14 +11,14 @@ from .checks.unwritten import check_unwritten
 from .entries import Entry, Range, TensorSpec, parse_entry
 from .errors import Refusal
 from .examples import completed
+from .fallback.listing import Use, listed
 from .graph_file import Captured, assemble, prune
+from .graphs import walk
 from .ir import Unsupported
 from .lasting_state import check_lasting_state
 from .subject import Subject
 from .trace import Trace
 from .variants import cover
-
-_MOST_LISTED = 20
 
 
 def capture(
@@ -26,13 +26,22 @@ def capture(
     entries: Sequence[str | Entry],
     dims: Mapping[str, Range] | None = None,
     examples: Any = None,
+    fallback: bool = False,
 ) -> Captured:
-    """Raises a Refusal for what cannot be compiled."""
+    """Raises a Refusal for what cannot be compiled, or with `fallback` run in LibTorch."""
     subject = Subject(model)
-    traces = trace_entries(subject, entries, dict(dims or {}), examples)
-    if subject.unsupported:
-        raise _unsupported(subject)
+    try:
+        traces = trace_entries(subject, entries, dict(dims or {}), examples)
+    except Refusal as refusal:
+        uses = [use for use in subject.unsupported if not use.is_random]
+        if fallback or not uses:
+            raise
+        first = listed(uses)
+        first.details.append(f"The trace then stopped: {refusal.message('')}")
+        raise first from refusal
     check_lasting_state(subject, traces)
+    if not fallback:
+        _refuse_external_calls(traces)
     return finish(subject, traces)
 
 
@@ -65,14 +74,9 @@ def trace_entries(
         subject.target(cases[0])
         listings.setdefault(entry.name, {}).setdefault(cases[0].signature(), cases)
     traces = []
-    for listed in listings.values():
-        for case in (case for cases in sorted(listed.values(), key=_breadth) for case in cases):
-            try:
-                traces += cover(subject, case)
-            except Refusal as refusal:
-                if subject.unsupported and refusal.__cause__ is not None:
-                    raise _unsupported(subject) from refusal
-                raise
+    for alike in listings.values():
+        for case in (case for cases in sorted(alike.values(), key=_breadth) for case in cases):
+            traces += cover(subject, case)
     return traces
 
 
@@ -80,13 +84,8 @@ def _breadth(cases: list[Case]) -> int:
     return sum(math.prod(b - a + 1 for a, b in case.domain.limits.values()) for case in cases)
 
 
-def _unsupported(subject: Subject) -> Refusal:
-    places = {name: sorted(set(filter(None, found))) for name, found in subject.unsupported.items()}
-    (name, first), *others = places.items()
-    what = f"{len(places)} operators" if others else f"the operator {name}"
-    remedy = f"write {'them' if others else 'it'} with other operators"
-    refusal = Refusal(f"{what} cannot be compiled", remedy, first[0] if first else None)
-    if others or len(first) > 1:
-        lines = [f"{name}: {', '.join(map(str, found))}" for name, found in places.items()]
-        refusal.details += [line.removesuffix(": ") for line in lines[:_MOST_LISTED]]
-    return refusal
+def _refuse_external_calls(traces: list[Trace]) -> None:
+    prune(traces)
+    uses = [node.use for trace in traces for node in walk(trace.body) if isinstance(node.use, Use)]
+    if uses:
+        raise listed(uses)

@@ -8,9 +8,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import lowering, mutation
 from .checks.call_log import CallLog
+from .complex_numbers import complex_rule
 from .errors import Position, Refusal, refuse, rethrow, throw, user_position
+from .fallback.calls import call_external
 from .ir import Builder, Type, Unsupported, Value
 from .loops.plans import Plans
+from .lowering import decomposition_for
 from .lowering.registry import Op, aten
 from .memory import Memory
 from .origins import ModuleStack, Origin
@@ -40,6 +43,18 @@ def bind(op: Op, args: Arguments, kwargs: Keywords) -> list[Any]:
     return [*args, *(kwargs.get(argument.name, argument.default_value) for argument in rest)]
 
 
+class _NoKernel(Exception):
+    """A decomposition reached a primitive of PyTorch's, which only its Python has."""
+
+
+def _is_complex(op: Op, args: Arguments, kwargs: Keywords) -> bool:
+    for item in flat((args, kwargs)):
+        dtype = item.dtype if isinstance(item, torch.Tensor) else item
+        if isinstance(item, complex) or (isinstance(dtype, torch.dtype) and dtype.is_complex):
+            return True
+    return op in (aten.complex.default, aten.polar.default)
+
+
 class Tracer(TorchDispatchMode):
     def __init__(self, sizes: SizeOracle, subject: Subject, plans: Plans, log: CallLog) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -47,7 +62,8 @@ class Tracer(TorchDispatchMode):
         self.unsupported = subject.unsupported
         self.modules = ModuleStack(subject.module_names)
         self.builder = Builder()
-        self.builder.decide = sizes.decide
+        self.top = self.builder.current
+        self.builder.decide, sizes.require = sizes.decide, self._require
         self.builder.knows = lambda condition: sizes.domain.proves(condition)
         self.memory = Memory(self.builder, sizes, subject.inventory)
         self.inference = TypeInference(sizes)
@@ -112,18 +128,26 @@ class Tracer(TorchDispatchMode):
                 return result
         if name in VIEW_RULES:
             return self._alias(op, bind(op, args, kwargs))
-        if torch.Tag.nondeterministic_seeded in op.tags:
-            self._check_not_random(op, bind(op, args, kwargs))
+        if torch.Tag.nondeterministic_seeded in op.tags and self._is_random(op, args, kwargs):
+            return self.decompose(op, args, kwargs)
         if op._schema.is_mutable:
             return self._mutate(op, args, kwargs)
+        if _is_complex(op, args, kwargs):
+            return self.decompose(op, args, kwargs, complex_rule(op))
         may_alias = op.is_view or torch.Tag.maybe_aliasing_or_mutating in op.tags
         if lowering.has_lowering(op) and not (may_alias and op._can_decompose()):
-            return self.lower(op, args, kwargs)
-        return self.decompose(op, args, kwargs)
+            try:
+                return self.lower(op, args, kwargs)
+            except (Unsupported, DataDependent) as error:
+                why = error if isinstance(error, Unsupported) else None
+            if op.namespace == "prims":
+                raise _NoKernel
+            return call_external(self, op, args, kwargs, why)
+        return self.decompose(op, args, kwargs, None if op.is_view else decomposition_for(op))
 
     def lower(self, op: Op, args: Arguments, kwargs: Keywords) -> Any:
         operands: list[View] = []
-        plain_args, plain_kwargs = self._operands((args, kwargs), operands)
+        plain_args, plain_kwargs = self.operands((args, kwargs), operands)
         types = None
         if not lowering.infers_types(op):
             types = self.inference.types(op, plain_args, plain_kwargs)
@@ -141,7 +165,7 @@ class Tracer(TorchDispatchMode):
 
         return map_nested(tensor, results)
 
-    def _operands(self, arguments: Any, views: list[View]) -> Any:
+    def operands(self, arguments: Any, views: list[View]) -> Any:
         def operand(item: Any) -> Any:
             if isinstance(item, torch.Tensor):
                 views.append(self.memory.view_of(item))
@@ -150,14 +174,20 @@ class Tracer(TorchDispatchMode):
 
         return map_nested(operand, arguments)
 
-    def decompose(self, op: Op, args: Arguments, kwargs: Keywords) -> Any:
-        rule = None if op.is_view else lowering.decomposition_for(op)
-        for attempt in filter(None, (rule, op.decompose)):
-            with self:
-                result = attempt(*args, **kwargs)
+    def decompose(self, op: Op, args: Arguments, kwargs: Keywords, rule: Any = None) -> Any:
+        """By the rule, or else as eager composes the operator, or else in LibTorch."""
+        if op.namespace == "prims":
+            raise _NoKernel
+        # Another library's kernel may read its tensors' memory, even if it serves every device.
+        for attempt in filter(None, (rule, op.decompose if op.namespace == "aten" else None)):
+            try:
+                with self:
+                    result = attempt(*args, **kwargs)
+            except _NoKernel:
+                continue
             if result is not NotImplemented:
                 return result if attempt is not rule else self._unaliased(op, result, args)
-        return self._skip_unsupported(op, args, kwargs)
+        return call_external(self, op, args, kwargs)
 
     def _unaliased(self, op: Op, results: Any, args: Arguments) -> Any:
         """A decomposition may return a view where the operator itself makes a new tensor."""
@@ -172,28 +202,10 @@ class Tracer(TorchDispatchMode):
             results,
         )
 
-    def _skip_unsupported(self, op: Op, args: Arguments, kwargs: Keywords) -> Any:
-        """Notes the operator and goes on with stand-ins, so that one build lists them all."""
-        name = self._running[0].name().removesuffix(".default").replace("::", ".")
-        types = None
-        if not op._schema.is_mutable:
-            try:
-                types = self.inference.types(op, *self._operands((args, kwargs), []))
-            except DataDependent:
-                raise
-            except Exception:
-                self.unsupported.setdefault(name, []).append(user_position())
-                raise
-        self.unsupported.setdefault(name, []).append(user_position())
-        if op._schema.is_mutable:
-            return args[0] if op._schema.returns else None
-
-        def stand_in(item: Any) -> Any:
-            if not isinstance(item, Type):
-                return item
-            return self.memory.new_tensor(self.builder.emit("unsupported", [], item))
-
-        return map_nested(stand_in, types)
+    def _require(self, condition: Any, message: str) -> bool:
+        """Returns whether the condition holds from here on, and not only inside a region."""
+        self.builder.require(condition, message)
+        return self.builder.current is self.top
 
     def _alias(self, op: Op, arguments: Arguments) -> Any:
         def operand(item: Any) -> Any:
@@ -205,24 +217,21 @@ class Tracer(TorchDispatchMode):
             return arguments[0]
         return map_nested(self.memory.tensor, result)
 
-    def _check_not_random(self, op: Op, arguments: Arguments) -> None:
-        given = dict(zip((a.name for a in op._schema.arguments), arguments, strict=True))
+    def _is_random(self, op: Op, args: Arguments, kwargs: Keywords) -> bool:
+        given = {a.name: x for a, x in zip(op._schema.arguments, bind(op, args, kwargs), strict=True)}
         switches = [given[name] for name in ("train", "training") if name in given]
         rates = [given[name] for name in ("dropout_p", "dropout") if name in given]
         rates += [given["p"]] if "dropout" in op._opname else []
         if any(switch is False for switch in switches) or any(rate == 0 for rate in rates):
-            return
+            return False
         if switches or rates:
             refuse(f"{op._opname} is in training mode, where it is random", _EVAL_REMEDY)
-        refuse(
-            f"{op._opname} draws random numbers, which a program cannot do as eager does",
-            "draw them in the caller, and pass them as an argument",
-        )
+        return True
 
     def _mutate(self, op: Op, args: Arguments, kwargs: Keywords) -> Any:
         functional = mutation.functional_form(op)
         if functional is None:
-            return self.decompose(op, args, kwargs)
+            return self.decompose(op, args, kwargs, decomposition_for(op))
         outs = [argument.name for argument in mutation.written_arguments(op) if argument.is_out]
         targets = flat([kwargs[name] for name in outs] if outs else args[0])
         options = {name: value for name, value in kwargs.items() if name not in outs}

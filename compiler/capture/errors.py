@@ -79,6 +79,8 @@ class Refusal(Interrupt):
         text = f"{self.reason}; {self.remedy}" if self.remedy else self.reason
         for attribute, flag in _FLAGS.items():
             text = text.replace(f"{{{attribute}}}", f"`{attribute}`" if label else flag)
+        choice = '`fallback = "libtorch"`' if label else "--fallback libtorch"
+        text = text.replace("{the fallback}", choice)
         text = text.replace("{srcs or deps}", "`srcs` or `deps`" if label else "--src")
         headline = ": ".join(filter(None, [label or "ingot", str(self.position or ""), text]))
         return "\n  ".join([headline, *self.details])
@@ -114,6 +116,13 @@ def rethrow() -> None:
     """Raises again an interrupt that was swallowed."""
     if _thrown:
         raise _thrown[0]
+
+
+def forget_thrown(error: BaseException) -> None:
+    """Lets the trace go on after a refusal that the tracer has found a way around."""
+    if _thrown and not isinstance(_thrown[0], Refusal):
+        raise _thrown[0] from error
+    _thrown.clear()
 
 
 @contextmanager

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Callable
 from typing import BinaryIO
 
+import torch
+
 from .capture import capture
 from .errors import Refusal
 from .loading import Loaded, model_parser
@@ -40,8 +42,15 @@ def _export(options: argparse.Namespace) -> None:
     if options.fallback not in ("", "libtorch"):
         raise Refusal(f"{{fallback}} is {options.fallback!r}", "the only one is libtorch")
     loaded = Loaded(options)
+    if options.external_weights and isinstance(loaded.model, torch.nn.Module):
+        for name, tensor in loaded.model.state_dict().items():
+            if torch.is_tensor(tensor) and tensor.is_complex():
+                reason = f"{name} is complex, so {{weights}} cannot supply it"
+                raise Refusal(reason, "store it as pairs of floats, and use torch.view_as_complex")
     with loaded.users_code():
-        captured = capture(loaded.model, loaded.entries, loaded.dims, loaded.examples)
+        captured = capture(
+            loaded.model, loaded.entries, loaded.dims, loaded.examples, bool(options.fallback)
+        )
     ours = [s for s in captured.read if s.kind == "constant" or not options.external_weights]
     loaded.construction.check_written(ours)
     tensors = captured.constants() if options.external_weights else captured.tensors

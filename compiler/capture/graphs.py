@@ -63,8 +63,8 @@ def remove_dead_nodes(region: Region, live: set[Value]) -> None:
 
 def _has_effect(node: Node) -> bool:
     if not node.regions:
-        return node.op in _EFFECTS
-    return any(each.op in _EFFECTS for region in node.regions for each in walk(region))
+        return node.op in _EFFECTS or bool(node.late) or not node.results
+    return any(not each.regions and _has_effect(each) for region in node.regions for each in walk(region))
 
 
 def copy_of_constant(value: Value, region: Region, leaf: Callable[[Node], Value]) -> Value | None:
@@ -73,7 +73,7 @@ def copy_of_constant(value: Value, region: Region, leaf: Callable[[Node], Value]
     pending = [value]
     while pending:
         node = pending[-1].node
-        if node is None or node.regions:
+        if node is None or node.regions or node.op == "external":
             return None
         if not all(isinstance(size, int) for size in (*node.sizes, *pending[-1].shape)):
             return None

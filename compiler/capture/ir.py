@@ -29,9 +29,13 @@ DTYPE_NAMES = {
     torch.uint8: "u8",
     torch.bool: "bool",
 }
+# Capture's own. The text has a last axis of two floats in their place.
+COMPLEX_TYPES = (torch.complex64, torch.complex128)
 MAX_RANK = 16
 
 type Shape = tuple[Size, ...]
+# A symbol that depends on tensor values, and its inclusive range.
+type LateSize = tuple[sympy.Symbol, int, int]
 
 
 @dataclass(frozen=True, init=False)
@@ -40,7 +44,7 @@ class Type:
     shape: Shape
 
     def __init__(self, dtype: torch.dtype, shape: Sequence[Size]) -> None:
-        if dtype not in DTYPE_NAMES:
+        if dtype not in DTYPE_NAMES and dtype not in COMPLEX_TYPES:
             raise Unsupported(
                 f"tensors of {dtype} are not supported",
                 f"use one of {' '.join(DTYPE_NAMES.values())}",
@@ -81,6 +85,9 @@ class Node:
     results: tuple[Value, ...] = ()
     # The builder's `origin` when the node was made. It is never printed.
     origin: object = None
+    # The symbols that its results' sizes define, and why it needs LibTorch.
+    late: tuple[LateSize, ...] = ()
+    use: object = None
 
 
 @dataclass(eq=False)
@@ -213,6 +220,8 @@ def _undecidable(condition: Condition) -> bool:
 
 
 def type_text(of: Type, names: dict[sympy.Symbol, str]) -> str:
+    if of.dtype.is_complex:
+        of = Type(of.dtype.to_real(), (*of.shape, 2))
     return f"{DTYPE_NAMES[of.dtype]}[{', '.join(size_text(size, names) for size in of.shape)}]"
 
 
@@ -240,8 +249,10 @@ class _Printer:
     def function(self, function: Function) -> str:
         names = self.bind(function.body.symbols)
         pairs = zip(names, function.ranges, strict=True)
-        symbols = _angled([f"{name} in {first}..{last}" for name, (first, last) in pairs])
-        self.lines.append(f"func{symbols}({self.parameters(function.body)}) {{")
+        symbols = [f"{name} in {first}..{last}" for name, (first, last) in pairs]
+        for symbol, first, last in (late for node in function.body.nodes for late in node.late):
+            symbols.append(f"late {self.bind([symbol])[0]} in {first}..{last}")
+        self.lines.append(f"func{_angled(symbols)}({self.parameters(function.body)}) {{")
         self.nodes(function.body, "  ")
         return "\n".join([*self.lines, "}\n"])
 
@@ -272,6 +283,8 @@ class _Printer:
     def nodes(self, region: Region, indent: str) -> None:
         for node in region.nodes:
             sizes = _angled([size_text(size, self.symbols) for size in node.sizes])
+            if node.op == "permute" and node.results[0].dtype.is_complex:
+                sizes = _angled([*map(str, node.sizes), str(len(node.sizes))])
             line = f"{node.op}{sizes}({self.uses(node.operands)})"
             if node.text is not None:
                 line += f" {json.dumps(node.text)}"

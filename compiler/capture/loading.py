@@ -24,7 +24,7 @@ from .source.importing import SourceFinder
 
 def model_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
-    for flag in ("src", "import-root", "data", "entry", "dim", "backward"):
+    for flag in ("src", "import-root", "data", "library", "entry", "dim", "backward"):
         parser.add_argument(f"--{flag}", action="append", default=[])
     for flag in ("label", "model", "examples", "fallback"):
         parser.add_argument(f"--{flag}", default="")
@@ -41,6 +41,11 @@ class Loaded:
         for path in options.src:
             if not os.path.isfile(path):
                 raise Refusal(f"there is no file {path}", "correct {srcs}")
+        for path in options.library:
+            try:
+                torch.ops.load_library(path)  # type: ignore[no-untyped-call]
+            except OSError as error:
+                raise Refusal(f"cannot load {path}: {error.__cause__ or error}") from error
         libraries = [r for r in map(os.path.abspath, options.import_root) if holds_packages(r)]
         installed = tuple(folder + os.sep for folder in libraries)
         roots = [root for root in options.import_root if not holds_packages(root)]

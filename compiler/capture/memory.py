@@ -101,6 +101,11 @@ class Memory:
         is_plain = type(tensor).__torch_dispatch__ in plain_types
         if tensor.layout != torch.strided or tensor.is_meta or tensor.is_nested or not is_plain:
             refuse("this line uses a tensor that is not dense CPU memory", "use a plain tensor")
+        if tensor.is_complex():
+            with torch._C._DisableTorchDispatch():
+                pairs = self._view_of_real(torch.view_as_real(tensor.detach().resolve_conj()))
+            step = Step(aten.view_as_complex.default, (), Type(tensor.dtype, tensor.shape))
+            return self.derive(pairs, step, Layout(tensor.stride()))
         stored = self.inventory.find(tensor)
         if stored not in self.roots:
             stored.first_used_at = stored.first_used_at or user_position()

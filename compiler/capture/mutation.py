@@ -17,6 +17,8 @@ from .structure import map_nested
 from .tensors import View
 
 _FACTORY_OPTIONS = ("dtype", "layout", "device", "pin_memory", "memory_format")
+_UNSIMULATED = (aten.index.Tensor, aten.view.dtype)
+_UNSIMULATED += (aten.view_as_real.default, aten.view_as_complex.default)
 _LARGEST_SIMULATED = 1 << 20
 
 
@@ -92,7 +94,7 @@ def _addresses(view: View, point: dict[Any, int]) -> Any:
         extent = 1 + sum(size * stride for size, stride in zip(shape, strides, strict=True))
         addresses = torch.arange(extent).as_strided(shape, strides)
         for step in view.steps:
-            if step.op in (aten.index.Tensor, aten.view.dtype):
+            if step.op in _UNSIMULATED:
                 raise NotImplementedError
             op = aten.reshape.default if step.op is aten.view.default else step.op
             addresses = op(addresses, *concrete(step.args))

@@ -29,6 +29,7 @@ class _Call:
 def outline(entries: Sequence[Function]) -> list[Function]:
     """Rewrites the entries' bodies. Returns the functions that they call, each before its callers."""
     outliner = _Outliner()
+    entries = [entry for entry in entries if not any(node.late for node in entry.body.nodes)]
     for entry in entries:
         ranges = Ranges()
         ranges.limits = dict(zip(entry.body.symbols, entry.ranges, strict=True))

@@ -15,6 +15,7 @@ from .known_values import known_tensor
 from .layout import format_order, is_dense
 from .loops import joining
 from .lowering.registry import aten
+from .structure import flat
 from .symbols import refuse_unknown_value
 from .tensors import Traced
 
@@ -190,6 +191,31 @@ def _set_data(tracer: Tracer, function: Any, tensor: Tensor, data: Tensor) -> No
         _outside_mode(tracer, aten.set_.default, lambda: tracer.rebind(tensor, new))
     elif new is not old:
         memory.replace_stored(old, new)
+
+
+@_rule(torch._is_all_true, Tensor._is_all_true)
+def _validate(tracer: Tracer, function: Any, tensor: Tensor) -> bool:
+    """PyTorch asks this only in order to raise an error, as `torch.distributions` does."""
+    assert_true(tracer, tensor.all(), "a value is outside the range that PyTorch accepts")
+    return True
+
+
+def _keeps_sizes_symbolic(op: Any) -> Callable[..., Any]:
+    """The operator's schema has plain ints where its lowering takes any size."""
+
+    def rule(tracer: Tracer, function: Any, *args: Any, **kwargs: Any) -> Any:
+        if not any(isinstance(item, torch.SymInt) for item in flat((args, kwargs))):
+            return NotImplemented
+        if not args or kwargs.pop("return_indices", False) or "out" in kwargs:
+            return NotImplemented
+        return _outside_mode(tracer, op, lambda: tracer.lower(op, args, kwargs))
+
+    return rule
+
+
+for _name in (f"{kind}_pool{n}d" for kind in ("avg", "max") for n in "123"):
+    _RULES[getattr(torch.nn.functional, _name)] = _keeps_sizes_symbolic(getattr(aten, _name).default)
+_RULES[torch.linspace] = _keeps_sizes_symbolic(aten.linspace.default)
 
 
 @_rule(Tensor.backward, torch.autograd.backward, torch.autograd.grad)

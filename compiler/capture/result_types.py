@@ -42,10 +42,10 @@ class TypeInference:
     def types(self, op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         key = op, self.sizes.domain, _frozen(args), _frozen(list(kwargs.items()))
         if key not in self._answers:
-            self._answers[key] = self._infer(op, args, kwargs)
+            self._answers[key] = self.fresh_types(op, args, kwargs)
         return self._answers[key]
 
-    def _infer(self, op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    def fresh_types(self, op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         try:
             with _disable_current_modes(), self._mode, enable_python_dispatcher():
                 args, kwargs = map_nested(self._fake, (args, kwargs))

@@ -10,7 +10,8 @@ import torch
 
 from .cases import Case
 from .entries import Entry
-from .errors import USER_FILES, Position
+from .errors import USER_FILES
+from .fallback.listing import Use
 from .python_state import Snapshot
 from .signatures import Target, find_target
 from .weights import Inventory
@@ -25,7 +26,7 @@ class Subject:
         self.inventory = Inventory(self.root)
         self.module_names = {id(module): name for name, module in self.root.named_modules()}
         # The operators that cannot be compiled, and where they are used.
-        self.unsupported: dict[str, list[Position | None]] = {}
+        self.unsupported: list[Use] = []
         self.snapshot = self.look()
         # Whether a trace changed something that cannot be put back.
         self.is_spoiled = False

@@ -2,6 +2,8 @@
 
 import sys
 import types
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn, Protocol
 
 import sympy
@@ -14,6 +16,7 @@ from .domain import Domain
 from .errors import Interrupt, Refusal, refuse, throw, user_position
 from .ir import Condition, Size, Unsupported, size_text
 from .ir_sizes import plain
+from .late_sizes import LATE_NAME, MOST_LATE, likely_answer
 from .rounded_sizes import in_integers
 from .size_words import size_words
 
@@ -23,7 +26,8 @@ SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 MOST_ENUMERATED = 8
 # The name of a float that the program computes, as by `item()`.
 COMPUTED = "a computed number"
-_FIRST_INDEX = 10_000
+_FIRST_INDEX, _FIRST_LATE = 10_000, 20_000
+_LATE_REMEDY = "use tensor operations, or state what always holds with torch._check"
 _VALIDATOR = "torch.fx.experimental.validator"
 
 
@@ -96,6 +100,10 @@ class SizeOracle(ShapeEnv):
         self.loops: list[OpenLoop] = []
         # The ATen operators that are running, from the outermost.
         self.operators: list[Any] = []
+        # The sizes that depend on tensor values, and how the call is made to check one.
+        self.late: list[sympy.Symbol] = []
+        self.require: Callable[[Condition, str], bool] = lambda condition, message: False
+        self._first_new: int | None = None
         self._expressible: set[Size] = set()
         # Answers that PyTorch chose as its general case, during the operator now running.
         self.presumed: list[Condition] = []
@@ -125,6 +133,38 @@ class SizeOracle(ShapeEnv):
         for loop in self.loops:
             self.var_to_range[loop.index] = ValueRanges(0, 2**62)
             self.domain = loop.narrowed(self.domain)
+
+    def late_size(self) -> sympy.Symbol:
+        self.late.append(symbol := size_symbol(_FIRST_LATE + len(self.late), 0))
+        self.names[symbol] = LATE_NAME
+        self._limit(symbol, 0, MOST_LATE)
+        return symbol
+
+    def _limit(self, symbol: sympy.Symbol, low: int, high: int) -> None:
+        self._whole = Domain(self._whole.limits | {symbol: (low, high)}, self._whole.facts)
+        self.enter_loops()
+        self.declare(symbol)
+
+    @contextmanager
+    def making_late_sizes(self) -> Iterator[None]:
+        self._first_new = len(self.late)
+        try:
+            yield
+        finally:
+            self._first_new = None
+
+    def is_late(self, size: Size) -> bool:
+        return bool(self.late) and isinstance(size, sympy.Basic) and size.has(*self.late)
+
+    def _assume(self, condition: Condition, answer: bool) -> bool:
+        claim = condition if answer else sympy.Not(condition)
+        unknown = {symbol: sympy.Symbol("size") for symbol in self.late[-1:]}
+        unknown |= {s: sympy.Symbol(f"size{i}") for i, s in enumerate(self.late[:-1])}
+        name = f"{self.operators[0]._opname} needs" if self.operators else "the model checks"
+        if self.require(claim, f"{name} {self.in_words(claim.xreplace(unknown))}, of {LATE_NAME}"):
+            self._whole = self._whole.assuming(claim)
+            self.enter_loops()
+        return answer
 
     def number(self, size: Size) -> Any:
         """The int, SymInt or SymFloat that the user's code sees."""
@@ -200,6 +240,10 @@ class SizeOracle(ShapeEnv):
         self.settle_presumptions(condition.free_symbols)
         if not self.expressible(condition):
             self.needs_fixed(condition)
+        if self.is_late(condition):
+            if not self.operators:
+                refuse(f"Python branches on {LATE_NAME}", _LATE_REMEDY)
+            return self._assume(condition, likely_answer(condition))
         loop = self._owner(condition)
         return loop.branch(condition) if loop else throw(Undecided(condition, not self.operators))
 
@@ -211,7 +255,7 @@ class SizeOracle(ShapeEnv):
         for presumed in self.presumed:
             related = symbols is None or presumed.free_symbols & symbols
             if related and presumed.is_Relational and self.expressible(presumed):
-                if self._owner(presumed) is None:
+                if self._owner(presumed) is None and not self.is_late(presumed):
                     throw(Undecided(presumed))
 
     def expressible(self, size: Size) -> bool:
@@ -231,7 +275,7 @@ class SizeOracle(ShapeEnv):
         size = self._in_integers(size) if size.is_integer else size
         if size.is_Number:
             return size
-        if size.is_integer and self.expressible(size):
+        if size.is_integer and self.expressible(size) and not self.is_late(size):
             *others, last = self.domain.values(size, MOST_ENUMERATED) or [None]
             if last is not None:
                 return sympy.Integer(
@@ -244,6 +288,8 @@ class SizeOracle(ShapeEnv):
 
     def needs_fixed(self, size: Size) -> NoReturn:
         """Stops the trace so that the size's symbols become plain ints, if they can."""
+        if self.is_late(size):
+            refuse(f"this line needs, as a plain Python number, {LATE_NAME}", _LATE_REMEDY)
         if loop := self._owner(size):
             loop.unroll(
                 "this line needs the loop's index as a plain Python int",
@@ -289,6 +335,8 @@ class SizeOracle(ShapeEnv):
         return sympy.sympify(self.decide(orig_expr))
 
     def guard_or_defer_runtime_assert(self, orig_expr: Any, msg: str, fx_node: Any = None) -> bool:
+        if self.is_late(orig_expr) and self.domain.truth(orig_expr) is None:
+            return self._assume(orig_expr, True)
         return self.decide(orig_expr)
 
     def _maybe_evaluate_static(self, expr: Any, **options: Any) -> Any:
@@ -301,10 +349,14 @@ class SizeOracle(ShapeEnv):
         self._constrain_range(a, min or 0, max)
 
     def _constrain_range(self, a: Any, min: Any, max: Any) -> None:
-        if not self.decide(a >= min) or (max is not None and not self.decide(a <= max)):
+        if self._first_new is not None and a in self.late[self._first_new :]:
+            self._limit(a, int(min), int(max) if max is not None and max < MOST_LATE else MOST_LATE)
+        elif not self.decide(a >= min) or (max is not None and not self.decide(a <= max)):
             raise RuntimeError(f"a size is outside {min}..{max}")
 
-    def create_unbacked_symint(self, source: Any = None) -> NoReturn:
+    def create_unbacked_symint(self, source: Any = None) -> Any:
+        if self._first_new is not None:
+            return self.number(self.late_size())
         self.settle_presumptions()
         raise DataDependent
 

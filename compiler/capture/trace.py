@@ -189,6 +189,8 @@ class _Call:
         results = self.trace.body.results
         if item is None or isinstance(item, str):
             return {"value": item}
+        if isinstance(item, torch.Tensor) and item.is_complex():
+            raise Refusal(f"{path_name(path)} is complex", "return torch.view_as_real of it")
         if isinstance(item, torch.Tensor):
             results.append(self.memory.value_of(item))
             return {"tensor": len(results) - 1}

@@ -2,7 +2,6 @@
 
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/from_blob.h>
-#include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/view_as_complex.h>
 #include <ATen/ops/view_as_real.h>
 #include <c10/core/InferenceMode.h>
@@ -127,8 +126,6 @@ class Dispatch {
   void AddResults(const c10::IValue& value) {
     if (value.isList()) {
       for (const c10::IValue& part : value.toListRef()) AddResults(part);
-    } else if (value.isScalar()) {
-      AddResults(at::scalar_tensor(value.toScalar(), value.toScalar().type()));
     } else if (!value.isNone() && value.toTensor().defined()) {
       at::Tensor tensor = value.toTensor().resolve_conj().resolve_neg();
       if (tensor.is_complex()) tensor = at::view_as_real(tensor);

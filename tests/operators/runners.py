@@ -2,11 +2,12 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import ingot
 
-from compiler.capture.weights import write_safetensors
+import compiler.capture.weights
 
 from .agreement import tensors_in
 from .interpreter import GraphFile
@@ -32,7 +33,7 @@ def build(captured, folder, cpu=None, flags=()):
     graph, weights, code = folder / "graph.json", folder / "weights", folder / "code"
     graph.write_text(captured.graph_text())
     with weights.open("wb") as file:
-        write_safetensors(captured.tensors, file)
+        compiler.capture.weights.write_safetensors(captured.tensors, file)
     cache = os.environ.get("INGOT_TEST_CACHE") or Path(os.environ["TEST_TMPDIR"]) / "kernels"
     options = ["--graph", graph, "--out-code", code, "--cache", cache, *flags]
     run_tool("INGOT_COMPILE", *options, *(["--cpu-variant", cpu] if cpu else []))
@@ -57,3 +58,10 @@ def compiled(captured, folder, cpu=None, device="cpu"):
     """`run(entry, inputs)`, which gives the flat results."""
     program = load(captured, folder, cpu, device)
     return lambda entry, inputs: [x.cpu() for x in tensors_in(getattr(program, entry)(*inputs))]
+
+
+def command_environment():
+    """For `ingot build`, started in any folder."""
+    paths = {"INGOT_CAPTURE_MAIN": Path(compiler.capture.weights.__file__).with_name("main.py")}
+    paths |= {"INGOT_PYTHON": sys.executable, "INGOT_CACHE_TOOL": os.environ["INGOT_CACHE_TOOL"]}
+    return os.environ | {name: os.path.abspath(path) for name, path in paths.items()}

@@ -39,7 +39,7 @@ def _entry(name, sample, dynamic):
     return Entry(name, arguments), {f"N{n}": (n, n + 20) for n in varied}
 
 
-def _capture(samples, dynamic):
+def _capture(samples, dynamic, fallback=False):
     """One program, in which the i-th sample is the entry `sample_i`."""
     functions = {f"sample_{i}": sample.function for i, sample in enumerate(samples)}
     entries, dims = [], {}
@@ -47,7 +47,7 @@ def _capture(samples, dynamic):
         entry, own = _entry(name, sample, dynamic)
         entries.append(entry)
         dims |= own
-    return capture(functions, entries, dims)
+    return capture(functions, entries, dims, fallback=fallback)
 
 
 def _judge(sample, run, entry):

@@ -35,7 +35,7 @@ def check_unwritten(trace: Trace) -> None:
         follower = _Follower(trace, point)
         try:
             follower.run(trace.body, point)
-        except _TooLarge:
+        except (_TooLarge, NotImplementedError):
             continue
         for value in (*trace.body.results, *trace.final.values()):
             if value in follower.masks:
@@ -79,12 +79,12 @@ class _Follower:
                 self._control(node, point)
             elif marked and node.op in _MIXING:
                 self.refuse(marked[0], node)
-            elif marked or node.op == "empty":
+            elif (marked and node.op != "external") or node.op == "empty":
                 shape = _at(node.results[0].shape, point)
                 mask = self._mask(node, shape, point) if all(shape) else None
                 self._set(node.results[0], mask, self.makers[marked[0]] if marked else node)
-            elif node.results:
-                self.masks.pop(node.results[0], None)
+            else:
+                self._assign(node.results, [None] * len(node.results))
 
     def _control(self, node: Node, point: Point) -> None:
         body = node.regions[0]

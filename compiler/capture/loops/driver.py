@@ -17,6 +17,7 @@ from ..domain import Domain
 from ..errors import Position, Refusal, describe, raised_at, rethrow, throw, user_position
 from ..ir import Condition, Region, Size, Value
 from ..ir_sizes import plain
+from ..late_sizes import LATE_NAME
 from ..python_state import Snapshot, Variable
 from ..symbols import MOST_ENUMERATED, index_symbol
 from ..tensors import next_serial
@@ -66,6 +67,8 @@ class Loop:
         if plan.unrolled or is_short:
             yield from series
             return
+        if self.tracer.sizes.is_late(series.count):
+            throw(Refusal(f"this loop's length is {LATE_NAME}", "use tensor operations"))
         if len(self.tracer.sizes.loops) == MOST_NESTED:
             self.unroll(f"loops nest more than {MOST_NESTED} deep", "merge some of them")
         self.tracer.plans.kept_fixed |= self._is_fixed

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ..ir import Builder, Shape, Size, Type, Value
+from ..ir import Builder, Shape, Size, Type, Unsupported, Value
 from ..ir_sizes import plain, product
 from .dtypes import Number, accepts, rounded, widened
 from .shapes import equal, joint_shape, replaced
@@ -93,6 +93,8 @@ class Array:
         dtype: torch.dtype | None = None,
     ) -> Array:
         """A primitive whose first operand is this array."""
+        if self.dtype.is_complex and op not in ("update", "window"):
+            raise Unsupported("this view of complex numbers", "take it of view_as_real's result")
         operands = [array.value() for array in (self, *others)]
         result = self.builder.emit(op, operands, Type(dtype or self.dtype, shape), sizes, text)
         return Array.of(self.builder, result)
@@ -143,7 +145,7 @@ class Array:
             source, core_shape = self.core, tuple(1 if s == 1 else next(kept) for s in shape)
         else:
             source, core_shape = self.value(), shape
-        if source.node and source.node.op == "reshape":
+        if source.node and source.node.op == "reshape" and source.node.operands[0].dtype == self.dtype:
             source = source.node.operands[0]
         if source.shape != core_shape:
             source = self.builder.emit("reshape", [source], Type(self.dtype, core_shape))

@@ -6,6 +6,7 @@ import torch
 
 from .array import Array, Operand
 from .registry import Call, lowers
+from .result_types import given_or
 from .scalars import scalar_dtype
 
 
@@ -65,8 +66,10 @@ def _iota(call: Call, length: Operand, start: Operand, step: Operand, *_: Any) -
     return _count_by(call, start, None, step)
 
 
-@lowers("linspace")
+@lowers("linspace", given_or(lambda _: torch.get_default_dtype()))
 def _evenly_spaced(call: Call, start: Operand, end: Operand, count: Operand, *_: Any) -> Array:
+    if not call.builder.holds(count >= 0):
+        raise RuntimeError("the number of steps must not be negative")
     exact = call.operand(0).dtype if call.dtype.is_floating_point else torch.float64
     first, last = call.array(start).cast(exact), call.array(end).cast(exact)
     index = Array.iota(call.builder, count)

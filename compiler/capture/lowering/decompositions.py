@@ -89,6 +89,24 @@ def _matrix_norm(
     return result if keepdim else result.squeeze(tuple(dim))
 
 
+@decomposes("affine_grid_generator")
+def _affine_grid(theta: Tensor, size: list[Any], align_corners: bool) -> Tensor:
+    def centres(count: Any) -> Tensor:
+        places = 2 * torch.arange(count, dtype=theta.dtype) + 1 - count
+        return places / (torch.sym_max(count - 1, 1) if align_corners else count)
+
+    axes = torch.meshgrid([centres(count) for count in size[2:]], indexing="ij")
+    points = torch.stack([*reversed(axes), torch.ones_like(axes[0])], -1)
+    return torch.einsum("...j,nij->n...i", points, theta)
+
+
+@decomposes("fake_quantize_per_tensor_affine")
+def _fake_quantize(x: Tensor, scale: float, zero: int, low: int, high: int) -> Tensor:
+    inverse = 1 / torch.full((), scale, dtype=torch.float32)
+    steps = ((x.float() * inverse).round() + zero).clamp(low, high)
+    return ((steps - zero) * scale).to(x.dtype)
+
+
 @decomposes("rrelu")
 def _rrelu(x: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, *_: Any, **__: Any) -> Tensor:
     """The tracer has refused training mode by now."""

@@ -9,6 +9,7 @@ import torch
 from ..ir import Size, Unsupported
 from ..ir_sizes import product
 from .array import Array, Operand
+from .indexing import segment_of
 from .movement import diagonal
 from .registry import Call, lowers
 from .shapes import joint_shape, match
@@ -149,3 +150,15 @@ def _contract(left: Term, right: Term, needed: set[str]) -> Term:
     a, b = matrices(left, rows, inner), matrices(right, inner, columns)
     labels = batch + rows + columns
     return (matmul(a, b) if inner else a * b).reshape([sizes[label] for label in labels]), labels
+
+
+@lowers("_grouped_mm transformers::grouped_mm_fallback", infers_types=True)
+def _by_experts(call: Call, rows: Array, matrices: Array, ends: Array | None, *rest: Any) -> Array:
+    """The rows before `ends[0]` meet the first matrix, and so on."""
+    if ends is None or (rows.rank, matrices.rank) != (2, 3) or any(x is not None for x in rest):
+        raise Unsupported("only rows by a stack of matrices are supported")
+    match(call.builder, rows.shape[1], matrices.shape[1], "the inner sizes of a matrix product")
+    group = segment_of(ends.cast(torch.int64), rows.shape[0])
+    chosen = matrices.transpose().take(0, group).widen()
+    products = (rows.widen().unsqueeze(1) * chosen).reduce("sum", [2]).squeeze([2])
+    return (group < matrices.shape[0]).unsqueeze(1).select(products, 0).cast(rows.dtype)

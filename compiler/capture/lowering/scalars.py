@@ -43,12 +43,12 @@ def as_array(builder: Builder, operand: Operand, dtype: torch.dtype) -> Array:
         return operand.cast(dtype)
     if isinstance(operand, complex):
         raise Unsupported("complex numbers are not supported", "keep the two parts as two tensors")
-    if isinstance(operand, int | float) or _is_integral(operand):
+    if isinstance(operand, int | float) or is_integral(operand):
         return Array.full(builder, operand, dtype)
     return _as_double(builder, operand).cast(dtype)
 
 
-def _is_integral(number: sympy.Basic) -> bool:
+def is_integral(number: sympy.Basic) -> bool:
     if _is_condition(number):
         return True
     return all(
@@ -68,7 +68,7 @@ def _as_double(builder: Builder, number: sympy.Basic) -> Array:
     if number in builder.scalars:
         return Array.of(builder, builder.scalars[number])
     kind = type(number).__name__
-    if kind == "ToFloat" or kind in _UNARY or (kind in _FOLDS and not _is_integral(number)):
+    if kind == "ToFloat" or kind in _UNARY or (kind in _FOLDS and not is_integral(number)):
         parts = [_as_double(builder, part) for part in _in_stable_order(builder, number)]
         if kind in _FOLDS:
             return functools.reduce(lambda a, b: a.apply(_FOLDS[kind], b), parts)

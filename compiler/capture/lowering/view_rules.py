@@ -7,7 +7,7 @@ from typing import Any
 import sympy
 import torch
 
-from ..ir import Size, Unsupported
+from ..ir import Size, Type, Unsupported
 from ..ir_sizes import ceil_div, choose, floor_div, modulo
 from .array import Array
 from .movement import diagonal, inverse, with_diagonal
@@ -64,6 +64,26 @@ def _reinterpret(x: Array, dtype: torch.dtype) -> View:
     if dtype != x.dtype and {dtype, x.dtype} != {torch.int8, torch.uint8}:
         raise Unsupported(f"viewing the bits of {x.dtype} as {dtype}", "convert with .to() instead")
     return View(lambda: x.cast(dtype), lambda new: new.cast(x.dtype))
+
+
+def _retyped(x: Array, dtype: torch.dtype, shape: Sequence[Size]) -> Array:
+    return Array.of(x.builder, x.builder.emit("reshape", [x.value()], Type(dtype, shape)))
+
+
+@_rule("view_as_real")
+def _as_pairs(x: Array) -> View:
+    return View(
+        lambda: _retyped(x, x.dtype.to_real(), (*x.shape, 2)),
+        lambda new: _retyped(new, x.dtype, x.shape),
+    )
+
+
+@_rule("view_as_complex")
+def _as_complex(x: Array) -> View:
+    return View(
+        lambda: _retyped(x, x.dtype.to_complex(), x.shape[:-1]),
+        lambda new: _retyped(new, x.dtype, x.shape),
+    )
 
 
 @_rule("unsqueeze")

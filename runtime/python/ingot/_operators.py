@@ -13,7 +13,6 @@ import torch
 
 _DTYPES = [torch.float32, torch.float64, torch.float16, torch.bfloat16, torch.int64]
 _DTYPES += [torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool]
-_NUMBER_TYPES = {bool: torch.bool, int: torch.int64, float: torch.float64}
 _Sizes = ctypes.POINTER(ctypes.c_int64)
 
 
@@ -98,8 +97,6 @@ def _argument(item: Any, call: _Call, written: list[torch.Tensor]) -> Any:
 def _flat(result: Any) -> list[torch.Tensor]:
     if result is None or isinstance(result, list | tuple):
         return [tensor for part in result or () for tensor in _flat(part)]
-    if type(result) in _NUMBER_TYPES:
-        return [torch.tensor(result, dtype=_NUMBER_TYPES[type(result)], device="cpu")]
     tensor = result.resolve_conj().resolve_neg()
     return [(torch.view_as_real(tensor) if tensor.is_complex() else tensor).contiguous()]
 

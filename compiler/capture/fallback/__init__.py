@@ -1,0 +1,1 @@
+"""Operators that have no lowering: calls of LibTorch, or else one refusal that lists them."""

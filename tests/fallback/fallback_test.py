@@ -1,0 +1,149 @@
+"""Operators that run in LibTorch, between compiled kernels."""
+
+import inspect
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import ingot
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from compiler.capture.capture import capture
+from compiler.capture.errors import USER_FILES, Refusal
+from compiler.capture.source.rewriting import compile_source
+from tests.operators import runners
+from tests.operators.agreement import assert_agree, tensors_in
+
+SOURCE = Path(__file__).with_name("models.py")
+DIMS = {"B": (1, 64)}
+
+
+def load_models():
+    USER_FILES[str(SOURCE)] = SOURCE.name
+    scope = {"__name__": "fallback_models"}
+    exec(compile_source(SOURCE.read_text(), str(SOURCE)), scope)
+    is_model = lambda item: inspect.isfunction(item) and item.__globals__ is scope  # noqa: E731
+    return {name: item for name, item in scope.items() if is_model(item)}
+
+
+MODELS = load_models()
+
+
+def inputs():
+    """Larger after smaller, and with masks that choose none, one and all."""
+    torch.manual_seed(0)
+    one = torch.zeros(2, 6)
+    one[1, 0] = 2
+    random = [(torch.randn(rows, 6) * 2).round() for rows in (1, 5, 40, 3)]
+    return [*random, torch.zeros(4, 6), one, torch.full((3, 6), 2.0)]
+
+
+def captured_with_fallback(functions):
+    return capture(functions, [f"{name}(x: f32[B, 6])" for name in functions], DIMS, fallback=True)
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    captured = captured_with_fallback(MODELS)
+    return runners.build(captured, tmp_path_factory.mktemp("program"), runners.best_cpu())
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_from_python(program, name):
+    entry = getattr(ingot.load(program), name)
+    for x in inputs():
+        assert_agree(entry(x), MODELS[name], [x])
+
+
+def run_command(program, name, x, folder):
+    save_file({"x": x}, folder / "in")
+    files = "--inputs", folder / "in", "--outputs", folder / "out"
+    runners.run_tool("INGOT", "run", program, "--entry", name, *files)
+    outputs = load_file(folder / "out")
+    return [outputs[f"output_{i}"] for i in range(len(outputs))]
+
+
+@pytest.mark.parametrize("name", ["unique", "rows_by_mask", "spectrum", "size_as_argument"])
+def test_from_the_command(program, name, tmp_path):
+    x = inputs()[1]
+    assert_agree(run_command(program, name, x, tmp_path), MODELS[name], [x])
+
+
+def test_the_command_names_a_missing_operator(program, tmp_path):
+    with pytest.raises(AssertionError, match="fallback_test::scaled: LibTorch has no such"):
+        run_command(program, "custom_without_description", inputs()[0], tmp_path)
+
+
+def test_an_operators_error_leaves_the_program_usable(tmp_path):
+    captured = captured_with_fallback({"forward": lambda x: torch.linalg.cholesky(x.T @ x)})
+    program = runners.load(captured, tmp_path)
+    with pytest.raises(ingot.CheckError, match="not positive-definite"):
+        program(torch.zeros(6, 6))
+    torch.testing.assert_close(program(torch.eye(6) * 2), torch.eye(6) * 2)
+
+
+def test_a_size_that_operators_assume_is_checked(tmp_path):
+    captured = captured_with_fallback({"forward": lambda x: x[x > 0] + x[x < 0]})
+    program = runners.load(captured, tmp_path)
+    assert program(torch.tensor([[3.0, 4, -1, -2, 0, 0]])).tolist() == [2, 2]
+    with pytest.raises(ingot.CheckError, match="add needs .* depends on tensor values"):
+        program(torch.tensor([[3.0, 4, 5, -1, -2, 0]]))
+
+
+def test_random_numbers_are_eagers(tmp_path):
+    def noisy(x):
+        return x + torch.randn_like(x), torch.empty(3).uniform_(), torch.multinomial(x.exp(), 2)
+
+    program, x = runners.load(captured_with_fallback({"noisy": noisy}), tmp_path), inputs()[1]
+    torch.manual_seed(1)
+    ours = program.noisy(x)
+    torch.manual_seed(1)
+    torch.testing.assert_close(tensors_in(ours), list(noisy(x)))
+
+
+def test_python_cannot_branch_on_such_a_size():
+    with pytest.raises(Refusal, match="Python branches on a size that depends on tensor values"):
+        captured_with_fallback({"forward": lambda x: x if x[x > 0].numel() > 2 else -x})
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_each_is_refused_without_the_fallback(name):
+    with pytest.raises(Refusal) as raised:
+        capture(MODELS[name], ["forward(x: f32[B, 6])"], DIMS)
+    message = raised.value.message("//a:b")
+    assert message.startswith("//a:b: models.py:") and 'add `fallback = "libtorch"`' in message
+
+
+MANY = """\
+import torch
+def model(x):
+    y = torch.linalg.det(x) + torch.special.airy_ai(x)
+    places = torch.nonzero(y)
+    return torch.unique(places), torch.linalg.det(y)
+def build():
+    return model
+"""
+
+
+def test_one_failure_lists_them_all_and_so_does_the_report(tmp_path):
+    (tmp_path / "many.py").write_text(MANY)
+    command = [os.path.abspath(os.environ["INGOT"]), "build", "--src", "many.py"]
+    command += ["--model", "many:build", "--entry", "forward(x: f32[3, 3])", "-o", "many.ingot"]
+    command += ["--cache", "none", "--cpu-variant", "baseline", "--report", "report.json"]
+    options = {"cwd": tmp_path, "env": runners.command_environment(), "text": True}
+    refused = subprocess.run(command, capture_output=True, **options)
+    assert refused.returncode == 1
+    headline, *lines = refused.stderr.splitlines()
+    assert "4 operators cannot be compiled; add --fallback libtorch" in headline
+    assert [line.split(": ")[:2] for line in lines] == [
+        ["  aten.linalg_det", "many.py:3, many.py:5"],
+        ["  aten.special_airy_ai", "many.py:3"],
+        ["  aten.nonzero", "many.py:4"],
+        ["  aten._unique2", "many.py:5"],
+    ]
+    subprocess.run([*command, "--fallback", "libtorch"], check=True, **options)
+    names = json.loads((tmp_path / "report.json").read_text())["fallback_ops"]
+    assert names == [f"aten::{n}" for n in ("_linalg_det", "_unique2", "nonzero", "special_airy_ai")]
