@@ -93,7 +93,33 @@ Scalar Evaluator::ComputeElementwise(const Node& node, const Index& index) {
                       Elementwise(node.op, from, to, operands));
 }
 
+Scalar Evaluator::ComputeTermByTerm(const Node& node, Index index, int terms) {
+  const ir::Shape& shape = graph_.TypeOf(node.operands[0]).shape;
+  Scope* scope = tree_.root();
+  std::vector<std::string> values;
+  for (int term = 0; term < terms; ++term) {
+    int64_t rest = term;
+    for (size_t i = node.sizes.size(); i-- > 0;) {
+      const int64_t extent = shape[node.Literal(i)].constant();
+      index[node.Literal(i)] = rest % extent;
+      rest /= extent;
+    }
+    Scalar value = Evaluate(node.operands[0], index);
+    scope = LoopTree::Deeper(scope, value.scope);
+    values.push_back(std::move(value.text));
+  }
+  Note(node);
+  const std::string accumulator = tree_.NewName('a');
+  tree_.Add(scope, Cat(AccumulatorOf(node), " ", accumulator, ";"));
+  for (const std::string& value : values)
+    tree_.Add(scope, Cat(accumulator, ".Add(", value, ");"));
+  return tree_.Define(scope, ScalarType(graph_.TypeOf(node.result()).dtype),
+                      accumulator + ".Result()");
+}
+
 Scalar Evaluator::ComputeReduction(const Node& node, Index index) {
+  if (const int terms = schedule::UnrolledTerms(graph_.function, node))
+    return ComputeTermByTerm(node, index, terms);
   Scope* parent = tree_.root();
   for (const Size& size : index) {
     parent = LoopTree::Deeper(parent, tree_.Spell(size).scope);

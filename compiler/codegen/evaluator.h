@@ -44,6 +44,7 @@ class Evaluator {
   Scalar Compute(ir::Value value, const Index& index);
   Scalar ComputePad(const ir::Node& node, Index index);
   Scalar ComputeElementwise(const ir::Node& node, const Index& index);
+  Scalar ComputeTermByTerm(const ir::Node& node, Index index, int terms);
   Scalar ComputeReduction(const ir::Node& node, Index index);
   void Note(const ir::Node& node);
 

@@ -77,7 +77,9 @@ bool PrefersColumns(const Graph& graph, const Node& reduction) {
   constexpr int64_t kShort = 7;
   const Shape& source = graph.TypeOf(reduction.operands[0]).shape;
   const Shape& result = graph.TypeOf(reduction.result()).shape;
-  if (reduction.sizes.empty() || ir::Product(result) == 1) return false;
+  if (reduction.sizes.empty() || ir::Product(result) == 1 ||
+      schedule::UnrolledTerms(graph.function, reduction) > 0)
+    return false;
   const int last = reduction.Literal(reduction.sizes.size() - 1);
   return schedule::InnerAxis(result) > last ||
          (reduction.sizes.size() > 1 &&

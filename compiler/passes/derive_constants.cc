@@ -83,10 +83,11 @@ class Deriver {
   void Visit(ir::Region& region) {
     for (Node& node : region.nodes) {
       if (TryConstant(node)) continue;
-      for (const Value operand : node.operands) Need(operand);
+      for (const Value operand : node.operands)
+        Need(operand, node.op == Op::kBroadcast);
       for (ir::Region& inner : node.regions) Visit(inner);
     }
-    for (const Value result : region.results) Need(result);
+    for (const Value result : region.results) Need(result, false);
   }
 
   bool TryConstant(Node& node) {
@@ -123,8 +124,7 @@ class Deriver {
   }
 
   // Views stay in the call, except a transposition that is read many times.
-  void Need(Value value) {
-    bool repeated = false;
+  void Need(Value value, bool repeated) {
     for (auto found = constants_.find(value); found != constants_.end();
          found = constants_.find(value)) {
       const Node& node = *found->second.node;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <deque>
-#include <map>
 #include <numeric>
 #include <set>
+#include <unordered_map>
 #include <utility>
 
 #include "compiler/ir/type_rules.h"
@@ -31,7 +31,18 @@ struct Expression {
   std::string text;
 
   Type type() const { return {dtype, shape}; }
-  friend auto operator<=>(const Expression&, const Expression&) = default;
+  friend bool operator==(const Expression&, const Expression&) = default;
+};
+
+struct ExpressionHash {
+  size_t operator()(const Expression& e) const {
+    size_t hash = std::hash<std::string>()(e.text) + static_cast<size_t>(e.op);
+    const auto mix = [&](int64_t number) { hash = hash * 1000003 + number; };
+    for (const Value operand : e.operands) mix(operand);
+    for (const Size& size : e.sizes) mix(size.constant());
+    for (const Size& size : e.shape) mix(size.constant());
+    return hash;
+  }
 };
 
 class Simplifier {
@@ -286,7 +297,7 @@ class Simplifier {
   std::vector<Node>* nodes_ = nullptr;
   std::deque<Expression> expressions_;
   std::vector<const Expression*> definitions_;
-  std::map<Expression, Value> known_;
+  std::unordered_map<Expression, Value, ExpressionHash> known_;
   std::vector<Value> visible_;  // The values of known_, oldest first.
   std::set<Value> checked_;     // By a `check` that always runs.
   int depth_ = 0;

@@ -82,10 +82,12 @@ class Sinker {
     const Permuted operand = permuted_[*first];
     if (node.op == Op::kReshape) return SinkSqueeze(node, operand, builder);
     const bool has_axis = node.op == Op::kSlice || node.op == Op::kConcat ||
-                          node.op == Op::kWindow ||
+                          node.op == Op::kWindow || node.op == Op::kGather ||
                           node.kind() == OpKind::kReduction;
     if (!has_axis && node.kind() != OpKind::kElementwise) return std::nullopt;
-    if (!std::ranges::all_of(
+    // A `concat` copies anyway, so it may as well transpose an odd part.
+    if (node.op != Op::kConcat &&
+        !std::ranges::all_of(
             node.operands, [&](Value v) { return Suits(v, operand.order); })) {
       return std::nullopt;
     }
@@ -154,8 +156,10 @@ class Sinker {
   }
 
   Value Unpermute(Value value, const Order& order, Builder& builder) {
-    if (permuted_.contains(value)) return permuted_[value].source;
-    const std::optional<Value> small = repeated_[value];
+    if (permuted_.contains(value) && Suits(value, order))
+      return permuted_[value].source;
+    const std::optional<Value> small =
+        repeated_.contains(value) ? repeated_[value] : std::nullopt;
     if (!small) return builder.Permute(value, Inverse(order));
     return builder.Broadcast(builder.Permute(*small, Inverse(order)),
                              Unpermuted(ShapeOf(value), order));

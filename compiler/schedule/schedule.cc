@@ -33,6 +33,8 @@ struct Read {
   // Only reshapes lie between the value and contiguous memory, so the kernel
   // may take the value's shape as its own.
   bool sets_shape = false;
+  // How often the kernel's text computes it, for the terms of a reduction.
+  int copies = 1;
 };
 
 struct Reads {
@@ -46,6 +48,7 @@ struct Reads {
       same->depth = std::max(same->depth, read.depth);
       same->aligned = std::min(same->aligned, read.aligned);
       same->repeated |= read.repeated;
+      same->copies = std::max(same->copies, read.copies);
       same->sets_shape &= read.sets_shape;
     } else if (list.size() < kMaxReads) {
       list.push_back(read);
@@ -178,7 +181,11 @@ class Scheduler {
     if (node.kind() == OpKind::kMovement || node.op == Op::kPad) return false;
     if (reads.shared || reads.list.empty()) return true;
     Kernel& kernel = kernels_[reads.list[0].kernel];
-    if (++kernel.nodes > kMaxKernelNodes) return true;
+    const int terms = UnrolledTerms(function_, node);
+    kernel.nodes += std::ranges::max(reads.list, {}, &Read::copies).copies *
+                    std::max(terms, 1);
+    if (kernel.nodes > kMaxKernelNodes || (terms > 0 && reads.list.size() > 1))
+      return true;
     const Shape& shape = ShapeOf(node.result());
     return !std::ranges::all_of(reads.list, [&](const Read& read) {
       // Such a value is computed ahead of the inner loop, once for each row.
@@ -186,7 +193,7 @@ class Scheduler {
           options_.fuse_rows && read.aligned >= kernel.inner_axis &&
           std::all_of(shape.begin() + read.aligned, shape.end(),
                       [](const ir::Size& size) { return size == 1; });
-      if (node.kind() != OpKind::kReduction) {
+      if (node.kind() != OpKind::kReduction || terms > 0) {
         return !read.repeated || once_per_row;
       }
       return once_per_row && IsOverTrailingAxes(node);
@@ -227,6 +234,8 @@ class Scheduler {
     }
     read.aligned = std::min(read.aligned, kept);
     if (node.kind() == OpKind::kReduction) {
+      const int terms = UnrolledTerms(function_, node);
+      read.copies *= std::max(terms, 1);
       read.repeated = false;
     } else if (node.op == Op::kBroadcast || node.op == Op::kWindow ||
                node.op == Op::kGather) {
@@ -247,6 +256,25 @@ class Scheduler {
 
 Schedule MakeSchedule(const ir::Function& function, Options options) {
   return Scheduler(function, options).Run();
+}
+
+int UnrolledTerms(const ir::Function& function, const ir::Node& node) {
+  constexpr int64_t kMostTerms = 49;
+  constexpr int64_t kShortAxis = 7;
+  if (node.kind() != OpKind::kReduction || node.op >= Op::kArgmax ||
+      node.sizes.empty())
+    return 0;
+  const Shape& source = function.types[node.operands[0]].shape;
+  ir::Size terms = 1;
+  for (const ir::Size& axis : node.sizes)
+    terms = terms * source[axis.constant()];
+  const int last = node.Literal(node.sizes.size() - 1);
+  const bool is_window =
+      InnerAxis(function.types[node.result()].shape) > last ||
+      (node.sizes.size() > 1 && ir::ProvablyAtMost(source[last], kShortAxis));
+  return is_window && terms.is_constant() && terms.constant() <= kMostTerms
+             ? static_cast<int>(terms.constant())
+             : 0;
 }
 
 int InnerAxis(const ir::Shape& shape) {

@@ -30,6 +30,10 @@ struct Options {
 
 Schedule MakeSchedule(const ir::Function& function, Options options);
 
+// How many terms a reduction has if it is written out term by term, else 0.
+// That suits a small window: the loop over its results then vectorises.
+int UnrolledTerms(const ir::Function& function, const ir::Node& node);
+
 // The last axis whose size is not the literal 1, else 0.
 int InnerAxis(const ir::Shape& shape);
 

@@ -106,9 +106,21 @@ def _normalize_groups(
         raise RuntimeError("group norm needs at least 2 dimensions")
     members = floor_div(x.shape[1], groups)
     match(x.builder, members * groups, x.shape[1], "the channels and a multiple of the groups")
-    grouped = x.widen().reshape((x.shape[0], groups, members * product(x.shape[2:])))
-    result, mean, scale = _standardize(grouped, [2], epsilon)
-    result = _affine(result.reshape(x.shape), *_per_channel(x, weight, bias))
+    wide, positions = x.widen(), range(2, x.rank)
+
+    # Reducing each channel first leaves `x` in whatever layout it has.
+    def group_mean(y: Array) -> Array:
+        sums = y.reduce("sum", positions).reshape((x.shape[0], groups, members))
+        return sums.reduce("sum", [2]) / (members * product(x.shape[2:]))
+
+    def by_channel(y: Array) -> Array:
+        repeated = y.broadcast((x.shape[0], groups, members))
+        return repeated.reshape((*x.shape[:2], *(1 for _ in positions)))
+
+    mean = group_mean(wide)
+    centred = wide - by_channel(mean)
+    scale = 1 / (group_mean(centred * centred) + epsilon).apply("sqrt")
+    result = _affine(centred * by_channel(scale), *_per_channel(x, weight, bias))
     return [result.cast(x.dtype), mean.squeeze([2]), scale.squeeze([2])]
 
 
