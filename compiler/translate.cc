@@ -76,6 +76,7 @@ format::Description Describe(const graph::Graph& graph) {
 std::vector<lower::KernelSource> PlanCalls(const graph::Graph& graph,
                                            const ir::Module& module,
                                            lower::Device device,
+                                           const Watcher& watcher,
                                            format::Description& description) {
   lower::KernelTable kernels;
   for (size_t i = 0; i < graph.entries.size(); ++i) {
@@ -83,9 +84,11 @@ std::vector<lower::KernelSource> PlanCalls(const graph::Graph& graph,
       const graph::Variant& variant = graph.entries[i].variants[j];
       const ir::Function& function = module.functions[variant.function];
       format::Variant& described = description.entries[i].variants[j];
+      lower::Procedure procedure = lower::Lower(function, device, kernels);
       (device == lower::Device::kCpu ? described.cpu : described.cuda) =
-          plan::MakeCallPlan(variant, function,
-                             lower::Lower(function, device, kernels));
+          plan::MakeCallPlan(variant, function, procedure);
+      if (watcher.lowered)
+        watcher.lowered(device, variant, function, procedure);
     }
   }
   if (!module.derived.empty()) {
@@ -99,23 +102,24 @@ std::vector<lower::KernelSource> PlanCalls(const graph::Graph& graph,
 
 }  // namespace
 
-Translation Translate(graph::Graph graph, bool with_cuda) {
+Translation Translate(graph::Graph graph, bool with_cuda,
+                      const Watcher& watcher) {
   std::string graph_hash = graph::GraphHash(graph);
   std::string guard_hash = graph::GuardHash(graph);
-  passes::RunCommonPasses(graph.module);
+  passes::RunCommonPasses(graph.module, watcher.common_pass);
   Translation translation{.description = Describe(graph)};
   format::Description& description = translation.description;
   description.graph_hash = std::move(graph_hash);
   description.guard_hash = std::move(guard_hash);
   if (with_cuda) {
     ir::Module module = graph.module;
-    passes::RunCudaPasses(module);
+    passes::RunCudaPasses(module, watcher.cuda_pass);
     translation.cuda_kernels =
-        PlanCalls(graph, module, lower::Device::kCuda, description);
+        PlanCalls(graph, module, lower::Device::kCuda, watcher, description);
   }
-  passes::RunCpuPasses(graph.module);
+  passes::RunCpuPasses(graph.module, watcher.cpu_pass);
   translation.cpu_kernels =
-      PlanCalls(graph, graph.module, lower::Device::kCpu, description);
+      PlanCalls(graph, graph.module, lower::Device::kCpu, watcher, description);
   translation.cpu_module = std::move(graph.module);
   return translation;
 }

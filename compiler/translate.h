@@ -3,10 +3,13 @@
 #ifndef COMPILER_TRANSLATE_H_
 #define COMPILER_TRANSLATE_H_
 
+#include <functional>
 #include <vector>
 
 #include "compiler/graph/graph.h"
+#include "compiler/lower/lower.h"
 #include "compiler/lower/steps.h"
+#include "compiler/passes/pipeline.h"
 #include "runtime/format/description.h"
 
 namespace ingot {
@@ -18,7 +21,19 @@ struct Translation {
   ir::Module cpu_module;  // After the passes.
 };
 
-Translation Translate(graph::Graph graph, bool with_cuda);
+// Sees what a translation does not keep. Any member may be empty.
+struct Watcher {
+  passes::Observer common_pass;
+  passes::Observer cpu_pass;
+  passes::Observer cuda_pass;
+  // For each device, every variant of every entry in order.
+  std::function<void(lower::Device, const graph::Variant&, const ir::Function&,
+                     const lower::Procedure&)>
+      lowered;
+};
+
+Translation Translate(graph::Graph graph, bool with_cuda,
+                      const Watcher& watcher = {});
 
 }  // namespace ingot
 

@@ -10,6 +10,7 @@ import torch
 
 from .graphs import live_values, remove_dead_nodes, walk
 from .ir import Function, Module, Node, module_text, size_text
+from .module_table import ModuleTable, flat_places
 from .origins import Origin
 from .outlining import outline
 from .trace import Trace
@@ -69,15 +70,19 @@ def assemble(traces: list[Trace], inventory: Inventory) -> Captured:
     for stored in inventory.registered:
         table.number(stored)
     functions = [_function(trace, table) for trace in traces]
+    flat_nodes = [list(walk(function.body)) for function in functions]
+    modules = ModuleTable(inventory.root)
     shared = outline(functions)
     weights, states = ([stored.type for stored in group] for group in (table.weights, table.states))
     module = Module(weights, states, shared + functions)
     entries: dict[str, list[dict[str, Any]]] = {}
     for number, trace in enumerate(traces, len(shared)):
-        entries.setdefault(trace.case.name, []).append(_variant(trace, number))
+        calls = {"module_calls": modules.calls(flat_nodes[number - len(shared)])}
+        entries.setdefault(trace.case.name, []).append(_variant(trace, number) | calls)
     text = module_text(module)
     graph = {
         "ir": text,
+        "modules": modules.rows,
         "weights": [table.described(stored) for stored in table.weights],
         "states": [table.described(stored) for stored in table.states],
         "entries": [{"name": name, "variants": variants} for name, variants in entries.items()],
@@ -85,9 +90,8 @@ def assemble(traces: list[Trace], inventory: Inventory) -> Captured:
     tensors = {f"weight.{i}": stored.tensor.detach() for i, stored in enumerate(table.weights)}
     tensors |= {f"state.{i}": stored.tensor.detach() for i, stored in enumerate(table.states)}
     read = {stored for trace in traces for stored in trace.leaves}
-    return Captured(
-        graph, tensors, _source_map(module, text), [s for s in inventory.stored if s in read]
-    )
+    source_map = _source_map(module, text) | flat_places(flat_nodes)
+    return Captured(graph, tensors, source_map, [s for s in inventory.stored if s in read])
 
 
 def _source_map(module: Module, text: str) -> dict[str, Any]:

@@ -93,6 +93,7 @@ def _covers(whole: torch.Tensor, part: torch.Tensor) -> bool:
 
 class Inventory:
     def __init__(self, module: torch.nn.Module | None) -> None:
+        self.root = module if module is not None else torch.nn.Module()
         self.stored: list[Stored] = []
         # Pairs that an entry makes one tensor, as by `self.previous = self.current`.
         self.joined: list[tuple[Stored, Stored]] = []

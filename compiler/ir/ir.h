@@ -50,6 +50,8 @@ struct Node {
   std::string text;
   std::vector<Value> results;
   std::vector<Region> regions;
+  // The captured node that it came from, or 0. See passes/origins.h.
+  int32_t origin = 0;
 
   OpKind kind() const { return Info(op).kind; }
   Value result() const { return results.front(); }
@@ -112,6 +114,7 @@ class Builder {
               const Size& step = 1);
   // Makes the node that defined the last value define `value` instead.
   void RenameLast(Value value) { nodes_.back().results = {value}; }
+  void SetLastOrigin(int32_t origin) { nodes_.back().origin = origin; }
 
  private:
   Function& function_;

@@ -83,6 +83,7 @@ class Lowerer {
   void LowerNodes(const Region& region) {
     for (int i = 0; i < std::ssize(region.nodes); ++i) {
       const Node& node = region.nodes[i];
+      writer_.SetSubject(node.results.empty() ? kNoSubject : node.result());
       if (node.op == Op::kLoop || node.op == Op::kWhile) {
         LowerLoop(node, {&region, i});
       } else if (node.op == Op::kIf) {
@@ -99,6 +100,7 @@ class Lowerer {
         writer_.Place(node.result(), Compute(node, {&region, i}));
       }
     }
+    writer_.SetSubject(kNoSubject);
   }
 
   // Returns the buffer that then holds the node's result.

@@ -76,8 +76,11 @@ struct Branch {
   Steps otherwise;
 };
 
+inline constexpr ir::Value kNoSubject = -1;
+
 struct Step {
   std::variant<Launch, Copy, Check, External, Loop, While, Branch> action;
+  ir::Value subject = kNoSubject;  // The value that it helps to compute.
 };
 
 struct Procedure {

@@ -75,6 +75,11 @@ void Writer::Launch(const codegen::KernelBody& body) {
                         std::move(arguments)}});
 }
 
+void Writer::Append(Step step) {
+  step.subject = subject_;
+  steps_->push_back(std::move(step));
+}
+
 lower::Launch* Writer::LastLaunchOf(int kernel) {
   constexpr int kMostSteps = 8;
   for (Step& step :
@@ -89,7 +94,9 @@ Steps Writer::Block(const std::function<void()>& fill) {
   Steps steps;
   Steps* const outer_steps = std::exchange(steps_, &steps);
   const size_t outer_count = placed_.size();
+  const Value outer_subject = subject_;
   fill();
+  subject_ = outer_subject;
   ForgetPlaces(outer_count);
   steps_ = outer_steps;
   return steps;
@@ -141,7 +148,10 @@ int Writer::Materialize(Value value) {
 
 int Writer::WriteToNewBuffer(Value value) {
   const int buffer = NewBuffer(graph_.TypeOf(value));
+  const Value outer_subject = subject_;
+  if (BufferOf(value) == kNoBuffer) subject_ = value;
   Write(value, buffer);
+  subject_ = outer_subject;
   return buffer;
 }
 

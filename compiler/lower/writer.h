@@ -30,7 +30,9 @@ class Writer {
   // Records that `buffer` holds `value`, until the current block ends.
   void Place(ir::Value value, int buffer);
 
-  void Append(Step step) { steps_->push_back(std::move(step)); }
+  // For the steps that follow.
+  void SetSubject(ir::Value value) { subject_ = value; }
+  void Append(Step step);
   void Launch(const codegen::KernelBody& body);
   // Among the last few steps of the current block. May be null.
   lower::Launch* LastLaunchOf(int kernel);
@@ -72,6 +74,7 @@ class Writer {
   KernelTable& kernels_;
   Procedure procedure_;
   Steps* steps_ = &procedure_.steps;
+  ir::Value subject_ = kNoSubject;
   std::optional<FusedLoop> fused_loop_;
   // Each placed value and its buffer before that, oldest first.
   std::vector<std::pair<ir::Value, int>> placed_;

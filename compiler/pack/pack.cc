@@ -25,7 +25,22 @@ format::Section DescribeWeights(const WeightSource& weights) {
   return section;
 }
 
-void WriteProgram(const PackedProgram& program, OutputFile& file) {
+format::Section DescribeGraph(std::string_view graph) {
+  format::Checksummer checksummer;
+  checksummer.Add(graph);
+  return {.tag = std::string(kGraphTag),
+          .required = false,
+          .size = graph.size(),
+          .checksum = checksummer.Finish(),
+          .data = graph.data()};
+}
+
+void WriteProgram(PackedProgram program, std::string_view graph,
+                  OutputFile& file) {
+  if (!graph.empty()) {
+    program.sections.insert(program.sections.end() - 1, DescribeGraph(graph));
+    program.header = EncodeHeader(program.sections);
+  }
   file.Append(program.header);
   for (const format::Section& section : program.sections) {
     file.PadTo(section.offset);
@@ -59,7 +74,8 @@ void Pack(const PackRequest& request) {
 
   std::deque<OutputFile> files;
   if (!request.program_path.empty()) {
-    WriteProgram(program, files.emplace_back(request.program_path));
+    WriteProgram(program, request.graph,
+                 files.emplace_back(request.program_path));
   }
   if (!request.object_path.empty()) {
     WriteObject(program, request.symbol,

@@ -4,12 +4,18 @@
 #define COMPILER_PACK_PACK_H_
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace ingot::pack {
 
+// The section that tools read, and the runtime does not.
+inline constexpr std::string_view kGraphTag = "GRPH";
+
 struct PackRequest {
   std::string code;  // What SerializeCode returned.
+  // The graph file, for the .ingot file alone. It may be empty.
+  std::string graph;
   // Safetensors, with the keys weight.N and state.N.
   std::string captured_weights_path;
   // If there are any, they supply every parameter and buffer, by name.

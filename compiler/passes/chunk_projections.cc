@@ -141,8 +141,9 @@ class Chunker {
     }
     ir::Type type = builder.TypeOf(value);
     type.shape[axis] = count;
-    return parts_[{value, start}] =
-               builder.Add(node.op, operands, type, node.sizes);
+    const Value part = builder.Add(node.op, operands, type, node.sizes);
+    builder.SetLastOrigin(node.origin);
+    return parts_[{value, start}] = part;
   }
 
   void Cut(const Size& steps) {

@@ -52,6 +52,7 @@ class Copier {
     for (const Node& node : region.nodes) {
       Node copy{
           .op = node.op, .operands = Copies(node.operands), .text = node.text};
+      copy.origin = first_origin_ + node.origin;
       for (const ir::Size& size : node.sizes) copy.sizes.push_back(bind_(size));
       if (node.op == ir::Op::kCall) {
         const std::vector<Value> results = Inline(copy, nodes);
@@ -72,6 +73,7 @@ class Copier {
   std::vector<Value> Inline(const Node& call, std::vector<Node>& nodes) {
     const Function& callee = module_.functions[call.Literal(0)];
     Copier copier(module_, callee, target_);
+    copier.first_origin_ = call.origin;
     for (size_t i = 0; i < callee.symbols.size(); ++i) {
       copier.bind_.Bind(callee.symbols[i], call.sizes[i + 1]);
     }
@@ -87,6 +89,7 @@ class Copier {
   Function& target_;
   std::vector<Value> copies_;
   ir::Substitution bind_;
+  int32_t first_origin_ = 0;
 };
 
 }  // namespace

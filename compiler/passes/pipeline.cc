@@ -13,6 +13,7 @@
 #include "compiler/passes/hoist_invariants.h"
 #include "compiler/passes/inline_calls.h"
 #include "compiler/passes/merge_products.h"
+#include "compiler/passes/origins.h"
 #include "compiler/passes/remove_dead_nodes.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/sink_permutes.h"
@@ -34,54 +35,62 @@ constexpr Pass kHoistInvariants{"hoist_invariants", HoistInvariants};
 
 constexpr Pass kDeriveConstants{"derive_constants", DeriveConstants};
 
-void Run(ir::Module& module, std::initializer_list<Pass> passes) {
+void Run(ir::Module& module, std::initializer_list<Pass> passes,
+         const Observer& observer) {
   for (const Pass& pass : passes) {
-    pass.run(module);
+    RunKeepingOrigins(pass.run, module);
     if (const auto violation = ir::FindViolation(module)) {
       throw InternalError(Cat("after ", pass.name, ": ", *violation));
     }
+    if (observer) observer(pass.name, module);
   }
 }
 
 }  // namespace
 
-void RunCommonPasses(ir::Module& module) {
+void RunCommonPasses(ir::Module& module, const Observer& observer) {
   // Simplifying first brings each weight next to its product.
-  Run(module, {{"inline_calls", InlineCalls},
-               {"expand_pointwise_convolutions", ExpandPointwiseConvolutions},
-               kSimplify,
-               {"sink_permutes", SinkPermutes},
-               kHoistInvariants,
-               kSimplify,
-               kRemoveDeadNodes,
-               {"skip_overwritten_fills", SkipOverwrittenFills},
-               {"merge_products", MergeProducts},
-               {"choose_weight_layouts", ChooseWeightLayouts}});
+  Run(module,
+      {{"inline_calls", InlineCalls},
+       {"expand_pointwise_convolutions", ExpandPointwiseConvolutions},
+       kSimplify,
+       {"sink_permutes", SinkPermutes},
+       kHoistInvariants,
+       kSimplify,
+       kRemoveDeadNodes,
+       {"skip_overwritten_fills", SkipOverwrittenFills},
+       {"merge_products", MergeProducts},
+       {"choose_weight_layouts", ChooseWeightLayouts}},
+      observer);
 }
 
-void RunCpuPasses(ir::Module& module) {
+void RunCpuPasses(ir::Module& module, const Observer& observer) {
   // Hoisting follows use_panels, so that a loop packs its matrices once.
-  Run(module, {{"chunk_projections", ChunkProjections},
-               {"expand_unusual_products", ExpandUnusualProducts},
-               {"use_panels", UsePanels},
-               {"pack_filters", PackFilters},
-               {"use_pads", UsePads},
-               kHoistInvariants,
-               kSimplify,
-               kRemoveDeadNodes,
-               kDeriveConstants,
-               kRemoveDeadNodes});
+  Run(module,
+      {{"chunk_projections", ChunkProjections},
+       {"expand_unusual_products", ExpandUnusualProducts},
+       {"use_panels", UsePanels},
+       {"pack_filters", PackFilters},
+       {"use_pads", UsePads},
+       kHoistInvariants,
+       kSimplify,
+       kRemoveDeadNodes,
+       kDeriveConstants,
+       kRemoveDeadNodes},
+      observer);
 }
 
-void RunCudaPasses(ir::Module& module) {
-  Run(module, {{"expand_convolutions", ExpandConvolutions},
-               kHoistInvariants,
-               {"expand_products", ExpandProducts},
-               kSimplify,
-               {"use_pads", UsePads},
-               kRemoveDeadNodes,
-               kDeriveConstants,
-               kRemoveDeadNodes});
+void RunCudaPasses(ir::Module& module, const Observer& observer) {
+  Run(module,
+      {{"expand_convolutions", ExpandConvolutions},
+       kHoistInvariants,
+       {"expand_products", ExpandProducts},
+       kSimplify,
+       {"use_pads", UsePads},
+       kRemoveDeadNodes,
+       kDeriveConstants,
+       kRemoveDeadNodes},
+      observer);
 }
 
 }  // namespace ingot::passes

@@ -3,14 +3,20 @@
 #ifndef COMPILER_PASSES_PIPELINE_H_
 #define COMPILER_PASSES_PIPELINE_H_
 
+#include <functional>
+#include <string_view>
+
 #include "compiler/ir/ir.h"
 
 namespace ingot::passes {
 
+// Is called after each pass, with its name.
+using Observer = std::function<void(std::string_view, const ir::Module&)>;
+
 // What both devices share, the weights' layouts above all. Runs first.
-void RunCommonPasses(ir::Module& module);
-void RunCpuPasses(ir::Module& module);
-void RunCudaPasses(ir::Module& module);
+void RunCommonPasses(ir::Module& module, const Observer& observer = {});
+void RunCpuPasses(ir::Module& module, const Observer& observer = {});
+void RunCudaPasses(ir::Module& module, const Observer& observer = {});
 
 }  // namespace ingot::passes
 

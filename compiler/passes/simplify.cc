@@ -78,6 +78,7 @@ class Simplifier {
   void Append(Region& region) {
     for (Node& node : region.nodes) {
       Replace(node.operands);
+      origin_ = node.origin;
       if (node.kind() < OpKind::kEffect) {
         const Type type = function_.types[node.result()];
         replacements_[node.result()] =
@@ -117,6 +118,7 @@ class Simplifier {
     }
     const Value value = ir::Builder(function_, *nodes_)
                             .Add(e.op, e.operands, e.type(), e.sizes, e.text);
+    nodes_->back().origin = origin_;
     known_.emplace(e, value);
     definitions_.resize(value + 1);
     definitions_[value] = &expressions_.emplace_back(std::move(e));
@@ -301,6 +303,7 @@ class Simplifier {
   std::vector<Value> visible_;  // The values of known_, oldest first.
   std::set<Value> checked_;     // By a `check` that always runs.
   int depth_ = 0;
+  int32_t origin_ = 0;  // Of the node that is being simplified.
 };
 
 }  // namespace

@@ -3,10 +3,9 @@
 #include <algorithm>
 
 namespace ingot::passes {
-namespace {
 
-bool Overwrites(const ir::Function& function, const ir::Node& loop,
-                size_t slot) {
+const ir::Node* FindFillingUpdate(const ir::Function& function,
+                                  const ir::Node& loop, size_t slot) {
   const ir::Region& body = loop.regions[0];
   const ir::Value before = body.parameters[slot];
   const ir::Value after = body.results[slot];
@@ -14,7 +13,7 @@ bool Overwrites(const ir::Function& function, const ir::Node& loop,
       std::ranges::find(body.nodes, std::vector{after}, &ir::Node::results);
   if (update == body.nodes.end() || update->op != ir::Op::kUpdate ||
       update->operands[0] != before)
-    return false;
+    return nullptr;
   int uses = 0;
   ir::ForEachUse(loop, [&](ir::Value value) {
     uses += value == before || value == after ? 1 : 0;
@@ -22,12 +21,11 @@ bool Overwrites(const ir::Function& function, const ir::Node& loop,
   const int axis = update->Literal(0);
   const ir::Size& count = loop.sizes[0];
   const ir::Size& start = update->sizes[1];
-  return uses == 2 && function.types[before].shape[axis] == count &&
-         function.types[update->operands[1]].shape[axis] == 1 &&
-         (start == body.index || start == count - 1 - *body.index);
+  const bool fills = uses == 2 && function.types[before].shape[axis] == count &&
+                     function.types[update->operands[1]].shape[axis] == 1 &&
+                     (start == body.index || start == count - 1 - *body.index);
+  return fills ? &*update : nullptr;
 }
-
-}  // namespace
 
 void SkipOverwrittenFills(ir::Module& module) {
   for (ir::Function& function : module.functions) {
@@ -37,7 +35,7 @@ void SkipOverwrittenFills(ir::Module& module) {
       for (ir::Node& node : region.nodes) {
         for (size_t i = 0; node.op == ir::Op::kLoop && i < node.operands.size();
              ++i) {
-          if (!Overwrites(function, node, i)) continue;
+          if (FindFillingUpdate(function, node, i) == nullptr) continue;
           node.operands[i] =
               builder.Add(ir::Op::kEmpty, {}, builder.TypeOf(node.operands[i]));
         }

@@ -9,6 +9,10 @@ namespace ingot::passes {
 // without reading it.
 void SkipOverwrittenFills(ir::Module& module);
 
+// The `update` by which the loop so fills a value that it carries, or null.
+const ir::Node* FindFillingUpdate(const ir::Function& function,
+                                  const ir::Node& loop, size_t slot);
+
 }  // namespace ingot::passes
 
 #endif  // COMPILER_PASSES_SKIP_OVERWRITTEN_FILLS_H_
