@@ -26,15 +26,9 @@ Result<size_t> FindState(const format::Description& description,
 Program::Program(std::shared_ptr<internal::LoadedProgram> loaded)
     : loaded_(std::move(loaded)) {}
 
-Result<Program> Program::Load(const std::string& path, const Options& options) {
-  auto loaded = std::make_shared<internal::LoadedProgram>();
-  INGOT_RETURN_IF_ERROR(loaded->Load(path, options));
-  return Program(std::move(loaded));
-}
-
-Result<Program> Program::Load(const format::LinkedProgram& linked,
-                              const Options& options) {
-  auto loaded = std::make_shared<internal::LoadedProgram>();
+Result<Program> Program::LoadWithoutCuda(const format::LinkedProgram& linked,
+                                         const Options& options) {
+  auto loaded = std::make_shared<internal::LoadedProgram>(nullptr);
   INGOT_RETURN_IF_ERROR(loaded->Load(linked, options));
   return Program(std::move(loaded));
 }

@@ -44,9 +44,11 @@ class Program {
   // library, and replace it by renaming, never by writing over it.
   static Result<Program> Load(const std::string& path,
                               const Options& options = {});
-  // For generated headers.
+  // For generated headers. The second keeps CUDA's host code out of a binary.
   static Result<Program> Load(const format::LinkedProgram& linked,
                               const Options& options = {});
+  static Result<Program> LoadWithoutCuda(const format::LinkedProgram& linked,
+                                         const Options& options = {});
 
   Result<Instance> NewInstance() const;
 

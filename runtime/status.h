@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -24,22 +25,31 @@ enum class StatusCode : uint8_t {
   kDevice,  // No CUDA driver or GPU, or a driver call failed.
 };
 
+// One pointer, which is null for success, so that success costs nothing.
 class [[nodiscard]] Status {
  public:
   Status() = default;
-  Status(StatusCode code, std::string message)
-      : code_(code), message_(std::move(message)) {}
+  [[gnu::cold]] Status(StatusCode code, std::string message);
+  Status(const Status& other);
+  Status& operator=(const Status& other) { return *this = Status(other); }
+  Status(Status&&) noexcept = default;
+  Status& operator=(Status&&) noexcept = default;
+  ~Status() = default;
 
-  bool ok() const { return code_ == StatusCode::kOk; }
-  StatusCode code() const { return code_; }
-  const std::string& message() const { return message_; }
+  bool ok() const { return failure_ == nullptr; }
+  StatusCode code() const;
+  const std::string& message() const;
 
   // The same error, reading "<context>: <message>". Success stays as it is.
   Status WithContext(const std::string& context) const;
 
  private:
-  StatusCode code_ = StatusCode::kOk;
-  std::string message_;
+  struct Failure;
+  struct Delete {
+    void operator()(const Failure* failure) const;
+  };
+
+  std::unique_ptr<const Failure, Delete> failure_;
 };
 
 // Thrown only when a caller takes the value of a failed Result.

@@ -42,15 +42,6 @@ Status UnlistedCard(const std::vector<CudaImage>& images, int arch) {
               "; add " + card + " to cuda_archs (or --cuda-arch)"};
 }
 
-bool HasCudaPlans(const format::Description& description) {
-  for (const format::Entry& entry : description.entries) {
-    for (const format::Variant& variant : entry.variants) {
-      if (variant.cuda.instructions.empty()) return false;
-    }
-  }
-  return true;
-}
-
 class CudaBackend final : public internal::Backend {
  public:
   explicit CudaBackend(std::shared_ptr<const Gpu> gpu)
@@ -128,11 +119,6 @@ class CudaBackend final : public internal::Backend {
 
 Result<std::unique_ptr<internal::Backend>> NewCudaBackend(
     const format::Metadata& metadata, std::string_view images, int ordinal) {
-  if (!HasCudaPlans(metadata.description)) {
-    return Status(StatusCode::kUnsupported,
-                  "the program has no CUDA code; build it with cuda_archs (or "
-                  "--cuda-arch), or use the device cpu");
-  }
   Result<std::shared_ptr<const Gpu>> gpu = Gpu::Open(ordinal);
   if (!gpu.ok()) return gpu.status();
   auto backend = std::make_unique<CudaBackend>(std::move(*gpu));

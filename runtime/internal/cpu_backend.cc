@@ -46,8 +46,9 @@ class CpuExecutor final : public Executor {
     return {};
   }
 
-  Status Mirror(size_t /*slot*/, const std::byte* host, int64_t /*bytes*/,
+  Status Mirror(size_t /*slot*/, const std::byte* host, int64_t bytes,
                 int64_t* address) override {
+    workers_.NoteBytes(bytes);
     *address = AddressOf(host);
     return {};
   }
@@ -62,6 +63,7 @@ class CpuExecutor final : public Executor {
 
   Status Arena(int64_t bytes, int64_t* address) override {
     INGOT_RETURN_IF_ERROR(arena_.Reserve(bytes));
+    workers_.NoteBytes(bytes);
     *address = AddressOf(arena_.data());
     return {};
   }

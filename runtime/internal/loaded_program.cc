@@ -4,7 +4,6 @@
 #include <optional>
 #include <utility>
 
-#include "runtime/cuda/cuda_backend.h"
 #include "runtime/format/weight_layout.h"
 #include "runtime/internal/cpu_backend.h"
 #include "runtime/internal/host.h"
@@ -18,6 +17,15 @@ constexpr int kMaxThreads = 1024;
 bool HasVariant(const format::Metadata& metadata, size_t variant) {
   return std::all_of(metadata.cpu_code.begin(), metadata.cpu_code.end(),
                      [&](const auto& code) { return code[variant].size > 0; });
+}
+
+bool HasCudaPlans(const format::Description& description) {
+  for (const format::Entry& entry : description.entries) {
+    for (const format::Variant& variant : entry.variants) {
+      if (variant.cuda.instructions.empty()) return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace
@@ -87,8 +95,13 @@ Status LoadedProgram::StartCpu(bool linked) {
 }
 
 Status LoadedProgram::StartCuda() {
+  if (new_cuda_backend_ == nullptr || !HasCudaPlans(description())) {
+    return {StatusCode::kUnsupported,
+            "the program has no CUDA code; build it with cuda_archs (or "
+            "--cuda-arch), or use the device cpu"};
+  }
   options_.threads = 1;
-  Result<std::unique_ptr<Backend>> backend = cuda::NewCudaBackend(
+  Result<std::unique_ptr<Backend>> backend = new_cuda_backend_(
       metadata_, section(format::kCudaCodeTag).bytes(), options_.cuda_device);
   if (!backend.ok()) return backend.status();
   backend_ = std::move(*backend);

@@ -40,6 +40,13 @@ struct WeightSet {
 
 class LoadedProgram {
  public:
+  using NewBackend = Result<std::unique_ptr<Backend>>(
+      const format::Metadata& metadata, std::string_view images, int ordinal);
+
+  // Null will do for a program that has no CUDA code.
+  explicit LoadedProgram(NewBackend* new_cuda_backend)
+      : new_cuda_backend_(new_cuda_backend) {}
+
   Status Load(const std::string& path, const Options& options);
   Status Load(const format::LinkedProgram& linked, const Options& options);
 
@@ -76,6 +83,7 @@ class LoadedProgram {
     return *FindSection(sections_, tag);
   }
 
+  NewBackend* new_cuda_backend_;
   Mapping file_;
   Mapping code_;
   std::vector<format::Section> sections_;

@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <climits>
 #include <csignal>
 #include <memory>
@@ -20,9 +19,8 @@
 namespace ingot::internal {
 namespace {
 
-// Long enough to span the gap between two kernels or two calls; waking a
-// sleeping thread takes tens of microseconds.
-constexpr std::chrono::microseconds kSpinTime{250};
+using Clock = WakePolicy::Clock;
+
 constexpr int kSpinsPerYield = 512;
 constexpr int kRoundsPerRescue = 4;
 constexpr size_t kStackBytes = size_t{8} << 20;
@@ -105,8 +103,10 @@ class ThreadPool {
 
   void GiveBack() { borrowed_.store(false, std::memory_order_release); }
 
+  bool IsAsleep() const { return asleep_.load(std::memory_order_relaxed) != 0; }
+
   void Run(format::KernelTask task, const void* closure, int64_t first_task,
-           int64_t count) {
+           int64_t count, WakePolicy& policy) {
     steering_.AvoidThisCore();
     const int64_t dealt = std::min(size(), count);
     const uint32_t float_mode = _mm_getcsr() & kFloatModeMask;
@@ -123,12 +123,18 @@ class ThreadPool {
       share.range.store(Share::Range(begin, end), std::memory_order_release);
       end = begin;
     }
-    if (asleep_.load(std::memory_order_relaxed) != 0) {
+    if (IsAsleep()) {
       asleep_.store(0);
       Futex(&asleep_, FUTEX_WAKE_PRIVATE, INT_MAX);
     }
+    const Clock::time_point start =
+        policy.measuring() ? Clock::now() : Clock::time_point();
     int64_t left = count - Drain(0, 0);
     for (int64_t victim = 1; victim < dealt; ++victim) left -= Drain(victim, 0);
+    if (policy.measuring()) {
+      policy.AddWork((Clock::now() - start) /
+                     std::max<int64_t>(count - left, 1) * count);
+    }
     awaited_ += static_cast<uint64_t>(left);
     AwaitWorkers();
   }
@@ -214,8 +220,8 @@ class ThreadPool {
 
   void AwaitTasks(const Share& share) {
     while (!SpinForTasks(share)) {
-      const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-      while (std::chrono::steady_clock::now() < deadline) {
+      const auto deadline = Clock::now() + kSpinTime;
+      while (Clock::now() < deadline) {
         sched_yield();  // The caller may be waiting for this very core.
         if (SpinForTasks(share)) return;
       }
@@ -255,27 +261,40 @@ class ThreadPool {
   std::atomic<bool> borrowed_{true};
 };
 
+void Workers::RunHere(format::KernelTask task, const void* closure,
+                      int64_t count) const {
+  const int64_t thread = running_ ? this_thread : 0;
+  for (int64_t i = 0; i < count; ++i) task(closure, i, thread);
+}
+
 void Workers::Run(format::KernelTask task, const void* closure, int64_t count) {
-  const bool may_share = count > 1 && threads_ > 1 && !running_;
-  if (may_share && pool_ == nullptr) {
-    pool_ = ThreadPool::Borrow(threads_, cpus_);
+  if (count <= 1 || threads_ <= 1 || running_) {
+    return RunHere(task, closure, count);
   }
-  if (!may_share || pool_ == nullptr) {
-    const int64_t thread = running_ ? this_thread : 0;
-    for (int64_t i = 0; i < count; ++i) task(closure, i, thread);
-    return;
+  if (pool_ == nullptr) {
+    pool_ = ThreadPool::Borrow(threads_, cpus_);
+    if (pool_ == nullptr) return RunHere(task, closure, count);
+    if (pool_->IsAsleep()) policy_.Begin({task, bytes_}, Clock::now());
   }
   running_ = true;
-  for (int64_t first = 0; first < count;) {
-    const int64_t tasks = std::min(count - first, kMaxTasksPerJob);
-    pool_->Run(task, closure, first, tasks);
-    first += tasks;
+  if (policy_.alone()) {
+    const Clock::time_point start = Clock::now();
+    RunHere(task, closure, count);
+    policy_.AddWork(Clock::now() - start);
+  } else {
+    for (int64_t first = 0; first < count;) {
+      const int64_t tasks = std::min(count - first, kMaxTasksPerJob);
+      pool_->Run(task, closure, first, tasks, policy_);
+      first += tasks;
+    }
   }
   running_ = false;
 }
 
 void Workers::Release() {
+  bytes_ = 0;
   if (pool_ == nullptr) return;
+  if (policy_.measuring()) policy_.End(Clock::now());
   pool_->GiveBack();
   pool_ = nullptr;
 }

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "runtime/format/kernel_abi.h"
+#include "runtime/internal/wake_policy.h"
 
 namespace ingot::internal {
 
@@ -25,13 +26,22 @@ class Workers {
   // stays on that task's thread.
   void Run(format::KernelTask task, const void* closure, int64_t count);
 
+  // Tells of memory that the present call uses, as a hint to its length.
+  void NoteBytes(int64_t bytes) { bytes_ += static_cast<uint64_t>(bytes); }
+
+  // Ends the call.
   void Release();
 
  private:
+  void RunHere(format::KernelTask task, const void* closure,
+               int64_t count) const;
+
   const int threads_;
   const int cpus_;
   ThreadPool* pool_ = nullptr;
   bool running_ = false;
+  uint64_t bytes_ = 0;
+  WakePolicy policy_;
 };
 
 }  // namespace ingot::internal

@@ -101,6 +101,28 @@ TEST(ThreadPool, SleepsWhenIdleAndWakesAwayFromTheCaller) {
   EXPECT_EQ(CPU_COUNT(&allowed), CPU_COUNT(&own) - 1);
 }
 
+TEST(WakePolicy, LeavesWorkersAsleepOnlyForALoneCallThatWillBeBrief) {
+  using std::chrono::microseconds;
+  const format::KernelTask task = [](const void*, int64_t, int64_t) {};
+  WakePolicy policy;
+  WakePolicy::Clock::time_point now;
+  const auto is_alone = [&](int pause, WakePolicy::Outlook outlook, int work) {
+    policy.Begin(outlook, now += microseconds(pause));
+    const bool alone = policy.alone();
+    policy.AddWork(microseconds(work));
+    EXPECT_EQ(policy.alone(), alone && work < 100);
+    policy.End(now += microseconds(work));
+    return alone;
+  };
+  EXPECT_FALSE(is_alone(1000, {task, 8}, 20)) << "nothing is known";
+  EXPECT_TRUE(is_alone(1000, {task, 8}, 20));
+  EXPECT_FALSE(is_alone(5, {task, 8}, 20)) << "a run of calls";
+  EXPECT_FALSE(is_alone(1000, {task, 9}, 20)) << "larger tensors";
+  EXPECT_TRUE(is_alone(1000, {task, 8}, 500));
+  EXPECT_FALSE(is_alone(1000, {task, 8}, 20)) << "the last was long";
+  EXPECT_FALSE(is_alone(1000, {nullptr, 8}, 20)) << "another entry";
+}
+
 TEST(ThreadPool, RoundsAsTheCallerDoes) {
   Workers workers(2, 2);
   for (const int mode : {FE_UPWARD, FE_TONEAREST}) {

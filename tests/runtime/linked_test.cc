@@ -93,6 +93,8 @@ TEST(Linked, ReportsErrorsAndGoesOn) {
   EXPECT_EQ(failed.status().message(),
             "forward: x.shape[0] = 5000 is outside 1..4096");
   EXPECT_THROW(failed.value(), Error);
+  EXPECT_THAT(Calls::Load({.device = Device::kCuda}).status().message(),
+              HasSubstr("the program has no CUDA code"));
   std::vector<int64_t> index = {10};
   EXPECT_EQ(model.pick({x, {10}}, {index, {1}}).status().code(),
             StatusCode::kCheck);
