@@ -19,7 +19,8 @@ std::atomic<const OperatorLibrary*> chosen_library = nullptr;
 bool IsDType(int64_t number) { return number >= 0 && number < kDTypeCount; }
 
 int64_t BytesOf(const Operand& tensor) {
-  auto bytes = static_cast<uint64_t>(DTypeBytes(static_cast<DType>(tensor.dtype)));
+  auto bytes =
+      static_cast<uint64_t>(DTypeBytes(static_cast<DType>(tensor.dtype)));
   for (int64_t i = 0; i < tensor.rank; ++i) {
     bytes *= static_cast<uint64_t>(tensor.shape[i]);
   }
@@ -51,7 +52,8 @@ Status OperatorCalls::Failure(StatusCode code,
 Status OperatorCalls::Perform(Interpreter& plan,
                               const format::Instruction& instruction) {
   const auto [opcode, a, b, c] = instruction;
-  if (opcode == Opcode::kLateArena) return Reserve(arenas_[b], plan[c], &plan[a]);
+  if (opcode == Opcode::kLateArena)
+    return Reserve(arenas_[b], plan[c], &plan[a]);
   if (opcode != Opcode::kResultSize) {
     list_.resize(static_cast<size_t>(plan.code().lists[c]));
     plan.ReadList(c, list_.data());
@@ -61,7 +63,8 @@ Status OperatorCalls::Perform(Interpreter& plan,
   }
   if (holder_ == nullptr) return format::Damaged("its plan omits a call");
   if (b >= call_.result_count) {
-    return Failure(StatusCode::kCheck, "it gave fewer results than at the build");
+    return Failure(StatusCode::kCheck,
+                   "it gave fewer results than at the build");
   }
   const Operand& result = call_.results[b];
   if (opcode == Opcode::kTakeResult) return Take(result, plan[a]);
@@ -129,10 +132,11 @@ Status OperatorCalls::Take(const Operand& result, int64_t address) {
   if (!IsDType(result.dtype) || result.dtype != expected.dtype ||
       !std::equal(result.shape, result.shape + result.rank, expected.shape,
                   expected.shape + expected.rank)) {
-    return Failure(StatusCode::kCheck,
-                   "it gave " + Describe(result) + ", but the build expected " +
-                       Describe(expected) +
-                       "; describe its results with torch.library.register_fake");
+    return Failure(
+        StatusCode::kCheck,
+        "it gave " + Describe(result) + ", but the build expected " +
+            Describe(expected) +
+            "; describe its results with torch.library.register_fake");
   }
   const int64_t bytes = BytesOf(result);
   if (bytes == 0) return {};
