@@ -73,6 +73,13 @@ CASES = {
     "minilm_384": _minilm(384),
     "resnet18_1": _resnet18(1),
     "resnet18_8": _resnet18(8),
+    "distilgpt2": Case(
+        pretrained.distilgpt2,
+        pretrained.decoding_inputs,
+        "forward(ids: i64[B, 1], past: f32[6, 2, B, 12, S, 64])",
+        (BATCH, "S=1..1023"),
+        pretrained.load_distilgpt2,
+    ),
     # Sizes that fit no tile.
     "encoder_3x77": _encoder(batch=3, length=77),
     "gated_rnn_3x77": _gated(batch=3, steps=77),

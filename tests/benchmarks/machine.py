@@ -20,21 +20,23 @@ def environment(name: str) -> Path:
     return Path(output.splitlines()[-1])
 
 
-def peak_gflops(threads: int, avx2: bool) -> float:
+def limits(threads: int, avx2: bool) -> list[float]:
     with tempfile.TemporaryDirectory() as scratch:
-        program = Path(scratch) / "peak_flops"
+        program = Path(scratch) / "machine_limits"
         command = [environment("clang") / "bin/clang++", "-std=c++20", "-O2", "-fuse-ld=lld"]
-        flags = ["-march=x86-64-v3" if avx2 else "-march=native", "-static-libstdc++", "-pthread"]
-        source = Path(__file__).with_name("peak_flops.cc")
+        flags = ["-march=x86-64-v3" if avx2 else "-march=native", "-mprefer-vector-width=512"]
+        flags += ["-static-libstdc++", "-pthread"]
+        source = Path(__file__).with_name("machine_limits.cc")
         subprocess.run([*command, *flags, source, "-o", program], check=True)
-        return float(subprocess.check_output([program, str(threads)]))
+        return [float(text) for text in subprocess.check_output([program, str(threads)]).split()]
 
 
 def describe_machine(threads: int, avx2: bool) -> str:
     lines = Path("/proc/cpuinfo").read_text().split("\n\n")[0].splitlines()
     cpu = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+    gflops, gigabytes = limits(threads, avx2)
     return (
         f"{cpu['model name']} (family {cpu['cpu family']}, model {cpu['model']}), "
         f"{threads} threads{', AVX2 only' if avx2 else ''}: "
-        f"peak {peak_gflops(threads, avx2):.0f} GFLOP/s in f32"
+        f"at most {gflops:.0f} GFLOP/s in f32, and {gigabytes:.0f} GB/s from memory"
     )

@@ -50,3 +50,39 @@ def load_resnet18(model: nn.Module) -> None:
         for name, tensor in model.state_dict().items():
             module, _, field = name.rpartition(".")
             tensor.copy_(published[f"{renames[module]}.{field}"])
+
+
+class NextToken(nn.Module):
+    """One step of decoding. `past` is `[layers, 2, batch, heads, length, width]`."""
+
+    def __init__(self, decoder: Any) -> None:
+        super().__init__()
+        self.decoder = decoder
+
+    def forward(self, ids: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
+        from transformers import DynamicCache
+
+        cache = DynamicCache()
+        for layer in range(past.shape[0]):
+            cache.update(past[layer, 0], past[layer, 1], layer)
+        logits = self.decoder(input_ids=ids, past_key_values=cache).logits
+        newest = [part[:, :, -1] for layer in cache.layers for part in (layer.keys, layer.values)]
+        return logits, torch.stack(newest)
+
+
+def distilgpt2() -> nn.Module:
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    return NextToken(GPT2LMHeadModel(GPT2Config(n_layer=6))).eval()
+
+
+def decoding_inputs(length: int = 32) -> tuple[Tensor, Tensor]:
+    past = torch.randn(6, 2, 1, 12, length, 64, generator=torch.Generator().manual_seed(1))
+    return torch.tensor([[464]]), past
+
+
+def load_distilgpt2(model: nn.Module) -> None:
+    published = _published_weights("distilbert/distilgpt2")
+    published["lm_head.weight"] = published["transformer.wte.weight"]
+    names = model.state_dict()
+    model.load_state_dict({name: published[name.removeprefix("decoder.")] for name in names})
