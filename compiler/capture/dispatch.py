@@ -9,9 +9,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from . import lowering, mutation
 from .checks.call_log import CallLog
 from .complex_numbers import complex_rule
+from .computed import ComputingBuilder
 from .errors import Position, Refusal, refuse, rethrow, throw, user_position
 from .fallback.calls import call_external
-from .ir import Builder, Type, Unsupported, Value
+from .ir import Type, Unsupported, Value
 from .loops.plans import Plans
 from .lowering import decomposition_for
 from .lowering.registry import Op, aten
@@ -61,7 +62,7 @@ class Tracer(TorchDispatchMode):
         self.sizes, self.plans, self.log = sizes, plans, log
         self.unsupported = subject.unsupported
         self.modules = ModuleStack(subject.module_names)
-        self.builder = Builder()
+        self.builder = ComputingBuilder(sizes.needs_fixed)
         self.top = self.builder.current
         self.builder.decide, sizes.require = sizes.decide, self._require
         self.builder.knows = lambda condition: sizes.domain.proves(condition)
@@ -71,8 +72,12 @@ class Tracer(TorchDispatchMode):
         self.snapshots: list[tuple[Snapshot, OpenLoop | None]] = [(subject.snapshot, None)]
         # The tuples that `unbind` and `split` returned, by id, in a form that a loop can index.
         self.parts: dict[int, Any] = {}
+        # The functions that `map` will call as loops take its items.
+        self.mapped: list[Any] = []
         self._running = sizes.operators
         self._count = 0
+        # Whether any list of a symbolic length has been made.
+        self.has_runs = False
         self.enter_loops()
 
     @classmethod
@@ -81,7 +86,7 @@ class Tracer(TorchDispatchMode):
 
     def enter_loops(self) -> None:
         self.sizes.enter_loops()
-        self.builder.ranges.limits = dict(self.sizes.domain.limits)
+        self.builder.ranges.limits = self.sizes.domain.limits | self.memory.checked_ranges
 
     def origin(self, position: Position | None) -> Origin:
         return Origin(position, self.modules.calls)
@@ -218,7 +223,9 @@ class Tracer(TorchDispatchMode):
         return map_nested(self.memory.tensor, result)
 
     def _is_random(self, op: Op, args: Arguments, kwargs: Keywords) -> bool:
-        given = {a.name: x for a, x in zip(op._schema.arguments, bind(op, args, kwargs), strict=True)}
+        given = {
+            a.name: x for a, x in zip(op._schema.arguments, bind(op, args, kwargs), strict=True)
+        }
         switches = [given[name] for name in ("train", "training") if name in given]
         rates = [given[name] for name in ("dropout_p", "dropout") if name in given]
         rates += [given["p"]] if "dropout" in op._opname else []

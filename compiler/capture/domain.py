@@ -152,6 +152,12 @@ class Domain:
             self._parts[index, count] = Domain(limits, entered.facts)
         return self._parts[index, count]
 
+    def with_symbols(self, ranges: Mapping[sympy.Symbol, tuple[int, int]]) -> Domain:
+        key = tuple(ranges.items())
+        if key and key not in self._parts:
+            self._parts[key] = Domain(self.limits | dict(ranges), self.facts)
+        return self._parts[key] if key else self
+
     def substitutions(self) -> dict[sympy.Symbol, Size]:
         """The symbols that have one value, or that equal a polynomial in the others."""
         found = {s: sympy.Integer(low) for s, (low, high) in self.limits.items() if low == high}
@@ -274,6 +280,12 @@ def _checked_product(*factors: Any) -> Any:
     return functools.reduce(operator.mul, factors)
 
 
+def _checked_power(base: Any, exponent: Any) -> Any:
+    if np.min(exponent) < 0 or np.max(np.abs(np.float_power(base, exponent))) >= 2**62:
+        raise NotImplementedError
+    return np.power(base, exponent)
+
+
 def _folding(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     return lambda *parts: functools.reduce(function, parts)
 
@@ -305,11 +317,13 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
         "Or": _folding(np.logical_or),
         "Not": np.logical_not,
         "Abs": np.abs,
+        **{f"BitwiseFn_bitwise_{n}": getattr(np, f"bitwise_{n}") for n in ("and", "or", "xor")},
+        "PowByNatural": _checked_power,
         "FloorDiv CleanDiv": np.floor_divide,
         "Mod PythonMod": np.mod,
         "IntTrueDiv FloatTrueDiv": np.true_divide,
         "FloatPow": np.float_power,
-        **{f"OpaqueUnaryFn_{name}": _each(getattr(math, name)) for name in ("log", "exp")},
+        **{f"OpaqueUnaryFn_{name}": _each(getattr(math, name)) for name in ("log", "log2", "exp")},
         "OpaqueUnaryFn_sqrt": np.sqrt,
         "ToFloat": lambda value: np.asarray(value, np.float64),
         "Indicator Identity": _as_integer(lambda value: value),

@@ -11,6 +11,8 @@ from typing import NoReturn
 
 # Maps each declared source, as its code objects spell it, to the name that messages use.
 USER_FILES: dict[str, str] = {}
+# Lines that print, log or raise. They may spell out what has no one value.
+REPORTING_LINES: set[tuple[str, int]] = set()
 PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 
 
@@ -33,11 +35,21 @@ def user_position(frame: FrameType | None = None) -> Position | None:
     return None
 
 
-def is_called_by_user(frame: FrameType | None) -> bool:
-    """Whether the frame is the user's, looking past this package."""
+def _caller(frame: FrameType | None) -> tuple[str, int]:
     while frame is not None and frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
         frame = frame.f_back
-    return frame is not None and frame.f_code.co_filename in USER_FILES
+    return (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)
+
+
+def is_called_by_user(frame: FrameType | None) -> bool:
+    """Whether the frame is the user's, looking past this package."""
+    return _caller(frame)[0] in USER_FILES
+
+
+def is_text_used() -> bool:
+    """Whether the user's code is making text of something, other than for a message."""
+    caller = _caller(sys._getframe())
+    return caller[0] in USER_FILES and caller not in REPORTING_LINES
 
 
 def raised_at(error: BaseException) -> Position | None:

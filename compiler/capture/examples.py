@@ -93,7 +93,7 @@ def _merged(declared: Any, example: Any, path: tuple[Any, ...]) -> Any:
     if parts is None:
         return declared
     merged = {key: _merged(part, others.get(key, _ABSENT), (*path, key)) for key, part in parts}
-    if path and others.keys() == merged.keys():
+    if path and others and others.keys() == merged.keys():
         return with_children(example, {key: merged[key] for key in others})
     return with_children(declared, merged)
 

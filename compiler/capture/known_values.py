@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import sympy
 import torch
@@ -10,6 +10,8 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from .errors import user_position
 from .ir import Size, Value
+from .ir_sizes import plain
+from .lowering.array import Array
 from .memory import Memory
 from .structure import map_nested
 
@@ -25,6 +27,9 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
 }
 _MAX_DEPTH = 100
 
+# Gives an element that is no arithmetic on others.
+type _Leaf = Callable[[Memory, Value, Size], Any]
+
 
 class _Unknown(Exception):
     pass
@@ -37,9 +42,28 @@ def known_number(memory: Memory, value: Value) -> Any:
         with _disable_current_modes(), torch._C.DisableTorchFunction():
             return tensor.item()
     try:
-        return _element(memory, value, 0, 0)
+        return _element(memory, value, 0, 0, _unknown)
     except _Unknown:
         return None
+
+
+def computed_int(memory: Memory, value: Value) -> Size:
+    """The only element of an integer value, in terms of the elements that the program loads."""
+    return plain(sympy.sympify(_element(memory, value, 0, 0, _loaded)))
+
+
+def _unknown(memory: Memory, value: Value, position: Size) -> NoReturn:
+    raise _Unknown
+
+
+def _loaded(memory: Memory, value: Value, position: Size) -> Size:
+    if (value, position) not in memory.elements:
+        symbol = memory.elements[value, position] = memory.sizes.computed_int()
+        whole = Array.of(memory.builder, value)
+        memory.builder.integers[symbol] = lambda: (
+            whole.flatten().slice(0, position, 1).reshape(()).cast(torch.int64)
+        )
+    return memory.elements[value, position]
 
 
 def known_tensor(memory: Memory, value: Value) -> torch.Tensor | None:
@@ -78,28 +102,27 @@ def known_tensor(memory: Memory, value: Value) -> torch.Tensor | None:
     return tensor
 
 
-def _element(memory: Memory, value: Value, position: Size, depth: int) -> Any:
+def _element(memory: Memory, value: Value, position: Size, depth: int, leaf: _Leaf) -> Any:
     """One element of a value that has at most one axis longer than 1."""
     node = value.node
-    if node is None or depth > _MAX_DEPTH or value.dtype not in (torch.int64, torch.bool):
-        raise _Unknown
-    if sum(size != 1 for size in value.shape) > 1:
-        raise _Unknown
-    if node.op == "fill":
-        return int(node.text or 0)
-    if node.op == "size":
-        return node.sizes[0]
-    if node.op == "iota":
-        return position
+    parts = [value, *(node.operands if node else ())]
+    is_simple = all(sum(size != 1 for size in part.shape) <= 1 for part in parts)
+    is_simple &= value.dtype in (torch.int64, torch.bool) and depth <= _MAX_DEPTH
+    if node is None or not is_simple:
+        return leaf(memory, value, position)
+    if node.op in ("fill", "size", "iota"):
+        return int(node.text or 0) if node.op == "fill" else (*node.sizes, position)[0]
     if node.op == "slice":
-        position = node.sizes[1] + position * node.sizes[2]
+        if node.operands[0].shape[node.sizes[0]] != 1:
+            position = node.sizes[1] + position * node.sizes[2]
     elif node.op == "broadcast":
-        position = position if node.operands[0].shape == value.shape else 0
-    elif node.op != "reshape" and node.op not in _ARITHMETIC:
-        raise _Unknown
-    parts = [_element(memory, operand, position, depth + 1) for operand in node.operands]
-    if node.op not in _ARITHMETIC:
-        return parts[0]
-    if any(operand.dtype != torch.int64 for operand in node.operands):
-        raise _Unknown
-    return _ARITHMETIC[node.op](*map(sympy.sympify, parts))
+        position = position if any(size != 1 for size in node.operands[0].shape) else 0
+    elif node.op != "reshape":
+        if node.op not in _ARITHMETIC or node.operands[0].dtype != torch.int64:
+            return leaf(memory, value, position)
+    elements = [_element(memory, operand, position, depth + 1, leaf) for operand in node.operands]
+    return (
+        _ARITHMETIC[node.op](*map(sympy.sympify, elements))
+        if node.op in _ARITHMETIC
+        else elements[0]
+    )

@@ -9,12 +9,14 @@ import sympy
 import torch
 
 from . import views
-from .errors import Refusal, refuse, throw, user_position
+from .computed import ComputingBuilder
+from .errors import Position, Refusal, refuse, throw, user_position
 from .graphs import copy_of_constant
-from .ir import Builder, Node, Region, Type, Value
+from .ir import Node, Region, Type, Value
 from .ir_sizes import plain
 from .layout import Layout, dense_strides
 from .lowering import lower
+from .lowering.array import Array
 from .lowering.registry import Op, aten
 from .symbols import SizeOracle, refuse_leftover
 from .tensors import Kinship, Step, Storage, Traced, View, next_serial, wrap
@@ -25,7 +27,7 @@ type Recipe = tuple[Op, Any, Any, int]
 
 
 class Memory:
-    def __init__(self, builder: Builder, sizes: SizeOracle, inventory: Inventory) -> None:
+    def __init__(self, builder: ComputingBuilder, sizes: SizeOracle, inventory: Inventory) -> None:
         self.builder = builder
         self.sizes = sizes
         self.inventory = inventory
@@ -42,6 +44,12 @@ class Memory:
         self.as_of = math.inf
         # Copies of the constants that earlier calls left in Python state.
         self.prologue = Region()
+        # The symbol for each element that Python has taken from a tensor.
+        self.elements: dict[tuple[Value, Any], sympy.Symbol] = {}
+        # The ranges of the computed ints that the program checks.
+        self.checked_ranges: dict[sympy.Symbol, tuple[Any, Any]] = {}
+        # Tensors over NumPy's memory, each with the copy that the program has of it.
+        self.borrowed: list[tuple[torch.Tensor, Stored, Position | None]] = []
         self._open_regions = [builder.current]
         self._real_views: dict[int, tuple[torch.Tensor, View]] = {}
 
@@ -54,6 +62,14 @@ class Memory:
             if is_compound and not self.sizes.expressible(size):
                 self.sizes.needs_fixed(size)
         return wrap(view, self.sizes)
+
+    def checked(self, size: Any, last: Any, message: str) -> sympy.Symbol:
+        """A computed int, under a symbol whose range is `0..last`. Outside that, the call fails."""
+        self.builder.require(sympy.And(size >= 0, size <= last), message)
+        symbol, value = self.sizes.computed_int(), Array.full(self.builder, size, torch.int64)
+        self.builder.integers[symbol] = lambda: value
+        self.checked_ranges[symbol] = self.builder.ranges.limits[symbol] = 0, plain(last)
+        return symbol
 
     def new_tensor(self, value: Value) -> Traced:
         return self.tensor(self.fresh(value))

@@ -14,6 +14,8 @@ from .errors import is_called_by_user, refuse, rethrow
 from .known_values import known_tensor
 from .layout import format_order, is_dense
 from .loops import joining
+from .loops.lists import has_runs
+from .loops.series import Series
 from .lowering.registry import aten
 from .structure import flat
 from .symbols import refuse_unknown_value
@@ -79,8 +81,16 @@ def _outside_mode[T](tracer: Tracer, op: Any, action: Callable[[], T]) -> T:
         return tracer.guarded(op, action)
 
 
+def _with_tensors(tracer: Tracer, index: Any) -> Any:
+    """Makes a tensor of each list in an index whose length is symbolic."""
+    if isinstance(index, list) and has_runs(index):
+        return _tensor(tracer, torch.tensor, index, dtype=torch.int64)
+    return tuple([_with_tensors(tracer, part) for part in index]) if type(index) is tuple else index
+
+
 @_rule(Tensor.__getitem__)
 def _get_item(tracer: Tracer, function: Any, tensor: Tensor, index: Any) -> Any:
+    index = _with_tensors(tracer, index)
     if not indexing.is_ours(index):
         return NotImplemented
     return _outside_mode(
@@ -90,6 +100,7 @@ def _get_item(tracer: Tracer, function: Any, tensor: Tensor, index: Any) -> Any:
 
 @_rule(Tensor.__setitem__)
 def _set_item(tracer: Tracer, function: Any, tensor: Tensor, index: Any, value: Any) -> Any:
+    index = _with_tensors(tracer, index)
     if not indexing.is_ours(index):
         return NotImplemented
     op = aten.index_put_.default
@@ -106,6 +117,9 @@ def _tensor(tracer: Tracer, function: Any, *args: Any, **options: Any) -> Any:
     if isinstance(args[0], Tensor):
         copies = function in (torch.tensor, Tensor.new_tensor) or bool(options.get("copy"))
         return args[0].to(dtype or args[0].dtype, copy=copies)
+    if has_runs(args[0]) or isinstance(args[0], Series):
+        with PythonApi(tracer):
+            return joining.as_tensor(args[0], dtype)
     if not isinstance(args[0], list | tuple | torch.SymInt | torch.SymFloat | torch.SymBool):
         return NotImplemented
     op = aten.lift_fresh.default
@@ -164,6 +178,18 @@ def _address(tracer: Tracer, function: Any, *args: Any, **kwargs: Any) -> None:
     refuse(f"{function.__name__} exposes a tensor's memory to Python", "use tensor operations")
 
 
+@_rule(Tensor._base.__get__, Tensor._version.__get__)  # type: ignore[union-attr, attr-defined]
+def _bookkeeping(tracer: Tracer, function: Any, tensor: Tensor) -> Any:
+    if is_called_by_user(sys._getframe()):
+        refuse("this line reads autograd's records of a tensor", "use tensor operations")
+    return NotImplemented
+
+
+@_rule(Tensor.nbytes.__get__)  # type: ignore[attr-defined]
+def _bytes(tracer: Tracer, function: Any, tensor: Tensor) -> Any:
+    return tensor.numel() * tensor.element_size()
+
+
 @_rule(Tensor.storage_offset)
 def _offset(tracer: Tracer, function: Any, tensor: Tensor) -> Any:
     if isinstance(tensor, Traced) and (
@@ -214,7 +240,9 @@ def _keeps_sizes_symbolic(op: Any) -> Callable[..., Any]:
 
 
 for _name in (f"{kind}_pool{n}d" for kind in ("avg", "max") for n in "123"):
-    _RULES[getattr(torch.nn.functional, _name)] = _keeps_sizes_symbolic(getattr(aten, _name).default)
+    _RULES[getattr(torch.nn.functional, _name)] = _keeps_sizes_symbolic(
+        getattr(aten, _name).default
+    )
 _RULES[torch.linspace] = _keeps_sizes_symbolic(aten.linspace.default)
 
 

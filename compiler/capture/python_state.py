@@ -216,6 +216,8 @@ class Snapshot:
         elif isinstance(item, tuple | frozenset):
             self._pending += [(f"{name}[{i}]", part) for i, part in enumerate(item)]
         elif isinstance(item, torch.Tensor):
+            if not type(item).__module__.startswith(_OURS):
+                self._hold(_Attributes(vars(item), name))
             return
         self._visit_object(name, item)
 

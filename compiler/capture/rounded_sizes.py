@@ -15,7 +15,16 @@ from .ir_sizes import Indicator, floor_div, modulo
 
 _MOST_VALUES = 2_000_000
 _MOST_TERMS = 16
-_ROUNDINGS = ("TruncToInt", "FloorToInt", "CeilToInt", "RoundToInt", "floor", "ceiling")
+_RESTATED = (
+    "BitwiseFn",
+    "PowByNatural",
+    "TruncToInt",
+    "FloorToInt",
+    "CeilToInt",
+    "RoundToInt",
+    "floor",
+    "ceiling",
+)
 
 
 def in_integers(domain: Domain, size: Size) -> Size:
@@ -23,7 +32,7 @@ def in_integers(domain: Domain, size: Size) -> Size:
     if not size.args:
         return size
     is_comparison = size.is_Relational and not all(side.is_integer for side in size.args)
-    if not is_comparison and type(size).__name__ not in (*_ROUNDINGS, "PowByNatural"):
+    if not is_comparison and not type(size).__name__.startswith(_RESTATED):
         parts = tuple(in_integers(domain, part) for part in size.args)
         return size if parts == size.args else size.func(*parts)
     if len(size.free_symbols) != 1 or not size.free_symbols <= domain.limits.keys():
@@ -57,7 +66,7 @@ def _formula(symbol: sympy.Symbol, points: Any, values: Any) -> Size | None:
         top, bottom = ratio.as_integer_ratio()
         for shift in dict.fromkeys((0, bottom - 1, bottom // 2)):
             rest = values - (top * points + shift) // bottom
-            for period in (1, 2 * bottom):
+            for period in (1, 2 * bottom, 4, 8):
                 found = _remainder(symbol, points, rest, period)
                 if found is not None:
                     return floor_div(top * symbol + shift, bottom) + found

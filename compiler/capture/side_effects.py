@@ -1,20 +1,21 @@
-"""What a call does to Python's state. A tensor that it replaces is program state; the rest must not matter."""
+"""What a call does to Python's state. The tensors that it replaces are the program's state."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
-from .errors import USER_FILES, Position, user_position
+from .errors import USER_FILES, Position, Refusal, user_position
 from .ir import Value
 from .memory import Memory
 from .python_state import UNBOUND, Change, Snapshot, same_value
 from .structure import children
 from .symbols import SYMBOLIC
 from .tensors import Storage, Traced
-from .weights import Stored, storage_key
+from .weights import Stored, storage_key, tensor_bytes
 
 _DEEPEST = 8
 
@@ -22,30 +23,70 @@ _DEEPEST = 8
 def take_state(memory: Memory, snapshot: Snapshot) -> tuple[dict[Stored, Value], list[Change]]:
     """Returns the new value of each stored tensor that was replaced, and the other changes."""
     changes = [change for change in snapshot.changes() if change.parts()]
-    slots: dict[int, list[tuple[Change, Any, Any, Any]]] = {}
-    for change in changes:
-        for key, old, new in change.parts():
-            if isinstance(old, torch.Tensor) and not isinstance(old, Traced):
-                slots.setdefault(id(old), []).append((change, key, old, new))
+    replaced = [
+        (change, key, old, _tensor_pairs(change.holder.part_name(key), old, new))
+        for change in changes
+        for key, old, new in change.parts()
+    ]
+    groups: dict[int, list[_Pair]] = {}
+    for pair in (pair for *_, pairs in replaced for pair in pairs or ()):
+        groups.setdefault(id(pair.old), []).append(pair)
+    able = {key for key, group in groups.items() if _can_be_state(memory, snapshot, group)}
     final: dict[Stored, Value] = {}
     holders: dict[Storage, Stored] = {}
-    for group in slots.values():
-        change, key, old, new = group[0]
-        name, view = change.holder.part_name(key), memory.view_of(old)
-        stored = view.storage.stored
-        is_alike = torch.is_tensor(new) and memory.same_type(view.type, memory.view_of(new).type)
-        is_alone = all(row[3] is new for row in group) and _references(snapshot, old) == len(group)
-        if stored is None or view.steps or not (is_alike and is_alone):
+    for change, key, before, pairs in replaced:
+        if not pairs or any(id(pair.old) not in able for pair in pairs):
             continue
-        for origin in memory.origins(memory.view_of(new).storage):
-            other = origin.stored or holders.setdefault(origin, stored)
-            if other is not stored:
-                memory.inventory.joined.append((stored, other))
-        final[stored] = memory.respelled(memory.value_of(new), stored.type)
-        stored.label = name
-        for change, key, old, _ in group:
-            change.new[key] = old
+        change.new[key] = before
+        for name, old, new in pairs:
+            stored = memory.view_of(old).storage.stored
+            assert stored is not None
+            for origin in memory.origins(memory.view_of(new).storage):
+                if (other := origin.stored or holders.setdefault(origin, stored)) is not stored:
+                    memory.inventory.joined.append((stored, other))
+            final[stored], stored.label = memory.respelled(memory.value_of(new), stored.type), name
     return final, [change for change in changes if change.parts()]
+
+
+class _Pair(NamedTuple):
+    name: str
+    old: torch.Tensor
+    new: torch.Tensor
+
+
+def _tensor_pairs(name: str, old: Any, new: Any) -> list[_Pair] | None:
+    """The real tensors that were replaced, if nothing else differs. A tuple may hold them."""
+    if isinstance(old, torch.Tensor) and isinstance(new, torch.Tensor) and old is not new:
+        return None if isinstance(old, Traced) else [_Pair(name, old, new)]
+    if isinstance(old, tuple | list) and type(new) is type(old) and len(new) == len(old):
+        parts = [_tensor_pairs(f"{name}[{i}]", a, new[i]) for i, a in enumerate(old)]
+        return None if None in parts else [pair for part in parts for pair in part or ()]
+    return [] if same_value(old, new) else None
+
+
+def _can_be_state(memory: Memory, snapshot: Snapshot, group: list[_Pair]) -> bool:
+    """Every place that held the tensor must now hold one and the same other, of its type."""
+    _, old, new = group[0]
+    view = memory.view_of(old)
+    is_alike = not view.steps and memory.same_type(view.type, memory.view_of(new).type)
+    is_alone = all(pair.new is new for pair in group) and _references(snapshot, old) == len(group)
+    return is_alike and is_alone
+
+
+def check_arrays(memory: Memory, snapshot: Snapshot, state: Iterable[Stored]) -> None:
+    """A NumPy array and a tensor over its memory would change together in eager."""
+    remedy = "make the tensor with torch.tensor(), which copies"
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+        for tensor, stored, position in memory.borrowed:
+            if tensor_bytes(tensor) != tensor_bytes(stored.tensor):
+                raise Refusal("this tensor's NumPy array is changed later", remedy, position)
+        arrays = [item for item in snapshot.seen.values() if isinstance(item, np.ndarray)]
+        for stored in state:
+            memory_used = stored.tensor.untyped_storage()
+            for first, stop in map(np.lib.array_utils.byte_bounds, arrays):
+                if first - memory_used.nbytes() < memory_used.data_ptr() < stop:
+                    reason = f"an entry changes {stored.name}, whose memory a NumPy array shares"
+                    raise Refusal(reason, remedy, stored.first_used_at)
 
 
 def _references(snapshot: Snapshot, tensor: torch.Tensor) -> int:

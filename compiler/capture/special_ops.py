@@ -8,16 +8,17 @@ import torch
 
 from . import view_ops
 from .dispatch import SPECIAL_RULES, Tracer
-from .errors import refuse
+from .errors import refuse, user_position
 from .ir import Type
 from .ir_sizes import product
-from .known_values import known_number
+from .known_values import computed_int, known_number
 from .layout import equal
 from .lowering import has_lowering
 from .lowering.array import Array
 from .lowering.registry import Op, aten
 from .result_types import result_layout
 from .symbols import refuse_unknown_value
+from .tensors import Kinship
 
 Tensor = torch.Tensor
 
@@ -62,6 +63,7 @@ def _literal(tracer: Tracer, op: Op, tensor: Tensor) -> Tensor:
         stored = tracer.memory.inventory.add(tensor.clone())
     view = tracer.memory.fresh(tracer.memory.leaf(stored))
     if not tensor.untyped_storage().resizable():
+        tracer.memory.borrowed.append((tensor, stored, user_position()))
         view.storage.before_write = lambda: refuse(
             "this line writes to a tensor that shares its memory with a NumPy array",
             "call .clone() on it first, or keep state in a buffer (register_buffer)",
@@ -143,6 +145,19 @@ def _norm(tracer: Tracer, op: Op, *arguments: Any) -> Any:
     return tracer.lower(op, arguments, {}) if has_lowering(op) else NotImplemented
 
 
+@_rule("einsum")
+def _einsum(tracer: Tracer, op: Op, equation: str, operands: Any, path: Any) -> Any:
+    """With one operand and nothing to sum, eager returns a view."""
+    if len(operands) != 1 or not has_lowering(op):
+        return NotImplemented
+    result = tracer.lower(op, (equation, operands), {})
+    kinship = Kinship("einsum of one tensor may return a view of it", user_position())
+    tracer.memory.relate(
+        *(tracer.memory.view_of(x).storage for x in (operands[0], result)), kinship
+    )
+    return result
+
+
 @_rule("item _local_scalar_dense")
 def _item(tracer: Tracer, op: Op, tensor: Tensor) -> Any:
     value = tracer.memory.value_of(tensor)
@@ -154,6 +169,8 @@ def _item(tracer: Tracer, op: Op, tensor: Tensor) -> Any:
         scalar = Array.of(tracer.builder, value).reshape(()).cast(torch.float64)
         tracer.builder.scalars[symbol] = scalar.value()
         return tracer.sizes.number(symbol)
+    if number is None and value.dtype != torch.bool:
+        number = computed_int(tracer.memory, value)
     if number is None:
         refuse_unknown_value()
     if not isinstance(number, sympy.Basic):

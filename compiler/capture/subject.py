@@ -1,5 +1,6 @@
 """The model under capture: its methods, its tensors and its Python state."""
 
+import os
 import random
 import sys
 from collections.abc import Iterator, Mapping
@@ -35,7 +36,11 @@ class Subject:
         """The Python state as it is now."""
         sources = [m for m in list(sys.modules.values()) if _file_of(m) in USER_FILES]
         generators = [random.random, getattr(sys.modules.get("numpy.random"), "random", None)]
-        roots = [("self", self.model), *(("", module) for module in sources)]
+        roots = [
+            ("self", self.model),
+            ("os.environ", os.environ),
+            *(("", module) for module in sources),
+        ]
         return Snapshot([*roots, *((RANDOM_STATE, generator) for generator in generators)])
 
     def target(self, case: Case) -> Target:

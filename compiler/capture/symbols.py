@@ -26,7 +26,7 @@ SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 MOST_ENUMERATED = 8
 # The name of a float that the program computes, as by `item()`.
 COMPUTED = "a computed number"
-_FIRST_INDEX, _FIRST_LATE = 10_000, 20_000
+_FIRST_INDEX, _FIRST_LATE, _FIRST_COMPUTED = 10_000, 20_000, 1_000_000
 _LATE_REMEDY = "use tensor operations, or state what always holds with torch._check"
 _VALIDATOR = "torch.fx.experimental.validator"
 
@@ -46,6 +46,9 @@ class OpenLoop(Protocol):
     """A loop whose body is being traced."""
 
     index: sympy.Symbol
+
+    def owns(self, size: Size) -> bool:
+        """Whether the size depends on the turn."""
 
     def narrowed(self, domain: Domain) -> Domain:
         """The domain of the present path through the body."""
@@ -108,6 +111,8 @@ class SizeOracle(ShapeEnv):
         # Answers that PyTorch chose as its general case, during the operator now running.
         self.presumed: list[Condition] = []
         self._restated: dict[tuple[Domain, Size], Size] = {}
+        # Each computed int, and the loop that carries it.
+        self._carriers: dict[sympy.Symbol, OpenLoop | None] = {}
         self._numbers: dict[Size, Any] = {}
         for symbol in domain.limits:
             self.declare(symbol)
@@ -194,9 +199,15 @@ class SizeOracle(ShapeEnv):
         names = {loop.index: "turn" for loop in self.loops} | self.names
         return size_words(size.xreplace({s: sympy.Symbol(name) for s, name in names.items()}))
 
-    def computed_float(self) -> sympy.Symbol:
+    def computed_float(self, name: str = COMPUTED) -> sympy.Symbol:
         symbol = float_symbol(len(self.names))
-        self.names[symbol] = COMPUTED
+        self.names[symbol] = name
+        return symbol
+
+    def computed_int(self, name: str = COMPUTED, carrier: OpenLoop | None = None) -> sympy.Symbol:
+        symbol = size_symbol(_FIRST_COMPUTED + len(self.names), -1)
+        self.names[symbol], self._carriers[symbol] = name, carrier
+        self.var_to_range[symbol] = ValueRanges(-(2**63), 2**63 - 1)
         return symbol
 
     def expression(self, number: Any) -> Size:
@@ -223,7 +234,7 @@ class SizeOracle(ShapeEnv):
         """The expression of a symbolic number that the program is to compute with."""
         size = self.expression(number)
         is_whole = not isinstance(number, torch.SymFloat) and isinstance(size, sympy.Basic)
-        if is_whole and not self.expressible(size):
+        if is_whole and not self.expressible(size) and size.free_symbols.isdisjoint(self._carriers):
             is_rounding = any(part.is_integer is not True for part in size.atoms(sympy.Function))
             if not (is_rounding and isinstance(number, torch.SymInt)):
                 return plain(self.fixed(size)) if size.is_integer else self.decide(size)
@@ -248,7 +259,7 @@ class SizeOracle(ShapeEnv):
         return loop.branch(condition) if loop else throw(Undecided(condition, not self.operators))
 
     def _owner(self, size: Size) -> OpenLoop | None:
-        return next((loop for loop in reversed(self.loops) if size.has(loop.index)), None)
+        return next((loop for loop in reversed(self.loops) if loop.owns(size)), None)
 
     def settle_presumptions(self, symbols: set[sympy.Symbol] | None = None) -> None:
         """Splits on a presumed answer, which may be what sent the operator down a dead end."""
@@ -259,8 +270,10 @@ class SizeOracle(ShapeEnv):
                     throw(Undecided(presumed))
 
     def expressible(self, size: Size) -> bool:
-        if size in self._expressible:
+        if isinstance(size, int):
             return True
+        if size in self._expressible:
+            return bool(size.free_symbols <= self.domain.limits.keys())
         try:
             size_text(size, dict.fromkeys(self.domain.limits, "s"))
         except Unsupported:
@@ -288,6 +301,11 @@ class SizeOracle(ShapeEnv):
 
     def needs_fixed(self, size: Size) -> NoReturn:
         """Stops the trace so that the size's symbols become plain ints, if they can."""
+        for symbol in sorted(size.free_symbols, key=str):
+            if (carrier := self._carriers.get(symbol)) in self.loops and carrier is not None:
+                carrier.retry(f"{self.names[symbol]} is no formula of the index", "make it one")
+            if self.names.get(symbol) == COMPUTED:
+                refuse_unknown_value()
         if self.is_late(size):
             refuse(f"this line needs, as a plain Python number, {LATE_NAME}", _LATE_REMEDY)
         if loop := self._owner(size):
@@ -300,11 +318,9 @@ class SizeOracle(ShapeEnv):
             refuse("a loop's index is used after its loop", "compute it from the loop's length")
         names = ", ".join(self.names[symbol] for symbol in symbols)
         if any(symbol not in self.domain.limits for symbol in symbols):
-            if any(self.names[symbol] == COMPUTED for symbol in symbols):
-                refuse_unknown_value()
             refuse(
                 f"this line needs the value of {names}, which is known only at run time",
-                "use it only in arithmetic with tensors, or fix it in {entries}, as in x=0.5",
+                "use it only in arithmetic with tensors, or fix an argument in {entries}, as in x=0.5",
             )
         for symbol in symbols:
             values = self.domain.values(symbol, MOST_ENUMERATED)

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
-from .errors import Position
+from . import running
+from .errors import Position, is_text_used
 from .ir import Region, Shape, Type, Value
 from .layout import Layout
 from .lowering.registry import Op
-from .symbols import SizeOracle, refuse_leftover
+from .symbols import SizeOracle, refuse_leftover, refuse_unknown_value
 from .weights import Stored
 
 _serials = itertools.count()
@@ -95,7 +96,16 @@ class Traced(torch.Tensor):
     def __torch_dispatch__(cls, *call: Any, **options: Any) -> Any:  # type: ignore[override]
         refuse_leftover("tensor")
 
+    def __iter__(self) -> Iterator[torch.Tensor]:
+        """Code that is not rewritten must get every row, which needs their number."""
+        if not self.dim():
+            raise TypeError("iteration over a 0-d tensor")
+        with running.unlogged():
+            return iter([self.select(0, row) for row in range(len(self))])
+
     def __repr__(self, *, tensor_contents: Any = None) -> str:
+        if is_text_used():
+            refuse_unknown_value()
         return f"tensor(..., size={self.traced_view.shape}, dtype={self.traced_view.type.dtype})"
 
     def __format__(self, format_spec: str) -> str:

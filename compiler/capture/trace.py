@@ -21,7 +21,7 @@ from .loops.plans import Plans
 from .lowering.scalars import as_array
 from .python_api import PythonApi
 from .python_state import Change, Snapshot
-from .side_effects import take_state
+from .side_effects import check_arrays, take_state
 from .source.symbolic_numbers import as_python_numbers, plain_type
 from .standard_modules import traceable_modules
 from .structure import Tree, described, is_plain_value, path_name, rebuilt
@@ -70,6 +70,7 @@ class Trace:
     leaves: dict[Stored, Value] = field(default_factory=dict)
     final: dict[Stored, Value] = field(default_factory=dict)
     calls: list[Any] = field(default_factory=list)
+    has_runs: bool = False
     # What it changes in Python's state, besides tensors that are the program's state.
     effects: list[Change] = field(default_factory=list)
     # The traces of parts of its sizes that came out the same, if it was made of such.
@@ -218,6 +219,7 @@ class _Call:
                 trace.written_inputs.append(number)
                 trace.body.results.append(storage.value)
         trace.leaves, trace.calls = self.memory.leaves, self.tracer.log.calls
+        trace.has_runs = self.tracer.has_runs
         trace.body.nodes[:0] = self.memory.prologue.nodes
         for stored, root in self.memory.roots.items():
             self.memory.check_doubt(root.storage)
@@ -226,3 +228,4 @@ class _Call:
         trace.final = {s: value for s, value in trace.final.items() if value is not trace.leaves[s]}
         for stored in trace.final:
             stored.is_state = True
+        check_arrays(self.memory, self.tracer.snapshots[0][0], trace.final)

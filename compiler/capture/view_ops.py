@@ -8,7 +8,7 @@ import torch
 
 from .errors import refuse, user_position
 from .ir import Shape, Size, Type
-from .ir_sizes import ceil_div, plain
+from .ir_sizes import ceil_div, plain, product
 from .layout import (
     Judge,
     Layout,
@@ -89,7 +89,9 @@ def squeeze(memory: Memory, x: View, dims: int | Sequence[int] | None = None) ->
     rank = len(x.shape)
     listed = range(rank) if dims is None else [dims] if isinstance(dims, int) else dims
     asked = {axis_of(dim, rank) for dim in listed}
-    kept = [a for a in range(rank) if not (a in asked and equal(x.shape[a], 1, memory.builder.holds))]
+    kept = [
+        a for a in range(rank) if not (a in asked and equal(x.shape[a], 1, memory.builder.holds))
+    ]
     strides = [x.layout.strides[axis] for axis in kept]
     return _step(memory, x, aten.view.default, ([x.shape[a] for a in kept],), lambda _: strides)
 
@@ -110,7 +112,9 @@ def select(memory: Memory, x: View, dim: int, index: Size) -> View:
         raise IndexError("a tensor of rank 0 cannot be indexed")
     axis = axis_of(dim, len(x.shape))
     size = x.shape[axis]
-    if not (memory.builder.holds(index < size) and memory.builder.holds(index >= -size)):
+    is_checked_later = memory.builder.is_computed(index)
+    holds = memory.builder.holds
+    if not is_checked_later and not (holds(index < size) and holds(index >= -size)):
         raise IndexError(f"index {index} is out of bounds for dimension {axis} with size {size}")
     strides = x.layout.strides[:axis] + x.layout.strides[axis + 1 :]
     return _step(memory, x, aten.select.int, (axis, index), lambda _: strides)
@@ -133,6 +137,12 @@ def slice_of(memory: Memory, x: View, dim: int, start: Size, end: Size, step: Si
     axis = axis_of(dim, len(x.shape))
     if start in (None, 0) and end is None and step == 1:
         return x
+    if memory.builder.is_computed(start) and end is not None:
+        count = plain(sympy.expand(end - start))
+        if not memory.builder.is_computed(count) and memory.builder.holds(count >= 0):
+            message = "a slice that starts at a tensor's value reaches outside its tensor"
+            start = memory.checked(start, x.shape[axis] - count, message)
+            end = start + count
     strides = [stride * (step if a == axis else 1) for a, stride in enumerate(x.layout.strides)]
     return _step(memory, x, aten.slice.Tensor, (axis, start, end, step), lambda _: strides)
 
@@ -140,6 +150,8 @@ def slice_of(memory: Memory, x: View, dim: int, start: Size, end: Size, step: Si
 @_rule("narrow")
 def _narrow(memory: Memory, x: View, dim: int, start: Size, length: Size) -> View:
     holds, size = memory.builder.holds, x.shape[axis_of(dim, len(x.shape))]
+    if memory.builder.is_computed(start):
+        return slice_of(memory, x, dim, start, start + length)
     start = start if holds(start >= 0) else start + size
     if not (holds(start >= 0) and holds(length >= 0) and holds(start + length <= size)):
         raise RuntimeError(f"start ({start}) + length ({length}) exceeds dimension size ({size})")
@@ -212,7 +224,9 @@ def _view_as_type(memory: Memory, x: View, dtype: torch.dtype) -> View:
 @_rule("as_strided")
 def _as_strided(memory: Memory, x: View, sizes: Shape, strides: Shape, offset: Size) -> View:
     def is_plain(view: View) -> bool:
-        return view.layout.certain and _has_order(view, range(len(view.shape)), memory.builder.holds)
+        return view.layout.certain and _has_order(
+            view, range(len(view.shape)), memory.builder.holds
+        )
 
     starts_at_zero = all(s.op in (aten.view.default, aten.permute.default) for s in x.steps)
     stored = x.storage.stored
@@ -263,6 +277,25 @@ def view(memory: Memory, x: View, sizes: Sequence[Size]) -> View:
 @_rule("reshape")
 def reshape(memory: Memory, x: View, sizes: Sequence[Size]) -> View:
     return _reshaped(memory, x, sizes, must_alias=False)
+
+
+@_rule("flatten.using_ints")
+def _flatten(memory: Memory, x: View, first: int, last: int) -> View:
+    a, b = axis_of(first, len(x.shape)), axis_of(last, len(x.shape))
+    if a > b:
+        raise RuntimeError("flatten() has invalid args: start_dim cannot come after end_dim")
+    merged = [*x.shape[:a], product(x.shape[a : b + 1]), *x.shape[b + 1 :]]
+    return x if x.shape and a == b else reshape(memory, x, merged)
+
+
+@_rule("reshape_as")
+def _reshape_as(memory: Memory, x: View, other: View) -> View:
+    return reshape(memory, x, other.shape)
+
+
+@_rule("ravel")
+def _ravel(memory: Memory, x: View) -> View:
+    return view(memory, contiguous(memory, x), [product(x.shape)])
 
 
 @_rule("contiguous")

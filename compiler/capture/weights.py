@@ -136,6 +136,7 @@ class Inventory:
                 raise Refusal(
                     f"an entry makes {a.name} share memory with {b.name}, and one is changed in place",
                     "assign a clone() of it",
+                    a.first_used_at,
                 )
         for siblings in self._by_storage.values():
             for stored in (stored for stored in siblings if stored.is_state):
@@ -152,6 +153,7 @@ class Inventory:
                     raise Refusal(
                         f"an entry changes {name}, which overlaps another tensor in memory",
                         "register the whole of that memory as one buffer, or clone the parts",
+                        stored.first_used_at,
                     )
 
 

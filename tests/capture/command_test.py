@@ -275,7 +275,7 @@ def test_parity_compiles_modules_alone_to_find_the_one_that_differs(built, tmp_p
 import numpy
 class Odd(torch.nn.ELU):
     def forward(self, x):
-        return super().forward(x) + torch.as_tensor(numpy.float32(x.__class__ is torch.Tensor))
+        return super().forward(x) + torch.as_tensor(numpy.float32(not hasattr(x, "traced_view")))
 """
     source = LAYERS.replace("torch.nn.ELU(1.0)", "Odd()") + odd
     tools = [

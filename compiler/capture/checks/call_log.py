@@ -13,6 +13,7 @@ import torch
 from ..domain import Point, evaluate
 from ..ir import Condition, Size
 from ..loops.lists import Run, has_runs, length_of
+from ..loops.series import Series
 from ..symbols import SYMBOLIC
 from ..tensors import Traced
 
@@ -33,11 +34,20 @@ class Call(NamedTuple):
         return str(getattr(self.function, "__name__", self.function)).strip("_")
 
 
+class _Items(NamedTuple):
+    """A list or tuple. The parts of one whose length is symbolic are not known."""
+
+    length: Size
+    parts: tuple[Any, ...] | None
+
+
 @dataclass(frozen=True)
 class Repeat:
     index: sympy.Symbol
     count: Size
-    paths: list[tuple[tuple[Condition, ...], list[Call | Repeat]]]
+    # The first values of the ints that it computes. Each path has conditions, calls and next values.
+    starts: dict[sympy.Symbol, Size]
+    paths: list[tuple[tuple[Condition, ...], list[Call | Repeat], dict[sympy.Symbol, Size]]]
 
 
 class CallLog:
@@ -67,13 +77,17 @@ class CallLog:
             atoms.append(item.node._expr)
         elif isinstance(item, slice):
             self._summarise((item.start, item.stop, item.step), atoms)
+        elif isinstance(item, range | Series):
+            atoms.append(item.count if isinstance(item, Series) else len(item))
         elif not isinstance(item, list | tuple):
             atoms.append(item if isinstance(item, int | float | torch.dtype | None) else _ANY)
-        elif has_runs(item) or all(isinstance(part, torch.Tensor) for part in item):
-            atoms.append(length_of(item))
+        elif has_runs(item):
+            atoms.append(_Items(length_of(item), None))
         else:
+            parts: list[Any] = []
             for part in item:
-                self._summarise(part, atoms)
+                self._summarise(part, parts)
+            atoms.append(_Items(len(item), tuple(parts)))
 
     def record(
         self, function: Any, arguments: tuple[Any, ...], result: Any, is_direct: bool
@@ -89,7 +103,7 @@ def repeats(calls: Sequence[Call | Repeat]) -> Iterator[Repeat]:
     for call in calls:
         if isinstance(call, Repeat):
             yield call
-            for _, inner in call.paths:
+            for _, inner, _ in call.paths:
                 yield from repeats(inner)
 
 
@@ -109,6 +123,10 @@ def expanded(calls: Sequence[Call | Repeat], point: Point) -> Iterator[Call]:
     numbers: dict[Any, Any] = dict(point)
 
     def number(atom: Any) -> Any:
+        if isinstance(atom, _Items):
+            return _Items(number(atom.length), atom.parts and tuple(map(number, atom.parts)))
+        if not isinstance(atom, sympy.Basic):
+            return atom
         if atom not in numbers:
             try:
                 numbers[atom] = evaluate(atom, point)
@@ -118,24 +136,33 @@ def expanded(calls: Sequence[Call | Repeat], point: Point) -> Iterator[Call]:
 
     for call in calls:
         if isinstance(call, Call):
-            atoms = [number(a) if isinstance(a, sympy.Basic) else a for a in call.arguments]
-            yield Call(call.function, tuple(atoms), call.is_direct)
+            yield Call(call.function, tuple(map(number, call.arguments)), call.is_direct)
             continue
+        carried = {symbol: evaluate(start, point) for symbol, start in call.starts.items()}
         for turn in range(int(evaluate(call.count, point))):
-            at = point | {call.index: turn}
-            for conditions, inner in call.paths:
+            at = point | carried | {call.index: turn}
+            for conditions, inner, updates in call.paths:
                 if all(evaluate(condition, at) for condition in conditions):
                     yield from expanded(inner, at)
+                    carried = {symbol: evaluate(updates[symbol], at) for symbol in carried}
 
 
 def agree(a: Call, b: Call) -> bool:
-    if a.function != b.function or len(a.arguments) != len(b.arguments):
-        return False
-    pairs = zip(a.arguments, b.arguments, strict=True)
-    return all(x is _ANY or y is _ANY or x == y or _are_close(x, y) for x, y in pairs)
+    return bool(a.function == b.function) and _all_agree(a.arguments, b.arguments)
 
 
-def _are_close(a: Any, b: Any) -> bool:
+def _all_agree(ours: tuple[Any, ...], theirs: tuple[Any, ...]) -> bool:
+    pairs = zip(ours, theirs, strict=False)
+    return len(ours) == len(theirs) and all(
+        a is _ANY or b is _ANY or a == b or _are_alike(a, b) for a, b in pairs
+    )
+
+
+def _are_alike(a: Any, b: Any) -> bool:
+    if isinstance(a, _Items) and isinstance(b, _Items):
+        return a.length == b.length and (
+            a.parts is None or b.parts is None or _all_agree(a.parts, b.parts)
+        )
     if not (isinstance(a, float) and isinstance(b, float)):
         return False
     return math.isclose(a, b, rel_tol=1e-9) or (math.isnan(a) and math.isnan(b))

@@ -75,11 +75,12 @@ def error_at(subject: Subject, case: Case, point: Point) -> Exception | None:
 def check_loops(subject: Subject, trace: Trace) -> None:
     """Catches Python state that the tracer could not see, if it shows at short lengths."""
     loops = list(repeats(trace.calls))
-    if not loops:
+    if not loops and not trace.has_runs:
         return
     lengths = {
         s for loop in loops if not isinstance(loop.count, int) for s in loop.count.free_symbols
     }
+    lengths = lengths or set(trace.case.domain.limits)
     aims = [dict.fromkeys(lengths, n) for n in (*SHORT_LENGTHS, *MODERATE_LENGTHS)]
     points = [p for aim in aims if (p := allowed_point(trace.case, aim)) is not None]
     short, moderate = points[: len(SHORT_LENGTHS)], points[len(SHORT_LENGTHS) :]

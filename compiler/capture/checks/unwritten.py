@@ -3,9 +3,11 @@
 The program fills such memory with zeros, which is one of the values that eager may find there.
 """
 
+import functools
 from typing import Any, NoReturn
 
 import numpy as np
+import sympy
 
 from ..domain import Point, evaluate
 from ..errors import Refusal
@@ -13,13 +15,14 @@ from ..graphs import walk
 from ..ir import Node, Region, Value
 from ..trace import Trace
 
-# True where an element is unwritten. An axis along which nothing differs may have size 1.
+# 1 where an element is unwritten, and less where it may be, as after a write through a mask or an
+# index. An axis along which nothing differs may have size 1.
 type Mask = Any
 
 _LENGTHS = (1, 2, 3, 4, 7, 70)
 _MOST_ELEMENTS = 1 << 24
 _MOST_STEPS = 200_000
-_MIXING = "sum prod amax amin argmax argmin scan argsort matmul attention check".split()
+_MIXING = "sum prod amax amin argmax argmin scan argsort matmul convolution attention check".split()
 
 
 class _TooLarge(Exception):
@@ -27,10 +30,13 @@ class _TooLarge(Exception):
 
 
 def check_unwritten(trace: Trace) -> None:
-    empties = [node for node in walk(trace.body) if node.op == "empty"]
-    if not empties:
+    if not any(node.op == "empty" for node in walk(trace.body)):
         return
-    points = [trace.case.domain.nearest(length) for length in _LENGTHS]
+    sizes = {size for node in walk(trace.body) for size in node.sizes}
+    sizes |= {size for node in walk(trace.body) for value in node.results for size in value.shape}
+    sizes = {size for size in sizes if not isinstance(size, int)}
+    turning = {abs(int(n)) + 2 for size in sizes for n in size.atoms(sympy.Integer) if abs(n) > 4}
+    points = [trace.case.domain.nearest(length) for length in (*_LENGTHS, *sorted(turning)[:4])]
     for point in {tuple(p.values()): p for p in points if p is not None}.values():
         follower = _Follower(trace, point)
         try:
@@ -67,7 +73,7 @@ class _Follower:
             self._set(target, mask, maker)
 
     def _set(self, value: Value, mask: Mask, maker: Any) -> None:
-        if mask is not None and mask.any():
+        if mask is not None and mask.max(initial=0) > 1e-6:
             self.masks[value], self.makers[value] = mask, maker
         else:
             self.masks.pop(value, None)
@@ -106,12 +112,12 @@ class _Follower:
 
     def _of(self, value: Value, point: Point, *axes: int) -> Mask:
         """The value's mask, at full size along these axes."""
-        mask = self.masks.get(value, np.zeros((1,) * value.rank, bool))
+        mask = self.masks.get(value, np.zeros((1,) * value.rank, np.float32))
         return _spread(mask, _at(value.shape, point), axes)
 
     def _mask(self, node: Node, shape: list[int], point: Point) -> Mask:
         if node.op == "empty":
-            return np.ones((1,) * len(shape), bool)
+            return np.ones((1,) * len(shape), np.float32)
         x, sizes = node.operands[0], _at(node.sizes, point)
         if node.op == "permute":
             return self._of(x, point).transpose(sizes)
@@ -139,17 +145,25 @@ class _Follower:
                 (slice(None),) * axis + (sizes[1] + sizes[2] * np.arange(parts[1].shape[axis]),)
             ] = parts[1]
             return result
-        # Where values choose the elements, only what is unwritten whatever they are counts.
+        if node.op == "pad":
+            axis, before = sizes
+            mask = self._of(x, point, axis)
+            margins = [(0, 0)] * x.rank
+            margins[axis] = before, shape[axis] - before - mask.shape[axis]
+            return np.pad(mask, margins)
         if node.op == "gather":
-            return self._of(x, point).all(sizes[0], keepdims=True)
+            return self._of(x, point).min(sizes[0], keepdims=True)
         if node.op == "scatter":
-            return None if node.text == "set" else self._of(x, point)
+            written = _at(node.operands[1].shape, point)[sizes[0]] * (node.text == "set")
+            mask = self._of(x, point, sizes[0])
+            return mask * np.maximum(
+                1 - written / np.maximum(mask.sum(sizes[0], keepdims=True), 1e-6), 0
+            )
+        masks = [self._of(operand, point) for operand in node.operands]
         if node.op == "select":
-            flag, a, b = (self._of(operand, point) for operand in node.operands)
-            return flag | (a & b)
-        return np.logical_or.reduce(
-            np.broadcast_arrays(*(self._of(v, point) for v in node.operands))
-        )
+            # Two writes through masks, as `m` and `~m`, may cover everything.
+            masks[1:] = [np.clip(masks[1] + masks[2] - 0.5, 0, 1)]
+        return functools.reduce(np.maximum, masks)
 
 
 def _at(sizes: Any, point: Point) -> list[int]:
@@ -164,8 +178,8 @@ def _spread(mask: Mask, shape: list[int], axes: Any) -> Mask:
 
 
 def _reshaped(mask: Mask, old: list[int], new: list[int]) -> Mask:
-    if mask.all():
-        return np.ones((1,) * len(new), bool)
+    if mask.min() == 1:
+        return np.ones((1,) * len(new), np.float32)
     if [size for size in old if size != 1] != [size for size in new if size != 1]:
         return _spread(mask, old, range(len(old))).reshape(new)
     kept = iter([own for own, size in zip(mask.shape, old, strict=True) if size != 1])

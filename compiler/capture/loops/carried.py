@@ -1,127 +1,35 @@
-"""Guesses at how a Python value changes from turn to turn. Each turn that is traced must confirm them."""
+"""Guesses at the tensors and containers that a loop carries."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import sympy
 import torch
 
-from ..ir import Condition, Size, Type, Value
+from ..ir import Size, Type, Value
 from ..ir_sizes import plain
 from ..layout import Layout, dense_strides
 from ..lowering.array import Array
-from ..lowering.scalars import as_array
 from ..lowering.shapes import replaced
-from ..python_state import UNBOUND, Snapshot, same_content, same_value
+from ..python_state import same_content
 from ..structure import children, with_children
-from ..tensors import Storage
+from .counters import CarriedFloat, CarriedInt, Counter, FinalInt, is_bool, is_float, is_int
+from .guess import Guess, Turn
 from .plans import Mismatch
-from .progress import Progress
-from .sharing import Sharer, Sharing
-
-if TYPE_CHECKING:
-    from ..dispatch import Tracer
+from .sharing import Sharer
 
 
-@dataclass
-class Turn:
-    """What the guesses share. `at` is 0 in the trial turn, and then the symbolic `index`."""
-
-    tracer: Tracer
-    index: sympy.Symbol
-    count: Size
-    sharing: Sharing
-    snapshot: Snapshot
-    # Makes the guess for a list that grows, which depends on this module.
-    growth: Any
-    at: Size = 0
-    conditions: tuple[Condition, ...] = ()
-    # Whether a guess changed, so that the body must be traced again.
-    is_stale: bool = False
-    storages: dict[Sharer, Storage] = field(default_factory=dict)
-
-    @property
-    def is_trial(self) -> bool:
-        return self.at is not self.index
-
-    def progress(self, step: Size, what: str) -> Progress:
-        """The first guess for a count that has just changed by `step`."""
-        progress = Progress(self.tracer.builder, self.index, step if self.is_trial else 0)
-        if not self.is_trial:
-            progress.confirms(step, self.conditions, what)
-        return progress
-
-    def confirm(self, progress: Progress, step: Size, what: str) -> None:
-        self.is_stale |= not progress.confirms(step, self.conditions, what)
-
-    def equal(self, a: Size, b: Size) -> bool:
-        return bool(a == b) or self.tracer.builder.proves(plain(sympy.Eq(a, b)))
-
-
-class Guess:
-    """The guess that a value stays as it is, and the interface of the others.
-
-    `first` gives the IR values that carry it into the loop, and `last` those at the end of a turn.
-    `value` makes the Python value from such IR values, after some number of turns.
-    """
-
-    def __init__(self, turn: Turn, name: str, old: Any) -> None:
-        self.turn, self.name, self.old = turn, name, old
-        self.memory = turn.tracer.memory
-
-    def learn(self, new: Any) -> Guess:
-        """This guess, or a better one, given the value at the end of a turn."""
-        if same_value(self.old, new):
-            return self
-        self.turn.is_stale = True
-        return _guess(self.turn, self.name, self.old, new)
-
-    def first(self) -> list[Value]:
-        return []
-
-    def value(self, carried: list[Value], turns: Size) -> Any:
-        """Takes its values from the front of `carried`."""
-        return self.old
-
-    def last(self, new: Any) -> list[Value]:
-        return []
-
-    def mismatch(self, new: Any) -> Mismatch:
-        before, after = (_in_words(self.turn.tracer, item) for item in (self.old, new))
-        return Mismatch(
-            f"{self.name} is {before} before a turn and {after} after it",
-            "carry only tensors of one type, counters, and lists that are appended to",
-        )
-
-
-def _in_words(tracer: Tracer, item: Any) -> str:
-    if isinstance(item, torch.Tensor):
-        shape = ", ".join(map(tracer.sizes.in_words, tracer.memory.view_of(item).shape))
-        return f"{str(item.dtype).removeprefix('torch.')}[{shape}]"
-    if item is UNBOUND or isinstance(item, bool | None):
-        return repr(item)
-    return "an int" if _is_int(item) else f"a {type(item).__name__}"
-
-
-def _is_int(item: Any) -> bool:
-    return type(item) in (int, torch.SymInt)
-
-
-def _is_float(item: Any) -> bool:
-    return type(item) in (float, torch.SymFloat)
-
-
-def _guess(turn: Turn, name: str, old: Any, new: Any) -> Guess:
+def first_guess(turn: Turn, name: str, old: Any, new: Any) -> Guess:
     if isinstance(old, torch.Tensor) and isinstance(new, torch.Tensor):
         return CarriedTensor(turn, name, old).learn(new)
-    if _is_int(old) and _is_int(new):
+    if turn.computes_ints and any(kind(old) and kind(new) for kind in (is_int, is_bool)):
+        return CarriedInt(turn, name, old).learn(new)
+    if is_int(old) and is_int(new):
         return Counter(turn, name, old, new)
-    if _is_float(old) and _is_float(new):
+    if is_float(old) and is_float(new):
         return CarriedFloat(turn, name, old)
     if type(old) is type(new) and type(old) in (list, tuple) and len(new) > len(old):
-        return turn.growth(turn, name, old, new)  # type: ignore[no-any-return]
+        return turn.growth(turn, name, old, new)
     if type(old) is type(new) and children(old) is not None:
         return Container(turn, name, old).learn(new)
     raise Guess(turn, name, old).mismatch(new)
@@ -164,68 +72,6 @@ class Container(Guess):
     def last(self, new: Any) -> list[Value]:
         parts = dict(children(new) or [])
         return [value for key, guess in self.parts.items() for value in guess.last(parts[key])]
-
-
-class Counter(Guess):
-    def __init__(self, turn: Turn, name: str, old: Any, new: Any) -> None:
-        super().__init__(turn, name, old)
-        self.start = turn.tracer.sizes.expression(old)
-        self.progress = turn.progress(plain(turn.tracer.sizes.expression(new) - self.start), name)
-
-    def learn(self, new: Any) -> Guess:
-        if not _is_int(new):
-            raise self.mismatch(new)
-        before = self.start + self.progress.after(self.turn.at)
-        step = plain(sympy.expand(self.turn.tracer.sizes.expression(new) - before))
-        self.turn.confirm(self.progress, step, self.name)
-        return self
-
-    def value(self, carried: list[Value], turns: Size) -> Any:
-        return self.turn.tracer.sizes.number(self.start + self.progress.after(turns))
-
-
-class FinalInt(Guess):
-    """An int that each turn sets before it reads it, such as the loop's own variable."""
-
-    def __init__(self, turn: Turn, name: str) -> None:
-        super().__init__(turn, name, 0)
-        self.formula: Size | None = None
-
-    def learn(self, new: Any) -> Guess:
-        if not self.turn.is_trial:
-            formula = (
-                sympy.sympify(self.turn.tracer.sizes.expression(new)) if _is_int(new) else None
-            )
-            if formula is None or self.formula not in (None, formula):
-                raise self.mismatch(new)
-            self.formula = formula
-        return self
-
-    def value(self, carried: list[Value], turns: Size) -> Any:
-        if turns is self.turn.index or self.formula is None:
-            return 0
-        last = sympy.sympify(turns - 1)
-        return self.turn.tracer.sizes.number(self.formula.xreplace({self.turn.index: last}))
-
-
-class CarriedFloat(Guess):
-    def learn(self, new: Any) -> Guess:
-        if not _is_float(new):
-            raise self.mismatch(new)
-        return self
-
-    def first(self) -> list[Value]:
-        return self.last(self.old)
-
-    def value(self, carried: list[Value], turns: Size) -> Any:
-        tracer = self.turn.tracer
-        symbol = tracer.sizes.computed_float()
-        tracer.builder.scalars[symbol] = carried.pop(0)
-        return tracer.sizes.number(symbol)
-
-    def last(self, new: Any) -> list[Value]:
-        tracer = self.turn.tracer
-        return [as_array(tracer.builder, tracer.sizes.expression(new), torch.float64).value()]
 
 
 class CarriedTensor(Guess):
@@ -291,9 +137,11 @@ class CarriedTensor(Guess):
 
 def final_guess(turn: Turn, name: str, sample: Any) -> Guess:
     """For a variable that no turn reads before it sets it. `sample` is from the trial turn."""
-    if _is_int(sample):
+    if turn.computes_ints and (is_int(sample) or is_bool(sample)):
+        return CarriedInt(turn, name, 0 if is_int(sample) else False)
+    if is_int(sample):
         return FinalInt(turn, name)
-    if _is_float(sample):
+    if is_float(sample):
         return CarriedFloat(turn, name, 0.0)
     if isinstance(sample, torch.Tensor):
         return _FinalTensor(turn, name, sample)

@@ -5,7 +5,8 @@ from typing import Any
 from ..ir import Size, Value
 from ..python_state import Holder, Snapshot, Variable
 from ..tensors import Storage
-from .carried import Container, Guess, Turn, final_guess
+from .carried import Container, final_guess
+from .guess import Guess, Turn
 from .plans import Mismatch
 
 
@@ -67,7 +68,7 @@ class Carrier:
 
     def _guess(self, holder: Holder, old: Any, new: Any) -> Guess:
         if isinstance(holder.target, list) and len(new) > len(old):
-            return self.turn.growth(self.turn, holder.name, old, new)  # type: ignore[no-any-return]
+            return self.turn.growth(self.turn, holder.name, old, new)
         if isinstance(holder.target, set) or len(new) != len(old) and not isinstance(old, dict):
             raise Mismatch(f"each turn changes the size of {holder.name}", "only append to a list")
         return Container(self.turn, holder.name or "a module", old, holder.part_name).learn(new)

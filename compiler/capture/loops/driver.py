@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
 from types import FrameType
 from typing import Any, NoReturn
@@ -21,11 +22,12 @@ from ..late_sizes import LATE_NAME
 from ..python_state import Snapshot, Variable
 from ..symbols import MOST_ENUMERATED, index_symbol
 from ..tensors import next_serial
-from .carried import Turn
+from .carried import first_guess
 from .carrier import Carrier
 from .growth import Growth
+from .guess import Turn
 from .plans import MOST_UNROLLED, Mismatch, Plan, Replan, Site
-from .series import Series
+from .series import Series, Turns
 from .sharing import Sharing
 
 MOST_PATHS = 64
@@ -38,6 +40,7 @@ class _Path:
     conditions: tuple[Condition, ...]
     region: Region
     calls: list[Any]
+    updates: dict[sympy.Symbol, Size]
 
 
 class Loop:
@@ -60,18 +63,22 @@ class Loop:
         self._outer_error = sys.exception()
 
     def __iter__(self) -> Iterator[Any]:
+        if not isinstance(self.series, Turns):
+            return self._items()
+        return itertools.chain(self._items(), itertools.repeat(None))
+
+    def _items(self) -> Iterator[Any]:
         series, plan, builder = self.series, self._plan, self.tracer.builder
         is_short = self._is_fixed and (
             series.count <= MOST_UNROLLED or self.tracer.plans.unrolls_fixed
         )
         if plan.unrolled or is_short:
-            yield from series
+            yield from () if isinstance(series, Turns) else series
             return
         if self.tracer.sizes.is_late(series.count):
             throw(Refusal(f"this loop's length is {LATE_NAME}", "use tensor operations"))
         if len(self.tracer.sizes.loops) == MOST_NESTED:
             self.unroll(f"loops nest more than {MOST_NESTED} deep", "merge some of them")
-        self.tracer.plans.kept_fixed |= self._is_fixed
         first, last = plan.peeling
         for position in range(first + last):
             if not builder.holds(series.count > position):
@@ -82,7 +89,9 @@ class Loop:
         if plan.stop is not None and self.tracer.sizes.expressible(plan.stop):
             stop = builder.min(stop, builder.max(plan.stop, first))
         self._first = first
-        yield from self._repeated(plain(stop - first))
+        if not (yield from self._repeated(plain(stop - first))):
+            yield from map(series.item, range(first + 1, series.count))
+            return
         for position in (stop, stop + 1):
             if not builder.holds(series.count > position):
                 return
@@ -90,25 +99,48 @@ class Loop:
         if builder.holds(series.count > stop + 2):
             self.retry("it does not always stop at the same turn", "remove the break")
 
-    def _repeated(self, count: Size) -> Iterator[Any]:
+    def _repeated(self, count: Size) -> Generator[Any, None, bool]:
+        """Returns False after one real turn, if that shows a fixed loop to be plain Python."""
         tracer = self.tracer
+        if not tracer.sizes.expressible(count) or tracer.builder.is_computed(count):
+            tracer.sizes.needs_fixed(count)
         if tracer.builder.proves(count <= 0):
-            return
+            return True
         variables, outputs = self._variables(count)
         if tracer.builder.proves(count <= 0):
-            return
-        roots = [("", root) for root in (*self.roots, self.frame and self.frame.f_globals)]
+            return True
+        roots = [
+            ("", root)
+            for root in (*self.roots, *tracer.mapped, self.frame and self.frame.f_globals)
+        ]
         snapshot = Snapshot(roots, variables)
         sharing = Sharing(tracer.memory, next_serial(), self.site.position)
-        self._turn = turn = Turn(tracer, self.index, count, sharing, snapshot, self._growth)
+        self._turn = turn = Turn(
+            tracer,
+            self.index,
+            count,
+            sharing,
+            snapshot,
+            self,
+            first_guess,
+            self._growth,
+            self._plan.computes_ints,
+        )
         carrier = Carrier(turn, snapshot, outputs)
         tracer.snapshots.append((snapshot, self))
         outer_calls = tracer.log.calls
 
         trial = self._open(())
         yield self.series.item(self._first)
+        if self._is_fixed and not trial.nodes and not tracer.log.calls:
+            self._close(trial)
+            tracer.snapshots.pop()
+            tracer.log.calls = outer_calls
+            return False
+        tracer.plans.kept_fixed |= self._is_fixed
         self._attempt(carrier.learn)
-        self._close(trial, carrier)
+        carrier.undo()
+        self._close(trial)
 
         turn.at = self.index
         for _ in range(_MOST_ROUNDS):
@@ -128,8 +160,9 @@ class Loop:
                 if not turn.is_stale:
                     results = zip(self._attempt(carrier.last), parameters, strict=True)
                     region.results = [tracer.memory.respelled(v, p.type) for v, p in results]
-                paths.append(_Path(self._conditions, region, tracer.log.calls))
-                self._close(region, carrier)
+                paths.append(_Path(self._conditions, region, tracer.log.calls, dict(turn.updates)))
+                carrier.undo()
+                self._close(region)
             if not (turn.is_stale or sharing.learned):
                 break
         else:
@@ -137,7 +170,9 @@ class Loop:
 
         tracer.snapshots.pop()
         tracer.log.calls = outer_calls
-        outer_calls.append(Repeat(self.index, count, [(p.conditions, p.calls) for p in paths]))
+        starts = {symbol: turn.starts[symbol] for symbol in turn.ranges}
+        ways = [(path.conditions, path.calls, path.updates) for path in paths]
+        outer_calls.append(Repeat(self.index, count, starts, ways))
         tracer.builder.origin = tracer.origin(self.site.position)
         body = self._joined(paths, 0)
         body.parameters, body.symbols = parameters, [self.index]
@@ -145,6 +180,7 @@ class Loop:
         node = tracer.builder.emit_node("loop", initial, types, [count], regions=[body])
         carrier.install(list(node.results), count)
         sharing.link(turn.storages, has_turned=tracer.builder.proves(count > 0))
+        return True
 
     def _variables(self, count: Size) -> tuple[list[Variable], list[Variable]]:
         """Those whose values a turn may read, and those that only the code after the loop does."""
@@ -181,18 +217,20 @@ class Loop:
         self.tracer.log.calls = []
         return region
 
-    def _close(self, region: Region, carrier: Carrier) -> None:
-        carrier.undo()
+    def _close(self, region: Region) -> None:
         self.tracer.memory.leave(region)
         self.tracer.sizes.loops.pop()
         self.tracer.enter_loops()
         self._is_open = False
 
     def narrowed(self, domain: Domain) -> Domain:
-        domain = domain.with_index(self.index, self._turn.count)
+        domain = domain.with_index(self.index, self._turn.count).with_symbols(self._turn.ranges)
         for condition in self._conditions:
             domain = domain.assuming(condition)
         return domain
+
+    def owns(self, size: Size) -> bool:
+        return bool(size.has(self.index, *self._turn.ranges))
 
     def branch(self, condition: Condition) -> bool:
         if len(self._conditions) == MOST_PATHS:
@@ -249,7 +287,7 @@ class Loop:
         )
         slope = gap.coeff(self.index)
         root = self.index - gap * slope
-        if slope not in (1, -1) or root.has(self.index):
+        if slope not in (1, -1) or self.owns(root):
             return None
         return root + int(condition.rel_op in ("<", ">"))
 

@@ -13,7 +13,8 @@ from ..layout import Layout, dense_strides
 from ..lowering.array import Array
 from ..python_state import same_value
 from ..structure import children, leaves, rebuilt
-from .carried import Guess, Turn
+from .counters import is_float, is_int
+from .guess import Guess, Turn
 from .lists import Blank, Block, Run, length_of
 from .plans import Mismatch
 from .series import Series
@@ -24,8 +25,22 @@ def _same_item(a: Any, b: Any) -> bool:
     return a is b or (isinstance(a, Blank) and isinstance(b, Blank) and a.value is b.value)
 
 
+def _is_number(item: Any) -> bool:
+    return is_int(item) or is_float(item)
+
+
+def _is_column(item: Any) -> bool:
+    return torch.is_tensor(item) or _is_number(item)
+
+
 def _tensors(item: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in leaves(item) if isinstance(leaf, torch.Tensor)]
+    """The item's tensors, and its numbers as tensors."""
+    return [
+        torch.full((), leaf, dtype=torch.int64 if is_int(leaf) else torch.float64)
+        if _is_number(leaf)
+        else leaf
+        for leaf in filter(_is_column, leaves(item))
+    ]
 
 
 def _refuse_write() -> None:
@@ -80,6 +95,8 @@ class Growth(Guess):
         if isinstance(template, torch.Tensor):
             types = [self.memory.view_of(t).type for t in (template, item) if torch.is_tensor(t)]
             return len(types) == 2 and self.memory.same_type(*types)
+        if _is_number(template):
+            return _is_number(item) and is_int(item) == is_int(template)
         parts, others = children(template), children(item)
         if parts is None or others is None:
             return not isinstance(item, Run) and same_value(item, template)
@@ -153,7 +170,8 @@ class Growth(Guess):
             axis = self._axis_in(item)
             shape = (*item.shape[:axis], self._count(self.turn.count), *item.shape[axis:])
             buffers.append(Array.full(self.memory.builder, 0, item.dtype, shape))
-        return self._written(buffers, 0, self.absorbed)
+        with running.unlogged():
+            return self._written(buffers, 0, self.absorbed)
 
     def value(self, carried: list[Value], turns: Size) -> Any:
         self._buffers = [carried.pop(0) for _ in self.types]
@@ -171,7 +189,12 @@ class Growth(Guess):
                 rows = [
                     t.select(axis, number(position)) for t, axis in zip(wholes, axes, strict=True)
                 ]
-            return rebuilt(template, lambda _, x: rows.pop(0) if torch.is_tensor(x) else x, ("",))
+                kinds = filter(_is_column, leaves(template))
+                rows = [
+                    row.item() if _is_number(kind) else row
+                    for row, kind in zip(rows, kinds, strict=True)
+                ]
+            return rebuilt(template, lambda _, x: rows.pop(0) if _is_column(x) else x, ("",))
 
         if self.backward:
             self._run = Run(Series(count, item).reversed())

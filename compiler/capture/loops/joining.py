@@ -13,7 +13,7 @@ from ..view_ops import axis_of
 from .driver import collected
 from .lists import Run, Spliced, has_runs
 from .plans import MOST_UNROLLED
-from .series import Series, as_size, parts
+from .series import Range, Series, as_size, parts
 
 Tensor = torch.Tensor
 
@@ -106,6 +106,22 @@ def _joiner(adds_axis: bool) -> Callable[..., Any]:
         return joined if options else joined.clone(memory_format=torch.contiguous_format)
 
     return join
+
+
+def as_tensor(items: Any, dtype: torch.dtype | None) -> Tensor:
+    """`torch.tensor` of a range or a list whose length is symbolic."""
+    series = Spliced(items).series() if has_runs(items) else items
+    if isinstance(series, Range):
+        start, step, count = map(
+            running.active().sizes.number, (series.start, series.step, series.count)
+        )
+        with running.unlogged():
+            return (torch.arange(count) * step + start).to(dtype or torch.int64)
+    if not series:
+        return torch.empty(0, dtype=dtype)
+    with running.unlogged():
+        rows = collected(series, lambda item: [torch.tensor(item, dtype=dtype)])
+        return torch.stack(rows)
 
 
 def _vstack(tensors: Any) -> Any:

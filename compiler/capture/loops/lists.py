@@ -32,6 +32,7 @@ class Run:
     def __init__(self, series: Series, block: Block | None = None) -> None:
         self.series = series
         self.block = block
+        running.active().has_runs = True
 
     def escape(self, *_: Any) -> NoReturn:
         """Code that does not know runs has taken this one for a single item."""
@@ -46,7 +47,7 @@ class Run:
     def __torch_function__(
         cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        Run.escape(next(item for item in flat((args, kwargs)) if isinstance(item, Run)))
+        refuse_runs((args, kwargs))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -77,6 +78,17 @@ def has_runs(items: Any) -> bool:
 
 
 _RUNS = frozenset({Run, Blank})
+
+
+def holds_runs(item: Any, depth: int = 3) -> bool:
+    parts = (
+        item.values() if isinstance(item, dict) else item if isinstance(item, list | tuple) else ()
+    )
+    return has_runs(item) or (depth > 0 and any(holds_runs(part, depth - 1) for part in parts))
+
+
+def refuse_runs(items: Any) -> NoReturn:
+    Run.escape(next(item for item in flat(items) if isinstance(item, Run)))
 
 
 def length_of(items: Sequence[Any]) -> Size:
@@ -149,7 +161,7 @@ class Spliced:
         self.pop(index)
 
     def _escape(self, *_: Any, **options: Any) -> NoReturn:
-        Run.escape(next(item for item in self.items if isinstance(item, Run)))
+        refuse_runs(self.items)
 
     def method(self, name: str) -> Callable[..., Any]:
         return getattr(self, name) if name in ("pop", "insert", "reverse") else self._escape
@@ -171,6 +183,15 @@ class Spliced:
             Run(item.series.reversed()) if isinstance(item, Run) else item
             for item in self.items[::-1]
         ]
+
+    def unpacked(self, before: int, after: int | None) -> list[Any]:
+        """For an assignment with that many targets before and after a starred one, if it has one."""
+        if after is None:
+            return list(self.series())
+        if not running.active().builder.holds(self.count >= before + after):
+            raise ValueError("not enough values to unpack")
+        first, last = [self[i] for i in range(before)], [self[i] for i in range(-after, 0)]
+        return [*first, *self[before : -after or None], *last]
 
     def transposed(self) -> list[tuple[Any, ...]]:
         """`zip(*items)`."""
@@ -212,11 +233,12 @@ def series_of(iterable: Any, consume: bool = False) -> Series | None:
         return Range(iterable.start, len(iterable), iterable.step)
     if isinstance(iterable, Lazy):
         is_older = any(id(iterable) in snapshot.iterators for snapshot, _ in tracer.snapshots)
-        if is_older or iterable.taken != 0:
+        if is_older:
             return None
+        rest = iterable.rest()
         if consume:
             iterable.taken = iterable.series.count
-        return iterable.series
+        return rest
     if isinstance(iterable, torch.Tensor) and iterable.dim():
         return parts(tracer.memory.view_of(iterable).shape[0], lambda i: iterable.select(0, i))
     if id(iterable) in tracer.parts:

@@ -10,7 +10,9 @@ from ..ir import Size
 MOST_UNROLLED = 8
 
 # How many first and last turns run outside the loop, in the order in which they are tried.
-_PEELINGS = ((0, 0), (1, 0), (0, 1), (1, 1), (2, 1), (4, 1))
+_PEELINGS = ((0, 0), (1, 0), (0, 1), (0, 0), (1, 1), (1, 0), (2, 1), (4, 1))
+# In these attempts the program computes the Python ints that change. They cannot then be sizes.
+_COMPUTING = (3, 5)
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ class Plan:
     @property
     def peeling(self) -> tuple[int, int]:
         return _PEELINGS[self.attempt]
+
+    @property
+    def computes_ints(self) -> bool:
+        return self.attempt in _COMPUTING
 
     def peeled_more(self) -> "Plan | None":
         return (

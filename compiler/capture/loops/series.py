@@ -11,6 +11,9 @@ from .. import running
 from ..ir import Size
 from ..ir_sizes import ceil_div, plain
 
+# An iterator gives this many items one by one before its length has to be fixed.
+MOST_TAKEN = 2
+
 
 class Series:
     """`item` takes a position in `0..count - 1`."""
@@ -64,6 +67,10 @@ class Range(Series):
         return bool(offset % step == 0 and 0 <= offset // step < count)
 
 
+class Turns(Series):
+    """A guess at how often a `while` statement's body runs. More turns follow, if it is wrong."""
+
+
 class Lazy:
     """What `zip`, `enumerate` and `reversed` return. A loop takes it whole; others, item by item."""
 
@@ -75,10 +82,18 @@ class Lazy:
         return self
 
     def __next__(self) -> Any:
-        if self.taken is self.series.count or self.taken >= len(self.series):
+        if not running.active().builder.holds(self.series.count > self.taken):
             raise StopIteration
         self.taken += 1
+        if self.taken > MOST_TAKEN:
+            len(self.series)
         return self.series.item(self.taken - 1)
+
+    def rest(self) -> Series:
+        series, taken = self.series, self.taken
+        return (
+            series if taken == 0 else Series(series.count - taken, lambda i: series.item(taken + i))
+        )
 
     def __length_hint__(self) -> int:
         return self.taken if isinstance(self.taken, int) else 1 << 62

@@ -1,5 +1,6 @@
 """What rewritten sources call. With no tracer running, each does what plain Python would."""
 
+import itertools
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -9,15 +10,17 @@ import torch
 from .. import running
 from ..errors import USER_FILES, Position, describe, refuse, rethrow
 from ..loops import lists
+from ..loops.counters import is_int
 from ..loops.driver import Loop, collected
 from ..loops.lists import series_of
 from ..loops.plans import Site
+from ..loops.series import Range, Turns, as_size
 from ..python_api import assert_true
 from ..symbols import SYMBOLIC
 from ..tensors import Traced
+from .iteration import one_by_one
 from .liveness import Liveness
-from .substitutes import check_iterator
-from .substitutes import substitute as callee  # noqa: F401
+from .substitutes import substitute as callee
 
 _SITES: list[Site] = []
 
@@ -48,16 +51,57 @@ def collect(iterable: Any, step: Callable[[Any], list[Any]], site: int) -> list[
 
 def each(iterable: Any) -> Any:
     """For a loop that has to take its items one at a time."""
-    if running.tracer is None:
-        return iterable
-    check_iterator(iterable)
-    return iter(lists.Spliced(iterable).series()) if lists.has_runs(iterable) else iterable
+    return iterable if running.tracer is None else one_by_one(iterable)
+
+
+def turns(guess: Callable[[], tuple[Any, Any, Any, int]]) -> Any:
+    """For a `while` statement: its counter, limit and step, and whether the limit is included."""
+    try:
+        first, limit, step, margin = guess() if running.tracer else (None,) * 4
+    except Exception:
+        return itertools.repeat(None)
+    if not all(map(is_int, (first, limit, step))) or not step:
+        return itertools.repeat(None)
+    return Turns(Range.of(*map(as_size, (first, limit + margin, step))).count, lambda _: None)
+
+
+def unpacked(items: Any, before: int, after: int | None) -> Any:
+    """The right side of an assignment to several targets."""
+    if running.tracer is not None and lists.has_runs(items):
+        return lists.Spliced(items).unpacked(before, after)
+    return items
+
+
+def identical(a: Any, b: Any) -> bool:
+    """`a is b`. A tensor that a loop carries may be any of several."""
+    tracer = running.tracer
+    if tracer is not None and a is not b and torch.is_tensor(a) and torch.is_tensor(b):
+        ours, theirs = (tracer.memory.origins(tracer.memory.view_of(x).storage) for x in (a, b))
+        if (ours[0].sources or theirs[0].sources) and not set(ours).isdisjoint(theirs):
+            reason = "this line asks whether two tensors are one, which depends on a loop's turns"
+            if tracer.sizes.loops:
+                tracer.sizes.loops[-1].retry(reason, "test the loop's index instead")
+            refuse(reason, "test the loop's length instead")
+    return a is b
+
+
+def class_of(item: Any) -> Any:
+    is_stand_in = running.tracer is not None and isinstance(item, (Traced, Range, *SYMBOLIC))
+    return callee(type)(item) if is_stand_in else item.__class__
 
 
 def container(item: Any) -> Any:
     if running.tracer is None or not isinstance(item, list | tuple):
         return item
     return lists.Spliced(item) if lists.has_runs(item) else running.tracer.parts.get(id(item), item)
+
+
+def index(positions: Any) -> Any:
+    """A range between square brackets, as in `scores[range(len(scores)), labels]`."""
+    if running.log is None or not isinstance(positions, range | Range):
+        return positions
+    with running.unlogged():
+        return torch.tensor(positions, dtype=torch.int64)
 
 
 def members(collection: Any) -> Any:

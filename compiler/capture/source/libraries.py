@@ -11,7 +11,6 @@ import sympy
 import torch
 
 from ..errors import PACKAGE_FOLDER, USER_FILES
-from .rewriting import compile_source
 
 _STANDARD = sysconfig.get_path("stdlib") + os.sep
 _INSTALLED = sysconfig.get_path("purelib") + os.sep
@@ -23,8 +22,14 @@ _LEFT_ALONE = (
 _rewritten: set[str] = set()
 
 
+def is_rewritten(file: str) -> bool:
+    return file in USER_FILES or file in _rewritten
+
+
 def rewrite_files(files: Iterable[str]) -> bool:
     """Returns whether any function changed."""
+    from .rewriting import compile_source  # noqa: PLC0415  Rewritten code calls this module.
+
     codes: dict[tuple[str, str, int], types.CodeType] = {}
     for file in filter(_is_new_library, dict.fromkeys(files)):
         _rewritten.add(file)
@@ -47,7 +52,7 @@ def rewrite_files(files: Iterable[str]) -> bool:
 
 def _is_new_library(file: str) -> bool:
     is_standard = file.startswith(_STANDARD) and not file.startswith(_INSTALLED)
-    is_known = file in USER_FILES or file in _rewritten or file.startswith(_LEFT_ALONE)
+    is_known = is_rewritten(file) or file.startswith(_LEFT_ALONE)
     return file.endswith(".py") and not is_standard and not is_known
 
 

@@ -34,7 +34,7 @@ def loop_liveness(function: ast.FunctionDef | ast.AsyncFunctionDef) -> dict[ast.
         return {}
     always: set[str] = set()
     for node in (node for statement in function.body for node in ast.walk(statement)):
-        if isinstance(node, _DEFERRED):
+        if isinstance(node, _DEFERRED) and not getattr(node, "runs_at_once", False):
             always |= _reads(node)
         elif isinstance(node, ast.Nonlocal):
             always.update(node.names)

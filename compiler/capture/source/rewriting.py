@@ -6,7 +6,9 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
-from . import hooks, symbolic_numbers
+from ..errors import REPORTING_LINES
+from . import hooks
+from .counting_loops import CountingLoops
 from .liveness import Liveness, loop_liveness
 
 _HOOKS = "__ingot__"
@@ -59,6 +61,7 @@ class _Rewriter(ast.NodeTransformer):
         return holder.body
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
+        CountingLoops(_HOOKS).generic_visit(node)
         self.liveness |= loop_liveness(node)
         return self._scope(node, True)
 
@@ -67,6 +70,26 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_ClassDef(self, node: ast.ClassDef) -> Any:
         return self._scope(node, False)
+
+    def visit_Assign(self, node: ast.Assign) -> Any:
+        self.generic_visit(node)
+        target = node.targets[0]
+        if len(node.targets) == 1 and isinstance(target, ast.Tuple | ast.List):
+            stars = [i for i, part in enumerate(target.elts) if isinstance(part, ast.Starred)]
+            counts = (stars[0], len(target.elts) - 1 - stars[0]) if stars else (0, None)
+            node.value = _hook("unpacked", node.value, node.value, *map(ast.Constant, counts))
+        return node
+
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
+        self.generic_visit(node)
+        is_class = node.attr == "__class__" and isinstance(node.ctx, ast.Load)
+        return _hook("class_of", node, node.value) if is_class else node
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
+        """Text that has spaces in it is taken for a message."""
+        if any(isinstance(part, ast.Constant) and " " in str(part.value) for part in node.values):
+            self._mark_report(node)
+        return self.generic_visit(node)
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
         node.target = self.visit(node.target)
@@ -126,7 +149,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def _mark_report(self, node: ast.expr | ast.stmt) -> None:
         lines = range(node.lineno, (node.end_lineno or node.lineno) + 1)
-        symbolic_numbers.REPORTING_LINES.update((self.filename, line) for line in lines)
+        REPORTING_LINES.update((self.filename, line) for line in lines)
 
     def visit_Raise(self, node: ast.Raise) -> Any:
         self._mark_report(node)
@@ -147,7 +170,14 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
+        calls = [
+            part for part in getattr(node.slice, "elts", [node.slice]) if isinstance(part, ast.Call)
+        ]
+        ranges = {id(call) for call in calls if getattr(call.func, "id", None) == "range"}
         self.generic_visit(node)
+        parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+        parts[:] = [_hook("index", p, p) if id(p) in ranges else p for p in parts]
+        node.slice = node.slice if isinstance(node.slice, ast.Tuple) else parts[0]
         if self.in_function:
             node.value = _hook("container", node.value, node.value)
         return node
@@ -167,6 +197,10 @@ class _Rewriter(ast.NodeTransformer):
             getattr(right, "value", 0), bool
         ):
             node.left = _hook("settled", node.left, node.left)
+        elif len(node.ops) == 1 and isinstance(operator, ast.Is | ast.IsNot):
+            if not isinstance(right, ast.Constant):
+                same = _hook("identical", node, node.left, right)
+                return same if isinstance(operator, ast.Is) else ast.UnaryOp(ast.Not(), same)
         elif isinstance(right, ast.List) and not right.elts:
             node.left = _hook("settled", node.left, node.left)
         return node

@@ -1,7 +1,10 @@
 """Functions that stand in for those which the user's code calls."""
 
+import dataclasses
 import datetime
 import functools
+import inspect
+import math
 import os
 import time
 import types
@@ -13,11 +16,11 @@ import torch
 from .. import control_flow, old_habits, running
 from ..errors import USER_FILES, refuse
 from ..loops import lists
-from ..loops.driver import folded
-from ..loops.lists import series_of
-from ..loops.series import Lazy, Range, Series
+from ..loops.series import Range
 from ..structure import flat
 from ..tensors import Traced
+from .iteration import ITERATION_FUNCTIONS
+from .libraries import is_rewritten, rewrite_files
 from .symbolic_numbers import NUMBER_FUNCTIONS, plain_type
 
 _CLOCKS = [
@@ -27,6 +30,11 @@ _CLOCKS = [
 ]
 _GENERATORS = {"Random", "SystemRandom", "RandomState", "Generator"}
 _IMPURE_MODULES = {"random", "secrets", "uuid"}
+# These only hold or print a list, or must be called from the user's own frame.
+_HARMLESS = {
+    *("append", "extend", "insert", "get", "setdefault", "update", "pop", "setattr", "getattr"),
+    *("hasattr", "id", "print", "super", "locals", "globals", "vars", "dir", "eval", "exec"),
+}
 _LIST_READERS = {"append", "extend", "copy", "clear"}
 
 
@@ -39,13 +47,21 @@ def substitute(function: Any) -> Any:
             return (
                 function if is_safe else lists.Spliced(function.__self__).method(function.__name__)
             )
+        if (
+            isinstance(getattr(function, "__self__", None), torch.Size)
+            and function.__name__ == "numel"
+        ):
+            return functools.partial(math.prod, function.__self__)
         _check_repeatable(function)
     if running.log is not None:
         if isinstance(function, functools._lru_cache_wrapper):
             return functools.partial(_uncached, function)
         if replacement := control_flow.replacement(function):
             return replacement
-    return _ALWAYS.get(id(function), function)
+    function = _ALWAYS.get(id(function), function)
+    if running.tracer is not None and running.tracer.has_runs and _may_misread_runs(function):
+        return functools.partial(_given_no_runs, function)
+    return function
 
 
 def _check_repeatable(function: Any) -> None:
@@ -85,107 +101,43 @@ def _uncached(function: Any, *args: Any, **kwargs: Any) -> Any:
     return result
 
 
-def check_iterator(iterator: Any) -> None:
-    """An iterator that is older than the loop, or than the call, gives other items each time."""
-    tracer = running.active()
-    for snapshot, loop in reversed(tracer.snapshots):
-        if id(iterator) not in snapshot.iterators:
-            continue
-        if loop is None:
-            refuse(
-                "this line takes an item from an iterator that lasts from call to call",
-                "pass the item as an argument",
-            )
-        loop.unroll(
-            "this line takes an item from an iterator that was made before the loop",
-            "index a tensor with the loop's index, or zip() it into the loop",
-        )
+def _given_no_runs(function: Any, *args: Any, **kwargs: Any) -> Any:
+    """Code that is not rewritten would take a run for a single item."""
+    if lists.holds_runs((*args, *kwargs.values())):
+        code = _code_of(function)
+        if code is None or not (
+            is_rewritten(code.co_filename) or rewrite_files([code.co_filename])
+        ):
+            lists.refuse_runs((args, kwargs))
+    return function(*args, **kwargs)
 
 
-def _next(iterator: Any, *default: Any) -> Any:
-    check_iterator(iterator)
-    return next(iterator, *default)
+def _code_of(function: Any) -> types.CodeType | None:
+    if isinstance(function, torch.nn.Module | type):
+        function = function.__init__ if isinstance(function, type) else function.forward  # type: ignore[misc]
+    return getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
 
 
-def _range(*ends: Any) -> Any:
-    ends = tuple(end.item() if isinstance(end, torch.Tensor) else end for end in ends)
-    if not any(isinstance(end, torch.SymInt) for end in ends):
-        return range(*ends)
-    if len(ends) > 3 or not all(
-        plain_type(end) is int or hasattr(end, "__index__") for end in ends
+def _may_misread_runs(function: Any) -> bool:
+    """PyTorch's functions refuse a run themselves, and containers only hold it."""
+    if isinstance(function, type) and (
+        dataclasses.is_dataclass(function) or issubclass(function, tuple | dict | BaseException)
     ):
-        raise TypeError("range() takes one to three integers")
-    sizes = running.active().sizes
-    return Range.of(*(sizes.expression(e) if isinstance(e, torch.SymInt) else int(e) for e in ends))
-
-
-def _len(item: Any) -> Any:
-    if isinstance(item, torch.Tensor) and item.dim():
-        return item.shape[0]
-    if lists.has_runs(item):
-        return running.active().sizes.number(lists.Spliced(item).count)
-    return running.active().sizes.number(item.count) if isinstance(item, Series) else len(item)
-
-
-def _enumerate(iterable: Any, start: Any = 0) -> Any:
-    series = series_of(iterable, consume=True)
-    if series is None:
-        check_iterator(iterable)
-        return enumerate(iterable, start)
-    number = running.active().sizes.number
-    return Lazy(Series(series.count, lambda i: (start + number(i), series.item(i))))
-
-
-def _zip(*iterables: Any, strict: bool = False) -> Any:
-    if lists.has_runs(iterables):
-        return iter(lists.Spliced(iterables).transposed())
-    found = [series_of(iterable) for iterable in iterables]
-    if any(series is not None and not isinstance(series.count, int) for series in found):
-        found = [_indexed(x) if s is None else s for s, x in zip(found, iterables, strict=True)]
-    parts = [series for series in found if series is not None]
-    # `zip(steps, steps)` over one iterator takes its items in turn.
-    iterators = [id(iterable) for iterable in iterables if isinstance(iterable, Lazy)]
-    if not parts or len(parts) < len(iterables) or len(set(iterators)) < len(iterators):
-        for iterable in iterables:
-            check_iterator(iterable)
-        plain = (iter(lists.Spliced(x).series()) if lists.has_runs(x) else x for x in iterables)
-        return zip(*plain, strict=strict)
-    builder = running.active().builder
-    count = functools.reduce(builder.min, (series.count for series in parts))
-    if strict and not all(builder.holds(series.count <= count) for series in parts):
-        raise ValueError("zip() arguments have different lengths")
-    for iterable in iterables:
-        series_of(iterable, consume=True)
-    return Lazy(Series(count, lambda i: tuple([series.item(i) for series in parts])))
-
-
-def _indexed(items: Any) -> Series | None:
-    if not isinstance(items, list | tuple | torch.nn.ModuleList | torch.nn.ParameterList):
-        return None
-    return Series(len(items), lambda i: items[int(running.active().sizes.number(i))])
-
-
-def _reversed(sequence: Any) -> Any:
-    series = None if isinstance(sequence, Lazy | torch.Tensor) else series_of(sequence)
-    return reversed(sequence) if series is None else Lazy(series.reversed())
-
-
-def _listing(kind: type) -> Callable[..., Any]:
-    def listing(*arguments: Any) -> Any:
-        if len(arguments) != 1 or isinstance(arguments[0], list | tuple | range):
-            return kind(*arguments)
-        series = series_of(arguments[0], consume=True)
-        if series is None:
-            check_iterator(arguments[0])
-            return kind(*arguments)
-        return kind(lists.items_of(series))
-
-    return listing
-
-
-def _sum(items: Any, start: Any = 0) -> Any:
-    series = series_of(items, consume=True)
-    return sum(items, start) if series is None else folded(series, lambda a, b: a + b, start)
+        return False
+    code = _code_of(function)
+    if code is not None and is_rewritten(code.co_filename):
+        return False
+    owner = getattr(function, "__self__", None)
+    module = (
+        "torch"
+        if isinstance(owner, torch.Tensor)
+        else getattr(function, "__module__", None) or type(owner).__module__
+    )
+    is_harmless = module == "builtins" and getattr(function, "__name__", "") in _HARMLESS
+    return not is_harmless and str(module).partition(".")[0] not in (
+        "torch",
+        __package__.partition(".")[0],
+    )
 
 
 def _type(*arguments: Any, **options: Any) -> Any:
@@ -209,18 +161,9 @@ def _by_identity(table: dict[Any, Callable[..., Any]]) -> dict[int, Callable[...
 _WHILE_TRACING = _by_identity(
     {
         **NUMBER_FUNCTIONS,
-        range: _range,
-        len: _len,
-        enumerate: _enumerate,
-        zip: _zip,
-        reversed: _reversed,
-        list: _listing(list),
-        tuple: _listing(tuple),
-        sum: _sum,
-        next: _next,
+        **ITERATION_FUNCTIONS,
         type: _type,
         isinstance: _isinstance,
-        bool: lambda item=False: bool(_len(item) if lists.has_runs(item) else item),
     }
 )
 _ALWAYS = _by_identity(old_habits.CONSTRUCTORS)

@@ -7,38 +7,29 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils._sympy import functions as symbolic
 
 from .. import running
-from ..errors import USER_FILES
+from ..errors import USER_FILES, is_text_used
+from ..loops.lists import has_runs, refuse_runs
 from ..symbols import SYMBOLIC
-
-# Lines that print, log or raise. A size may appear there as text without having one value.
-REPORTING_LINES: set[tuple[str, int]] = set()
 
 _PLAIN: dict[type, type] = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
 
 
-def _user_line() -> tuple[str, int] | None:
-    """The line that made Python call a special method, if it is the user's."""
-    frame = sys._getframe(2)
-    file = frame.f_code.co_filename
-    return (file, frame.f_lineno) if file in USER_FILES else None
-
-
 def _hash(number: Any) -> int:
     # Libraries rely on this error to skip their caches.
-    if _user_line() is None:
+    if sys._getframe(1).f_code.co_filename not in USER_FILES:
         raise TypeError(f"unhashable type: {type(number).__name__}")
     return hash(_PLAIN[type(number)](number))
 
 
 def _text(number: Any, spec: str = "") -> str:
-    line = _user_line()
-    if line is not None and line not in REPORTING_LINES:
+    if is_text_used():
         return format(_PLAIN[type(number)](number), spec)
-    return str(running.active().sizes.in_words(number.node._expr))
+    return running.active().sizes.in_words(number.node._expr)
 
 
 @contextmanager
@@ -74,6 +65,8 @@ def _float(number: Any = 0.0) -> Any:
 
 def _extreme(builtin: Callable[..., Any]) -> Callable[..., Any]:
     def extreme(*numbers: Any, **options: Any) -> Any:
+        if any(map(has_runs, (numbers, *numbers))):
+            refuse_runs(numbers)
         kinds = {plain_type(number) for number in numbers}
         if options or len(numbers) < 2 or not any(isinstance(n, SYMBOLIC) for n in numbers):
             return builtin(*numbers, **options)
@@ -88,10 +81,10 @@ def _extreme(builtin: Callable[..., Any]) -> Callable[..., Any]:
     return extreme
 
 
-def _elementary(name: str) -> Callable[..., Any]:
-    def function(*numbers: Any) -> Any:
+def _elementary(name: str, library: Any = math) -> Callable[..., Any]:
+    def function(*numbers: Any, **options: Any) -> Any:
         if len(numbers) != 1 or not isinstance(numbers[0], torch.SymInt | torch.SymFloat):
-            return getattr(math, name)(*numbers)
+            return getattr(library, name)(*numbers, **options)
         sizes = running.active().sizes
         argument = sizes.expression(torch.sym_float(numbers[0]))
         return sizes.real(getattr(symbolic, f"OpaqueUnaryFn_{name}")(argument))
@@ -109,6 +102,10 @@ NUMBER_FUNCTIONS: dict[Any, Callable[..., Any]] = {
     min: _extreme(min),
     max: _extreme(max),
     divmod: _divmod,
+    **{getattr(np, name): _elementary(name, np) for name in ("sqrt", "exp", "log")},
     math.pow: lambda a, b: _float(a) ** _float(b),
-    **{getattr(math, name): _elementary(name) for name in "sqrt exp log sin cos tan tanh".split()},
+    **{
+        getattr(math, name): _elementary(name)
+        for name in "sqrt exp log log2 sin cos tan tanh".split()
+    },
 }

@@ -11,23 +11,23 @@ def step(h, x):
     return torch.tanh(h * 0.9 + x)
 
 
-@expect(loops=1, variants=1, at=(1, 65, 3001, 3002))
+@expect(loops=1, variants=1, at=(1, 65, 130, 302))
 def rare_turns(x):
     h = torch.zeros(3)
     for t in range(len(x)):
         h = step(h, x[t])
-        if t == 3001:
+        if t == 301:
             h = h + 100
         if t % 64 == 0:
             h = -h
     return h
 
 
-@expect(variants=2, at=(1, 776, 777, 778))
+@expect(variants=2, at=(1, 176, 177, 178))
 def rare_length(x):
     h = torch.zeros(3)
     for row in x:
-        h = step(h, row) if len(x) != 777 else h + 1
+        h = step(h, row) if len(x) != 177 else h + 1
     return h
 
 

@@ -125,7 +125,7 @@ class LstmCell(nn.Module):
         return torch.cat(outputs, 1), state
 
 
-@expect(loops=1, variants=1)
+@expect(loops=1, variants=1, at=(1, 2, 5))
 class LayersInsideTime(nn.Module):
     def __init__(self):
         super().__init__()

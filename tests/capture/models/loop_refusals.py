@@ -37,11 +37,11 @@ def formats_the_index(x):
 
 
 @expect(refusal="n changes by no fixed step")
-def irregular_counter(x):
+def irregular_counter_as_a_size(x):
     h, n = x[0], 1
-    for row in x:  # here
+    for _ in x:  # here
         n = n * 3 % 101
-        h = h + row * n
+        h = h + x[:n].sum(0)
     return h
 
 
@@ -109,12 +109,6 @@ def returns_a_list(x):
     return [row * 2 for row in x]
 
 
-@expect(refusal="takes apart a list")
-def sorts_a_list(x):
-    outputs = [row.sum() for row in x]
-    return torch.stack([outputs[0], *map(torch.neg, outputs)])  # here
-
-
 @expect(refusal="eager passes other sizes or numbers to mul.*cannot see")
 def hides_its_state(x):
     h = x[0]
@@ -129,7 +123,7 @@ def hides_its_state(x):
 def while_over_a_size(x):
     t = 0
     while t < len(x):  # here
-        t += 2 if t % 1000 == 999 else 1
+        t = max(t + 1, 1)
     return x * t
 
 

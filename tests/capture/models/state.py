@@ -258,3 +258,83 @@ class OldHabits:
         for t in range(x.size(1)):
             states[:, t] = h = self.activation(x[:, t] + h.mm(w) * 0.1)
         return states + torch.Tensor([1, 2, 3]) * torch.LongTensor([len(x)])
+
+
+@expect()
+class StateInATuple(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.lstm = nn.LSTM(3, 2)
+        self.hidden = torch.zeros(1, 2), torch.zeros(1, 2)
+
+    def forward(self, x):
+        y, self.hidden = self.lstm(x, self.hidden)
+        return y
+
+
+@expect(refusal="share memory.*clone")
+class TwoBuffersBecomeOne(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.a, self.b = torch.ones(3), torch.zeros(3)
+
+    def forward(self, x):
+        self.a += 1
+        y = self.b * 1
+        self.a = self.b = x[0] * 2
+        return y
+
+
+@expect(refusal="NumPy array is changed later")
+def changes_an_array_under_a_tensor(x):
+    array = np.zeros(3, np.float32)
+    offset = torch.from_numpy(array)  # here
+    array[0] = 1
+    return x + offset
+
+
+@expect(variants=2)
+def writes_through_what_may_be_a_view(x):
+    x[:, :2].flatten().add_(1)
+    x.t().contiguous().mul_(2)
+
+
+@expect(refusal="einsum of one tensor may return a view")
+def writes_through_einsum(x):
+    torch.einsum("ab->ba", x).add_(1)  # here
+
+
+@expect(refusal="tensor's value")
+def text_of_a_tensor(x):
+    return x * len(str(x.sum()))  # here
+
+
+@expect()
+def fills_empty_memory_in_parts(x):
+    by_slices, by_masks, by_index = (torch.empty_like(x) for _ in range(3))
+    by_slices[::2], by_slices[1::2] = x[::2], -x[1::2]
+    by_masks[x > 0] = 1
+    by_masks[x <= 0] = 2
+    by_index[x[:, 0].argsort()] = x
+    return by_slices, by_masks, by_index
+
+
+@expect(refusal="returned before it is written, at T = 102")
+def fills_only_short_inputs(x):
+    out = torch.empty_like(x)  # here
+    out[:100] = x[:100]
+    return out
+
+
+@expect(refusal="returned before it is written")
+def fills_through_one_mask(x):
+    out = torch.empty_like(x)  # here
+    out[x > 0] = 1
+    return out
+
+
+@expect(refusal="returned before it is written")
+def fills_through_a_short_index(x):
+    out = torch.empty(4, 3)  # here
+    out[torch.tensor([0, 2])] = x[0]
+    return out
