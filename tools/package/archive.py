@@ -9,7 +9,7 @@ from tools.package.tree import version
 
 def normalize(member: tarfile.TarInfo) -> tarfile.TarInfo:
     mode = 0o755 if member.mode & 0o100 else 0o644
-    return member.replace(mode=mode, mtime=0, uid=0, gid=0, uname="", gname="")
+    return member.replace(mode=mode, mtime=0, uid=0, gid=0, uname="", gname="", deep=False)
 
 
 def write_archive(tree: Path, folder: Path) -> Path:
