@@ -17,6 +17,9 @@ namespace {
 using format::AppendLittle;
 
 constexpr uint64_t kLargeSectionFlag = 0x10000000;  // SHF_X86_64_LARGE
+// Older lld ignores that flag, and puts any read-only SHT_PROGBITS between code
+// and its constants. It puts other types first; other linkers go by the name.
+constexpr uint32_t kLargeSectionType = SHT_LOOS + 0x494e47;
 // Code reaches its own data by 32-bit offsets. Data this large is kept from
 // between them, well before a few programs together could fill 2 GiB.
 constexpr uint64_t kLargeBytes = uint64_t{128} << 20;
@@ -114,7 +117,8 @@ class ObjectWriter {
       AddBytes(".text.ingot", SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, "");
       AddKernelSymbols(index);
     } else if (source.size >= kLargeBytes) {
-      AddBytes(".lrodata", SHT_PROGBITS, SHF_ALLOC | kLargeSectionFlag, "");
+      AddBytes(".lrodata", kLargeSectionType, SHF_ALLOC | kLargeSectionFlag,
+               "");
     } else {
       AddBytes(".rodata.ingot." + source.tag, SHT_PROGBITS, SHF_ALLOC, "");
     }

@@ -1,5 +1,6 @@
 """A program over 2 GiB links with each linker, loads, and is mapped, not copied."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -36,17 +37,28 @@ def objects(tmp_path_factory):
     return [*folder.iterdir(), HERE / "_ingot/table/program.o"]
 
 
-@pytest.mark.parametrize("kind", ["-pie", "-no-pie"])
-@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
-def test_links_and_reads_the_last_row(objects, tmp_path, linker, kind):
-    if not shutil.which(f"ld.{linker}"):
+PINNED = f"-B{Path(os.environ['INGOT_CLANG_ENV']).resolve().parent}/bin"
+
+
+@pytest.mark.parametrize(
+    ("linker", "flags"),
+    [
+        ("bfd", ["-pie"]),
+        ("bfd", ["-no-pie"]),
+        ("gold", ["-pie"]),
+        ("gold", ["-no-pie"]),
+        ("lld", ["-pie"]),
+        ("lld", ["-pie", PINNED]),
+        ("lld", ["-no-pie", "-Wl,-z,lrodata-after-bss", PINNED]),
+    ],
+)
+def test_links_and_reads_the_last_row(objects, tmp_path, linker, flags):
+    if PINNED not in flags and not shutil.which(f"ld.{linker}"):
         pytest.skip(f"there is no ld.{linker}")
     binary = tmp_path / "last_row"
+    command = ["g++", *flags, f"-fuse-ld={linker}", *objects, "-pthread", "-ldl", "-o", binary]
     try:
-        subprocess.run(
-            ["g++", kind, f"-fuse-ld={linker}", *objects, "-pthread", "-ldl", "-o", binary],
-            check=True,
-        )
+        subprocess.run(command, check=True)
         first, last, peak = subprocess.check_output([binary], text=True).split()
     finally:
         binary.unlink(missing_ok=True)
