@@ -17,6 +17,7 @@ from .lowering.registry import Op
 from .structure import map_nested
 from .symbols import DataDependent, SizeOracle
 from .tensors import View
+from .without_dynamo import without_dynamo
 
 _KEEP_STRIDES = {"clone", "_to_copy", "to", "where", "masked_fill", "type_as"}
 _ALWAYS_CONTIGUOUS = {"linear", "matmul", "mm", "bmm", "addmm", "embedding", "layer_norm"}
@@ -46,10 +47,13 @@ class TypeInference:
         return self._answers[key]
 
     def fresh_types(self, op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        try:
+        def infer() -> Any:
             with _disable_current_modes(), self._mode, enable_python_dispatcher():
-                args, kwargs = map_nested(self._fake, (args, kwargs))
-                return map_nested(self._type, op(*args, **kwargs))
+                fake_args, fake_kwargs = map_nested(self._fake, (args, kwargs))
+                return map_nested(self._type, op(*fake_args, **fake_kwargs))
+
+        try:
+            return without_dynamo(infer)
         except (
             fake_tensor.DynamicOutputShapeException,
             fake_tensor.DataDependentOutputException,

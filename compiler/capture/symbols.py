@@ -1,7 +1,5 @@
 """Answers PyTorch's questions about symbolic sizes from a Domain, and never from a guess."""
 
-import sys
-import types
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn, Protocol
@@ -19,6 +17,7 @@ from .ir_sizes import plain
 from .late_sizes import LATE_NAME, MOST_LATE, likely_answer
 from .rounded_sizes import in_integers
 from .size_words import size_words
+from .without_dynamo import without_dynamo
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
@@ -28,7 +27,6 @@ MOST_ENUMERATED = 8
 COMPUTED = "a computed number"
 _FIRST_INDEX, _FIRST_LATE, _FIRST_COMPUTED = 10_000, 20_000, 1_000_000
 _LATE_REMEDY = "use tensor operations, or state what always holds with torch._check"
-_VALIDATOR = "torch.fx.experimental.validator"
 
 
 class Undecided(Interrupt):
@@ -90,14 +88,7 @@ class SizeOracle(ShapeEnv):
 
     def __init__(self, domain: Domain, names: dict[sympy.Symbol, str]) -> None:
         self.finished = False
-        # ShapeEnv would import all of Dynamo, half a second's work, to read this one setting.
-        stub = types.SimpleNamespace(translation_validation_enabled=lambda: False)
-        sys.modules.setdefault(_VALIDATOR, stub)  # type: ignore[arg-type]
-        try:
-            super().__init__(should_record_events=False)
-        finally:
-            if sys.modules[_VALIDATOR] is stub:  # type: ignore[comparison-overlap]
-                del sys.modules[_VALIDATOR]
+        without_dynamo(lambda: ShapeEnv.__init__(self, should_record_events=False))
         self.domain = self._whole = domain
         self.names = dict(names)
         self.loops: list[OpenLoop] = []

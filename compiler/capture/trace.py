@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -47,9 +47,11 @@ class Settings:
 
     plans: Plans = field(default_factory=Plans)
     says_compiling: bool = False
+    # Whether to split the sizes at each comparison, for code that takes only plain bools.
+    decides_comparisons: bool = False
 
     def copy(self) -> "Settings":
-        return Settings(self.plans.copy(), self.says_compiling)
+        return replace(self, plans=self.plans.copy())
 
     def applied(self) -> AbstractContextManager[Any]:
         if self.says_compiling:
@@ -88,8 +90,12 @@ class Trace:
 
 
 @contextmanager
-def _tracing(tracer: Tracer) -> Iterator[None]:
-    with interrupts(), running.entry(tracer, tracer.log), as_python_numbers():
+def _tracing(tracer: Tracer, settings: Settings) -> Iterator[None]:
+    with (
+        interrupts(),
+        running.entry(tracer, tracer.log),
+        as_python_numbers(settings.decides_comparisons),
+    ):
         # Without autograd's keys, composite operators reach the tracer whole.
         with torch.no_grad(), torch._C._ExcludeDispatchKeyGuard(_AUTOGRAD):
             with traceable_modules(), tracer.modules.following(), PythonApi(tracer), tracer:
@@ -107,7 +113,7 @@ def trace(subject: Subject, case: Case, settings: Settings) -> Trace:
     trees = [[name, described(item, call.tree, (name,))] for name, item in arguments.items()]
     given = Snapshot(arguments.items())
     try:
-        with settings.applied(), _tracing(tracer):
+        with settings.applied(), _tracing(tracer, settings):
             result = target(arguments)
             tracer.builder.origin = None
             with running.unlogged():

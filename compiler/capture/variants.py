@@ -125,6 +125,8 @@ class _Coverer:
                 plans = settings.plans
                 if isinstance(error, UnknownValue) and not settings.says_compiling:
                     settings.says_compiling = True
+                elif "SymBool" in str(error) and not settings.decides_comparisons:
+                    settings.decides_comparisons = True
                 elif rewrite_files(_files_in_trouble(error)):
                     continue
                 elif plans.kept_fixed and not plans.unrolls_fixed and not self.subject.is_spoiled:

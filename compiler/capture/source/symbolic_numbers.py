@@ -32,12 +32,27 @@ def _text(number: Any, spec: str = "") -> str:
     return running.active().sizes.in_words(number.node._expr)
 
 
+def _comparison(compare: Callable[[Any, Any], Any], decides: bool) -> Callable[[Any, Any], Any]:
+    def compared(a: Any, b: Any) -> Any:
+        result, sizes = compare(a, b), running.active().sizes
+        if not isinstance(result, torch.SymBool) or sizes.operators:
+            return result
+        truth = sizes.domain.truth(sizes.expression(result))
+        return bool(result) if decides else result if truth is None else truth
+
+    return compared
+
+
 @contextmanager
-def as_python_numbers() -> Iterator[None]:
+def as_python_numbers(decides: bool) -> Iterator[None]:
+    """A comparison gives a plain bool if its answer is proved, or always if it `decides`."""
     methods = {"__hash__": _hash, "__repr__": _text, "__format__": _text}
-    saved = [(kind, name, getattr(kind, name)) for kind in SYMBOLIC for name in methods]
-    for kind, name, _ in saved:
-        setattr(kind, name, methods[name])
+    patches = [(kind, name, method) for kind in SYMBOLIC for name, method in methods.items()]
+    for name in (f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")):
+        patches.append((torch.SymInt, name, _comparison(getattr(torch.SymInt, name), decides)))
+    saved = [(kind, name, getattr(kind, name)) for kind, name, _ in patches]
+    for patch in patches:
+        setattr(*patch)
     try:
         yield
     finally:

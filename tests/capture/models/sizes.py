@@ -24,6 +24,11 @@ def branch_that_changes_nothing(x):
     return -x if is_causal else x * 2
 
 
+@expect(variants=2)
+def comparison_as_a_flag(x):
+    return F.scaled_dot_product_attention(x[None], x[None], x[None], is_causal=len(x) > 3)
+
+
 @expect(dims={"T": (0, 9)}, variants=3, at=(0, 1, 2, 9))
 def sizes_zero_and_one(x):
     if len(x) == 0:
