@@ -271,6 +271,8 @@ def _exact_ratio(value: Size, whole: Size) -> tuple[Size, Size]:
         return value.args[0], 1
     if value.is_integer:
         return value, 1
+    if value.is_Rational:
+        return value.p, value.q
     if value.is_Float:
         top, bottom = float(value).as_integer_ratio()
         if abs(top) < 2**16 and bottom < 2**16:
