@@ -237,8 +237,8 @@ class Lowerer {
     if (!body.index) {
       writer_.Append({While{carried[0], LowerBody(body, carried)}});
     } else if (!writer_.TryFusing(node, [&] { LowerByRows(node, carried); })) {
-      writer_.Append(
-          {Loop{*body.index, node.sizes[0], LowerBody(body, carried)}});
+      writer_.Append({Loop{*body.index, node.sizes[0], LowerBody(body, carried),
+                           carried}});
     }
     PlaceCarried(node.results, carried);
   }
@@ -282,7 +282,8 @@ class Lowerer {
       call.operands.push_back({writer_.Materialize(operand), TypeOf(operand)});
     }
     for (const Value result : node.results) {
-      call.results.push_back({writer_.NewBuffer(TypeOf(result)), TypeOf(result)});
+      call.results.push_back(
+          {writer_.NewBuffer(TypeOf(result)), TypeOf(result)});
       writer_.Place(result, call.results.back().buffer);
     }
     writer_.Append({std::move(call)});

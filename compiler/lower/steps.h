@@ -62,6 +62,8 @@ struct Loop {
   ir::Size index;
   ir::Size count;
   Steps body;
+  // These live through the whole loop, even if nothing wrote them before it.
+  std::vector<int> carried;
 };
 
 struct While {
@@ -91,7 +93,8 @@ struct Procedure {
 
   // How many of the late symbols must be bound before the sizes are known.
   int StageOf(const std::vector<ir::Size>& sizes) const {
-    for (int stage = static_cast<int>(late_symbols.size()); stage > 0; --stage) {
+    for (int stage = static_cast<int>(late_symbols.size()); stage > 0;
+         --stage) {
       const int id = late_symbols[stage - 1].AsAtom()->id;
       for (const ir::Size& size : sizes) {
         if (ir::ContainsVariable(size, id)) return stage;

@@ -33,7 +33,9 @@ class LifetimeFinder {
     for (const auto& result : call.results) Use(result.buffer);
   }
   void operator()(const lower::Loop& loop) {
-    Repeat(loop.body, now_, used_.size());
+    const size_t first_use = used_.size();
+    for (const int buffer : loop.carried) Use(buffer);
+    Repeat(loop.body, now_, first_use);
   }
   void operator()(const lower::While& loop) {
     Use(loop.flag);

@@ -58,10 +58,11 @@ class Loops(nn.Module):
         return h
 
     def mixes_rows(self, x):
-        h = x[0]
+        h, history = x[0], []
         for step in x:
-            h = (h.flip(0) + step - h.mean(1, keepdim=True)).tanh()
-        return h
+            h = (h.flip(0) + (step - h).softmax(0)).cumsum(0).tanh()
+            history.append(h)
+        return torch.stack(history)
 
     def growing_window(self, x):
         h = x[0]
