@@ -1,6 +1,6 @@
 """A model's files and settings, as capture and the parity test both need them."""
 
-load("@rules_cc//cc:defs.bzl", "CcInfo")
+load(":custom_operators.bzl", "is_operator_library")
 load(":providers.bzl", "IngotModelInfo")
 load(":python_deps.bzl", "PythonLibraryInfo", "package_path", "repository_root")
 
@@ -18,8 +18,8 @@ def _dependency(dep):
     if PythonLibraryInfo in dep:
         files = depset(transitive = [dep[DefaultInfo].files, dep[DefaultInfo].default_runfiles.files])
         return files.to_list(), dep[PythonLibraryInfo].import_roots.to_list()
-    if CcInfo in dep:
-        fail("%s is a C++ library, but deps takes Python libraries and files." % display_label(dep.label))
+    if is_operator_library(dep):
+        return [], []
     return dep[DefaultInfo].files.to_list(), _package_roots(dep.label)
 
 def _unique(items):
@@ -36,11 +36,12 @@ def _flags(ctx):
         flags.append("--fallback=" + ctx.attr.fallback)
     return flags
 
-def collect_model(ctx):
+def collect_model(ctx, libraries):
     """Reads a torch_export's attributes.
 
     Args:
       ctx: The rule's context.
+      libraries: The shared libraries that register its custom operators.
 
     Returns:
       An IngotModelInfo.
@@ -54,7 +55,7 @@ def collect_model(ctx):
         srcs += [file for file in dep_files if file.extension == "py"]
         data += [file for file in dep_files if file.extension != "py"]
         roots += dep_roots
-    return IngotModelInfo(srcs = _unique(srcs), data = _unique(data), import_roots = _unique(roots), flags = _flags(ctx))
+    return IngotModelInfo(srcs = _unique(srcs), data = _unique(data + libraries), libraries = libraries, import_roots = _unique(roots), flags = _flags(ctx))
 
 def model_arguments(model, locate):
     """Returns the model's command line; `locate` turns a short path into one the program can open."""
@@ -62,5 +63,6 @@ def model_arguments(model, locate):
         model.flags +
         ["--src=" + locate(file.short_path) for file in model.srcs] +
         ["--data=" + locate(file.short_path) for file in model.data] +
+        ["--library=" + locate(file.short_path) for file in model.libraries] +
         ["--import-root=" + locate(root) for root in model.import_roots]
     )

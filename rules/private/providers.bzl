@@ -18,6 +18,7 @@ IngotModelInfo = provider(
         "data": "List of the Files that the model may read.",
         "flags": "List of capture's arguments that name no file.",
         "import_roots": "List of folders to import from, written as short paths.",
+        "libraries": "List of those of `data` that register custom operators.",
         "srcs": "List of the Files that the model may import.",
     },
 )

@@ -3,6 +3,7 @@
 load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
 load(":actions.bzl", "capture", "compile_graph", "pack_file", "pack_object", "write_report")
 load(":cc_names.bzl", "cc_names")
+load(":custom_operators.bzl", "custom_operators")
 load(":flags.bzl", "FlagInfo", "chosen_cuda_archs", "detect_cuda")
 load(":model.bzl", "collect_model")
 load(":providers.bzl", "IngotModelInfo", "IngotProgramInfo")
@@ -11,10 +12,10 @@ load(":toolchain.bzl", "TOOLCHAIN_TYPE")
 
 _CC_TOOLCHAIN_TYPE = Label("@bazel_tools//tools/cpp:toolchain_type")
 
-def _cc_info(ctx, runtime, object_file):
-    """Wraps the header and the object as a library on top of the runtime."""
+def _cc_arguments(ctx):
+    """Returns the arguments that cc_common's actions share."""
     cc_toolchain = ctx.toolchains[_CC_TOOLCHAIN_TYPE].cc
-    common = {
+    return {
         "actions": ctx.actions,
         "cc_toolchain": cc_toolchain,
         "feature_configuration": cc_common.configure_features(
@@ -25,6 +26,14 @@ def _cc_info(ctx, runtime, object_file):
         ),
         "name": ctx.label.name,
     }
+
+def _libtorch(fallback):
+    return Label("//runtime/libtorch") if fallback else None
+
+def _cc_info(ctx, runtime, object_file, operators):
+    """Wraps the header and the object as a library on top of the runtime."""
+    common = _cc_arguments(ctx)
+    fallback = [ctx.attr._libtorch[CcInfo].linking_context] + operators.linking_contexts if ctx.attr.fallback else []
     compilation_context, _ = cc_common.compile(
         public_hdrs = [ctx.outputs.header],
         compilation_contexts = [runtime.compilation_context],
@@ -33,7 +42,7 @@ def _cc_info(ctx, runtime, object_file):
     objects = depset([object_file])
     linking_context, _ = cc_common.create_linking_context_from_compilation_outputs(
         compilation_outputs = cc_common.create_compilation_outputs(objects = objects, pic_objects = objects),
-        linking_contexts = [runtime.linking_context],
+        linking_contexts = fallback + [runtime.linking_context],
         disallow_dynamic_library = True,
         **common
     )
@@ -48,7 +57,8 @@ def _targets(ctx):
 
 def _torch_export_impl(ctx):
     exporter = ctx.toolchains[TOOLCHAIN_TYPE]
-    model = collect_model(ctx)
+    operators = custom_operators(ctx, _cc_arguments(ctx))
+    model = collect_model(ctx, operators.libraries)
     names = cc_names(ctx)
     targets = _targets(ctx)
 
@@ -61,10 +71,11 @@ def _torch_export_impl(ctx):
         DefaultInfo(files = depset([ctx.outputs.header, object_file])),
         OutputGroupInfo(
             graph = [captured.graph, captured.source_map],
+            operators = operators.libraries,
             program = [ctx.outputs.program],
             report = [ctx.outputs.report],
         ),
-        _cc_info(ctx, exporter.runtime, object_file),
+        _cc_info(ctx, exporter.runtime, object_file, operators),
         model,
         IngotProgramInfo(
             cpu_variants = targets.cpu_variants,
@@ -85,7 +96,7 @@ _torch_export = rule(
         "cpu_variants": attr.string_list(doc = "Some of `baseline`, `avx2` and `avx512`. By default, all."),
         "cuda_archs": attr.string_list(doc = "GPU architectures, such as `sm_90`. CPU code is always built, and CUDA is installed only if there are any."),
         "data": attr.label_list(doc = "Files that the model reads. Open them relative to `__file__`; generated ones appear beside the sources.", allow_files = True),
-        "deps": attr.label_list(doc = "`py_library` targets, whose `imports` and `data` are honoured, or plain files.", allow_files = True, aspects = [python_libraries]),
+        "deps": attr.label_list(doc = "`py_library` targets, whose `imports` and `data` are honoured; `cc_library` targets that register custom operators; or plain files.", allow_files = True, aspects = [python_libraries]),
         "dims": attr.string_dict(doc = 'The inclusive range of each named size: `{"B": "1..256"}`.'),
         "entries": attr.string_list(doc = "A signature for each method, such as `score(ids: i64[B, 16] in 0..999)`. `in` gives the values that generated test inputs take.", mandatory = True, allow_empty = False),
         "examples": attr.string(doc = "`module:callable` that returns example inputs."),
@@ -100,6 +111,7 @@ _torch_export = rule(
         "_cpu_variants": attr.label(default = "//rules:cpu_variants"),
         "_cuda_archs": attr.label(default = "//rules:cuda_archs"),
         "_cuda_env": attr.label(default = ":cuda_env", cfg = detect_cuda),
+        "_libtorch": attr.label(default = _libtorch),
     },
     fragments = ["cpp"],
     provides = [CcInfo, IngotModelInfo, IngotProgramInfo],

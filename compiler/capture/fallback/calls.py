@@ -88,6 +88,9 @@ def _with_aliases(op: Op, returned: Any, given: Sequence[Any]) -> Any:
 
 def _result_types(tracer: Tracer, op: Op, args: Any, kwargs: Any) -> Any:
     sizes = tracer.sizes
+    if op.namespace != "aten" and not op.has_kernel_for_dispatch_key(torch._C.DispatchKey.Meta):
+        # A kernel that claims every device would read the memory of fake tensors.
+        return probed_types(op, args, kwargs, sizes.domain, sizes.late_size)
     try:
         with sizes.making_late_sizes():
             return tracer.inference.fresh_types(op, args, kwargs)
