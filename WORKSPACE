@@ -4,6 +4,8 @@ load("//rules:repositories.bzl", "ingot_repositories")
 
 ingot_repositories()
 
-load("//examples/embed:download.bzl", "minilm")
+load("//examples/hub:models.bzl", "distilgpt2", "minilm")
+
+distilgpt2(name = "distilgpt2")
 
 minilm(name = "minilm")

@@ -13,6 +13,8 @@ from pathlib import Path
 from tools.linters.programs import ROOT, complaints, environment
 
 BATCH_FILES = 16
+# Files that include a header which only a manual target generates.
+MANUAL_HEADERS = {"examples/generate/generate.cc": "examples/generate/gpt2.h"}
 
 
 def compiler_flags() -> list[str]:
@@ -65,6 +67,10 @@ def check_batch(files: list[str], flags: list[str]) -> str:
 
 
 def clang_tidy(files: list[str], _fix: bool) -> str:
+    for file, header in MANUAL_HEADERS.items():
+        if file in files and not (ROOT / "bazel-bin" / header).exists():
+            print(f"SKIPPED clang-tidy of {file}, as {header} has not been built")
+            files = [other for other in files if other != file]
     flags, cores = compiler_flags(), os.process_cpu_count() or 1
     count = max(cores, -(-len(files) // BATCH_FILES))
     # Neighbours share a namespace, so they go to different batches.
