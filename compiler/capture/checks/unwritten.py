@@ -4,6 +4,7 @@ The program fills such memory with zeros, which is one of the values that eager 
 """
 
 import functools
+import math
 from typing import Any, NoReturn
 
 import numpy as np
@@ -21,7 +22,7 @@ type Mask = Any
 
 _LENGTHS = (1, 2, 3, 4, 7, 70)
 _MOST_ELEMENTS = 1 << 24
-_MOST_STEPS = 200_000
+_MOST_STEPS = 60_000
 _MIXING = "sum prod amax amin argmax argmin scan argsort matmul convolution attention check".split()
 
 
@@ -101,10 +102,11 @@ class _Follower:
             return
         skipped = int(node.op == "while")
         carried = node.operands[skipped:]
-        for turn in range(1 if skipped else evaluate(node.sizes[0], point)):
-            self.steps += len(body.nodes)
-            if self.steps > _MOST_STEPS:
-                raise _TooLarge
+        turns = 1 if skipped else int(evaluate(node.sizes[0], point))
+        self.steps += turns * len(body.nodes)
+        if self.steps > _MOST_STEPS:
+            raise _TooLarge
+        for turn in range(turns):
             self._assign(body.parameters, carried)
             self.run(body, point | dict.fromkeys(body.symbols, turn))
             carried = tuple(body.results[skipped:])
@@ -172,9 +174,9 @@ def _at(sizes: Any, point: Point) -> list[int]:
 
 def _spread(mask: Mask, shape: list[int], axes: Any) -> Mask:
     wanted = [shape[axis] if axis in axes else size for axis, size in enumerate(mask.shape)]
-    if np.prod(wanted, dtype=float) > _MOST_ELEMENTS:
+    if math.prod(wanted) > _MOST_ELEMENTS:
         raise _TooLarge
-    return np.broadcast_to(mask, wanted)
+    return mask if tuple(wanted) == mask.shape else np.broadcast_to(mask, wanted)
 
 
 def _reshaped(mask: Mask, old: list[int], new: list[int]) -> Mask:

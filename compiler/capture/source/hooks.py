@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 
 from .. import running
@@ -35,6 +36,15 @@ def new_site(filename: str, line: int, liveness: Liveness | None) -> int:
 def loop(iterable: Any, site: int) -> Any:
     series = series_of(iterable, consume=True) if running.tracer else None
     return each(iterable) if series is None else Loop(series, _SITES[site], sys._getframe(1))
+
+
+def counting(function: Any) -> Any:
+    """The `arange` that a `for` statement runs over. NumPy's takes no symbolic size."""
+    if function is not np.arange or running.tracer is None:
+        return function
+    return lambda *ends, **options: (
+        callee(range)(*ends) if torch.SymInt in map(type, ends) else np.arange(*ends, **options)
+    )
 
 
 def leave(iterable: Any) -> None:

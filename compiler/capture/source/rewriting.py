@@ -40,6 +40,13 @@ def _contains(nodes: Sequence[ast.AST], kinds: tuple[type, ...]) -> bool:
     return any(isinstance(inner, kinds) for node in nodes for inner in ast.walk(node))
 
 
+def _as_list(node: ast.expr) -> ast.expr:
+    """For a generator expression that is used up at once."""
+    if not isinstance(node, ast.GeneratorExp):
+        return node
+    return ast.copy_location(ast.ListComp(node.elt, node.generators), node)
+
+
 class _Rewriter(ast.NodeTransformer):
     """Only functions' bodies have their loops and subscripts rewritten."""
 
@@ -101,6 +108,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_For(self, node: ast.For) -> Any:
         is_ours = self.in_function and node in self.liveness
+        if isinstance(node.iter, ast.Call) and getattr(node.iter.func, "attr", None) == "arange":
+            node.iter.func = _hook("counting", node.iter, node.iter.func)
         self.generic_visit(node)
         if not is_ours or _contains(node.body, _SUSPENDING):
             node.iter = _hook("each", node.iter, node.iter)
@@ -140,11 +149,15 @@ class _Rewriter(ast.NodeTransformer):
         if name in _REPORTERS:
             self._mark_report(node)
         first = node.args[0] if node.args else None
-        if isinstance(node.func, ast.Name) and name in _CONSUMERS:
-            if isinstance(first, ast.GeneratorExp):
-                node.args[0] = ast.copy_location(ast.ListComp(first.elt, first.generators), first)
+        is_consumer = name in _CONSUMERS if isinstance(node.func, ast.Name) else name == "extend"
+        if is_consumer and first is not None:
+            node.args[0] = _as_list(first)
         self.generic_visit(node)
         node.func = _hook("callee", node.func, node.func)
+        return node
+
+    def visit_Starred(self, node: ast.Starred) -> Any:
+        node.value = self.visit(_as_list(node.value))
         return node
 
     def _mark_report(self, node: ast.expr | ast.stmt) -> None:

@@ -49,6 +49,17 @@ def iterator_tools(x):
 
 
 @expect(variants=1)
+def other_ranges_and_generators(x):
+    h, outputs = x[0], []
+    for t in np.arange(len(x)):
+        h = step(h, x[t])
+    for time in torch.linspace(0, 1, len(x)):
+        h = step(h, time)
+    outputs.extend(row * h for row in x)
+    return torch.stack([*outputs, *(row + 1 for row in x)])
+
+
+@expect(variants=1)
 def unpacks_a_list(x):
     first, *rest = [row * 2 for row in torch.cat([x, x])]
     return torch.stack(rest) + first
