@@ -98,7 +98,7 @@ def speedup(ours: Contender, peers: list[Contender]) -> str:
 
 def run_row(results: dict[str, Contender]) -> list[str]:
     cells = [f"{results[n].latency * 1e3:.4g}" if n in results else "" for n in CONTENDERS]
-    for prefixes in ("eager", "aoti", ("eager", "aoti", "ort")):
+    for prefixes in ("ingot-", "eager", "aoti", ("eager", "aoti", "ort")):
         peers = [peer for name, peer in results.items() if name.startswith(prefixes)]
         cells.append(speedup(results["ingot"], peers))
     return cells
@@ -150,7 +150,8 @@ def main() -> None:
             results = measure(job, ["ingot", *arguments.peers], arguments.rounds)
             runs[name], builds[name] = run_row(results), build_row(results)
             print(name, *runs[name], *builds[name], sep=" | ", file=sys.stderr)
-    print_table(["Run, ms", *CONTENDERS, "× eager", "× AOTInductor", "× fastest peer"], runs)
+    ratios = ["× 1 thread", "× eager", "× AOTInductor", "× fastest peer"]
+    print_table(["Run, ms", *CONTENDERS, *ratios], runs)
     print_table(["Build, s", "cold", "warm cache", "AOTInductor", "× cold", "× warm"], builds)
 
 

@@ -53,15 +53,23 @@ def eager(job: Job) -> Ready:
 def ingot_build_command(job: Job, cache: Path, program: Path) -> list[str]:
     case = CASES[job.name]
     command = [str(ROOT / "tools/ingot"), "build", f"--model=tests.benchmarks.cases:{job.name}"]
-    command += [f"--src=tests/benchmarks/{name}.py" for name in ("cases", "pretrained", "workloads")]
+    command += [
+        f"--src=tests/benchmarks/{name}.py" for name in ("cases", "pretrained", "workloads")
+    ]
     command += [f"--entry={case.entry}", *(f"--dim={dim}" for dim in case.dims)]
     return [*command, f"--weights={job.weights}", f"--cache={cache}", f"--output={program}"]
 
 
-def ingot(job: Job) -> Ready:
-    """The times are of the whole command, so unlike the peers' they include importing torch."""
+def _loaded(job: Job, threads: int) -> Callable[[], Any]:
     import ingot
 
+    forward = ingot.load(job.folder / "program.ingot", threads=threads).forward
+    inputs = CASES[job.name].inputs()
+    return lambda: forward(*inputs)
+
+
+def ingot(job: Job) -> Ready:
+    """The times are of the whole command, so unlike the peers' they include importing torch."""
     cache, program = job.folder / "kernels", job.folder / "program.ingot"
     command = ingot_build_command(job, cache, program)
 
@@ -76,9 +84,7 @@ def ingot(job: Job) -> Ready:
     manage_cache("stop")
     seconds = {"cold": _timed(build), "warm": _timed(build)}
     manage_cache("stop")
-    loaded, inputs = ingot.load(program, threads=job.threads), CASES[job.name].inputs()
-    forward = loaded.forward
-    return Ready(lambda: forward(*inputs), seconds)
+    return Ready(_loaded(job, job.threads), seconds)
 
 
 def _aot_inductor(job: Job, frozen: bool) -> Ready:
@@ -120,6 +126,7 @@ def onnx_runtime(job: Job) -> Ready:
 
 CONTENDERS: dict[str, Callable[[Job], Ready]] = {
     "ingot": ingot,
+    "ingot-1-thread": lambda job: Ready(_loaded(job, 1), {}),
     "eager": eager,
     "aoti-frozen": lambda job: _aot_inductor(job, frozen=True),
     "aoti": lambda job: _aot_inductor(job, frozen=False),

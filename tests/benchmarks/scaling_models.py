@@ -1,0 +1,31 @@
+"""Models whose size is in their name, such as `stacked_rnn_32` for 32 layers."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from torch import Tensor
+
+from .workloads import WORKLOADS
+
+
+def _chain(nodes: int) -> Callable[[Tensor], Tensor]:
+    def forward(x: Tensor) -> Tensor:
+        # A `while` over plain numbers is unrolled, so the graph has no loop.
+        pending, y = [x] * (nodes // 2), x
+        while pending:
+            y = y.tanh() + pending.pop()
+        return y
+
+    return forward
+
+
+def __getattr__(name: str) -> Callable[[], Any]:
+    family, _, size = name.rpartition("_")
+    if family == "chain":
+        return partial(_chain, int(size))
+    if family == "wide_mlp":
+        return partial(WORKLOADS["mlp"][0], width=int(size))
+    if family in WORKLOADS:
+        return partial(WORKLOADS[family][0], layers=int(size))
+    raise AttributeError(name)
