@@ -73,8 +73,7 @@ std::string Hostile() {
                                           "2d",
                                           "a.b",
                                           "a b",
-                                          "gr\xc3\xb6\xc3\x9f"
-                                          "e",
+                                          "größe",
                                           "\xff",
                                           "it's",
                                           "\"",
