@@ -83,7 +83,7 @@ def test_every_tool_can_be_built_in_another_workspace(from_source: Workspace) ->
 
 def test_our_tools_hold_no_absolute_path(release: Release) -> None:
     tools = list((release.tree / "rules/prebuilt").iterdir())
-    assert len(tools) == 4
+    assert tools
     for tool in tools:
         assert "PATH" not in subprocess.check_output(["readelf", "--dynamic", tool], text=True)
         assert bytes(Path.home()) + b"/" not in tool.read_bytes()

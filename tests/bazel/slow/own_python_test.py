@@ -50,7 +50,7 @@ def python(request: pytest.FixtureRequest) -> Path:
     folder = Path(sys.prefix).with_name(f"pip-torch-{request.param}")
     if not folder.exists():
         venv.create(folder, with_pip=True, symlinks=True)
-    pip(folder / "bin/python", "install", "--no-compile", "numpy", f"torch=={request.param}")
+    pip(folder / "bin/python", "install", "numpy", f"torch=={request.param}")
     return folder / "bin/python"
 
 
