@@ -53,7 +53,9 @@ def _conjugate(memory: Memory, x: View) -> View:
         return x
     pairs, imaginary = memory.read(_as_real(memory, x)), memory.read(_part(1)(memory, x))
     copy = memory.fresh(pairs, Layout(_as_real(memory, x).layout.strides, x.layout.certain))
-    memory.write(select(memory, copy, -1, 1), memory.builder.emit("neg", [imaginary], imaginary.type))
+    memory.write(
+        select(memory, copy, -1, 1), memory.builder.emit("neg", [imaginary], imaginary.type)
+    )
     reason = "the conjugate made here shares its memory with its source"
     memory.relate(x.storage, copy.storage, Kinship(reason, user_position()))
     return _as_complex(memory, copy)

@@ -1,4 +1,4 @@
-"""The setting in which the user's code makes the model: seeded, on the CPU, with fresh memory marked."""
+"""How the user's code makes the model: seeded, on the CPU, and with fresh memory marked."""
 
 import random
 import sys
@@ -29,7 +29,7 @@ _BITS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 def seed_everything() -> None:
     random.seed(0)
     torch.manual_seed(0)
-    import numpy.random  # noqa: PLC0415  Only the command needs it.
+    import numpy.random
 
     numpy.random.seed(0)
     # A generator that is made without a seed asks the system for one through these.

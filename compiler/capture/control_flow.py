@@ -1,4 +1,4 @@
-"""`torch.cond`, `while_loop`, `scan` and `map`. On real tensors each runs as its definition reads."""
+"""`torch.cond`, `while_loop`, `scan` and `map`. On real tensors each is plain Python."""
 
 from collections.abc import Callable, Sequence
 from types import FunctionType

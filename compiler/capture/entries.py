@@ -107,7 +107,7 @@ class _Parser:
     def __init__(self, text: str, dims: dict[str, Range]) -> None:
         self.text = text
         self.dims = dims
-        self.tokens = ["", *reversed(_TOKEN.findall(text.lstrip("\ufeff")))]
+        self.tokens: list[str] = ["", *reversed(_TOKEN.findall(text.lstrip("\ufeff")))]
 
     def fail(self, problem: str, remedy: str = "") -> NoReturn:
         shown = " ".join(self.text.split())[:200]

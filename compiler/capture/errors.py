@@ -85,7 +85,9 @@ class Refusal(Interrupt):
         self.remedy = remedy
         self.position = position or user_position()
         self.details: list[str] = []
-        self.files = model_files(frame for frame, _ in traceback.walk_stack(sys._getframe()))
+        self.files: list[str] = model_files(
+            frame for frame, _ in traceback.walk_stack(sys._getframe())
+        )
 
     def message(self, label: str) -> str:
         text = f"{self.reason}; {self.remedy}" if self.remedy else self.reason

@@ -60,7 +60,7 @@ def _by_name(model: Any, entry: Entry, call: Any) -> dict[str, Any]:
     else:
         args, kwargs = call if type(call) in (tuple, list) else (call,), {}
     names += [f"arg_{number}" for number in range(len(names), len(args))]
-    return dict(zip(names, args, strict=False)) | kwargs
+    return {**dict(zip(names, args, strict=False)), **kwargs}
 
 
 def _specs(arguments: dict[str, Any], dims: dict[str, Range]) -> dict[str, Any]:

@@ -64,7 +64,9 @@ def remove_dead_nodes(region: Region, live: set[Value]) -> None:
 def _has_effect(node: Node) -> bool:
     if not node.regions:
         return node.op in _EFFECTS or bool(node.late) or not node.results
-    return any(not each.regions and _has_effect(each) for region in node.regions for each in walk(region))
+    return any(
+        not each.regions and _has_effect(each) for region in node.regions for each in walk(region)
+    )
 
 
 def copy_of_constant(value: Value, region: Region, leaf: Callable[[Node], Value]) -> Value | None:

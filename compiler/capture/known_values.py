@@ -117,9 +117,8 @@ def _element(memory: Memory, value: Value, position: Size, depth: int, leaf: _Le
             position = node.sizes[1] + position * node.sizes[2]
     elif node.op == "broadcast":
         position = position if any(size != 1 for size in node.operands[0].shape) else 0
-    elif node.op != "reshape":
-        if node.op not in _ARITHMETIC or node.operands[0].dtype != torch.int64:
-            return leaf(memory, value, position)
+    elif node.op != "reshape" and (node.op not in _ARITHMETIC or parts[1].dtype != torch.int64):
+        return leaf(memory, value, position)
     elements = [_element(memory, operand, position, depth + 1, leaf) for operand in node.operands]
     return (
         _ARITHMETIC[node.op](*map(sympy.sympify, elements))

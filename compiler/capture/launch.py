@@ -70,9 +70,8 @@ def launch(command: str, keep: tuple[str, ...] = ()) -> NoReturn:
         kept = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
         kept = dict(_NOBODYS) if any(_values(arguments, "--label")) else kept
         kept |= {name: os.environ[name] for name in (*_KEPT, *keep) if name in os.environ}
-        os.execve(
-            sys.executable, [sys.executable, "-B", "-s", "-P", *sys.argv], kept | _ENVIRONMENT
-        )
+        kept |= _ENVIRONMENT
+        os.execve(sys.executable, [sys.executable, "-B", "-s", "-P", *sys.argv], kept)
     sys.path[:0] = filter(holds_packages, map(os.path.abspath, _values(arguments, "--import-root")))
     package = sys.modules[_PACKAGE] = types.ModuleType(_PACKAGE)
     package.__path__ = [os.path.dirname(os.path.abspath(__file__))]

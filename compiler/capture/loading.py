@@ -43,7 +43,7 @@ class Loaded:
                 raise Refusal(f"there is no file {path}", "correct {srcs}")
         for path in options.library:
             try:
-                torch.ops.load_library(path)  # type: ignore[no-untyped-call]
+                torch.ops.load_library(path)
             except OSError as error:
                 raise Refusal(f"cannot load {path}: {error.__cause__ or error}") from error
         libraries = [r for r in map(os.path.abspath, options.import_root) if holds_packages(r)]

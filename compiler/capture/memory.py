@@ -198,7 +198,7 @@ class Memory:
         self.cast_doubt(storage)
 
     def replace_stored(self, old: View, new: View) -> None:
-        """`weight.data = new`. Unlike a write, it leaves earlier views of the weight as they were."""
+        """`weight.data = new`. Unlike a write, it leaves the weight's earlier views alone."""
         value, earlier = self.read(new), old.storage
         if old.steps or earlier.stored is None:
             refuse("this line sets .data of a view of a weight or buffer", "use copy_()")
@@ -223,12 +223,11 @@ class Memory:
         pairs = zip(a.shape, b.shape, strict=True)
         return all(x == y or self.builder.proves(plain(sympy.Eq(x, y))) for x, y in pairs)
 
-    def rewind(self, length: int) -> dict[Storage, Value]:
-        """Undoes the writes after the first `length`. Returns what each storage had become."""
-        latest = {storage: storage.value for storage, _ in self.journal[length:]}
+    def rewind(self, length: int) -> None:
+        """Undoes the writes after the first `length`."""
         while len(self.journal) > length:
-            storage, storage.value = self.journal.pop()
-        return latest
+            storage, value = self.journal.pop()
+            storage.value = value
 
     @contextmanager
     def inside(self, region: Region) -> Iterator[None]:

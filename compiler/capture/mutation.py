@@ -17,8 +17,12 @@ from .structure import map_nested
 from .tensors import View
 
 _FACTORY_OPTIONS = ("dtype", "layout", "device", "pin_memory", "memory_format")
-_UNSIMULATED = (aten.index.Tensor, aten.view.dtype)
-_UNSIMULATED += (aten.view_as_real.default, aten.view_as_complex.default)
+_UNSIMULATED = (
+    aten.index.Tensor,
+    aten.view.dtype,
+    aten.view_as_real.default,
+    aten.view_as_complex.default,
+)
 _LARGEST_SIMULATED = 1 << 20
 
 
@@ -68,7 +72,8 @@ def check_overlap(memory: Memory, target: View, source: View) -> None:
     """Refuses a write that changes elements of its source before eager would have read them."""
     if source.storage is not target.storage or source is target:
         return
-    for point in filter(lambda p: p is not None, map(memory.sizes.domain.nearest, (1, 2, 3, 7))):
+    points = [memory.sizes.domain.nearest(length) for length in (1, 2, 3, 7)]
+    for point in (point for point in points if point is not None):
         if math.prod(evaluate(size, point) for size in target.root.shape) > _LARGEST_SIMULATED:
             continue
         try:

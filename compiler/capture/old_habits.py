@@ -6,7 +6,18 @@ from typing import Any
 
 import torch
 
-TENSOR_TYPES = "Float Double Half BFloat16 Long Int Short Char Byte Bool".split()
+TENSOR_TYPES = [
+    "Float",
+    "Double",
+    "Half",
+    "BFloat16",
+    "Long",
+    "Int",
+    "Short",
+    "Char",
+    "Byte",
+    "Bool",
+]
 
 
 def construct(dtype: torch.dtype | None, *arguments: Any, device: Any = None) -> torch.Tensor:
@@ -28,7 +39,7 @@ def _legacy(kind: Any, *arguments: Any, **options: Any) -> Any:
     if len(arguments) == 1 and isinstance(arguments[0], torch.Tensor):
         is_alias = kind is torch.Tensor or kind.dtype == arguments[0].dtype
         return arguments[0].detach() if is_alias else kind(*arguments)
-    if len(arguments) == 1 and torch.is_storage(arguments[0]):  # type: ignore[no-untyped-call]
+    if len(arguments) == 1 and torch.is_storage(arguments[0]):
         return kind(*arguments)
     return construct(None if kind is torch.Tensor else kind.dtype, *arguments, **options)
 

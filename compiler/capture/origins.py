@@ -35,7 +35,7 @@ class ModuleStack:
     @contextmanager
     def following(self) -> Iterator[None]:
         # Not a global hook, since some modules take other paths when there is one.
-        original = torch.nn.Module._call_impl
+        original: Any = torch.nn.Module._call_impl
 
         def call(module: torch.nn.Module, *args: Any, **kwargs: Any) -> Any:
             outer = self.calls

@@ -27,7 +27,7 @@ class _Call:
 
 
 def outline(entries: Sequence[Function]) -> list[Function]:
-    """Rewrites the entries' bodies. Returns the functions that they call, each before its callers."""
+    """Rewrites the entries' bodies. Returns the functions that they call, callees first."""
     outliner = _Outliner()
     entries = [entry for entry in entries if not any(node.late for node in entry.body.nodes)]
     for entry in entries:
@@ -73,9 +73,9 @@ class _Outliner:
             for node in members:
                 for region in node.regions:
                     inner = Ranges()
-                    inner.limits = ranges.limits | {
-                        s: (0, node.sizes[0] - 1) for s in region.symbols
-                    }
+                    inner.limits = ranges.limits | dict.fromkeys(
+                        region.symbols, (0, node.sizes[0] - 1)
+                    )
                     self.parts[region] = self.group(region.nodes, len(_calls(node)), inner)
         return parts
 

@@ -122,7 +122,6 @@ class Variable(Holder):
         return self.name
 
 
-@functools.cache
 def _slots(kind: type) -> list[str]:
     members = (vars(base).items() for base in kind.__mro__ if "__slots__" in vars(base))
     return [k for pairs in members for k, v in pairs if isinstance(v, types.MemberDescriptorType)]

@@ -98,9 +98,9 @@ def result_layout(
         return Layout(dense_strides(shape))
     if kwargs.get("memory_format") not in (None, torch.preserve_format):
         return Layout(dense_strides(shape, format_order(kwargs["memory_format"], len(shape))))
-    if torch.Tag.pointwise in op.tags or name in _KEEP_STRIDES or name.endswith("_like"):
-        if all(len(view.shape) <= len(shape) for view in operands):
-            return elementwise_layout(builder, shape, [(v.shape, v.layout) for v in operands])
+    keeps = torch.Tag.pointwise in op.tags or name in _KEEP_STRIDES or name.endswith("_like")
+    if keeps and all(len(view.shape) <= len(shape) for view in operands):
+        return elementwise_layout(builder, shape, [(v.shape, v.layout) for v in operands])
     certain = name in _ALWAYS_CONTIGUOUS or name.startswith("new_")
     if not certain and not any(part in name for part in _ODD_STRIDES):
         certain = all(_is_plain(builder, view) for view in operands)

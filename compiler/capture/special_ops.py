@@ -152,9 +152,8 @@ def _einsum(tracer: Tracer, op: Op, equation: str, operands: Any, path: Any) -> 
         return NotImplemented
     result = tracer.lower(op, (equation, operands), {})
     kinship = Kinship("einsum of one tensor may return a view of it", user_position())
-    tracer.memory.relate(
-        *(tracer.memory.view_of(x).storage for x in (operands[0], result)), kinship
-    )
+    given, made = (tracer.memory.view_of(x).storage for x in (operands[0], result))
+    tracer.memory.relate(given, made, kinship)
     return result
 
 

@@ -7,12 +7,16 @@ from typing import Any
 import torch
 from torch.nn.modules import transformer
 
+from . import packed_sequences
+
 Tensor = torch.Tensor
 
 _ENCODE = transformer.TransformerEncoder.forward
 
 
-def _is_declared_causal(mask: Tensor | None, is_causal: bool | None = None, size: Any = None) -> bool:
+def _is_declared_causal(
+    mask: Tensor | None, is_causal: bool | None = None, size: Any = None
+) -> bool:
     """Recognising a causal mask only saves time: applied as any other, it gives the same result."""
     return is_causal is True
 
@@ -49,6 +53,7 @@ def traceable_modules() -> Iterator[None]:
     patches = [
         (transformer, "_detect_is_causal_mask", _is_declared_causal),
         (transformer.TransformerEncoder, "forward", _encode),
+        *packed_sequences.PATCHES,
     ]
     originals = [(owner, name, getattr(owner, name)) for owner, name, _ in patches]
     try:

@@ -256,9 +256,9 @@ class SizeOracle(ShapeEnv):
         """Splits on a presumed answer, which may be what sent the operator down a dead end."""
         for presumed in self.presumed:
             related = symbols is None or presumed.free_symbols & symbols
-            if related and presumed.is_Relational and self.expressible(presumed):
-                if self._owner(presumed) is None and not self.is_late(presumed):
-                    throw(Undecided(presumed))
+            is_whole = self._owner(presumed) is None and not self.is_late(presumed)
+            if related and is_whole and presumed.is_Relational and self.expressible(presumed):
+                throw(Undecided(presumed))
 
     def expressible(self, size: Size) -> bool:
         if isinstance(size, int):
@@ -280,7 +280,7 @@ class SizeOracle(ShapeEnv):
         if size.is_Number:
             return size
         if size.is_integer and self.expressible(size) and not self.is_late(size):
-            *others, last = self.domain.values(size, MOST_ENUMERATED) or [None]
+            *others, last = [*(self.domain.values(size, MOST_ENUMERATED) or ())] or [None]
             if last is not None:
                 return sympy.Integer(
                     next((v for v in others if self.decide(sympy.Eq(size, v))), last)
@@ -311,7 +311,7 @@ class SizeOracle(ShapeEnv):
         if any(symbol not in self.domain.limits for symbol in symbols):
             refuse(
                 f"this line needs the value of {names}, which is known only at run time",
-                "use it only in arithmetic with tensors, or fix an argument in {entries}, as in x=0.5",
+                "use it only in arithmetic, or fix an argument in {entries}, as in x=0.5",
             )
         for symbol in symbols:
             values = self.domain.values(symbol, MOST_ENUMERATED)
@@ -341,12 +341,14 @@ class SizeOracle(ShapeEnv):
             return sympy.sympify(fallback_value)
         return sympy.sympify(self.decide(orig_expr))
 
-    def guard_or_defer_runtime_assert(self, orig_expr: Any, msg: str, fx_node: Any = None) -> bool:
+    def guard_or_defer_runtime_assert(  # type: ignore[override]
+        self, orig_expr: Any, msg: str, fx_node: Any = None
+    ) -> bool:
         if self.is_late(orig_expr) and self.domain.truth(orig_expr) is None:
             return self._assume(orig_expr, True)
         return self.decide(orig_expr)
 
-    def _maybe_evaluate_static(self, expr: Any, **options: Any) -> Any:
+    def _maybe_evaluate_static(self, expr: Any, **options: Any) -> Any:  # type: ignore[override]
         if isinstance(expr, sympy.Expr):
             return expr if expr.is_Number else None
         truth = self.domain.truth(expr)

@@ -17,6 +17,7 @@ from .lowering.registry import Op
 from .symbols import SizeOracle, refuse_leftover, refuse_unknown_value
 from .weights import Stored
 
+_CPU = torch.device("cpu")
 _serials = itertools.count()
 
 
@@ -44,7 +45,7 @@ class Storage:
     is_input: bool = False
     serial: int = field(default_factory=next_serial)
     kin: list[tuple[Storage, Kinship]] = field(default_factory=list)
-    # What a loop carries, or a branch returns, may be any of its `sources`. `choices` is the inverse.
+    # What a loop carries, or a branch returns, may be any of its `sources`; `choices` go back.
     sources: list[tuple[Storage, Kinship]] = field(default_factory=list)
     choices: list[tuple[Storage, Kinship]] = field(default_factory=list)
     # The ways in which other writes may have changed this storage too, each with the time.
@@ -93,7 +94,7 @@ class Traced(torch.Tensor):
     __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
 
     @classmethod
-    def __torch_dispatch__(cls, *call: Any, **options: Any) -> Any:  # type: ignore[override]
+    def __torch_dispatch__(cls, *call: Any, **options: Any) -> Any:
         refuse_leftover("tensor")
 
     def __iter__(self) -> Iterator[torch.Tensor]:
@@ -103,7 +104,7 @@ class Traced(torch.Tensor):
         with running.unlogged():
             return iter([self.select(0, row) for row in range(len(self))])
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
+    def __repr__(self, *, tensor_contents: Any = None) -> str:  # type: ignore[override]
         if is_text_used():
             refuse_unknown_value()
         return f"tensor(..., size={self.traced_view.shape}, dtype={self.traced_view.type.dtype})"
@@ -113,12 +114,12 @@ class Traced(torch.Tensor):
 
 
 def wrap(view: View, sizes: SizeOracle) -> Traced:
-    tensor: Traced = torch.Tensor._make_wrapper_subclass(  # type: ignore[assignment]
-        Traced,  # type: ignore[arg-type]
+    tensor: Traced = torch.Tensor._make_wrapper_subclass(
+        Traced,
         [sizes.number(size) for size in view.shape],
         [sizes.number(stride) for stride in view.layout.strides],
         dtype=view.type.dtype,
-        device="cpu",
+        device=_CPU,
         storage_size=0,
     )
     tensor.traced_view = view

@@ -55,7 +55,7 @@ class Settings:
 
     def applied(self) -> AbstractContextManager[Any]:
         if self.says_compiling:
-            return torch.compiler._compile_session_context()  # type: ignore[no-untyped-call, no-any-return]
+            return torch.compiler._compile_session_context()
         return nullcontext()
 
 
@@ -95,11 +95,15 @@ def _tracing(tracer: Tracer, settings: Settings) -> Iterator[None]:
         interrupts(),
         running.entry(tracer, tracer.log),
         as_python_numbers(settings.decides_comparisons),
-    ):
+        torch.no_grad(),
         # Without autograd's keys, composite operators reach the tracer whole.
-        with torch.no_grad(), torch._C._ExcludeDispatchKeyGuard(_AUTOGRAD):
-            with traceable_modules(), tracer.modules.following(), PythonApi(tracer), tracer:
-                yield
+        torch._C._ExcludeDispatchKeyGuard(_AUTOGRAD),
+        traceable_modules(),
+        tracer.modules.following(),
+        PythonApi(tracer),
+        tracer,
+    ):
+        yield
 
 
 def trace(subject: Subject, case: Case, settings: Settings) -> Trace:

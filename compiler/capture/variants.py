@@ -1,4 +1,4 @@
-"""Covers an entry's sizes with traces, splitting them wherever the model treats them differently."""
+"""Covers an entry's sizes with traces, split wherever the model treats them differently."""
 
 import traceback
 from dataclasses import dataclass, replace

@@ -134,7 +134,7 @@ class Inventory:
         for a, b in self.joined:
             if a.written_in_place or b.written_in_place:
                 raise Refusal(
-                    f"an entry makes {a.name} share memory with {b.name}, and one is changed in place",
+                    f"an entry makes {a.name} share memory with {b.name}, and writes to one",
                     "assign a clone() of it",
                     a.first_used_at,
                 )

@@ -128,8 +128,8 @@ def test_a_mistake_is_one_short_message(name, tmp_path):
 
 def test_the_network_is_refused(tmp_path):
     source = (
-        "import socket\nserver = socket.socket(socket.AF_UNIX)\nserver.bind('own')\nserver.listen()\n"
-        "socket.socket(socket.AF_UNIX).connect('own')\n"
+        "import socket\nserver = socket.socket(socket.AF_UNIX)\nserver.bind('own')\n"
+        "server.listen()\nsocket.socket(socket.AF_UNIX).connect('own')\n"
     )
     assert "model.py:5: this line uses the network" in exported(tmp_path, source + LINEAR)[1]
 
@@ -204,7 +204,7 @@ def test_the_same_bytes_however_and_wherever_the_source_is_saved(tmp_path):
     source = (
         "import os, random, numpy, torch\ndef build():\n    m = torch.nn.Linear(3, 20)\n"
         "    gains = [*map(len, {'a', 'bb', 'ccc', 'dddd'}), len(os.environ.get('GAIN', ''))]\n"
-        "    gains += [random.random(), random.Random().random(), numpy.random.default_rng().random()]\n"
+        "    gains += [g.random() for g in (random, random.Random(), numpy.random.default_rng())]\n"
         "    return lambda x: m(x)[..., None] * torch.tensor(gains)\n"
     )
     saved = {

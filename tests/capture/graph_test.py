@@ -230,7 +230,8 @@ def test_one_tensor_as_two_examples_is_two_inputs():
 def test_a_library_is_rewritten_when_it_needs_to_be(tmp_path):
     path = tmp_path / "library.py"
     path.write_text(
-        "def total(x):\n    h = x[0] / float(len(x))\n    for row in x:\n        h = h + row\n    return h\n"
+        "def total(x):\n    h = x[0] / float(len(x))\n"
+        "    for row in x:\n        h = h + row\n    return h\n"
     )
     library = {}
     exec(compile(path.read_text(), str(path), "exec"), library)

@@ -131,8 +131,8 @@ def compare(run, eager, expected):
                 right = outputs_of(find_target(eager, entry)(theirs))
             results = run(entry.name, ours)
             torch.testing.assert_close(
-                results, right, equal_nan=True, msg=lambda m: f"at {wanted}: {m}"
-            )  # noqa: B023
+                results, right, equal_nan=True, msg=f"at {list(wanted.items())}: {{}}".format
+            )
             torch.testing.assert_close(inputs_of(ours), inputs_of(theirs))
 
 

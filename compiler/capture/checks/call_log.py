@@ -1,4 +1,4 @@
-"""The PyTorch functions that an entry calls, in order, with the sizes and numbers that it passes."""
+"""The PyTorch functions that an entry calls, in order, with the sizes and numbers it passes."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class _Items(NamedTuple):
 class Repeat:
     index: sympy.Symbol
     count: Size
-    # The first values of the ints that it computes. Each path has conditions, calls and next values.
+    # The computed ints' first values. Each path has conditions, calls and their next values.
     starts: dict[sympy.Symbol, Size]
     paths: list[tuple[tuple[Condition, ...], list[Call | Repeat], dict[sympy.Symbol, Size]]]
 
@@ -94,9 +94,9 @@ class CallLog:
     ) -> None:
         """Questions, such as for a tensor's size, are left out."""
         first = result[0] if isinstance(result, tuple | list) and result else result
-        if isinstance(first, torch.Tensor | Run) or function is torch.Tensor.__setitem__:
-            if function not in _UNLOGGED:
-                (self._sink or self.calls.append)(Call(function, arguments, is_direct))
+        acts = isinstance(first, torch.Tensor | Run) or function is torch.Tensor.__setitem__
+        if acts and function not in _UNLOGGED:
+            (self._sink or self.calls.append)(Call(function, arguments, is_direct))
 
 
 def repeats(calls: Sequence[Call | Repeat]) -> Iterator[Repeat]:

@@ -12,7 +12,7 @@ from .. import running
 from ..cases import Case
 from ..devices import redirected
 from ..domain import Point
-from ..errors import Interrupt, Refusal, interrupts, is_called_by_user, throw
+from ..errors import Interrupt, interrupts, is_called_by_user, throw
 from ..origins import ModuleStack
 from ..standard_modules import traceable_modules
 from ..subject import Subject
@@ -99,20 +99,17 @@ def compare_calls(subject: Subject, trace: Trace, point: Point, most: int = MOST
     done, modules = 0, ModuleStack(subject.module_names)
 
     def differ(eager: Call | None, traced: Call | None) -> None:
-        ours, theirs = (
-            f"calls {call.name}" if call else "has finished" for call in (traced, eager)
-        )
-        what = (
-            f"passes other sizes or numbers to {eager.name}" if eager and ours == theirs else None
-        )
-        sizes = trace.case.point_in_words(point)
-        module = f" in {modules.calls[-1].name}" if modules.calls else ""
-        throw(
-            Refusal(
-                f"{f'at {sizes}, ' if sizes else ''}eager {what or f'{theirs} where the trace {ours}'}"
-                f"{module}: the model depends on Python state that the tracer cannot see",
-                "keep what changes between turns in local variables or tensors",
-            )
+        ours, theirs = (f"calls {c.name}" if c else "has finished" for c in (traced, eager))
+        what = f"eager {theirs} where the trace {ours}"
+        if eager and ours == theirs:
+            what = f"eager passes other sizes or numbers to {eager.name}"
+        if sizes := trace.case.point_in_words(point):
+            what = f"at {sizes}, {what}"
+        if modules.calls:
+            what = f"{what} in {modules.calls[-1].name}"
+        refuse(
+            f"{what}: the model depends on Python state that the tracer cannot see",
+            "keep what changes between turns in local variables or tensors",
         )
 
     def sink(call: Call) -> None:

@@ -1,4 +1,4 @@
-"""Finds reads of memory that nothing wrote, by following which elements are unwritten at some sizes.
+"""Finds reads of memory that nothing wrote, by following its elements at some sizes.
 
 The program fills such memory with zeros, which is one of the values that eager may find there.
 """
@@ -23,7 +23,20 @@ type Mask = Any
 _LENGTHS = (1, 2, 3, 4, 7, 70)
 _MOST_ELEMENTS = 1 << 24
 _MOST_STEPS = 60_000
-_MIXING = "sum prod amax amin argmax argmin scan argsort matmul convolution attention check".split()
+_MIXING = [
+    "sum",
+    "prod",
+    "amax",
+    "amin",
+    "argmax",
+    "argmin",
+    "scan",
+    "argsort",
+    "matmul",
+    "convolution",
+    "attention",
+    "check",
+]
 
 
 class _TooLarge(Exception):

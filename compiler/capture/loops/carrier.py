@@ -1,4 +1,4 @@
-"""Everything that a loop's turns hand to each other: Python values, and tensors changed in place."""
+"""All that a loop's turns hand to each other: Python values, and tensors changed in place."""
 
 from typing import Any
 

@@ -80,7 +80,7 @@ class FinalInt(Guess):
 
 
 class CarriedInt(Guess):
-    """An int or a bool that the program computes. Unless tensors feed it, a turn may branch on it."""
+    """An int or a bool that the program computes. A turn may test it if no tensor feeds it."""
 
     def __init__(self, turn: Turn, name: str, old: Any) -> None:
         super().__init__(turn, name, old)
@@ -98,7 +98,8 @@ class CarriedInt(Guess):
         if not self.is_kind(new):
             raise self.mismatch(new)
         is_open = not self.turn.tracer.sizes.expressible(self._size(new))
-        if is_open and self.turn.ranges.pop(self.symbol, None):
+        if is_open and self.symbol in self.turn.ranges:
+            del self.turn.ranges[self.symbol]
             self.turn.is_stale = True
         return self
 

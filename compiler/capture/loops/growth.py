@@ -186,7 +186,7 @@ class Growth(Guess):
 
         def item(position: Size) -> Any:
             with running.unlogged():
-                rows = [
+                rows: list[Any] = [
                     t.select(axis, number(position)) for t, axis in zip(wholes, axes, strict=True)
                 ]
                 kinds = filter(_is_column, leaves(template))
@@ -204,7 +204,7 @@ class Growth(Guess):
             self._run = Run(Series(count, item), Block(template, columns, self.axis, self.prefer))
         self._made = [
             Blank(x.value, x.series.count - self.progress.after(turns))
-            if x is self.blank is not None
+            if isinstance(x, Blank) and x is self.blank
             else x
             for x in (*self.head, self._run, *self.tail)
         ]

@@ -108,7 +108,7 @@ def _joiner(adds_axis: bool) -> Callable[..., Any]:
     return join
 
 
-def as_tensor(items: Any, dtype: torch.dtype | None) -> Tensor:
+def as_tensor(items: Any, dtype: torch.dtype | None) -> Any:
     """`torch.tensor` of a range or a list whose length is symbolic."""
     series = Spliced(items).series() if has_runs(items) else items
     if isinstance(series, Range):

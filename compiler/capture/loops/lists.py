@@ -1,4 +1,4 @@
-"""Python lists of a symbolic length. Such a list is a real one, in which a Run stands for many items."""
+"""Python lists of a symbolic length. They are real lists, where a Run stands for many items."""
 
 from __future__ import annotations
 
@@ -58,9 +58,9 @@ class Run:
         return "..."
 
 
-for _name in "bool len iter getitem call eq lt gt neg index float".split():
+for _name in ["bool", "len", "iter", "getitem", "call", "eq", "lt", "gt", "neg", "index", "float"]:
     setattr(Run, f"__{_name}__", Run.escape)
-for _name in "add sub mul truediv matmul pow".split():
+for _name in ["add", "sub", "mul", "truediv", "matmul", "pow"]:
     setattr(Run, f"__{_name}__", Run.escape)
     setattr(Run, f"__r{_name}__", Run.escape)
 
@@ -100,7 +100,7 @@ def items_of(series: Series) -> list[Any]:
 
 
 class Spliced:
-    """A list or tuple, read with its runs spliced in. `whole` is the tuple that `items` describe."""
+    """A list or tuple, read with its runs spliced in. `whole` is the same, spelled out."""
 
     def __init__(self, items: Any, whole: Any = None) -> None:
         self.items = items
@@ -129,9 +129,9 @@ class Spliced:
         return item.series.item(offset) if isinstance(item, Run) else item
 
     def __getitem__(self, index: Any) -> Any:
-        if self.whole is not None and not any(isinstance(i, torch.SymInt) for i in _ends(index)):
-            if not isinstance(index, torch.Tensor):
-                return self.whole[index]
+        is_plain = not any(isinstance(end, torch.SymInt | torch.Tensor) for end in _ends(index))
+        if self.whole is not None and is_plain:
+            return self.whole[index]
         if not isinstance(index, slice):
             return self._at(wrapped(index, self.count), isinstance(index, int) and index < 0)
         kind = list if isinstance(self.items, list) else tuple
@@ -164,7 +164,9 @@ class Spliced:
         refuse_runs(self.items)
 
     def method(self, name: str) -> Callable[..., Any]:
-        return getattr(self, name) if name in ("pop", "insert", "reverse") else self._escape
+        methods: dict[str, Callable[..., Any]]
+        methods = {"pop": self.pop, "insert": self.insert, "reverse": self.reverse}
+        return methods.get(name, self._escape)
 
     def pop(self, index: Any = -1) -> Any:
         if isinstance(index, slice) or as_size(index) not in (0, -1):
@@ -185,7 +187,7 @@ class Spliced:
         ]
 
     def unpacked(self, before: int, after: int | None) -> list[Any]:
-        """For an assignment with that many targets before and after a starred one, if it has one."""
+        """For an assignment with that many targets before and after its starred one, if any."""
         if after is None:
             return list(self.series())
         if not running.active().builder.holds(self.count >= before + after):
@@ -242,5 +244,5 @@ def series_of(iterable: Any, consume: bool = False) -> Series | None:
     if isinstance(iterable, torch.Tensor) and iterable.dim():
         return parts(tracer.memory.view_of(iterable).shape[0], lambda i: iterable.select(0, i))
     if id(iterable) in tracer.parts:
-        return tracer.parts[id(iterable)].series()
+        return Spliced(tracer.parts[id(iterable)].items).series()
     return Spliced(iterable).series() if has_runs(iterable) else None

@@ -1,4 +1,4 @@
-"""How each loop is to be traced. A trace that finds its plan wanting changes it and starts again."""
+"""How each loop is to be traced. A trace whose plan fails changes it and starts again."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any

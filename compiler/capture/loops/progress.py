@@ -74,5 +74,5 @@ def _occurrences(
             if period.is_Integer and period > 0 and not shift.has(index):
                 return lambda turns: (
                     floor_div(turns - 1 + shift, period) - floor_div(shift - 1, period)
-                )  # noqa: B023
+                )
     return None

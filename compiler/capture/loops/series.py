@@ -72,7 +72,7 @@ class Turns(Series):
 
 
 class Lazy:
-    """What `zip`, `enumerate` and `reversed` return. A loop takes it whole; others, item by item."""
+    """What `zip`, `enumerate` and `reversed` return. A loop takes it whole."""
 
     def __init__(self, series: Series) -> None:
         self.series = series

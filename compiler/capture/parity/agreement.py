@@ -1,6 +1,7 @@
-"""Whether a program's results are eager's: within PyTorch's tolerance, or as accurate as eager's."""
+"""Whether a program's results are eager's: within PyTorch's tolerance, or as accurate."""
 
 import copy
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -88,9 +89,7 @@ class Judge:
     def _measure(self) -> None:
         """Runs eager in float64, and finds its own error in the model's types."""
         for trial in range(_TRIALS):
-            near = copied(
-                self.arguments, lambda x, n=trial: x * (1 + 3 * n * torch.finfo(x.dtype).eps)
-            )  # type: ignore[misc]
+            near = copied(self.arguments, functools.partial(_nudged, 3 * trial))
             default = torch.get_default_dtype()
             torch.set_default_dtype(torch.float64)
             try:
@@ -110,12 +109,16 @@ class Judge:
                     self._exact.setdefault(path, truth)
 
 
+def _nudged(steps: int, x: torch.Tensor) -> torch.Tensor:
+    return x * (1 + steps * torch.finfo(x.dtype).eps)
+
+
 def _names(leaves: dict[tuple[Any, ...], Any]) -> str:
     return ", ".join(map(path_name, leaves)) or "nothing"
 
 
 def duplicate(model: Any, in_double: bool = False) -> Any:
-    """A copy whose calls leave the model as it is. Unless it is in float64, it shares parameters."""
+    """A copy whose calls leave the model as it is. It shares parameters, unless in float64."""
     memo = {}
     for item in Snapshot([("", model)]).seen.values():
         if torch.is_tensor(item):

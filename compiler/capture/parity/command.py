@@ -44,7 +44,7 @@ def _read_weights(paths: Sequence[str]) -> dict[str, torch.Tensor]:
         with open(path, "rb") as file:
             start = file.read(9)
         if start[8:] == b"{":
-            import safetensors.torch  # noqa: PLC0415  A user's own Python may lack it.
+            import safetensors.torch
 
             found |= safetensors.torch.load_file(path)
         elif start.lstrip().startswith(b"{"):

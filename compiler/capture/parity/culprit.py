@@ -31,8 +31,9 @@ def by_weights(subject: Subject, program: Any) -> str | None:
     theirs |= dict(program.named_buffers(remove_duplicate=False))
     for stored in subject.inventory.registered:
         ours = theirs.get(stored.name)
-        is_lasting = ours is not None and not stored.is_state and ours.shape == stored.tensor.shape
-        if is_lasting and not torch.allclose(ours, stored.tensor, 0, 0, equal_nan=True):
+        if ours is None or stored.is_state or ours.shape != stored.tensor.shape:
+            continue
+        if not torch.allclose(ours, stored.tensor, 0, 0, equal_nan=True):
             return f"{stored.name.rpartition('.')[0] or ROOT}, where {stored.name} has other values"
     return None
 
@@ -113,7 +114,7 @@ def _first_calls(model: torch.nn.Module, run: Callable[[Any], Any]) -> dict[str,
 
 
 def _differs(options: argparse.Namespace, module: Any, args: Any, kwargs: Any) -> bool:
-    import ingot  # noqa: PLC0415  The build has no such package.
+    import ingot
 
     def spec(path: tuple[Any, ...], item: Any) -> Any:
         return TensorSpec(item.dtype, tuple(item.shape)) if torch.is_tensor(item) else item

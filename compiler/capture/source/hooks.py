@@ -66,8 +66,10 @@ def each(iterable: Any) -> Any:
 
 def turns(guess: Callable[[], tuple[Any, Any, Any, int]]) -> Any:
     """For a `while` statement: its counter, limit and step, and whether the limit is included."""
+    if running.tracer is None:
+        return itertools.repeat(None)
     try:
-        first, limit, step, margin = guess() if running.tracer else (None,) * 4
+        first, limit, step, margin = guess()
     except Exception:
         return itertools.repeat(None)
     if not all(map(is_int, (first, limit, step))) or not step:

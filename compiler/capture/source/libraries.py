@@ -28,7 +28,7 @@ def is_rewritten(file: str) -> bool:
 
 def rewrite_files(files: Iterable[str]) -> bool:
     """Returns whether any function changed."""
-    from .rewriting import compile_source  # noqa: PLC0415  Rewritten code calls this module.
+    from .rewriting import compile_source
 
     codes: dict[tuple[str, str, int], types.CodeType] = {}
     for file in filter(_is_new_library, dict.fromkeys(files)):

@@ -67,9 +67,9 @@ def substitute(function: Any) -> Any:
 def _check_repeatable(function: Any) -> None:
     while isinstance(function, functools.partial):
         function = function.func
-    if not isinstance(function, types.BuiltinMethodType | types.MethodType | types.FunctionType):
-        if not type(function).__name__.startswith("cython"):
-            return
+    routines = types.BuiltinMethodType | types.MethodType | types.FunctionType
+    if not isinstance(function, routines) and not type(function).__name__.startswith("cython"):
+        return
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
     is_calendar = owner in (datetime.datetime, datetime.date) if isinstance(owner, type) else False
     is_calendar |= owner is time and name in ("localtime", "gmtime", "ctime", "strftime")

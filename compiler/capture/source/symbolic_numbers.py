@@ -69,7 +69,7 @@ def _int(*arguments: Any, **options: Any) -> Any:
         return int(*arguments, **options)
     number = arguments[0].item() if isinstance(arguments[0], torch.Tensor) else arguments[0]
     if isinstance(number, torch.SymFloat):
-        return math.trunc(number)  # type: ignore[arg-type]
+        return math.trunc(number)
     return number if isinstance(number, torch.SymInt) else int(number)
 
 
@@ -121,6 +121,6 @@ NUMBER_FUNCTIONS: dict[Any, Callable[..., Any]] = {
     math.pow: lambda a, b: _float(a) ** _float(b),
     **{
         getattr(math, name): _elementary(name)
-        for name in "sqrt exp log log2 sin cos tan tanh".split()
+        for name in ["sqrt", "exp", "log", "log2", "sin", "cos", "tan", "tanh"]
     },
 }

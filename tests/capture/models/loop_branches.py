@@ -177,7 +177,7 @@ def collects_pairs(x):
         h = step(h, row)
         pairs.append((h, h.sum()))
         everything += (h, -h)
-    states, sums = zip(*pairs)
+    states, sums = zip(*pairs, strict=True)
     return torch.stack(states), torch.stack(sums), torch.stack(everything)
 
 

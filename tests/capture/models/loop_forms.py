@@ -51,7 +51,7 @@ def strided(x):
 @expect(loops=1, variants=1)
 def enumerated_zip(x):
     h = torch.zeros(3)
-    for i, (a, b) in enumerate(zip(x, x[1:]), start=2):
+    for i, (a, b) in enumerate(zip(x, x[1:], strict=False), start=2):
         h = step(h, a * b / i)
     return h
 

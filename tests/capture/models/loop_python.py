@@ -43,7 +43,7 @@ def iterator_tools(x):
         h = step(h, row)
     for a, b in itertools.pairwise(x):
         h = step(h, a - b)
-    for (t, a), b in zip(enumerate(x), x[1:]):
+    for (t, a), b in zip(enumerate(x), x[1:], strict=False):
         h = step(h, a * b / (t + 1))
     return functools.reduce(step, map(torch.sin, x), h)
 
