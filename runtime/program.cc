@@ -122,6 +122,12 @@ Status Instance::Call(const EntryChoice& entry, const AnyView* inputs,
                        {nullptr, outputs, output_count, nullptr});
 }
 
+Status Instance::Enqueue(const EntryChoice& entry, const AnyView* inputs,
+                         size_t input_count, const GpuCall& call,
+                         size_t* variant) {
+  return caller_->Enqueue(entry, inputs, input_count, call, variant);
+}
+
 Status Instance::Reset() { return caller_->Reset(); }
 
 Result<AnyView> Instance::State(std::string_view name) {

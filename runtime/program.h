@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "runtime/entry_choice.h"
+#include "runtime/gpu_call.h"
 #include "runtime/options.h"
 #include "runtime/status.h"
 #include "runtime/tensor.h"
@@ -100,6 +101,13 @@ class Instance {
   Status Call(const EntryChoice& entry, const AnyView* inputs,
               size_t input_count, AnyTensor* const* outputs,
               size_t output_count);
+
+  // For a program loaded on a GPU: queues the call on the caller's stream, and
+  // does not wait. Inputs are row-major, in that GPU's memory or the host's,
+  // and must last until the stream has run the call.
+  Status Enqueue(const EntryChoice& entry, const AnyView* inputs,
+                 size_t input_count, const GpuCall& call,
+                 size_t* variant = nullptr);
 
   // Gives the state its first values again.
   Status Reset();

@@ -1,144 +1,179 @@
 #include "runtime/cuda/cuda_executor.h"
 
-#include <algorithm>
 #include <array>
+#include <string>
 #include <utility>
 #include <vector>
 
-#include "runtime/format/validate.h"
-
 namespace ingot::cuda {
 namespace {
-
-constexpr auto kSettings = static_cast<size_t>(format::kCudaLaunchSettings);
-constexpr size_t kSharedBytesSetting = 6;
 
 class CudaExecutor final : public internal::Executor {
  public:
   CudaExecutor(const std::shared_ptr<const Gpu>& gpu,
                const std::deque<LoadedKernel>& kernels)
-      : gpu_(gpu), driver_(gpu->driver()), kernels_(kernels), arena_(gpu) {}
+      : gpu_(gpu),
+        driver_(gpu->driver()),
+        kernels_(kernels),
+        queue_(driver_),
+        arena_(gpu) {}
 
   ~CudaExecutor() override {
-    if (stream_ != nullptr) {
-      gpu_->Discard([&] { driver_.stream_destroy(stream_); });
-    }
-  }
-
-  Status CreateStream() {
-    return gpu_->Inside([&] {
-      Handle stream = nullptr;
-      const Code code = driver_.stream_create(&stream, kStreamNonBlocking);
-      if (code == kSuccess) stream_ = stream;
-      return driver_.Check(code, "to create a stream");
+    gpu_->Discard([&] {
+      queue_.DestroyGraphs();
+      if (finished_ != nullptr) driver_.event_destroy(finished_);
+      if (own_stream_ != nullptr) driver_.stream_destroy(own_stream_);
     });
   }
 
-  Status Begin() override { return gpu_->Enter(); }
+  Status CreateStream() {
+    return gpu_->Inside([&]() -> Status {
+      Handle made = nullptr;
+      INGOT_RETURN_IF_ERROR(
+          driver_.Check(driver_.stream_create(&made, kStreamNonBlocking),
+                        "to create a stream"));
+      own_stream_ = made;
+      INGOT_RETURN_IF_ERROR(
+          driver_.Check(driver_.event_create(&made, kEventDisableTiming),
+                        "to make an event"));
+      finished_ = made;
+      return {};
+    });
+  }
 
-  Status Wait() override { return Synchronize(); }
+  Status Begin() override { return BeginOn(own_stream_); }
+
+  Status BeginOn(void* stream) override {
+    INGOT_RETURN_IF_ERROR(gpu_->Enter());
+    Status status = UseStream(stream);
+    if (!status.ok()) static_cast<void>(gpu_->Leave());
+    return status;
+  }
 
   Status End() override {
-    const Status finished = Synchronize();
+    const Status flushed = queue_.Flush();
+    const Status marked = stream_ == own_stream_ ? Wait() : MarkFinish();
     const Status left = gpu_->Leave();
-    return finished.ok() ? left : finished;
+    if (!flushed.ok()) return flushed;
+    return marked.ok() ? left : marked;
+  }
+
+  Status Wait() override {
+    INGOT_RETURN_IF_ERROR(queue_.Flush());
+    INGOT_RETURN_IF_ERROR(driver_.Check(driver_.stream_synchronize(stream_),
+                                        "while running the program"));
+    is_running_ = false;
+    return {};
+  }
+
+  Status IsOnDevice(int64_t address, bool* on_device) override {
+    std::array attributes = {kPointerMemoryType, kPointerDeviceOrdinal};
+    int type = 0;
+    int ordinal = 0;
+    std::array<void*, 2> values = {&type, &ordinal};
+    INGOT_RETURN_IF_ERROR(
+        driver_.Check(driver_.pointer_attributes(2, attributes.data(),
+                                                 values.data(), address),
+                      "to tell where a tensor is"));
+    *on_device = type == kMemoryTypeDevice && ordinal == gpu_->ordinal();
+    if (*on_device || type != kMemoryTypeDevice) return {};
+    return {
+        StatusCode::kInvalidArgument,
+        " is on cuda:" + std::to_string(ordinal) +
+            ", but the program is on cuda:" + std::to_string(gpu_->ordinal())};
   }
 
   Status Mirror(size_t slot, const std::byte* /*host*/, int64_t bytes,
                 int64_t* address) override {
     while (slots_.size() <= slot) slots_.emplace_back(gpu_);
-    INGOT_RETURN_IF_ERROR(slots_[slot].Reserve(bytes));
-    *address = slots_[slot].address();
-    return {};
+    return Reserve(slots_[slot], bytes, address);
   }
 
   Status Upload(int64_t address, const std::byte* host,
                 int64_t bytes) override {
-    if (bytes == 0) return {};
-    return driver_.Check(
-        driver_.upload(address, host, static_cast<size_t>(bytes), stream_),
-        "to copy to the GPU");
+    return Transfer(driver_.upload, address, host, bytes, "to copy to the GPU");
   }
 
   Status Download(std::byte* host, int64_t address, int64_t bytes) override {
-    if (bytes == 0) return {};
-    return driver_.Check(
-        driver_.download(host, address, static_cast<size_t>(bytes), stream_),
-        "to copy from the GPU");
+    return Transfer(driver_.download, host, address, bytes,
+                    "to copy from the GPU");
   }
 
   Status Arena(int64_t bytes, int64_t* address) override {
-    INGOT_RETURN_IF_ERROR(arena_.Reserve(bytes));
-    *address = arena_.address();
-    return {};
+    return Reserve(arena_, bytes, address);
   }
 
   Status Launch(size_t index, int64_t* arguments, size_t count) override {
-    const LoadedKernel& kernel = kernels_[index];
-    if (std::find(arguments, arguments + 3, 0) != arguments + 3) return {};
-    std::array<unsigned, kSettings> settings{};
-    for (size_t i = 0; i < kSettings; ++i) {
-      if (arguments[i] < 0 || arguments[i] > INT32_MAX) {
-        return {StatusCode::kDevice, "these sizes are too large to launch " +
-                                         kernel.name + " on a GPU"};
-      }
-      settings[i] = static_cast<unsigned>(arguments[i]);
-    }
-    INGOT_RETURN_IF_ERROR(AllowShared(kernel, arguments[kSharedBytesSetting]));
-    parameters_.clear();
-    for (size_t i = kSettings; i < count; ++i) {
-      parameters_.push_back(&arguments[i]);
-    }
-    const auto [x, y, z, block_x, block_y, block_z, shared] = settings;
-    const Code code =
-        driver_.launch(kernel.function, x, y, z, block_x, block_y, block_z,
-                       shared, stream_, parameters_.data(), nullptr);
-    if (code == kSuccess) return {};
-    return driver_.Failure(code, "to launch " + kernel.name);
+    return queue_.Add(kernels_[index], arguments, count);
   }
 
   Status Copy(int64_t to, int64_t from, int64_t bytes) override {
-    return driver_.Check(
-        driver_.copy(to, from, static_cast<size_t>(bytes), stream_),
-        "to copy within the GPU");
+    return Transfer(driver_.copy, to, from, bytes, "to copy within the GPU");
   }
 
   Status LoadFlag(int64_t address, int64_t* value) override {
     INGOT_RETURN_IF_ERROR(Download(&flag_, address, 1));
-    INGOT_RETURN_IF_ERROR(Synchronize());
+    INGOT_RETURN_IF_ERROR(Wait());
     *value = std::to_integer<int64_t>(flag_);
     return {};
   }
 
  private:
-  Status Synchronize() {
-    return driver_.Check(driver_.stream_synchronize(stream_),
-                         "while running the program");
+  Status UseStream(Handle stream) {
+    constexpr std::string_view kDoing = "to use the stream";
+    stream_ = stream;
+    queue_.StartCall(stream);
+    int capture = 0;
+    if (stream != own_stream_) {
+      INGOT_RETURN_IF_ERROR(
+          driver_.Check(driver_.stream_is_capturing(stream, &capture), kDoing));
+    }
+    // The captured graph would outlive the scratch memory that it names.
+    if (capture != 0) {
+      return {StatusCode::kUnsupported,
+              "the stream is being captured; call the program outside the "
+              "capture, as it replays graphs of its own"};
+    }
+    // The call before may still be using the scratch memory and the state.
+    if (!is_running_) return {};
+    return driver_.Check(driver_.stream_wait_event(stream, finished_, 0),
+                         kDoing);
   }
 
-  // The limit only grows, since other instances launch the same function.
-  Status AllowShared(const LoadedKernel& kernel, int64_t bytes) {
-    if (bytes == 0) return {};
-    const std::lock_guard<std::mutex> lock(kernel.shared_limit_mutex);
-    if (bytes <= kernel.shared_limit) return {};
-    const Code code = driver_.function_set_attribute(
-        kernel.function, kMaxDynamicSharedBytes, static_cast<int>(bytes));
-    if (code != kSuccess) {
-      return driver_.Failure(code, "to give " + kernel.name + " " +
-                                       std::to_string(bytes) +
-                                       " bytes of shared memory");
+  Status MarkFinish() {
+    is_running_ = true;
+    return driver_.Check(driver_.event_record(finished_, stream_),
+                         "to record an event");
+  }
+
+  Status Reserve(GpuBuffer& buffer, int64_t bytes, int64_t* address) {
+    if (!buffer.Holds(bytes)) {
+      INGOT_RETURN_IF_ERROR(queue_.Flush());
+      INGOT_RETURN_IF_ERROR(buffer.Reserve(bytes));
     }
-    kernel.shared_limit = bytes;
+    *address = buffer.address();
     return {};
+  }
+
+  template <typename Function, typename To, typename From>
+  Status Transfer(Function copy, To to, From from, int64_t bytes,
+                  std::string_view doing) {
+    if (bytes == 0) return {};
+    INGOT_RETURN_IF_ERROR(queue_.Flush());
+    return driver_.Check(copy(to, from, static_cast<size_t>(bytes), stream_),
+                         doing);
   }
 
   std::shared_ptr<const Gpu> gpu_;
   const Driver& driver_;
   const std::deque<LoadedKernel>& kernels_;
+  LaunchQueue queue_;
+  Handle own_stream_ = nullptr;
   Handle stream_ = nullptr;
+  Handle finished_ = nullptr;  // Follows the latest call on a caller's stream.
+  bool is_running_ = false;    // Whether that call may not have finished.
   GpuBuffer arena_;
   std::vector<GpuBuffer> slots_;
-  std::vector<void*> parameters_;
   std::byte flag_{};  // A member, since a copy to it may outlive a failure.
 };
 

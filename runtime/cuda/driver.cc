@@ -16,6 +16,22 @@ Status Resolve(void* library, const char* symbol, Function** function) {
                                    "; install a newer NVIDIA driver"};
 }
 
+// It comes first, since an old driver may lack the other calls.
+Status CheckVersion(void* library) {
+  Code (*get_version)(int*) = nullptr;
+  INGOT_RETURN_IF_ERROR(Resolve(library, "cuDriverGetVersion", &get_version));
+  int version = 0;
+  if (get_version(&version) != kSuccess) {
+    return {StatusCode::kDevice, "CUDA failed to tell its version"};
+  }
+  if (version >= kCudaVersion) return {};
+  return {StatusCode::kDevice,
+          "the driver supports CUDA " + std::to_string(version / 1000) + "." +
+              std::to_string(version % 1000 / 10) +
+              ", but the program needs 13.0; install NVIDIA's driver 580 or "
+              "later"};
+}
+
 // The library stays loaded: drivers do not survive being unloaded.
 Status Load(Driver* driver) {
   void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
@@ -24,6 +40,7 @@ Status Load(Driver* driver) {
             "there is no CUDA driver (" + std::string(dlerror()) +
                 "); install NVIDIA's driver, or use the device cpu"};
   }
+  INGOT_RETURN_IF_ERROR(CheckVersion(library));
 #define INGOT_CUDA_RESOLVE(member, symbol, ...) \
   INGOT_RETURN_IF_ERROR(Resolve(library, #symbol, &driver->member));
   INGOT_CUDA_DRIVER_CALLS(INGOT_CUDA_RESOLVE)

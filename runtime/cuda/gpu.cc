@@ -29,6 +29,7 @@ Result<std::shared_ptr<const Gpu>> Gpu::Open(int ordinal) {
   INGOT_RETURN_IF_ERROR(check(driver.device_get_attribute(
       &minor, kComputeCapabilityMinor, gpu->device_)));
   INGOT_RETURN_IF_ERROR(check(driver.context_retain(&context, gpu->device_)));
+  gpu->ordinal_ = ordinal;
   gpu->arch_ = major * 10 + minor;
   gpu->context_ = context;
   return {std::move(gpu)};
@@ -52,10 +53,12 @@ GpuBuffer::~GpuBuffer() {
 }
 
 Status GpuBuffer::Reserve(int64_t bytes) {
-  if (address_ != 0 && bytes <= capacity_) return {};
+  if (Holds(bytes)) return {};
   const Driver& driver = gpu_->driver();
   // The old memory goes first, since a GPU may not have room for both.
   if (address_ != 0) {
+    INGOT_RETURN_IF_ERROR(driver.Check(driver.context_synchronize(),
+                                       "while running earlier work"));
     INGOT_RETURN_IF_ERROR(
         driver.Check(driver.free(address_), "to free GPU memory"));
     address_ = 0;

@@ -23,6 +23,7 @@ class Gpu {
   ~Gpu();
 
   const Driver& driver() const { return driver_; }
+  int ordinal() const { return ordinal_; }
   int arch() const { return arch_; }  // 90 for sm_90.
 
   // Make the context current on this thread, and put back the one before.
@@ -38,16 +39,19 @@ class Gpu {
     return status.ok() ? left : status;
   }
 
-  // For destructors, which can do nothing about a failure.
+  // For destructors, which can do nothing about a failure. It waits first, as
+  // calls on callers' streams may still be running.
   template <typename Release>
   void Discard(Release release) const {
     if (!Enter().ok()) return;
+    driver_.context_synchronize();
     release();
     static_cast<void>(Leave());
   }
 
  private:
   const Driver& driver_;
+  int ordinal_ = 0;
   int device_ = 0;
   int arch_ = 0;
   Handle context_ = nullptr;
@@ -63,7 +67,10 @@ class GpuBuffer {
   GpuBuffer& operator=(GpuBuffer&&) = delete;
   ~GpuBuffer();
 
-  // Needs the context to be current. Growing drops the contents.
+  bool Holds(int64_t bytes) const {
+    return address_ != 0 && bytes <= capacity_;
+  }
+  // Needs the context to be current. Growing waits, and drops the contents.
   Status Reserve(int64_t bytes);
 
   Address address() const { return address_; }

@@ -34,6 +34,17 @@ class Executor {
   // Waits for the work and the copies asked for so far.
   virtual Status Wait() = 0;
 
+  // As Begin, but work goes to the caller's stream, and End does not wait.
+  virtual Status BeginOn(void* /*stream*/) {
+    return {StatusCode::kGuard,
+            "GPU tensors need a program that was loaded with the device cuda"};
+  }
+  // Fails for another GPU's memory, in words that follow a tensor's name.
+  virtual Status IsOnDevice(int64_t /*address*/, bool* on_device) {
+    *on_device = false;
+    return {};
+  }
+
   // Sets `address` to where the device keeps its copy of the `bytes` at `host`.
   // Each `slot` has its own memory, which moves only to grow.
   virtual Status Mirror(size_t slot, const std::byte* host, int64_t bytes,

@@ -36,10 +36,11 @@ Caller::Caller(const LoadedProgram& program, std::unique_ptr<Executor> executor)
       machine_(program, *executor_),
       operators_(program.backend(), *executor_,
                  program.options().device == Device::kCpu),
-      frame_(*executor_, /*first_slot=*/program.description().states.size()) {
+      frame_(*executor_, /*first_slot=*/program.description().states.size()),
+      gpu_frame_(*executor_, program.description().states.size()) {
   const bool on_cpu = program.options().device == Device::kCpu;
   for (const format::Entry& entry : program.description().entries) {
-    EntryPlans plans{Dispatcher(entry), {}};
+    EntryPlans plans{Dispatcher(entry), {}, InputsReadByHost(entry)};
     for (const format::Variant& variant : entry.variants) {
       machine_.MakeRoomFor(
           plans.variants.emplace_back(on_cpu ? variant.cpu : variant.cuda));
@@ -57,16 +58,51 @@ void Caller::RefreshWeights() {
   if (!program_.IsCurrent(weights_.get())) weights_ = program_.weights();
 }
 
-Status Caller::Call(const EntryChoice& entry, const AnyView* inputs,
-                    size_t input_count, const Results& results) {
+template <typename Work>
+Status Caller::InTurn(const EntryChoice& entry, Work work) {
   if (entry.index >= entries_.size()) {
     return {StatusCode::kInvalidArgument,
             "the program has no entry number " + std::to_string(entry.index)};
   }
   const std::lock_guard<std::mutex> lock(mutex_);
-  const Status status = CallEntry(entry, inputs, input_count, results);
+  const Status status = work();
   if (status.ok()) return {};
   return status.WithContext(program_.description().entries[entry.index].name);
+}
+
+Status Caller::Call(const EntryChoice& entry, const AnyView* inputs,
+                    size_t input_count, const Results& results) {
+  return InTurn(entry,
+                [&] { return CallEntry(entry, inputs, input_count, results); });
+}
+
+Status Caller::Enqueue(const EntryChoice& entry, const AnyView* inputs,
+                       size_t input_count, const GpuCall& call,
+                       size_t* variant) {
+  return InTurn(entry, [&]() -> Status {
+    INGOT_RETURN_IF_ERROR(executor_->BeginOn(call.stream));
+    const Status status =
+        EnqueueEntry(entry, inputs, input_count, call, variant);
+    const Status ended = executor_->End();
+    return status.ok() ? ended : status;
+  });
+}
+
+Status Caller::EnqueueEntry(const EntryChoice& entry, const AnyView* inputs,
+                            size_t input_count, const GpuCall& call,
+                            size_t* variant) {
+  EntryPlans& plans = entries_[entry.index];
+  size_t chosen = 0;
+  INGOT_RETURN_IF_ERROR(gpu_frame_.BindInputs(
+      plans.dispatcher, plans.read_by_host, inputs, input_count));
+  INGOT_RETURN_IF_ERROR(
+      plans.dispatcher.Choose(entry, gpu_frame_.views(), input_count, &chosen));
+  INGOT_RETURN_IF_ERROR(gpu_frame_.BindOutputs(
+      program_.description().entries[entry.index].variants[chosen], call));
+  RefreshWeights();
+  INGOT_RETURN_IF_ERROR(Prepare(program_, *weights_));
+  if (variant != nullptr) *variant = chosen;
+  return Execute(plans.variants[chosen], gpu_frame_.views(), gpu_frame_);
 }
 
 Status Caller::CallEntry(const EntryChoice& entry, const AnyView* inputs,
@@ -99,7 +135,7 @@ Status Caller::CallEntry(const EntryChoice& entry, const AnyView* inputs,
   RefreshWeights();
   INGOT_RETURN_IF_ERROR(Prepare(program_, *weights_));
   Status status = machine_.OnDevice(
-      [&] { return Execute(plans.variants[chosen], inputs); });
+      [&] { return Execute(plans.variants[chosen], inputs, frame_); });
   operators_.Release();
   if (!status.ok()) {
     frame_.Abandon();
@@ -111,20 +147,24 @@ Status Caller::CallEntry(const EntryChoice& entry, const AnyView* inputs,
   return {};
 }
 
-Status Caller::Execute(Interpreter& plan, const AnyView* inputs) {
+template <typename AnyFrame>
+Status Caller::Execute(Interpreter& plan, const AnyView* inputs,
+                       AnyFrame& frame) {
   size_t next = 0;
   while (const format::Instruction* instruction = plan.Advance(inputs, &next)) {
-    INGOT_RETURN_IF_ERROR(Perform(plan, *instruction));
+    INGOT_RETURN_IF_ERROR(Perform(plan, *instruction, frame));
   }
-  return frame_.Download();
+  return frame.Finish();
 }
 
+template <typename AnyFrame>
 Status Caller::Perform(Interpreter& plan,
-                       const format::Instruction& instruction) {
+                       const format::Instruction& instruction,
+                       AnyFrame& frame) {
   const auto [opcode, a, b, c] = instruction;
   switch (opcode) {
     case Opcode::kInputAddress:
-      return frame_.InputAddress(static_cast<size_t>(b), &plan[a]);
+      return frame.InputAddress(static_cast<size_t>(b), &plan[a]);
     case Opcode::kStateAddress:
       plan[a] = states_[b].address;
       return {};
@@ -132,7 +172,7 @@ Status Caller::Perform(Interpreter& plan,
       std::array<int64_t, Shape::kMaxRank> sizes;
       Shape shape;
       shape.Assign(sizes.data(), plan.ReadList(c, sizes.data()));
-      return frame_.OutputAddress(static_cast<size_t>(b), shape, &plan[a]);
+      return frame.OutputAddress(static_cast<size_t>(b), shape, &plan[a]);
     }
     case Opcode::kCallOperator:
     case Opcode::kResultSize:

@@ -13,6 +13,7 @@
 #include "runtime/internal/backend.h"
 #include "runtime/internal/dispatcher.h"
 #include "runtime/internal/frame.h"
+#include "runtime/internal/gpu_frame.h"
 #include "runtime/internal/interpreter.h"
 #include "runtime/internal/loaded_program.h"
 #include "runtime/internal/machine.h"
@@ -38,6 +39,8 @@ class Caller {
 
   Status Call(const EntryChoice& entry, const AnyView* inputs,
               size_t input_count, const Results& results);
+  Status Enqueue(const EntryChoice& entry, const AnyView* inputs,
+                 size_t input_count, const GpuCall& call, size_t* variant);
 
   Status Reset();
   Result<AnyView> State(size_t index);
@@ -47,6 +50,7 @@ class Caller {
   struct EntryPlans {
     Dispatcher dispatcher;
     std::vector<Interpreter> variants;
+    std::vector<bool> read_by_host;
   };
   struct StateTensor {
     int64_t offset = 0;  // In `state_memory_`.
@@ -57,8 +61,16 @@ class Caller {
   void RefreshWeights();
   Status CallEntry(const EntryChoice& entry, const AnyView* inputs,
                    size_t input_count, const Results& results);
-  Status Execute(Interpreter& plan, const AnyView* inputs);
-  Status Perform(Interpreter& plan, const format::Instruction& instruction);
+  Status EnqueueEntry(const EntryChoice& entry, const AnyView* inputs,
+                      size_t input_count, const GpuCall& call, size_t* variant);
+  // Checks the entry's number, takes the lock, and names the entry in errors.
+  template <typename Work>
+  Status InTurn(const EntryChoice& entry, Work work);
+  template <typename AnyFrame>
+  Status Execute(Interpreter& plan, const AnyView* inputs, AnyFrame& frame);
+  template <typename AnyFrame>
+  Status Perform(Interpreter& plan, const format::Instruction& instruction,
+                 AnyFrame& frame);
   Status WriteState(size_t index, const std::byte* value);
 
   const LoadedProgram& program_;
@@ -67,6 +79,7 @@ class Caller {
   Machine machine_;
   OperatorCalls operators_;
   Frame frame_;
+  GpuFrame gpu_frame_;
   std::shared_ptr<const WeightSet> weights_;
   std::vector<EntryPlans> entries_;
   std::vector<StateTensor> states_;

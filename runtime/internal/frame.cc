@@ -158,7 +158,7 @@ Status Frame::OutputAddress(size_t index, const Shape& shape,
   return {};
 }
 
-Status Frame::Download() {
+Status Frame::Finish() {
   for (size_t i = 0; i < variant_->outputs.size(); ++i) {
     const Output& output = outputs_[i];
     if (!output.placed) return format::Damaged("its plan omits an output");

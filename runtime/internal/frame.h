@@ -39,7 +39,7 @@ class Frame {
   Status OutputAddress(size_t index, const Shape& shape, int64_t* address);
 
   // Brings the outputs to host memory.
-  Status Download();
+  Status Finish();
 
   // Hands over the results and writes the written inputs; or, after an error,
   // empties the results that the plan had started on.

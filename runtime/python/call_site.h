@@ -29,6 +29,11 @@ class CallSite {
   // that need no gradient. Threads may call it at once.
   Ref Call(PyObject* inputs);
 
+  Instance& instance() const { return *instance_; }
+  EntryChoice entry() const {
+    return {entry_, variants_.data(), variants_.size()};
+  }
+
  private:
   struct Inputs {
     std::vector<AnyView> views;

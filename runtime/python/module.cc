@@ -12,6 +12,7 @@
 #include "runtime/program.h"
 #include "runtime/python/call_site.h"
 #include "runtime/python/dlpack.h"
+#include "runtime/python/gpu_call.h"
 #include "runtime/python/objects.h"
 #include "runtime/weights/replace.h"
 
@@ -162,6 +163,12 @@ Ref Call(PyObject* site, PyObject* inputs) {
   return Unwrap<CallSite>(site).Call(inputs);
 }
 
+Ref EnqueueAt(PyObject* capsule, PyObject* inputs, PyObject* stream,
+              PyObject* place_result) {
+  const CallSite& site = Unwrap<CallSite>(capsule);
+  return Enqueue(site.instance(), site.entry(), inputs, stream, place_result);
+}
+
 template <auto kFunction, size_t... kIndex>
 PyObject* Invoke(PyObject* /*module*/, PyObject* const* arguments,
                  Py_ssize_t count) {
@@ -217,6 +224,7 @@ PyObject* CreateModule() {
                                     Define<SetState>("set_state"),
                                     Define<NewCallSite>("new_call_site"),
                                     Define<Call>("call"),
+                                    Define<EnqueueAt>("enqueue"),
                                     {}};
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "libingot", nullptr,
                                    -1, functions};
