@@ -11,7 +11,7 @@
 #include "compiler/cpu/clang.h"
 #include "compiler/cpu/sources.h"
 #include "compiler/cuda/nvrtc.h"
-#include "compiler/cuda/sources.h"
+#include "compiler/cuda/part.h"
 #include "compiler/ir/printer.h"
 #include "compiler/translate.h"
 
@@ -80,7 +80,8 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
     format::CudaKernel& kernel = description.cuda_kernels[i];
     kernel = {translation.cuda_kernels[i].name, images};
     for (format::CudaImage& image : kernel.images) {
-      want(cuda::NvrtcJob(toolkit, translation.cuda_kernels[i].source, image),
+      want(cuda::NvrtcJob(toolkit, translation.cuda_kernels[i].source, image,
+                          options.cuda_tf32),
            kernel.name, Cat(image.is_ptx ? "compute_" : "sm_", image.arch),
            image.bytes);
     }

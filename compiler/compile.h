@@ -15,6 +15,8 @@ namespace ingot {
 struct CompileOptions {
   std::vector<std::string> cpu_variants;  // All of them, if empty.
   std::vector<std::string> cuda_archs;
+  // Lets f32 products round their operands to TF32, for tensor cores.
+  bool cuda_tf32 = false;
   cache::Settings cache;
   // If not empty, receives the optimised IR and each kernel's source.
   std::string dump_folder;

@@ -19,6 +19,7 @@ namespace ingot::codegen {
 class Evaluator {
  public:
   Evaluator(const Graph& graph, LoopTree& tree) : graph_(graph), tree_(tree) {}
+  virtual ~Evaluator() = default;
 
   // Recurses through values that have no buffer, to the schedule's depth limit.
   Scalar Evaluate(ir::Value value, const Index& index);
@@ -40,15 +41,19 @@ class Evaluator {
   // Names the kernel after its first few operators.
   std::string Summary() const;
 
+ protected:
+  // What Evaluate does the first time. A device may have better ways.
+  virtual Scalar Compute(ir::Value value, const Index& index);
+
+  const Graph& graph_;
+
  private:
-  Scalar Compute(ir::Value value, const Index& index);
   Scalar ComputePad(const ir::Node& node, Index index);
   Scalar ComputeElementwise(const ir::Node& node, const Index& index);
   Scalar ComputeTermByTerm(const ir::Node& node, Index index, int terms);
   Scalar ComputeReduction(const ir::Node& node, Index index);
   void Note(const ir::Node& node);
 
-  const Graph& graph_;
   LoopTree& tree_;
   std::map<std::pair<ir::Value, Index>, Scalar> known_;
   std::map<ir::Value, Scalar> assumed_;

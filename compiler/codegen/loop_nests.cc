@@ -126,12 +126,6 @@ KernelBody WriteColumns(const Graph& graph, const Node& reduction,
 
 Op Combiner(const Node& node) { return ir::FindOp(node.text).value(); }
 
-Op ReductionOf(Op combiner) {
-  if (combiner == Op::kAdd) return Op::kSum;
-  if (combiner == Op::kMul) return Op::kProd;
-  return combiner == Op::kMax ? Op::kAmax : Op::kAmin;
-}
-
 void Scatter(const Graph& graph, const Node& node, Nest& nest, Scope* line,
              const View& target, Index index) {
   const ir::Type& type = graph.TypeOf(node.result());
@@ -153,7 +147,6 @@ void Scatter(const Graph& graph, const Node& node, Nest& nest, Scope* line,
 KernelBody WriteMap(const Graph& graph, Value value, const View& target,
                     NestOptions options) {
   const Shape& shape = graph.TypeOf(value).shape;
-  if (options.flat) return *WriteRows(graph, value, target, 0, false, options);
   const Node* node = graph.schedule.definition[value];
   if (graph.buffer[value] == kNoBuffer &&
       node->kind() == ir::OpKind::kReduction && PrefersColumns(graph, *node)) {
@@ -214,10 +207,7 @@ KernelBody WriteLines(const Graph& graph, const Node& node, int target_buffer,
     if (node.op == Op::kScatter) {
       Scatter(graph, node, nest, line, target, index);
     } else {
-      // Eager's scans accumulate in f64 at every length.
-      tree.Add(nest.outer, Cat(Accumulator(ReductionOf(Combiner(node)),
-                                           type.dtype, ir::Interval::kInfinity),
-                               " running;"));
+      tree.Add(nest.outer, ScanAccumulator(node, type.dtype) + " running;");
       const Scalar next = nest.evaluator.Evaluate(node.operands[0], index);
       tree.Add(line, Cat("running.Add(", next.text, ");"));
       nest.Store(line, target, type.dtype, index, "running.Result()");

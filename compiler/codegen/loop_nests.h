@@ -10,8 +10,6 @@
 namespace ingot::codegen {
 
 struct NestOptions {
-  // One element in each iteration of the outermost loop, as a GPU wants.
-  bool flat = false;
   int first_argument = 0;
 };
 

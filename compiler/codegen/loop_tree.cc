@@ -45,8 +45,8 @@ Scope* LoopTree::Open(Scope* parent, const Size& extent,
       .parent = parent, .depth = parent->depth + 1, .trips = parent->trips});
   loop->variable = NewVariable(loop, extent);
   const std::string i = Spell(loop->variable).text;
-  loop->header =
-      Cat("for (i64 ", i, " = ", from, "; ", i, " < ", to, "; ++", i, ") {\n");
+  loop->header = Cat("for (", index_type_, " ", i, " = ", from, "; ", i, " < ",
+                     to, "; ++", i, ") {\n");
   parent->vectorize = false;
   return loop;
 }
@@ -89,8 +89,9 @@ std::string LoopTree::NewName(char prefix) {
 
 Size LoopTree::DefineIndex(const Scalar& integer, const Size& extent) {
   const Size index = NewVariable(integer.scope, extent);
-  Add(integer.scope, Cat("const i64 ", Spell(index).text, " = clamp_index(",
-                         integer.text, ", ", Spell(extent).text, ");"));
+  Add(integer.scope,
+      Cat("const ", index_type_, " ", Spell(index).text, " = clamp_index(",
+          integer.text, ", ", Spell(extent).text, ");"));
   return index;
 }
 
@@ -105,7 +106,7 @@ std::string LoopTree::SpellAtom(const ir::AtomPtr& atom, Scope*& scope) {
   const Size whole(atom);
   if (!HasLocalVariable(whole)) {
     std::string& name = sizes_[whole];
-    if (name.empty()) name = Pass(whole, "i64", 'n');
+    if (name.empty()) name = Pass(whole, index_type_, 'n');
     return name;
   }
   if (atom->is_variable()) {
@@ -166,6 +167,8 @@ Scalar LoopTree::Element(int buffer, DType dtype, const Size& offset) {
 bool LoopTree::Divides(const Scope* loop) const {
   return divided_.contains(loop->variable.AsAtom()->id);
 }
+
+std::string LoopTree::Statements() { return Indented(root()->text); }
 
 KernelBody LoopTree::Finish(int first_argument) {
   std::string text;

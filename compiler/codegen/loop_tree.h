@@ -33,7 +33,13 @@ struct Scalar {
 
 class LoopTree {
  public:
-  LoopTree() { scopes_.emplace_back(); }
+  struct Parameter {
+    std::string type;
+    std::string name;
+  };
+
+  explicit LoopTree(std::string index_type = "i64")
+      : index_type_(std::move(index_type)), scopes_(1) {}
 
   Scope* root() { return &scopes_.front(); }
   static Scope* Deeper(Scope* a, Scope* b) {
@@ -71,21 +77,22 @@ class LoopTree {
 
   // The body's arguments start at args[first_argument].
   KernelBody Finish(int first_argument);
+  // The same in pieces, for a kernel that takes its arguments one by one.
+  const std::vector<Parameter>& parameters() const { return parameters_; }
+  const std::vector<Argument>& arguments() const { return arguments_; }
+  std::string Statements();
 
  private:
   struct Variable {
     std::string name;
     Scope* scope = nullptr;
   };
-  struct Parameter {
-    std::string type;
-    std::string name;
-  };
 
   ir::Size NewVariable(Scope* scope, const ir::Size& extent);
   std::string SpellAtom(const ir::AtomPtr& atom, Scope*& scope);
   std::string SpellSum(const ir::Size& size, Scope*& scope);
 
+  std::string index_type_;
   std::deque<Scope> scopes_;
   std::map<int, Variable> variables_;
   std::map<ir::Size, std::string> sizes_;

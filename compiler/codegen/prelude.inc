@@ -72,6 +72,7 @@ INLINE bf16 to_bf16(f32 x) {
   const u32 bits = bits_of(x);
   return x != x ? 0x7FC0 : (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
 }
+#ifndef CONVERTS_F16
 INLINE f32 from_f16(f16 x) {
   const u32 rest = x & 0x7FFF;
   const u32 normal = (rest << 13) + (rest >= 0x7C00 ? 0x70000000 : 0x38000000);
@@ -87,6 +88,7 @@ INLINE f16 to_f16(f32 x) {
   const u32 finite = rest < 0x38800000 ? tiny : normal;
   return (rest >= 0x47800000 ? huge : finite) | ((bits_of(x) >> 16) & 0x8000);
 }
+#endif
 
 template <class T, class Wide>
 struct Sum {

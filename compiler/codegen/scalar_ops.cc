@@ -156,4 +156,13 @@ std::string Accumulator(Op op, DType dtype, int64_t count) {
   }
 }
 
+std::string ScanAccumulator(const ir::Node& scan, DType dtype) {
+  static const std::map<std::string, Op> kReductions = {{"add", Op::kSum},
+                                                        {"mul", Op::kProd},
+                                                        {"max", Op::kAmax},
+                                                        {"min", Op::kAmin}};
+  // Eager's scans accumulate in f64 at every length.
+  return Accumulator(kReductions.at(scan.text), dtype, ir::Interval::kInfinity);
+}
+
 }  // namespace ingot::codegen

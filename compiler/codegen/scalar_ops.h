@@ -22,6 +22,7 @@ std::string Elementwise(ir::Op op, DType from, DType to,
 
 // The prelude's type that folds at most `count` values with a reduction.
 std::string Accumulator(ir::Op op, DType dtype, int64_t count);
+std::string ScanAccumulator(const ir::Node& scan, DType dtype);
 
 }  // namespace ingot::codegen
 

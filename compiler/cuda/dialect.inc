@@ -23,6 +23,18 @@ BUILTIN(ceil_of, ceil)
 BUILTIN(trunc_of, trunc)
 BUILTIN(round_of, rint)
 
+#define CONVERTS_F16
+INLINE f32 from_f16(f16 x) {
+  f32 result;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(x));
+  return result;
+}
+INLINE f16 to_f16(f32 x) {
+  f16 result;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(result) : "f"(x));
+  return result;
+}
+
 INLINE f32 copysign_of(f32 a, f32 b) { return copysignf(a, b); }
 INLINE f64 copysign_of(f64 a, f64 b) { return copysign(a, b); }
 INLINE f32 exp_f32(f32 x) { return expf(x); }

@@ -9,7 +9,7 @@
 
 #include "compiler/base/error.h"
 #include "compiler/base/text.h"
-#include "compiler/cuda/sources.h"
+#include "compiler/cuda/part.h"
 
 namespace ingot::cuda {
 namespace {
@@ -77,7 +77,7 @@ int ParseArch(const std::string& name) {
   std::vector<std::string> known;
   for (const int arch : kArchs) {
     known.push_back(Cat("sm_", arch));
-    if (name == known.back()) return arch;
+    if (name == known.back() || name == Cat("compute_", arch)) return arch;
   }
   throw UserError(
       Cat("`", name, "` is not a CUDA architecture; use one of ", Join(known)));
@@ -87,23 +87,31 @@ int ParseArch(const std::string& name) {
 
 std::vector<format::CudaImage> ImagesFor(
     const std::vector<std::string>& archs) {
-  std::set<int> numbers;
-  for (const std::string& name : archs) numbers.insert(ParseArch(name));
-  std::vector<format::CudaImage> images;
-  images.reserve(numbers.size() + 1);
-  for (const int number : numbers) images.push_back({.arch = number});
-  if (!images.empty()) {
-    images.push_back({.arch = images.back().arch, .is_ptx = true});
+  std::set<int> cubins;
+  int newest = 0;
+  for (const std::string& name : archs) {
+    newest = std::max(newest, ParseArch(name));
+    if (name.starts_with("sm_")) cubins.insert(ParseArch(name));
   }
+  std::vector<format::CudaImage> images;
+  images.reserve(cubins.size() + 1);
+  for (const int number : cubins) images.push_back({.arch = number});
+  if (newest != 0) images.push_back({.arch = newest, .is_ptx = true});
   return images;
 }
 
 cache::Job NvrtcJob(const Environment& cuda, const std::string& source,
-                    const format::CudaImage& image) {
+                    const format::CudaImage& image, bool allows_tf32) {
   const bool ptx = image.is_ptx;
-  const std::vector<std::string> flags = {
+  std::vector<std::string> flags = {
       Cat("--gpu-architecture=", ptx ? "compute_" : "sm_", image.arch),
-      "--std=c++20", "--fmad=false", "--disable-warnings"};
+      "--std=c++20", "--fmad=false", "--disable-warnings",
+      // Else NVRTC starts any driver that it finds, to use that one's cache.
+      "--no-cache"};
+  // Only the kernels that it changes get new keys.
+  if (allows_tf32 && source.find("ALLOW_TF32") != std::string::npos) {
+    flags.emplace_back("-DALLOW_TF32");
+  }
   return {cache::KeyBuilder()
               .Add("format", "nvrtc-1")
               .Add("compiler", cuda.identity)

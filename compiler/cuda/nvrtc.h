@@ -13,12 +13,13 @@
 namespace ingot::cuda {
 
 // Empty images: a cubin for each architecture, such as "sm_90", and PTX of the
-// newest for later cards. Throws UserError for a name that is not one.
+// newest for later cards. A name such as "compute_90" has no cubin.
+// Throws UserError for a name that is not one.
 std::vector<format::CudaImage> ImagesFor(const std::vector<std::string>& archs);
 
-// The job that turns a source from sources.h into the image's bytes.
+// The job that turns a kernel's source into the image's bytes.
 cache::Job NvrtcJob(const Environment& cuda, const std::string& source,
-                    const format::CudaImage& image);
+                    const format::CudaImage& image, bool allows_tf32);
 
 }  // namespace ingot::cuda
 

@@ -251,6 +251,7 @@ class TypeRules {
     RequireMatch(right,
                  {type.dtype, has_panels ? PanelShape(expected) : expected});
     type.shape.back() = columns;
+    if (TypeSetOf(type.dtype) == kStorageFloats) type.dtype = DType::kF32;
     return type;
   }
 

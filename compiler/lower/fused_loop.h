@@ -3,19 +3,16 @@
 #ifndef COMPILER_LOWER_FUSED_LOOP_H_
 #define COMPILER_LOWER_FUSED_LOOP_H_
 
-#include <exception>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "compiler/codegen/kernel.h"
+#include "compiler/lower/emitter.h"
 #include "compiler/lower/steps.h"
 #include "compiler/schedule/row_axes.h"
 
 namespace ingot::lower {
-
-// The loop turned out to need a step that the rows cannot take apart.
-class RowsAreNeededTogether : public std::exception {};
 
 // Its parts are launches that only Finish understands.
 class FusedLoop {

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "compiler/codegen/loop_nests.h"
 #include "compiler/cpu/sources.h"
 #include "compiler/ir/type_rules.h"
 
@@ -78,22 +79,6 @@ Launch StartMatmul(Writer& writer, const ir::Node& product) {
   return {kernel, std::move(arguments)};
 }
 
-void CallInFusedLoop(Writer& writer, const ir::Node& product, ir::Value value,
-                     int target) {
-  const ir::Type& left = writer.graph().TypeOf(product.operands[0]);
-  std::vector<Argument> operands;
-  AppendView(writer.Strided(product.operands[0], {left.rank() - 1, 1}, {1}),
-             {0}, operands);
-  AppendView(
-      writer.Strided(product.operands[1], {1, 1, 1}, {format::kPanelWidth, 1}),
-      {0}, operands);
-  operands.emplace_back(Multiply(writer));
-  writer.Append({writer.fused_loop()->Product(
-      writer.graph().TypeOf(value).shape.back(), left.shape.back(),
-      std::move(operands),
-      codegen::WriteEpilogue(writer.graph(), value, product, target))});
-}
-
 // How many pixels or patches a thread prepares at once, and the floats it
 // needs.
 std::pair<Size, Size> ConvolutionScratch(const Shape& filters, bool winograd) {
@@ -140,8 +125,6 @@ Launch StartConvolution(Writer& writer, const ir::Node& node) {
 
 void CallProduct(Writer& writer, const ir::Node& product, ir::Value value,
                  int target) {
-  if (writer.fused_loop() != nullptr)
-    return CallInFusedLoop(writer, product, value, target);
   Launch launch = product.op == ir::Op::kConvolution
                       ? StartConvolution(writer, product)
                       : StartMatmul(writer, product);
@@ -153,6 +136,22 @@ void CallProduct(Writer& writer, const ir::Node& product, ir::Value value,
   launch.arguments.insert(launch.arguments.end(), epilogue.arguments.begin(),
                           epilogue.arguments.end());
   writer.Append({std::move(launch)});
+}
+
+void CallInFusedLoop(Writer& writer, FusedLoop& loop, const ir::Node& product,
+                     ir::Value value, int target) {
+  const ir::Type& left = writer.graph().TypeOf(product.operands[0]);
+  std::vector<Argument> operands;
+  AppendView(writer.Strided(product.operands[0], {left.rank() - 1, 1}, {1}),
+             {0}, operands);
+  AppendView(
+      writer.Strided(product.operands[1], {1, 1, 1}, {format::kPanelWidth, 1}),
+      {0}, operands);
+  operands.emplace_back(Multiply(writer));
+  writer.Append({loop.Product(
+      writer.graph().TypeOf(value).shape.back(), left.shape.back(),
+      std::move(operands),
+      codegen::WriteEpilogue(writer.graph(), value, product, target))});
 }
 
 void CallWinogradPanels(Writer& writer, const ir::Node& node, int target) {

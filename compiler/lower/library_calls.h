@@ -3,6 +3,7 @@
 #ifndef COMPILER_LOWER_LIBRARY_CALLS_H_
 #define COMPILER_LOWER_LIBRARY_CALLS_H_
 
+#include "compiler/lower/fused_loop.h"
 #include "compiler/lower/writer.h"
 
 namespace ingot::lower {
@@ -10,6 +11,8 @@ namespace ingot::lower {
 // Computes `value`, which is `product`'s result or the end of its epilogue.
 void CallProduct(Writer& writer, const ir::Node& product, ir::Value value,
                  int target);
+void CallInFusedLoop(Writer& writer, FusedLoop& loop, const ir::Node& product,
+                     ir::Value value, int target);
 
 void CallWinogradPanels(Writer& writer, const ir::Node& node, int target);
 

@@ -31,8 +31,7 @@ class Lowerer {
  public:
   Lowerer(const ir::Function& function, Device device, KernelTable& kernels)
       : function_(function),
-        schedule_(schedule::MakeSchedule(
-            function, {.fuse_rows = device == Device::kCpu})),
+        schedule_(schedule::MakeSchedule(function)),
         writer_(function, schedule_, device, kernels) {}
 
   Procedure Run() {
@@ -119,11 +118,11 @@ class Lowerer {
     }
     const int target = writer_.NewBuffer(type);
     if (schedule_.product[value] != nullptr) {
-      CallProduct(writer_, *schedule_.product[value], value, target);
+      writer_.emitter().Product(*schedule_.product[value], value, target);
     } else if (node.op == Op::kWinogradPanels) {
       CallWinogradPanels(writer_, node, target);
     } else if (node.op == Op::kAttention) {
-      CallAttention(writer_, node, target);
+      writer_.emitter().Attention(node, target);
     } else if (node.op == Op::kConcat) {
       ir::Size start = 0;
       for (const Value part : node.operands) {
@@ -134,7 +133,7 @@ class Lowerer {
       if (node.op == Op::kArgsort) {
         writer_.Place(node.operands[0], writer_.Materialize(node.operands[0]));
       }
-      WriteLines(node, target);
+      writer_.emitter().Lines(node, target);
     } else {
       writer_.Write(value, target);
     }
@@ -147,11 +146,6 @@ class Lowerer {
     view.offset = view.strides[axis] * start;
     view.strides[axis] = view.strides[axis] * step;
     return view;
-  }
-
-  void WriteLines(const Node& node, int target) {
-    writer_.Launch(codegen::WriteLines(writer_.graph(), node, target,
-                                       writer_.nest_options()));
   }
 
   // The buffer of `value` if nothing after `site` reads it, else kNoBuffer.
@@ -190,7 +184,7 @@ class Lowerer {
       }
     }
     if (node.op == Op::kScatter) {
-      WriteLines(node, target);
+      writer_.emitter().Lines(node, target);
     } else {
       writer_.Write(node.operands[1],
                     SliceOf(target, TypeOf(node.result()), node.Literal(0),

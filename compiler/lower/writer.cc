@@ -6,8 +6,6 @@
 #include <utility>
 
 #include "compiler/codegen/indexing.h"
-#include "compiler/cpu/sources.h"
-#include "compiler/cuda/sources.h"
 
 namespace ingot::lower {
 namespace {
@@ -34,45 +32,28 @@ std::vector<ir::Shape> SplitIntoRuns(const ir::Shape& shape,
 Writer::Writer(const ir::Function& function, const schedule::Schedule& schedule,
                Device device, KernelTable& kernels)
     : graph_{function, schedule, std::vector(function.types.size(), kNoBuffer)},
-      device_(device),
-      kernels_(kernels) {}
-
-codegen::NestOptions Writer::nest_options() const {
-  if (device_ == Device::kCuda) return {.flat = true};
-  return {.first_argument = cpu::kFirstBodyArgument};
-}
+      kernels_(kernels),
+      emitter_(device == Device::kCpu ? NewCpuEmitter(*this)
+                                      : NewCudaEmitter(*this)) {}
 
 int Writer::NewBuffer(const ir::Type& type, BufferKind kind, int number) {
   // One size must serve every iteration, and a branch that is never taken.
   Size bytes = DTypeBytes(type.dtype);
   for (const Size& size : type.shape) {
     // Threads are at different steps, so rows must not move between steps.
-    if (fused_loop_ && ir::UpperBound(size) != size)
+    if (is_fusing_ && ir::UpperBound(size) != size)
       throw RowsAreNeededTogether();
     bytes = bytes * ir::Max(ir::UpperBound(size), 0);
   }
   const auto buffer = static_cast<int>(procedure_.buffers.size());
-  if (fused_loop_ && kind == BufferKind::kScratch)
-    bytes = fused_loop_->MakePrivate(buffer, bytes);
+  if (is_fusing_ && kind == BufferKind::kScratch)
+    bytes = emitter_->MakePrivate(buffer, type, bytes);
   procedure_.buffers.push_back({kind, number, bytes});
   return buffer;
 }
 
 void Writer::Place(Value value, int buffer) {
   placed_.emplace_back(value, std::exchange(graph_.buffer[value], buffer));
-}
-
-void Writer::Launch(const codegen::KernelBody& body) {
-  if (device_ == Device::kCuda) {
-    Append({lower::Launch{kernels_.Add(body.name, cuda::KernelSource(body)),
-                          cuda::LaunchArguments(body)}});
-    return;
-  }
-  std::vector<codegen::Argument> arguments = {body.count, body.work};
-  arguments.insert(arguments.end(), body.arguments.begin(),
-                   body.arguments.end());
-  Append({lower::Launch{kernels_.Add(body.name, cpu::KernelSource(body)),
-                        std::move(arguments)}});
 }
 
 void Writer::Append(Step step) {
@@ -110,22 +91,20 @@ void Writer::ForgetPlaces(size_t kept) {
 
 bool Writer::TryFusing(const ir::Node& loop,
                        const std::function<void()>& fill) {
-  if (device_ != Device::kCpu || fused_loop_) return false;
-  std::optional<schedule::RowAxes> axes =
-      schedule::FindRowAxes(graph_.function, loop);
-  if (!axes) return false;
+  if (is_fusing_ || !emitter_->StartFusing(loop)) return false;
   Steps* const outer_steps = steps_;
   const size_t outer_count = placed_.size();
-  FusedLoop& fused = fused_loop_.emplace(*std::move(axes));
+  is_fusing_ = true;
   bool succeeded = true;
   try {
-    Append({fused.Finish(Block(fill), loop.sizes[0], kernels_)});
+    Append({emitter_->Fuse(Block(fill), loop.sizes[0])});
   } catch (const RowsAreNeededTogether&) {
     ForgetPlaces(outer_count);
     steps_ = outer_steps;
     succeeded = false;
   }
-  fused_loop_.reset();
+  is_fusing_ = false;
+  emitter_->StopFusing();
   return succeeded;
 }
 
@@ -156,10 +135,10 @@ int Writer::WriteToNewBuffer(Value value) {
 }
 
 void Writer::Write(Value value, int buffer) {
-  if (!fused_loop_) value = BeneathReshapes(value);
+  if (!is_fusing_) value = BeneathReshapes(value);
   const ir::Type& type = graph_.TypeOf(value);
-  if (!fused_loop_ && graph_.buffer[value] != kNoBuffer) {
-    Append({Copy{buffer, graph_.buffer[value], type.Bytes()}});
+  if (!is_fusing_ && graph_.buffer[value] != kNoBuffer) {
+    emitter_->CopyBytes({buffer, graph_.buffer[value], type.Bytes()});
   } else {
     Write(value, {buffer, 0, codegen::ContiguousStrides(type.shape)});
   }
@@ -170,8 +149,7 @@ void Writer::Write(Value value, const View& target) {
   if (graph_.TypeOf(value).Elements() == 0 ||
       (node != nullptr && node->op == ir::Op::kEmpty))
     return;
-  if (fused_loop_) return Append({fused_loop_->Map(graph_, value, target)});
-  Launch(codegen::WriteMap(graph_, value, target, nest_options()));
+  emitter_->Map(value, target);
 }
 
 std::optional<View> Writer::FindView(Value value,

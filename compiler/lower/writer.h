@@ -4,12 +4,12 @@
 #define COMPILER_LOWER_WRITER_H_
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "compiler/codegen/kernel.h"
-#include "compiler/codegen/loop_nests.h"
-#include "compiler/lower/fused_loop.h"
+#include "compiler/lower/emitter.h"
 #include "compiler/lower/lower.h"
 #include "compiler/lower/steps.h"
 
@@ -23,7 +23,7 @@ class Writer {
   const codegen::Graph& graph() const { return graph_; }
   KernelTable& kernels() { return kernels_; }
   Procedure& procedure() { return procedure_; }
-  codegen::NestOptions nest_options() const;
+  Emitter& emitter() { return *emitter_; }
 
   int NewBuffer(const ir::Type& type, BufferKind kind = BufferKind::kScratch,
                 int number = 0);
@@ -33,7 +33,6 @@ class Writer {
   // For the steps that follow.
   void SetSubject(ir::Value value) { subject_ = value; }
   void Append(Step step);
-  void Launch(const codegen::KernelBody& body);
   // Among the last few steps of the current block. May be null.
   lower::Launch* LastLaunchOf(int kernel);
   // Collects the steps that `fill` appends.
@@ -42,8 +41,6 @@ class Writer {
   // Makes one kernel of the steps that `fill` appends for `loop`, if its rows
   // allow that. Otherwise it keeps none of them.
   bool TryFusing(const ir::Node& loop, const std::function<void()>& fill);
-  // The loop that is being fused, or null.
-  FusedLoop* fused_loop() { return fused_loop_ ? &*fused_loop_ : nullptr; }
 
   // The value that `value` is a reshape of, or itself.
   ir::Value BeneathReshapes(ir::Value value) const;
@@ -70,12 +67,12 @@ class Writer {
                                         const std::vector<int>& runs) const;
 
   codegen::Graph graph_;
-  Device device_;
   KernelTable& kernels_;
   Procedure procedure_;
   Steps* steps_ = &procedure_.steps;
   ir::Value subject_ = kNoSubject;
-  std::optional<FusedLoop> fused_loop_;
+  std::unique_ptr<Emitter> emitter_;
+  bool is_fusing_ = false;
   // Each placed value and its buffer before that, oldest first.
   std::vector<std::pair<ir::Value, int>> placed_;
 };

@@ -26,6 +26,17 @@ Value Padded(Value value, int axis, const Size& before, const Size& after,
   return builder.Add(Op::kConcat, parts, type, {axis});
 }
 
+// The filters as a matrix whose rows go by y, then x, then channel.
+Value PanelsOf(Value filters, Builder& builder) {
+  const Shape shape = builder.TypeOf(filters).shape;
+  const Shape matrix = {ir::Product({shape.begin() + 1, shape.end()}),
+                        shape[0]};
+  return builder.Add(
+      Op::kPanels,
+      {builder.Reshape(builder.Permute(filters, {2, 3, 1, 0}), matrix)},
+      {DType::kF32, ir::PanelShape(matrix)});
+}
+
 void Expand(const Node& node, Builder& builder) {
   const Shape filters = builder.TypeOf(node.operands[1]).shape;
   const Type result = builder.TypeOf(node.result());
@@ -48,9 +59,10 @@ void Expand(const Node& node, Builder& builder) {
   Shape rows = result.shape;
   rows[3] = ir::Product({filters.begin() + 1, filters.end()});
   const Value windows =
-      builder.Reshape(builder.Permute(image, {0, 1, 3, 5, 2, 4}), rows);
-  const Value matrix = builder.Permute(
-      builder.Reshape(node.operands[1], {filters[0], rows[3]}), {1, 0});
+      builder.Reshape(builder.Permute(image, {0, 1, 3, 2, 4, 5}), rows);
+  const Value matrix =
+      builder.Add(Op::kUnpanels, {PanelsOf(node.operands[1], builder)},
+                  {DType::kF32, {rows[3], filters[0]}});
   builder.Add(Op::kMatmul, {windows, matrix}, result);
 }
 
@@ -101,12 +113,7 @@ void PackFilters(ir::Module& module) {
       panels = builder.Add(Op::kWinogradPanels, {filters},
                            {DType::kF32, ir::WinogradShape(shape)});
     } else {
-      const Shape matrix = {ir::Product({shape.begin() + 1, shape.end()}),
-                            shape[0]};
-      panels = builder.Add(
-          Op::kPanels,
-          {builder.Reshape(builder.Permute(filters, {2, 3, 1, 0}), matrix)},
-          {DType::kF32, ir::PanelShape(matrix)});
+      panels = PanelsOf(filters, builder);
     }
     builder.Add(Op::kConvolution, {node.operands[0], filters, panels},
                 builder.TypeOf(node.result()), node.sizes);

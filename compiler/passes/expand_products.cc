@@ -12,6 +12,9 @@ using ir::Shape;
 using ir::Type;
 using ir::Value;
 
+// A tile would be nearly empty with so few columns, or so little depth.
+constexpr int64_t kMostForSums = 2;
+
 void ExpandMatmul(const Node& node, Builder& builder) {
   const Shape left = builder.TypeOf(node.operands[0]).shape;
   const Shape right = builder.TypeOf(node.operands[1]).shape;
@@ -88,25 +91,25 @@ void ExpandAttention(const Node& node, Builder& builder) {
   builder.Permute(mixed, {0, 2, 1, 3});
 }
 
-bool HasUsualHeads(const Node& attention, const Builder& builder) {
+bool HasUsualHeads(const Node& attention, const Builder& builder,
+                   int64_t widest) {
   const auto fits = [&](Value operand) {
     const ir::Interval width = ir::RangeOf(builder.TypeOf(operand).shape[3]);
-    return width.low >= 1 && width.high <= kMaxHeadWidth;
+    return width.low >= 1 && width.high <= widest;
   };
   return fits(attention.operands[0]) && fits(attention.operands[2]);
 }
 
-void Expand(ir::Module& module, bool all) {
-  ExpandNodes(module, [all](const Node& node, Builder& builder) {
+void Expand(ir::Module& module, int64_t widest_head) {
+  ExpandNodes(module, [&](const Node& node, Builder& builder) {
     if (node.op != Op::kAttention) return false;
-    if (!all && HasUsualHeads(node, builder)) return false;
+    if (HasUsualHeads(node, builder, widest_head)) return false;
     ExpandAttention(node, builder);
     return true;
   });
-  ExpandNodes(module, [all](const Node& node, Builder& builder) {
+  ExpandNodes(module, [](const Node& node, Builder& builder) {
     if (node.op != Op::kMatmul) return false;
-    if (!all && builder.TypeOf(node.result()).dtype == DType::kF32)
-      return false;
+    if (builder.TypeOf(node.result()).dtype == DType::kF32) return false;
     ExpandMatmul(node, builder);
     return true;
   });
@@ -114,8 +117,22 @@ void Expand(ir::Module& module, bool all) {
 
 }  // namespace
 
-void ExpandProducts(ir::Module& module) { Expand(module, true); }
+void ExpandUnusualProducts(ir::Module& module) {
+  Expand(module, kMaxHeadWidth);
+}
 
-void ExpandUnusualProducts(ir::Module& module) { Expand(module, false); }
+void ExpandProductsForCuda(ir::Module& module) {
+  Expand(module, kMaxCudaHeadWidth);
+  ExpandNodes(module, [](const Node& node, Builder& builder) {
+    if (node.op != Op::kMatmul) return false;
+    const Shape right = builder.TypeOf(node.operands[1]).shape;
+    if (!ir::ProvablyAtMost(ir::Min(right.back(), right[right.size() - 2]),
+                            kMostForSums)) {
+      return false;
+    }
+    ExpandMatmul(node, builder);
+    return true;
+  });
+}
 
 }  // namespace ingot::passes

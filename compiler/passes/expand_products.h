@@ -7,13 +7,15 @@ namespace ingot::passes {
 
 // The widest attention head that the CPU library's stack buffers hold.
 inline constexpr int64_t kMaxHeadWidth = 256;
+// The widest whose tiles fit in a CUDA block's shared memory.
+inline constexpr int64_t kMaxCudaHeadWidth = 128;
 
-// Rewrites every `matmul` and `attention` as elementwise nodes and reductions.
-void ExpandProducts(ir::Module& module);
-
-// Expands only what the CPU library lacks: products that are not f32, and
-// attention over wide or empty heads.
+// Spells what the CPU library lacks as elementwise nodes and reductions:
+// products that are not f32, and attention over wide or empty heads.
 void ExpandUnusualProducts(ir::Module& module);
+
+// The same for CUDA, which also expands products too thin for a tile.
+void ExpandProductsForCuda(ir::Module& module);
 
 }  // namespace ingot::passes
 

@@ -4,9 +4,11 @@
 #include "compiler/ir/verifier.h"
 #include "compiler/passes/derive_constants.h"
 #include "compiler/passes/hoist_invariants.h"
+#include "compiler/passes/narrow_products.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/passes/remove_dead_nodes.h"
 #include "compiler/passes/simplify.h"
+#include "compiler/passes/split_reductions.h"
 #include "compiler/passes/use_pads.h"
 
 namespace ingot::passes {
@@ -128,6 +130,33 @@ TEST(PipelineTest, ALinearLayerReadsItsWeightAsStored) {
     %3 = matmul(%0, %2) : f32[3, 20]
     return(%3) })"),
             "weight matmul_panels");
+}
+
+TEST(NarrowProductsTest, NeedsBothOperandsOfOneHalfType) {
+  const auto product_with = [](const std::string& type) {
+    return After(NarrowProducts,
+                 "func(%0: f16[4, 4], %1: " + type + R"([4, 4]) {
+      %2 = cast(%0) : f32[4, 4]
+      %3 = cast(%1) : f32[4, 4]
+      %4 = permute<1, 0>(%3) : f32[4, 4]
+      %5 = matmul(%2, %4) : f32[4, 4]
+      return(%5) })");
+  };
+  EXPECT_EQ(product_with("f16"), "permute matmul");
+  EXPECT_EQ(product_with("bf16"), "cast cast permute matmul");
+  EXPECT_EQ(product_with("i8"), "cast cast permute matmul");
+}
+
+TEST(SplitReductionsTest, SplitsOnlyALongSumWithFewResults) {
+  const auto sum_of = [](const std::string& rows, const std::string& length) {
+    return After(SplitReductions, "func(%0: f32[" + rows + ", " + length +
+                                      "]) { %1 = sum<1>(%0) : f32[" + rows +
+                                      ", 1] return(%1) }");
+  };
+  EXPECT_EQ(sum_of("2", "100000"), "reshape pad reshape sum sum reshape");
+  EXPECT_EQ(sum_of("2", "65536"), "reshape reshape sum sum reshape");
+  EXPECT_EQ(sum_of("2", "1000"), "sum");
+  EXPECT_EQ(sum_of("500", "100000"), "sum");
 }
 
 }  // namespace

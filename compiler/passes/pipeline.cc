@@ -13,11 +13,13 @@
 #include "compiler/passes/hoist_invariants.h"
 #include "compiler/passes/inline_calls.h"
 #include "compiler/passes/merge_products.h"
+#include "compiler/passes/narrow_products.h"
 #include "compiler/passes/origins.h"
 #include "compiler/passes/remove_dead_nodes.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/sink_permutes.h"
 #include "compiler/passes/skip_overwritten_fills.h"
+#include "compiler/passes/split_reductions.h"
 #include "compiler/passes/use_pads.h"
 #include "compiler/passes/use_panels.h"
 
@@ -83,10 +85,12 @@ void RunCpuPasses(ir::Module& module, const Observer& observer) {
 void RunCudaPasses(ir::Module& module, const Observer& observer) {
   Run(module,
       {{"expand_convolutions", ExpandConvolutions},
-       kHoistInvariants,
-       {"expand_products", ExpandProducts},
+       {"expand_products_for_cuda", ExpandProductsForCuda},
        kSimplify,
        {"use_pads", UsePads},
+       {"narrow_products", NarrowProducts},
+       {"split_reductions", SplitReductions},
+       kHoistInvariants,
        kRemoveDeadNodes,
        kDeriveConstants,
        kRemoveDeadNodes},

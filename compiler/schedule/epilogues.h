@@ -8,7 +8,8 @@
 namespace ingot::schedule {
 
 inline bool HasEpilogue(const ir::Node& node) {
-  return node.op == ir::Op::kMatmulPanels || node.op == ir::Op::kConvolution;
+  return node.op == ir::Op::kMatmul || node.op == ir::Op::kMatmulPanels ||
+         node.op == ir::Op::kConvolution;
 }
 
 // Gives each such product in `region` the longest run of elementwise nodes

@@ -71,9 +71,8 @@ bool IsFusible(const Node& node) {
 
 class Scheduler {
  public:
-  Scheduler(const ir::Function& function, Options options)
+  explicit Scheduler(const ir::Function& function)
       : function_(function),
-        options_(options),
         reads_(function.types.size()),
         in_epilogue_(function.types.size()) {
     const size_t count = function.types.size();
@@ -190,7 +189,7 @@ class Scheduler {
     return !std::ranges::all_of(reads.list, [&](const Read& read) {
       // Such a value is computed ahead of the inner loop, once for each row.
       const bool once_per_row =
-          options_.fuse_rows && read.aligned >= kernel.inner_axis &&
+          read.aligned >= kernel.inner_axis &&
           std::all_of(shape.begin() + read.aligned, shape.end(),
                       [](const ir::Size& size) { return size == 1; });
       if (node.kind() != OpKind::kReduction || terms > 0) {
@@ -245,7 +244,6 @@ class Scheduler {
   }
 
   const ir::Function& function_;
-  Options options_;
   Schedule schedule_;
   std::vector<Reads> reads_;
   std::vector<bool> in_epilogue_;
@@ -254,8 +252,8 @@ class Scheduler {
 
 }  // namespace
 
-Schedule MakeSchedule(const ir::Function& function, Options options) {
-  return Scheduler(function, options).Run();
+Schedule MakeSchedule(const ir::Function& function) {
+  return Scheduler(function).Run();
 }
 
 int UnrolledTerms(const ir::Function& function, const ir::Node& node) {

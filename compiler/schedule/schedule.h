@@ -22,13 +22,7 @@ struct Schedule {
   std::vector<int> last_read;
 };
 
-struct Options {
-  // Lets a row's reductions run inside the kernel that uses their results. That
-  // pays only where one thread walks a whole row.
-  bool fuse_rows = true;
-};
-
-Schedule MakeSchedule(const ir::Function& function, Options options);
+Schedule MakeSchedule(const ir::Function& function);
 
 // How many terms a reduction has if it is written out term by term, else 0.
 // That suits a small window: the loop over its results then vectorises.

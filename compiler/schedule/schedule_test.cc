@@ -11,7 +11,7 @@ namespace {
 // The operators whose results get memory.
 std::string Stored(const std::string& text) {
   const ir::Function function = ir::ParseModule(text).functions[0];
-  const Schedule schedule = MakeSchedule(function, {});
+  const Schedule schedule = MakeSchedule(function);
   std::string names;
   for (const ir::Node& node : function.body.nodes) {
     if (schedule.stored[node.result()])

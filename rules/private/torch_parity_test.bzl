@@ -14,7 +14,7 @@ def _torch_parity_test_impl(ctx):
     command = [file.short_path for file in scripts + [exporter.parity_main]]
     command += model_arguments(model, locate = lambda short_path: short_path)
     command += ["--weights=" + file.short_path for file in exported.weights]
-    command.append("--program=" + exported.program.short_path)
+    command += ["--program=" + exported.program.short_path, "--device=" + ctx.attr.device]
 
     # With these, the test finds the module at fault.
     finders = {"command": exporter.command, "compiler": exporter.compiler, "graph": exported.graph}
@@ -42,6 +42,7 @@ torch_parity_test = rule(
     implementation = _torch_parity_test_impl,
     doc = "Runs every entry of an exported program and of the eager model, and compares the results.",
     attrs = {
+        "device": attr.string(default = "cpu", doc = "Where the program runs: `cpu`, `cuda` or `cuda:1`. Eager always runs on the CPU."),
         "export": attr.label(doc = "A `torch_export` target.", mandatory = True, providers = [IngotProgramInfo]),
         "_launcher": attr.label(default = ":parity_test.sh.tpl", allow_single_file = True),
     },

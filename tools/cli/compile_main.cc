@@ -55,6 +55,7 @@ void CompileTarget(Arguments arguments, std::string& label) {
       ->take_all()
       ->envname("INGOT_BUILD_CPU");
   app.add_option("--cuda-arch", options.cuda_archs)->take_all();
+  app.add_flag("--cuda-tf32", options.cuda_tf32);
   app.add_option("--cache", options.cache.directory);
   app.add_option("--remote-cache", options.cache.remote_url);
   app.add_option("--dump", options.dump_folder);

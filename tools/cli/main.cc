@@ -56,6 +56,8 @@ void DeclareBuild(CLI::App& command, BuildOptions& options) {
        "A shared library that registers custom operators; repeats");
   Flag(command, "--cuda-arch", options.compile.cuda_archs, "ARCH",
        "Also build CUDA kernels, such as for sm_90; repeats");
+  command.add_flag("--cuda-tf32", options.compile.cuda_tf32,
+                   "Let f32 products on a GPU round their operands to TF32");
   Flag(command, "--cache", options.compile.cache.directory, "DIR",
        "The kernel cache's folder, if not the user's own; or none");
   Flag(command, "--remote-cache", options.compile.cache.remote_url, "URL",

@@ -7,8 +7,9 @@ import subprocess
 from collections.abc import Sequence
 from typing import Any
 
-import ingot
 import torch
+
+import ingot
 
 from ..capture import finish, trace_entries
 from ..cases import Case
@@ -31,6 +32,7 @@ def main(arguments: list[str]) -> int:
     parser = model_parser(__doc__)
     parser.add_argument("--weights", action="append", default=[])
     parser.add_argument("--program", required=True)
+    parser.add_argument("--device", default="cpu")
     # These three serve only to find the module at fault.
     for flag in ("graph", "compiler", "command"):
         parser.add_argument(f"--{flag}", default="")
@@ -72,7 +74,7 @@ class _Parity:
                 stored.tensor.detach().copy_(weights[name].reshape(stored.tensor.shape))
         with loaded.users_code():
             self.traces = trace_entries(self.subject, loaded.entries, loaded.dims, loaded.examples)
-        self.program = ingot.load(options.program)
+        self.program = ingot.load(options.program, device=options.device)
         self.seed = 0
 
     def run(self) -> None:

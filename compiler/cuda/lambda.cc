@@ -1,0 +1,39 @@
+#include "compiler/cuda/lambda.h"
+
+#include <vector>
+
+#include "compiler/base/text.h"
+
+namespace ingot::cuda {
+
+Lambda::Lambda(Nest& nest, const std::string& name, const ir::Shape& extents,
+               std::optional<int> wide_axis, const std::string& last_parameter)
+    : nest_(nest) {
+  std::vector<std::string> parameters;
+  for (size_t i = 0; i < extents.size(); ++i) {
+    parameters.push_back(Cat("idx x", i));
+  }
+  if (!last_parameter.empty()) parameters.push_back(last_parameter);
+  Scope* const body = nest.OpenBlock(
+      nest.tree.root(),
+      Cat("const auto ", name, " = [&](", Join(parameters), ")"));
+  span_ = {body, body};
+  for (int i = 0; i < std::ssize(extents); ++i) {
+    if (i == wide_axis) {
+      span_ = nest.OpenNeighbours(body, Cat("x", i), extents[i]);
+      coordinates_.push_back(span_.position);
+    } else {
+      coordinates_.push_back(
+          extents[i] == 1 ? 0 : nest.Bind(body, Cat("x", i), extents[i]));
+    }
+  }
+}
+
+void Lambda::Close(const std::string& last) const {
+  nest_.CloseInner(span_, last);
+  nest_.tree.Close(span_.outer);
+  std::string& text = nest_.tree.root()->text;
+  text.insert(text.size() - 1, ";");
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,36 @@
+// The lambdas through which hand-written kernels read and write tensors.
+
+#ifndef COMPILER_CUDA_LAMBDA_H_
+#define COMPILER_CUDA_LAMBDA_H_
+
+#include <optional>
+#include <string>
+
+#include "compiler/cuda/nest.h"
+
+namespace ingot::cuda {
+
+// Takes a coordinate (x0, x1, ...) for each of `extents`, and clamps it. With a
+// `wide_axis`, its span covers 4 neighbours along that axis.
+class Lambda {
+ public:
+  Lambda(Nest& nest, const std::string& name, const ir::Shape& extents,
+         std::optional<int> wide_axis = std::nullopt,
+         const std::string& last_parameter = "");
+
+  const Span& span() const { return span_; }
+  const Index& coordinates() const { return coordinates_; }
+  std::string Lane() const { return nest_.Spell(span_.inner->variable); }
+
+  // `last` is its last statement, after the span's inner scope.
+  void Close(const std::string& last) const;
+
+ private:
+  Nest& nest_;
+  Span span_;
+  Index coordinates_;
+};
+
+}  // namespace ingot::cuda
+
+#endif  // COMPILER_CUDA_LAMBDA_H_

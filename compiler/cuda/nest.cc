@@ -1,0 +1,269 @@
+#include "compiler/cuda/nest.h"
+
+#include <algorithm>
+
+#include "compiler/base/text.h"
+#include "compiler/codegen/scalar_ops.h"
+
+namespace ingot::cuda {
+namespace {
+
+using codegen::Scalar;
+using ir::AtomKind;
+using ir::Size;
+
+// Leaves room for the step that takes a loop past its end.
+constexpr int64_t kMostNarrowIndex = int64_t{1} << 30;
+
+}  // namespace
+
+bool IsMultiple(const Size& size, int64_t factor) {
+  return size.constant() % factor == 0 &&
+         std::ranges::all_of(size.terms(), [&](const ir::Term& term) {
+           return term.coefficient % factor == 0;
+         });
+}
+
+Index Joined(Index first, const Index& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+bool HasUnitStride(const Size& offset, const Size& variable) {
+  return std::ranges::any_of(offset.terms(), [&](const ir::Term& term) {
+    if (term.coefficient != 1 || term.factors.size() != 1) return false;
+    const ir::Atom& atom = *term.factors[0];
+    if (atom.is_variable()) return Size(term.factors[0]) == variable;
+    return atom.kind != AtomKind::kFloorDiv &&
+           (HasUnitStride(atom.left, variable) ||
+            HasUnitStride(atom.right, variable));
+  });
+}
+
+bool IsLoopedReduction(const codegen::Graph& graph, const ir::Node& node) {
+  return node.kind() == ir::OpKind::kReduction &&
+         schedule::UnrolledTerms(graph.function, node) == 0;
+}
+
+void Nest::NoteReach(const Size& size) {
+  const ir::Interval range = ir::RangeOf(size);
+  needs_wide_indices_ |=
+      range.high > kMostNarrowIndex || range.low < -kMostNarrowIndex;
+}
+
+std::string Nest::Spell(const Size& size) {
+  NoteReach(size);
+  return tree.Spell(size).text;
+}
+
+Size Nest::Bind(Scope* scope, const std::string& expression,
+                const Size& extent) {
+  NoteReach(extent);
+  return tree.DefineIndex({expression, scope}, extent);
+}
+
+Size Nest::BindRow(const Size& rows, RowBuffers buffers) {
+  row_buffers_ = std::move(buffers);
+  return row_ = Bind(tree.root(), "row", rows);
+}
+
+Scope* Nest::OpenBlock(Scope* parent, const std::string& header) {
+  Scope* block = tree.OpenIf(parent, "");
+  block->header = header + " {\n";
+  return block;
+}
+
+Scope* Nest::OpenStrided(Scope* parent, const Size& count,
+                         const std::string& first, const std::string& step) {
+  const std::string end = Spell(count);
+  Scope* loop = tree.Open(parent, count, first, end);
+  const std::string i = Spell(loop->variable);
+  loop->header = Cat("for (idx ", i, " = ", first, "; ", i, " < ", end, "; ", i,
+                     " += ", step, ") {\n");
+  loop->vectorize = false;
+  return loop;
+}
+
+Scope* Nest::OpenLanes(Scope* parent, int width) {
+  Scope* loop = OpenStrided(parent, width, "0", "1");
+  loop->header = "UNROLL " + loop->header;
+  lanes_[loop->variable.AsAtom()->id] = {loop, width};
+  return loop;
+}
+
+Span Nest::OpenSpan(Scope* parent, const Size& count, const std::string& first,
+                    const std::string& step, int width) {
+  NoteReach(count);
+  Scope* outer = OpenStrided(parent, ir::FloorDiv(count, width), first, step);
+  if (width == 1) return {outer, outer, outer->variable};
+  Scope* inner = OpenLanes(outer, width);
+  return {outer, inner, outer->variable * width + inner->variable};
+}
+
+Span Nest::OpenNeighbours(Scope* scope, const std::string& first,
+                          const Size& extent) {
+  Scope* inner = OpenLanes(scope, kWide);
+  if (!IsMultiple(extent, kWide)) {
+    return {scope, inner,
+            Bind(inner, Cat(first, " + ", Spell(inner->variable)), extent)};
+  }
+  const Size group =
+      Bind(scope, Cat(first, " / ", kWide), ir::FloorDiv(extent, kWide));
+  return {scope, inner, group * kWide + inner->variable};
+}
+
+std::optional<std::pair<Size, Nest::Lanes>> Nest::SplitLane(
+    const Size& size) const {
+  for (const ir::Term& term : size.terms()) {
+    const ir::Atom& atom = *term.factors[0];
+    if (!atom.is_variable() || !lanes_.contains(atom.id)) continue;
+    const Lanes& lanes = lanes_.at(atom.id);
+    const Size rest = size - lanes.scope->variable;
+    if (IsMultiple(rest, lanes.width) && !ir::ContainsVariable(rest, atom.id)) {
+      return std::pair(rest, lanes);
+    }
+  }
+  return std::nullopt;
+}
+
+// A divisor that is a multiple of the lanes never parts them.
+Size Nest::LiftLanes(const Size& size) const {
+  return ir::Rewrite(size, [&](const ir::Atom& atom) -> std::optional<Size> {
+    const bool divides =
+        atom.kind == AtomKind::kFloorDiv || atom.kind == AtomKind::kMod;
+    const auto split = divides ? SplitLane(atom.left) : std::nullopt;
+    if (!split || !IsMultiple(atom.right, split->second.width) ||
+        ir::RangeOf(atom.right).low < 0) {
+      return std::nullopt;
+    }
+    const auto& [rest, lanes] = *split;
+    const Size whole = ir::Apply(atom.kind, ir::FloorDiv(rest, lanes.width),
+                                 ir::FloorDiv(atom.right, lanes.width));
+    if (atom.kind == AtomKind::kFloorDiv) return whole;
+    return whole * lanes.width + lanes.scope->variable;
+  });
+}
+
+Scalar Nest::Compute(ir::Value value, const Index& given) {
+  Index index;
+  for (const Size& size : given) index.push_back(LiftLanes(size));
+  Size elements = 1;
+  for (const Size& size : graph_.TypeOf(value).shape) {
+    NoteReach(size);
+    elements = elements * size;
+  }
+  NoteReach(elements);
+  if (graph_.buffer[value] != codegen::kNoBuffer) return Load(value, index);
+  const ir::Node& node = *graph_.schedule.definition[value];
+  for (const Size& size : node.sizes) NoteReach(size);
+  if (IsLoopedReduction(graph_, node)) {
+    if (auto reduced = ReduceTogether(node, index)) return *reduced;
+  }
+  return Evaluator::Compute(value, index);
+}
+
+Size Nest::OffsetIn(const codegen::View& view, const Index& index) const {
+  const Size offset = view.offset + codegen::Offset(index, view.strides);
+  const auto row = row_buffers_.find(view.buffer);
+  return row == row_buffers_.end() ? offset : offset - row_ * row->second;
+}
+
+// Buffers are aligned to 16 bytes, and every lane reads its element.
+Scalar Nest::Load(ir::Value value, const Index& index) {
+  const ir::Type& type = graph_.TypeOf(value);
+  const int buffer = graph_.buffer[value];
+  const Size offset =
+      OffsetIn({buffer, 0, codegen::ContiguousStrides(type.shape)}, index);
+  const auto split = SplitLane(offset);
+  Scalar first =
+      tree.Element(buffer, type.dtype, split ? split->first : offset);
+  if (!split || first.scope->depth >= split->second.scope->depth) {
+    first = tree.Element(buffer, type.dtype, offset);
+    return tree.Define(first.scope, codegen::ScalarType(type.dtype),
+                       first.text);
+  }
+  const Lanes& lanes = split->second;
+  const std::string load =
+      Cat("load_wide<", lanes.width, ">(&", first.text, ")");
+  std::string& name = wide_loads_[{load, first.scope}];
+  if (name.empty()) name = tree.Define(first.scope, "auto", load).text;
+  return tree.Define(lanes.scope, codegen::ScalarType(type.dtype),
+                     Cat(name, ".at[", Spell(lanes.scope->variable), "]"));
+}
+
+std::string Nest::Store(const Span& span, const codegen::View& target,
+                        DType dtype, const Index& given,
+                        const std::string& value) {
+  Index index;
+  for (const Size& size : given) index.push_back(LiftLanes(size));
+  const Size offset = OffsetIn(target, index);
+  NoteReach(target.offset);
+  for (const Size& stride : target.strides) NoteReach(stride);
+  needs_wide_indices_ |=
+      ir::RangeOf(ir::UpperBound(offset)).high > kMostNarrowIndex;
+  if (const auto split = SplitLane(offset);
+      split && split->second.scope == span.inner) {
+    const Scalar first = tree.Element(target.buffer, dtype, split->first);
+    if (first.scope != span.inner) {
+      const std::string name = tree.NewName('w');
+      tree.Add(span.outer, Cat("Wide<", codegen::MemoryType(dtype), ", ",
+                               split->second.width, "> ", name, ";"));
+      tree.Add(span.inner, Cat(name, ".at[", Spell(span.inner->variable),
+                               "] = ", value, ";"));
+      return Cat("store_wide(&", first.text, ", ", name, ");");
+    }
+  }
+  tree.Add(span.inner, Cat(tree.Element(target.buffer, dtype, offset).text,
+                           " = ", value, ";"));
+  return "";
+}
+
+void Nest::CloseInner(const Span& span, const std::string& last) {
+  CloseUpTo(span.inner, span.outer);
+  if (!last.empty()) tree.Add(span.outer, last);
+}
+
+void Nest::ShareReductions(Scope* scope, int group) {
+  shared_scope_ = scope;
+  group_ = group;
+}
+
+// Every thread of the block passes through these scopes, so they may wait.
+std::optional<Scalar> Nest::ReduceTogether(const ir::Node& node, Index index) {
+  Scope* parent = tree.root();
+  for (const Size& size : index) {
+    parent = codegen::LoopTree::Deeper(parent, tree.Spell(size).scope);
+  }
+  if (group_ == 1 || (parent != shared_scope_ && parent != tree.root())) {
+    return std::nullopt;
+  }
+  const ir::Type& source = graph_.TypeOf(node.operands[0]);
+  ir::Shape reduced;
+  for (const Size& axis : node.sizes) {
+    reduced.push_back(source.shape[axis.constant()]);
+  }
+  const Size count = ir::Product(reduced);
+  const int64_t each = ir::RangeOf(count).high / group_;
+  const Span span =
+      OpenSpan(parent, count, Cat("thread % ", group_), Cat(group_),
+               IsMultiple(count, kWide) && each >= kWide ? kWide : 1);
+  const Index place = codegen::Unflatten(span.position, reduced);
+  for (size_t i = 0; i < place.size(); ++i) index[node.Literal(i)] = place[i];
+  const std::string name = tree.NewName('a');
+  tree.Add(parent, Cat(node.op >= ir::Op::kArgmax ? "Shared" : "",
+                       codegen::Accumulator(node.op, source.dtype, each), " ",
+                       name, ";"));
+  Accumulate(node, index, span.inner, name);
+  CloseUpTo(span.inner, parent);
+  tree.Add(parent, Cat("share<", group_, ">(", name, ");"));
+  return tree.Define(parent,
+                     codegen::ScalarType(graph_.TypeOf(node.result()).dtype),
+                     name + ".Result()");
+}
+
+Part Nest::Finish() {
+  return {Summary(), tree.parameters(), tree.arguments(), tree.Statements(),
+          needs_wide_indices_};
+}
+
+}  // namespace ingot::cuda

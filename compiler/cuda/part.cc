@@ -1,0 +1,52 @@
+#include "compiler/cuda/part.h"
+
+#include "compiler/base/text.h"
+#include "compiler/codegen/loop_nests.h"
+
+namespace ingot::cuda {
+namespace {
+
+constexpr int64_t kMostBlocks = 1 << 18;
+
+constexpr std::string_view kDialect =
+#include "compiler/cuda/dialect.quoted.inc"
+    ;
+constexpr std::string_view kThreadHelpers =
+#include "compiler/cuda/threads.quoted.inc"
+    ;
+
+}  // namespace
+
+Kernel KernelOf(const Part& part, const ir::Size& blocks,
+                std::string_view library, int64_t threads) {
+  // A 32-bit parameter takes the low half of its register.
+  std::vector<std::string> parameters;
+  for (const auto& [type, name] : part.parameters) {
+    const bool is_apart = type.ends_with('*') && !part.reads_what_it_writes;
+    parameters.push_back(Cat(type, is_apart ? " __restrict__ " : " ", name));
+  }
+  Kernel kernel{
+      part.name,
+      Cat("using idx = ", part.needs_wide_indices ? "i64" : "i32", ";\n\n",
+          library, "\nextern \"C\" __global__ void __launch_bounds__(", threads,
+          ")\n    ingot_kernel(", Join(parameters), ") {\n",
+          "  const idx thread = threadIdx.x, block = blockIdx.x, blocks = "
+          "gridDim.x;\n",
+          part.text, "}\n"),
+      {blocks, 1, 1, threads, 1, 1, /*shared bytes*/ 0}};
+  kernel.arguments.insert(kernel.arguments.end(), part.arguments.begin(),
+                          part.arguments.end());
+  return kernel;
+}
+
+ir::Size BlocksFor(const ir::Size& items, int64_t items_per_block) {
+  return ir::Min(ir::CeilDiv(items, items_per_block), kMostBlocks);
+}
+
+const std::string& Prelude() {
+  static const std::string kPrelude =
+      Cat(codegen::Prelude(kDialect), kThreadHelpers, "\n");
+  return kPrelude;
+}
+
+}  // namespace ingot::cuda

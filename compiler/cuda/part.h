@@ -1,0 +1,51 @@
+// Generated CUDA statements, and the kernels that are made of them.
+
+#ifndef COMPILER_CUDA_PART_H_
+#define COMPILER_CUDA_PART_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/codegen/kernel.h"
+#include "compiler/codegen/loop_tree.h"
+
+namespace ingot::cuda {
+
+inline constexpr int64_t kThreads = 256;  // In a block, as in threads.inc.
+
+// Statements that see their parameters, `thread`, and `block` out of `blocks`.
+struct Part {
+  std::string name;
+  std::vector<codegen::LoopTree::Parameter> parameters;
+  std::vector<codegen::Argument> arguments;
+  std::string text;
+  bool needs_wide_indices = false;  // Whether `idx` must be i64.
+  bool reads_what_it_writes = false;
+};
+
+// Buffers of which a block holds only its own row, and each row's elements.
+using RowBuffers = std::map<int, ir::Size>;
+
+struct Kernel {
+  std::string name;
+  std::string source;
+  // The launch's dimensions, then the kernel's parameters.
+  std::vector<codegen::Argument> arguments;
+};
+
+// `library` is source that the part uses.
+Kernel KernelOf(const Part& part, const ir::Size& blocks,
+                std::string_view library = "", int64_t threads = kThreads);
+
+// As many blocks as `items` need, up to a limit: a part loops over the rest.
+ir::Size BlocksFor(const ir::Size& items, int64_t items_per_block);
+
+// What goes before each source.
+const std::string& Prelude();
+
+}  // namespace ingot::cuda
+
+#endif  // COMPILER_CUDA_PART_H_

@@ -1,0 +1,91 @@
+#include "compiler/cuda/step_products.h"
+
+#include "compiler/base/text.h"
+#include "compiler/codegen/scalar_ops.h"
+#include "compiler/cuda/lambda.h"
+
+namespace ingot::cuda {
+namespace {
+
+using codegen::Unflatten;
+
+// Defines a lambda that gives the element at `leading` and its coordinates.
+void WriteReader(Nest& nest, const std::string& name,
+                 const codegen::Graph& graph, ir::Value value,
+                 const Index& leading, const ir::Shape& extents) {
+  const Lambda lambda(nest, name, extents);
+  const std::string element =
+      nest.Evaluate(value, Joined(leading, lambda.coordinates())).text;
+  lambda.Close(
+      Cat("return ",
+          codegen::Elementwise(ir::Op::kCast, graph.TypeOf(value).dtype,
+                               DType::kF32, {element}),
+          ";"));
+}
+
+}  // namespace
+
+StepProduct::StepProduct(const codegen::Graph& graph, const ir::Node& node)
+    : graph_(graph), node_(node), sizes_(graph, node) {
+  for (int64_t slices = 2; slices <= 32; slices *= 2) {
+    if (WeightsPerThread(slices) < WeightsPerThread()) slices_ = slices;
+  }
+}
+
+std::string_view StepProduct::Library() {
+  return
+#include "compiler/cuda/step_product.quoted.inc"
+      ;
+}
+
+std::string StepProduct::Type() const {
+  return Cat("StepProduct<", sizes_.columns.constant(), ", ",
+             sizes_.depth.constant(), ", ", slices_, ">");
+}
+
+int64_t StepProduct::WeightsPerThread(int64_t slices) const {
+  return (ir::CeilDiv(sizes_.columns, kThreads / slices) *
+          ir::CeilDiv(sizes_.depth, kWide * slices) * kWide)
+      .constant();
+}
+
+Part StepProduct::Keep() const {
+  Nest nest(graph_);
+  WriteReader(nest, "right", graph_, node_.operands[1], {},
+              {sizes_.depth, sizes_.columns});
+  nest.tree.Add(nest.tree.root(), "product.Keep(right);");
+  Part part = nest.Finish();
+  part.name = "keep_weights";
+  return part;
+}
+
+Part StepProduct::Run(ir::Value value, int target, bool is_kept,
+                      const RowBuffers& on_chip) const {
+  Nest nest(graph_);
+  const ir::Size row = nest.BindRow(sizes_.rows, on_chip);
+  WriteReader(nest, "left", graph_, node_.operands[0],
+              Unflatten(row, sizes_.row_axes), {sizes_.depth});
+  if (!is_kept) {
+    WriteReader(nest, "right", graph_, node_.operands[1], {},
+                {sizes_.depth, sizes_.columns});
+  }
+  const Lambda finish(nest, "finish", {sizes_.columns}, std::nullopt,
+                      "f32 sum");
+  nest.Assume(node_.result(), {"sum", finish.span().inner});
+  const ir::Type& type = graph_.TypeOf(value);
+  const Index index =
+      Joined(Unflatten(row, {type.shape.begin(), type.shape.end() - 1}),
+             finish.coordinates());
+  const std::string result = nest.Evaluate(value, index).text;
+  finish.Close(nest.Store(finish.span(),
+                          {target, 0, codegen::ContiguousStrides(type.shape)},
+                          type.dtype, index, result));
+  nest.tree.Add(nest.tree.root(), is_kept
+                                      ? "product.Run(left, finish);"
+                                      : "product.Stream(left, right, finish);");
+  Part part = nest.Finish();
+  part.name = "matmul_" + part.name;
+  return part;
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,79 @@
+#include <optional>
+#include <utility>
+
+#include "compiler/codegen/loop_nests.h"
+#include "compiler/cpu/sources.h"
+#include "compiler/lower/emitter.h"
+#include "compiler/lower/fused_loop.h"
+#include "compiler/lower/library_calls.h"
+#include "compiler/lower/writer.h"
+
+namespace ingot::lower {
+namespace {
+
+constexpr codegen::NestOptions kOptions{.first_argument =
+                                            cpu::kFirstBodyArgument};
+
+class CpuEmitter final : public Emitter {
+ public:
+  explicit CpuEmitter(Writer& writer) : writer_(writer) {}
+
+  void Map(ir::Value value, const codegen::View& target) override {
+    if (loop_)
+      return writer_.Append({loop_->Map(writer_.graph(), value, target)});
+    Run(codegen::WriteMap(writer_.graph(), value, target, kOptions));
+  }
+
+  void CopyBytes(const Copy& copy) override { writer_.Append({copy}); }
+
+  void Lines(const ir::Node& node, int target) override {
+    Run(codegen::WriteLines(writer_.graph(), node, target, kOptions));
+  }
+
+  void Product(const ir::Node& product, ir::Value value, int target) override {
+    if (loop_) return CallInFusedLoop(writer_, *loop_, product, value, target);
+    CallProduct(writer_, product, value, target);
+  }
+
+  void Attention(const ir::Node& attention, int target) override {
+    CallAttention(writer_, attention, target);
+  }
+
+  bool StartFusing(const ir::Node& loop) override {
+    auto axes = schedule::FindRowAxes(writer_.graph().function, loop);
+    if (axes) loop_.emplace(*std::move(axes));
+    return loop_.has_value();
+  }
+
+  ir::Size MakePrivate(int buffer, const ir::Type& /*type*/,
+                       const ir::Size& bytes) override {
+    return loop_->MakePrivate(buffer, bytes);
+  }
+
+  Launch Fuse(const Steps& steps, const ir::Size& trips) override {
+    return loop_->Finish(steps, trips, writer_.kernels());
+  }
+
+  void StopFusing() override { loop_.reset(); }
+
+ private:
+  void Run(const codegen::KernelBody& body) {
+    std::vector<codegen::Argument> arguments = {body.count, body.work};
+    arguments.insert(arguments.end(), body.arguments.begin(),
+                     body.arguments.end());
+    writer_.Append(
+        {Launch{writer_.kernels().Add(body.name, cpu::KernelSource(body)),
+                std::move(arguments)}});
+  }
+
+  Writer& writer_;
+  std::optional<FusedLoop> loop_;
+};
+
+}  // namespace
+
+std::unique_ptr<Emitter> NewCpuEmitter(Writer& writer) {
+  return std::make_unique<CpuEmitter>(writer);
+}
+
+}  // namespace ingot::lower

@@ -1,0 +1,70 @@
+// Joins all the steps of a small loop into one CUDA kernel. Each block takes a
+// row through every step; if rows are not independent, one block does it all.
+
+#ifndef COMPILER_LOWER_PERSISTENT_LOOP_H_
+#define COMPILER_LOWER_PERSISTENT_LOOP_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compiler/codegen/kernel.h"
+#include "compiler/cuda/nest.h"
+#include "compiler/cuda/part.h"
+#include "compiler/ir/substitution.h"
+#include "compiler/lower/steps.h"
+#include "compiler/schedule/row_axes.h"
+
+namespace ingot::lower {
+
+// Its parts are launches that only Finish understands. Every method may throw
+// RowsAreNeededTogether.
+class PersistentLoop {
+ public:
+  PersistentLoop(const codegen::Graph& graph, const ir::Node& loop);
+
+  Launch Map(ir::Value value, const codegen::View& target);
+  Launch Product(const ir::Node& product, ir::Value value, int target);
+  // Keeps a block's row of the buffer in shared memory, if there is room.
+  bool TryOnChip(int buffer, const ir::Type& type);
+  cuda::Kernel Finish(const Steps& steps);
+
+ private:
+  struct Call {
+    int function = 0;
+    std::string product;  // The object that a product's part takes.
+    std::vector<codegen::LoopTree::Parameter> parameters;
+  };
+
+  void NoteRegions(const ir::Node& node);
+  Launch Add(const cuda::Part& part, const std::string& product_type = "");
+
+  void Write(const Steps& steps, codegen::Scope* scope);
+  void Write(const Loop& loop, codegen::Scope* scope);
+  void Write(const Branch& branch, codegen::Scope* scope);
+  void Write(const Launch& launch, codegen::Scope* scope);
+
+  const codegen::Graph& graph_;
+  std::optional<schedule::RowAxes> axes_;
+  ir::Size rows_;
+  cuda::RowBuffers on_chip_;
+  std::map<int, std::string> chip_names_;
+  int64_t chip_bytes_ = 0;
+  std::set<const ir::Region*> regions_;
+  KernelTable functions_;
+  std::vector<Call> calls_;
+  cuda::Nest nest_;
+  ir::Substitution bind_;
+  bool needs_wide_indices_ = false;
+  int products_ = 0;
+  int64_t kept_per_thread_ = 0;
+  int64_t streamed_per_thread_ = 0;
+  int64_t depth_ = 0;
+};
+
+}  // namespace ingot::lower
+
+#endif  // COMPILER_LOWER_PERSISTENT_LOOP_H_
