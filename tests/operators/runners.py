@@ -5,9 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import ingot
-
 import compiler.capture.weights
+import ingot
 
 from .agreement import tensors_in
 from .interpreter import GraphFile
@@ -50,7 +49,7 @@ def best_cpu():
 def load(captured, folder, cpu=None, device="cpu"):
     """The compiled program, as `ingot.load` gives it."""
     cpu = cpu or best_cpu()
-    path = build(captured, folder, cpu, ["--cuda-arch", "sm_80"] if device == "cuda" else [])
+    path = build(captured, folder, cpu, ["--cuda-arch", "compute_80"] if device == "cuda" else [])
     return ingot.load(path, device=device, threads=2)
 
 

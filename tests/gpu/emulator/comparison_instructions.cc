@@ -36,7 +36,8 @@ bool DecodeSetp(Opcode& opcode, const Terms& terms, Decoder& decoder) {
 
 template <typename T>
 bool DecodeSelp(const Terms& terms, Decoder& decoder) {
-  EmitLanewise(decoder, terms, [](T a, T b, bool first) { return first ? a : b; });
+  EmitLanewise(decoder, terms,
+               [](T a, T b, bool first) { return first ? a : b; });
   return true;
 }
 

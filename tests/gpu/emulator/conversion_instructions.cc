@@ -107,8 +107,8 @@ bool DecodeConversion(Opcode& opcode, const Terms& terms, Decoder& decoder) {
   const std::string from = opcode.TakeType();
   if (IsInteger(to) && IsInteger(from)) {
     decoder
-        .Emit(ConvertInteger,
-              {decoder.Bind(terms.at(0), true), decoder.Bind(terms.at(1), true)})
+        .Emit(ConvertInteger, {decoder.Bind(terms.at(0), true),
+                               decoder.Bind(terms.at(1), true)})
         .details = {static_cast<uint8_t>(TypeBytes(to)), to[0] == 's',
                     static_cast<uint8_t>(TypeBytes(from)), from[0] == 's'};
     return true;

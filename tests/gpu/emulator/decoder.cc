@@ -103,7 +103,8 @@ void Decoder::Declare(const Variable& variable) {
     symbol = {Space::kGlobal, memory_.Allocate(variable.count * size)};
     kernel_.allocations.push_back(symbol.address);
     for (uint64_t i = 0; i < variable.count; ++i) {
-      const uint64_t value = i < variable.values.size() ? variable.values[i] : 0;
+      const uint64_t value =
+          i < variable.values.size() ? variable.values[i] : 0;
       std::memcpy(memory_.At(symbol.address + i * size, size), &value, size);
     }
   } else {
@@ -213,7 +214,8 @@ void Decoder::DecodeCall(const Statement& call) {
   Scope scope;
   const auto pass = [&](const std::vector<Variable>& formal, size_t term) {
     for (size_t i = 0; i < formal.size(); ++i) {
-      scope.symbols[formal[i].name] = Find(call.terms.at(term).items.at(i).name);
+      scope.symbols[formal[i].name] =
+          Find(call.terms.at(term).items.at(i).name);
     }
   };
   pass(callee->second.results, 0);
@@ -240,9 +242,8 @@ void Decoder::DecodeInstruction(const Statement& statement, bool in_entry,
     }
     if (opcode.is_spent()) return;
   }
-  for (const auto decode :
-       {DecodeMovement, DecodeConversion, DecodeComparison, DecodeCollective,
-        DecodeFloat, DecodeInteger}) {
+  for (const auto decode : {DecodeMovement, DecodeConversion, DecodeComparison,
+                            DecodeCollective, DecodeFloat, DecodeInteger}) {
     Opcode attempt(statement.text);
     if (!decode(attempt, terms, *this)) continue;
     if (attempt.is_spent()) return;

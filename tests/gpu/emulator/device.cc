@@ -93,7 +93,10 @@ CUresult Call(const std::string& name,
   State& state = State::Get();
   Fault failure{};
   try {
-    Require(calls++ != Setting("FAIL", -1), CUDA_ERROR_UNKNOWN, "");
+    const char* const refused = std::getenv("INGOT_EMULATOR_REFUSE");
+    Require(calls++ != Setting("FAIL", -1) &&
+                (refused == nullptr || name != refused),
+            CUDA_ERROR_UNKNOWN, "");
     Require(state.is_initialised || name == "cuInit" ||
                 name == "cuDriverGetVersion",
             CUDA_ERROR_NOT_INITIALIZED, "cuInit has not succeeded");
@@ -142,16 +145,35 @@ CUresult cuDriverGetVersion(int* version) {
 }
 
 CUresult cuGetErrorName(CUresult error, const char** name) {
-#define NAMED(suffix) {CUDA_ERROR_##suffix, "CUDA_ERROR_" #suffix}
-  static const auto& names = *new std::map<CUresult, const char*>{
-      NAMED(ILLEGAL_ADDRESS), NAMED(INVALID_CONTEXT),    NAMED(INVALID_DEVICE),
-      NAMED(INVALID_HANDLE),  NAMED(INVALID_PTX),        NAMED(INVALID_VALUE),
-      NAMED(LAUNCH_FAILED),   NAMED(MISALIGNED_ADDRESS), NAMED(NO_BINARY_FOR_GPU),
-      NAMED(NO_DEVICE),       NAMED(NOT_FOUND),          NAMED(NOT_INITIALIZED),
-      NAMED(NOT_SUPPORTED),   NAMED(OUT_OF_MEMORY),      NAMED(UNKNOWN)};
+#define NAMED(suffix)                          \
+  {                                            \
+    CUDA_ERROR_##suffix, "CUDA_ERROR_" #suffix \
+  }
+  static const auto& names =
+      *new std::map<CUresult, const char*>{NAMED(ILLEGAL_ADDRESS),
+                                           NAMED(INVALID_CONTEXT),
+                                           NAMED(INVALID_DEVICE),
+                                           NAMED(INVALID_HANDLE),
+                                           NAMED(INVALID_PTX),
+                                           NAMED(INVALID_VALUE),
+                                           NAMED(LAUNCH_FAILED),
+                                           NAMED(MISALIGNED_ADDRESS),
+                                           NAMED(NO_BINARY_FOR_GPU),
+                                           NAMED(NO_DEVICE),
+                                           NAMED(NOT_FOUND),
+                                           NAMED(NOT_INITIALIZED),
+                                           NAMED(NOT_SUPPORTED),
+                                           NAMED(OUT_OF_MEMORY),
+                                           NAMED(UNKNOWN)};
 #undef NAMED
   *name = names.contains(error) ? names.at(error) : nullptr;
   return *name != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+// NVRTC asks for the driver's private tables, and crashes without this.
+CUresult cuGetExportTable(const void** table, const CUuuid* /*id*/) {
+  *table = nullptr;
+  return CUDA_ERROR_NOT_SUPPORTED;
 }
 
 CUresult cuDeviceGetCount(int* count) {
@@ -194,8 +216,9 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
 
 CUresult cuCtxPushCurrent(CUcontext context) {
   return Call("cuCtxPushCurrent", [&](State&) {
-    Require(context != nullptr && context_depth < ingot::emulator::kDeepestStack,
-            CUDA_ERROR_INVALID_CONTEXT, "no context, or too many are pushed");
+    Require(
+        context != nullptr && context_depth < ingot::emulator::kDeepestStack,
+        CUDA_ERROR_INVALID_CONTEXT, "no context, or too many are pushed");
     context_stack[context_depth++] = reinterpret_cast<Context*>(context);
   });
 }

@@ -10,7 +10,9 @@ namespace ingot::emulator {
 namespace {
 
 // A GPU's single-precision arithmetic gives just one NaN.
-float Canonical(float x) { return x != x ? std::bit_cast<float>(0x7FFFFFFF) : x; }
+float Canonical(float x) {
+  return x != x ? std::bit_cast<float>(0x7FFFFFFF) : x;
+}
 double Canonical(double x) { return x; }
 
 // A NaN loses, and -0 is below +0.
@@ -34,9 +36,10 @@ bool DecodeTyped(Opcode& opcode, const Terms& terms, Decoder& decoder) {
     return true;
   };
   if (opcode.Take("NaN")) {
-    return is("min", [](T a, T b) {
-             return a != a || b != b ? Canonical(a + b) : Smaller(a, b);
-           }) ||
+    return is("min",
+              [](T a, T b) {
+                return a != a || b != b ? Canonical(a + b) : Smaller(a, b);
+              }) ||
            is("max", [](T a, T b) {
              return a != a || b != b ? Canonical(a + b) : Larger(a, b);
            });
@@ -45,7 +48,8 @@ bool DecodeTyped(Opcode& opcode, const Terms& terms, Decoder& decoder) {
          is("sub", [](T a, T b) { return Canonical(a - b); }) ||
          is("mul", [](T a, T b) { return Canonical(a * b); }) ||
          is("div", [](T a, T b) { return Canonical(a / b); }) ||
-         is("fma", [](T a, T b, T c) { return Canonical(std::fma(a, b, c)); }) ||
+         is("fma",
+            [](T a, T b, T c) { return Canonical(std::fma(a, b, c)); }) ||
          is("neg", [](T a) { return -a; }) ||
          is("abs", [](T a) { return std::abs(a); }) ||
          is("min", [](T a, T b) { return Smaller(a, b); }) ||

@@ -36,7 +36,8 @@ class WarpRunner {
               "divergent barrier: only part of the warp reaches it");
     } catch (Fault& fault) {
       fault.message += ", at PTX line " + std::to_string(code_[at_].line) +
-                       " in warp " + std::to_string(warp_.first_thread / kLanes);
+                       " in warp " +
+                       std::to_string(warp_.first_thread / kLanes);
       throw;
     }
     next_.fill(at_ + 1);
@@ -76,7 +77,8 @@ class WarpRunner {
     const uint32_t others = Earliest(live_ & ~waiting & ~lanes);
     while (at_ < others) {
       const Instruction& instruction = code_[at_];
-      const Mask active = instruction.guard ? lanes & Guard(instruction) : lanes;
+      const Mask active =
+          instruction.guard ? lanes & Guard(instruction) : lanes;
       const Flow flow = instruction.flow;
       if (active == 0) {
         ++at_;
@@ -109,7 +111,8 @@ class WarpRunner {
 void SetRegisters(const Warp& warp, int lane, uint32_t number,
                   const std::array<uint32_t, 3>& values) {
   for (uint32_t axis = 0; axis < 3; ++axis) {
-    warp.Write({.offset = (3 * number + axis) * 4 * kLanes}, lane, values[axis]);
+    warp.Write({.offset = (3 * number + axis) * 4 * kLanes}, lane,
+               values[axis]);
   }
 }
 
@@ -126,13 +129,14 @@ class BlockRunner {
       : launch_(launch),
         memory_(memory),
         constants_(launch.kernel->constants),
-        shared_(launch.kernel->static_shared_bytes + launch.dynamic_shared_bytes),
-        parameters_(0) {
+        shared_(launch.kernel->static_shared_bytes +
+                launch.dynamic_shared_bytes),
+        parameters_(launch.parameters.size()) {
     const Kernel& kernel = *launch.kernel;
     const int threads =
         static_cast<int>(launch.block[0] * launch.block[1] * launch.block[2]);
     const size_t warps = (threads + kLanes - 1) / kLanes;
-    parameters_.bytes = launch.parameters;
+    std::ranges::copy(launch.parameters, parameters_.bytes.begin());
     registers_.assign(warps * kernel.register_bytes, kPoison);
     for (int i = 0; i < threads && kernel.local_bytes > 0; ++i) {
       local_.emplace_back(kernel.local_bytes);

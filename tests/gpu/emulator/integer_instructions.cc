@@ -45,7 +45,8 @@ T InsertField(T field, T base, U32 position, U32 length) {
   position &= 0xFF;
   length &= 0xFF;
   if (position >= kBits<T>) return base;
-  const U64 mask = (length >= 64 ? ~U64{0} : (U64{1} << length) - 1) << position;
+  const U64 mask = (length >= 64 ? ~U64{0} : (U64{1} << length) - 1)
+                   << position;
   return static_cast<T>((base & ~mask) | (U64(field) << position & mask));
 }
 
@@ -122,7 +123,8 @@ bool DecodeTyped(Opcode& opcode, const Terms& terms, Decoder& decoder) {
   };
   if constexpr (sizeof(T) >= 4) {
     if (DecodeCarry<T>(opcode, terms, decoder) ||
-        is("bfe", "", [](T a, U32 at, U32 n) { return ExtractField(a, at, n); }))
+        is("bfe", "",
+           [](T a, U32 at, U32 n) { return ExtractField(a, at, n); }))
       return true;
   }
   if constexpr (sizeof(T) <= 4) {

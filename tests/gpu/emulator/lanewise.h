@@ -26,8 +26,8 @@ void Run(const Instruction& instruction, Warp& warp, Mask lanes,
       warp.Lanes(instruction.operands[kIndex + 1])...};
   Lane<R> results[kLanes];
   for (int i = 0; i < kLanes; ++i) {
-    results[i] = static_cast<Lane<R>>(
-        F()(static_cast<A>(reinterpret_cast<const Lane<A>*>(in[kIndex])[i])...));
+    results[i] = static_cast<Lane<R>>(F()(
+        static_cast<A>(reinterpret_cast<const Lane<A>*>(in[kIndex])[i])...));
   }
   auto* out = reinterpret_cast<Lane<R>*>(warp.Lanes(instruction.operands[0]));
   if (lanes == kAllLanes) {

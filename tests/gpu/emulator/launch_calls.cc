@@ -124,7 +124,8 @@ CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
 CUresult cuModuleUnload(CUmodule handle) {
   return Call("cuModuleUnload", [&](State& state) {
     Module& module = *modules[handle];
-    for (const uint64_t address : module.allocations) state.memory.Free(address);
+    for (const uint64_t address : module.allocations)
+      state.memory.Free(address);
     module = {.is_loaded = false};
     modules.Remove(handle);
   });
@@ -164,8 +165,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
                         CUstream stream, void** parameters, void** extra) {
   return Call("cuLaunchKernel", [&](State& state) {
     Submit(state, stream,
-           MakeNode({function, grid_x, grid_y, grid_z, block_x, block_y, block_z,
-                     shared_bytes, parameters, extra}));
+           MakeNode({function, grid_x, grid_y, grid_z, block_x, block_y,
+                     block_z, shared_bytes, parameters, extra}));
   });
 }
 
@@ -185,9 +186,9 @@ CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph handle,
                               const CUDA_KERNEL_NODE_PARAMS* call) {
   return Call("cuGraphAddKernelNode", [&](State&) {
     Graph& graph = *graphs[handle];
-    Require(graph.empty() ? count == 0
-                          : count == 1 &&
-                                PositionOf(*dependencies) == graph.size() - 1,
+    Require(graph.empty()
+                ? count == 0
+                : count == 1 && PositionOf(*dependencies) == graph.size() - 1,
             CUDA_ERROR_NOT_SUPPORTED, "each node must follow the one before");
     graph.push_back(MakeNode(*call));
     // NOLINTNEXTLINE(performance-no-int-to-ptr): a handle is opaque.

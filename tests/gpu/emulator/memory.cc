@@ -1,8 +1,16 @@
 #include "tests/gpu/emulator/memory.h"
 
+#include <algorithm>
 #include <string>
 
 namespace ingot::emulator {
+
+Region::Region(uint64_t size)
+    : storage(NewZeroed<std::byte>(size)),
+      bytes(storage.get(), size),
+      history(size) {
+  if (size < uint64_t{1} << 30) std::ranges::fill(bytes, kPoison);
+}
 
 void Region::OutOfBounds(uint64_t offset, uint64_t count) const {
   throw Fault{CUDA_ERROR_ILLEGAL_ADDRESS,

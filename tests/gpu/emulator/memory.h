@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "tests/gpu/emulator/races.h"
@@ -21,7 +22,8 @@ inline constexpr uint64_t kLocalWindow = uint64_t{2} << 58;
 inline constexpr uint64_t kGlobalWindow = uint64_t{4} << 58;
 
 struct Region {
-  explicit Region(uint64_t size) : bytes(size, kPoison), history(size) {}
+  // From 1 GiB on it holds zeros, so that only the pages in use cost anything.
+  explicit Region(uint64_t size);
 
   std::byte* At(uint64_t offset, uint64_t count) {
     if (offset > bytes.size() || count > bytes.size() - offset) {
@@ -31,7 +33,8 @@ struct Region {
   }
   [[noreturn]] void OutOfBounds(uint64_t offset, uint64_t count) const;
 
-  std::vector<std::byte> bytes;
+  Zeroed<std::byte> storage;
+  std::span<std::byte> bytes;
   AccessHistory history;
 };
 

@@ -70,7 +70,8 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes,
       std::memcpy(target, from, bytes);
       return;
     }
-    pending.emplace_back([&state, to, data = std::vector(first, first + bytes)] {
+    pending.emplace_back([&state, to,
+                          data = std::vector(first, first + bytes)] {
       std::memcpy(state.memory.At(to, data.size()), data.data(), data.size());
     });
   });

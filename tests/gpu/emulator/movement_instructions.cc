@@ -129,7 +129,8 @@ bool DecodeMove(Opcode& opcode, const Terms& terms, Decoder& decoder) {
     std::vector<Operand> operands = {
         decoder.BindExactly(terms[packs ? 0 : 1], bytes == 8)};
     const Terms& parts = terms[packs ? 1 : 0].items;
-    for (const Term& part : parts) operands.push_back(decoder.Bind(part, false));
+    for (const Term& part : parts)
+      operands.push_back(decoder.Bind(part, false));
     decoder.Emit(packs ? MoveParts<true> : MoveParts<false>, operands).number =
         size_t{8} * bytes / parts.size();
   } else if (type == "pred") {

@@ -12,6 +12,21 @@
 
 namespace ingot::emulator {
 
+struct Free {
+  void operator()(void* memory) const { std::free(memory); }
+};
+template <typename T>
+using Zeroed = std::unique_ptr<T, Free>;
+
+// Unlike a vector, it leaves its pages untouched.
+template <typename T>
+Zeroed<T> NewZeroed(uint64_t count) {
+  Zeroed<T> memory(static_cast<T*>(std::calloc(count + 1, sizeof(T))));
+  Require(memory != nullptr, CUDA_ERROR_OUT_OF_MEMORY,
+          "the host has no memory");
+  return memory;
+}
+
 // A phase is one block's run from a barrier to the next. Each thread has a
 // stamp of its own in each phase, and stamps only grow.
 struct Clock {
@@ -87,19 +102,15 @@ class AccessHistory {
     uint64_t writer;
     uint64_t reader;
   };
-  struct Free {
-    void operator()(Cell* cells) const { std::free(cells); }
-  };
 
   void Restart(unsigned access_bytes) {
     shift_ = std::countr_zero(access_bytes | 4);
-    cells_.reset(
-        static_cast<Cell*>(std::calloc((bytes_ >> shift_) + 1, sizeof(Cell))));
+    cells_ = NewZeroed<Cell>(bytes_ >> shift_);
   }
 
   uint64_t bytes_;
   int shift_ = 2;
-  std::unique_ptr<Cell, Free> cells_;
+  Zeroed<Cell> cells_;
 };
 
 }  // namespace ingot::emulator

@@ -1,0 +1,204 @@
+"""Calls on GPU memory and the caller's stream, and their replay as graphs."""
+
+import collections
+
+import pytest
+import torch
+from torch import nn
+
+import ingot
+from compiler.capture.capture import capture
+
+from . import bindings, fake_tensors
+from .building import build
+from .fake_tensors import to_gpu, to_host
+
+
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.layers = nn.Sequential(
+            *(m for _ in range(3) for m in (nn.Linear(8, 8), nn.LayerNorm(8)))
+        )
+        self.register_buffer("total", torch.zeros(8))
+
+    def forward(self, x):
+        return self.layers(x)
+
+    def accumulate(self, x):
+        self.total += x.sum(0)
+        return self.total * 1
+
+    def scale(self, x, factor, negate):
+        return -x * factor if negate else x * factor
+
+    def add_to(self, total, x):
+        total += x
+
+    def look_up(self, x, ids):
+        return x[ids]
+
+
+ENTRIES = [
+    "forward(x: f32[B, 8])",
+    "accumulate(x: f32[B, 8])",
+    "scale(x: f32[B, 8], factor: float, negate: bool)",
+    "add_to(total: f32[B, 8], x: f32[B, 8])",
+    "look_up(x: f32[B, 8], ids: i64[2])",
+]
+EAGER = Model().requires_grad_(False)
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return build(capture(Model(), ENTRIES, {"B": (0, 64)}), tmp_path_factory.mktemp("calls"))
+
+
+@pytest.fixture
+def program(path):
+    return ingot.load(path, device="cuda")
+
+
+@pytest.fixture
+def current(monkeypatch):
+    return fake_tensors.install(monkeypatch)
+
+
+@pytest.fixture
+def calls_of(tmp_path, monkeypatch):
+    """Counts the driver's calls during `work`, and returns them after its result."""
+
+    def counted(work):
+        log = tmp_path / "calls"
+        log.write_text("")
+        with monkeypatch.context() as patch:
+            patch.setenv("INGOT_EMULATOR_LOG", str(log))
+            result = work()
+        return result, collections.Counter(log.read_text().splitlines())
+
+    return counted
+
+
+def test_a_steady_call_is_one_graph_and_neither_allocates_nor_waits(program, current, calls_of):
+    stream = current.cuda_stream
+    inputs = [torch.randn(3, 8) for _ in range(4)]
+    on_gpu = [to_gpu(x, stream) for x in inputs]
+    results = [program(x) for x in on_gpu[:3]]
+    last, calls = calls_of(lambda: program(on_gpu[3]))
+    assert calls == {
+        "cuCtxPushCurrent": 1,
+        "cuStreamIsCapturing": 1,
+        "cuStreamWaitEvent": 1,
+        "cuPointerGetAttributes": 2,
+        "cuMemAlloc": 1,  # The result, from the stand-in for PyTorch's allocator.
+        "cuGraphExecKernelNodeSetParams": 2,  # The first kernel's input, the last one's result.
+        "cuGraphLaunch": 1,
+        "cuEventRecord": 1,
+        "cuCtxPopCurrent": 1,
+    }
+    for x, result in zip(inputs, [*results, last], strict=True):
+        assert result.is_cuda
+        torch.testing.assert_close(to_host(result, stream), EAGER(x))
+
+
+def test_graphs_follow_new_sizes_and_new_weights(program, calls_of):
+    eager = Model().requires_grad_(False)
+    for step, rows in enumerate([3, 3, 3, 5, 5, 5, 40, 40, 0, 3, 3, 64, 64, 64]):
+        if step in (2, 10):
+            eager.layers[2].weight.mul_(-2)
+            program.load_state_dict(eager.state_dict())
+        x = torch.randn(rows, 8)
+        result, calls = calls_of(lambda x=x: program(x))
+        torch.testing.assert_close(result, eager(x))
+    assert (calls["cuGraphLaunch"], calls["cuLaunchKernel"], calls["cuMemAlloc"]) == (1, 0, 0)
+
+
+def test_a_failed_graph_call_is_reported_and_the_next_call_works(program, calls_of, monkeypatch):
+    x = torch.randn(3, 8)
+    for name in ("cuGraphCreate", "cuGraphAddKernelNode", "cuGraphInstantiate", "cuGraphLaunch"):
+        instance = program.new_instance()
+        instance(x)
+        with monkeypatch.context() as patch, pytest.raises(ingot.Error, match="a graph"):
+            patch.setenv("INGOT_EMULATOR_REFUSE", name)
+            instance(x)
+        torch.testing.assert_close(instance(-x), EAGER(-x))
+
+
+def test_calls_on_different_streams_keep_their_order(program, current):
+    streams = [bindings.make("cuStreamCreate", 1) for _ in range(3)] + [0]
+    for rows, current.cuda_stream in enumerate(streams, 1):
+        result = program.accumulate(to_gpu(torch.ones(rows, 8), current.cuda_stream))
+    assert to_host(result, 0).tolist() == [10] * 8
+    current.cuda_stream = streams[0]
+    program.accumulate(to_gpu(torch.ones(1, 8), streams[0]))
+    assert program.accumulate(torch.ones(1, 8)).tolist() == [12] * 8
+
+
+def test_memory_is_not_freed_under_a_running_call(path, current):
+    stream, inputs = current.cuda_stream, [torch.randn(rows, 8) for rows in (1, 64)]
+    program = ingot.load(path, device="cuda")
+    results = [program(to_gpu(x, stream)) for x in inputs]
+    del program
+    for x, result in zip(inputs, results, strict=True):
+        torch.testing.assert_close(to_host(result, stream), EAGER(x))
+
+
+def test_takes_scalars_host_tensors_and_unaligned_memory(program, current):
+    stream, x = current.cuda_stream, torch.randn(4, 8)
+    assert torch.equal(to_host(program.scale(to_gpu(x, stream), 2.0, True), stream), -2 * x)
+    picked = program.look_up(to_gpu(x, stream), torch.tensor([3, 0]))
+    assert torch.equal(to_host(picked, stream), x[[3, 0]])
+    torch.testing.assert_close(to_host(program(to_gpu(x, stream, offset=1)), stream), EAGER(x))
+    assert program(to_gpu(x[:0], stream)).shape == (0, 8)
+
+
+def test_writes_an_input_in_place_unless_it_is_shared(program, current):
+    stream, x = current.cuda_stream, torch.randn(4, 8)
+    total = to_gpu(x, stream)
+    program.add_to(total, to_gpu(x, stream))
+    assert torch.equal(to_host(total, stream), 2 * x)
+    with pytest.raises(ingot.GuardError, match="total is written in place, but shares memory"):
+        program.add_to(total, total)
+    with pytest.raises(ingot.Error, match="must be a writable view of GPU memory"):
+        program.add_to(x, total)
+
+
+def test_guards_and_checks_fail_the_call_and_no_other(program, current):
+    stream, x = current.cuda_stream, torch.randn(4, 8)
+    with pytest.raises(ingot.GuardError, match="65"):
+        program(to_gpu(torch.zeros(65, 8), stream))
+    with pytest.raises(IndexError):
+        program.look_up(to_gpu(x, stream), to_gpu(torch.tensor([0, 4]), stream))
+    torch.testing.assert_close(to_host(program(to_gpu(x, stream)), stream), EAGER(x))
+
+
+def test_an_error_of_the_allocator_reaches_the_caller(program, current, monkeypatch):
+    def empty(*_, **__):
+        raise torch.OutOfMemoryError("no room")
+
+    x = to_gpu(torch.ones(1, 8), current.cuda_stream)
+    monkeypatch.setattr(torch, "empty", empty)
+    with pytest.raises(torch.OutOfMemoryError, match="no room"):
+        program(x)
+
+
+def test_refuses_a_tensor_on_the_wrong_device(path, current, monkeypatch):
+    x = to_gpu(torch.ones(1, 8), current.cuda_stream)
+    with pytest.raises(ingot.GuardError, match="loaded with the device cuda"):
+        ingot.load(path)(x)
+    with pytest.raises(ingot.Error, match="there is no GPU number 1"):
+        ingot.load(path, device="cuda:1")
+    monkeypatch.setenv("INGOT_EMULATOR_GPUS", "2")
+    second = ingot.load(path, device="cuda:1")
+    torch.testing.assert_close(second(torch.ones(1, 8)), EAGER(torch.ones(1, 8)))
+    current.cuda_stream = 0
+    with pytest.raises(ingot.Error, match="x is on cuda:0, but the program is on cuda:1"):
+        second(x)
+
+
+def test_refuses_a_stream_that_is_being_captured(program, current):
+    x = to_gpu(torch.ones(1, 8), current.cuda_stream)
+    bindings.call("cuStreamBeginCapture_v2", current.cuda_stream, 0)
+    with pytest.raises(ingot.Error, match="being captured"):
+        program(x)

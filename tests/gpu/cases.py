@@ -1,0 +1,242 @@
+"""Small models that reach every kind of CUDA kernel, on both sides of each tile and threshold.
+
+They need only PyTorch, so the same cases run under the emulator and on a real GPU.
+"""
+
+import itertools
+import re
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+DTYPES = {
+    "f32": torch.float32,
+    "f64": torch.float64,
+    "f16": torch.float16,
+    "bf16": torch.bfloat16,
+    "i64": torch.int64,
+    "i32": torch.int32,
+    "u8": torch.uint8,
+    "bool": torch.bool,
+}
+DIMS = {
+    "B": (1, 8),
+    "M": (0, 80_000),
+    "N": (0, 2048),
+    "K": (0, 512),
+    "R": (1, 80_000),
+    "C": (1, 1000),
+    "W": (1, 20_000),
+    "X": (1, 1_000_000),
+    "L": (1, 512),
+    "S": (1, 512),
+    "H": (7, 64),
+    "T": (1, 4096),
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    arguments: str
+    sizes: tuple
+    kernel: str | None  # Part of the name of a kernel that it must have.
+    spoil: object  # Puts special values into the inputs.
+
+    @property
+    def entry(self):
+        return f"{self.name}({self.arguments})"
+
+    def inputs(self, sizes):
+        generator = torch.Generator().manual_seed(0)
+        tensors = []
+        for dtype, axes in re.findall(r"(\w+)\[(.*?)\]", self.arguments):
+            shape = [sizes[n] if n in sizes else int(n) for n in re.findall(r"\w+", axes)]
+            values = torch.randn(shape, generator=generator)
+            is_float = DTYPES[dtype].is_floating_point
+            tensors.append((values if is_float else (values.abs() * 3).floor()).to(DTYPES[dtype]))
+        if self.spoil:
+            self.spoil(*tensors)
+        return tensors
+
+
+CASES = {}
+
+
+def case(arguments, *points, kernel=None, spoil=None, **ranges):
+    """Runs at each of `points`, and at every combination of `ranges`."""
+
+    def register(method):
+        grid = [dict(zip(ranges, at, strict=True)) for at in itertools.product(*ranges.values())]
+        sizes = (*points, *grid) if ranges or not points else points
+        CASES[method.__name__] = Case(method.__name__, arguments, sizes, kernel, spoil)
+        return method
+
+    return register
+
+
+def _extremes(x):
+    flat = x.view(-1)
+    flat[::97] = flat.max()
+    flat[5::1013] = float("nan")
+    flat[7::1511] = float("inf")
+    flat[9::701] = float("-inf")
+
+
+def _hide_rows(q, k, v, bias):
+    bias[..., :70] = float("-inf")
+    bias[..., 0, :] = float("-inf")
+
+
+_HEADS = "q: f32[B, 2, L, 24], k: f32[B, 2, S, 24], v: f32[B, 2, S, 38]"
+
+
+class Kernels(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.dense = nn.Linear(72, 40)
+        self.wide = nn.Linear(36, 1028).half()
+        self.stem = nn.Conv2d(3, 10, (5, 3), stride=(2, 1), padding=(2, 0), dilation=(1, 2))
+        self.conv = nn.Conv2d(8, 24, 3, padding=1)
+        self.narrow_conv = nn.Conv2d(8, 24, 3, padding=1).bfloat16()
+        self.table = nn.Embedding(20, 48)
+        self.cell = nn.GRUCell(5, 37)
+        self.norm = nn.LayerNorm(37)
+        self.broad = nn.Parameter(torch.randn(200, 200) / 30)
+        self.large = nn.Parameter(torch.randn(340, 340) / 40)
+        self.eval()
+
+    @case("x: f32[M], y: f16[M], z: u8[M]", M=[0, 1, 7, 1024, 4099])
+    def elementwise(self, x, y, z):
+        return (x * y).relu() + z, y * 2, z + 1, x > 0
+
+    @case("x: f32[B, C, 8], y: f32[8]", B=[1, 3], C=[1, 131])
+    def views(self, x, y):
+        return (x + y).transpose(1, 2).contiguous(), torch.cat([x[..., 1:4], x.flip(2)], 2)
+
+    @case("x: f32[C], y: f64[C]", C=[100], spoil=lambda x, y: x.mul_(1e5))
+    def functions(self, x, y):
+        small = [f(y.float()) for f in (torch.erf, torch.tanh, torch.expm1, torch.lgamma)]
+        return x.sin(), x.fmod(3), (y * 1e12).cos(), y.abs() ** y, y.lgamma(), torch.stack(small)
+
+    @case("x: f32[R, 5]", {"R": 1}, {"R": 70_001})
+    def short_rows(self, x):
+        return x.softmax(1)
+
+    @case("x: f32[B, C]", B=[1, 7], C=[1, 31, 33, 1000], spoil=_extremes)
+    def warp_rows(self, x):
+        return x.log_softmax(1), x.amax(1), x.argmax(1), x.argmin(1), (x > 2).any(1)
+
+    @case("x: f32[B, W]", B=[1, 2], W=[1, 255, 257, 9001], spoil=_extremes)
+    def block_rows(self, x):
+        return x.softmax(1), x.argmax(1), x.nan_to_num(0, 0, 0).sum(1)
+
+    @case("x: f16[C, 384]", C=[1, 9])
+    def norms(self, x):
+        return F.layer_norm(x, [384])
+
+    @case("x: f32[X]", X=[1, 255, 70_001])
+    def whole(self, x):
+        return x - x.mean(), x.max(), (x < 4).all(), (x > 0).sum()
+
+    @case("x: f32[W, 12]", W=[1, 63, 1030])
+    def columns(self, x):
+        return x.sum(0), x.amin(0), x.softmax(0)
+
+    @case("x: f32[B, W], n: i32[B, W]", B=[2], W=[1, 32, 100], kernel="scan")
+    def scans(self, x, n):
+        return x.cumsum(1), n.cumsum(1), x.cummax(1).values, x.cumsum(0)
+
+    @case("x: f32[B, W]", B=[2], W=[1, 2, 37, 2500], kernel="argsort", spoil=_extremes)
+    def sorts(self, x):
+        return x.argsort(dim=1, stable=True), x.argsort(dim=0, descending=True, stable=True)
+
+    @case("ids: i64[B, L], x: f32[B, L]", B=[3], L=[1, 50], kernel="scatter")
+    def indices(self, ids, x):
+        return self.table(ids), x.new_zeros(x.shape[0], 20).scatter_add(1, ids, x)
+
+    @case(
+        "a: f32[M, K], b: f32[K, N]",
+        *({"M": m, "K": 3, "N": n} for m, n in [(0, 3), (3, 0), (1025, 1023)]),
+        {"M": 130, "K": 19, "N": 2047},
+        M=[1, 16, 17, 33],
+        K=[0, 1, 65, 129],
+        N=[5, 33],
+        kernel="matmul_128",
+    )
+    def product(self, a, b):
+        return a @ b
+
+    @case("a: f32[R, 3, 4], b: f32[R, 5, 4]", R=[1, 9])
+    def batches(self, a, b):
+        return a @ b.transpose(1, 2)
+
+    @case("x: f32[B, L, 72], y: f32[B, L, 40]", B=[1, 2], L=[1, 45], kernel="add_mul_erf")
+    def epilogue(self, x, y):
+        return F.gelu(self.dense(x)) + y
+
+    @case("x: f16[M, 36]", M=[3, 70, 1025], kernel="matmul_128")
+    def half_product(self, x):
+        return self.wide(x).relu()
+
+    @case("a: bf16[K, L], b: bf16[K, S]", K=[1, 150], L=[5, 41], S=[35])
+    def bfloat_product(self, a, b):
+        return a.T @ b
+
+    @case("x: f32[B, 3, H, 12]", B=[1, 2], H=[7, 12])
+    def stem_convolution(self, x):
+        return F.max_pool2d(self.stem(x).relu(), 3, 2, 1)
+
+    @case("x: f32[B, 8, 6, 5]", B=[1, 3])
+    def convolution(self, x):
+        return self.conv(x).mean((2, 3)), self.narrow_conv(x.bfloat16())
+
+    @case(_HEADS, B=[2], L=[1, 33], S=[1, 64, 131], kernel="attention")
+    def attention(self, q, k, v):
+        return F.scaled_dot_product_attention(q, k, v)
+
+    @case("x: f16[1, 2, L, 128]", L=[1, 32, 70], kernel="attention")
+    def causal(self, x):
+        return F.scaled_dot_product_attention(x / 4, x.flip(3), x, is_causal=True)
+
+    @case(f"{_HEADS}, bias: f32[B, 1, L, S]", B=[2], L=[5], S=[9, 80], spoil=_hide_rows)
+    def masked(self, q, k, v, bias):
+        return F.scaled_dot_product_attention(q, k, v, bias)
+
+    @case("x: f32[L, B, 5]", L=[1, 6], B=[1, 3], kernel="loop")
+    def recurrence(self, x):
+        h, history = x.new_zeros(x.shape[1], 37), []
+        for t in range(x.shape[0]):
+            h = self.norm(self.cell(x[t], h))
+            if t % 4 == 3:
+                h = -h
+            history.append(h)
+        return torch.stack(history), h
+
+    @case("x: f32[T, B, 200]", T=[3], B=[2], kernel="loop")
+    def streamed_recurrence(self, x):
+        h = x[0]
+        for t in range(x.shape[0]):
+            h = (h @ self.broad + x[t]).tanh()
+        return h
+
+    @case("x: f32[T, 3, 7]", T=[1, 5], kernel="loop")
+    def mixed_rows(self, x):
+        h = x[0]
+        for t in range(x.shape[0]):
+            h = (h - h.mean() + x[t]).flip(0)
+        return h
+
+    @case("x: f32[T, B, 340]", T=[1, 4], B=[2], kernel="matmul_16")
+    def large_recurrence(self, x):
+        h = x[0]
+        for t in range(x.shape[0]):
+            h = (h @ self.large + x[t]).tanh()
+        return h
+
+
+def kernels():
+    torch.manual_seed(0)
+    return Kernels()

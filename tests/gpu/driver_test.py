@@ -1,0 +1,87 @@
+"""What examples/hello asks of the driver, and what it says when the driver cannot help."""
+
+import ctypes.util
+import os
+import subprocess
+
+import pytest
+
+HELLO = "examples/hello/hello"
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run_hello(*arguments, **settings):
+        log = tmp_path / "calls"
+        log.write_text("")
+        settings = {
+            f"INGOT_EMULATOR_{name.upper()}": str(value) for name, value in settings.items()
+        }
+        env = {**os.environ, **settings, "INGOT_EMULATOR_LOG": str(log)}
+        result = subprocess.run([HELLO, *arguments], env=env, capture_output=True, text=True)
+        return result, log.read_text().splitlines()
+
+    return run_hello
+
+
+def numbers(result):
+    return [float(word) for word in result.stdout.split()]
+
+
+def test_the_gpu_agrees_with_the_cpu_which_never_touches_the_driver(run):
+    on_cpu, calls = run()
+    assert calls == []
+    assert sum(numbers(on_cpu)) == pytest.approx(1, abs=1e-5)
+    on_gpu, calls = run("--cuda")
+    assert "cuLaunchKernel" in calls
+    assert numbers(on_gpu) == pytest.approx(numbers(on_cpu), abs=2e-6)
+
+
+@pytest.mark.parametrize(
+    ("card", "image"), [(80, "sm_80"), (86, "sm_80"), (90, "sm_90"), (120, "ptx")]
+)
+def test_loads_the_image_for_the_card(run, card, image):
+    _, calls = run("--cuda", arch=card)
+    assert {call for call in calls if "cuModuleLoadData" in call} == {f"cuModuleLoadData {image}"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"arch": 75}, "add sm_75 to cuda_archs"),
+        ({"driver": 12040}, "supports CUDA 12.4, but the program needs 13.0"),
+        ({"gpus": 0}, "CUDA_ERROR_NO_DEVICE"),
+        ({"memory": 8}, "bytes of GPU memory: CUDA_ERROR_OUT_OF_MEMORY"),
+    ],
+)
+def test_says_why_it_cannot_run(run, settings, message):
+    result, _ = run("--cuda", **settings)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert message in result.stderr
+
+
+def test_any_failed_call_is_reported_and_nothing_leaks(run):
+    _, clean = run("--cuda")
+    last_wait = max(i for i, call in enumerate(clean) if call == "cuStreamSynchronize")
+    for number in range(last_wait + 1):
+        result, calls = run("--cuda", fail=number)
+        assert (result.returncode, result.stdout) == (1, ""), clean[number]
+        assert "CUDA failed" in result.stderr
+        for acquire, release in [
+            ("cuMemAlloc", "cuMemFree"),
+            ("cuModuleLoadData ptx", "cuModuleUnload"),
+            ("cuStreamCreate", "cuStreamDestroy"),
+            ("cuEventCreate", "cuEventDestroy"),
+            ("cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRelease"),
+        ]:
+            assert calls.count(acquire) == calls.count(release), (clean[number], acquire)
+
+
+def test_with_no_driver_the_cpu_works_and_cuda_says_why_not():
+    env = {name: value for name, value in os.environ.items() if name != "LD_LIBRARY_PATH"}
+    if ctypes.util.find_library("cuda"):
+        pytest.skip("this machine has a CUDA driver")
+    assert subprocess.run([HELLO], env=env, capture_output=True).returncode == 0
+    result = subprocess.run([HELLO, "--cuda"], env=env, capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "there is no CUDA driver" in result.stderr

@@ -1,0 +1,84 @@
+"""Every kind of CUDA kernel against eager PyTorch."""
+
+import pytest
+import torch
+
+import ingot
+from compiler.capture.capture import capture, capture_call
+from tests.operators.agreement import assert_agree
+
+from . import bindings, cases, fake_tensors
+from .building import build, sources, traceable
+
+EAGER = cases.kernels()
+TRACED = traceable(cases).kernels()
+
+
+def loaded(captured, folder, *flags, **options):
+    return ingot.load(build(captured, folder, *flags, **options), device="cuda")
+
+
+def check(case, folder, **options):
+    dims = {name: bounds for name, bounds in cases.DIMS.items() if name in case.sizes[0]}
+    program = loaded(capture(TRACED, [case.entry], dims), folder, **options)
+    for sizes in case.sizes:
+        inputs = case.inputs(sizes)
+        try:
+            assert_agree(getattr(program, case.name)(*inputs), getattr(EAGER, case.name), inputs)
+        except Exception as error:
+            error.add_note(f"at {sizes}")
+            raise
+    return sources(folder)
+
+
+@pytest.mark.parametrize("name", cases.CASES)
+def test_agrees_with_eager(name, tmp_path):
+    case = cases.CASES[name]
+    kernels = check(case, tmp_path)
+    assert any((case.kernel or "") in kernel for kernel in kernels), list(kernels)
+    if name in ("half_product", "bfloat_product", "convolution"):
+        assert any("16, Format::k" in text.split("ingot_kernel")[1] for text in kernels.values())
+    if name in ("short_rows", "norms"):
+        assert len(kernels) == 1, list(kernels)
+
+
+def test_halves_multiply_on_a_card_without_those_tensor_cores(tmp_path):
+    check(cases.CASES["bfloat_product"], tmp_path, archs=["compute_75"])
+
+
+def test_tf32_rounds_the_operands_only_when_asked(tmp_path):
+    torch.manual_seed(0)
+    captured = capture(
+        lambda a, b: a @ b, ["forward(a: f32[M, 40], b: f32[40, 1024])"], {"M": (1, 2000)}
+    )
+    program = loaded(captured, tmp_path, "--cuda-tf32")
+
+    def rounded(x):
+        return ((x.view(torch.int32) + 0x1000) & -0x2000).view(torch.float32)
+
+    for rows in (3, 20, 1000):
+        a, b = torch.randn(rows, 40), torch.randn(40, 1024)
+        result = program(a, b)
+        torch.testing.assert_close(result, (rounded(a).double() @ rounded(b).double()).float())
+        assert (result - a @ b).abs().max() > 1e-3
+
+
+def test_a_grid_of_more_than_65535_blocks(tmp_path):
+    x = torch.randn(66_000, 2)
+    program = loaded(capture_call(lambda x: x.argsort(1), x), tmp_path)
+    assert torch.equal(program(x), x.argsort(1))
+
+
+def test_reads_past_element_2_to_the_31(tmp_path, monkeypatch):
+    def ends(x, rows):
+        return x[rows].sum(1), x[:, -1][-3:] + 1, x[-40:, :64].float() @ x[-64:, -8:].float()
+
+    entry = "forward(x: u8[R, 1024], rows: i64[2])"
+    program = loaded(capture(ends, [entry], {"R": (64, 2**22)}), tmp_path)
+    stream = fake_tensors.install(monkeypatch).cuda_stream
+    x = fake_tensors.FakeCudaTensor((2**21 + 50, 1024), torch.uint8)
+    tail, rows = torch.randint(9, (64, 1024), dtype=torch.uint8), torch.tensor([63, 20])
+    start = x.address + x.nbytes - tail.nbytes
+    bindings.call("cuMemcpyHtoDAsync_v2", start, tail.data_ptr(), tail.nbytes, stream)
+    results = [fake_tensors.to_host(y, stream) for y in program(x, rows + len(x) - 64)]
+    torch.testing.assert_close(results, ends(tail, rows), rtol=0, atol=0)
