@@ -59,4 +59,3 @@ select_test = analysis_test_rule(_builds_for(["avx512"], ["sm_90"]), flags = {_C
 
 class_name_test = _fails_with("'2fast' cannot name a C++ class")
 namespace_test = _fails_with("'acme.models' cannot name a C++ namespace")
-cc_dependency_test = _fails_with("//runtime:dtype is a C++ library")

@@ -12,6 +12,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 EXPORT_MNEMONICS = {"IngotCapture", "IngotCompile", "IngotPack"}
+# These servers live too briefly to repay the optimising JIT.
+QUICK_JIT = "--host_jvm_args=-XX:TieredStopAtLevel=1"
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,7 @@ class Workspace:
         self.kernel_cache: Path | None = scratch / "kernels"  # None for the user's own.
         self.caching = [f"--disk_cache={disk_cache}", "--modify_execution_info=Ingot.*=+no-cache"]
         self.startup = ["--nohome_rc", f"--output_base={scratch}/output", "--max_idle_secs=900"]
-        # These servers live too briefly to repay the optimising JIT.
-        self.startup.append("--host_jvm_args=-XX:TieredStopAtLevel=1")
+        self.startup.append(QUICK_JIT)
         self.flags = ["--noshow_progress", "--test_output=errors"]
         self.env = dict(os.environ)
         leftovers = shutil.ignore_patterns("bazel-*", "MODULE.bazel.lock")

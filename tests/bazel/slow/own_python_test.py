@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from release import Release
-from workspace import ROOT, Invocation, Workspace
+from workspace import QUICK_JIT, ROOT, Invocation, Workspace
 
 OLDEST_TORCH, NEWEST_TORCH = "2.13.0", "2.16.0"
 
@@ -62,6 +62,7 @@ def torch_version(python: Path) -> str:
 def workspace(new_workspace, release: Release) -> Workspace:
     workspace = new_workspace("own_python")
     workspace.depend("MODULE.bazel", release.archive_override())
+    workspace.startup.remove(QUICK_JIT)  # Hashing PyTorch needs the optimising one.
     workspace.module = (workspace.folder / "MODULE.bazel").read_text()
     workspace.caching = workspace.caching[:1]  # Only cached actions have keys in the log.
     return workspace

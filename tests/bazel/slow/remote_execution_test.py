@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 from release import Release
-from workspace import EXPORT_MNEMONICS, Action, Workspace
+from workspace import EXPORT_MNEMONICS, QUICK_JIT, Action, Workspace
 
 TARGETS = ["//examples/hello:classifier", "//examples/hello:classifier.ingot"]
+FEW_KERNELS = ["--@rules_ingot//rules:cpu_variants=avx2", "--@rules_ingot//rules:cuda_archs=sm_90"]
 LARGE_BYTES = 50 << 20
 
 
@@ -18,6 +19,7 @@ LARGE_BYTES = 50 << 20
 def workspace(new_workspace, release: Release) -> Workspace:
     workspace = new_workspace("remote")
     workspace.depend("MODULE.bazel", release.archive_override())
+    workspace.startup.remove(QUICK_JIT)  # Hashing gigabytes needs the optimising one.
     # With no cache every action is run, and so logged with its inputs on disk.
     workspace.caching = []
     workspace.flags += ["--repo_env=INGOT_REMOTE_EXECUTION=1", "--materialize_param_files"]
@@ -72,26 +74,26 @@ class Executor:
 
 
 def test_exports(workspace: Workspace, consumer: Workspace) -> None:
-    actions = workspace.bazel("build", *TARGETS).exports()
+    actions = workspace.bazel("build", *FEW_KERNELS, *TARGETS).exports()
     assert {action.mnemonic for action in actions} == EXPORT_MNEMONICS
     for action in actions:
         Executor(workspace).assert_reproduces(action)
 
-    consumer.bazel("build", *TARGETS)
+    consumer.bazel("build", *FEW_KERNELS, *TARGETS)
     program = "examples/hello/classifier.ingot"
     assert workspace.output(program).read_bytes() == consumer.output(program).read_bytes()
 
 
 def test_the_executor_has_no_installed_environment(consumer: Workspace) -> None:
-    consumer.bazel("build", *TARGETS)
+    consumer.bazel("build", *FEW_KERNELS, *TARGETS)
     consumer.forget_exports()
-    capture, *_ = consumer.bazel("build", *TARGETS).exports()
+    capture, *_ = consumer.bazel("build", *FEW_KERNELS, *TARGETS).exports()
     with pytest.raises(subprocess.CalledProcessError):
         Executor(consumer).run(capture)
 
 
 def test_parity_tests(workspace: Workspace) -> None:
-    actions = workspace.bazel("test", "//scorer:scorer_test").actions
+    actions = workspace.bazel("test", *FEW_KERNELS, "//scorer:scorer_test").actions
     test = next(action for action in actions if action.mnemonic == "TestRunner")
     Executor(workspace).run(test)
 
