@@ -15,7 +15,9 @@ from ._operators import LIBRARY_ADDRESS
 
 @functools.cache
 def native() -> Any:
-    path = os.environ.get("INGOT_LIBRARY") or str(Path(__file__).parents[1] / "libingot.so")
+    # A wheel has it inside the package, and Bazel's runfiles beside it.
+    inside, beside = (folder / "libingot.so" for folder in Path(__file__).parents[:2])
+    path = os.environ.get("INGOT_LIBRARY") or str(inside if inside.exists() else beside)
     if not os.path.exists(path):
         raise Error(
             f"{path} is missing; use tools/python, or build //runtime/python:libingot.so "
