@@ -58,7 +58,7 @@ def _is_complex(op: Op, args: Arguments, kwargs: Keywords) -> bool:
 
 class Tracer(TorchDispatchMode):
     def __init__(self, sizes: SizeOracle, subject: Subject, plans: Plans, log: CallLog) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.sizes, self.plans, self.log = sizes, plans, log
         self.unsupported = subject.unsupported
         self.modules = ModuleStack(subject.module_names)

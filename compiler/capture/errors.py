@@ -64,7 +64,7 @@ def raised_at(error: BaseException) -> Position | None:
 
 def model_files(frames: Iterable[FrameType]) -> list[str]:
     """The files of the frames, given from the innermost, that run inside an entry."""
-    files = []
+    files: list[str] = []
     for frame in frames:
         if frame.f_code.co_filename == PACKAGE_FOLDER + "trace.py":
             return files

@@ -73,9 +73,9 @@ class _Outliner:
             for node in members:
                 for region in node.regions:
                     inner = Ranges()
-                    inner.limits = ranges.limits | dict.fromkeys(
-                        region.symbols, (0, node.sizes[0] - 1)
-                    )
+                    inner.limits = dict(ranges.limits)
+                    for symbol in region.symbols:
+                        inner.limits[symbol] = 0, node.sizes[0] - 1
                     self.parts[region] = self.group(region.nodes, len(_calls(node)), inner)
         return parts
 

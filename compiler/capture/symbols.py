@@ -279,12 +279,10 @@ class SizeOracle(ShapeEnv):
         size = self._in_integers(size) if size.is_integer else size
         if size.is_Number:
             return size
-        if size.is_integer and self.expressible(size) and not self.is_late(size):
-            *others, last = [*(self.domain.values(size, MOST_ENUMERATED) or ())] or [None]
-            if last is not None:
-                return sympy.Integer(
-                    next((v for v in others if self.decide(sympy.Eq(size, v))), last)
-                )
+        is_listable = size.is_integer and self.expressible(size) and not self.is_late(size)
+        if is_listable and (values := self.domain.values(size, MOST_ENUMERATED)):
+            taken = (value for value in values[:-1] if self.decide(sympy.Eq(size, value)))
+            return sympy.Integer(next(taken, values[-1]))
         known = {s: self.domain.values(s, 1) for s in sorted(size.free_symbols, key=str)}
         if all(known.values()):
             return size.xreplace({s: sympy.Integer(v[0]) for s, v in known.items() if v})

@@ -1,6 +1,7 @@
 """Runs an entry on real tensors, and compares its calls with those that the trace stands for."""
 
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -12,7 +13,7 @@ from .. import running
 from ..cases import Case
 from ..devices import redirected
 from ..domain import Point
-from ..errors import Interrupt, interrupts, is_called_by_user, throw
+from ..errors import Interrupt, interrupts, is_called_by_user, refuse, throw
 from ..origins import ModuleStack
 from ..standard_modules import traceable_modules
 from ..subject import Subject
@@ -132,6 +133,10 @@ def compare_calls(subject: Subject, trace: Trace, point: Point, most: int = MOST
             subject.target(trace.case)(arguments)
             if (traced := next(expected, None)) is not None:
                 differ(None, traced)
-    except (_Enough, Exception):
-        # Generated values may fail an assertion or an index check. The calls up to there agreed.
+    except _Enough:
         return
+    except Exception as error:
+        *_, (raiser, _) = traceback.walk_tb(error.__traceback__)
+        if raiser.f_code in (sink.__code__, differ.__code__):
+            raise
+        # Generated values may fail an assertion or an index check. The calls up to there agreed.

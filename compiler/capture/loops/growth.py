@@ -73,7 +73,7 @@ class Growth(Guess):
                 sharer.first.append(self.memory.view_of(tensor).storage)
         # The Blank whose items the new ones replace.
         pairs = zip(old, [*new[:split], *new[len(new) - len(self.tail) :]], strict=True)
-        self.blank = next((a for a, b in pairs if a is not b), None)
+        self.blank: Any = next((a for a, b in pairs if a is not b), None)
         self._made: list[Any] = []
         self._buffers: list[Value] = []
         self._run: Run | None = None
