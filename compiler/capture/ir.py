@@ -179,9 +179,14 @@ class Builder:
         del mark.region.nodes[mark.length :]
         return removed
 
-    def declare(self, symbol: sympy.Symbol, first: Size, last: Size) -> None:
-        """Gives a symbol its inclusive range, which may name earlier symbols."""
+    @contextmanager
+    def declared(self, symbol: sympy.Symbol, first: Size, last: Size) -> Iterator[None]:
+        """Gives a symbol its inclusive range, which may name earlier symbols, for a while."""
         self.ranges.limits[symbol] = (plain(first), plain(last))
+        try:
+            yield
+        finally:
+            self.ranges.limits.pop(symbol, None)
 
     def proves(self, condition: Condition) -> bool:
         """Whether the condition is known to hold. Never adds a guard."""

@@ -70,7 +70,7 @@ def unet():
 class PaddedEncoder(nn.Module):
     def __init__(self):
         super().__init__()
-        layer = nn.TransformerEncoderLayer(48, 3, 80, batch_first=True)
+        layer = nn.TransformerEncoderLayer(48, 4, 80, batch_first=True)
         self.encoder = nn.TransformerEncoder(layer, 2)
 
     def forward(self, x):

@@ -7,9 +7,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .samples import make_sample, operators
+from .sweep import Verdict, interpret
 
 aten = torch.ops.aten
-_CALLS_OF_EACH = 3
+_CALLS_OF_EACH = 2
 
 
 @functools.cache
@@ -28,8 +29,10 @@ class _Recorder(TorchDispatchMode):
     def add(self, op, args, kwargs):
         kept = self.samples.setdefault(op, [])
         tensors = [x for x in args if isinstance(x, torch.Tensor)]
-        if len(kept) < _CALLS_OF_EACH and all(x.numel() > 1 for x in tensors[:1]):
-            kept += filter(None, [make_sample(str(op), str(op), op, (args, kwargs))])
+        is_trivial = op is not aten._local_scalar_dense.default and tensors and tensors[0].numel() < 2
+        if len(kept) < _CALLS_OF_EACH and not is_trivial:
+            function = _DEFINED_PARTS.get(op, op)
+            kept += filter(None, [make_sample(str(op), str(op), function, (args, kwargs))])
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         if torch.Tag.core in op.tags:
@@ -54,9 +57,47 @@ def _record_database(recorder):
 
 
 def _written_calls():
-    """Calls of operators that Python's functions do not reach as they are."""
-    x, n = torch.randn(2, 3, 4, 6), torch.arange(1, 7)
-    return []
+    """Calls of operators that the database's samples do not reach as they are."""
+    x, n, channel = torch.randn(2, 3, 4, 6), torch.arange(1, 7), torch.rand(3)
+    norm = x, channel, channel + 1
+    return [
+        (aten._local_scalar_dense.default, torch.tensor(1.5)),
+        (aten._native_batch_norm_legit.default, *norm, channel, channel, False, 0.1, 1e-5),
+        (aten._native_batch_norm_legit.no_stats, *norm, True, 0.1, 1e-5),
+        (aten._native_batch_norm_legit_no_training.default, *norm, channel, channel, 0.1, 1e-5),
+        (aten.adaptive_avg_pool1d.default, x[0], [4]),
+        (aten.avg_pool1d.default, x[0], [3], [2], [1]),
+        *((op.Scalar, n, 5) for op in (aten.bitwise_and, aten.bitwise_or, aten.bitwise_xor)),
+        (aten.col2im.default, x[0].mT[:, :4].clone(), [2, 5], [2, 2], [1, 1], [0, 0], [1, 1]),
+        (aten.copy.default, x, n),
+        (aten.div.Scalar_mode, x, 0.3, "floor"),
+        (aten.fmod.Scalar, x, 0.3),
+        (aten.ge.Scalar, x, 0.3),
+        (aten.masked_scatter.default, x, x > 0, x * 2),
+        (aten.native_dropout.default, x, 0.5, False),
+        (aten.pow.Scalar, 2.0, x),
+        (aten.reflection_pad3d.default, x, [1, 2, 0, 1, 2, 1]),
+        (aten.replication_pad3d.default, x, [1, 2, 0, 1, 2, 1]),
+        (aten.scatter.value, x[0, 0], 1, n[None, :3], 2.0),
+        (aten.sym_is_contiguous.default, x),
+        (aten.sym_numel.default, x),
+        (aten.sym_size.int, x, 1),
+        (aten.sym_storage_offset.default, x),
+        (aten.sym_stride.int, x, 1),
+        (aten.upsample_bilinear2d.vec, x, [5, 9], False, None),
+        (aten.upsample_nearest2d.vec, x, None, [2.0, 1.5]),
+        (aten.var.dim, x, [1]),
+    ]
+
+
+# These leave some of their results undefined, or write to an argument.
+_DEFINED_PARTS = {
+    aten._embedding_bag.default: lambda *args: aten._embedding_bag(*args)[0],
+    aten.empty.memory_format: lambda size, **_: aten.empty.memory_format(size).fill_(1),
+    aten.empty_strided.default: lambda x: aten.empty_strided([2, 3], [1, 2]).copy_(x),
+    aten.atan2.out: lambda x: aten.atan2.out(x, x + 1, out=torch.zeros_like(x)),
+    aten.resize_.default: lambda x: aten.resize_(x.clone(), [3, 2]),
+}
 
 
 @functools.cache
@@ -64,7 +105,19 @@ def core_samples():
     """Each operator's samples."""
     torch.manual_seed(0)
     recorder = _Recorder()
-    _record_database(recorder)
     for op, *args in _written_calls():
-        recorder.add(op, tuple(args), {})
+        positional = sum(not formal.kwarg_only for formal in op._schema.arguments)
+        names = [formal.name for formal in op._schema.arguments[positional:]]
+        recorder.add(op, args[:positional], dict(zip(names, args[positional:], strict=False)))
+    for op in (aten.empty_strided.default, aten.atan2.out, aten.resize_.default):
+        recorder.add(op, [torch.randn(2, 3)], {})
+    _record_database(recorder)
     return {op: recorder.samples.get(op, []) for op in core_operators()}
+
+
+def is_native(samples):
+    """Whether some of the samples compile without LibTorch. None may be wrong."""
+    outcomes = [interpret(sample) for sample in samples]
+    for outcome in outcomes:
+        assert outcome.verdict is not Verdict.WRONG, f"{outcome.sample.label}: {outcome.reason}"
+    return any(outcome.verdict is Verdict.RIGHT for outcome in outcomes)

@@ -1,0 +1,55 @@
+"""A seeded slice of PyTorch's own samples. $INGOT_SEED chooses another; `:all_samples` runs all."""
+
+import os
+import random
+
+import pytest
+import torch
+
+from .core_set import core_samples, is_native
+from .samples import dtypes_of, make_sample, operators, samples_of
+from .sweep import Verdict, sweep
+
+SEED = int(os.environ.get("INGOT_SEED", "0"))
+
+
+def chosen(count, purpose):
+    """One sample each, and the special values, of operators and types taken at random."""
+    rng = random.Random(f"{purpose} {SEED}")
+    for name in rng.sample([name for name in sorted(operators()) if dtypes_of(name)], count):
+        yield from samples_of(name, rng.choice(dtypes_of(name)), most=1, seed=SEED)
+
+
+def assert_none_wrong(outcomes, least_right):
+    outcomes = list(outcomes)
+    wrong = [f"{o.sample.label}: {o.reason}" for o in outcomes if o.verdict is Verdict.WRONG]
+    assert not wrong, "\n".join(wrong)
+    assert sum(o.verdict is Verdict.RIGHT for o in outcomes) >= least_right * len(outcomes)
+
+
+def test_interpreted():
+    assert_none_wrong(sweep(chosen(400, "interpreted"), compile=False), least_right=0.6)
+
+
+def test_interpreted_with_a_dynamic_size():
+    outcomes = sweep(chosen(150, "dynamic"), dynamic=True, compile=False)
+    assert_none_wrong(outcomes, least_right=0.5)
+
+
+def test_compiled():
+    assert_none_wrong(sweep(chosen(60, "compiled")), least_right=0.5)
+
+
+def test_nine_tenths_of_the_core_set_are_native():
+    missing = [str(op) for op, samples in core_samples().items() if not is_native(samples)]
+    assert len(missing) <= len(core_samples()) / 10, missing
+
+
+@pytest.mark.parametrize("dtype", [torch.int64, torch.int8, torch.float32])
+def test_division_in_all_four_sign_pairs(dtype):
+    def divide(a, b):
+        quotients = [torch.div(a, b, rounding_mode=mode) for mode in ("floor", "trunc")]
+        return *quotients, a // b, torch.remainder(a, b), torch.fmod(a, b), a // -2, a % -2
+
+    a, b = torch.tensor([[7], [-7], [6], [-6]], dtype=dtype), torch.tensor([2, -2], dtype=dtype)
+    assert_none_wrong(sweep([make_sample("div", "signs", divide, ((a, b), {}))]), least_right=1)

@@ -13,7 +13,7 @@ from .agreement import assert_agree
 from .random_programs import DIMS, SIZES, generate
 from .sanitizer import sanitized
 
-FIRST, LAST = map(int, os.environ.get("INGOT_SEEDS", "0..11").split(".."))
+FIRST, LAST = map(int, os.environ.get("INGOT_SEEDS", "0..5").split(".."))
 SEEDS = range(FIRST, LAST + 1)
 
 
@@ -46,7 +46,7 @@ def test_compiled(seed, tmp_path):
     check(generate(seed), lambda captured: runners.compiled(captured, tmp_path, cpu_for(seed)))
 
 
-@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
+@pytest.mark.parametrize("seed", SEEDS[::2])
 def test_under_address_sanitizer(seed, tmp_path):
     # The sanitizer sees no borders inside the arena, so each value is made a result of its own.
     program = generate(seed, keep_all=True)

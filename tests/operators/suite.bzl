@@ -8,6 +8,14 @@ _TOOLS = {
     "INGOT_COMPILE": "//tools/cli:ingot_compile",
 }
 
+# What tests/operators/runners.py needs.
+RUNNER_DATA = _TOOLS.values() + [
+    "//compiler/capture:sources",
+    "//runtime/python",
+    "//tests/operators:harness",
+]
+RUNNER_ENV = {variable: "$(rootpath %s)" % tool for variable, tool in _TOOLS.items()}
+
 def compiler_py_test(name, data = [], env = {}, **kwargs):
     """An ingot_py_test that may use tests/operators/runners.py.
 
@@ -17,13 +25,4 @@ def compiler_py_test(name, data = [], env = {}, **kwargs):
       env: Further variables.
       **kwargs: As for ingot_py_test.
     """
-    ingot_py_test(
-        name = name,
-        data = data + _TOOLS.values() + [
-            "//compiler/capture:sources",
-            "//runtime/python",
-            "//tests/operators:harness",
-        ],
-        env = {variable: "$(rootpath %s)" % tool for variable, tool in _TOOLS.items()} | env,
-        **kwargs
-    )
+    ingot_py_test(name = name, data = data + RUNNER_DATA, env = RUNNER_ENV | env, **kwargs)

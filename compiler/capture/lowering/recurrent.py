@@ -1,6 +1,7 @@
 """`nn.LSTM`, `nn.GRU` and `nn.RNN` as loops of any length."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import sympy
@@ -42,28 +43,64 @@ _CELLS: dict[str, Cell] = {
 }
 
 
+@dataclass(frozen=True)
+class Network:
+    """`weights` are in the order of `nn.RNNBase._flat_weights`."""
+
+    kind: str
+    weights: list[Array]
+    biased: bool
+    layers: int
+    directions: int
+
+
 def _run_layer(
-    cell: Cell, x: Array, states: list[Array], weights: list[Array], biased: bool, backward: bool
+    network: Network, number: int, x: Array, states: list[Array], lengths: Array | None
 ) -> list[Array]:
-    """The hidden state at every step, then the final states."""
-    builder, steps = x.builder, x.shape[0]
-    biases = weights[2:4] if biased else [None, None]
+    """The hidden state at every step, then the final states, of one layer in one direction."""
+    builder, steps, backward = x.builder, x.shape[0], number % network.directions == 1
+    each = len(network.weights) // (network.layers * network.directions)
+    weights = [weight.widen() for weight in network.weights[number * each : (number + 1) * each]]
+    biases = weights[2:4] if network.biased else [None, None]
     driven = linear(x, weights[0], biases[0])
     initial = [array.value() for array in (x.filled(0, (steps, *states[0].shape)), *states)]
     turn = sympy.Dummy("step", integer=True, nonnegative=True)
-    builder.declare(turn, 0, steps - 1)
     body = Region([Value(value.type) for value in initial], [turn])
-    with builder.inside(body):
-        history, *current = (Array.of(builder, value) for value in body.parameters)
+    with builder.declared(turn, 0, steps - 1), builder.inside(body):
+        history, *old = (Array.of(builder, value) for value in body.parameters)
         time = steps - 1 - turn if backward else turn
-        recurred = linear(current[0], weights[1], biases[1])
-        current = cell(driven.slice(0, time, 1).squeeze([0]), recurred, current)
+        recurred = linear(old[0], weights[1], biases[1])
+        new = _CELLS[network.kind](driven.slice(0, time, 1).squeeze([0]), recurred, old)
         if len(weights) % 2:
-            current[0] = linear(current[0], weights[-1], None)
-        history = history.update(0, time, current[0].unsqueeze(0))
-        body.results = [array.value() for array in (history, *current)]
+            new[0] = linear(new[0], weights[-1], None)
+        if lengths is not None:
+            is_inside = lengths.unsqueeze(1) > time
+            new = [is_inside.select(a, b) for a, b in zip(new, old, strict=True)]
+        history = history.update(0, time, new[0].unsqueeze(0))
+        body.results = [array.value() for array in (history, *new)]
     loop = builder.emit_node("loop", initial, [v.type for v in initial], [steps], regions=[body])
     return [Array.of(builder, result) for result in loop.results]
+
+
+def run_network(
+    network: Network, x: Array, starts: list[Array], lengths: Array | None = None
+) -> list[Array]:
+    """Runs over `[steps, batch, …]`. A row's states stay as they are beyond its length."""
+    dtype, x = x.dtype, x.widen()
+    x.builder.require(x.shape[0] > 0, "an RNN needs a sequence of at least one step")
+    for state in starts:
+        match(x.builder, state.shape[1], x.shape[1], "the batches of an RNN's input and state")
+    finals = []
+    for first in range(0, network.layers * network.directions, network.directions):
+        histories = []
+        for number in range(first, first + network.directions):
+            states = [state.slice(0, number, 1).squeeze([0]).widen() for state in starts]
+            history, *final = _run_layer(network, number, x, states, lengths)
+            histories.append(history)
+            finals.append([state.unsqueeze(0) for state in final])
+        x = concat(histories, 2)
+    ends = [concat(states, 0) for states in zip(*finals, strict=True)]
+    return [y.cast(dtype) for y in (x, *ends)]
 
 
 @lowers("lstm.input gru.input rnn_tanh.input rnn_relu.input", infers_types=True)
@@ -72,23 +109,7 @@ def _recurrent(
 ) -> list[Array]:
     biased, layers, dropout, training, bidirectional, batch_first = arguments
     refuse_dropout(dropout, training and layers > 1)
-    dtype, directions = x.dtype, 1 + bidirectional
-    x = (x.transpose(0, 1) if batch_first else x).widen()
-    call.builder.require(x.shape[0] > 0, "an RNN needs a sequence of at least one step")
+    network = Network(call.name, weights, biased, layers, 1 + bidirectional)
     starts = start if isinstance(start, list) else [start]
-    for state in starts:
-        match(call.builder, state.shape[1], x.shape[1], "the batches of an RNN's input and state")
-    each = len(weights) // (layers * directions)
-    finals = []
-    for layer in range(layers):
-        histories = []
-        for direction in range(directions):
-            i = layer * directions + direction
-            states = [state.slice(0, i, 1).squeeze([0]).widen() for state in starts]
-            own = [weight.widen() for weight in weights[i * each : (i + 1) * each]]
-            history, *final = _run_layer(_CELLS[call.name], x, states, own, biased, direction == 1)
-            histories.append(history)
-            finals.append([state.unsqueeze(0) for state in final])
-        x = concat(histories, 2)
-    ends = [concat(states, 0) for states in zip(*finals, strict=True)]
-    return [y.cast(dtype) for y in (x.transpose(0, 1) if batch_first else x, *ends)]
+    history, *ends = run_network(network, x.transpose(0, 1) if batch_first else x, starts)
+    return [history.transpose(0, 1) if batch_first else history, *ends]

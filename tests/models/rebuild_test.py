@@ -1,0 +1,16 @@
+"""A second build to the same path."""
+
+import ingot
+import torch
+
+from compiler.capture.capture import capture_call
+from tests.operators import runners
+
+
+def test_the_second_model_replaces_the_first(tmp_path):
+    x = torch.tensor([-1.0, 2.0])
+    first = ingot.load(runners.build(capture_call(torch.nn.ReLU(), x), tmp_path, "baseline"))
+    both = torch.nn.Sequential(torch.nn.ReLU(), torch.nn.Sigmoid())
+    second = ingot.load(runners.build(capture_call(both, x), tmp_path, "baseline"))
+    torch.testing.assert_close(second(x), both(x))
+    torch.testing.assert_close(first(x), x.relu())
