@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "compiler/base/text.h"
 #include "compiler/ir/parser.h"
 
@@ -50,6 +52,25 @@ TEST(TranslateTest, RepeatedLayersShareOneFusedLoop) {
   EXPECT_TRUE(kernels[0].starts_with("multiply\n"));
   EXPECT_TRUE(kernels[1].starts_with("loop\n"));
   EXPECT_EQ(KernelsOfRecurrentLayers(32), kernels);
+}
+
+TEST(TranslateTest, ABranchUpdatesInPlaceUnlessTheOldValueIsStillRead) {
+  const auto copies = [](const std::string& second) {
+    const Translation translation =
+        TranslateLast(R"ir(func<s0 in 1..64>(%0: f32[s0, 32]) {
+      %1 = scan<0>(%0) "add" : f32[s0, 32]
+      %2 = if<lt(s0, 9)>() : f32[s0, 32] { body()
+        %3 = fill() "1" : f32[1, 32]
+        %4 = update<0, 0, 1>(%1, %3) : f32[s0, 32]
+        return(%4) } { body() return(%1) }
+      return(%2)ir" + second +
+                      ") }");
+    return std::ranges::count(
+        translation.description.entries[0].variants[0].cpu.instructions,
+        format::Opcode::kCopy, &format::Instruction::opcode);
+  };
+  EXPECT_EQ(copies(""), 0);
+  EXPECT_GT(copies(", %1"), 0);
 }
 
 TEST(TranslateTest, AChainOfAHundredThousandNodesFitsTheStack) {

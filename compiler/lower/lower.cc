@@ -1,6 +1,8 @@
 #include "compiler/lower/lower.h"
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 
 #include "compiler/codegen/indexing.h"
 #include "compiler/lower/library_calls.h"
@@ -86,7 +88,7 @@ class Lowerer {
       if (node.op == Op::kLoop || node.op == Op::kWhile) {
         LowerLoop(node, {&region, i});
       } else if (node.op == Op::kIf) {
-        LowerBranch(node);
+        LowerBranch(node, {&region, i});
       } else if (node.op == Op::kExternal) {
         LowerExternal(node);
       } else if (node.op == Op::kCheck) {
@@ -152,6 +154,8 @@ class Lowerer {
   int SpareBuffer(Value value, Site site) {
     value = writer_.BeneathReshapes(value);
     const int buffer = writer_.BufferOf(value);
+    if (lent_.contains({value, site.region}))
+      return IsReadAfter(buffer, site) ? kNoBuffer : buffer;
     const bool owns_buffer = schedule_.stored[value] ||
                              schedule_.definition[value]->op == Op::kState;
     if (!owns_buffer || schedule_.region[value] != site.region ||
@@ -170,6 +174,15 @@ class Lowerer {
                    new_states_.contains(candidate.number)
              : schedule_.stored[value]);
     return is_spare_state ? buffer : kNoBuffer;
+  }
+
+  bool IsReadAfter(int buffer, Site site) {
+    const std::vector<Node>& nodes = site.region->nodes;
+    std::vector<Value> later = site.region->results;
+    for (const Node& node : nodes | std::views::drop(site.position + 1)) {
+      ir::ForEachUse(node, [&](Value value) { later.push_back(value); });
+    }
+    return writer_.Reads(later, buffer, nodes[site.position].results);
   }
 
   // An `update` or a `scatter`, in place where its first operand can be spared.
@@ -283,7 +296,45 @@ class Lowerer {
     writer_.Append({std::move(call)});
   }
 
-  void LowerBranch(const Node& node) {
+  // The value from outside `side` of which `value` is an edited copy, if any.
+  std::optional<Value> Original(Value value, const Region& side) const {
+    while (schedule_.region[value] == &side) {
+      const Node& node = *schedule_.definition[value];
+      const auto slot =
+          std::ranges::find(node.results, value) - node.results.begin();
+      if (node.op == Op::kIf) {
+        const auto original = [&](const Region& inner) {
+          return Original(inner.results[slot], inner);
+        };
+        std::optional<Value> inner = original(node.regions[0]);
+        if (!inner) inner = original(node.regions[1]);
+        if (!inner) return std::nullopt;
+        value = *inner;
+      } else if (node.op == Op::kUpdate || node.op == Op::kScatter ||
+                 node.op == Op::kLoop) {
+        value = node.operands[slot];
+      } else {
+        return std::nullopt;
+      }
+    }
+    return value;
+  }
+
+  // A branch in a loop must not copy a whole buffer to change one slice of it.
+  int BranchTarget(const Node& branch, size_t slot, Site site,
+                   const std::vector<int>& taken) {
+    for (const Region& side : branch.regions) {
+      const std::optional<Value> original = Original(side.results[slot], side);
+      const int spare = original ? SpareBuffer(*original, site) : kNoBuffer;
+      if (spare == kNoBuffer || std::ranges::count(taken, spare) > 0) continue;
+      for (const Region& each : branch.regions)
+        lent_.emplace(writer_.BeneathReshapes(*original), &each);
+      return spare;
+    }
+    return writer_.NewBuffer(TypeOf(branch.results[slot]));
+  }
+
+  void LowerBranch(const Node& node, Site site) {
     Branch branch;
     if (node.sizes.empty()) {
       branch.flag = writer_.Materialize(node.operands[0]);
@@ -292,15 +343,14 @@ class Lowerer {
     }
     std::vector<int> targets;
     targets.reserve(node.results.size());
-    for (const Value result : node.results) {
-      targets.push_back(writer_.NewBuffer(TypeOf(result)));
-    }
+    for (size_t i = 0; i < node.results.size(); ++i)
+      targets.push_back(BranchTarget(node, i, site, targets));
     const auto lower_side = [&](const Region& side) {
       return writer_.Block([&] {
         LowerNodes(side);
-        for (size_t i = 0; i < targets.size(); ++i) {
-          writer_.Write(side.results[i], targets[i]);
-        }
+        Assign(targets, side.results);
+        std::erase_if(lent_,
+                      [&](const auto& loan) { return loan.second == &side; });
       });
     };
     branch.taken = lower_side(node.regions[0]);
@@ -332,6 +382,8 @@ class Lowerer {
   const ir::Function& function_;
   const schedule::Schedule schedule_;
   Writer writer_;
+  // Values that a side of a branch may overwrite.
+  std::set<std::pair<Value, const Region*>> lent_;
   std::map<int, int> state_buffers_;
   std::map<int, int> state_reads_;
   std::map<int, Value> new_states_;

@@ -203,8 +203,9 @@ View Writer::Strided(Value value, const std::vector<int>& runs,
   return {Materialize(value), 0, codegen::ContiguousStrides(sizes)};
 }
 
-bool Writer::Reads(std::vector<Value> values, int buffer) const {
-  std::unordered_set<Value> seen;
+bool Writer::Reads(std::vector<Value> values, int buffer,
+                   const std::vector<Value>& computed) const {
+  std::unordered_set<Value> seen(computed.begin(), computed.end());
   while (!values.empty()) {
     const Value value = values.back();
     values.pop_back();

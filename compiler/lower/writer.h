@@ -58,8 +58,10 @@ class Writer {
   codegen::View Strided(ir::Value value, const std::vector<int>& runs,
                         const std::vector<ir::Size>& last_strides);
 
-  // Whether computing any of `values` would read `buffer`.
-  bool Reads(std::vector<ir::Value> values, int buffer) const;
+  // Whether computing any of `values` would read `buffer`, once `computed`
+  // have buffers of their own.
+  bool Reads(std::vector<ir::Value> values, int buffer,
+             const std::vector<ir::Value>& computed = {}) const;
 
  private:
   void ForgetPlaces(size_t kept);

@@ -53,6 +53,16 @@ def generate(seed):
         body += ["for _ in range(x.shape[0] // 2):", f"    {statement()}", f"    {statement()}"]
     for extra in (f"history.append({rng.choice(names)})", f"buffer[:, t] = {rng.choice(names)}"):
         body.insert(rng.choice([0, 1, 2, len(body)]), extra)
+    if rng.random() < 0.5:
+        body += [
+            "if t % 2 == 0:",
+            f"    buffer[:, t // 2] = {rng.choice(names)}",
+            f"    {statement()}",
+            f"    {rng.choice(names)} = buffer[:, 0] * 0.5",
+            "elif t > 1:",
+            f"    {rng.choice(names)} = buffer[:, 1] * 0.5",
+            f"    buffer[:, 1] = {rng.choice(names)} * 0.9",
+        ]
     order = rng.choice(["range(x.shape[0])", "reversed(range(x.shape[0]))"])
     results = ["torch.stack(history, 1)", *rng.sample([*names, "buffer", "projected"], 2)]
     lines = [
