@@ -29,7 +29,8 @@ Kernel KernelOf(const Part& part, const ir::Size& blocks,
       part.name,
       Cat("using idx = ", part.needs_wide_indices ? "i64" : "i32", ";\n\n",
           library, "\nextern \"C\" __global__ void __launch_bounds__(", threads,
-          ")\n    ingot_kernel(", Join(parameters), ") {\n",
+          // Else the assembler may spill, to fit more blocks at once.
+          ", 1)\n    ingot_kernel(", Join(parameters), ") {\n",
           "  const idx thread = threadIdx.x, block = blockIdx.x, blocks = "
           "gridDim.x;\n",
           part.text, "}\n"),

@@ -15,13 +15,13 @@ from .bindings import toolkit
 from .building import build, sources, traceable
 
 ARCHS = ("sm_80", "sm_90", "sm_100", "sm_120")
-# Repeated layers would add only the time to trace them.
+# Repeated layers would add only the time to trace them. At batch 8, convnet has both its tiles.
 MODELS = {
     "stacked_rnn": ("x: f32[B, T, 64]", {"layers": 2}),
     "inplace_rnn": ("x: f32[B, T, 2]", {}),
     "gated_rnn": ("x: f32[T, B, 140]", {}),
     "encoder": ("ids: i64[B, L], mask: i64[B, L]", {"layers": 1}),
-    "convnet": ("input: f32[B, 3, 224, 224]", {}),
+    "convnet": ("input: f32[8, 3, 224, 224]", {}),
     "mlp": ("input: f32[B, 256]", {"layers": 1}),
     "two_entry": ("x: f32[B, 64]", {}),
     "neuron": ("x: f32[B, 5]", {}),

@@ -9,10 +9,11 @@ import torch
 # A tree of the graph file's `structure`; see docs/ir.md.
 Tree = dict[str, Any]
 
-_DTYPES = {
+# In the order of the runtime's DType.
+DTYPES = (
     *(torch.float32, torch.float64, torch.float16, torch.bfloat16),
     *(torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool),
-}
+)
 _SCALARS: dict[str, type] = {"int": int, "float": float, "bool": bool}
 _ABSENT = object()
 
@@ -107,9 +108,9 @@ def _same(value: Any, fixed: Any, exact: bool) -> bool:
 def _check_tensor(value: Any, path: str) -> None:
     if not isinstance(value, torch.Tensor):
         raise Mismatch(f"{path} is {_show(value)}, not a tensor")
-    if value.dtype not in _DTYPES:
+    if value.dtype not in DTYPES:
         raise Mismatch(f"{path} has type {value.dtype}, which no program takes")
-    if not value.is_cpu:
+    if not (value.is_cpu or value.is_cuda):
         raise Mismatch(f"{path} is on the device {value.device}; move it to the CPU")
     if value.layout != torch.strided or value.is_nested:
         raise Mismatch(f"{path} is sparse or nested; make it dense")

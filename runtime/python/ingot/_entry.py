@@ -8,6 +8,7 @@ import torch
 
 from ._arguments import Mismatch, Signature
 from ._errors import CheckError, Error, GuardError
+from ._gpu import call_on_gpu, gpu_of
 from ._native import native
 from ._results import builder
 from ._stored import Weights
@@ -78,7 +79,10 @@ class _Entry:
         if reply is None:
             tracked = [value for value in inputs if getattr(value, "requires_grad", False)]
             plain = tuple(map(_plain, inputs))
-            reply = native().call(site, plain)
+            if gpu := gpu_of(inputs):
+                reply = call_on_gpu(site, self.variants, list(plain), gpu)
+            else:
+                reply = native().call(site, plain)
             if reply is None:
                 raise Mismatch("an input has no memory of its own; pass ordinary tensors")
             for index in self.variants[reply[0]]["written_inputs"]:
