@@ -71,6 +71,11 @@ class Signature:
         return inputs
 
 
+def fields_of(tree: Tree) -> list[tuple[Any, Tree]]:
+    """The keys and parts of a dict or a record."""
+    return [*tree.get("dict", []), *tree.get("record", [])]
+
+
 def _input_number(tree: Tree) -> int | None:
     return tree.get("tensor", tree.get("scalar"))
 
@@ -78,9 +83,9 @@ def _input_number(tree: Tree) -> int | None:
 def _list_kinds(tree: Tree, kinds: dict[int, str]) -> None:
     if (number := _input_number(tree)) is not None:
         kinds[number] = tree.get("type", "tensor")[0]
-    for part in tree.get("tuple", tree.get("list", ())):
+    for part in tree.get("tuple", []) + tree.get("list", []):
         _list_kinds(part, kinds)
-    for _, part in tree.get("dict", tree.get("record", ())):
+    for _, part in fields_of(tree):
         _list_kinds(part, kinds)
 
 
@@ -137,7 +142,7 @@ def _match(tree: Tree, value: Any, path: str, exact: bool, inputs: list[Any]) ->
 
 def _parts(tree: Tree, value: Any, path: str, exact: bool) -> list[tuple[Tree, Any, str]]:
     if "dict" in tree or tree.get("kind") == "model_output":
-        trees = dict(tree.get("dict", tree.get("record", ())))
+        trees = dict(fields_of(tree))
         if not isinstance(value, Mapping):
             raise Mismatch(f"{path} is {_show(value)}, not a dict")
         if set(value) != set(trees):

@@ -91,7 +91,7 @@ class _Entry:
         for index in self.variants[reply[0]]["written_inputs"]:
             torch.autograd.graph.increment_version(inputs[index])
         if tracked and len(reply) > 1:
-            outputs = _NoGradient.apply(self.name, list(reply[1:]), *tracked)  # type: ignore[no-untyped-call]
+            outputs = _NoGradient.apply(self.name, list(reply[1:]), *tracked)
             reply = (reply[0], *outputs)
         return self.builders[reply[0]](reply)
 

@@ -24,12 +24,11 @@ class Submodule(torch.nn.Module):
         super().__init__()
         vars(self).update(training=False, _parameters=Members(), _buffers=Members())
 
-    def __getitem__(self, key: int | str) -> torch.nn.Module:
-        """As in nn.Sequential, nn.ModuleList and nn.ModuleDict."""
-        found = self._modules.get(str(key))
-        if found is None:
-            raise LookupError(f"there is no submodule {key!r} with weights")
-        return found
+    def __getitem__(self, key: int | str) -> Any:
+        """As in nn.Sequential, nn.ModuleDict, nn.ParameterList and their like."""
+        if str(key) not in self._modules and str(key) not in self._parameters:
+            raise LookupError(f"there is no parameter, or submodule with weights, named {key!r}")
+        return getattr(self, str(key))
 
     def _declare(self, store: Store, name: str) -> None:
         *path, member = name.split(".")

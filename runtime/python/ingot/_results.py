@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ._arguments import Tree
+from ._arguments import Tree, fields_of
 
 # Takes a native call's reply: the variant's number, then its outputs.
 Builder = Callable[[Sequence[Any]], Any]
@@ -40,7 +40,7 @@ def builder(tree: Tree) -> Builder:
         kind = tuple if "tuple" in tree else list
         items = [builder(part) for part in tree[kind.__name__]]
         return lambda reply: kind([item(reply) for item in items])
-    fields = {key: builder(part) for key, part in tree.get("dict", tree.get("record", ()))}
+    fields = {key: builder(part) for key, part in fields_of(tree)}
     if "dict" in tree:
         return lambda reply: {key: field(reply) for key, field in fields.items()}
     return lambda reply: _record(tree, {key: field(reply) for key, field in fields.items()})
@@ -65,7 +65,8 @@ def _constructor(
     declared = tuple(field.name for field in dataclasses.fields(found)) if is_dataclass else None
     if kind == "namedtuple":
         if getattr(found, "__match_args__", None) != fields or not issubclass(found, tuple):
-            found = collections.namedtuple(name, fields, rename=True)
+            define: Any = collections.namedtuple
+            found = define(name, fields, rename=True)
         make = getattr(found, "_make", found)  # PyTorch's own take one sequence.
         return lambda values: make(tuple(values.values()))
     if kind == "model_output":
