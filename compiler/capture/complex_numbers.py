@@ -89,7 +89,7 @@ def _parts(x: Any, dtype: torch.dtype) -> tuple[Any, Any]:
 
 
 def _both(a: Any, b: Any) -> tuple[Any, ...]:
-    plain = [x if isinstance(x, Tensor | complex) else 0.0 for x in (a, b)]
+    plain: list[Any] = [x if isinstance(x, Tensor | complex) else 0.0 for x in (a, b)]
     dtype = torch.result_type(*plain)
     return *_parts(a, dtype), *_parts(b, dtype)
 

@@ -239,7 +239,7 @@ def _comparison_text(condition: Condition, names: Mapping[sympy.Symbol, str]) ->
 
 
 def _in_simpler_terms(size: Size) -> Size:
-    kind, parts = type(size).__name__, getattr(size, "args", ())
+    kind, parts = type(size).__name__, list(getattr(size, "args", []))
     if kind == "Where":
         return choose(*parts)
     if kind == "Piecewise" and parts[-1][1] is sympy.true:
@@ -281,12 +281,12 @@ def _exact_ratio(value: Size, whole: Size) -> tuple[Size, Size]:
         ratio = simple_ratio(float(value.args[0]))
         if ratio and (isinstance(value.args[1], symbolic.ToFloat) or value.args[1].is_integer):
             return ratio[0] * _exact_ratio(value.args[1], whole)[0], ratio[1]
-    if kind in ("Mul", "FloatTrueDiv") and not value.atoms(symbolic.IntTrueDiv):
-        if not any(part.atoms(symbolic.FloatTrueDiv) for part in value.args):
-            ratios = [_exact_ratio(part, whole) for part in value.args]
-            if kind == "FloatTrueDiv":
-                ratios[1] = ratios[1][::-1]
-            return product(r[0] for r in ratios), product(r[1] for r in ratios)
+    rounds_twice = any(p.has(symbolic.IntTrueDiv, symbolic.FloatTrueDiv) for p in value.args)
+    if kind in ("Mul", "FloatTrueDiv") and not rounds_twice:
+        ratios = [_exact_ratio(part, whole) for part in value.args]
+        if kind == "FloatTrueDiv":
+            ratios[1] = ratios[1][::-1]
+        return product(r[0] for r in ratios), product(r[1] for r in ratios)
     raise _not_a_size(whole)
 
 

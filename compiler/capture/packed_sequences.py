@@ -120,7 +120,7 @@ def _taking_packed(forward: Callable[..., Any]) -> Callable[..., Any]:
                 hx = self.permute_hidden(hx, input.sorted_indices)
                 starts = list(hx) if is_lstm else [hx]
             history, *ends = _recur(self, packed, starts)
-            result = _Packed(history, packed.lengths)
+            result: Any = _Packed(history, packed.lengths)
             hidden = self.permute_hidden(
                 tuple(ends) if is_lstm else ends[0], input.unsorted_indices
             )

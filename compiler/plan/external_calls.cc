@@ -23,7 +23,8 @@ void CallOperator(const lower::External& call, const BufferAddress& address_of,
   std::vector list = {assembler.Constant(std::ssize(call.operands))};
   for (const auto& [buffer, type] : call.operands) {
     list.push_back(address_of(buffer));
-    AppendSizes({static_cast<int64_t>(type.dtype), type.rank()}, assembler, list);
+    AppendSizes({static_cast<int64_t>(type.dtype), type.rank()}, assembler,
+                list);
     AppendSizes(type.shape, assembler, list);
   }
   AppendSizes(call.sizes, assembler, list);

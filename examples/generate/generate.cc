@@ -17,8 +17,8 @@ constexpr int64_t kHeadWidth = 64;
 constexpr int64_t kContext = 1024;
 constexpr int64_t kEndOfText = 50256;
 
-void Generate(const generate::Tokenizer& tokenizer, const std::vector<int64_t>& prompt,
-              int64_t count) {
+void Generate(const generate::Tokenizer& tokenizer,
+              const std::vector<int64_t>& prompt, int64_t count) {
   auto model = ingot::models::Gpt2::Load().value();
   const std::vector<float> nothing;
   auto next = model

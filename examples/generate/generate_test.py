@@ -22,7 +22,10 @@ def run(*arguments: str) -> subprocess.CompletedProcess[bytes]:
 
 @pytest.mark.parametrize("prompt", PROMPTS, ids=range(len(PROMPTS)))
 def test_token_for_token(prompt: str) -> None:
-    model, tokenizer = GPT2LMHeadModel.from_pretrained(FOLDER), GPT2Tokenizer.from_pretrained(FOLDER)
+    model, tokenizer = (
+        GPT2LMHeadModel.from_pretrained(FOLDER),
+        GPT2Tokenizer.from_pretrained(FOLDER),
+    )
     tokens = model.generate(**tokenizer(prompt, return_tensors="pt"), max_new_tokens=40)
     text = tokenizer.decode(tokens[0], skip_special_tokens=True, clean_up_tokenization_spaces=False)
     assert run(prompt, "40").stdout.decode(errors="replace") == text + "\n"

@@ -89,13 +89,15 @@ class Dispatch {
       type = optional->getElementType();
     }
     if (item.is_array()) {
-      const c10::TypePtr element = type->expectRef<c10::ListType>().getElementType();
+      const c10::TypePtr element =
+          type->expectRef<c10::ListType>().getElementType();
       c10::impl::GenericList list(element);
       for (const Json& part : item) list.push_back(Argument(part, element));
       return list;
     }
     const c10::IValue value = Leaf(item);
-    if (type->kind() == c10::TypeKind::FloatType) return value.toScalar().toDouble();
+    if (type->kind() == c10::TypeKind::FloatType)
+      return value.toScalar().toDouble();
     return value;
   }
 
@@ -109,7 +111,8 @@ class Dispatch {
     if (item.contains("device")) return c10::Device(c10::kCPU);
     if (item.contains("item")) return TensorAt(item["item"]).item();
     if (item.contains("imaginary")) {
-      return c10::complex<double>(real(item.at("real")), real(item["imaginary"]));
+      return c10::complex<double>(real(item.at("real")),
+                                  real(item["imaginary"]));
     }
     if (item.contains("real")) return real(item["real"]);
     if (item.contains("size")) {
@@ -119,7 +122,8 @@ class Dispatch {
     }
     at::Tensor tensor = TensorAt(item.at("tensor"));
     if (item.value("complex", false)) tensor = at::view_as_complex(tensor);
-    if (item.value("written", false)) return written_.emplace_back(tensor.clone());
+    if (item.value("written", false))
+      return written_.emplace_back(tensor.clone());
     return tensor;
   }
 
@@ -130,7 +134,8 @@ class Dispatch {
       at::Tensor tensor = value.toTensor().resolve_conj().resolve_neg();
       if (tensor.is_complex()) tensor = at::view_as_real(tensor);
       const at::Tensor& kept = tensors_.emplace_back(tensor.contiguous());
-      const auto* type = std::find(kTypes.begin(), kTypes.end(), kept.scalar_type());
+      const auto* type =
+          std::find(kTypes.begin(), kTypes.end(), kept.scalar_type());
       results_.push_back({kept.data_ptr(), type - kTypes.begin(), kept.dim(),
                           kept.sizes().data()});
     }

@@ -6,11 +6,11 @@ import os
 import subprocess
 from pathlib import Path
 
-import ingot
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+import ingot
 from compiler.capture.capture import capture
 from compiler.capture.errors import USER_FILES, Refusal
 from compiler.capture.source.rewriting import compile_source
@@ -146,4 +146,6 @@ def test_one_failure_lists_them_all_and_so_does_the_report(tmp_path):
     ]
     subprocess.run([*command, "--fallback", "libtorch"], check=True, **options)
     names = json.loads((tmp_path / "report.json").read_text())["fallback_ops"]
-    assert names == [f"aten::{n}" for n in ("_linalg_det", "_unique2", "nonzero", "special_airy_ai")]
+    assert names == [
+        f"aten::{n}" for n in ("_linalg_det", "_unique2", "nonzero", "special_airy_ai")
+    ]

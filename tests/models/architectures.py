@@ -11,7 +11,9 @@ from .timm_library import timm
 BATCH, LENGTH = (1, 64), (1, 512)
 
 
-@case("forward(input_ids: i64[B, T] in 0..199, attention_mask: i64[B, T] in 0..1)", B=BATCH, T=LENGTH)
+@case(
+    "forward(input_ids: i64[B, T] in 0..199, attention_mask: i64[B, T] in 0..1)", B=BATCH, T=LENGTH
+)
 def llama():
     config = hf.LlamaConfig(
         vocab_size=200,

@@ -15,7 +15,9 @@ from .case import CASES, with_trained_look
 
 IDIOMS = [name for name, case in CASES.items() if case.build.__module__ == idioms.__name__]
 # These have many kernels, and are compiled only in :compiled_test.
-SLOW = [] if os.environ.get("INGOT_COMPILED") else ["distilgpt2", "mobilenet", "t5", "unet", *IDIOMS]
+SLOW = (
+    [] if os.environ.get("INGOT_COMPILED") else ["distilgpt2", "mobilenet", "t5", "unet", *IDIOMS]
+)
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name not in SLOW])

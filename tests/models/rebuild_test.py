@@ -1,8 +1,8 @@
 """A second build to the same path."""
 
-import ingot
 import torch
 
+import ingot
 from compiler.capture.capture import capture_call
 from tests.operators import runners
 

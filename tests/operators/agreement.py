@@ -78,7 +78,9 @@ def assert_agree(actual, eager, inputs, names=()):
             if not ours.is_floating_point():
                 raise
             try:
-                exact = exact or _exact_and_errors(narrow, _by_name(_in_double(eager), names), inputs)
+                exact = exact or _exact_and_errors(
+                    narrow, _by_name(_in_double(eager), names), inputs
+                )
             except (RuntimeError, TypeError):
                 raise error from None
             if not _is_as_accurate(ours, theirs, exact[0][number].double(), exact[1][number]):

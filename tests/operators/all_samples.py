@@ -51,7 +51,8 @@ def table(counts, options):
     how = "the reference interpreter of the IR" if options.interpret else "the compiler"
     which = f"up to {options.most} for each operator and type" if options.most else "all"
     summary = (
-        f"Of {total.total():,} OpInfo samples ({which}, in {' '.join(options.types)}, through {how}), "
+        f"Of {total.total():,} OpInfo samples "
+        f"({which}, in {' '.join(options.types)}, through {how}), "
         f"{total[Verdict.RIGHT]:,} are right, {total[Verdict.REFUSED]:,} are refused and "
         f"{total[Verdict.WRONG]} are wrong. Of the {core} operators of Core ATen, "
         f"{core - len(missing)} ({1 - len(missing) / core:.0%}) compile and match eager. The rest:"

@@ -6,7 +6,7 @@ import functools
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from .samples import make_sample, operators
+from .samples import database_samples, make_sample, operators
 from .sweep import Verdict, interpret
 
 aten = torch.ops.aten
@@ -29,7 +29,9 @@ class _Recorder(TorchDispatchMode):
     def add(self, op, args, kwargs):
         kept = self.samples.setdefault(op, [])
         tensors = [x for x in args if isinstance(x, torch.Tensor)]
-        is_trivial = op is not aten._local_scalar_dense.default and tensors and tensors[0].numel() < 2
+        is_trivial = (
+            op is not aten._local_scalar_dense.default and tensors and tensors[0].numel() < 2
+        )
         if len(kept) < _CALLS_OF_EACH and not is_trivial:
             function = _DEFINED_PARTS.get(op, op)
             kept += filter(None, [make_sample(str(op), str(op), function, (args, kwargs))])
@@ -49,7 +51,7 @@ def _record_database(recorder):
             continue
         wants_gradient = op.name.startswith("nn.") and op.supports_autograd
         wants_gradient = wants_gradient and dtype.is_floating_point
-        for _, given in zip(range(8), op.sample_inputs("cpu", dtype, wants_gradient), strict=False):
+        for _, given in zip(range(8), database_samples(op, dtype, wants_gradient), strict=False):
             with recorder, contextlib.suppress(RuntimeError, AssertionError):
                 result = op(given.input, *given.args, **given.kwargs)
                 if isinstance(result, torch.Tensor) and result.requires_grad:

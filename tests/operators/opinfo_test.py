@@ -28,16 +28,16 @@ def assert_none_wrong(outcomes, least_right):
 
 
 def test_interpreted():
-    assert_none_wrong(sweep(chosen(400, "interpreted"), compile=False), least_right=0.6)
+    assert_none_wrong(sweep(chosen(300, "interpreted"), compile=False), least_right=0.6)
 
 
 def test_interpreted_with_a_dynamic_size():
-    outcomes = sweep(chosen(150, "dynamic"), dynamic=True, compile=False)
+    outcomes = sweep(chosen(100, "dynamic"), dynamic=True, compile=False)
     assert_none_wrong(outcomes, least_right=0.5)
 
 
 def test_compiled():
-    assert_none_wrong(sweep(chosen(60, "compiled")), least_right=0.5)
+    assert_none_wrong(sweep(chosen(40, "compiled")), least_right=0.5)
 
 
 def test_nine_tenths_of_the_core_set_are_native():

@@ -56,7 +56,9 @@ def test_under_address_sanitizer(seed, tmp_path):
 def test_the_sanitizer_sees_a_kernel_overrun(tmp_path):
     def one_more(source):
         assert "body(args, context, begin, end)" in source
-        return source.replace("body(args, context, begin, end)", "body(args, context, begin, end + 1)")
+        return source.replace(
+            "body(args, context, begin, end)", "body(args, context, begin, end + 1)"
+        )
 
     x = torch.ones(64)
     run = sanitized(capture_call(lambda x: x + 1, x), tmp_path, "baseline", one_more)

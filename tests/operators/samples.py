@@ -40,6 +40,11 @@ def operators():
     return {op.full_name: op for op in op_db if not op.name.startswith(_UNDEFINED)}
 
 
+def database_samples(op, dtype, requires_grad=False):
+    """`op.sample_inputs` would read the source of every frame on the stack."""
+    return op.sample_inputs_func(op, "cpu", dtype, requires_grad)
+
+
 def dtypes_of(name):
     return [dtype for dtype in DTYPE_NAMES if dtype in operators()[name].supported_dtypes("cpu")]
 
@@ -61,7 +66,7 @@ def samples_of(name, dtype, most=None, seed=0):
     torch.manual_seed(seed)
     calls = [
         (f"sample {i}", op.op, ((given.input, *given.args), given.kwargs))
-        for i, given in enumerate(op.sample_inputs("cpu", dtype, set_seed=False))
+        for i, given in enumerate(database_samples(op, dtype))
     ]
     if op.inplace_variant:
         calls += [(f"{label} in place", _on_copy(op), call) for label, _, call in calls[:3]]

@@ -69,8 +69,8 @@ Program LoadWithKernels(const std::string& path, const std::string& kernels) {
   for (const format::Section& section : sections) {
     starts.push_back(section.data);
   }
-  return OrThrow(Program::Load({file.data(), file.size(), starts.data()},
-                               {.threads = 2}));
+  return OrThrow(
+      Program::Load({file.data(), file.size(), starts.data()}, {.threads = 2}));
 }
 
 // A new instance for each call, so that its arena is no larger than it needs.

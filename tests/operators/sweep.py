@@ -33,7 +33,9 @@ def _entry(name, sample, dynamic):
     sizes = [n for x in sample.inputs[:1] for n in x.shape if n > 1 and dynamic]
     varied = random.Random(sample.label).sample(sizes, min(len(sizes), 1))
     arguments = {
-        f"x{i}": TensorSpec(x.dtype, tuple(dimension(f"N{n}") if n in varied else n for n in x.shape))
+        f"x{i}": TensorSpec(
+            x.dtype, tuple(dimension(f"N{n}") if n in varied else n for n in x.shape)
+        )
         for i, x in enumerate(sample.inputs)
     }
     return Entry(name, arguments), {f"N{n}": (n, n + 20) for n in varied}
@@ -80,7 +82,9 @@ def run_compiled(samples, dynamic=False, **options):
             if len(samples) == 1:
                 return [Outcome(samples[0], Verdict.WRONG, str(error))]
             halves = samples[: len(samples) // 2], samples[len(samples) // 2 :]
-            return [outcome for half in halves for outcome in run_compiled(half, dynamic, **options)]
+            return [
+                outcome for half in halves for outcome in run_compiled(half, dynamic, **options)
+            ]
         return [_judge(sample, run, f"sample_{i}") for i, sample in enumerate(samples)]
 
 

@@ -82,7 +82,9 @@ def _with_aliases(op: Op, returned: Any, given: Sequence[Any]) -> Any:
     sets = [argument.alias_info and argument.alias_info.before_set for argument in schema.arguments]
     items = list(returned) if len(schema.returns) > 1 else [returned]
     for i, result in enumerate(schema.returns):
-        items[i] = given[sets.index(result.alias_info.before_set)] if result.alias_info else items[i]
+        items[i] = (
+            given[sets.index(result.alias_info.before_set)] if result.alias_info else items[i]
+        )
     return tuple(items) if len(items) > 1 else items[0]
 
 

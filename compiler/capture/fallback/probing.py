@@ -38,7 +38,9 @@ def probed_types(
         except Exception as error:
             failure = str(error).strip().partition("\n")[0]
     if not runs:
-        raise Unsupported(f"its results are unknown, as it fails on trial inputs: {failure}", _REMEDY)
+        raise Unsupported(
+            f"its results are unknown, as it fails on trial inputs: {failure}", _REMEDY
+        )
     kinds = [map_nested(lambda t: t is None or (t.dtype, t.dim()), result) for _, result in runs]
     if any(kind != kinds[0] for kind in kinds):
         raise Unsupported("its results' number or rank depends on its inputs", _REMEDY)
@@ -78,7 +80,9 @@ def _run(op: Op, args: Sequence[Any], kwargs: Mapping[str, Any], point: Point, f
             return int(evaluate(item, point)) if item.is_integer else 1.0
         if not isinstance(item, Value):
             return item
-        values = torch.randn([int(evaluate(size, point)) for size in item.shape], generator=generator)
+        values = torch.randn(
+            [int(evaluate(size, point)) for size in item.shape], generator=generator
+        )
         if fill != "random":
             values = (values > 1) if fill == "sparse" else values * 0 + (fill == "ones")
         elif not (item.dtype.is_floating_point or item.dtype.is_complex):

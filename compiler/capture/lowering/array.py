@@ -145,7 +145,11 @@ class Array:
             source, core_shape = self.core, tuple(1 if s == 1 else next(kept) for s in shape)
         else:
             source, core_shape = self.value(), shape
-        if source.node and source.node.op == "reshape" and source.node.operands[0].dtype == self.dtype:
+        if (
+            source.node
+            and source.node.op == "reshape"
+            and source.node.operands[0].dtype == self.dtype
+        ):
             source = source.node.operands[0]
         if source.shape != core_shape:
             source = self.builder.emit("reshape", [source], Type(self.dtype, core_shape))
@@ -240,7 +244,7 @@ class Array:
         return self.emit(op, [], shape, axes) if axes else self
 
     def mean(self, axes: Sequence[int]) -> Array:
-        return self.reduce("sum", axes) / product(self.shape[axis] for axis in axes)
+        return self.reduce("sum", axes).apply("div", product(self.shape[axis] for axis in axes))
 
     def check(self, message: str) -> None:
         """Fails the call unless every element is true."""

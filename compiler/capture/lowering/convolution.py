@@ -103,7 +103,7 @@ def _convolution(
     return result.cast(x.dtype)
 
 
-def _axes_of(weight: Array, *arguments: Sequence[Size]) -> list[Sliding]:
+def _axes_of(weight: Array, *arguments: Any) -> list[Sliding]:
     if weight.rank < 3:
         raise RuntimeError("a convolution's weight needs at least three dimensions")
     return slidings(weight.rank - 2, weight.shape[2:], *arguments)

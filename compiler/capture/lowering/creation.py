@@ -77,7 +77,7 @@ def _evenly_spaced(call: Call, start: Operand, end: Operand, count: Operand, *_:
     # Counting the upper half down from the end makes both ends exact.
     lower = first + step * index.cast(exact)
     upper = last - step * (-index + (count - 1)).cast(exact)
-    return (index < call.builder.max(count // 2, 1)).select(lower, upper)
+    return index.apply("lt", call.builder.max(count // 2, 1)).select(lower, upper)
 
 
 @lowers("eye eye.m")

@@ -91,7 +91,7 @@ def _matrix_norm(
 
 @decomposes("affine_grid_generator")
 def _affine_grid(theta: Tensor, size: list[Any], align_corners: bool) -> Tensor:
-    def centres(count: Any) -> Tensor:
+    def centres(count: Any) -> Any:
         places = 2 * torch.arange(count, dtype=theta.dtype) + 1 - count
         return places / (torch.sym_max(count - 1, 1) if align_corners else count)
 

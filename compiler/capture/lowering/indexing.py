@@ -144,4 +144,4 @@ def _first_nonzero(call: Call, x: Array, count: Size, filler: int) -> Array:
     columns = [places.filled(0, (count, 0))]
     for axis, size in enumerate(x.shape):
         columns.append((places / product(x.shape[axis + 1 :])).apply("fmod", size))
-    return (places < x.count).select(concat(columns, 1), filler)
+    return places.apply("lt", x.count).select(concat(columns, 1), filler)

@@ -37,7 +37,9 @@ def _negative_log_likelihood(
     if reduction == _NO_REDUCTION and x.rank > 1:
         return [losses.cast(x.dtype), x.filled(0)]
     everything = range(losses.rank)
-    loss, total = (y.reduce("sum", everything).reshape(()) for y in (losses, counted.select(shares, 0)))
+    loss, total = (
+        y.reduce("sum", everything).reshape(()) for y in (losses, counted.select(shares, 0))
+    )
     return [(loss / total if reduction == _MEAN else loss).cast(x.dtype), total.cast(x.dtype)]
 
 

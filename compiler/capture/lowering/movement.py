@@ -86,7 +86,7 @@ def _repeat(call: Call, x: Array, counts: list[Size]) -> Array:
 def _triangle(call: Call, x: Array, offset: Size) -> Array:
     if x.rank < 2:
         raise RuntimeError(f"{call.name} needs at least 2 dimensions")
-    edge, column = x.positions(x.rank - 2) + offset, x.positions(x.rank - 1)
+    edge, column = x.positions(x.rank - 2).apply("add", offset), x.positions(x.rank - 1)
     return (column <= edge if call.name == "tril" else column >= edge).select(x, 0)
 
 

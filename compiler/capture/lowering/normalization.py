@@ -111,7 +111,7 @@ def _normalize_groups(
     # Reducing each channel first leaves `x` in whatever layout it has.
     def group_mean(y: Array) -> Array:
         sums = y.reduce("sum", positions).reshape((x.shape[0], groups, members))
-        return sums.reduce("sum", [2]) / (members * product(x.shape[2:]))
+        return sums.reduce("sum", [2]).apply("div", members * product(x.shape[2:]))
 
     def by_channel(y: Array) -> Array:
         repeated = y.broadcast((x.shape[0], groups, members))

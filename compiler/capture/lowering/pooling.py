@@ -93,7 +93,7 @@ def _average_pool(call: Call, x: Array, *arguments: Any) -> Array:
     rank, wide = _pooled_rank(call, x), x.widen()
     axes = _pool_axes(rank, size, stride, padding, [1], round_up)
     totals = _pool("sum", windows(wide, axes), rank)
-    return (totals / _divisor(wide, axes, with_padding, override)).cast(x.dtype)
+    return totals.apply("div", _divisor(wide, axes, with_padding, override)).cast(x.dtype)
 
 
 @lowers("avg_pool2d_backward avg_pool3d_backward")

@@ -70,7 +70,9 @@ def _einsum(call: Call, equation: str, operands: list[Array], path: Any) -> Arra
     inputs, output = _parse_equation(equation, [x.rank for x in operands])
     dtype = operands[0].dtype
     # Whether eager widens narrow integers depends on the order in which it contracts.
-    if any(x.dtype != dtype for x in operands) or not (dtype.is_floating_point or dtype == torch.int64):
+    if any(x.dtype != dtype for x in operands) or not (
+        dtype.is_floating_point or dtype == torch.int64
+    ):
         raise Unsupported(
             "einsum over mixed types or narrow integers", "convert its operands to floats or i64"
         )
@@ -161,4 +163,4 @@ def _by_experts(call: Call, rows: Array, matrices: Array, ends: Array | None, *r
     group = segment_of(ends.cast(torch.int64), rows.shape[0])
     chosen = matrices.transpose().take(0, group).widen()
     products = (rows.widen().unsqueeze(1) * chosen).reduce("sum", [2]).squeeze([2])
-    return (group < matrices.shape[0]).unsqueeze(1).select(products, 0).cast(rows.dtype)
+    return group.apply("lt", matrices.shape[0]).unsqueeze(1).select(products, 0).cast(rows.dtype)

@@ -22,7 +22,20 @@ _UNARY = {
     "Abs": "abs",
     **{
         f"OpaqueUnaryFn_{name}": name
-        for name in ["sqrt", "exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan"]
+        for name in [
+            "sqrt",
+            "exp",
+            "log",
+            "sin",
+            "cos",
+            "tan",
+            "sinh",
+            "cosh",
+            "tanh",
+            "asin",
+            "acos",
+            "atan",
+        ]
     },
 }
 _FOLDS = {

@@ -47,7 +47,10 @@ def slidings(
     round_up: bool = False,
 ) -> list[Sliding]:
     """From ATen's arguments, in which no stride means the window's size."""
-    columns = (per_axis(given, rank) for given in (size, size if stride in (None, [], ()) else stride, padding, dilation))
+    columns = (
+        per_axis(given, rank)
+        for given in (size, size if stride in (None, [], ()) else stride, padding, dilation)
+    )
     rows = list(zip(*columns, strict=True))
     if any(
         (value < least) is True
