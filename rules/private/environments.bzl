@@ -22,6 +22,7 @@ def wants_archives(ctx):
 
 def _set_up(ctx, script, environment):
     """Runs a script of tools/setup, and returns the path that it prints."""
+
     # The user sees its progress, but not that path.
     command = ["/bin/sh", "-c", '"$0" "$1" >printed', ctx.path(script), environment]
     result = ctx.execute(command, quiet = False, timeout = 4 * 3600)

@@ -8,4 +8,4 @@ from pathlib import Path
 def main() -> None:
     wrapper = Path(__file__).parent / "_release/tools/ingot"
     os.environ.setdefault("INGOT_PYTHON", sys.executable)
-    os.execv(wrapper, [wrapper, *sys.argv[1:]])
+    os.execv(wrapper, [str(wrapper), *sys.argv[1:]])

@@ -6,6 +6,7 @@ It works wherever it is unpacked: the programs that Ingot runs find their
 libraries relative to themselves.
 """
 
+import importlib.util
 import io
 import json
 import os
@@ -21,13 +22,31 @@ NO_PREFIX = b"/nonexistent"
 UNCHECKED_BYTECODE = (1).to_bytes(4, "little") + bytes(8)
 
 
+def is_script(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"#!"
+
+
 def packaged_files(prefix: Path) -> list[str]:
-    """Leaves out bytecode that was compiled on this machine."""
+    """Leaves out bytecode that is compiled on this machine, and scripts that name the prefix.
+
+    How an installer writes a script's first line depends on the prefix's length.
+    """
     names: set[str] = set()
+    rewritten: set[str] = set()
     for path in prefix.glob("conda-meta/*.json"):
         package = json.loads(path.read_text())
         compiled_here = bool(package.get("noarch"))
         names.update(n for n in package["files"] if not (compiled_here and n.endswith(".pyc")))
+        for file in package["paths_data"]["paths"]:
+            changed = file.get("sha256") != file.get("sha256_in_prefix", file.get("sha256"))
+            if file["path_type"].endswith("entry_point") or ("sha256" in file and changed):
+                rewritten.add(file["_path"])
+    for name in rewritten:
+        if name.endswith(".py"):
+            names.discard(importlib.util.cache_from_source(name))
+        if (prefix / name).is_file() and is_script(prefix / name):
+            names.discard(name)
     return sorted(name for name in names if os.path.lexists(prefix / name))
 
 
@@ -49,8 +68,6 @@ def add(archive: tarfile.TarFile, prefix: Path, name: str) -> None:
         archive.addfile(member)
         return
     data = path.read_bytes()
-    if name.startswith("bin/") and data.startswith(b"#!"):
-        return  # How the installer writes a first line depends on the prefix's length.
     if name.endswith(".pyc"):
         data = data[:4] + UNCHECKED_BYTECODE + data[16:]
     elif bytes(prefix) in data:

@@ -23,8 +23,9 @@ def workspace(new_workspace, release: Release) -> Workspace:
     # With no cache every action is run, and so logged with its inputs on disk.
     workspace.caching = []
     workspace.flags += ["--repo_env=INGOT_REMOTE_EXECUTION=1", "--materialize_param_files"]
-    workspace.flags.append(f"--sandbox_add_mount_pair={workspace.scratch}/tmp:/tmp")
-    (workspace.scratch / "tmp").mkdir()  # Or each sandbox would unpack the archives anew.
+    # Each sandbox would unpack the archives anew.
+    workspace.flags.append("--spawn_strategy=local")
+    workspace.env["TMPDIR"] = str(workspace.scratch)
     return workspace
 
 
