@@ -92,7 +92,8 @@ def main() -> None:
         for name, b in builds.items()
     }
     print_table(["Build", "Seconds", "Program, MB", "Peak memory, MB", "Kernels compiled"], rows)
-    print(f"\nNew weights to a relinked encoder: {seconds_to_relink():.2f} s")
+    print(flush=True)
+    print(f"New weights to a relinked encoder: {seconds_to_relink():.2f} s")
 
 
 if __name__ == "__main__":
