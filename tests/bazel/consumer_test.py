@@ -78,7 +78,7 @@ def test_every_tool_can_be_built_in_another_workspace(from_source: Workspace) ->
     pinned = "--extra_toolchains=@rules_ingot//third_party/clang:toolchain"
     tools = ["@rules_ingot//tools/cli:ingot", "@rules_ingot//cache:ingot_cache"]
     from_source.bazel("build", pinned, "--nobuild", *tools)
-    from_source.bazel("build", pinned, "--copt=-O0", "@rules_ingot//compiler/cpu")
+    from_source.bazel("build", pinned, "--copt=-O0", "--copt=-w", "@rules_ingot//compiler/cpu")
 
 
 def test_our_tools_hold_no_absolute_path(release: Release) -> None:
