@@ -13,6 +13,7 @@ import torch
 from torch.testing import assert_close
 
 import ingot
+from ingot._results import builder
 from tests.runtime import models
 
 
@@ -184,6 +185,24 @@ def test_a_dataclass_with_none_and_a_number(calls):
     assert type(summary) is models.Summary
     assert (summary.note, summary.rows, type(summary.rows)) == (None, 4, int)
     assert_close(summary.total, x.sum())
+
+
+def test_records_as_arguments(calls, agree):
+    low, high, total = torch.randn(3, 3)
+    summary = models.Summary(total, None, 4)
+    agree("records", models.Pair(low, high), summary)
+    with refused("records: pair is a tuple, not a Pair"):
+        calls.records((low, high), summary)
+    with refused("records: summary.note is a Tensor, but must be None"):
+        calls.records(models.Pair(low, high), models.Summary(total, total, 4))
+
+
+def test_a_model_output_without_its_class_reads_by_key_attribute_and_position():
+    fields = [["logits", {"tensor": 0}], ["hidden", {"tuple": [{"tensor": 1}]}]]
+    tree = {"record": fields, "class": "absent:Output", "kind": "model_output"}
+    output = builder(tree)((0, "first", "second"))
+    assert output["logits"] == output.logits == output[0] == "first"
+    assert output.to_tuple() == ("first", ("second",))
 
 
 def test_records_need_not_have_their_module(calls, monkeypatch):

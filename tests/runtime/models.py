@@ -67,6 +67,9 @@ class Calls(nn.Module):
     def listed(self, items):
         return Pair(torch.minimum(*items), torch.maximum(*items))
 
+    def records(self, pair, summary):
+        return pair.high - pair.low + summary.total * summary.rows
+
     def top(self, x):
         return x.topk(2)
 
@@ -117,6 +120,11 @@ class Stateful(nn.Module):
     def add_row(self, ids):
         self.total += 1
         self.total += self.embedding(ids)[0, :4]
+
+
+def examples():
+    x = torch.ones(3)
+    return {"records": (Pair(x, x), Summary(x, None, 4))}
 
 
 def calls():
