@@ -1,5 +1,7 @@
 #include "compiler/translate.h"
 
+#include "compiler/autodiff/entries.h"
+#include "compiler/autodiff/saved_tensor.h"
 #include "compiler/base/text.h"
 #include "compiler/graph/hashes.h"
 #include "compiler/lower/lower.h"
@@ -15,7 +17,8 @@ format::Weight DescribeWeight(const graph::Tensor& tensor,
   format::Weight described{.names = tensor.names,
                            .kind = tensor.kind,
                            .dtype = weight.type.dtype,
-                           .layout = weight.layout};
+                           .layout = weight.layout,
+                           .trainable = weight.trainable};
   for (const ir::Size& size : weight.type.shape) {
     described.shape.push_back(size.constant());
   }
@@ -39,15 +42,14 @@ format::Variant DescribeVariant(const graph::Variant& variant,
       .guard_texts = plan::DescribeGuards(variant, function),
       .structure = variant.structure,
       .guards = plan::MakeGuardPlan(variant, function)};
-  for (const ir::Value input : function.body.parameters) {
+  for (size_t i = 0; i < variant.inputs.size(); ++i) {
     described.inputs.push_back(
-        DescribePort(variant.inputs[described.inputs.size()].name,
-                     function.types[input], variant));
+        DescribePort(variant.inputs[i].name,
+                     function.types[function.body.parameters[i]], variant));
   }
-  for (const ir::Value output : function.body.results) {
-    described.outputs.push_back(
-        DescribePort(Cat("output_", described.outputs.size()),
-                     function.types[output], variant));
+  for (const ir::Type& output : autodiff::OutputTypes(variant, function)) {
+    described.outputs.push_back(DescribePort(
+        Cat("output_", described.outputs.size()), output, variant));
   }
   return described;
 }
@@ -85,6 +87,7 @@ std::vector<lower::KernelSource> PlanCalls(const graph::Graph& graph,
       const ir::Function& function = module.functions[variant.function];
       format::Variant& described = description.entries[i].variants[j];
       lower::Procedure procedure = lower::Lower(function, device, kernels);
+      autodiff::GatherSavedBuffers(variant, procedure);
       (device == lower::Device::kCpu ? described.cpu : described.cuda) =
           plan::MakeCallPlan(variant, function, procedure);
       if (watcher.lowered)
@@ -106,6 +109,8 @@ Translation Translate(graph::Graph graph, bool with_cuda,
                       const Watcher& watcher) {
   std::string graph_hash = graph::GraphHash(graph);
   std::string guard_hash = graph::GuardHash(graph);
+  passes::RunFirstPasses(graph.module, watcher.common_pass);
+  autodiff::DifferentiateEntries(graph);
   passes::RunCommonPasses(graph.module, watcher.common_pass);
   Translation translation{.description = Describe(graph)};
   format::Description& description = translation.description;

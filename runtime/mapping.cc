@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdint>
 #include <cstring>
 
 namespace ingot::internal {
@@ -20,6 +21,16 @@ Status SystemError(const std::string& what, int error) {
 
 Mapping::~Mapping() {
   if (data_ != nullptr) munmap(data_, size_);
+}
+
+void Mapping::Evict(const void* part, size_t size) const {
+  const auto page = static_cast<size_t>(getpagesize());
+  const size_t offset =
+      reinterpret_cast<uintptr_t>(part) - reinterpret_cast<uintptr_t>(data_);
+  if (offset >= size_ || size > size_ - offset) return;
+  const size_t first = offset / page * page;
+  madvise(static_cast<char*>(data_) + first, offset + size - first,
+          MADV_DONTNEED);
 }
 
 Result<Mapping> Mapping::OfFile(const std::string& path) {

@@ -32,6 +32,10 @@ class Mapping {
     return {static_cast<const char*>(data_), size_};
   }
 
+  // Stops part of a file from counting as the process's memory, until it is
+  // read again. Does nothing for memory outside the mapping.
+  void Evict(const void* part, size_t size) const;
+
  private:
   Mapping(void* data, size_t size) : data_(data), size_(size) {}
 

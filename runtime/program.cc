@@ -62,6 +62,26 @@ Status Program::ReplaceWeights(const std::vector<NamedView>& weights,
   return loaded_->ReplaceWeights(*values);
 }
 
+Status Program::ShareWeights(const std::vector<SharedWeight>& weights) const {
+  std::vector<internal::StoredValue> values(StoredCount(description()));
+  for (const auto& [name, value] : weights) {
+    const std::optional<size_t> index = FindStoredTensor(description(), name);
+    if (!index || !StoredTensor(description(), *index).trainable) {
+      return {StatusCode::kInvalidArgument,
+              "the program has no trainable weight named '" + name + "'"};
+    }
+    const format::Weight& weight = StoredTensor(description(), *index);
+    if (value == nullptr || value->dtype() != weight.dtype ||
+        weight.layout != format::Layout::kRowMajor) {
+      return {StatusCode::kInvalidArgument,
+              "'" + name + "' needs a tensor of its own type"};
+    }
+    INGOT_RETURN_IF_ERROR(CheckWeightValue(weight, name, value->view()));
+    if (value->byte_size() > 0) values[*index] = {value->bytes(), value, {}};
+  }
+  return loaded_->Install(std::move(values));
+}
+
 Result<AnyTensor> Program::ReadWeight(std::string_view name) const {
   const std::optional<size_t> index = FindStoredTensor(description(), name);
   if (!index) {

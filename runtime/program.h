@@ -37,6 +37,11 @@ enum class WeightMatch : uint8_t {
   kSome,  // Weights that are not named stay; an unknown name is an error.
 };
 
+struct SharedWeight {
+  std::string name;
+  std::shared_ptr<const AnyTensor> value;
+};
+
 // Code and weights. Copies share them, and instances keep them alive. Any
 // methods may run at once, also beside calls.
 class Program {
@@ -61,6 +66,11 @@ class Program {
   // For state it sets the first value, which instances take on Reset.
   Status ReplaceWeights(const std::vector<NamedView>& weights,
                         WeightMatch match = WeightMatch::kAll) const;
+
+  // Makes calls read these tensors in place, as the values of trainable
+  // weights. Write them only between calls, share them again after each change,
+  // and never resize them.
+  Status ShareWeights(const std::vector<SharedWeight>& weights) const;
 
   // A row-major copy of a weight, or of a state's first value.
   Result<AnyTensor> ReadWeight(std::string_view name) const;

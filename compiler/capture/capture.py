@@ -16,8 +16,11 @@ from .graph_file import Captured, assemble, prune
 from .graphs import walk
 from .ir import Unsupported
 from .lasting_state import check_lasting_state
+from .signatures import suggestion
 from .subject import Subject
 from .trace import Trace
+from .training.flow import check_gradients, check_hooks
+from .training.modes import trace_other_mode
 from .variants import cover
 
 
@@ -27,11 +30,24 @@ def capture(
     dims: Mapping[str, Range] | None = None,
     examples: Any = None,
     fallback: bool = False,
+    backward: Sequence[str] = (),
 ) -> Captured:
     """Raises a Refusal for what cannot be compiled, or with `fallback` run in LibTorch."""
-    subject = Subject(model)
+    subject = Subject(model, trains=bool(backward))
+    cases = _cases(subject, entries, dict(dims or {}), examples)
+    _check_backward(subject, cases, backward)
+
+    def traced(runs: list[tuple[Case, bool]]) -> list[Trace]:
+        traces = [trace for case, gradients in runs for trace in cover(subject, case, gradients)]
+        check_lasting_state(subject, traces)
+        return traces
+
+    def retrace(name: str) -> list[Trace]:
+        return traced([(case, False) for case in cases if case.name == name])
+
     try:
-        traces = trace_entries(subject, entries, dict(dims or {}), examples)
+        differentiated = [(case, True) for case in cases if case.name in backward]
+        traces = traced([(case, False) for case in cases] + differentiated)
     except Refusal as refusal:
         uses = [use for use in subject.unsupported if not use.is_random]
         if fallback or not uses:
@@ -39,14 +55,26 @@ def capture(
         first = listed(uses)
         first.details.append(f"The trace then stopped: {refusal.message('')}")
         raise first from refusal
-    check_lasting_state(subject, traces)
+    if backward:
+        traces += trace_other_mode(subject, traces, retrace)
     if not fallback:
         _refuse_external_calls(traces)
     return finish(subject, traces)
 
 
+def _check_backward(subject: Subject, cases: list[Case], backward: Sequence[str]) -> None:
+    names = list(dict.fromkeys(case.name for case in cases))
+    for name in backward:
+        if name not in names:
+            reason = f"{{backward}} names {name}{suggestion(name, names)}, which is no entry"
+            raise Refusal(reason, f"list one of {', '.join(names)}")
+    if backward:
+        check_hooks(subject)
+
+
 def finish(subject: Subject, traces: list[Trace]) -> Captured:
     prune(traces)
+    check_gradients(traces)
     for trace in traces:
         check_unwritten(trace)
     try:
@@ -64,6 +92,13 @@ def capture_call(model: Any, *inputs: torch.Tensor) -> Captured:
 def trace_entries(
     subject: Subject, entries: Sequence[str | Entry], dims: dict[str, Range], examples: Any
 ) -> list[Trace]:
+    cases = _cases(subject, entries, dims, examples)
+    return [trace for case in cases for trace in cover(subject, case)]
+
+
+def _cases(
+    subject: Subject, entries: Sequence[str | Entry], dims: dict[str, Range], examples: Any
+) -> list[Case]:
     """Where an entry is listed several times, the listing that takes the fewest sizes is first."""
     if not entries:
         raise Refusal("there is no entry", "list one in {entries}, such as forward(x: f32[T, 8])")
@@ -73,11 +108,8 @@ def trace_entries(
         cases = Case.whole(entry, dims)
         subject.target(cases[0])
         listings.setdefault(entry.name, {}).setdefault(cases[0].signature(), cases)
-    traces = []
-    for alike in listings.values():
-        for case in (case for cases in sorted(alike.values(), key=_breadth) for case in cases):
-            traces += cover(subject, case)
-    return traces
+    ordered = (sorted(alike.values(), key=_breadth) for alike in listings.values())
+    return [case for alike in ordered for cases in alike for case in cases]
 
 
 def _breadth(cases: list[Case]) -> int:

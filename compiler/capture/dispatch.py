@@ -1,5 +1,6 @@
 """The tracer proper: turns each ATen call of the model into IR."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ from .fallback.calls import call_external
 from .ir import Type, Unsupported, Value
 from .loops.plans import Plans
 from .lowering import decomposition_for
+from .lowering.array import Array
+from .lowering.gradients import varies
 from .lowering.registry import Op, aten
 from .memory import Memory
 from .origins import ModuleStack, Origin
@@ -68,6 +71,9 @@ class Tracer(TorchDispatchMode):
         self.builder.knows = lambda condition: sizes.domain.proves(condition)
         self.memory = Memory(self.builder, sizes, subject.inventory)
         self.inference = TypeInference(sizes)
+        self.trains = subject.seed is not None
+        if subject.seed is not None:
+            self.builder.next_key = functools.partial(self._advanced, subject.seed)
         # Python's state before the call, and before each open loop.
         self.snapshots: list[tuple[Snapshot, OpenLoop | None]] = [(subject.snapshot, None)]
         # The tuples that `unbind` and `split` returned, by id, in a form that a loop can index.
@@ -91,6 +97,14 @@ class Tracer(TorchDispatchMode):
     def origin(self, position: Position | None) -> Origin:
         return Origin(position, self.modules.calls)
 
+    def origin_here(self) -> Origin:
+        return self.origin(user_position())
+
+    def _advanced(self, seed: torch.Tensor) -> Value:
+        key = (Array.of(self.builder, self.memory.value_of(seed)) + 1).value()
+        self.memory.write(self.memory.view_of(seed), key)
+        return key
+
     def __torch_dispatch__(
         self, func: Op, types: Any, args: Arguments = (), kwargs: Keywords | None = None
     ) -> Any:
@@ -100,7 +114,7 @@ class Tracer(TorchDispatchMode):
         """Runs a part of the tracer for the user's code, and words its failures for the user."""
         rethrow()
         if not self._running:
-            self.builder.origin = self.origin(user_position())
+            self.builder.origin = self.origin_here()
             self._count += 1
             if self._count > MOST_OPERATORS:
                 refuse(
@@ -158,8 +172,9 @@ class Tracer(TorchDispatchMode):
             types = self.inference.types(op, plain_args, plain_kwargs)
         results = lowering.lower(self.builder, op, plain_args, plain_kwargs, types)
         given = {id(item) for item in flat((plain_args, plain_kwargs))}
+        is_random = self.trains and torch.Tag.nondeterministic_seeded in op.tags
         for index, value in enumerate(flat(results)):
-            if isinstance(value, Value) and id(value) not in given:
+            if isinstance(value, Value) and id(value) not in given and not is_random:
                 self.memory.recipes.setdefault(value, (op, plain_args, plain_kwargs, index))
 
         def tensor(value: Any) -> Any:
@@ -219,13 +234,27 @@ class Tracer(TorchDispatchMode):
 
         result = VIEW_RULES[op.name()](self.memory, *map_nested(operand, arguments))
         if op is aten.detach_.default:
-            return arguments[0]
+            return self._detach_in_place(arguments[0], result)
         return map_nested(self.memory.tensor, result)
+
+    def _detach_in_place(self, tensor: torch.Tensor, detached: View) -> torch.Tensor:
+        view = self.memory.view_of(tensor)
+        if not varies(self.builder, self.memory.read(view)):
+            return tensor
+        if isinstance(tensor, Traced):
+            return self.rebind(tensor, detached)
+        self.memory.write(view, self.memory.read(detached))
+        return tensor
 
     def _is_random(self, op: Op, args: Arguments, kwargs: Keywords) -> bool:
         given = {
             a.name: x for a, x in zip(op._schema.arguments, bind(op, args, kwargs), strict=True)
         }
+        # A program that trains has a generator of its own.
+        if self.trains and given.get("generator") is None:
+            plain = mutation.functional_form(op) if op._schema.is_mutable else op
+            if op._can_decompose() or (plain is not None and lowering.has_lowering(plain)):
+                return False
         switches = [given[name] for name in ("train", "training") if name in given]
         rates = [given[name] for name in ("dropout_p", "dropout") if name in given]
         rates += [given["p"]] if "dropout" in op._opname else []

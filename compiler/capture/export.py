@@ -37,8 +37,6 @@ def reporting(label: str, command: Callable[[], None]) -> int:
 
 
 def _export(options: argparse.Namespace) -> None:
-    if options.backward:
-        raise Refusal("a backward pass cannot be compiled", "remove {backward}")
     if options.fallback not in ("", "libtorch"):
         raise Refusal(f"{{fallback}} is {options.fallback!r}", "the only one is libtorch")
     loaded = Loaded(options)
@@ -49,7 +47,12 @@ def _export(options: argparse.Namespace) -> None:
                 raise Refusal(reason, "store it as pairs of floats, and use torch.view_as_complex")
     with loaded.users_code():
         captured = capture(
-            loaded.model, loaded.entries, loaded.dims, loaded.examples, bool(options.fallback)
+            loaded.model,
+            loaded.entries,
+            loaded.dims,
+            loaded.examples,
+            bool(options.fallback),
+            options.backward,
         )
     ours = [s for s in captured.read if s.kind == "constant" or not options.external_weights]
     loaded.construction.check_written(ours)

@@ -78,14 +78,19 @@ def assemble(traces: list[Trace], inventory: Inventory) -> Captured:
     entries: dict[str, list[dict[str, Any]]] = {}
     for number, trace in enumerate(traces, len(shared)):
         calls = {"module_calls": modules.calls(flat_nodes[number - len(shared)])}
-        entries.setdefault(trace.case.name, []).append(_variant(trace, number) | calls)
+        entries.setdefault(trace.entry_name, []).append(_variant(trace, number) | calls)
+    differentiated = {trace.entry_name for trace in traces if trace.settings.is_differentiated}
     text = module_text(module)
     graph = {
         "ir": text,
         "modules": modules.rows,
         "weights": [table.described(stored) for stored in table.weights],
         "states": [table.described(stored) for stored in table.states],
-        "entries": [{"name": name, "variants": variants} for name, variants in entries.items()],
+        "entries": [
+            {"name": name, "variants": variants}
+            | ({"differentiate": True} if name in differentiated else {})
+            for name, variants in entries.items()
+        ],
     }
     tensors = {f"weight.{i}": stored.tensor.detach() for i, stored in enumerate(table.weights)}
     tensors |= {f"state.{i}": stored.tensor.detach() for i, stored in enumerate(table.states)}
@@ -142,7 +147,8 @@ class _Table:
     @staticmethod
     def described(stored: Stored) -> dict[str, Any]:
         digest = {"digest": stored.digest} if stored.kind == "constant" else {}
-        return {"kind": stored.kind, "names": stored.names, **digest}
+        trainable = {"trainable": True} if stored.is_trainable else {}
+        return {"kind": stored.kind, "names": stored.names, **digest, **trainable}
 
 
 def _function(trace: Trace, table: _Table) -> Function:
@@ -172,5 +178,5 @@ def _variant(trace: Trace, function: int) -> dict[str, Any]:
         "inputs": trace.inputs,
         "written_inputs": trace.written_inputs,
         "guards": [{"holds": holds, "text": text} for holds, text in sorted(guards.items())],
-        "structure": trace.structure,
+        "structure": trace.structure | trace.notes,
     }

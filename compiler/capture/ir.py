@@ -134,6 +134,11 @@ class Builder:
         self.origin: object = None
         self.decide: Callable[[Condition], bool] = _undecidable
         self.knows: Callable[[Condition], bool] = lambda condition: False
+        # For lowering/gradients.py.
+        self.is_differentiated = False
+        self.varying: dict[Value, bool] = {}
+        # Advances the program's random state and returns it, if the program may have one.
+        self.next_key: Callable[[], Value] | None = None
 
     def emit_node(
         self,

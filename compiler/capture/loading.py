@@ -20,6 +20,7 @@ from .launch import holds_packages
 from .sandbox import Sandbox, shown
 from .signatures import suggestion
 from .source.importing import SourceFinder
+from .training.functions import intercept_functions
 
 
 def model_parser(description: str | None) -> argparse.ArgumentParser:
@@ -57,6 +58,8 @@ class Loaded:
         self.sandbox.install()
         self.construction = Construction()
         replace_cuda_api()
+        if options.backward:
+            intercept_functions()
         seed_everything()
         with self.users_code(), self.construction:
             if options.model.endswith(".pt2"):

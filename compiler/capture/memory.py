@@ -17,6 +17,7 @@ from .ir_sizes import plain
 from .layout import Layout, dense_strides
 from .lowering import lower
 from .lowering.array import Array
+from .lowering.gradients import varies, without_derivative
 from .lowering.registry import Op, aten
 from .symbols import SizeOracle, refuse_leftover
 from .tensors import Kinship, Step, Storage, Traced, View, next_serial, wrap
@@ -51,6 +52,8 @@ class Memory:
         # Tensors over NumPy's memory, each with the copy that the program has of it.
         self.borrowed: list[tuple[torch.Tensor, Stored, Position | None]] = []
         self._open_regions = [builder.current]
+        # Detached aliases that were written with a gradient, which their storages do not keep.
+        self._reattached: set[View] = set()
         self._real_views: dict[int, tuple[torch.Tensor, View]] = {}
 
     def fresh(self, value: Value, layout: Layout | None = None) -> View:
@@ -110,6 +113,7 @@ class Memory:
             node = Node("stored", sizes=(stored.serial,), origin=self.builder.origin)
             node.results = (Value(stored.type, node),)
             self.leaves[stored] = node.results[0]
+            self.builder.varying[node.results[0]] = stored.is_trainable
         return self.leaves[stored]
 
     def _view_of_real(self, tensor: torch.Tensor) -> View:
@@ -156,6 +160,9 @@ class Memory:
         value = view.cache[1] if view.parent is not None and view.cache else base
         for view in reversed(stale):
             value = self.apply(view.steps[-1], value)
+            if view in self._reattached:
+                reason = "this line uses a detached tensor that was given a gradient in place"
+                value = without_derivative(Array.of(self.builder, value), reason).value()
             view.cache = base, value, self.builder.current
         return value
 
@@ -184,6 +191,8 @@ class Memory:
             storage.before_write()
         while view.parent is not None:
             step, base = view.steps[-1], self.read(view.parent)
+            if step.op is aten.detach.default and varies(self.builder, value):
+                self._reattached.add(view)
             if step.op is aten.index.Tensor:
                 arguments = (base, *step.args, value)
                 value = lower(self.builder, aten.index_put.default, arguments, {}, base.type)

@@ -14,7 +14,6 @@ from torch.utils._python_dispatch import _pop_mode_temporarily
 
 from . import running
 from .errors import refuse
-from .lowering.activations import refuse_dropout
 from .lowering.array import Array
 from .lowering.recurrent import Network, run_network
 from .lowering.registry import aten
@@ -91,9 +90,9 @@ def _recur(module: Any, packed: _Packed, starts: list[Tensor]) -> list[Tensor]:
         return Array.of(tracer.builder, tracer.memory.value_of(tensor))
 
     def run() -> list[Tensor]:
-        refuse_dropout(module.dropout, module.training and module.num_layers > 1)
+        directions, dropout = 1 + module.bidirectional, module.dropout * module.training
         weights = [*map(array, module._flat_weights)]
-        network = Network(kind, weights, module.bias, module.num_layers, 1 + module.bidirectional)
+        network = Network(kind, weights, module.bias, module.num_layers, directions, dropout)
         results = run_network(
             network, array(packed.padded), [*map(array, starts)], array(packed.lengths)
         )

@@ -1,5 +1,6 @@
 """The parts of PyTorch's Python API that reach data or sizes without passing the dispatcher."""
 
+import functools
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -10,16 +11,19 @@ from torch.overrides import TorchFunctionMode
 from . import control_flow, indexing, old_habits, special_ops, view_ops
 from .devices import redirected
 from .dispatch import Tracer
-from .errors import is_called_by_user, refuse, rethrow
+from .errors import is_called_by_user, refuse, rethrow, user_position
 from .known_values import known_tensor
 from .layout import format_order, is_dense
 from .loops import joining
 from .loops.lists import has_runs
 from .loops.series import Series
+from .lowering.array import Array
+from .lowering.gradients import in_place_of, varies
 from .lowering.registry import aten
 from .structure import flat
 from .symbols import refuse_unknown_value
-from .tensors import Traced
+from .tensors import Kinship, Traced
+from .training.no_grad import call_without_gradient
 
 Tensor = torch.Tensor
 
@@ -61,6 +65,12 @@ class PythonApi(TorchFunctionMode):
         return result
 
     def _call(self, func: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        if self.tracer.builder.is_differentiated and not torch.is_grad_enabled():
+            run = functools.partial(self._run, func)
+            return call_without_gradient(self.tracer.memory, func, run, args, kwargs)
+        return self._run(func, args, kwargs)
+
+    def _run(self, func: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         result = NotImplemented
         if func in _RULES:
             result = _RULES[func](self.tracer, func, *args, **kwargs)
@@ -206,13 +216,38 @@ def _deep_copy(tracer: Tracer, function: Any, tensor: Tensor, memo: dict[int, An
 
 @_rule(Tensor.data.__get__)  # type: ignore[attr-defined]
 def _data(tracer: Tracer, function: Any, tensor: Tensor) -> Tensor:
-    return tensor.detach()
+    if not tracer.builder.is_differentiated:
+        return tensor.detach()
+    memory = tracer.memory
+    alias = view_ops.detached_alias(memory, memory.view_of(tensor))
+    return _outside_mode(tracer, aten.detach.default, lambda: memory.tensor(alias))
+
+
+@_rule(Tensor.requires_grad.__get__)  # type: ignore[attr-defined]
+def _requires_grad(tracer: Tracer, function: Any, tensor: Tensor) -> Any:
+    if not tracer.builder.is_differentiated or not isinstance(tensor, Traced):
+        return NotImplemented
+    return varies(tracer.builder, tracer.memory.value_of(tensor))
+
+
+@_rule(Tensor.register_hook, Tensor.register_post_accumulate_grad_hook)
+def _hook(tracer: Tracer, function: Any, *args: Any) -> Any:
+    if tracer.builder.is_differentiated:
+        refuse("a program cannot run a gradient's hook", "write it as a torch.autograd.Function")
+    return NotImplemented
 
 
 @_rule(Tensor.data.__set__)  # type: ignore[attr-defined]
 def _set_data(tracer: Tracer, function: Any, tensor: Tensor, data: Tensor) -> None:
     memory = tracer.memory
     old, new = memory.view_of(tensor), memory.view_of(data)
+    if tracer.builder.is_differentiated and new is not old:
+        before, after = (Array.of(tracer.builder, memory.read(view)) for view in (old, new))
+        if varies(tracer.builder, before.value()) and not memory.same_type(old.type, new.type):
+            refuse("this line changes the type of a tensor that has a gradient", "make a new one")
+        given, new = new, memory.fresh(in_place_of(after, before).value(), new.layout)
+        kinship = Kinship("this line makes two tensors share their memory", user_position())
+        memory.relate(given.storage, new.storage, kinship)
     if isinstance(tensor, Traced) or not memory.same_type(old.type, new.type):
         _outside_mode(tracer, aten.set_.default, lambda: tracer.rebind(tensor, new))
     elif new is not old:

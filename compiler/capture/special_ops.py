@@ -19,6 +19,7 @@ from .lowering.registry import Op, aten
 from .result_types import result_layout
 from .symbols import refuse_unknown_value
 from .tensors import Kinship
+from .training.statistics import update_statistics
 
 Tensor = torch.Tensor
 
@@ -128,9 +129,22 @@ def _to(tracer: Tracer, op: Op, *arguments: Any) -> Any:
 
 @_rule("dropout dropout_ feature_dropout feature_dropout_ alpha_dropout alpha_dropout_")
 @_rule("feature_alpha_dropout feature_alpha_dropout_")
-def _dropout(tracer: Tracer, op: Op, tensor: Tensor, rate: float, train: bool) -> Tensor:
-    if train and rate != 0:
+def _dropout(tracer: Tracer, op: Op, tensor: Tensor, rate: float, train: bool) -> Any:
+    if not train or rate == 0:
+        return tensor
+    if not tracer.trains:
         refuse("dropout is in training mode, where it is random", "call .eval() on the model")
+    return NotImplemented
+
+
+@_rule("normal_")
+def _normal(tracer: Tracer, op: Op, tensor: Tensor, mean: Any, std: Any, generator: Any) -> Any:
+    if not tracer.trains:
+        return NotImplemented
+    drawn = tracer.call(
+        aten.normal_functional.default, (tensor, mean, std), {"generator": generator}
+    )
+    tracer.store(tensor, drawn, [])
     return tensor
 
 
@@ -138,10 +152,13 @@ def _dropout(tracer: Tracer, op: Op, tensor: Tensor, rate: float, train: bool) -
 def _norm(tracer: Tracer, op: Op, *arguments: Any) -> Any:
     given = _named(op, arguments)
     if given.get("training", given.get("use_input_stats")) and given["running_mean"] is not None:
-        refuse(
-            f"{op._opname} is in training mode, where each call changes its running statistics",
-            "call .eval() on the model",
-        )
+        if not tracer.trains:
+            refuse(
+                f"{op._opname} is in training mode, where each call changes its running statistics",
+                "call .eval() on the model",
+            )
+        update_statistics(tracer, given, per_instance="use_input_stats" in given)
+        arguments = tuple((given | {"running_mean": None, "running_var": None}).values())
     return tracer.lower(op, arguments, {}) if has_lowering(op) else NotImplemented
 
 

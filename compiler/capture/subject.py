@@ -18,13 +18,20 @@ from .signatures import Target, find_target
 from .weights import Inventory
 
 RANDOM_STATE = "Python's random state"
+SEED_NAME = "ingot.seed"
 
 
 class Subject:
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, trains: bool = False) -> None:
         self.model = model
         self.root = _root_module(model)
         self.inventory = Inventory(self.root)
+        # The state of the random generator, which only a program that trains has.
+        self.seed = torch.zeros(1, dtype=torch.int64) if trains else None
+        if self.seed is not None:
+            self.inventory.find(self.seed).names.append(SEED_NAME)
+            for stored in self.inventory.registered:
+                stored.is_trainable = stored.kind == "parameter" and stored.tensor.requires_grad
         self.module_names = {id(module): name for name, module in self.root.named_modules()}
         # The operators that cannot be compiled, and where they are used.
         self.unsupported: list[Use] = []

@@ -28,6 +28,7 @@ from .structure import Tree, described, is_plain_value, path_name, rebuilt
 from .subject import Subject
 from .symbols import SizeOracle, float_symbol
 from .tensors import Storage
+from .training.functions import traced_functions
 from .weights import Stored
 
 _SCALAR_TYPES: dict[type, torch.dtype] = {bool: torch.bool, int: torch.int64, float: torch.float64}
@@ -49,6 +50,7 @@ class Settings:
     says_compiling: bool = False
     # Whether to split the sizes at each comparison, for code that takes only plain bools.
     decides_comparisons: bool = False
+    is_differentiated: bool = False
 
     def copy(self) -> "Settings":
         return replace(self, plans=self.plans.copy())
@@ -77,6 +79,13 @@ class Trace:
     effects: list[Change] = field(default_factory=list)
     # The traces of parts of its sizes that came out the same, if it was made of such.
     pieces: list["Trace"] = field(default_factory=list)
+    # For a program that trains: what its entry's name ends in, and more keys for `structure`.
+    suffix: str = ""
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def entry_name(self) -> str:
+        return self.case.name + (".saving" if self.settings.is_differentiated else self.suffix)
 
     def meaning(self, numbering: Numbering) -> Any:
         """Equal for traces that compute the same."""
@@ -91,11 +100,13 @@ class Trace:
 
 @contextmanager
 def _tracing(tracer: Tracer, settings: Settings) -> Iterator[None]:
+    gradients = settings.is_differentiated
     with (
         interrupts(),
         running.entry(tracer, tracer.log),
         as_python_numbers(settings.decides_comparisons),
-        torch.no_grad(),
+        traced_functions(tracer) if gradients else nullcontext(),
+        torch.set_grad_enabled(gradients),
         # Without autograd's keys, composite operators reach the tracer whole.
         torch._C._ExcludeDispatchKeyGuard(_AUTOGRAD),
         traceable_modules(),
@@ -110,6 +121,7 @@ def trace(subject: Subject, case: Case, settings: Settings) -> Trace:
     target, snapshot = subject.target(case), subject.snapshot
     sizes = SizeOracle(case.domain, case.names)
     tracer = Tracer(sizes, subject, settings.plans, CallLog(snapshot.seen))
+    tracer.builder.is_differentiated = settings.is_differentiated
     call = _Call(tracer, Trace(case, settings, tracer.builder.current))
     arguments = {
         name: rebuilt(spec, call.argument, (name,)) for name, spec in case.arguments.items()

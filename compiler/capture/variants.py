@@ -26,9 +26,9 @@ class _Failure:
     error: Exception
 
 
-def cover(subject: Subject, case: Case) -> list[Trace]:
+def cover(subject: Subject, case: Case, is_differentiated: bool = False) -> list[Trace]:
     """Sizes that are left out are those where eager fails for want of a relation between them."""
-    results = _Coverer(subject, case).cover(case, Settings())
+    results = _Coverer(subject, case).cover(case, Settings(is_differentiated=is_differentiated))
     failures = [result for result in results if isinstance(result, _Failure)]
     for failure in failures:
         if failure.case is case or not _is_guard(subject, failure):

@@ -19,6 +19,7 @@ from .layout import (
     only_splits,
     view_strides,
 )
+from .lowering.gradients import varies
 from .lowering.registry import Op, aten
 from .memory import Memory
 from .tensors import Kinship, Step, View
@@ -49,7 +50,26 @@ def _step(
     return memory.derive(x, Step(op, args, value.type), layout, value)
 
 
-@_rule("alias detach detach_ lift positive _conj conj resolve_conj resolve_neg real")
+def detached_alias(memory: Memory, x: View) -> View:
+    if not memory.builder.is_differentiated or not x.type.dtype.is_floating_point:
+        return x
+    return _step(memory, x, aten.detach.default, (), lambda _: x.layout.strides)
+
+
+@_rule("detach detach_")
+def detach(memory: Memory, x: View) -> View:
+    storage, builder = x.storage, memory.builder
+    is_temporary = storage.stored is None and not storage.is_input
+    if not (builder.is_differentiated and is_temporary) or varies(builder, storage.value):
+        return detached_alias(memory, x)
+    # As with `Variable(torch.zeros(...))`, it may go on to have a history of its own.
+    copy = memory.fresh(memory.read(x), x.layout)
+    reason = "this line makes a tensor that shares its memory, but not its gradient"
+    memory.relate(storage, copy.storage, Kinship(reason, user_position()))
+    return copy
+
+
+@_rule("alias lift positive _conj conj resolve_conj resolve_neg real")
 def alias(memory: Memory, x: View) -> View:
     return x
 

@@ -26,6 +26,7 @@ class Stored:
     first_used_at: Position | None = None
     is_state: bool = False
     written_in_place: bool = False
+    is_trainable: bool = False
     # Where Python code took its value, which is sound only if nothing ever changes it.
     value_taken_at: list[Position | None] = field(default_factory=list)
 

@@ -103,9 +103,14 @@ Graph Read(const Json& json) {
          "a tensor's size is negative");
   if (const auto violation = ir::FindViolation(module))
     Expect(false, *violation);
+  for (size_t i = 0; i < graph.weights.size(); ++i) {
+    module.weights[i].trainable = json["weights"][i].value("trainable", false);
+  }
   for (ir::Function& function : module.functions) function.is_entry = false;
   for (const Json& item : json.at("entries")) {
-    Entry& entry = graph.entries.emplace_back(Entry{.name = item.at("name")});
+    Entry& entry = graph.entries.emplace_back(
+        Entry{.name = item.at("name"),
+              .differentiate = item.value("differentiate", false)});
     for (const Json& variant : item.at("variants")) {
       entry.variants.push_back(ReadVariant(variant, module));
     }

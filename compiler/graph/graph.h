@@ -38,11 +38,17 @@ struct Variant {
   std::vector<int32_t> written_inputs;
   std::vector<Guard> guards;
   std::string structure;
+  // Between the halves of a differentiated entry, one opaque tensor holds these
+  // values. They are the last results of one function, and the last parameters
+  // of the other.
+  std::optional<std::vector<ir::Type>> gives_saved;
+  std::vector<ir::Type> takes_saved;
 };
 
 struct Entry {
   std::string name;
   std::vector<Variant> variants;
+  bool differentiate = false;  // See compiler/autodiff/entries.h.
 };
 
 struct Graph {

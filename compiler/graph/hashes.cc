@@ -13,8 +13,11 @@ std::string GraphHash(const Graph& graph) {
   hash.Add("ir", ir::ToString(graph.module, {.ranges = false}));
   for (const Tensor& weight : graph.weights) hash.Add("weight", weight.digest);
   for (const Tensor& state : graph.states) hash.Add("state", state.digest);
+  for (size_t i = 0; i < graph.weights.size(); ++i) {
+    if (graph.module.weights[i].trainable) hash.Add("trainable", Cat(i));
+  }
   for (const Entry& entry : graph.entries) {
-    hash.Add("entry", "");
+    hash.Add("entry", entry.differentiate ? "differentiate" : "");
     for (const Variant& variant : entry.variants) {
       hash.Add("function", Cat(variant.function));
       for (const int32_t input : variant.written_inputs) {

@@ -41,6 +41,16 @@ class $C {
   ingot::Instance& instance() { return instance_; }
 )";
 
+constexpr std::string_view kSeedState = "ingot.seed";
+constexpr std::string_view kSeedMethod = R"(
+  // Restarts dropout and the other random operators. The first seed is 0.
+  ingot::Status Seed(uint64_t seed) {
+    const auto key = static_cast<int64_t>(seed * 0xD1342543DE82EF95U);
+    return instance_.SetState("ingot.seed",
+                              ingot::View<const int64_t>(&key, {1}));
+  }
+)";
+
 constexpr std::string_view kClassClosing = R"(
  private:
   explicit $C(ingot::Instance instance) : instance_(std::move(instance)) {}
@@ -98,6 +108,10 @@ std::string Documentation(const format::Entry& entry,
     const std::vector<Output> outputs = Outputs(variant);
     for (size_t i = 0; i < outputs.size(); ++i) {
       const format::Port& port = variant.outputs[i];
+      if (outputs[i].is_saved) {
+        text += Comment("  gives saved: what the backward pass takes");
+        continue;
+      }
       text += Comment(Cat("  gives ",
                           outputs.size() > 1 ? outputs[i].name + ": " : "",
                           DTypeName(port.dtype), "[", Join(port.shape), "]"));
@@ -115,7 +129,8 @@ class MethodWriter {
       : entry_(entry), number_(number), overload_(overload), name_(name) {
     if (!overload.outputs_agree) {
       result_type_ = "std::vector<ingot::AnyTensor>";
-    } else if (overload.outputs.size() == 1) {
+    } else if (overload.outputs.size() == 1 &&
+               !overload.outputs[0].is_weights_gradient) {
       result_type_ = Cat("ingot::Tensor<", overload.outputs[0].element, ">");
       outputs_ = {"&result->untyped()"};
     } else if (!overload.outputs.empty()) {
@@ -143,11 +158,21 @@ class MethodWriter {
   void DeclareStruct(const std::string& name) {
     result_type_ = name;
     struct_ = Cat("\n  struct ", name, " {\n");
-    Scope fields({name});
+    Scope fields({name, "ForEachWeight", "Visit"});
+    std::string visits;
     for (const Output& output : overload_.outputs) {
       const std::string field = fields.Declare(MemberName(output.name));
       struct_ += Cat("    ingot::Tensor<", output.element, "> ", field, ";\n");
       outputs_.push_back(Cat("&result->", field, ".untyped()"));
+      if (!output.is_weights_gradient) continue;
+      visits += Cat("      visit(", StringLiteral(output.name), ", this->",
+                    field, ");\n");
+    }
+    if (!visits.empty()) {
+      struct_ += Cat("\n    // Gives each weight's name and its gradient.\n",
+                     "    template <typename Visit>\n",
+                     "    void ForEachWeight(Visit visit) const {\n", visits,
+                     "    }\n");
     }
     struct_ += "  };\n";
   }
@@ -213,6 +238,9 @@ std::string Methods(const format::Description& description, Scope& members) {
     names.push_back(members.Declare(MemberName(entry.name)));
   }
   std::string text;
+  for (const format::Weight& state : description.states) {
+    if (std::ranges::count(state.names, kSeedState) > 0) text += kSeedMethod;
+  }
   for (size_t number = 0; number < names.size(); ++number) {
     const format::Entry& entry = description.entries[number];
     const std::vector<Overload> overloads = Overloads(entry);
@@ -255,7 +283,7 @@ std::string GenerateHeader(const format::Description& description,
       symbol.empty()) {
     throw InternalError("the symbol '" + symbol + "' is not an identifier");
   }
-  Scope members({"Load", "NewInstance", "Reset", "Start", "instance",
+  Scope members({"Load", "NewInstance", "Reset", "Seed", "Start", "instance",
                  "instance_", "options", "program"});
   const std::string class_name = members.Declare(options.class_name);
   const std::string space = Namespace(options.name_space);

@@ -109,10 +109,17 @@ std::vector<Output> Outputs(const format::Variant& variant) {
   const Leaves leaves(variant, "result");
   std::vector<Output> outputs;
   const size_t count = variant.outputs.size() - variant.written_inputs.size();
+  const int64_t first_of_weights =
+      StructurePart(variant, "input_gradients").AsInteger().value_or(INT64_MAX);
   for (size_t i = 0; i < count; ++i) {
     const std::string path = leaves[i].path;
     outputs.push_back({path.empty() ? Cat("output_", i) : path,
-                       ElementType(variant.outputs[i].dtype)});
+                       ElementType(variant.outputs[i].dtype),
+                       std::cmp_greater_equal(i, first_of_weights)});
+  }
+  if (count > 0 && !StructurePart(variant, "backward").items.empty()) {
+    outputs.back().name = "saved";
+    outputs.back().is_saved = true;
   }
   return outputs;
 }

@@ -22,6 +22,8 @@ struct Parameter {
 struct Output {
   std::string name;  // The user's, not yet an identifier.
   std::string element;
+  bool is_weights_gradient = false;  // Of the weight of that name.
+  bool is_saved = false;             // For the backward pass.
 
   bool operator==(const Output&) const = default;
 };

@@ -67,6 +67,8 @@ struct Function {
   Region body;
   int next_symbol = 0;   // Above the id of every symbol and index.
   bool is_entry = true;  // Else only other functions call it.
+  // It runs once or twice for each set of weights, so it derives nothing.
+  bool trains = false;
 
   Value NewValue(Type type);
 };
@@ -74,6 +76,7 @@ struct Function {
 struct Weight {
   Type type;  // As eager has it.
   format::Layout layout = format::Layout::kRowMajor;
+  bool trainable = false;  // It stays row-major, for an optimizer to write.
 
   // What `weight<i>()` gives.
   Type StoredType() const;

@@ -93,6 +93,8 @@ constexpr std::array kOps = {
     OpInfo{Op::kCheck, "check", kEffect, 1, 0, kBooleans},
     OpInfo{Op::kSetState, "set_state", kEffect, 1, 1, kAnyType},
     OpInfo{Op::kExternal, "external", kEffect, kAnyCount, kAnyCount, kAnyType},
+    OpInfo{Op::kWithGradient, "with_gradient", kControl, kAnyCount, 0,
+           kFloats | kStorageFloats},
     OpInfo{Op::kCall, "call", kControl, kAnyCount, kAnyCount, kAnyType},
     OpInfo{Op::kLoop, "loop", kControl, kAnyCount, 1, kAnyType},
     OpInfo{Op::kIf, "if", kControl, kAnyCount, kAnyCount, kAnyType},

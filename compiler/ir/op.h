@@ -24,7 +24,7 @@ enum class Op : uint8_t {
   kSum, kProd, kAmax, kAmin, kArgmax, kArgmin,
   kGather, kPad, kPanels, kConcat, kUpdate, kScatter, kScan, kArgsort,
   kMatmul, kMatmulPanels, kAttention, kConvolution, kWinogradPanels,
-  kCheck, kSetState, kExternal, kCall, kLoop, kIf, kWhile,
+  kCheck, kSetState, kExternal, kWithGradient, kCall, kLoop, kIf, kWhile,
 };
 // clang-format on
 

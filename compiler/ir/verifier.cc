@@ -124,7 +124,9 @@ class FunctionVerifier {
       Require((TypeSetOf(dtype) & info.accepts) != 0,
               "the element type is not accepted");
     }
-    if (info.kind == OpKind::kControl && node.op != Op::kCall) {
+    if (node.op == Op::kWithGradient) {
+      CheckGradientRule(node);
+    } else if (info.kind == OpKind::kControl && node.op != Op::kCall) {
       CheckControl(node);
     } else {
       Require(node.regions.empty(), "expected no regions");
@@ -187,6 +189,20 @@ class FunctionVerifier {
     };
     RequireTypes(node.operands, bound_types(callee.body.parameters));
     RequireTypes(node.results, bound_types(callee.body.results));
+  }
+
+  void CheckGradientRule(const Node& node) const {
+    Require(node.operands.size() >= node.results.size(), "too few operands");
+    const auto sources = node.operands.begin() + std::ssize(node.results);
+    const std::vector<Type> results = TypesOf(node.results);
+    RequireTypes({node.operands.begin(), sources}, results);
+    Require(node.regions.size() == (sources == node.operands.end() ? 0 : 1),
+            "the number of regions is wrong");
+    for (const Region& region : node.regions) {
+      Require(!region.index, "only a loop has an index");
+      RequireTypes(region.parameters, results);
+      RequireTypes(region.results, TypesOf({sources, node.operands.end()}));
+    }
   }
 
   void CheckControl(const Node& node) const {

@@ -113,8 +113,8 @@ class Encoder {
   }
 
   void Field(const format::Weight& weight) {
-    Record(weight.names, weight.kind, weight.dtype, weight.shape,
-           weight.layout);
+    Record(weight.names, weight.kind, weight.dtype, weight.shape, weight.layout,
+           weight.trainable);
   }
   void Field(const format::Port& port) {
     Record(port.name, port.dtype, port.shape);

@@ -1,4 +1,4 @@
-// Writes the safetensors format. runtime/weights/ reads it.
+// Writes a safetensors file.
 
 #ifndef COMPILER_PACK_SAFETENSORS_H_
 #define COMPILER_PACK_SAFETENSORS_H_

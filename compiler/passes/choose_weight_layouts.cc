@@ -33,7 +33,7 @@ void ChooseFor(const Node& product, const ir::Function& function,
       (weight.type.rank() < 2 || weight.type.shape[0] != right.shape[1])) {
     return;
   }
-  if (weight.layout != Layout::kRowMajor) return;
+  if (weight.layout != Layout::kRowMajor || weight.trainable) return;
   weight.layout = transposed ? Layout::kPanelsOfRows : Layout::kPanelsOfColumns;
 }
 

@@ -40,26 +40,10 @@ Value PanelsOf(Value filters, Builder& builder) {
 void Expand(const Node& node, Builder& builder) {
   const Shape filters = builder.TypeOf(node.operands[1]).shape;
   const Type result = builder.TypeOf(node.result());
-  Value image = node.operands[0];
-  for (const int axis : {1, 2}) {
-    const Size& before = node.sizes[3 + axis];
-    const Size covered = (result.shape[axis] - 1) * node.sizes[axis - 1] +
-                         (filters[1 + axis] - 1) * node.sizes[1 + axis] + 1;
-    const Size after =
-        ir::Max(covered - before - builder.TypeOf(image).shape[axis], 0);
-    image = Padded(image, axis, before, after, builder);
-  }
-  for (const int axis : {2, 1}) {
-    Type type = builder.TypeOf(image);
-    type.shape[axis] = filters[1 + axis];
-    type.shape.insert(type.shape.begin() + axis, result.shape[axis]);
-    image = builder.Add(Op::kWindow, {image}, type,
-                        {axis, node.sizes[axis - 1], node.sizes[1 + axis]});
-  }
   Shape rows = result.shape;
   rows[3] = ir::Product({filters.begin() + 1, filters.end()});
   const Value windows =
-      builder.Reshape(builder.Permute(image, {0, 1, 3, 2, 4, 5}), rows);
+      builder.Reshape(ConvolutionWindows(node, builder), rows);
   const Value matrix =
       builder.Add(Op::kUnpanels, {PanelsOf(node.operands[1], builder)},
                   {DType::kF32, {rows[3], filters[0]}});
@@ -75,6 +59,30 @@ bool SuitsWinograd(const Node& node, const Shape& filters) {
 }
 
 }  // namespace
+
+Value ConvolutionWindows(const Node& convolution, Builder& builder) {
+  const Shape filters = builder.TypeOf(convolution.operands[1]).shape;
+  const Type result = builder.TypeOf(convolution.result());
+  Value image = convolution.operands[0];
+  for (const int axis : {1, 2}) {
+    const Size& before = convolution.sizes[3 + axis];
+    const Size covered =
+        (result.shape[axis] - 1) * convolution.sizes[axis - 1] +
+        (filters[1 + axis] - 1) * convolution.sizes[1 + axis] + 1;
+    const Size after =
+        ir::Max(covered - before - builder.TypeOf(image).shape[axis], 0);
+    image = Padded(image, axis, before, after, builder);
+  }
+  for (const int axis : {2, 1}) {
+    Type type = builder.TypeOf(image);
+    type.shape[axis] = filters[1 + axis];
+    type.shape.insert(type.shape.begin() + axis, result.shape[axis]);
+    image = builder.Add(
+        Op::kWindow, {image}, type,
+        {axis, convolution.sizes[axis - 1], convolution.sizes[1 + axis]});
+  }
+  return builder.Permute(image, {0, 1, 3, 2, 4, 5});
+}
 
 void ExpandPointwiseConvolutions(ir::Module& module) {
   ExpandNodes(module, [](const Node& node, Builder& builder) {

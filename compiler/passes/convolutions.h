@@ -16,6 +16,9 @@ void ExpandConvolutions(ir::Module& module);
 // Gives each convolution its filters as the CPU's kernels read them.
 void PackFilters(ir::Module& module);
 
+// Builds the [N, H', W', Y, X, C] view of what each output pixel reads.
+ir::Value ConvolutionWindows(const ir::Node& convolution, ir::Builder& builder);
+
 }  // namespace ingot::passes
 
 #endif  // COMPILER_PASSES_CONVOLUTIONS_H_

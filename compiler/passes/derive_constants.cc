@@ -158,8 +158,9 @@ class Deriver {
 
 void DeriveConstants(ir::Module& module) {
   Preparation preparation(module);
-  for (ir::Function& function : module.functions)
-    Deriver(function, preparation).Run();
+  for (ir::Function& function : module.functions) {
+    if (!function.trains) Deriver(function, preparation).Run();
+  }
   preparation.Finish();
 }
 

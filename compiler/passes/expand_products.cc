@@ -70,22 +70,9 @@ Value Softmax(Value scores, Builder& builder) {
 
 void ExpandAttention(const Node& node, Builder& builder) {
   const Shape out = builder.TypeOf(node.result()).shape;
-  const Type square{
-      DType::kF32,
-      {out[0], out[2], out[1], builder.TypeOf(node.operands[1]).shape[1]}};
-  Value scores = builder.Add(Op::kMatmul,
-                             {builder.Permute(node.operands[0], {0, 2, 1, 3}),
-                              builder.Permute(node.operands[1], {0, 2, 3, 1})},
-                             square);
-  scores =
-      builder.Elementwise(Op::kMul, {scores, builder.Fill(square, node.text)});
-  if (node.operands.size() == 4) {
-    scores = builder.Elementwise(Op::kAdd, {scores, node.operands[3]});
-  }
-  if (node.sizes[0] == 1) scores = HideLaterKeys(scores, builder);
   const Value mixed =
       builder.Add(Op::kMatmul,
-                  {Softmax(scores, builder),
+                  {AttentionWeights(node, builder),
                    builder.Permute(node.operands[2], {0, 2, 1, 3})},
                   {DType::kF32, {out[0], out[2], out[1], out[3]}});
   builder.Permute(mixed, {0, 2, 1, 3});
@@ -116,6 +103,25 @@ void Expand(ir::Module& module, int64_t widest_head) {
 }
 
 }  // namespace
+
+Value AttentionWeights(const Node& attention, Builder& builder) {
+  const Shape out = builder.TypeOf(attention.result()).shape;
+  const Type square{
+      DType::kF32,
+      {out[0], out[2], out[1], builder.TypeOf(attention.operands[1]).shape[1]}};
+  Value scores =
+      builder.Add(Op::kMatmul,
+                  {builder.Permute(attention.operands[0], {0, 2, 1, 3}),
+                   builder.Permute(attention.operands[1], {0, 2, 3, 1})},
+                  square);
+  scores = builder.Elementwise(Op::kMul,
+                               {scores, builder.Fill(square, attention.text)});
+  if (attention.operands.size() == 4) {
+    scores = builder.Elementwise(Op::kAdd, {scores, attention.operands[3]});
+  }
+  if (attention.sizes[0] == 1) scores = HideLaterKeys(scores, builder);
+  return Softmax(scores, builder);
+}
 
 void ExpandUnusualProducts(ir::Module& module) {
   Expand(module, kMaxHeadWidth);

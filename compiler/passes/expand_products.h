@@ -17,6 +17,9 @@ void ExpandUnusualProducts(ir::Module& module);
 // The same for CUDA, which also expands products too thin for a tile.
 void ExpandProductsForCuda(ir::Module& module);
 
+// Builds an `attention`'s [B, H, L, S] weights of the values.
+ir::Value AttentionWeights(const ir::Node& attention, ir::Builder& builder);
+
 }  // namespace ingot::passes
 
 #endif  // COMPILER_PASSES_EXPAND_PRODUCTS_H_

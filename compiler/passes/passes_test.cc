@@ -103,8 +103,8 @@ TEST(DeriveConstantsTest, TakesWeightsButNotStateOrLargeResults) {
 }
 
 TEST(PipelineTest, ChannelsStayLastBetweenConvolutions) {
-  EXPECT_EQ(
-      After(RunCommonPasses, R"(func(%0: f32[1, 6, 6, 4], %1: f32[4, 4, 3, 3]) {
+  EXPECT_EQ(After([](ir::Module& module) { RunFirstPasses(module); },
+                  R"(func(%0: f32[1, 6, 6, 4], %1: f32[4, 4, 3, 3]) {
     %2 = convolution<1, 1, 1, 1, 1, 1>(%0, %1) : f32[1, 6, 6, 4]
     %3 = permute<0, 3, 1, 2>(%2) : f32[1, 4, 6, 6]
     %4 = fill() "0" : f32[1, 4, 6, 6]
@@ -115,12 +115,13 @@ TEST(PipelineTest, ChannelsStayLastBetweenConvolutions) {
     %9 = permute<0, 2, 3, 1>(%8) : f32[1, 6, 3, 4]
     %10 = convolution<1, 1, 1, 1, 1, 1>(%9, %1) : f32[1, 6, 3, 4]
     return(%10) })"),
-      "convolution fill max window amax reshape convolution");
+            "convolution fill max window amax reshape convolution");
 }
 
 TEST(PipelineTest, ALinearLayerReadsItsWeightAsStored) {
   EXPECT_EQ(After(
                 [](ir::Module& module) {
+                  RunFirstPasses(module);
                   RunCommonPasses(module);
                   RunCpuPasses(module);
                 },

@@ -50,8 +50,7 @@ void Run(ir::Module& module, std::initializer_list<Pass> passes,
 
 }  // namespace
 
-void RunCommonPasses(ir::Module& module, const Observer& observer) {
-  // Simplifying first brings each weight next to its product.
+void RunFirstPasses(ir::Module& module, const Observer& observer) {
   Run(module,
       {{"inline_calls", InlineCalls},
        {"expand_pointwise_convolutions", ExpandPointwiseConvolutions},
@@ -59,6 +58,14 @@ void RunCommonPasses(ir::Module& module, const Observer& observer) {
        {"sink_permutes", SinkPermutes},
        kHoistInvariants,
        kSimplify,
+       kRemoveDeadNodes},
+      observer);
+}
+
+void RunCommonPasses(ir::Module& module, const Observer& observer) {
+  // Simplifying first brings each weight next to its product.
+  Run(module,
+      {kSimplify,
        kRemoveDeadNodes,
        {"skip_overwritten_fills", SkipOverwrittenFills},
        {"merge_products", MergeProducts},

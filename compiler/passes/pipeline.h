@@ -13,7 +13,9 @@ namespace ingot::passes {
 // Is called after each pass, with its name.
 using Observer = std::function<void(std::string_view, const ir::Module&)>;
 
-// What both devices share, the weights' layouts above all. Runs first.
+// Leaves entries' functions with no calls and no plain waste. Runs first.
+void RunFirstPasses(ir::Module& module, const Observer& observer = {});
+// What both devices share after differentiation: the weights' layouts.
 void RunCommonPasses(ir::Module& module, const Observer& observer = {});
 void RunCpuPasses(ir::Module& module, const Observer& observer = {});
 void RunCudaPasses(ir::Module& module, const Observer& observer = {});

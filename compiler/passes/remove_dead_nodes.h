@@ -5,8 +5,10 @@
 
 namespace ingot::passes {
 
-// Removes nodes that have no effect and that nothing reads.
+// Removes nodes that have no effect and that nothing reads, and likewise the
+// results of loops and branches.
 void RemoveDeadNodes(ir::Module& module);
+void RemoveDeadNodesIn(const ir::Function& function, ir::Region& region);
 
 }  // namespace ingot::passes
 

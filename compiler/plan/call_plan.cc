@@ -144,7 +144,8 @@ class Planner {
     const lower::Buffer& buffer = procedure_.buffers[number];
     switch (buffer.kind) {
       case BufferKind::kInput:
-        return assembler_.Fetch(Opcode::kInputAddress, buffer.number);
+        return Inside(assembler_.Fetch(Opcode::kInputAddress, buffer.number),
+                      buffer);
       case BufferKind::kWeight:
         return assembler_.Fetch(Opcode::kWeightAddress, buffer.number);
       case BufferKind::kDerived:
@@ -152,10 +153,16 @@ class Planner {
       case BufferKind::kState:
         return assembler_.Fetch(Opcode::kStateAddress, buffer.number);
       case BufferKind::kOutput:
-        return outputs_[buffer.number];
+        return Inside(outputs_[buffer.number], buffer);
       default:
         return scratch_[number];
     }
+  }
+
+  Register Inside(Register tensor, const lower::Buffer& buffer) {
+    if (buffer.offset == 0) return tensor;
+    return assembler_.Compute(Opcode::kAdd, tensor,
+                              assembler_.Evaluate(buffer.offset));
   }
 
   Register ValueOf(const ir::Size& size) { return assembler_.Evaluate(size); }

@@ -1,6 +1,7 @@
 #include "compiler/schedule/schedule.h"
 
 #include <algorithm>
+#include <map>
 
 #include "compiler/schedule/epilogues.h"
 
@@ -114,6 +115,10 @@ class Scheduler {
     }
     for (int position = end; position-- > 0;) {
       const Node& node = region.nodes[position];
+      if ((node.op == Op::kUpdate || node.op == Op::kScatter) &&
+          schedule_.region[node.operands[0]] == &region) {
+        overwritten_at_.try_emplace(node.operands[0], position);
+      }
       int time = node.op == Op::kSetState ? end : position;
       if (!Decide(node)) time = schedule_.last_read[node.result()];
       ir::ForEachUse(node, [&](Value value) { NoteRead(region, value, time); });
@@ -177,6 +182,8 @@ class Scheduler {
             reads.list, [](const Read& r) { return r.depth >= kMaxDepth; })) {
       return true;
     }
+    // Left as a view, a slice would stop an update from working in place.
+    if (node.op == Op::kSlice && OutlivesItsSource(node)) return true;
     if (node.kind() == OpKind::kMovement || node.op == Op::kPad) return false;
     if (reads.shared || reads.list.empty()) return true;
     Kernel& kernel = kernels_[reads.list[0].kernel];
@@ -197,6 +204,14 @@ class Scheduler {
       }
       return once_per_row && IsOverTrailingAxes(node);
     });
+  }
+
+  bool OutlivesItsSource(const Node& slice) const {
+    const Value source = slice.operands[0];
+    const auto update = overwritten_at_.find(source);
+    return update != overwritten_at_.end() &&
+           schedule_.region[source] == schedule_.region[slice.result()] &&
+           schedule_.last_read[slice.result()] > update->second;
   }
 
   bool IsOverTrailingAxes(const Node& reduction) const {
@@ -247,6 +262,7 @@ class Scheduler {
   Schedule schedule_;
   std::vector<Reads> reads_;
   std::vector<bool> in_epilogue_;
+  std::map<Value, int> overwritten_at_;
   std::vector<Kernel> kernels_;
 };
 

@@ -61,7 +61,8 @@ std::string DescribeWeight(const format::Weight& weight) {
   return Object({{"names", Array(weight.names, QuoteJson)},
                  {"kind", QuoteJson(kKinds[static_cast<size_t>(weight.kind)])},
                  {"dtype", QuoteJson(DTypeName(weight.dtype))},
-                 {"shape", Array(weight.shape, Number)}});
+                 {"shape", Array(weight.shape, Number)},
+                 {"trainable", weight.trainable ? "true" : "false"}});
 }
 
 }  // namespace

@@ -34,6 +34,7 @@ struct Weight {
   DType dtype = DType::kF32;
   std::vector<int64_t> shape;
   Layout layout = Layout::kRowMajor;
+  bool trainable = false;  // A parameter that is not frozen, with `backward`.
 };
 
 struct Port {

@@ -124,8 +124,8 @@ class Decoder {
   }
 
   void Field(Weight& weight) {
-    Record(weight.names, weight.kind, weight.dtype, weight.shape,
-           weight.layout);
+    Record(weight.names, weight.kind, weight.dtype, weight.shape, weight.layout,
+           weight.trainable);
   }
   void Field(Port& port) { Record(port.name, port.dtype, port.shape); }
   void Field(Plan& plan) {

@@ -100,7 +100,9 @@ Status Caller::EnqueueEntry(const EntryChoice& entry, const AnyView* inputs,
   INGOT_RETURN_IF_ERROR(gpu_frame_.BindOutputs(
       program_.description().entries[entry.index].variants[chosen], call));
   RefreshWeights();
-  INGOT_RETURN_IF_ERROR(Prepare(program_, *weights_));
+  if (plans.variants[chosen].needs_preparation()) {
+    INGOT_RETURN_IF_ERROR(Prepare(program_, *weights_));
+  }
   if (variant != nullptr) *variant = chosen;
   return Execute(plans.variants[chosen], gpu_frame_.views(), gpu_frame_);
 }
@@ -133,7 +135,9 @@ Status Caller::CallEntry(const EntryChoice& entry, const AnyView* inputs,
       variant, tensors, AddressRange::Of(state_memory_.data(), state_bytes_)));
 
   RefreshWeights();
-  INGOT_RETURN_IF_ERROR(Prepare(program_, *weights_));
+  if (plans.variants[chosen].needs_preparation()) {
+    INGOT_RETURN_IF_ERROR(Prepare(program_, *weights_));
+  }
   Status status = machine_.OnDevice(
       [&] { return Execute(plans.variants[chosen], inputs, frame_); });
   operators_.Release();

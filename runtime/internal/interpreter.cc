@@ -120,6 +120,14 @@ Status Interpreter::Failure(const Instruction& instruction) const {
           message};
 }
 
+Interpreter::Interpreter(const format::Plan& plan)
+    : plan_(&plan), registers_(plan.registers) {
+  for (const Instruction& instruction : plan.instructions) {
+    if (instruction.opcode == Opcode::kDerivedAddress)
+      needs_preparation_ = true;
+  }
+}
+
 size_t Interpreter::MostArguments() const {
   int32_t most = 0;
   for (const Instruction& instruction : plan_->instructions) {

@@ -16,8 +16,7 @@ namespace ingot::internal {
 // A plan with one instance's registers.
 class Interpreter {
  public:
-  explicit Interpreter(const format::Plan& plan)
-      : plan_(&plan), registers_(plan.registers) {}
+  explicit Interpreter(const format::Plan& plan);
 
   // Runs from instruction `*next` for as long as instructions need only the
   // registers and the inputs' sizes and values. Returns null at the end of the
@@ -29,6 +28,7 @@ class Interpreter {
   Status Failure(const format::Instruction& instruction) const;
 
   const format::Plan& code() const { return *plan_; }
+  bool needs_preparation() const { return needs_preparation_; }
   int64_t& operator[](int32_t index) { return registers_[index]; }
 
   // Copies the registers of a list to `values`, and returns their count.
@@ -45,6 +45,7 @@ class Interpreter {
  private:
   const format::Plan* plan_;
   std::vector<int64_t> registers_;
+  bool needs_preparation_ = false;
 };
 
 }  // namespace ingot::internal

@@ -156,12 +156,24 @@ Status LoadedProgram::ReplaceWeights(
     INGOT_RETURN_IF_ERROR(buffer->Reserve(format::StoredBytes(weight)));
     INGOT_RETURN_IF_ERROR(StoreWeight(weight, *values[index], buffer->data()));
     next[index].host = buffer->data();
-    next[index].replacement = std::move(buffer);
-    INGOT_RETURN_IF_ERROR(Place(index, &next[index]));
+    next[index].owner = std::move(buffer);
+  }
+  return Install(std::move(next));
+}
+
+Status LoadedProgram::Install(std::vector<StoredValue> next) {
+  for (size_t index = 0; index < next.size(); ++index) {
+    if (next[index].owner) INGOT_RETURN_IF_ERROR(Place(index, &next[index]));
   }
   const std::lock_guard<std::mutex> lock(weights_mutex_);
-  for (size_t index = 0; index < values.size(); ++index) {
-    if (values[index] == nullptr) next[index] = weights_->stored[index];
+  for (size_t index = 0; index < next.size(); ++index) {
+    const StoredValue& old = weights_->stored[index];
+    if (!next[index].owner) {
+      next[index] = old;
+    } else if (!old.owner) {
+      file_.Evict(old.host, static_cast<size_t>(format::StoredBytes(
+                                format::StoredTensor(description(), index))));
+    }
   }
   Publish(std::move(next));
   return {};

@@ -24,8 +24,8 @@ namespace ingot::internal {
 
 struct StoredValue {
   const std::byte* host = nullptr;
-  std::shared_ptr<Buffer> replacement;  // Owns `host`, unless the file does.
-  Placement placement;                  // Weights only.
+  std::shared_ptr<const void> owner;  // Of `host`, unless the file holds it.
+  Placement placement;                // Weights only.
 };
 
 struct WeightSet {
@@ -69,6 +69,8 @@ class LoadedProgram {
 
   // `values` has an element for each stored tensor; null leaves it as it is.
   Status ReplaceWeights(const std::vector<const AnyView*>& values);
+  // The same for values in their stored layouts; one with no owner is left.
+  Status Install(std::vector<StoredValue> next);
   Status VerifyWeights() const;
 
  private:

@@ -100,12 +100,6 @@ Ref VerifyWeights(PyObject* capsule) {
   return Perform([&] { return program.VerifyWeights(); });
 }
 
-Ref ReadWeight(PyObject* program, PyObject* name) {
-  const auto copy = std::make_shared<AnyTensor>(
-      Unwrap<Program>(program).ReadWeight(ToString(name)).value());
-  return LendTensor(copy->view(), copy);
-}
-
 // `values` is a list of (name, tensor).
 Ref ReplaceWeights(PyObject* capsule, PyObject* values) {
   const Program& program = Unwrap<Program>(capsule);
@@ -120,6 +114,28 @@ Ref ReplaceWeights(PyObject* capsule, PyObject* values) {
   });
   return Perform(
       [&] { return program.ReplaceWeights(weights, WeightMatch::kSome); });
+}
+
+using SharedTensor = std::shared_ptr<AnyTensor>;
+
+// Gives (tensor, handle): a copy of the weight, which ShareWeights takes.
+Ref CopyWeight(PyObject* program, PyObject* name) {
+  const SharedTensor copy = std::make_shared<AnyTensor>(
+      Unwrap<Program>(program).ReadWeight(ToString(name)).value());
+  return Own(Py_BuildValue("OO", LendTensor(copy->view(), copy).get(),
+                           Wrap(copy).get()));
+}
+
+// `handles` is a list of (name, handle).
+Ref ShareWeights(PyObject* capsule, PyObject* handles) {
+  const Program& program = Unwrap<Program>(capsule);
+  const auto weights = ToVector(handles, [](PyObject* pair) {
+    PyObject* name = nullptr;
+    PyObject* handle = nullptr;
+    if (PyArg_Parse(pair, "(OO)", &name, &handle) == 0) throw PythonError();
+    return SharedWeight{ToString(name), Unwrap<SharedTensor>(handle)};
+  });
+  return Perform([&] { return program.ShareWeights(weights); });
 }
 
 Ref LoadWeights(PyObject* capsule, PyObject* paths) {
@@ -215,7 +231,8 @@ PyObject* CreateModule() {
                                     Define<Load>("load"),
                                     Define<Describe>("describe"),
                                     Define<VerifyWeights>("verify_weights"),
-                                    Define<ReadWeight>("read_weight"),
+                                    Define<CopyWeight>("copy_weight"),
+                                    Define<ShareWeights>("share_weights"),
                                     Define<ReplaceWeights>("replace_weights"),
                                     Define<LoadWeights>("load_weights"),
                                     Define<NewInstance>("new_instance"),

@@ -1,5 +1,6 @@
 #include "runtime/weights/safetensors.h"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string>
@@ -86,6 +87,36 @@ Status ReadSafetensors(std::string_view file, TensorList* list) {
     INGOT_RETURN_IF_ERROR(ReadTensor(entry, file.substr(header_bytes), list));
   }
   return {};
+}
+
+void WriteSafetensors(std::vector<NamedView> tensors,
+                      const std::function<void(std::string_view)>& append) {
+  const auto bytes_of = [](const AnyView& view) {
+    return static_cast<size_t>(ByteSize(view.dtype, view.shape).value_or(0));
+  };
+  // The format allows no padding, so only this order keeps tensors aligned.
+  std::stable_sort(tensors.begin(), tensors.end(),
+                   [](const NamedView& a, const NamedView& b) {
+                     return DTypeBytes(a.view.dtype) > DTypeBytes(b.view.dtype);
+                   });
+  std::string header = "{";
+  size_t offset = 0;
+  for (const auto& [name, view] : tensors) {
+    header += (header.size() == 1 ? "" : ",") + QuoteJson(name) +
+              R"(:{"dtype":")" + std::string(SafetensorsTypeName(view.dtype)) +
+              R"(","shape":)" + view.shape.ToString() + R"(,"data_offsets":[)" +
+              std::to_string(offset) + "," +
+              std::to_string(offset + bytes_of(view)) + "]}";
+    offset += bytes_of(view);
+  }
+  header += '}';
+  header.append(-header.size() % sizeof(uint64_t), ' ');
+  std::string length;
+  format::AppendLittle(length, uint64_t{header.size()});
+  append(length + header);
+  for (const auto& [name, view] : tensors) {
+    append({static_cast<const char*>(view.data), bytes_of(view)});
+  }
 }
 
 }  // namespace ingot::internal

@@ -1,12 +1,15 @@
-// Reads the safetensors format.
+// Reads and writes the safetensors format.
 
 #ifndef RUNTIME_WEIGHTS_SAFETENSORS_H_
 #define RUNTIME_WEIGHTS_SAFETENSORS_H_
 
+#include <functional>
 #include <string_view>
+#include <vector>
 
 #include "runtime/dtype.h"
 #include "runtime/status.h"
+#include "runtime/view.h"
 #include "runtime/weights/tensor_list.h"
 
 namespace ingot::internal {
@@ -17,6 +20,10 @@ bool LooksLikeSafetensors(std::string_view file);
 
 // Appends to `list`.
 Status ReadSafetensors(std::string_view file, TensorList* list);
+
+// Gives `append` the file's bytes in order. The views are row-major.
+void WriteSafetensors(std::vector<NamedView> tensors,
+                      const std::function<void(std::string_view)>& append);
 
 }  // namespace ingot::internal
 

@@ -68,7 +68,7 @@ std::string Metadata(const std::string& appended = "",
                      const std::string& launch = "19") {
   const std::string no_plan = Sized(Hex("00 00 00 00"));
   const std::string weight =
-      Sized(One(Sized("w")) + Hex("00 00 01 02 00") + appended);
+      Sized(One(Sized("w")) + Hex("00 00 01 02 00 00") + appended);
   const std::string guards =
       Sized(Hex("02 00 d7 04") +                 // Registers: 0, -300.
             Hex("02 10 00 00 00 0e 00 00 00") +  // kInputSize, kGuard.

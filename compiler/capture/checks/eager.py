@@ -55,11 +55,13 @@ class _Logging(TorchFunctionMode):
 
 
 @contextmanager
-def eagerly(subject: Subject, sink: Callable[[Call], None] | None = None) -> Iterator[None]:
+def eagerly(
+    subject: Subject, sink: Callable[[Call], None] | None = None, gradients: bool = False
+) -> Iterator[None]:
     """The model runs as plain PyTorch inside this. Each of its calls goes to the sink."""
     log = CallLog(subject.snapshot.seen, sink)
     log.muted = int(sink is None)
-    with interrupts(), running.entry(None, log), torch.no_grad(), _Logging(log):
+    with interrupts(), running.entry(None, log), torch.set_grad_enabled(gradients), _Logging(log):
         yield
 
 
@@ -128,7 +130,7 @@ def compare_calls(subject: Subject, trace: Trace, point: Point, most: int = MOST
             trace.settings.applied(),
             traceable_modules(),
             modules.following(),
-            eagerly(subject, sink),
+            eagerly(subject, sink, trace.settings.is_differentiated),
         ):
             subject.target(trace.case)(arguments)
             if (traced := next(expected, None)) is not None:

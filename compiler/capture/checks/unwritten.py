@@ -95,7 +95,9 @@ class _Follower:
     def run(self, region: Region, point: Point) -> None:
         for node in region.nodes:
             marked = [operand for operand in node.operands if operand in self.masks]
-            if node.regions:
+            if node.op == "with_gradient":
+                self._assign(node.results, node.operands[: len(node.results)])
+            elif node.regions:
                 self._control(node, point)
             elif marked and node.op in _MIXING:
                 self.refuse(marked[0], node)

@@ -20,15 +20,18 @@ from . import (  # noqa: F401  Each module registers its lowerings.
     ordering,
     pooling,
     products,
+    randomness,
     recurrent,
     reductions,
     resampling,
     scattering,
     special_functions,
+    subgradients,
     view_rules,
 )
 from .array import Array
 from .decompositions import decomposition_for as decomposition_for
+from .gradients import needs_gradient
 from .registry import LOWERINGS, Call, Op, aten, bind
 
 # Composites to catch before PyTorch splits them, with the Python functions that reach each.
@@ -62,8 +65,16 @@ def lower(
     entry, arguments = LOWERINGS[op.name()], bind(builder, op, args, kwargs)
     if out is None and entry.result:
         call = Call(builder, op._opname, Type(entry.result(arguments), ()))
-        return entry.lowering(call, *arguments).cast(call.dtype).value()
-    return _as_values(op, entry.lowering(Call(builder, op._opname, out), *arguments), out)
+        return _lowered(op, call, arguments).cast(call.dtype).value()
+    return _as_values(op, _lowered(op, Call(builder, op._opname, out), arguments), out)
+
+
+def _lowered(op: Op, call: Call, arguments: list[Any]) -> Any:
+    result = LOWERINGS[op.name()].lowering(call, *arguments)
+    rule = subgradients.RULES.get(op.name())
+    if rule is None or not any(isinstance(x, Array) and needs_gradient(x) for x in arguments):
+        return result
+    return rule(call, result, *arguments)
 
 
 def _as_values(op: Op, result: Any, out: Any) -> Any:

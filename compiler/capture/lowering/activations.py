@@ -1,19 +1,21 @@
-"""Activation functions and dropout."""
+"""Activation functions."""
 
 import math
-from typing import Any
 
-import torch
-
-from ..ir import Unsupported
 from .array import Array, Operand
+from .gradients import with_gradient
 from .registry import Call, lowers
 from .result_types import same, same_float
 
 
+def relu(x: Array) -> Array:
+    y = x.apply("max", 0)
+    return with_gradient(y, [x], lambda gradient: [(y <= 0).select(0, gradient)])
+
+
 @lowers("relu", same)
 def _relu(call: Call, x: Array) -> Array:
-    return x.widen().apply("max", 0)
+    return relu(x.widen())
 
 
 @lowers("gelu", same_float)
@@ -97,14 +99,3 @@ def _gated_linear_unit(call: Call, x: Array, axis: int) -> Array:
     axis %= x.rank
     half = call.shape[axis]
     return x.slice(axis, 0, half).widen() * x.slice(axis, half, half).widen().apply("sigmoid")
-
-
-def refuse_dropout(probability: Any, training: Any = True) -> None:
-    if training and probability != 0:
-        raise Unsupported("dropout is in training mode", "call .eval() on the model")
-
-
-@lowers("native_dropout")
-def _dropout(call: Call, x: Array, probability: float, training: bool | None) -> list[Array]:
-    refuse_dropout(probability, training is not False)
-    return [x, call.array(True, torch.bool).broadcast(x.shape)]

@@ -6,10 +6,10 @@ import torch
 
 from ..ir import Shape
 from ..ir_sizes import floor_div
-from .activations import refuse_dropout
 from .array import Array, Operand
 from .normalization import safe_softmax
 from .products import matmul
+from .randomness import dropped
 from .registry import Call, lowers
 from .shapes import joint_shape, match, replaced
 
@@ -26,7 +26,6 @@ def _attention(
     scale: Operand,
     grouped: bool,
 ) -> Array:
-    refuse_dropout(dropout)
     builder, dtype = call.builder, query.dtype
     if not dtype.is_floating_point or key.dtype != dtype or value.dtype != dtype:
         raise RuntimeError("query, key and value must have one floating-point type")
@@ -46,8 +45,10 @@ def _attention(
         )
         scale = 1.0
     bias = None if mask is None else _as_bias(mask, q, (*q.shape[:-1], k.shape[-2]))
-    attend = _fused if q.dtype == torch.float32 else _unfused
-    return attend(q, k, v, bias, builder.holds(causal), float(scale)).cast(dtype)
+    is_causal = builder.holds(causal)
+    if q.dtype == torch.float32 and dropout == 0:
+        return _fused(q, k, v, bias, is_causal, float(scale)).cast(dtype)
+    return matmul(dropped(_weights(q, k, bias, is_causal, float(scale)), dropout), v).cast(dtype)
 
 
 def _repeat_heads(x: Array, query: Array) -> Array:
@@ -78,11 +79,11 @@ def _fused(q: Array, k: Array, v: Array, bias: Array | None, causal: bool, scale
     return mixed.transpose(1, 2).reshape((*q.shape[:-1], v.shape[-1]))
 
 
-def _unfused(q: Array, k: Array, v: Array, bias: Array | None, causal: bool, scale: float) -> Array:
+def _weights(q: Array, k: Array, bias: Array | None, causal: bool, scale: float) -> Array:
     scores = matmul(q, k.transpose()) * scale
     if bias is not None:
         scores += bias
     if causal:
         visible = scores.positions(scores.rank - 1) <= scores.positions(scores.rank - 2)
         scores = visible.select(scores, -math.inf)
-    return matmul(safe_softmax(scores, [-1]), v)
+    return safe_softmax(scores, [-1])

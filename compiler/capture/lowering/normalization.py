@@ -9,13 +9,14 @@ import torch
 from ..ir import Size, Unsupported
 from ..ir_sizes import floor_div, product
 from .array import Array
+from .gradients import detached
 from .registry import Call, lowers
 from .result_types import given_or, same_float
 from .shapes import match, wrap_axes
 
 
 def softmax(x: Array, axes: Sequence[int]) -> Array:
-    weights = (x - x.reduce("amax", axes)).apply("exp")
+    weights = (x - detached(x.reduce("amax", axes))).apply("exp")
     return weights * (1 / weights.reduce("sum", axes))
 
 
@@ -36,7 +37,7 @@ def _log_softmax(call: Call, x: Array, dim: int, _: Any) -> Array:
 
 
 def log_softmax(x: Array, axes: Sequence[int]) -> Array:
-    shifted = x - x.reduce("amax", axes)
+    shifted = x - detached(x.reduce("amax", axes))
     return shifted - shifted.apply("exp").reduce("sum", axes).apply("log")
 
 

@@ -7,9 +7,10 @@ from typing import Any
 import sympy
 
 from ..ir import Region, Value
-from .activations import refuse_dropout
+from .activations import relu
 from .array import Array, concat
 from .products import linear
+from .randomness import dropped
 from .registry import Call, lowers
 from .shapes import match
 
@@ -39,7 +40,7 @@ _CELLS: dict[str, Cell] = {
     "lstm": _lstm,
     "gru": _gru,
     "rnn_tanh": lambda driven, recurred, _: [(driven + recurred).apply("tanh")],
-    "rnn_relu": lambda driven, recurred, _: [(driven + recurred).apply("max", 0)],
+    "rnn_relu": lambda driven, recurred, _: [relu(driven + recurred)],
 }
 
 
@@ -52,6 +53,7 @@ class Network:
     biased: bool
     layers: int
     directions: int
+    dropout: float
 
 
 def _run_layer(
@@ -92,7 +94,7 @@ def run_network(
         match(x.builder, state.shape[1], x.shape[1], "the batches of an RNN's input and state")
     finals = []
     for first in range(0, network.layers * network.directions, network.directions):
-        histories = []
+        x, histories = dropped(x, network.dropout if first else 0), []
         for number in range(first, first + network.directions):
             states = [state.slice(0, number, 1).squeeze([0]).widen() for state in starts]
             history, *final = _run_layer(network, number, x, states, lengths)
@@ -108,8 +110,7 @@ def _recurrent(
     call: Call, x: Array, start: Array | list[Array], weights: list[Array], *arguments: Any
 ) -> list[Array]:
     biased, layers, dropout, training, bidirectional, batch_first = arguments
-    refuse_dropout(dropout, training and layers > 1)
-    network = Network(call.name, weights, biased, layers, 1 + bidirectional)
+    network = Network(call.name, weights, biased, layers, 1 + bidirectional, dropout * training)
     starts = start if isinstance(start, list) else [start]
     history, *ends = run_network(network, x.transpose(0, 1) if batch_first else x, starts)
     return [history.transpose(0, 1) if batch_first else history, *ends]

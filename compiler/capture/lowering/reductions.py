@@ -9,6 +9,7 @@ import torch
 from ..ir_sizes import product
 from .arithmetic import power
 from .array import Array, Operand
+from .gradients import detached, frozen_where
 from .registry import Call, lowers
 from .result_types import accumulating, floating, given_or, same, same_float
 from .shapes import replaced, wrap_axes
@@ -99,6 +100,11 @@ def _extreme_with_index(call: Call, x: Array, dim: int, keep: bool) -> list[Arra
     return [_extreme_value(call, x, dim, keep).cast(x.dtype), _extreme_index(call, x, dim, keep)]
 
 
+def _flat_at_zero(x: Array) -> Array:
+    """Eager's norms have a gradient of 0 where that of a root would be infinite."""
+    return frozen_where(lambda: x.eq(0), x)
+
+
 def _moments(call: Call, x: Array, dims: Axes, correction: Operand, keep: bool) -> list[Array]:
     axes = wrap_axes(dims, x.rank)
     x = x.widen()
@@ -107,7 +113,7 @@ def _moments(call: Call, x: Array, dims: Axes, correction: Operand, keep: bool) 
     freedom = (count - call.array(1 if correction is None else correction, x.dtype)).apply("max", 0)
     spread = power(x - mean, 2).reduce("sum", axes) / freedom
     if call.name.startswith("std"):
-        spread = spread.apply("sqrt")
+        spread = _flat_at_zero(spread).apply("sqrt")
     return [_kept(spread, axes, keep), _kept(mean, axes, keep)]
 
 
@@ -129,7 +135,8 @@ def vector_norm(x: Array, order: float, axes: Sequence[int]) -> Array:
         return abs(x)
     if math.isinf(order):
         return abs(x).reduce("amax" if order > 0 else "amin", axes).apply("max", 0)
-    return power(power(x if order == 2 else abs(x), order).reduce("sum", axes), 1 / order)
+    powers = power(x if order == 2 else _flat_at_zero(abs(x)), order)
+    return power(_flat_at_zero(powers.reduce("sum", axes)), 1 / order)
 
 
 @lowers(
@@ -147,7 +154,7 @@ def _norm(
 def _log_sum_exp(call: Call, x: Array, dims: Axes, keep: bool) -> Array:
     axes = wrap_axes(dims, x.rank)
     x = call.operand(x)
-    peak = x.reduce("amax", axes)
+    peak = detached(x.reduce("amax", axes))
     peak = abs(peak).eq(math.inf).select(0, peak)
     return _kept((x - peak).apply("exp").reduce("sum", axes).apply("log") + peak, axes, keep)
 

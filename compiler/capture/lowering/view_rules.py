@@ -10,6 +10,7 @@ import torch
 from ..ir import Size, Type, Unsupported
 from ..ir_sizes import ceil_div, choose, floor_div, modulo
 from .array import Array
+from .gradients import detached, in_place_of
 from .movement import diagonal, inverse, with_diagonal
 from .registry import Call, lowers
 from .shapes import equal, match, resolve_shape, wrap_axis
@@ -45,7 +46,12 @@ def _overlapping() -> Unsupported:
     )
 
 
-@_rule("alias detach lift_fresh prims::view_of")
+@_rule("detach")
+def _detach(x: Array) -> View:
+    return View(lambda: detached(x), lambda new: in_place_of(new, x))
+
+
+@_rule("alias lift_fresh prims::view_of")
 def _same(x: Array) -> View:
     return View(lambda: x, lambda new: new)
 

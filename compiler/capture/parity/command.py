@@ -21,7 +21,7 @@ from ..errors import Refusal, describe, raised_at
 from ..export import reporting
 from ..loading import Loaded, model_parser
 from ..signatures import find_target
-from ..subject import Subject
+from ..subject import SEED_NAME, Subject
 from ..trace import Trace
 from . import culprit
 from .agreement import Judge, copied, duplicate
@@ -65,7 +65,14 @@ class _Parity:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
         self.loaded = loaded = Loaded(options)
-        self.subject = Subject(loaded.model)
+        self.program = ingot.load(options.program, device=options.device)
+        self.subject = Subject(loaded.model, trains=bool(options.backward))
+        # The program's random numbers are not eager's.
+        if any(SEED_NAME in state["names"] for state in self.program.describe()["states"]):
+            print("The model draws random numbers, so it is compared in eval mode")
+            self.subject.root.eval()
+            self.subject.snapshot = self.subject.look()
+            self.program.eval()
         weights = _read_weights(options.weights)
         for stored in self.subject.inventory.registered:
             for name in [
@@ -74,7 +81,6 @@ class _Parity:
                 stored.tensor.detach().copy_(weights[name].reshape(stored.tensor.shape))
         with loaded.users_code():
             self.traces = trace_entries(self.subject, loaded.entries, loaded.dims, loaded.examples)
-        self.program = ingot.load(options.program, device=options.device)
         self.seed = 0
 
     def run(self) -> None:
@@ -121,7 +127,8 @@ class _Parity:
         before = duplicate(self.subject.model) if has_state else self.subject.model
         ours: Any = copied(given)
         try:
-            ours = {"result": getattr(self.program, case.name)(**ours), "argument": ours}
+            with torch.no_grad():
+                ours = {"result": getattr(self.program, case.name)(**ours), "argument": ours}
         except ingot.Error as error:
             ours = error
         try:

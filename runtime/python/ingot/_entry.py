@@ -14,7 +14,7 @@ from ._results import builder
 from ._stored import Weights
 
 
-class _NoGradient(torch.autograd.Function):
+class NoGradient(torch.autograd.Function):
     """Makes a backward pass through the program fail, where it would silently skip it."""
 
     @staticmethod
@@ -37,7 +37,7 @@ def _plain(value: Any) -> Any:
     return value.resolve_neg() if value.is_neg() else value
 
 
-class _Entry:
+class Entry:
     def __init__(self, instance: Any, number: int, description: dict[str, Any]) -> None:
         self.name: str = description["name"]
         self.variants: list[dict[str, Any]] = description["variants"]
@@ -46,7 +46,8 @@ class _Entry:
         for index, variant in enumerate(self.variants):
             alike.setdefault(json.dumps(variant["structure"]["arguments"]), []).append(index)
         self.sites: list[tuple[Signature, Any]] = []
-        for indices in alike.values():
+        self.groups = list(alike.values())
+        for indices in self.groups:
             signature = Signature(self.variants[indices[0]]["structure"])
             site = native().new_call_site(instance, number, indices, signature.kinds)
             self.sites.append((signature, site))
@@ -73,25 +74,30 @@ class _Entry:
                     failures.append(str(error).removeprefix(f"{self.name}: "))
         raise GuardError(f"{self.name}: " + "; ".join(dict.fromkeys(failures or mismatches)))
 
-    def _run(self, site: Any, inputs: list[Any]) -> Any:
-        reply = native().call(site, tuple(inputs))
-        tracked = []
+    def call_untracked(self, site: Any, inputs: list[Any], writes: bool = True) -> Any:
+        """Returns the number of the variant that ran, then results that have no history."""
+        variants = self.variants if writes else [{"written_inputs": []}] * len(self.variants)
+        plain = tuple(inputs)
+        reply = native().call(site, plain)
         if reply is None:
-            tracked = [value for value in inputs if getattr(value, "requires_grad", False)]
             plain = tuple(map(_plain, inputs))
             if gpu := gpu_of(inputs):
-                reply = call_on_gpu(site, self.variants, list(plain), gpu)
+                reply = call_on_gpu(site, variants, list(plain), gpu)
             else:
                 reply = native().call(site, plain)
-            if reply is None:
-                raise Mismatch("an input has no memory of its own; pass ordinary tensors")
-            for index in self.variants[reply[0]]["written_inputs"]:
-                if inputs[index].is_neg():
-                    inputs[index].detach().copy_(plain[index])
-        for index in self.variants[reply[0]]["written_inputs"]:
+        if reply is None:
+            raise Mismatch("an input has no memory of its own; pass ordinary tensors")
+        for index in variants[reply[0]]["written_inputs"]:
+            if inputs[index].is_neg():
+                inputs[index].detach().copy_(plain[index])
             torch.autograd.graph.increment_version(inputs[index])
+        return reply
+
+    def _run(self, site: Any, inputs: list[Any]) -> Any:
+        reply = self.call_untracked(site, inputs)
+        tracked = [value for value in inputs if getattr(value, "requires_grad", False)]
         if tracked and len(reply) > 1:
-            outputs = _NoGradient.apply(self.name, list(reply[1:]), *tracked)
+            outputs = NoGradient.apply(self.name, list(reply[1:]), *tracked)
             reply = (reply[0], *outputs)
         return self.builders[reply[0]](reply)
 
@@ -99,7 +105,7 @@ class _Entry:
 def entry_function(
     instance: Any, number: int, description: dict[str, Any], weights: Weights
 ) -> Callable[..., Any]:
-    entry = _Entry(instance, number, description)
+    entry = Entry(instance, number, description)
     call, site, builders, lent = native().call, entry.direct_site(), entry.builders, weights.lent
     has_others = len(entry.sites) > 1
 

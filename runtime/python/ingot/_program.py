@@ -13,6 +13,7 @@ from ._entry import entry_function
 from ._errors import Error
 from ._native import native
 from ._stored import Members, State, Store, Weights, readable
+from ._training import SEED, built_mode, training_function
 
 _FLOATS = {"f32": torch.float32, "f64": torch.float64, "f16": torch.half, "bf16": torch.bfloat16}
 
@@ -56,20 +57,35 @@ class Program(Submodule):
         # A tied weight's other names go last, or they would put their modules out of order.
         for is_first in (True, False):
             for store, name in self._stored():
-                if (name == store.descriptions[name]["names"][0]) == is_first:
+                if (name == store.descriptions[name]["names"][0]) == is_first and name != SEED:
                     self._declare(store, name)
-        for number, entry in enumerate(description["entries"]):
-            function = entry_function(instance, number, entry, weights)
+        entries = description["entries"]
+        trains = len(self._entries()) < len(entries)
+        if any(built_mode(entry) == "train" for entry in entries):
+            Program.train(self)
+        for number, entry in enumerate(entries):
+            if "." in entry["name"]:
+                continue
+            if trains:
+                function = training_function(entries, entry["name"], weights, self._ingot_state)
+            else:
+                function = entry_function(instance, number, entry, weights)
             if device != "cpu" and description["states"]:
                 function = _mirroring(self._ingot_state, function)
             # As in a subclass, an entry hides the method of Module that has its name.
             vars(self)[entry["name"]] = function
-        if len(description["entries"]) == 1:
+        if len(self._entries()) == 1:
             vars(self)["forward"] = function
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        names = ", ".join(entry["name"] for entry in self._ingot_description["entries"])
+        names = ", ".join(entry["name"] for entry in self._entries())
         raise Error(f"the program has no entry 'forward'; it has {names}")
+
+    def train(self, mode: bool = True) -> "Program":
+        """With `backward`, switches dropout and batch statistics as in eager."""
+        super().train(mode)
+        self._ingot_state.mode = "train" if mode else "eval"
+        return self
 
     def new_instance(self) -> "Program":
         """Shares the weights, and has state and scratch memory of its own."""
@@ -115,9 +131,12 @@ class Program(Submodule):
         return description
 
     def extra_repr(self) -> str:
-        entries = self._ingot_description["entries"]
-        texts = [variant["signature"] for entry in entries for variant in entry["variants"]]
+        texts = [variant["signature"] for entry in self._entries() for variant in entry["variants"]]
         return "\n".join(dict.fromkeys(texts))
+
+    def _entries(self) -> list[dict[str, Any]]:
+        """Without those that training adds."""
+        return [entry for entry in self._ingot_description["entries"] if "." not in entry["name"]]
 
     def _stored(self) -> Iterator[tuple[Store, str]]:
         for store in (self._ingot_weights, self._ingot_state):

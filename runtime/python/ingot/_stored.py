@@ -1,12 +1,15 @@
 """A program's weights and state as PyTorch tensors, made when first asked for."""
 
 import abc
+import collections
+import functools
 import operator
 import threading
 from collections.abc import Iterator, MutableMapping
 from typing import Any
 
 import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from ._errors import Error
 from ._native import native
@@ -45,6 +48,18 @@ class _Buffer(_Watched, torch.Tensor):
         return repr(self.detach())
 
 
+@functools.cache
+def _watch_optimizers() -> None:
+    """A fused optimizer writes its parameters without moving their versions."""
+
+    def after_step(optimizer: torch.optim.Optimizer, *_: Any) -> None:
+        stepped = (p for group in optimizer.param_groups for p in group["params"])
+        ours = [p for p in stepped if isinstance(p, _Parameter) and p.grad is not None]
+        torch.autograd.graph.increment_version(ours)
+
+    register_optimizer_step_post_hook(after_step)
+
+
 def readable(name: str, value: Any) -> torch.Tensor:
     """The tensor in a form that the extension can borrow."""
     if not isinstance(value, torch.Tensor) or value.is_meta:
@@ -67,7 +82,7 @@ class Store(abc.ABC):
         first = description["names"][0]
         with self._lock, torch.inference_mode(False):
             if first not in self._places:
-                tensor = _watched(description, self._read(first))
+                tensor = self._lend(description)
                 self._places[first] = len(self.lent)
                 self._versions.append(tensor._version)
                 self.lent.append(tensor)
@@ -84,6 +99,9 @@ class Store(abc.ABC):
             )
             self._versions = versions
 
+    def _lend(self, description: dict[str, Any]) -> torch.Tensor:
+        return _watched(description, self._read(description["names"][0]))
+
     @abc.abstractmethod
     def assign(self, name: str, value: Any) -> None: ...
 
@@ -96,15 +114,25 @@ class Store(abc.ABC):
 
 def _watched(description: dict[str, Any], tensor: torch.Tensor) -> torch.Tensor:
     kind = _Parameter if description["kind"] == "parameter" else _Buffer
-    return torch.Tensor._make_subclass(kind, tensor.detach(), False)
+    return torch.Tensor._make_subclass(kind, tensor.detach(), description["trainable"])
 
 
 class Weights(Store):
-    """All instances share these. A lent tensor is a copy, since the program's may be packed."""
+    """All instances share these.
+
+    A lent tensor is a copy, since the program's may be packed. A trainable one never is, so the
+    program reads it in place.
+    """
 
     def __init__(self, program: Any, descriptions: list[dict[str, Any]]) -> None:
         super().__init__(descriptions)
         self.program = program
+        self.trainable = {each["names"][0]: None for each in descriptions if each["trainable"]}
+        # Counts for each weight the changes that autograd cannot see.
+        self.epochs: collections.Counter[str] = collections.Counter()
+        # For each trainable weight that is lent: its address, and what the program takes for it.
+        self._shared: dict[str, tuple[int, Any]] = {}
+        self._frozen: dict[str, torch.Tensor] = {}
         # While a tied weight's names differ: what each was given, and what it then holds.
         self._untied: dict[str, tuple[torch.Tensor, torch.Tensor]] = {}
 
@@ -116,16 +144,22 @@ class Weights(Store):
             raise Error(f"{', '.join(self._untied)} are tied; assign one tensor to all of them")
         super().push()
 
+    def check_frozen(self) -> None:
+        for name, tensor in self._frozen.items():
+            if tensor.requires_grad:
+                raise Error(f"{name} was frozen when the program was built; build it again")
+
     def assign(self, name: str, value: Any) -> None:
         description = self.descriptions[name]
         names = description["names"]
         with self._lock, torch.inference_mode(False):
             old = self.get(name)
             self._write([(name, readable(name, value))])
+            self.epochs[names[0]] += 1
             # The old tensor is left as it is: functional_call, for one, puts it back later.
             held = value
             if type(value) is not type(old) or value.dtype != old.dtype:
-                held = _watched(description, self._read(name))
+                held = self._lend(description)
             for other in names:
                 self._untied.setdefault(other, (old, old))
             self._untied[name] = value, held
@@ -147,16 +181,45 @@ class Weights(Store):
             self._pull()
 
     def _pull(self) -> None:
+        self.epochs.update(self.descriptions.keys())
         for name, place in self._places.items():
             self.lent[place].detach().copy_(self._read(name))
             self._versions[place] = self.lent[place]._version
+            if name in self._shared:
+                self._write([(name, self.lent[place])])
+
+    def _lend(self, description: dict[str, Any]) -> torch.Tensor:
+        name = description["names"][0]
+        copy, handle = native().copy_weight(self.program, name)
+        tensor = _watched(description, copy)
+        if description["trainable"]:
+            _watch_optimizers()
+            self._shared[name] = copy.data_ptr(), handle
+            self._write([(name, tensor)])
+        else:
+            self._frozen[name] = tensor
+        return tensor
 
     def _read(self, name: str) -> torch.Tensor:
-        tensor: torch.Tensor = native().read_weight(self.program, name)
+        tensor: torch.Tensor = native().copy_weight(self.program, name)[0]
         return tensor
 
     def _write(self, values: list[tuple[str, torch.Tensor]]) -> None:
-        native().replace_weights(self.program, values)
+        handles, others = [], []
+        for name, value in values:
+            address, handle = self._shared.get(name, (None, None))
+            if value.data_ptr() == address and self._is_whole(name, value):
+                handles.append((name, handle))
+            else:
+                others.append((name, value))
+        if others:
+            native().replace_weights(self.program, others)
+            self.epochs.update(name for name, _ in others)
+        if handles:
+            native().share_weights(self.program, handles)
+
+    def _is_whole(self, name: str, value: torch.Tensor) -> bool:
+        return value.is_contiguous() and list(value.shape) == self.descriptions[name]["shape"]
 
 
 class State(Store):
@@ -165,6 +228,7 @@ class State(Store):
     def __init__(self, instance: Any, descriptions: list[dict[str, Any]]) -> None:
         super().__init__(descriptions)
         self.instance = instance
+        self.mode = "eval"
 
     def assign(self, name: str, value: Any) -> None:
         self._write([(name, readable(name, value))])

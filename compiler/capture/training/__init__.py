@@ -1,0 +1,1 @@
+"""What capture adds for a program with a backward pass."""

@@ -1,0 +1,110 @@
+"""`torch.compile(model, backend="ingot")`: each of Dynamo's graphs goes through `ingot build`."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import fx
+
+from ._dynamo_graphs import Signature, source_of, split_off_aliases
+from ._errors import CheckError, Error, GuardError
+from ._program import Program, load
+
+_OPTIONS = ("cache", "remote_cache", "fallback", "report", "threads")
+
+
+def backend(
+    graph: fx.GraphModule, inputs: Sequence[Any], options: Mapping[str, Any] | None = None
+) -> Callable[..., Any]:
+    """Parameters are among the inputs, so a program never holds a stale copy of one."""
+    settings = dict(options or {})
+    if unknown := sorted(settings.keys() - _OPTIONS):
+        raise Error(f"there is no option {unknown[0]!r}; the options are {', '.join(_OPTIONS)}")
+    compiled, finish = split_off_aliases(graph)
+    builder = _Builder(compiled, inputs, settings)
+    general = Signature.of_graph(graph)
+    programs = []
+    try:
+        programs.append(builder.build(general))
+    except Error:
+        # Dynamo's guards may rule out sizes at which the graph fails, and ranges cannot say so.
+        if not general.dims:
+            raise
+
+    def run(*arguments: Any) -> Any:
+        for program in programs:
+            try:
+                return finish(arguments, program.forward(*arguments))
+            except CheckError:
+                raise
+            except GuardError:
+                continue
+        programs.append(builder.build(Signature.of_values(arguments)))
+        return finish(arguments, programs[-1].forward(*arguments))
+
+    return run
+
+
+def _command() -> str:
+    package = Path(__file__).parent
+    named = os.environ.get("INGOT_COMMAND")
+    for path in (named, package / "_release/tools/ingot", package / "../../../tools/ingot"):
+        if path and os.path.isfile(path):
+            return str(path)
+    found = shutil.which("ingot")
+    if found is None:
+        raise Error("the ingot command is not on PATH; name it in INGOT_COMMAND")
+    return found
+
+
+class _Builder:
+    def __init__(self, graph: fx.GraphModule, inputs: Sequence[Any], settings: dict[str, Any]):
+        tensors = {i: x for i, x in enumerate(inputs) if isinstance(x, torch.Tensor)}
+        self.trains = torch.is_grad_enabled() and any(x.requires_grad for x in tensors.values())
+        fixed = [i for i, x in tensors.items() if self.trains and not x.requires_grad]
+        self.source = source_of(graph, len(inputs), detached=fixed)
+        self.device = next((x.device for x in tensors.values() if x.is_cuda), torch.device("cpu"))
+        self.threads = settings.pop("threads", None) or torch.get_num_threads()
+        self.flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+        if self.device.type == "cuda":
+            self.flags.append(
+                "--cuda-arch=sm_{}{}".format(*torch.cuda.get_device_capability(self.device))
+            )
+
+    def build(self, signature: Signature) -> Program:
+        with tempfile.TemporaryDirectory(prefix="ingot-") as folder:
+            source, program = Path(folder, "dynamo_graph.py"), Path(folder, "graph.ingot")
+            source.write_text(self.source, encoding="utf-8")
+            command = [_command(), "build", f"--src={source}", "--model=dynamo_graph:build"]
+            command += [f"--entry={signature.entry}", *self.flags, "-o", str(program)]
+            command += [f"--dim={name}={a}..{b}" for name, (a, b) in signature.dims.items()]
+            failure = _run(command + ["--backward=forward"] * self.trains)
+            # Only a program that trains has dropout and batch statistics.
+            if failure and not self.trains and re.search("training mode|random", failure):
+                failure = _run([*command, "--backward=forward"])
+            if failure:
+                raise Error(self._at_users_lines(failure))
+            return load(program, self.device, self.threads)
+
+    def _at_users_lines(self, message: str) -> str:
+        """The generated source says in comments where each statement came from."""
+
+        def origin(place: re.Match[str]) -> str:
+            above = "\n".join(self.source.splitlines()[: int(place[1])])
+            return str([place[0], *re.findall(r"# File: (.*?:\d+) in ", above)][-1])
+
+        return re.sub(r"\S*dynamo_graph\.py:(\d+)", origin, message)
+
+
+def _run(command: list[str]) -> str:
+    """What the command says if it fails; else nothing."""
+    environment = {"INGOT_PYTHON": sys.executable} | dict(os.environ)
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
+    return (done.stderr.strip() or f"{command[0]} failed") if done.returncode else ""

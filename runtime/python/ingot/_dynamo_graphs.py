@@ -1,0 +1,137 @@
+"""Restates a graph of Dynamo's as what `ingot build` takes: a source file and a signature."""
+
+import collections
+import textwrap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import fx
+from torch.fx.graph_module import _format_import_block
+from torch.package import sys_importer
+
+from ._errors import Error
+
+# The end of a range that Dynamo leaves open. A larger size gets a program of its own.
+_LARGEST_SIZE = 1 << 24
+
+
+@dataclass
+class Signature:
+    entry: str
+    dims: dict[str, tuple[int, int]]
+
+    @staticmethod
+    def of_graph(graph: fx.GraphModule) -> "Signature":
+        return Signature.of_values([_example(n) for n in graph.graph.find_nodes(op="placeholder")])
+
+    @staticmethod
+    def of_values(values: Sequence[Any]) -> "Signature":
+        dims: dict[str, tuple[int, int]] = {}
+
+        def size(number: Any) -> str:
+            if not isinstance(number, torch.SymInt):
+                return repr(number)
+            for symbol in number.node.expr.free_symbols:
+                ends = number.node.shape_env.var_to_range[symbol]
+                dims[str(symbol)] = int(max(ends.lower, 0)), int(min(ends.upper, _LARGEST_SIZE))
+            return str(number.node.expr)
+
+        def spelled(value: Any) -> str:
+            if not isinstance(value, torch.Tensor):
+                return size(value)
+            return f"{value.dtype}[{', '.join(map(size, value.shape))}]"
+
+        arguments = [f"x{i}: {spelled(value)}" for i, value in enumerate(values)]
+        return Signature(f"forward({', '.join(arguments)})", dims)
+
+
+def source_of(graph: fx.GraphModule, count: int, detached: Sequence[int]) -> str:
+    """A module whose `build` gives the graph as a function of `x0`, `x1` and so on."""
+    parts = ["import torch"]
+
+    def define(module: fx.GraphModule) -> str:
+        members = ["super().__init__()"]
+        for node in module.graph.find_nodes(op="get_attr"):
+            member = getattr(module, node.target)
+            if not isinstance(member, fx.GraphModule):
+                raise Error(f"Dynamo's graph holds {node.target}, which is not among its inputs")
+            members.append(f"self.{node.target} = {define(member)}()")
+        code = module.graph.python_code("self", verbose=True)
+        parts.append(_format_import_block(code.globals, sys_importer))
+        methods = "def __init__(self):\n    " + "\n    ".join(members) + code.src
+        parts.append(
+            f"class Graph{len(parts)}(torch.nn.Module):\n" + textwrap.indent(methods, "    ")
+        )
+        return f"Graph{len(parts) - 1}"
+
+    names = [f"x{i}" for i in range(count)]
+    passed = [f"{name}.detach()" if i in detached else name for i, name in enumerate(names)]
+    parts.append(
+        f"def build():\n    graph = {define(graph)}()\n"
+        f"    return lambda {', '.join(names)}: graph.forward({', '.join(passed)})\n"
+    )
+    return "\n\n".join(parts)
+
+
+def _example(node: Any) -> Any:
+    return node.meta.get("example_value") if isinstance(node, fx.Node) else None
+
+
+def _storage(node: Any) -> int | None:
+    """Of a tensor, or of the views that `split` and its like give."""
+    value = _example(node)
+    value = value[0] if isinstance(value, tuple | list) and value else value
+    return value.untyped_storage()._cdata if isinstance(value, torch.Tensor) else None
+
+
+def _in_eagers_layout(order: list[int], tensor: torch.Tensor) -> torch.Tensor:
+    inverse = sorted(range(len(order)), key=order.__getitem__)
+    return tensor.permute(order).contiguous().permute(inverse)
+
+
+def _memory_order(tensor: torch.Tensor) -> list[int]:
+    strides = [s.node.hint if isinstance(s, torch.SymInt) else s for s in tensor.stride()]
+    sizes = [s.node.hint if isinstance(s, torch.SymInt) else s for s in tensor.shape]
+    moved = [axis for axis in range(tensor.dim()) if sizes[axis] != 1 and strides[axis] != 0]
+    ordered = iter(sorted(moved, key=lambda axis: -strides[axis]))
+    return [next(ordered) if axis in moved else axis for axis in range(tensor.dim())]
+
+
+def split_off_aliases(
+    graph: fx.GraphModule,
+) -> tuple[fx.GraphModule, Callable[[Sequence[Any], Sequence[Any]], Any]]:
+    """Gives the graph to compile, and what makes the outputs from its inputs and its results.
+
+    A program's results are dense and share no memory. So views of an input, or of another output,
+    are left to eager, as is the order of a result's strides.
+    """
+    inputs, outputs = graph.graph.find_nodes(op="placeholder"), graph.graph.output_node().args[0]
+    holders = collections.Counter(map(_storage, [*inputs, *outputs]))
+    rest = fx.Graph()
+    given, results = rest.placeholder("given"), rest.placeholder("results")
+    made = {node: rest.call_method("__getitem__", (given, i)) for i, node in enumerate(inputs)}
+    wanted: list[fx.Node] = []
+
+    def make(node: fx.Node) -> fx.Node:
+        if node in made:
+            return made[node]
+        storage, base = _storage(node), next(iter(node.all_input_nodes), None)
+        if base is not None and storage and holders[storage] > 1 and _storage(base) == storage:
+            is_written = _example(node) is _example(base)
+            made[node] = make(base) if is_written else rest.node_copy(node, make)
+            return made[node]
+        made[node] = rest.call_method("__getitem__", (results, len(wanted)))
+        wanted.append(node)
+        order = _memory_order(value) if torch.is_tensor(value := _example(node)) else []
+        if order != sorted(order):
+            made[node] = rest.call_function(_in_eagers_layout, (order, made[node]))
+        return made[node]
+
+    rest.output(fx.map_arg(outputs, make))
+    compiled = fx.Graph()
+    copies: dict[fx.Node, fx.Node] = {}
+    compiled.graph_copy(graph.graph, copies)
+    compiled.output(tuple(copies[node] for node in wanted))
+    return fx.GraphModule(graph, compiled), fx.GraphModule({}, rest).forward

@@ -1,0 +1,20 @@
+// Writes an instance's weights to a file.
+
+#ifndef RUNTIME_WEIGHTS_SAVE_H_
+#define RUNTIME_WEIGHTS_SAVE_H_
+
+#include <string>
+
+#include "runtime/program.h"
+#include "runtime/status.h"
+
+namespace ingot {
+
+// Writes what eager's `state_dict()` holds, as safetensors: the parameters and
+// the buffers, with the state as it is now. A tied weight is written under each
+// of its names. After an error, an earlier file at `path` is as it was.
+Status SaveWeights(Instance& instance, const std::string& path);
+
+}  // namespace ingot
+
+#endif  // RUNTIME_WEIGHTS_SAVE_H_

@@ -1,0 +1,96 @@
+"""Gradients from eager PyTorch, from the reference interpreter and from a compiled program."""
+
+import json
+import os
+import subprocess
+
+import torch
+
+from tests.operators import runners
+from tests.operators.interpreter import GraphFile, evaluate
+
+COMPILED = bool(os.environ.get("INGOT_COMPILED"))
+
+
+def seeds_for(outputs):
+    generator = torch.Generator().manual_seed(7)
+    return [
+        torch.randn(y.shape, generator=generator, dtype=torch.float32).to(y.dtype) for y in outputs
+    ]
+
+
+def through_autograd(function, parameters, inputs):
+    """The flat outputs, and each gradient by the input's number or the parameter's name."""
+    leaves = [x.clone().requires_grad_(x.is_floating_point()) for x in inputs]
+    outputs = [y for y in torch.utils._pytree.tree_leaves(function(*leaves)) if torch.is_tensor(y)]
+    sources = {key: x for key, x in [*enumerate(leaves), *parameters] if x.requires_grad}
+    pairs = [
+        pair for pair in zip(outputs, seeds_for(outputs), strict=True) if pair[0].requires_grad
+    ]
+    found = [None] * len(sources)
+    if pairs:
+        varied, seeds = zip(*pairs, strict=True)
+        found = torch.autograd.grad(varied, [*sources.values()], seeds, allow_unused=True)
+    gradients = {key: g for key, g in zip(sources, found, strict=True) if g is not None}
+    return [y.detach() for y in outputs], gradients
+
+
+def differentiated(captured):
+    """The graph's IR and entries, as the compiler has them right after differentiation."""
+    command = [os.environ["INGOT_PRINT_HALVES"]]
+    done = subprocess.run(command, input=json.dumps(captured.graph), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def interpreted(captured):
+    """`run(entry, inputs)`, which gives what `through_autograd` does."""
+    halves = differentiated(captured)
+    file = GraphFile(captured.graph | {"ir": halves["ir"]}, captured.tensors)
+    interpreter = file.interpreter
+
+    def run(entry, inputs):
+        bound = [file._bind(variant, inputs) for variant in file.entries[f"{entry}.saving"]]
+        number, sizes = next(pair for pair in enumerate(bound) if pair[1] is not None)
+        forward, backward = (
+            halves["entries"][f"{entry}.{h}"][number] for h in ("saving", "backward")
+        )
+        about = forward["structure"]["backward"]["gradients"]
+        seeded = sorted({output for gradient in about for output in gradient["outputs"]})
+        body = interpreter.module.functions[backward["function"]]
+        opaque = len(inputs) + len(seeded)
+        results = interpreter.call(forward["function"], sizes, inputs)
+        count = len(results) - (len(body.types) - opaque - 1)
+        written = len(file.entries[f"{entry}.saving"][number]["written_inputs"])
+        outputs, saved = results[: count - written], results[count:]
+        shape = evaluate(body.types[opaque].sizes, dict(zip(body.symbols, sizes, strict=True)))
+        seeds = [seed for i, seed in enumerate(seeds_for(outputs)) if i in seeded]
+        given = [*inputs, *seeds, torch.empty(shape, dtype=torch.int64), *saved]
+        found = interpreter.call(backward["function"], sizes, given)
+        return outputs, {gradient["of"]: g for gradient, g in zip(about, found, strict=True)}
+
+    return run
+
+
+def compiled(captured, folder, **options):
+    program = runners.load(captured, folder, **options)
+    return lambda entry, inputs: through_autograd(
+        getattr(program, entry), program.named_parameters(), inputs
+    )
+
+
+def runner(captured, folder):
+    """The reference interpreter, or with INGOT_COMPILED the real compiler."""
+    return compiled(captured, folder) if COMPILED else interpreted(captured)
+
+
+def assert_same_gradients(ours, eager, **tolerances):
+    """A gradient that one side lacks must be zero on the other."""
+    for key in ours.keys() | eager.keys():
+        zeros = torch.zeros_like(ours.get(key, eager.get(key)))
+        torch.testing.assert_close(
+            ours.get(key, zeros),
+            eager.get(key, zeros),
+            msg=lambda text, key=key: f"the gradient of {key!r}: {text}",
+            **tolerances,
+        )

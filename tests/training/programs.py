@@ -1,0 +1,48 @@
+"""Small models for the tests of what a trained program does in Python."""
+
+import torch
+from torch import nn
+
+
+class TwoHeads(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.trunk, self.left, self.right = (nn.Linear(4, 4) for _ in range(3))
+        self.gain = nn.Parameter(torch.rand(4) + 1, requires_grad=False)
+
+    def forward(self, x):
+        hidden = torch.tanh(self.trunk(x)) * self.gain
+        return self.left(hidden), self.right(hidden), hidden.argmax(1)
+
+    def score(self, x):
+        return self.trunk(x) @ (self.left.weight * 2)
+
+
+class Regularised(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.scale = nn.Parameter(torch.ones(4))
+        self.norm, self.dropout = nn.BatchNorm1d(4), nn.Dropout(0.25)
+
+    def forward(self, x):
+        return self.dropout(x * self.scale), self.norm(x)
+
+    def turns(self, x):
+        kept = []
+        for row in x:
+            kept.append(self.dropout(row * self.scale))
+        return torch.stack(kept)
+
+    def noise(self, x):
+        return torch.rand_like(x), torch.randn_like(x), torch.empty_like(x).bernoulli_(0.1)
+
+
+def recurrence(x, weight, bias, rate):
+    h = torch.zeros_like(bias)
+    for step in x:
+        h = torch.tanh(weight @ h + bias + step * rate)
+    return h
+
+
+def rectifies_its_argument(x, weight):
+    return x.relu_() * weight
