@@ -148,6 +148,10 @@ Status Instance::Enqueue(const EntryChoice& entry, const AnyView* inputs,
   return caller_->Enqueue(entry, inputs, input_count, call, variant);
 }
 
+void Instance::SetProfile(std::vector<TimedInstruction>* profile) {
+  caller_->SetProfile(profile);
+}
+
 Status Instance::Reset() { return caller_->Reset(); }
 
 Result<AnyView> Instance::State(std::string_view name) {

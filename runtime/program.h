@@ -15,6 +15,7 @@
 #include "runtime/options.h"
 #include "runtime/status.h"
 #include "runtime/tensor.h"
+#include "runtime/timed_instruction.h"
 #include "runtime/view.h"
 
 namespace ingot {
@@ -127,6 +128,10 @@ class Instance {
   // long as the instance.
   Result<AnyView> State(std::string_view name);
   Status SetState(std::string_view name, const AnyView& value);
+
+  // Until it is given null, calls append to `profile`, and wait for the device
+  // after each instruction. Not part of the compatibility promise.
+  void SetProfile(std::vector<TimedInstruction>* profile);
 
   const Program& program() const { return program_; }
 

@@ -9,14 +9,18 @@ namespace {
 using format::Opcode;
 using ir::Size;
 
-constexpr int kValue = -1;
+Register Read(const Fact& fact, Assembler& assembler) {
+  return fact.axis == kValue
+             ? assembler.Fetch(Opcode::kInputValue, fact.input)
+             : assembler.Fetch(Opcode::kInputSize, fact.input, fact.axis);
+}
 
-// A number that a call supplies, and the size that it must equal.
-struct Fact {
-  int input = 0;
-  int axis = kValue;
-  Size expected;
-};
+std::string Describe(const Fact& fact, const graph::Variant& variant) {
+  const std::string name = Verbatim(variant.inputs[fact.input].name);
+  return fact.axis == kValue ? name : Cat(name, ".shape[", fact.axis, "]");
+}
+
+}  // namespace
 
 std::vector<Fact> ListFacts(const graph::Variant& variant,
                             const ir::Function& function) {
@@ -33,18 +37,6 @@ std::vector<Fact> ListFacts(const graph::Variant& variant,
   return facts;
 }
 
-Register Read(const Fact& fact, Assembler& assembler) {
-  return fact.axis == kValue
-             ? assembler.Fetch(Opcode::kInputValue, fact.input)
-             : assembler.Fetch(Opcode::kInputSize, fact.input, fact.axis);
-}
-
-std::string Describe(const Fact& fact, const graph::Variant& variant) {
-  const std::string name = Verbatim(variant.inputs[fact.input].name);
-  return fact.axis == kValue ? name : Cat(name, ".shape[", fact.axis, "]");
-}
-
-// The first fact that is the symbol itself, else the first that is a * s + b.
 const Fact& FindSource(const std::vector<Fact>& facts, const Size& symbol,
                        const graph::Variant& variant) {
   for (const Fact& fact : facts) {
@@ -61,8 +53,6 @@ const Fact& FindSource(const std::vector<Fact>& facts, const Size& symbol,
                       DescribeSize(variant, symbol),
                       "; use it alone as the size of some axis"));
 }
-
-}  // namespace
 
 void BindSymbols(const graph::Variant& variant, const ir::Function& function,
                  Assembler& assembler) {

@@ -12,6 +12,22 @@
 
 namespace ingot::plan {
 
+inline constexpr int kValue = -1;
+
+// A number that a call supplies, and the size that it must equal.
+struct Fact {
+  int input = 0;
+  int axis = kValue;
+  ir::Size expected;
+};
+
+std::vector<Fact> ListFacts(const graph::Variant& variant,
+                            const ir::Function& function);
+
+// The first fact that is the symbol itself, else the first that is a * s + b.
+const Fact& FindSource(const std::vector<Fact>& facts, const ir::Size& symbol,
+                       const graph::Variant& variant);
+
 // Reads each symbol from the inputs, and checks nothing.
 void BindSymbols(const graph::Variant& variant, const ir::Function& function,
                  Assembler& assembler);

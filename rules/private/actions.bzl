@@ -11,8 +11,18 @@ def _exec_path(short_path):
 def _intermediate(ctx, name):
     return ctx.actions.declare_file("_ingot/%s/%s" % (ctx.label.name, name))
 
-def _run(ctx, exporter, executable, arguments, tools_by_variable, tools = [], **kwargs):
-    """Runs a program that finds other programs and environments through variables."""
+def run_tool(ctx, exporter, executable, arguments, tools_by_variable, tools = [], **kwargs):
+    """Runs a program that finds other programs and environments through variables.
+
+    Args:
+      ctx: The rule's context.
+      exporter: The Ingot toolchain.
+      executable: The program.
+      arguments: Its arguments.
+      tools_by_variable: Files, by the variable that holds each one's path.
+      tools: Other files that it needs.
+      **kwargs: As for ctx.actions.run.
+    """
     tools = tools + tools_by_variable.values()
     if exporter.unpack:
         arguments = [executable.path] + arguments
@@ -66,7 +76,7 @@ def capture(ctx, exporter, model):
     args.add("--out-graph", graph)
     args.add("--out-weights", weights)
     args.add("--out-source-map", source_map)
-    _run(
+    run_tool(
         ctx,
         exporter,
         mnemonic = "IngotCapture",
@@ -125,7 +135,7 @@ def compile_graph(ctx, exporter, graph, names, targets):
         args.add("--cache=none")
     else:
         tools.update(INGOT_CACHE_TOOL = exporter.cache_daemon, INGOT_LIBS_ENV = exporter.libs_env)
-    _run(
+    run_tool(
         ctx,
         exporter,
         mnemonic = "IngotCompile",
@@ -151,7 +161,7 @@ def write_report(ctx, exporter, captured, targets):
     args = _compiler_arguments(ctx, captured.graph, targets)
     args.add("--source-map", captured.source_map)
     args.add("--out-report", ctx.outputs.report)
-    _run(
+    run_tool(
         ctx,
         exporter,
         mnemonic = "IngotReport",
@@ -163,7 +173,7 @@ def write_report(ctx, exporter, captured, targets):
         outputs = [ctx.outputs.report],
     )
 
-def _pack(ctx, exporter, code, captured_weights, output, output_flags):
+def _pack(ctx, exporter, code, captured_weights, output, output_flags, inputs = []):
     args = ctx.actions.args()
     args.add("pack")
     args.add("--label", display_label(ctx.label))
@@ -176,14 +186,15 @@ def _pack(ctx, exporter, code, captured_weights, output, output_flags):
         progress_message = "Packing the weights of %{label}",
         executable = exporter.command,
         arguments = [args],
-        inputs = [code, captured_weights] + ctx.files.weights,
+        inputs = [code, captured_weights] + inputs + ctx.files.weights,
         outputs = [output],
         toolchain = TOOLCHAIN_TYPE,
     )
 
-def pack_file(ctx, exporter, code, captured_weights):
+def pack_file(ctx, exporter, code, captured):
     """Writes the rule's .ingot file. Its own action, as most builds never ask for it."""
-    _pack(ctx, exporter, code, captured_weights, ctx.outputs.program, ["--out", ctx.outputs.program])
+    flags = ["--out", ctx.outputs.program, "--graph", captured.graph]
+    _pack(ctx, exporter, code, captured.weights, ctx.outputs.program, flags, [captured.graph])
 
 def pack_object(ctx, exporter, code, captured_weights, symbol):
     """Returns a position-independent object that holds the program under `symbol`."""

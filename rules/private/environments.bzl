@@ -72,7 +72,7 @@ _environment = repository_rule(
 )
 
 def declare_environments():
-    """Declares @ingot_clang, @ingot_cuda, @ingot_libs, @ingot_libtorch and @ingot_timm."""
+    """Declares a repository for each lock that Bazel uses, and @ingot_libtorch."""
     _environment(name = "ingot_clang", environment = "clang")
     _environment(
         name = "ingot_cuda",
@@ -92,4 +92,5 @@ def declare_environments():
         environment = "libs",
         headers = ["include/" + folder for folder in ["ATen", "c10", "caffe2", "fmt", "nlohmann", "torch"]],
     )
-    _environment(name = "ingot_timm", environment = "timm")
+    for name in ("graphviz", "onnx", "timm"):
+        _environment(name = "ingot_" + name, environment = name)

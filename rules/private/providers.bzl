@@ -8,6 +8,7 @@ IngotProgramInfo = provider(
         "graph": "The captured graph, a File.",
         "header": "The generated header, a File.",
         "program": "The `.ingot` File.",
+        "source_map": "The File that gives the graph's source lines.",
         "weights": "List of the Files in the `weights` attribute.",
     },
 )

@@ -5,6 +5,7 @@ load(":actions.bzl", "capture", "compile_graph", "pack_file", "pack_object", "wr
 load(":cc_names.bzl", "cc_names")
 load(":custom_operators.bzl", "custom_operators")
 load(":flags.bzl", "FlagInfo", "chosen_cuda_archs", "detect_cuda")
+load(":inspection.bzl", "declare_inspection")
 load(":model.bzl", "collect_model")
 load(":providers.bzl", "IngotModelInfo", "IngotProgramInfo")
 load(":python_deps.bzl", "python_libraries")
@@ -66,7 +67,7 @@ def _torch_export_impl(ctx):
     captured = capture(ctx, exporter, model)
     code = compile_graph(ctx, exporter, captured.graph, names, targets)
     object_file = pack_object(ctx, exporter, code, captured.weights, names.symbol)
-    pack_file(ctx, exporter, code, captured.weights)
+    pack_file(ctx, exporter, code, captured)
     write_report(ctx, exporter, captured, targets)
     return [
         DefaultInfo(files = depset([ctx.outputs.header, object_file])),
@@ -84,6 +85,7 @@ def _torch_export_impl(ctx):
             graph = captured.graph,
             header = ctx.outputs.header,
             program = ctx.outputs.program,
+            source_map = captured.source_map,
             weights = ctx.files.weights,
         ),
     ]
@@ -136,3 +138,4 @@ def torch_export(name, weights = None, **kwargs):
         report = name + ".report.json",
         **kwargs
     )
+    declare_inspection(name, kwargs)

@@ -20,6 +20,7 @@ load from `@rules_ingot//rules:defs.bzl`. [Bazel rules](rules.md) shows them in 
 SECTIONS = [
     ("torch_export", "private/torch_export.bzl", "_torch_export"),
     ("torch_parity_test", "private/torch_parity_test.bzl", "torch_parity_test"),
+    ("torch_onnx", "private/inspection.bzl", "torch_onnx"),
     ("IngotProgramInfo", "private/providers.bzl", "IngotProgramInfo"),
     ("IngotModelInfo", "private/providers.bzl", "IngotModelInfo"),
     ("The module extension's python tag", "extensions.bzl", "_python"),

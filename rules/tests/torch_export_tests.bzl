@@ -14,7 +14,7 @@ def _inputs(subject):
     return [
         (readers_of(subject, "model.py"), ["IngotCapture"]),
         (readers_of(subject, "model.safetensors"), ["IngotPack"]),
-        (readers_of(subject, "graph.ir"), ["IngotCompile", "IngotReport"]),
+        (readers_of(subject, "graph.ir"), ["IngotCompile", "IngotPack", "IngotReport"]),
         (readers_of(subject, "source_map.json"), ["IngotReport"]),
     ]
 

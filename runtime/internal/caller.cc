@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <string>
 #include <utility>
 
@@ -138,8 +139,11 @@ Status Caller::CallEntry(const EntryChoice& entry, const AnyView* inputs,
   if (plans.variants[chosen].needs_preparation()) {
     INGOT_RETURN_IF_ERROR(Prepare(program_, *weights_));
   }
-  Status status = machine_.OnDevice(
-      [&] { return Execute(plans.variants[chosen], inputs, frame_); });
+  Status status = machine_.OnDevice([&] {
+    Interpreter& plan = plans.variants[chosen];
+    return profile_ == nullptr ? Execute(plan, inputs, frame_)
+                               : ExecuteTimed(plan, inputs);
+  });
   operators_.Release();
   if (!status.ok()) {
     frame_.Abandon();
@@ -186,6 +190,27 @@ Status Caller::Perform(Interpreter& plan,
     default:
       return machine_.Perform(plan, instruction, *weights_);
   }
+}
+
+Status Caller::ExecuteTimed(Interpreter& plan, const AnyView* inputs) {
+  const auto now = [] {
+    return std::chrono::nanoseconds(
+               std::chrono::steady_clock::now().time_since_epoch())
+        .count();
+  };
+  size_t next = 0;
+  while (const format::Instruction* instruction = plan.Advance(inputs, &next)) {
+    const int64_t start = now();
+    INGOT_RETURN_IF_ERROR(Perform(plan, *instruction, frame_));
+    INGOT_RETURN_IF_ERROR(executor_->Wait());
+    profile_->push_back({next - 1, start, now()});
+  }
+  return frame_.Finish();
+}
+
+void Caller::SetProfile(std::vector<TimedInstruction>* profile) {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  profile_ = profile;
 }
 
 Status Caller::WriteState(size_t index, const std::byte* value) {

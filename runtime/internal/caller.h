@@ -20,6 +20,7 @@
 #include "runtime/internal/operator_calls.h"
 #include "runtime/status.h"
 #include "runtime/tensor.h"
+#include "runtime/timed_instruction.h"
 #include "runtime/view.h"
 
 namespace ingot::internal {
@@ -45,6 +46,7 @@ class Caller {
   Status Reset();
   Result<AnyView> State(size_t index);
   Status SetState(size_t index, const AnyView& value);
+  void SetProfile(std::vector<TimedInstruction>* profile);
 
  private:
   struct EntryPlans {
@@ -72,6 +74,7 @@ class Caller {
   Status Perform(Interpreter& plan, const format::Instruction& instruction,
                  AnyFrame& frame);
   Status WriteState(size_t index, const std::byte* value);
+  Status ExecuteTimed(Interpreter& plan, const AnyView* inputs);
 
   const LoadedProgram& program_;
   std::mutex mutex_;
@@ -86,6 +89,7 @@ class Caller {
   int64_t state_bytes_ = 0;
   Buffer state_memory_;
   std::vector<AnyTensor*> result_pointers_;
+  std::vector<TimedInstruction>* profile_ = nullptr;
 };
 
 }  // namespace ingot::internal

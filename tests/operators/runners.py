@@ -37,7 +37,8 @@ def build(captured, folder, cpu=None, flags=()):
     options = ["--graph", graph, "--out-code", code, "--cache", cache, *flags]
     run_tool("INGOT_COMPILE", *options, *(["--cpu-variant", cpu] if cpu else []))
     program = folder / "program.ingot"
-    run_tool("INGOT", "pack", "--code", code, "--captured-weights", weights, "--out", program)
+    inputs = ["--code", code, "--graph", graph, "--captured-weights", weights]
+    run_tool("INGOT", "pack", *inputs, "--out", program)
     return program
 
 

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
+#include <set>
 
 #include "compiler/base/environment.h"
 #include "compiler/base/error.h"
@@ -14,6 +15,7 @@
 #include "compiler/base/text.h"
 #include "compiler/cpu/clang.h"
 #include "compiler/cuda/nvrtc.h"
+#include "compiler/onnx/model_file.h"
 #include "compiler/pack/code_file.h"
 #include "compiler/pack/pack.h"
 #include "tools/cli/report.h"
@@ -62,7 +64,16 @@ void CheckOptions(const BuildOptions& options) {
   RequireReadable(options.libraries, "--library");
   RequireReadable(options.weights, "--weights");
   RequireWritable(options.output, options);
-  if (!options.report.empty()) RequireWritable(options.report, options);
+  std::set<fs::path> outputs = {
+      fs::absolute(options.output).lexically_normal()};
+  for (const std::string& path :
+       {options.report, options.source_map, options.onnx}) {
+    if (path.empty()) continue;
+    RequireWritable(path, options);
+    if (!outputs.insert(fs::absolute(path).lexically_normal()).second) {
+      throw UserError(Cat(path, " is named for two outputs"));
+    }
+  }
   cpu::VariantsFor(options.compile.cpu_variants);
   cuda::ImagesFor(options.compile.cuda_archs);
 }
@@ -129,15 +140,30 @@ bool Build(const BuildOptions& options) {
   }
   if (status != 0) return false;
   const std::string graph = ReadFile(folder.Path("graph"));
+  const std::string source_map = ReadFile(folder.Path("source_map"));
+  // It may be refused, so it comes before anything is written.
+  const onnx::Converted converted =
+      options.onnx.empty()
+          ? onnx::Converted()
+          : onnx::Convert(inspect::ReadModel(graph, source_map),
+                          options.onnx_options);
   const Compiled compiled = Compile(graph, options.compile);
   pack::Pack({.code = pack::SerializeCode(compiled.description),
+              .graph = graph,
               .captured_weights_path = folder.Path("weights"),
               .weights_paths = options.weights,
               .program_path = options.output});
   if (!options.report.empty()) {
-    WriteFileAtomically(options.report,
-                        FormatReport(graph, ReadFile(folder.Path("source_map")),
-                                     options.compile, compiled));
+    WriteFileAtomically(
+        options.report,
+        FormatReport(graph, source_map, options.compile, compiled));
+  }
+  if (!options.source_map.empty()) {
+    WriteFileAtomically(options.source_map, source_map);
+  }
+  if (!options.onnx.empty()) {
+    WriteModel(converted, inspect::ProgramFile(options.output), options.onnx,
+               onnx::ExternalData::kIfNeeded);
   }
   return true;
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/compile.h"
+#include "compiler/onnx/convert.h"
 
 namespace ingot::cli {
 
@@ -23,6 +24,9 @@ struct BuildOptions {
   std::vector<std::string> weights;
   CompileOptions compile;
   std::string report;
+  std::string source_map;
+  std::string onnx;
+  onnx::ConvertOptions onnx_options;
   std::string output;
 };
 

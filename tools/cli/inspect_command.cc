@@ -1,116 +1,138 @@
 #include "tools/cli/inspect_command.h"
 
-#include <array>
+#include <charconv>
 #include <cstdio>
-#include <string_view>
-#include <vector>
+#include <filesystem>
+#include <optional>
 
+#include "compiler/base/error.h"
+#include "compiler/base/files.h"
 #include "compiler/base/text.h"
-#include "compiler/pack/or_throw.h"
-#include "runtime/format/container.h"
-#include "runtime/format/metadata.h"
-#include "runtime/format/operator_text.h"
-#include "runtime/mapping.h"
-#include "runtime/shape.h"
+#include "compiler/cpu/sources.h"
+#include "compiler/cuda/part.h"
+#include "compiler/inspect/json.h"
+#include "compiler/inspect/page.h"
+#include "compiler/inspect/text.h"
+#include "compiler/ir/printer.h"
 
 namespace ingot::cli {
 namespace {
 
-using pack::OrThrow;
+using lower::Device;
 
-std::string PortType(const format::Port& port) {
-  return Cat(DTypeName(port.dtype), "[", Join(port.shape), "]");
+// Lists the passes, or if `wanted` numbers or names one, gives the IR after it.
+std::string PassesText(const inspect::Model& model, Device device,
+                       const std::string& wanted) {
+  std::string list;
+  std::optional<ir::Module> found;
+  int number = 0;
+  const passes::Observer observe = [&](std::string_view name,
+                                       const ir::Module& module) {
+    if (wanted == name || wanted == Cat(number)) found = module;
+    list += Cat(number++, " ", name, "\n");
+  };
+  Watcher watcher{.common_pass = observe};
+  (device == Device::kCpu ? watcher.cpu_pass : watcher.cuda_pass) = observe;
+  Translate(model.graph, device == Device::kCuda, watcher);
+  if (wanted.empty()) return list;
+  if (found) return ir::ToString(*found);
+  throw UserError(Cat("there is no pass '", wanted, "'; --passes lists them"));
 }
 
-std::string DescribeVariant(const format::Variant& variant) {
-  std::string text = Cat("  ", variant.signature, "\n");
-  for (const format::Port& port : variant.inputs) {
-    text += Cat("    input  ", port.name, ": ", PortType(port), "\n");
-  }
-  const size_t results = variant.outputs.size() - variant.written_inputs.size();
-  for (size_t i = 0; i < results; ++i) {
-    text +=
-        Cat("    output output_", i, ": ", PortType(variant.outputs[i]), "\n");
-  }
-  for (const int32_t input : variant.written_inputs) {
-    text += Cat("    writes ", variant.inputs[input].name, "\n");
-  }
-  for (const std::string& guard : variant.guard_texts) {
-    text += Cat("    guard  ", guard, "\n");
-  }
-  return text;
-}
-
-std::string DescribeWeights(std::string_view title,
-                            const std::vector<format::Weight>& weights) {
-  constexpr std::array<std::string_view, 3> kKinds = {"parameter", "buffer   ",
-                                                      "constant "};
-  if (weights.empty()) return "";
-  std::string text = Cat("\n", title, " (", weights.size(), ")\n");
-  for (const format::Weight& weight : weights) {
-    text += Cat("  ", kKinds[static_cast<size_t>(weight.kind)], " ",
-                Join(weight.names, " = "), weight.names.empty() ? "" : ": ",
-                TypeText(weight.dtype, weight.shape),
-                weight.layout == format::Layout::kRowMajor ? "" : ", in panels",
-                "\n");
-  }
-  return text;
-}
-
-std::string DescribeKernels(const format::Metadata& metadata) {
-  const format::Description& description = metadata.description;
-  std::string text = Cat("\nCPU kernels (", description.cpu_kernels.size(),
-                         "), with bytes for baseline, avx2, avx512\n");
-  for (size_t i = 0; i < description.cpu_kernels.size(); ++i) {
-    const auto& [baseline, avx2, avx512] = metadata.cpu_code[i];
-    text += Cat("  ", description.cpu_kernels[i].name, ": ", baseline.size,
-                ", ", avx2.size, ", ", avx512.size, "\n");
-  }
-  if (description.cuda_kernels.empty()) return text;
-  text += Cat("\nCUDA kernels (", description.cuda_kernels.size(), ")\n");
-  for (const format::CudaKernel& kernel : description.cuda_kernels) {
-    std::vector<std::string> images;
-    images.reserve(kernel.images.size());
-    for (const format::CudaImage& image : kernel.images) {
-      images.push_back(Cat(image.is_ptx ? "compute_" : "sm_", image.arch));
+std::string KernelText(const inspect::Analysis& analysis, Device device,
+                       const std::string& wanted) {
+  const auto& kernels = analysis.on(device).kernels;
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    if (wanted == Cat(i) || wanted == inspect::KernelName(kernels, i)) {
+      return (device == Device::kCpu ? cpu::Prelude() : cuda::Prelude()) +
+             kernels[i].source;
     }
-    text += Cat("  ", kernel.name, ": ", Join(images), "\n");
   }
-  return text;
+  throw UserError(
+      Cat("there is no kernel '", wanted, "'; --steps lists those in use"));
+}
+
+// Says what it can of a file whose graph is missing, or is another release's.
+void PrintSummary(const inspect::ProgramFile& file,
+                  const InspectOptions& options) {
+  inspect::Summary summary{.file = file, .dims = ParseDims(options.dims)};
+  inspect::Model model;
+  inspect::Analysis analysis;
+  try {
+    model = file.LoadModel(options.source_map);
+    summary.model = &model;
+    analysis = Analyse(file, model);
+    summary.analysis = &analysis;
+  } catch (const UserError& error) {
+    if (!options.source_map.empty() || !options.dims.empty()) throw;
+    std::fprintf(stderr, "ingot: some is left out, as %s\n", error.what());
+  }
+  CheckDims(analysis, summary.dims);
+  Print(options.json ? SummaryJson(summary) : SummaryText(summary));
 }
 
 }  // namespace
 
-void Inspect(const std::string& program) {
-  const internal::Mapping file = OrThrow(internal::Mapping::OfFile(program));
-  const auto sections = format::ReadSections(file.bytes());
-  OrThrow(sections.status().WithContext(program));
-  std::vector<std::string> sizes;
-  for (const format::Section& section : *sections) {
-    OrThrow(VerifySection(section).WithContext(program));
-    sizes.push_back(Cat(section.tag, " ", section.size));
+void Inspect(const InspectOptions& options) {
+  const inspect::ProgramFile file(options.program);
+  const Device device = options.device == "cuda" ? Device::kCuda : Device::kCpu;
+  if (device == Device::kCuda && !inspect::HasCuda(file.description())) {
+    throw UserError(
+        Cat(options.program, " has no CUDA code; build it with --cuda-arch"));
   }
-  const auto metadata = ReadMetadata(*sections);
-  OrThrow(metadata.status().WithContext(program));
-  const format::Description& description = metadata->description;
+  const bool wants_passes = options.passes || !options.after_pass.empty();
+  if (options.graph.empty() && !wants_passes && !options.steps &&
+      options.kernel.empty() && options.html.empty()) {
+    return PrintSummary(file, options);
+  }
+  const inspect::Model model = file.LoadModel(options.source_map);
+  if (!options.graph.empty()) {
+    return Print(GraphText(model, options.graph == "flat"
+                                      ? inspect::Form::kFlat
+                                      : inspect::Form::kByModule));
+  }
+  const inspect::Analysis analysis = Analyse(file, model);
+  const inspect::Summary summary{file, &model, &analysis,
+                                 ParseDims(options.dims)};
+  CheckDims(analysis, summary.dims);
+  if (wants_passes) return Print(PassesText(model, device, options.after_pass));
+  if (options.steps) return Print(StepsText(summary, device));
+  if (options.html.empty()) {
+    return Print(KernelText(analysis, device, options.kernel));
+  }
+  RequireDistinct(options.html, {options.program, options.source_map});
+  WriteFileAtomically(options.html, Page(summary, device, nullptr));
+}
 
-  std::string text =
-      Cat("graph hash  ", description.graph_hash, "\nguard hash  ",
-          description.guard_hash, "\nbytes       ", Join(sizes),
-          "\n\nEntries (", description.entries.size(), ")\n");
-  for (const format::Entry& entry : description.entries) {
-    for (const format::Variant& variant : entry.variants) {
-      text += DescribeVariant(variant);
+inspect::Dims ParseDims(const std::vector<std::string>& words) {
+  inspect::Dims dims;
+  for (const std::string& word : words) {
+    const size_t equals = word.find('=');
+    const char* const last = word.data() + word.size();
+    const auto [end, error] = std::from_chars(word.data() + (equals + 1), last,
+                                              dims[word.substr(0, equals)]);
+    if (equals == std::string::npos || error != std::errc() || end != last) {
+      throw UserError(Cat("--dim ", word, " is not like T=120"));
     }
   }
-  text += DescribeWeights("Weights", description.weights);
-  text += DescribeWeights("State", description.states);
-  text += DescribeKernels(*metadata);
-  if (const auto names = format::CalledOperators(description); !names.empty()) {
-    text += Cat("\nLibTorch operators (", names.size(), ")\n");
-    for (const std::string& name : names) text += Cat("  ", name, "\n");
+  return dims;
+}
+
+void RequireDistinct(const std::string& output,
+                     const std::vector<std::string>& inputs) {
+  for (const std::string& input : inputs) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(output, input, absent)) {
+      throw UserError(Cat(output, " is an input; name another output"));
+    }
   }
-  std::fwrite(text.data(), 1, text.size(), stdout);
+}
+
+void Print(const std::string& text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() ||
+      std::fflush(stdout) != 0) {
+    throw UserError("cannot write to standard output");
+  }
 }
 
 }  // namespace ingot::cli

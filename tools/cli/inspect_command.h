@@ -4,11 +4,38 @@
 #define TOOLS_CLI_INSPECT_COMMAND_H_
 
 #include <string>
+#include <vector>
+
+#include "compiler/inspect/analysis.h"
 
 namespace ingot::cli {
 
+struct InspectOptions {
+  std::string program;
+  std::string source_map;
+  std::string device = "cpu";
+  std::vector<std::string> dims;
+  // At most one of these. Each replaces the summary.
+  std::string graph;  // "flat" or "modules".
+  bool passes = false;
+  std::string after_pass;
+  bool steps = false;
+  std::string kernel;
+  bool json = false;
+  std::string html;
+};
+
 // Checks every checksum and runs none of the code. Throws UserError.
-void Inspect(const std::string& program);
+void Inspect(const InspectOptions& options);
+
+// From words such as "T=120".
+inspect::Dims ParseDims(const std::vector<std::string>& words);
+
+// Throws UserError if writing `output` would destroy one of `inputs`.
+void RequireDistinct(const std::string& output,
+                     const std::vector<std::string>& inputs);
+
+void Print(const std::string& text);
 
 }  // namespace ingot::cli
 

@@ -12,9 +12,11 @@
 #include "compiler/base/environment.h"
 #include "compiler/base/files.h"
 #include "compiler/pack/pack.h"
+#include "tools/cli/bench_command.h"
 #include "tools/cli/build_command.h"
 #include "tools/cli/explain_command.h"
 #include "tools/cli/inspect_command.h"
+#include "tools/cli/onnx_command.h"
 #include "tools/cli/report_errors.h"
 #include "tools/cli/run_command.h"
 
@@ -66,21 +68,29 @@ void DeclareBuild(CLI::App& command, BuildOptions& options) {
        "Write the hashes, the cache counts and their causes as JSON");
   Flag(command, "--dump", options.compile.dump_folder, "DIR",
        "Write the optimised IR and each kernel's source");
+  Flag(command, "--source-map", options.source_map, "FILE",
+       "Write the source lines, for inspect, bench and onnx");
+  CLI::Option* onnx = Flag(command, "--onnx", options.onnx, "FILE",
+                           "Also write an entry as ONNX");
+  Flag(command, "--onnx-entry", options.onnx_options.entry, "NAME",
+       "By default forward, or else the first")
+      ->needs(onnx);
+  command
+      .add_flag("--onnx-flat", options.onnx_options.flat,
+                "Make no ONNX functions of modules")
+      ->needs(onnx);
   Flag(command, "-o,--output", options.output, "FILE",
        "The .ingot file to write")
       ->required();
 }
 
-void DeclareRun(CLI::App& command, RunOptions& options) {
+void DeclareCall(CLI::App& command, RunOptions& options) {
   Flag(command, "program", options.program, "FILE", "An .ingot file")
       ->required();
   Flag(command, "--entry", options.entry, "NAME",
        "By default the only entry, or else forward");
   Flag(command, "--inputs", options.inputs, "FILE",
        "Safetensors, under the arguments' names");
-  Flag(command, "--outputs", options.outputs, "FILE",
-       "Receives output_0, output_1, ... as safetensors")
-      ->required();
   Flag(command, "--device", options.device, "cpu|cuda", "By default cpu");
   Flag(command, "--library", options.libraries, "FILE",
        "A shared library that registers custom operators; repeats");
@@ -88,7 +98,80 @@ void DeclareRun(CLI::App& command, RunOptions& options) {
        "By default, one per core");
 }
 
+void DeclareRun(CLI::App& command, RunOptions& options) {
+  DeclareCall(command, options);
+  Flag(command, "--outputs", options.outputs, "FILE",
+       "Receives output_0, output_1, ... as safetensors")
+      ->required();
+}
+
+void DeclareSourceMap(CLI::App& command, std::string& path) {
+  Flag(command, "--source-map", path, "FILE",
+       "From `ingot build --source-map`, to name source lines");
+}
+
+void DeclareInspect(CLI::App& command, InspectOptions& options) {
+  Flag(command, "program", options.program, "FILE", "An .ingot file")
+      ->required();
+  DeclareSourceMap(command, options.source_map);
+  Flag(command, "--dim", options.dims, "NAME=SIZE",
+       "Give the scratch memory at this size; repeats");
+  Flag(command, "--device", options.device, "DEVICE",
+       "Whose passes, steps and kernels to show; by default cpu")
+      ->check(CLI::IsMember({"cpu", "cuda"}));
+  CLI::App& views = *command.add_option_group("In place of the summary");
+  views.require_option(0, 1);
+  Flag(views, "--graph", options.graph, "FORM",
+       "The captured graph, flat or with a function for each module")
+      ->check(CLI::IsMember({"flat", "modules"}));
+  views.add_flag("--passes", options.passes, "The compiler's passes");
+  Flag(views, "--after", options.after_pass, "PASS",
+       "The IR after a pass, by number or name");
+  views.add_flag("--steps", options.steps,
+                 "Each launch, with its modules and source lines");
+  Flag(views, "--kernel", options.kernel, "KERNEL",
+       "A kernel's source, by number or name");
+  views.add_flag("--json", options.json, "Everything, as JSON");
+  Flag(views, "--html", options.html, "FILE", "Write a page to look at");
+}
+
+void DeclareBench(CLI::App& command, BenchOptions& options) {
+  constexpr double kDay = 86400;
+  DeclareCall(command, options.run);
+  Flag(command, "--dim", options.dims, "NAME=SIZE",
+       "Make up inputs of this size; repeats")
+      ->excludes("--inputs");
+  DeclareSourceMap(command, options.source_map);
+  Flag(command, "--seconds", options.seconds, "SECONDS",
+       "About how long to measure; by default 1")
+      ->check(CLI::Range(0.0, kDay));
+  command.add_flag("--json", options.json, "Print JSON");
+  Flag(command, "--trace", options.trace, "FILE",
+       "Write one call as a trace that Perfetto opens");
+  Flag(command, "--html", options.html, "FILE", "Write a page with the times");
+}
+
+void DeclareOnnx(CLI::App& command, OnnxOptions& options) {
+  Flag(command, "program", options.program, "FILE", "An .ingot file")
+      ->required();
+  DeclareSourceMap(command, options.source_map);
+  Flag(command, "--entry", options.convert.entry, "NAME",
+       "By default forward, or else the first");
+  Flag(command, "--variant", options.convert.variant, "NUMBER",
+       "Where variants take different arguments; by default 0");
+  command.add_flag("--flat", options.convert.flat,
+                   "Make no functions of modules");
+  command.add_flag(
+      "--external-data", options.external_data,
+      "Put the weights in FILE.data, even if they are under 2 GiB");
+  command.add_flag("--empty-data", options.empty_data,
+                   "Write FILE.data even if nothing is in it");
+  Flag(command, "-o,--output", options.output, "FILE", "The file to write")
+      ->required();
+}
+
 struct PackOptions {
+  std::string graph_path;
   std::string code_path;
   pack::PackRequest request;
 };
@@ -98,6 +181,8 @@ void DeclarePack(CLI::App& command, PackOptions& options, std::string& label) {
   Flag(command, "--label", label, "TARGET", "Named in errors");
   Flag(command, "--code", options.code_path, "FILE", "The compiler's output")
       ->required();
+  Flag(command, "--graph", options.graph_path, "FILE",
+       "Capture's graph, for an .ingot file to keep");
   Flag(command, "--captured-weights", request.captured_weights_path, "FILE",
        "Capture's weights")
       ->required();
@@ -151,10 +236,16 @@ int Main(int argc, char** argv, std::string& label) {
   RunOptions run;
   DeclareRun(
       *app.add_subcommand("run", "Call a program on tensors from a file"), run);
-  std::string inspected;
-  Flag(*app.add_subcommand("inspect", "Print what a program holds"), "program",
-       inspected, "FILE", "An .ingot file")
-      ->required();
+  InspectOptions inspect;
+  DeclareInspect(*app.add_subcommand("inspect", "Print what a program holds"),
+                 inspect);
+  BenchOptions bench;
+  DeclareBench(
+      *app.add_subcommand("bench", "Time a program by kernel and by module"),
+      bench);
+  OnnxOptions onnx;
+  DeclareOnnx(
+      *app.add_subcommand("onnx", "Write an entry of a program as ONNX"), onnx);
   app.add_subcommand("cache", "Manage or serve the kernel cache");
   PackOptions pack;
   DeclarePack(*app.add_subcommand("pack", "The last step of the Bazel rules"),
@@ -163,9 +254,13 @@ int Main(int argc, char** argv, std::string& label) {
 
   if (app.got_subcommand("build")) return Build(build) ? 0 : 1;
   if (app.got_subcommand("run")) Run(run);
-  if (app.got_subcommand("inspect")) Inspect(inspected);
+  if (app.got_subcommand("inspect")) Inspect(inspect);
+  if (app.got_subcommand("bench")) Bench(bench);
+  if (app.got_subcommand("onnx")) WriteOnnx(onnx);
   if (app.got_subcommand("pack")) {
     pack.request.code = ReadFile(pack.code_path);
+    if (!pack.graph_path.empty())
+      pack.request.graph = ReadFile(pack.graph_path);
     pack::Pack(pack.request);
   }
   return 0;

@@ -20,19 +20,6 @@ namespace ingot::cli {
 namespace {
 
 using pack::OrThrow;
-using Tensors = std::map<std::string, AnyTensor>;
-
-// Copies, since an entry may write its inputs.
-Tensors ReadInputs(const std::string& path) {
-  Tensors tensors;
-  if (path.empty()) return tensors;
-  const WeightsFile file = OrThrow(WeightsFile::Open({path}));
-  for (const auto& [name, view] : file.tensors()) {
-    OrThrow(tensors[name].Resize(view.dtype, view.shape));
-    internal::Gather(view, tensors[name].bytes());
-  }
-  return tensors;
-}
 
 // The variant that uses most of the file's tensors, and needs no others.
 const format::Variant& MatchByNames(const format::Entry& entry,
@@ -60,37 +47,61 @@ const format::Variant& MatchByNames(const format::Entry& entry,
                    : Cat(path, " has ", names.empty() ? "none" : Join(names))));
 }
 
+}  // namespace
+
+// Copies, since an entry may write its inputs.
+Tensors ReadInputs(const std::string& path) {
+  Tensors tensors;
+  if (path.empty()) return tensors;
+  const WeightsFile file = OrThrow(WeightsFile::Open({path}));
+  for (const auto& [name, view] : file.tensors()) {
+    OrThrow(tensors[name].Resize(view.dtype, view.shape));
+    internal::Gather(view, tensors[name].bytes());
+  }
+  return tensors;
+}
+
 size_t ChooseEntry(const Program& program, const std::string& name) {
   if (name.empty() && program.description().entries.size() == 1) return 0;
   return OrThrow(program.FindEntry(name.empty() ? "forward" : name));
 }
 
-}  // namespace
-
-void Run(const RunOptions& options) {
+Program LoadProgram(const RunOptions& options) {
   Options load;
   OrThrow(ParseDevice(options.device, &load));
   load.threads = options.threads;
-  const Program program = OrThrow(Program::Load(options.program, load));
-  // Beside reading files and starting up, this costs a one-off run little.
-  OrThrow(program.VerifyWeights().WithContext(options.program));
+  Program program = OrThrow(Program::Load(options.program, load));
   if (!format::CalledOperators(program.description()).empty()) {
     LoadLibTorch(options.libraries);
   }
+  return program;
+}
+
+Arguments BindByName(const format::Entry& entry, const Tensors& tensors,
+                     const std::string& path) {
+  const format::Variant& named = MatchByNames(entry, tensors, path);
+  Arguments arguments;
+  for (const format::Port& port : named.inputs) {
+    arguments.inputs.push_back(tensors.at(port.name).view());
+    arguments.inputs.back().writable = true;
+  }
+  for (size_t i = 0; i < entry.variants.size(); ++i) {
+    if (header::TakeSameArguments(entry.variants[i], named)) {
+      arguments.variants.push_back(i);
+    }
+  }
+  return arguments;
+}
+
+void Run(const RunOptions& options) {
+  const Program program = LoadProgram(options);
+  // Beside reading files and starting up, this costs a one-off run little.
+  OrThrow(program.VerifyWeights().WithContext(options.program));
   const size_t index = ChooseEntry(program, options.entry);
   const format::Entry& entry = program.description().entries[index];
 
-  Tensors tensors = ReadInputs(options.inputs);
-  const format::Variant& named = MatchByNames(entry, tensors, options.inputs);
-  std::vector<AnyView> inputs;
-  for (const format::Port& port : named.inputs) {
-    inputs.push_back(tensors[port.name].view());
-    inputs.back().writable = true;
-  }
-  std::vector<size_t> alike;
-  for (size_t i = 0; i < entry.variants.size(); ++i) {
-    if (header::TakeSameArguments(entry.variants[i], named)) alike.push_back(i);
-  }
+  const Tensors tensors = ReadInputs(options.inputs);
+  const auto [inputs, alike] = BindByName(entry, tensors, options.inputs);
   std::vector<AnyTensor> outputs;
   size_t variant = 0;
   OrThrow(OrThrow(program.NewInstance())
@@ -103,7 +114,8 @@ void Run(const RunOptions& options) {
     results.push_back({Cat("output_", results.size()), output.view()});
   }
   for (const int32_t written : entry.variants[variant].written_inputs) {
-    results.push_back({named.inputs[written].name, inputs[written]});
+    results.push_back(
+        {entry.variants[variant].inputs[written].name, inputs[written]});
   }
   pack::WriteSafetensors(options.outputs, results);
 }

@@ -1,0 +1,190 @@
+#include "compiler/inspect/analysis.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "compiler/base/error.h"
+#include "compiler/base/text.h"
+#include "compiler/ir/substitution.h"
+#include "compiler/plan/memory_plan.h"
+
+namespace ingot::inspect {
+namespace {
+
+using format::Opcode;
+using lower::Device;
+
+Dims EndOfRanges(const Call& call, const Dims& given,
+                 int64_t ir::Interval::* end) {
+  Dims sizes;
+  for (size_t i = 0; i < call.dims.size(); ++i) {
+    const ir::Interval range = ir::RangeOf(call.symbols[i]);
+    const auto found = given.find(call.dims[i]);
+    sizes[call.dims[i]] =
+        found == given.end() ? range.*end
+                             : std::clamp(found->second, range.low, range.high);
+  }
+  return sizes;
+}
+
+const format::Plan& PlanOf(const format::Variant& variant, Device device) {
+  return device == Device::kCpu ? variant.cpu : variant.cuda;
+}
+
+bool AreEqual(const format::Plan& a, const format::Plan& b) {
+  const auto fields = [](const format::Instruction& i) {
+    return std::tuple(i.opcode, i.a, i.b, i.c);
+  };
+  return a.registers == b.registers && a.lists == b.lists &&
+         std::ranges::equal(a.instructions, b.instructions, {}, fields, fields);
+}
+
+void RequireSamePlans(const ProgramFile& file,
+                      const format::Description& again) {
+  const auto same_variant = [](const format::Variant& a,
+                               const format::Variant& b) {
+    return AreEqual(a.cpu, b.cpu) && AreEqual(a.cuda, b.cuda);
+  };
+  const auto same_entry = [&](const format::Entry& a, const format::Entry& b) {
+    return std::ranges::equal(a.variants, b.variants, same_variant);
+  };
+  if (!std::ranges::equal(file.description().entries, again.entries,
+                          same_entry)) {
+    throw UserError(
+        Cat(file.path(), " is from another release of Ingot; build it again"));
+  }
+}
+
+// A plan has one instruction for each step, in their order.
+void FindInstructions(const format::Plan& plan, Call& call) {
+  for (size_t i = 0; i < plan.instructions.size(); ++i) {
+    const Opcode opcode = plan.instructions[i].opcode;
+    if (opcode == Opcode::kLaunch || opcode == Opcode::kCopy ||
+        opcode == Opcode::kCallOperator) {
+      call.instructions.push_back(i);
+    }
+  }
+  if (call.instructions.size() != call.steps.size()) {
+    throw InternalError("a plan does not match its steps");
+  }
+}
+
+DeviceAnalysis Arrange(std::deque<Call> calls,
+                       std::vector<lower::KernelSource> kernels,
+                       const format::Description& description, Device device) {
+  DeviceAnalysis analysis{.kernels = std::move(kernels)};
+  for (const format::Entry& entry : description.entries) {
+    analysis.calls.emplace_back();
+    for (const format::Variant& variant : entry.variants) {
+      Call& call = analysis.calls.back().emplace_back(std::move(calls.front()));
+      calls.pop_front();
+      FindInstructions(PlanOf(variant, device), call);
+      for (Step& step : call.steps) NameStep(analysis.kernels, step);
+    }
+  }
+  return analysis;
+}
+
+}  // namespace
+
+Dims Call::Smallest(const Dims& given) const {
+  return EndOfRanges(*this, given, &ir::Interval::low);
+}
+
+Dims Call::Largest(const Dims& given) const {
+  return EndOfRanges(*this, given, &ir::Interval::high);
+}
+
+std::optional<int64_t> Call::ScratchBytes(const Dims& sizes,
+                                          int threads) const {
+  ir::Substitution bind;
+  bind.Bind(ir::ThreadCount(), threads);
+  for (size_t i = 0; i < dims.size(); ++i) {
+    if (!symbols[i].is_constant()) bind.Bind(symbols[i], sizes.at(dims[i]));
+  }
+  try {
+    ir::Size total = 0;
+    for (const std::set<ir::Size>& slot : scratch) {
+      ir::Size largest = 0;
+      for (const ir::Size& bytes : slot)
+        largest = ir::Max(largest, bind(bytes));
+      total =
+          total + ir::CeilDiv(largest, format::kAlignment) * format::kAlignment;
+    }
+    if (total.is_constant()) return total.constant();
+  } catch (const UserError&) {
+    return std::nullopt;
+  }
+  return std::nullopt;
+}
+
+bool HasCuda(const format::Description& description) {
+  return std::ranges::any_of(description.entries, [](const format::Entry& e) {
+    return !e.variants.empty() && !e.variants[0].cuda.instructions.empty();
+  });
+}
+
+Analysis Analyse(const ProgramFile& file, const Model& model) {
+  std::map<Device, std::deque<Call>> calls;
+  const Watcher watcher{.lowered = [&](Device device,
+                                       const graph::Variant& variant,
+                                       const ir::Function& function,
+                                       const lower::Procedure& procedure) {
+    calls[device].push_back({.steps = FindSteps(model, function, procedure),
+                             .dims = variant.dims,
+                             .symbols = function.symbols,
+                             .scratch = plan::PlanMemory(procedure).slots});
+  }};
+  const format::Description& description = file.description();
+  Translation again = Translate(model.graph, HasCuda(description), watcher);
+  RequireSamePlans(file, again.description);
+  Analysis analysis{.cpu = Arrange(std::move(calls[Device::kCpu]),
+                                   std::move(again.cpu_kernels), description,
+                                   Device::kCpu)};
+  if (HasCuda(description)) {
+    analysis.cuda =
+        Arrange(std::move(calls[Device::kCuda]), std::move(again.cuda_kernels),
+                description, Device::kCuda);
+  }
+  for (const ir::Type& type : again.cpu_module.derived) {
+    analysis.derived_bytes += type.Bytes().constant();
+  }
+  return analysis;
+}
+
+void CheckDims(const Analysis& analysis, const Dims& dims) {
+  std::map<std::string, ir::Interval> ranges;
+  for (const std::vector<Call>& variants : analysis.cpu.calls) {
+    for (const Call& call : variants) {
+      for (size_t i = 0; i < call.dims.size(); ++i) {
+        const ir::Interval range = ir::RangeOf(call.symbols[i]);
+        ir::Interval& all =
+            ranges.try_emplace(call.dims[i], range).first->second;
+        all = {std::min(all.low, range.low), std::max(all.high, range.high)};
+      }
+    }
+  }
+  std::vector<std::string> known;
+  known.reserve(ranges.size());
+  for (const auto& [name, range] : ranges) {
+    known.push_back(Cat(name, " in ", range.low, "..", range.high));
+  }
+  for (const auto& [name, value] : dims) {
+    const auto found = ranges.find(name);
+    if (found == ranges.end() || value < found->second.low ||
+        value > found->second.high) {
+      throw UserError(Cat("the program does not take ", name, "=", value,
+                          "; it has ",
+                          known.empty() ? "no named sizes" : Join(known)));
+    }
+  }
+}
+
+std::string ToString(const Dims& dims) {
+  std::vector<std::string> parts;
+  parts.reserve(dims.size());
+  for (const auto& [name, value] : dims) parts.push_back(Cat(name, "=", value));
+  return Join(parts, " ");
+}
+
+}  // namespace ingot::inspect

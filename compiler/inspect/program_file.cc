@@ -1,0 +1,63 @@
+#include "compiler/inspect/program_file.h"
+
+#include "compiler/base/error.h"
+#include "compiler/base/files.h"
+#include "compiler/base/text.h"
+#include "compiler/graph/hashes.h"
+#include "compiler/pack/or_throw.h"
+#include "compiler/pack/pack.h"
+#include "runtime/format/weight_layout.h"
+
+namespace ingot::inspect {
+
+using pack::OrThrow;
+
+ProgramFile::ProgramFile(std::string path)
+    : path_(std::move(path)),
+      mapping_(OrThrow(internal::Mapping::OfFile(path_))) {
+  const auto sections = format::ReadSections(mapping_.bytes());
+  OrThrow(sections.status().WithContext(path_));
+  sections_ = *sections;
+  for (const format::Section& section : sections_) {
+    OrThrow(VerifySection(section).WithContext(path_));
+  }
+  auto metadata = ReadMetadata(sections_);
+  OrThrow(metadata.status().WithContext(path_));
+  metadata_ = std::move(*metadata);
+  offsets_ = StoredOffsets(description()).value_or(std::vector<int64_t>());
+}
+
+Model ProgramFile::LoadModel(const std::string& source_map_path) const {
+  const format::Section* graph = FindSection(sections_, pack::kGraphTag);
+  if (graph == nullptr) {
+    throw UserError(Cat(path_, " holds no graph; build it again"));
+  }
+  Model model = ReadModel(
+      graph->bytes(), source_map_path.empty() ? "" : ReadFile(source_map_path));
+  if (graph::GraphHash(model.graph) != description().graph_hash) {
+    throw UserError(
+        Cat(path_, " is from another release of Ingot; build it again"));
+  }
+  return model;
+}
+
+void ProgramFile::ReadTensor(
+    size_t index, const std::function<void(std::string_view)>& use) const {
+  const format::Section* data = FindSection(sections_, format::kWeightsTag);
+  if (data == nullptr || index + 1 >= offsets_.size() ||
+      data->size < static_cast<uint64_t>(offsets_.back())) {
+    OrThrow(format::Damaged("it lacks weights").WithContext(path_));
+    return;
+  }
+  const format::Weight& weight = StoredTensor(description(), index);
+  const char* stored = data->data + offsets_[index];
+  const auto size =
+      static_cast<size_t>(ByteSize(weight.dtype, weight.shape).value_or(0));
+  if (weight.layout == format::Layout::kRowMajor) return use({stored, size});
+  std::string restored(size, '\0');
+  RestoreWeight(weight, reinterpret_cast<const std::byte*>(stored),
+                reinterpret_cast<std::byte*>(restored.data()));
+  use(restored);
+}
+
+}  // namespace ingot::inspect

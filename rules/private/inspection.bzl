@@ -1,0 +1,112 @@
+"""Targets that show an exported program, or hand it to other tools."""
+
+load(":actions.bzl", "run_tool")
+load(":providers.bzl", "IngotProgramInfo")
+load(":shell.bzl", "quote")
+load(":toolchain.bzl", "TOOLCHAIN_TYPE")
+
+def _read_program(ctx, subcommand, flags, **kwargs):
+    exporter = ctx.toolchains[TOOLCHAIN_TYPE]
+    exported = ctx.attr.export[IngotProgramInfo]
+    run_tool(
+        ctx,
+        exporter,
+        executable = exporter.command,
+        arguments = [subcommand, exported.program.path, "--source-map", exported.source_map.path] + flags,
+        inputs = [exported.program, exported.source_map],
+        **kwargs
+    )
+    return [DefaultInfo(files = depset(kwargs["outputs"]))]
+
+def _torch_onnx_impl(ctx):
+    model = ctx.actions.declare_file(ctx.label.name.removesuffix(".onnx") + ".onnx")
+    data = ctx.actions.declare_file(model.basename + ".data", sibling = model)
+    flags = ["--output", model.path, "--empty-data", "--variant=%d" % ctx.attr.variant]
+    flags += ["--entry=" + ctx.attr.entry] if ctx.attr.entry else []
+    flags += ["--flat"] if ctx.attr.flat else []
+    return _read_program(
+        ctx,
+        "onnx",
+        flags,
+        mnemonic = "IngotOnnx",
+        progress_message = "Writing %{output}",
+        tools_by_variable = {},
+        outputs = [model, data],
+    )
+
+torch_onnx = rule(
+    implementation = _torch_onnx_impl,
+    doc = "Writes an entry as `<name>.onnx`, and `<name>.onnx.data`, which is empty unless the weights pass 2 GiB.",
+    attrs = {
+        "entry": attr.string(doc = "By default `forward`, or else the first."),
+        "export": attr.label(doc = "A `torch_export` target.", mandatory = True, providers = [IngotProgramInfo]),
+        "flat": attr.bool(doc = "Makes no ONNX functions of modules."),
+        "variant": attr.int(doc = "Chooses among an entry's variants that take different arguments."),
+    },
+    toolchains = [TOOLCHAIN_TYPE],
+)
+
+def _page_impl(ctx):
+    page = ctx.actions.declare_file(ctx.label.name)
+    return _read_program(
+        ctx,
+        "inspect",
+        ["--html", page.path],
+        mnemonic = "IngotPage",
+        progress_message = "Drawing %{output}",
+        tools_by_variable = {"INGOT_GRAPHVIZ_ENV": ctx.file._graphviz},
+        outputs = [page],
+    )
+
+_page = rule(
+    implementation = _page_impl,
+    attrs = {
+        "export": attr.label(mandatory = True, providers = [IngotProgramInfo]),
+        "_graphviz": attr.label(default = "//third_party:graphviz_env", allow_single_file = True),
+    },
+    toolchains = [TOOLCHAIN_TYPE],
+)
+
+# The user's own paths are relative to where they ran Bazel.
+_LAUNCHER = """\
+#!/bin/sh
+files=$PWD
+cd "${{BUILD_WORKING_DIRECTORY:-.}}" || exit
+exec "$files"/{command} {subcommand} "$files"/{program} --source-map "$files"/{source_map} "$@"
+"""
+
+def _command_impl(ctx):
+    exported = ctx.attr.export[IngotProgramInfo]
+    files = {
+        "command": ctx.toolchains[TOOLCHAIN_TYPE].command,
+        "program": exported.program,
+        "source_map": exported.source_map,
+    }
+    paths = {key: quote(file.short_path) for key, file in files.items()}
+    launcher = ctx.actions.declare_file(ctx.label.name)
+    ctx.actions.write(launcher, _LAUNCHER.format(subcommand = ctx.attr.subcommand, **paths), is_executable = True)
+    return [DefaultInfo(executable = launcher, runfiles = ctx.runfiles(files.values()))]
+
+_command = rule(
+    implementation = _command_impl,
+    attrs = {
+        "export": attr.label(mandatory = True, providers = [IngotProgramInfo]),
+        "subcommand": attr.string(mandatory = True),
+    },
+    executable = True,
+    toolchains = [TOOLCHAIN_TYPE],
+)
+
+def declare_inspection(name, attributes):
+    """Declares an export's further targets, which wildcards leave out.
+
+    Args:
+      name: The export's name.
+      attributes: The export's other attributes.
+    """
+    common = {key: attributes[key] for key in ("testonly", "visibility") if key in attributes}
+    common.update(export = ":" + name, tags = ["manual"])
+    torch_onnx(name = name + ".onnx", **common)
+    _page(name = name + ".html", **common)
+    for subcommand in ("inspect", "bench"):
+        _command(name = name + "." + subcommand, subcommand = subcommand, **common)

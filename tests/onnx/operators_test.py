@@ -1,0 +1,49 @@
+"""The operators that export spells out, on the values where such formulas go wrong."""
+
+import math
+
+import pytest
+import torch
+
+from compiler.capture.capture import capture_call
+from tests.operators.agreement import assert_agree
+
+from .harness import export, pack
+
+FLOATS = [0, -0.0, 1, -1, 0.5, -2.5, 1e-9, -1e-3, 17, -90, 1e30, math.inf, -math.inf, math.nan]
+INTEGERS = [0, 1, -1, 2, -3, 7, -7, 31, 63, 100]
+
+OF_FLOATS = {
+    "expm1": lambda x, y: (x.expm1(), (x * 1e-9).expm1() * 1e9),
+    "log1p": lambda x, y: (x.log1p(), (x * 1e-9).log1p() * 1e9),
+    "rounding": lambda x, y: (x.trunc(), x.round(), x != y),
+    "activations": lambda x, y: (x.erf(), x.erfc(), x.relu(), x.tanh(), x.sigmoid(), x.exp()),
+    "pairs": lambda x, y: (x.atan2(y), x.copysign(y), x.maximum(y), x.minimum(y), x.fmod(y)),
+    "extremes": lambda x, y: (x.amax(0), x.amin(1), x.argmax(0), x.argmin(1), x.amax()),
+    "scans": lambda x, y: (x.cumsum(0), y.cumprod(1), x.cummax(0).values),
+    "sorting": lambda x, y: [x.argsort(dim=0, descending=d, stable=True) for d in (False, True)],
+}
+OF_INTEGERS = {
+    "division": lambda x, y: (x // (y | 1), x % (y | 1), x.fmod(y | 1), x // 3),
+    "bits": lambda x, y: (x << y, x >> y, ~x & y, x ^ y, -x * y, torch.where(x < y, x, y)),
+    "bools": lambda x, y: ((x < y).all(0), (x < y).any(1), torch.where(x < y, x > 1, y > 1)),
+    "scatter": lambda x, y: [f(x, 0, y.long() % 10, y) for f in (torch.scatter, torch.scatter_add)],
+    "gather": lambda x, y: (x.gather(0, y.long() % 10), x @ y, x.sum(0), x.amax(1)),
+}
+
+
+def check(function, values, folder):
+    inputs = [x.contiguous() for x in torch.meshgrid(values, values, indexing="ij")]
+    assert_agree(export(pack(capture_call(function, *inputs), folder))(*inputs), function, inputs)
+
+
+@pytest.mark.parametrize("name", OF_FLOATS)
+def test_floats(name, tmp_path):
+    check(OF_FLOATS[name], torch.tensor(FLOATS), tmp_path)
+
+
+@pytest.mark.parametrize("dtype", [torch.int64, torch.int8])
+@pytest.mark.parametrize("name", OF_INTEGERS)
+def test_integers(name, dtype, tmp_path):
+    ends = [torch.iinfo(dtype).min + 1, torch.iinfo(dtype).max]
+    check(OF_INTEGERS[name], torch.tensor(INTEGERS + ends, dtype=dtype), tmp_path)
