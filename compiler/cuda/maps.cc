@@ -19,6 +19,8 @@ constexpr int64_t kWarp = 32;
 constexpr int64_t kLongestRowOfWarp = 1024;
 constexpr int64_t kColumnsPerBlock = 4096;
 constexpr int64_t kMostWorkInPart = 1 << 16;
+// With more terms in a window, wide loads of them all would spill registers.
+constexpr int kMostWideTerms = 16;
 
 int64_t Most(const Size& size) { return ir::RangeOf(size).high; }
 
@@ -63,6 +65,7 @@ class Survey : public Nest {
 
   int row_axes = 0;  // The leading axes on which reductions depend.
   int64_t longest_reduction = 0;
+  int unrolled_terms = 0;
   // Whether neighbouring results of a reduction read neighbouring memory.
   bool reads_across = false;
 
@@ -76,6 +79,8 @@ class Survey : public Nest {
     } else if (const ir::Node& node = *graph_.schedule.definition[value];
                IsLoopedReduction(graph_, node)) {
       NoteReduction(node, index);
+    } else {
+      unrolled_terms += schedule::UnrolledTerms(graph_.function, node);
     }
     return Nest::Compute(value, index);
   }
@@ -162,7 +167,8 @@ class MapWriter {
   Size WriteElements() {
     int width = DTypeBytes(dtype_) <= 2 ? 2 * kWide : kWide;
     if (!IsMultiple(count_, width) && IsMultiple(count_, kWide)) width = kWide;
-    if (Most(count_) <= kThreads * kWide || survey_.longest_reduction > 1) {
+    if (Most(count_) <= kThreads * kWide || survey_.longest_reduction > 1 ||
+        survey_.unrolled_terms > kMostWideTerms) {
       width = 1;
     }
     const std::string first = "block * kThreads + thread";

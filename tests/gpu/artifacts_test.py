@@ -1,6 +1,7 @@
 """The benchmark models' cubins, for every architecture that a release supports."""
 
 import json
+import os
 import re
 import struct
 import subprocess
@@ -74,11 +75,13 @@ def test_an_added_architecture_compiles_alone_and_bytes_repeat(tmp_path, monkeyp
     captured = capture_call(lambda x: (x @ x).softmax(1), torch.zeros(8, 8))
 
     def build_with(cache, *archs):
+        """The program's bytes, and how many kernels the cache then holds."""
         monkeypatch.setenv("INGOT_TEST_CACHE", str(tmp_path / cache))
-        program = build(captured, tmp_path, "--report", tmp_path / "report", archs=archs)
-        return program.read_bytes(), json.loads((tmp_path / "report").read_text())["kernels"]
+        program = build(captured, tmp_path, archs=archs).read_bytes()
+        command = [os.environ["INGOT"], "cache", "stats", "--json", "--cache", tmp_path / cache]
+        return program, json.loads(subprocess.check_output(command))["entries"]
 
-    build_with("warm", "sm_90")
-    warm, counts = build_with("warm", "sm_80", "sm_90")
-    assert counts["compiled"] == len(sources(tmp_path))
+    _, before = build_with("warm", "sm_90")
+    warm, after = build_with("warm", "sm_80", "sm_90")
+    assert after - before == len(sources(tmp_path))
     assert build_with("cold", "sm_90", "sm_80")[0] == warm

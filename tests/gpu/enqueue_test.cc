@@ -36,7 +36,7 @@ class EnqueueTest : public testing::Test {
     GpuCall call;
     call.stream = stream_;
     call.place_result = [&](size_t index, DType dtype, const Shape& shape) {
-      EXPECT_TRUE(index == 0 && dtype == DType::kF32 && shape == Shape({1, 3}));
+      EXPECT_TRUE(index == 0 && dtype == DType::kF32 && shape == (Shape{1, 3}));
       return result;
     };
     return instance_.Enqueue(0, &input_, 1, call);
@@ -78,7 +78,7 @@ TEST_F(EnqueueTest, RefusesResultMemoryThatKernelsCannotUse) {
 }
 
 TEST_F(EnqueueTest, RefusesAStridedInput) {
-  input_.strides = Shape({0, 0});
+  input_.strides = Shape{0, 0};
   EXPECT_EQ(Enqueue(Pointer(y_)).message(),
             "forward: x is not row-major; make it contiguous");
 }

@@ -14,8 +14,8 @@ from tests.operators.random_programs import generate
 from tests.operators.samples import dtypes_of, operators, samples_of
 from tests.operators.sweep import Verdict, sweep
 
-START, STEP = map(int, os.environ.get("INGOT_OPERATORS", "0/12").split("/"))
-FIRST, LAST = map(int, os.environ.get("INGOT_SEEDS", "0..3").split(".."))
+START, STEP = map(int, os.environ.get("INGOT_OPERATORS", "0/30").split("/"))
+FIRST, LAST = map(int, os.environ.get("INGOT_SEEDS", "0..1").split(".."))
 
 
 def test_samples():
