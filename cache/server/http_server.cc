@@ -17,6 +17,7 @@
 
 #include "cache/error.h"
 #include "cache/server/bazel_cache.h"
+#include "cache/server/hot_blobs.h"
 #include "cache/server/metrics.h"
 
 namespace ingot::cache {
@@ -29,6 +30,10 @@ using Routing = httplib::Server::HandlerResponse;
 constexpr int kMaxConnections = 2048;
 constexpr std::chrono::seconds kIdleTimeout(15);
 constexpr std::chrono::seconds kStopGrace(10);
+constexpr size_t kHotBytes = size_t{256} << 20;
+constexpr size_t kMaxHotBlobBytes = size_t{2} << 20;
+// Up to here, copying a body behind its headers costs less than a second write.
+constexpr size_t kMaxCopiedBytes = size_t{64} << 10;
 constexpr const char* kBinary = "application/octet-stream";
 
 // A count of things under way that can be waited on.
@@ -278,27 +283,47 @@ class HttpServer::Impl {
     }
   }
 
-  // The first part is read before the status is sent, so that a small entry
-  // that is damaged is a plain miss. Later trouble breaks the connection.
+  // A small entry's bytes, or a large one's first part. Null if it is damaged.
+  HotBlobs::Bytes ReadStart(const Resource& resource,
+                            const Store::Download& download) {
+    const bool keeps =
+        !resource.is_action && download.size() <= kMaxHotBlobBytes;
+    HotBlobs::Bytes bytes = keeps ? hot_blobs_.Find(resource.hash) : nullptr;
+    if (bytes) return bytes;
+    std::optional<std::string> read =
+        keeps ? download.Whole() : download.Part(0);
+    if (!read) return nullptr;
+    read->shrink_to_fit();
+    bytes = std::make_shared<const std::string>(std::move(*read));
+    if (keeps) hot_blobs_.Keep(resource.hash, bytes);
+    return bytes;
+  }
+
+  // The start is read before the status is sent, so that a small entry that is
+  // damaged is a plain miss. Later trouble breaks the connection.
   void Send(const Resource& resource, const Request& request,
             Response& response) {
     std::optional<Store::Download> download = FindResource(store_, resource);
-    std::optional<std::string> first =
-        download ? download->Part(0) : std::nullopt;
-    if (!download || !first) {
+    HotBlobs::Bytes start = download ? ReadStart(resource, *download) : nullptr;
+    if (!start) {
       if (!IsEmptyBlob(resource)) response.status = 404;
       return;
     }
     if (request.method == "GET") metrics_.CountSent(download->size());
-    if (first->size() == download->size()) {
-      response.set_content(std::move(*first), kBinary);
+    if (download->size() <= kMaxCopiedBytes) {
+      response.set_content(*start, kBinary);
       return;
     }
     const uint64_t size = download->size();
     response.set_content_provider(
         size, kBinary,
-        [download = std::move(*download), held = transfers_.Begin()](
-            size_t offset, size_t length, httplib::DataSink& sink) {
+        [download = std::move(*download), start = std::move(start),
+         held = transfers_.Begin()](size_t offset, size_t length,
+                                    httplib::DataSink& sink) {
+          if (offset < start->size()) {
+            return sink.write(start->data() + offset,
+                              std::min(length, start->size() - offset));
+          }
           const size_t skip = offset % kPartBytes;
           try {
             const auto part = download.Part(offset / kPartBytes);
@@ -329,6 +354,7 @@ class HttpServer::Impl {
   Store& store_;
   const Access access_;
   const uint64_t max_blob_bytes_;
+  HotBlobs hot_blobs_{kHotBytes};
   Metrics metrics_;
   Activity transfers_;
   std::atomic<bool> stopping_ = false;

@@ -148,15 +148,13 @@ def test_packages_added_to_the_pinned_python(workspace: Workspace, tmp_path: Pat
     assert all(keys) and keys[0] != keys[1]
 
 
-def test_the_key_follows_the_packages_and_not_their_folder(
-    workspace: Workspace, tmp_path: Path
-) -> None:
-    def install(folder: str, version: str) -> str | None:
-        if not (tmp_path / folder).exists():
-            venv.create(tmp_path / folder, system_site_packages=True, symlinks=True)
-        python = tmp_path / folder / "bin/python"
-        pip(python, "install", write_package(tmp_path, version))
-        choose(workspace, interpreter=str(python))
+def test_the_key_follows_the_packages_and_not_their_folder(workspace: Workspace) -> None:
+    def install(name: str, version: str) -> str | None:
+        folder = workspace.scratch / name  # A sandbox would not see it in /tmp.
+        if not folder.exists():
+            venv.create(folder, system_site_packages=True, symlinks=True)
+        pip(folder / "bin/python", "install", write_package(workspace.scratch, version))
+        choose(workspace, interpreter=str(folder / "bin/python"))
         return capture_key(workspace)
 
     workspace.declare("extra", USES_EXTRA)
