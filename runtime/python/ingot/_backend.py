@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import fx
 
-from ._dynamo_graphs import Signature, source_of, split_off_aliases
+from ._dynamo_graphs import Signature, source_of, split_off_aliases, unwrap_floats
 from ._errors import CheckError, Error, GuardError
 from ._program import Program, load
 
@@ -28,26 +28,40 @@ def backend(
     if unknown := sorted(settings.keys() - _OPTIONS):
         raise Error(f"there is no option {unknown[0]!r}; the options are {', '.join(_OPTIONS)}")
     compiled, finish = split_off_aliases(graph)
-    builder = _Builder(compiled, inputs, settings)
-    general = Signature.of_graph(graph)
-    programs = []
-    try:
-        programs.append(builder.build(general))
-    except Error:
-        # Dynamo's guards may rule out sizes at which the graph fails, and ranges cannot say so.
-        if not general.dims:
-            raise
+    floats = unwrap_floats(compiled)
 
-    def run(*arguments: Any) -> Any:
-        for program in programs:
-            try:
-                return finish(arguments, program.forward(*arguments))
-            except CheckError:
+    def plain(values: Sequence[Any]) -> list[Any]:
+        return [x.item() if i in floats else x for i, x in enumerate(values)]
+
+    builder = _Builder(compiled, plain(inputs), settings)
+    # From the first choice on. The last resort is a program for one call's sizes and numbers,
+    # since Dynamo's guards may rule out what the graph fails on, and a signature cannot say so.
+    general = [Signature.of_graph(graph, {i: inputs[i].item() for i in floats})]
+    general += [Signature.of_graph(graph, dict.fromkeys(floats, float))] if floats else []
+    programs: list[Program] = []
+
+    def add_program(arguments: Sequence[Any]) -> None:
+        exact = Signature.of_values(arguments)
+        signature = general.pop(0) if general else exact
+        try:
+            programs.append(builder.build(signature))
+        except Error:
+            if signature == exact:
                 raise
-            except GuardError:
-                continue
-        programs.append(builder.build(Signature.of_values(arguments)))
-        return finish(arguments, programs[-1].forward(*arguments))
+
+    def run(*given: Any) -> Any:
+        arguments, tried = plain(given), 0
+        while True:
+            while tried == len(programs):
+                add_program(arguments)
+            program, tried = programs[tried], tried + 1
+            try:
+                return finish(given, program.forward(*arguments))
+            except GuardError as error:
+                is_last = program is programs[-1]
+                is_exact = is_last and builder.last == Signature.of_values(arguments)
+                if isinstance(error, CheckError) or is_exact:
+                    raise
 
     return run
 
@@ -71,6 +85,7 @@ class _Builder:
         fixed = [i for i, x in tensors.items() if self.trains and not x.requires_grad]
         self.source = source_of(graph, len(inputs), detached=fixed)
         self.device = next((x.device for x in tensors.values() if x.is_cuda), torch.device("cpu"))
+        self.last: Signature | None = None
         self.threads = settings.pop("threads", None) or torch.get_num_threads()
         self.flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
         if self.device.type == "cuda":
@@ -91,6 +106,7 @@ class _Builder:
                 failure = _run([*command, "--backward=forward"])
             if failure:
                 raise Error(self._at_users_lines(failure))
+            self.last = signature
             return load(program, self.device, self.threads)
 
     def _at_users_lines(self, message: str) -> str:

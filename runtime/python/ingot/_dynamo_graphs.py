@@ -2,7 +2,7 @@
 
 import collections
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,8 +23,10 @@ class Signature:
     dims: dict[str, tuple[int, int]]
 
     @staticmethod
-    def of_graph(graph: fx.GraphModule) -> "Signature":
-        return Signature.of_values([_example(n) for n in graph.graph.find_nodes(op="placeholder")])
+    def of_graph(graph: fx.GraphModule, floats: Mapping[int, Any]) -> "Signature":
+        """`floats` gives each such input its fixed value, or the type `float`."""
+        inputs = enumerate(graph.graph.find_nodes(op="placeholder"))
+        return Signature.of_values([floats.get(i, _example(node)) for i, node in inputs])
 
     @staticmethod
     def of_values(values: Sequence[Any]) -> "Signature":
@@ -40,11 +42,27 @@ class Signature:
 
         def spelled(value: Any) -> str:
             if not isinstance(value, torch.Tensor):
-                return size(value)
+                return "float" if value is float else size(value)
             return f"{value.dtype}[{', '.join(map(size, value.shape))}]"
 
         arguments = [f"x{i}: {spelled(value)}" for i, value in enumerate(values)]
         return Signature(f"forward({', '.join(arguments)})", dims)
+
+
+def unwrap_floats(graph: fx.GraphModule) -> list[int]:
+    """Dynamo passes a Python float as a tensor. Makes those inputs floats, and lists them."""
+    places = []
+    for place, node in enumerate(graph.graph.find_nodes(op="placeholder")):
+        value, users = _example(node), list(node.users)
+        if not torch.is_tensor(value) or value.dim() or value.dtype != torch.float64:
+            continue
+        if users and all(user.op == "call_method" and user.target == "item" for user in users):
+            places.append(place)
+            node.type = None
+            for user in users:
+                user.replace_all_uses_with(node)
+                graph.graph.erase_node(user)
+    return places
 
 
 def source_of(graph: fx.GraphModule, count: int, detached: Sequence[int]) -> str:
