@@ -16,6 +16,7 @@ PARTS = [
     f"{PREBUILT}/ingot_cache",
     "third_party/locks/clang.lock",
     "third_party/locks/cuda.lock",
+    "third_party/locks/graphviz.lock",
     "tools/ingot",
     "tools/setup/built.sh",
     "tools/setup/environments.sh",
