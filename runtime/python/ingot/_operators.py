@@ -112,7 +112,9 @@ def _run(pointer: Any) -> None:
     try:
         op, arguments = _parse(call.text)
         with torch.no_grad(), torch._C._DisableAutocast():
-            pairs = list(zip(op._schema.arguments, _argument(arguments, call, written), strict=False))
+            pairs = list(
+                zip(op._schema.arguments, _argument(arguments, call, written), strict=False)
+            )
             keywords = {formal.name: value for formal, value in pairs if formal.kwarg_only}
             result = op(*(value for formal, value in pairs if not formal.kwarg_only), **keywords)
             tensors = _flat([result, written])
