@@ -51,7 +51,7 @@ def test_loads_the_image_for_the_card(run, card, image):
         ({"arch": 75}, "add sm_75 to cuda_archs"),
         ({"driver": 12040}, "supports CUDA 12.4, but the program needs 13.0"),
         ({"gpus": 0}, "CUDA_ERROR_NO_DEVICE"),
-        ({"memory": 8}, "bytes of GPU memory: CUDA_ERROR_OUT_OF_MEMORY"),
+        ({"memory": 300}, "bytes of GPU memory: CUDA_ERROR_OUT_OF_MEMORY"),
     ],
 )
 def test_says_why_it_cannot_run(run, settings, message):

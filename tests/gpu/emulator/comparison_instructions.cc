@@ -1,5 +1,6 @@
 // setp and selp.
 
+#include <cmath>
 #include <type_traits>
 
 #include "tests/gpu/emulator/lanewise.h"
@@ -21,8 +22,8 @@ bool DecodeSetp(Opcode& opcode, const Terms& terms, Decoder& decoder) {
         is("leu", [](T a, T b) { return !(a > b); }) ||
         is("gtu", [](T a, T b) { return !(a <= b); }) ||
         is("geu", [](T a, T b) { return !(a < b); }) ||
-        is("num", [](T a, T b) { return a == a && b == b; }) ||
-        is("nan", [](T a, T b) { return a != a || b != b; })) {
+        is("num", [](T a, T b) { return !std::isunordered(a, b); }) ||
+        is("nan", [](T a, T b) { return std::isnan(a) || std::isnan(b); })) {
       return true;
     }
   }

@@ -37,7 +37,7 @@ void ConvertInteger(const Instruction& instruction, Warp& warp, Mask lanes) {
 template <typename To, typename From>
 To ToInteger(From x) {
   using Limits = std::numeric_limits<To>;
-  if (x != x) {
+  if (std::isnan(x)) {
     return sizeof(From) == 8 || sizeof(To) == 8
                ? static_cast<To>(uint64_t{1} << (8 * sizeof(To) - 1))
                : 0;
@@ -50,7 +50,7 @@ To ToInteger(From x) {
 
 uint16_t ToBfloat(float x) {
   const auto bits = std::bit_cast<uint32_t>(x);
-  return x != x ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+  return std::isnan(x) ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
 }
 
 bool DecodeSmallFloat(Opcode& opcode, const std::string& types,
@@ -59,14 +59,14 @@ bool DecodeSmallFloat(Opcode& opcode, const std::string& types,
     EmitLanewise(decoder, terms, [](uint16_t x) { return _cvtsh_ss(x); });
   } else if (types == "f16.f32" && opcode.Take("rn")) {
     EmitLanewise(decoder, terms, [](float x) -> uint16_t {
-      return x != x ? 0x7FFF : _cvtss_sh(x, _MM_FROUND_TO_NEAREST_INT);
+      return std::isnan(x) ? 0x7FFF : _cvtss_sh(x, _MM_FROUND_TO_NEAREST_INT);
     });
   } else if (types == "bf16.f32" && opcode.Take("rn")) {
     EmitLanewise(decoder, terms, [](float x) { return ToBfloat(x); });
   } else if (types == "tf32.f32" && opcode.Take("rna")) {
     EmitLanewise(decoder, terms, [](float x) -> uint32_t {
-      return x != x ? 0x7FFFE000
-                    : (std::bit_cast<uint32_t>(x) + 0x1000) & 0xFFFFE000;
+      return std::isnan(x) ? 0x7FFFE000
+                           : (std::bit_cast<uint32_t>(x) + 0x1000) & 0xFFFFE000;
     });
   } else {
     return false;

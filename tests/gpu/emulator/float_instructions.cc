@@ -11,18 +11,20 @@ namespace {
 
 // A GPU's single-precision arithmetic gives just one NaN.
 float Canonical(float x) {
-  return x != x ? std::bit_cast<float>(0x7FFFFFFF) : x;
+  return std::isnan(x) ? std::bit_cast<float>(0x7FFFFFFF) : x;
 }
 double Canonical(double x) { return x; }
 
 // A NaN loses, and -0 is below +0.
 template <typename T>
 T Smaller(T a, T b) {
-  return Canonical(b != b || a < b || (a == b && std::signbit(a)) ? a : b);
+  return Canonical(std::isnan(b) || a < b || (a == b && std::signbit(a)) ? a
+                                                                         : b);
 }
 template <typename T>
 T Larger(T a, T b) {
-  return Canonical(b != b || a > b || (a == b && std::signbit(b)) ? a : b);
+  return Canonical(std::isnan(b) || a > b || (a == b && std::signbit(b)) ? a
+                                                                         : b);
 }
 
 template <typename T>
@@ -38,10 +40,12 @@ bool DecodeTyped(Opcode& opcode, const Terms& terms, Decoder& decoder) {
   if (opcode.Take("NaN")) {
     return is("min",
               [](T a, T b) {
-                return a != a || b != b ? Canonical(a + b) : Smaller(a, b);
+                return std::isnan(a) || std::isnan(b) ? Canonical(a + b)
+                                                      : Smaller(a, b);
               }) ||
            is("max", [](T a, T b) {
-             return a != a || b != b ? Canonical(a + b) : Larger(a, b);
+             return std::isnan(a) || std::isnan(b) ? Canonical(a + b)
+                                                   : Larger(a, b);
            });
   }
   return is("add", [](T a, T b) { return Canonical(a + b); }) ||
