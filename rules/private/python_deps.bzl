@@ -14,7 +14,15 @@ def repository_root(label):
     return "../" + label.workspace_name if label.workspace_name else "."
 
 def package_path(label, relative = "."):
-    """Returns the short path of a folder that is given from a label's package."""
+    """Finds a folder.
+
+    Args:
+      label: A target.
+      relative: The folder's path from the target's package.
+
+    Returns:
+      Its short path.
+    """
     parts = []
     for part in (label.package + "/" + relative).split("/"):
         if part == ".." and parts:

@@ -93,9 +93,10 @@ std::string FormatReport(std::string_view graph_file,
                          const Compiled& compiled) {
   const Json graph = Json::parse(graph_file);
   const Json positions = Json::parse(source_map);
-  Json report = {{"graph_hash", compiled.description.graph_hash},
-                 {"guard_hash", compiled.description.guard_hash},
-                 {"fallback_ops", format::CalledOperators(compiled.description)}};
+  Json report = {
+      {"graph_hash", compiled.description.graph_hash},
+      {"guard_hash", compiled.description.guard_hash},
+      {"fallback_ops", format::CalledOperators(compiled.description)}};
   if (!options.keys_only) {
     report["kernels"] = {{"total", compiled.counts.total},
                          {"compiled", compiled.counts.compiled},
