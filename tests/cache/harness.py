@@ -5,6 +5,7 @@ import hashlib
 import http.client
 import json
 import os
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,6 +19,18 @@ FAKE_COMPILER = str(Path(os.environ["FAKE_COMPILER"]).absolute())
 LIBS = Path(os.environ["INGOT_LIBS_ENV"]).resolve().parent
 # Turns a hang into a failure. No test measures time.
 PATIENCE_SECONDS = 120
+
+
+def is_listening(path: Path) -> bool:
+    """A socket's file appears a moment before it accepts. Its path may be too long to use."""
+    if not path.exists():
+        return False
+    folder = os.open(path.parent, os.O_PATH)
+    try:
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(f"/proc/self/fd/{folder}/{path.name}") == 0
+    finally:
+        os.close(folder)
 
 
 def wait_until(condition: Callable[[], object]) -> None:
@@ -179,11 +192,11 @@ class User:
         self, *flags: str, wrapper: Sequence[str | Path] = ()
     ) -> Iterator[subprocess.Popen[str]]:
         """The daemon as a child of the test, which can then signal it and see it exit."""
-        socket = self.cache / "ingot.sock"
-        socket.unlink(missing_ok=True)
+        path = self.cache / "ingot.sock"
+        path.unlink(missing_ok=True)
         command = [*wrapper, TOOL, "daemon", *flags]
         with running(command, env=self.tool_environment) as process:
-            wait_until(lambda: socket.exists() or process.poll() is not None)
+            wait_until(lambda: is_listening(path) or process.poll() is not None)
             yield process
 
     @contextlib.contextmanager
@@ -193,5 +206,5 @@ class User:
             yield Server(read_line(process).split()[-1], process)
 
     def stop_daemons(self) -> None:
-        for socket in list(self.home.rglob("ingot.sock")):
-            self.run("stop", "--cache", socket.parent)
+        for path in list(self.home.rglob("ingot.sock")):
+            self.run("stop", "--cache", path.parent)

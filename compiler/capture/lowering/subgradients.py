@@ -45,7 +45,8 @@ def _clamp_by_tensors(call: Call, y: Array, x: Array, low: Operand, high: Operan
     if low is None or high is None:
         return y
     x, low, high = map(call.operand, (x, low, high))
-    return low.eq(high).select((x < low).select(low, (x > high).select(high, x)), y)
+    clamped: Array = (x < low).select(low, (x > high).select(high, x))
+    return low.eq(high).select(clamped, y)
 
 
 @_rule("hardsigmoid")

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import fx
 from torch.fx.graph_module import _format_import_block
-from torch.package import sys_importer
+from torch.package.importer import sys_importer
 
 from ._errors import Error
 
@@ -35,6 +35,7 @@ class Signature:
         def size(number: Any) -> str:
             if not isinstance(number, torch.SymInt):
                 return repr(number)
+            assert number.node.shape_env is not None
             for symbol in number.node.expr.free_symbols:
                 ends = number.node.shape_env.var_to_range[symbol]
                 dims[str(symbol)] = int(max(ends.lower, 0)), int(min(ends.upper, _LARGEST_SIZE))
@@ -125,7 +126,8 @@ def split_off_aliases(
     A program's results are dense and share no memory. So views of an input, or of another output,
     are left to eager, as is the order of a result's strides.
     """
-    inputs, outputs = graph.graph.find_nodes(op="placeholder"), graph.graph.output_node().args[0]
+    inputs = graph.graph.find_nodes(op="placeholder")
+    outputs: Any = graph.graph.output_node().args[0]
     holders = collections.Counter(map(_storage, [*inputs, *outputs]))
     rest = fx.Graph()
     given, results = rest.placeholder("given"), rest.placeholder("results")

@@ -53,7 +53,8 @@ class _Compiled(torch.autograd.Function):
         ctx.set_materialize_grads(False)
         # Autograd frees these after use, and notices a write to any of them.
         read = [call.inputs[each] for each in backward.reads if isinstance(each, int)]
-        read += [weights.get(name) for name in backward.reads if name in weights.trainable]
+        names = [each for each in backward.reads if isinstance(each, str)]
+        read += [weights.get(name) for name in names if name in weights.trainable]
         ctx.save_for_backward(saved, *filter(torch.is_tensor, read))
         ctx.inputs = [_stand_in(x, i in backward.reads) for i, x in enumerate(call.inputs)]
         ctx.likes = [(y.shape, y.dtype, y.device) for y in outputs]
