@@ -44,9 +44,9 @@ def _clamp_by_tensors(call: Call, y: Array, x: Array, low: Operand, high: Operan
     """Only equal bounds are not as `maximum` and `minimum` have them."""
     if low is None or high is None:
         return y
-    x, low, high = map(call.operand, (x, low, high))
-    clamped: Array = (x < low).select(low, (x > high).select(high, x))
-    return low.eq(high).select(clamped, y)
+    x = call.operand(x)
+    lower, upper = call.operand(low), call.operand(high)
+    return lower.eq(upper).select((x < lower).select(lower, (x > upper).select(upper, x)), y)
 
 
 @_rule("hardsigmoid")

@@ -43,7 +43,7 @@ def intercept_functions() -> None:
             return args[0](*args[2:])
         return _apply(tracer, function, args, kwargs)
 
-    torch.autograd.Function.apply = classmethod(apply)  # type: ignore[assignment, method-assign]
+    torch.autograd.Function.apply = classmethod(apply)
 
 
 @contextmanager
