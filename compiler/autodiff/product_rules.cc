@@ -70,9 +70,10 @@ void ReverseAttention(const Node& node, const Array& g, Gradients& sums) {
   const Array weights = sums[passes::AttentionWeights(node, sums.builder())];
   const Array of_mixed = by_head(g);
   sums.Add(node.operands[2], by_head(weights.Transpose().Matmul(of_mixed)));
-  const Array mean = by_head((g * sums[node.result()]).Reduce(Op::kSum, {3}))
-                         .Broadcast(weights.shape());
   const Array of_weights = of_mixed.Matmul(operand(2).Transpose());
+  // Summed from the same terms, so a key with all the weight gives exactly 0.
+  const Array mean =
+      (of_weights * weights).Reduce(Op::kSum, {3}).Broadcast(weights.shape());
   const Array of_scores = (of_weights - mean) * weights;
   if (node.operands.size() == 4) sums.Add(node.operands[3], of_scores);
   const double scale = ir::ParseNumber(node.text).value_or(1);
