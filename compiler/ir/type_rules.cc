@@ -13,6 +13,18 @@ bool MayEqual(const Size& a, const Size& b) {
   return a == b || Apply(AtomKind::kEq, a, b) != 0;
 }
 
+bool AreEqual(const Size& a, const Size& b) { return a == b; }
+
+using SizeTest = bool (*)(const Size&, const Size&);
+
+void RequireMatchBy(SizeTest equal, const Type& actual, const Type& expected) {
+  if (actual.dtype != expected.dtype ||
+      !std::ranges::equal(actual.shape, expected.shape, equal)) {
+    throw Violation(
+        Cat("expected ", ToString(expected), ", found ", ToString(actual)));
+  }
+}
+
 bool IsCombiner(const std::string& text) {
   return text == "add" || text == "mul" || text == "max" || text == "min";
 }
@@ -21,10 +33,29 @@ bool IsCombiner(const std::string& text) {
 // it is read from the declared result.
 class TypeRules {
  public:
-  TypeRules(const Function& function, const Node& node)
+  TypeRules(const Function& function, const Node& node, SizeTest equal)
       : function_(function),
         node_(node),
-        declared_(function.types[node.result()]) {}
+        declared_(function.types[node.result()]),
+        equal_(equal) {}
+
+  void Check(const Module& module) const { Match(declared_, Result(module)); }
+
+ private:
+  Type Result(const Module& module) const {
+    switch (node_.kind()) {
+      case OpKind::kLeaf:
+        return Leaf(module);
+      case OpKind::kElementwise:
+        return Elementwise();
+      case OpKind::kMovement:
+        return Movement();
+      case OpKind::kReduction:
+        return Reduction();
+      default:
+        return Other();
+    }
+  }
 
   Type Leaf(const Module& module) const {
     switch (node_.op) {
@@ -55,8 +86,7 @@ class TypeRules {
     Type type = Operand(node_.operands.size() - 1);
     for (size_t i = 0; i < node_.operands.size(); ++i) {
       const bool is_condition = node_.op == Op::kSelect && i == 0;
-      RequireMatch(Operand(i),
-                   {is_condition ? DType::kBool : type.dtype, type.shape});
+      Match(Operand(i), {is_condition ? DType::kBool : type.dtype, type.shape});
     }
     if (IsComparison(node_.op)) type.dtype = DType::kBool;
     if (node_.op == Op::kCast) type.dtype = declared_.dtype;
@@ -67,7 +97,7 @@ class TypeRules {
     Type type = Operand(0);
     switch (node_.op) {
       case Op::kReshape:
-        Require(MayEqual(type.Elements(), declared_.Elements()),
+        Require(equal_(type.Elements(), declared_.Elements()),
                 "the number of elements must not change");
         return {type.dtype, declared_.shape};
       case Op::kBroadcast:
@@ -79,7 +109,7 @@ class TypeRules {
         return Permuted();
       case Op::kUnpanels:
         Require(declared_.rank() == 2, "the rank must be 2");
-        RequireMatch(type, {declared_.dtype, PanelShape(declared_.shape)});
+        Match(type, {declared_.dtype, PanelShape(declared_.shape)});
         return declared_;
       case Op::kSlice:
         type.shape[Axis()] = Declared(Axis());
@@ -118,8 +148,7 @@ class TypeRules {
         RequireInBounds(AlongAxis(1, first.dtype).shape[Axis()]);
         return first;
       case Op::kScatter:
-        RequireMatch(Operand(2),
-                     {first.dtype, AlongAxis(1, DType::kI64).shape});
+        Match(Operand(2), {first.dtype, AlongAxis(1, DType::kI64).shape});
         if (node_.text != "set") RequireCombiner();
         return first;
       case Op::kScan:
@@ -139,15 +168,16 @@ class TypeRules {
         return Convolution();
       case Op::kWinogradPanels:
         Require(first.rank() == 4, "the rank must be 4");
-        RequireMatch(first,
-                     {DType::kF32, {first.shape[0], first.shape[1], 3, 3}});
+        Match(first, {DType::kF32, {first.shape[0], first.shape[1], 3, 3}});
         return {first.dtype, WinogradShape(first.shape)};
       default:
         return MatrixProduct();
     }
   }
 
- private:
+  void Match(const Type& actual, const Type& expected) const {
+    RequireMatchBy(equal_, actual, expected);
+  }
   const Type& Operand(size_t i) const {
     return function_.types[node_.operands[i]];
   }
@@ -165,7 +195,7 @@ class TypeRules {
     Type expected{dtype, Operand(0).shape};
     Require(Operand(i).rank() == expected.rank(), "the ranks must be equal");
     expected.shape[Axis()] = Operand(i).shape[Axis()];
-    RequireMatch(Operand(i), expected);
+    Match(Operand(i), expected);
     return Operand(i);
   }
 
@@ -223,15 +253,14 @@ class TypeRules {
             "expected operands of rank 4");
     const Shape& image = Operand(0).shape;
     const Shape& filters = Operand(1).shape;
-    RequireMatch(Operand(0),
-                 {DType::kF32, {image[0], image[1], image[2], filters[1]}});
+    Match(Operand(0),
+          {DType::kF32, {image[0], image[1], image[2], filters[1]}});
     Require(Operand(1).dtype == DType::kF32, "expected f32 filters");
     if (count == 3) {
       const Size depth = Product({filters.begin() + 1, filters.end()});
-      RequireMatch(Operand(2),
-                   {DType::kF32, Operand(2).rank() == 4
-                                     ? WinogradShape(filters)
-                                     : PanelShape({depth, filters[0]})});
+      Match(Operand(2), {DType::kF32, Operand(2).rank() == 4
+                                          ? WinogradShape(filters)
+                                          : PanelShape({depth, filters[0]})});
     }
     return {DType::kF32, {image[0], Declared(1), Declared(2), filters[0]}};
   }
@@ -248,8 +277,7 @@ class TypeRules {
     Shape expected(type.shape.begin(), type.shape.begin() + batch_rank);
     expected.push_back(type.shape.back());
     expected.push_back(columns);
-    RequireMatch(right,
-                 {type.dtype, has_panels ? PanelShape(expected) : expected});
+    Match(right, {type.dtype, has_panels ? PanelShape(expected) : expected});
     type.shape.back() = columns;
     if (TypeSetOf(type.dtype) == kStorageFloats) type.dtype = DType::kF32;
     return type;
@@ -267,10 +295,10 @@ class TypeRules {
     const Shape& q = Operand(0).shape;
     const Size& keys = Operand(1).shape[1];
     const Size& width = Operand(2).shape[3];
-    RequireMatch(Operand(1), {DType::kF32, {q[0], keys, q[2], q[3]}});
-    RequireMatch(Operand(2), {DType::kF32, {q[0], keys, q[2], width}});
+    Match(Operand(1), {DType::kF32, {q[0], keys, q[2], q[3]}});
+    Match(Operand(2), {DType::kF32, {q[0], keys, q[2], width}});
     if (count == 4) {
-      RequireMatch(Operand(3), {DType::kF32, {q[0], q[2], q[1], keys}});
+      Match(Operand(3), {DType::kF32, {q[0], q[2], q[1], keys}});
     }
     return {DType::kF32, {q[0], q[1], q[2], width}};
   }
@@ -278,6 +306,7 @@ class TypeRules {
   const Function& function_;
   const Node& node_;
   const Type& declared_;
+  SizeTest equal_;
 };
 
 }  // namespace
@@ -287,11 +316,7 @@ void Require(bool holds, const char* rule) {
 }
 
 void RequireMatch(const Type& actual, const Type& expected) {
-  if (actual.dtype != expected.dtype ||
-      !std::ranges::equal(actual.shape, expected.shape, MayEqual)) {
-    throw Violation(
-        Cat("expected ", ToString(expected), ", found ", ToString(actual)));
-  }
+  RequireMatchBy(MayEqual, actual, expected);
 }
 
 int RequireLiteralBelow(const Size& size, size_t limit) {
@@ -311,25 +336,17 @@ std::optional<double> ParseNumber(const std::string& text) {
 void CheckTypes(const Module& module, const Function& function,
                 const Node& node) {
   Require(node.results.size() == 1, "expected one result");
-  const TypeRules rules(function, node);
-  Type expected;
-  switch (node.kind()) {
-    case OpKind::kLeaf:
-      expected = rules.Leaf(module);
-      break;
-    case OpKind::kElementwise:
-      expected = rules.Elementwise();
-      break;
-    case OpKind::kMovement:
-      expected = rules.Movement();
-      break;
-    case OpKind::kReduction:
-      expected = rules.Reduction();
-      break;
-    default:
-      expected = rules.Other();
+  TypeRules(function, node, MayEqual).Check(module);
+}
+
+bool HasExactTypes(const Module& module, const Function& function,
+                   const Node& node) {
+  try {
+    TypeRules(function, node, AreEqual).Check(module);
+    return true;
+  } catch (const Violation&) {
+    return false;
   }
-  RequireMatch(function.types[node.result()], expected);
 }
 
 }  // namespace ingot::ir

@@ -23,6 +23,11 @@ int RequireLiteralBelow(const Size& size, size_t limit);
 void CheckTypes(const Module& module, const Function& function,
                 const Node& node);
 
+// Whether a valid node's sizes match as they are spelled, with no help from
+// guards or from the conditions under which it runs.
+bool HasExactTypes(const Module& module, const Function& function,
+                   const Node& node);
+
 // The number in a `fill` or an `attention`, if `text` is one.
 std::optional<double> ParseNumber(const std::string& text);
 

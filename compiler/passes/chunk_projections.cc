@@ -186,8 +186,8 @@ class Chunker {
   Region& body_;
   Size index_;
   std::vector<Node*> slices_;
-  std::map<Value, int>
-      axes_;  // Of the values between the products and the loop.
+  // Of the values between the products and the loop.
+  std::map<Value, int> axes_;
   std::map<Value, int> uses_;  // Of those, by each other and by `slices_`.
   std::map<std::pair<Value, Size>, Value> parts_;
   Size rows_per_step_;

@@ -3,20 +3,40 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "compiler/ir/type_rules.h"
+
 namespace ingot::passes {
 namespace {
 
 using ir::Node;
 using ir::Op;
 
-// These are in bounds only because the loop runs, or because a check passed.
-bool NeedsItsPlace(Op op) {
-  return op == Op::kSlice || op == Op::kWindow || op == Op::kUpdate ||
-         op == Op::kGather || op == Op::kScatter;
+bool MayBeNegative(const ir::Size& size, const ir::Function& function,
+                   const Node& node) {
+  const auto has_size = [&](ir::Value operand) {
+    return std::ranges::count(function.types[operand].shape, size) > 0;
+  };
+  return !ir::ProvablyAtMost(0, size) &&
+         std::ranges::none_of(node.operands, has_size);
 }
 
-void HoistFrom(const ir::Function& function, Node& loop,
-               std::vector<Node>& outside) {
+// Whether the node may be valid only because the loop runs, or because a check
+// passed: its reads are in bounds then, or its sizes match and are not
+// negative.
+bool NeedsItsPlace(const ir::Module& module, const ir::Function& function,
+                   const Node& node) {
+  const Op op = node.op;
+  return op == Op::kSlice || op == Op::kWindow || op == Op::kUpdate ||
+         op == Op::kGather || op == Op::kScatter ||
+         std::ranges::any_of(function.types[node.result()].shape,
+                             [&](const ir::Size& size) {
+                               return MayBeNegative(size, function, node);
+                             }) ||
+         !ir::HasExactTypes(module, function, node);
+}
+
+void HoistFrom(const ir::Module& module, const ir::Function& function,
+               Node& loop, std::vector<Node>& outside) {
   ir::Region& body = loop.regions[0];
   const auto uses_index = [&](const ir::Size& size) {
     return body.index && ir::ContainsVariable(size, body.index->AsAtom()->id);
@@ -29,11 +49,11 @@ void HoistFrom(const ir::Function& function, Node& loop,
   for (Node& node : body.nodes) {
     const bool stays =
         node.kind() >= ir::OpKind::kEffect ||
-        (NeedsItsPlace(node.op) && !surely_reached) ||
         std::ranges::any_of(node.operands,
                             [&](ir::Value v) { return varying.contains(v); }) ||
         std::ranges::any_of(node.sizes, uses_index) ||
-        std::ranges::any_of(function.types[node.result()].shape, uses_index);
+        std::ranges::any_of(function.types[node.result()].shape, uses_index) ||
+        (!surely_reached && NeedsItsPlace(module, function, node));
     if (stays) varying.insert(node.results.begin(), node.results.end());
     if (ir::HasEffects(node)) surely_reached = false;
     (stays ? inside : outside).push_back(std::move(node));
@@ -49,7 +69,7 @@ void HoistInvariants(ir::Module& module) {
       std::vector<Node> nodes;
       for (Node& node : region.nodes) {
         if (node.op == Op::kLoop || node.op == Op::kWhile) {
-          HoistFrom(function, node, nodes);
+          HoistFrom(module, function, node, nodes);
         }
         nodes.push_back(std::move(node));
       }

@@ -73,6 +73,25 @@ TEST(HoistTest, ASliceStaysInALoopThatMayNotRun) {
   EXPECT_EQ(hoist("0..9"), "exp loop{slice add add}");
 }
 
+TEST(HoistTest, SizesThatOnlyTheLoopMakesValidStayInIt) {
+  const auto hoist = [](const std::string& range) {
+    return After(HoistInvariants,
+                 "func<s0 in " + range + R"(>(%0: f32[min(s0, 4)], %1: f32[1]) {
+      %2 = loop<max(s0 - 3, 0)>(%1) : f32[1] { body<s1>(%3: f32[1])
+        %4 = fill() "1" : f32[s0 - 3]
+        %5 = sum<0>(%4) : f32[1]
+        %6 = exp(%0) : f32[4]
+        %7 = amax<0>(%6) : f32[1]
+        %8 = mul(%5, %7) : f32[1]
+        %9 = add(%3, %8) : f32[1]
+        return(%9) }
+      return(%2) })");
+  };
+  EXPECT_EQ(hoist("4..9"), "fill sum exp amax mul loop{add}");
+  EXPECT_EQ(hoist("3..9"), "fill sum loop{exp amax mul add}");
+  EXPECT_EQ(hoist("1..9"), "loop{fill sum exp amax mul add}");
+}
+
 TEST(UsePadsTest, NeedsOneConstantAndAnOuterAxis) {
   const auto pad = [](const std::string& after, const std::string& width) {
     return After(UsePads, "func(%0: f32[2, " + width +

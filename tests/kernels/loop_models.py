@@ -64,6 +64,13 @@ class Loops(nn.Module):
             history.append(h)
         return torch.stack(history)
 
+    def may_not_run(self, x):
+        h, first = x[0], x[:3]
+        for t in range(3, x.shape[0]):
+            sums = nn.functional.conv1d(x.permute(1, 2, 0), x.new_ones(5, 5, 4))
+            h = (h + sums[:, :, t - 3] + (first + x.new_ones(3, 1, 1)).cumsum(0)[t % 3]).tanh()
+        return h
+
     def growing_window(self, x):
         h = x[0]
         for t in range(x.shape[0]):

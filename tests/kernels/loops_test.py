@@ -22,6 +22,7 @@ ENTRIES = {
     "branches": 1,
     "wide": 1,
     "mixes_rows": 0,
+    "may_not_run": 0,
     "growing_window": 0,
 }
 
