@@ -119,7 +119,10 @@ KernelBody WriteColumns(const Graph& graph, const Node& reduction,
   nest.evaluator.Accumulate(reduction, source, adding, accumulator);
   nest.evaluator.CloseUpTo(adding, nest.outer);
   const auto [storing, total] = open_columns(nest.outer, index);
-  nest.Store(storing, target, type.dtype, index, total + ".Result()");
+  // Booleans accumulate as bytes, and the least of no bytes is 255.
+  const char* const result =
+      type.dtype == DType::kBool ? ".Result() != 0" : ".Result()";
+  nest.Store(storing, target, type.dtype, index, total + result);
   tree.Close(storing);
   return nest.Finish(type.shape, options);
 }
