@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 #include <string>
@@ -24,6 +25,17 @@ using Json = nlohmann::json;
 constexpr std::array<at::ScalarType, kDTypeCount> kTypes = {
     at::kFloat, at::kDouble, at::kHalf, at::kBFloat16, at::kLong,
     at::kInt,   at::kShort,  at::kChar, at::kByte,     at::kBool};
+
+// Not strtod, which stops at the point where the locale writes a comma.
+double ParseReal(const std::string& text) {
+  const char* const end = text.data() + text.size();
+  double value = 0;
+  const auto read = std::from_chars(text.data(), end, value);
+  if (read.ec != std::errc() || read.ptr != end) {
+    throw std::runtime_error("an argument is not a number");
+  }
+  return value;
+}
 
 // One call, which owns its results.
 class Dispatch {
@@ -102,19 +114,16 @@ class Dispatch {
   }
 
   c10::IValue Leaf(const Json& item) {
-    const auto real = [](const Json& text) {
-      return std::strtod(text.get<std::string>().c_str(), nullptr);
-    };
     if (item.is_boolean()) return item.get<bool>();
     if (item.is_number()) return item.get<int64_t>();
     if (item.is_string()) return item.get<std::string>();
     if (item.contains("device")) return c10::Device(c10::kCPU);
     if (item.contains("item")) return TensorAt(item["item"]).item();
     if (item.contains("imaginary")) {
-      return c10::complex<double>(real(item.at("real")),
-                                  real(item["imaginary"]));
+      return c10::complex<double>(ParseReal(item.at("real")),
+                                  ParseReal(item["imaginary"]));
     }
-    if (item.contains("real")) return real(item["real"]);
+    if (item.contains("real")) return ParseReal(item["real"]);
     if (item.contains("size")) {
       const int64_t index = item["size"];
       if (index >= 0 && index < call_.size_count) return call_.sizes[index];

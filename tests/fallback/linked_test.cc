@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <clocale>
+#include <cstdlib>
 #include <vector>
 
 #include "tests/fallback/custom.h"
@@ -29,6 +31,19 @@ TEST(Fallback, ResultsTakeTheSizesThatTheDataGives) {
   EXPECT_EQ(none.output_0.size(), 0);
   EXPECT_EQ(none.output_1.shape()[0], 0);
   EXPECT_EQ(none.output_1.shape()[1], 2);
+}
+
+TEST(Fallback, ReadsItsNumbersWhereTheLocaleWritesCommas) {
+  setenv("LOCPATH", testing::TempDir().c_str(), /*replace=*/1);
+  std::system("localedef -i de_DE -f ISO-8859-1 \"$LOCPATH/commas\"");
+  if (std::setlocale(LC_NUMERIC, "commas") == nullptr) {
+    GTEST_SKIP() << "this machine cannot build a German locale";
+  }
+  auto model = models::Custom::Load().value();
+  const std::vector<float> x = {0, 5, 9};
+  EXPECT_THAT(Elements(model.forward({x, {1, 3}})->output_0),
+              ElementsAre(6, 10));
+  std::setlocale(LC_NUMERIC, "C");
 }
 
 }  // namespace
