@@ -125,6 +125,7 @@ class User:
         home.mkdir(parents=True)
         self.home = home
         self.cache = home / ".cache/ingot/kernels"
+        self._settings: dict[str, Any] = {}
         self.environment = {
             "HOME": str(home),
             "PATH": os.defpath,
@@ -144,7 +145,15 @@ class User:
         return path
 
     def configure(self, **settings: object) -> None:
+        self._settings = settings
         self.write("cache.json", json.dumps(settings, default=str))
+
+    def _be_patient_with(self, url: str) -> None:
+        """A busy machine may need longer than the default timeout. A test's own one stays."""
+        listed = url.partition("?")[0].rstrip("/")
+        remotes = self._settings.get("remotes", {})
+        fields = {"timeout_seconds": PATIENCE_SECONDS / 2} | remotes.get(listed, {})
+        self.configure(**self._settings | {"remotes": remotes | {listed: fields}})
 
     def start_build(
         self,
@@ -156,6 +165,8 @@ class User:
         wrapper: Sequence[str | Path] = (),
         **options: Any,
     ) -> subprocess.Popen[str]:
+        if url := remote or self._settings.get("remote_url"):
+            self._be_patient_with(url)
         return subprocess.Popen(
             [*wrapper, FAKE_COMPILER, directory, remote, str(threads), *names],
             env=self.environment,

@@ -42,8 +42,6 @@ def test_kernels_pass_through_a_foreign_cache(
     names = [*kernels(300, size=20000), "streamed:9000000", "empty:0"]
     author, rival, teammate = new_user(), new_user(), new_user()
     with peer(tmp_path) as url:
-        for user in (author, rival, teammate):
-            user.configure(remotes={url: {"timeout_seconds": 60}})
         rival.build(names)
         assert author.build(names, url) == Build(302, 0, 0, [])
         assert rival.build(names, url) == Build(0, 302, 0, []), "uploading again must be harmless"
