@@ -1,9 +1,6 @@
 #include "compiler/base/files.h"
 
-#include <unistd.h>
-
 #include <array>
-#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -11,6 +8,7 @@
 #include <filesystem>
 
 #include "compiler/base/error.h"
+#include "compiler/base/output_file.h"
 #include "compiler/base/text.h"
 
 namespace ingot {
@@ -38,20 +36,9 @@ std::string ReadFile(const std::string& path) {
 }
 
 void WriteFileAtomically(const std::string& path, std::string_view bytes) {
-  // Renaming over a device or a pipe would replace it.
-  std::error_code ignored;
-  const bool in_place = std::filesystem::is_other(path, ignored);
-  static std::atomic<int> serial = 0;
-  const std::string partial =
-      in_place ? path : Cat(path, ".partial-", getpid(), "-", serial++);
-  FILE* file = fopen(partial.c_str(), "wbe");
-  if (file == nullptr) Fail("write", path, errno);
-  bool ok = fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
-  ok = fclose(file) == 0 && ok;
-  if (ok && (in_place || rename(partial.c_str(), path.c_str()) == 0)) return;
-  const int error = errno;
-  if (!in_place) unlink(partial.c_str());
-  Fail("write", path, error);
+  OutputFile file(path);
+  file.Append(bytes);
+  file.Commit();
 }
 
 TemporaryFolder::TemporaryFolder() {

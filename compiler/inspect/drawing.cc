@@ -8,7 +8,7 @@
 #include "compiler/base/files.h"
 #include "compiler/base/process.h"
 #include "compiler/base/text.h"
-#include "compiler/inspect/summary.h"
+#include "compiler/inspect/formatting.h"
 #include "compiler/plan/guards.h"
 #include "runtime/format/operator_text.h"
 
@@ -177,8 +177,8 @@ class Sketch {
   const Setting& setting_;
   std::vector<int> boxes_;  // By value.
   std::string nodes_;
-  std::string
-      edges_;  // Apart, as naming a box inside a cluster moves it there.
+  // Apart, as naming a box inside a cluster moves it there.
+  std::string edges_;
   int count_ = 0;
   int clusters_ = 0;
 };

@@ -2,6 +2,7 @@
 
 #include "compiler/base/text.h"
 #include "compiler/inspect/drawing.h"
+#include "compiler/inspect/formatting.h"
 #include "compiler/inspect/outline.h"
 #include "compiler/inspect/text.h"
 

@@ -40,12 +40,6 @@ std::vector<std::string> TitlesOf(const Model& model,
                                   const std::set<int>& modules);
 std::vector<std::string> PlacesOf(const Model& model, const Step& step);
 
-std::string FormatBytes(int64_t bytes);
-std::string FormatSeconds(double seconds);
-std::string FormatPercent(double part, double whole);
-// With control characters spelled out, so that a name stays on its line.
-std::string Printable(std::string_view text);
-
 }  // namespace ingot::inspect
 
 #endif  // COMPILER_INSPECT_SUMMARY_H_

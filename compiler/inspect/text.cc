@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/base/text.h"
+#include "compiler/inspect/formatting.h"
 #include "compiler/ir/printer.h"
 #include "runtime/format/operator_text.h"
 #include "runtime/shape.h"

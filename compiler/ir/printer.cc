@@ -3,7 +3,7 @@
 #include <map>
 
 #include "compiler/base/text.h"
-#include "compiler/ir/scanner.h"
+#include "runtime/weights/json.h"
 
 namespace ingot::ir {
 namespace {
@@ -88,7 +88,7 @@ class FunctionPrinter {
     text_ += Info(node.op).name;
     if (!node.sizes.empty()) text_ += Cat("<", Sizes(node.sizes), ">");
     text_ += Uses(node.operands);
-    if (!node.text.empty()) text_ += " " + Quote(node.text);
+    if (!node.text.empty()) text_ += " " + internal::QuoteJson(node.text);
     if (!types.empty()) text_ += " : " + Join(types);
     for (const Region& region : node.regions) {
       text_ += Cat(" {\n", indent, "  body");

@@ -21,18 +21,14 @@ class Scanner {
   void Expect(std::string_view token);
   std::string Word();
   int64_t Integer();
-  std::string Quoted();
+  std::string Quoted();  // As in JSON.
 
   [[noreturn]] void Fail(const std::string& message) const;
 
  private:
-  uint32_t CodeUnit();
-
   std::string_view text_;
   size_t position_ = 0;
 };
-
-std::string Quote(std::string_view text);
 
 }  // namespace ingot::ir
 

@@ -37,7 +37,7 @@ TEST(TextTest, PrintsWhatItParsed) {
 TEST(TextTest, MalformedTextNamesItsLine) {
   for (const std::string& text :
        {Edited("matmul", "matmol"), Edited("%0, %1", "%0, %9"),
-        Edited("[s0, 4]", "[s7, 4]")}) {
+        Edited("[s0, 4]", "[s7, 4]"), Edited("(%0, %1)", R"((%0, %1) "\q")")}) {
     try {
       ParseModule(text);
       ADD_FAILURE() << "accepted " << text;

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "compiler/base/error.h"
-#include "compiler/pack/output_file.h"
+#include "compiler/base/output_file.h"
 
 namespace ingot::onnx {
 namespace {
@@ -57,8 +57,8 @@ void WriteModel(const Converted& converted, const inspect::ProgramFile& program,
     throw UserError("the graph is over ONNX's limit of 2 GiB, weights aside");
   }
 
-  pack::OutputFile file(path);
-  std::optional<pack::OutputFile> data;
+  OutputFile file(path);
+  std::optional<OutputFile> data;
   if (is_split || external_data == ExternalData::kIfNeededElseEmpty) {
     data.emplace(data_path);
   }
@@ -66,7 +66,7 @@ void WriteModel(const Converted& converted, const inspect::ProgramFile& program,
   file.Append(converted.graph);
   for (size_t i = 0; i < layout.parts.size(); ++i) {
     const std::optional<int64_t> offset = layout.parts[i].external_offset;
-    pack::OutputFile& target = offset && data ? *data : file;
+    OutputFile& target = offset && data ? *data : file;
     file.Append(layout.parts[i].fields);
     if (offset) target.PadTo(*offset);
     program.ReadTensor(converted.initializers[i].stored_index,

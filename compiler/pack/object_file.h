@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/pack/output_file.h"
+#include "compiler/base/output_file.h"
 #include "runtime/format/container.h"
 #include "runtime/format/metadata.h"
 

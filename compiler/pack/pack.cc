@@ -4,9 +4,9 @@
 #include <string_view>
 
 #include "compiler/base/error.h"
+#include "compiler/base/output_file.h"
 #include "compiler/pack/object_file.h"
 #include "compiler/pack/or_throw.h"
-#include "compiler/pack/output_file.h"
 #include "compiler/pack/weight_source.h"
 #include "runtime/format/checksum.h"
 

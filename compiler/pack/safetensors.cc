@@ -1,6 +1,6 @@
 #include "compiler/pack/safetensors.h"
 
-#include "compiler/pack/output_file.h"
+#include "compiler/base/output_file.h"
 #include "runtime/weights/safetensors.h"
 
 namespace ingot::pack {

@@ -1,13 +1,13 @@
 // Writes a file that may be too large to hold in memory.
 
-#ifndef COMPILER_PACK_OUTPUT_FILE_H_
-#define COMPILER_PACK_OUTPUT_FILE_H_
+#ifndef COMPILER_BASE_OUTPUT_FILE_H_
+#define COMPILER_BASE_OUTPUT_FILE_H_
 
 #include <cstdint>
 #include <string>
 #include <string_view>
 
-namespace ingot::pack {
+namespace ingot {
 
 // Nothing appears at the path until Commit. Failures throw UserError.
 class OutputFile {
@@ -34,6 +34,6 @@ class OutputFile {
   uint64_t size_ = 0;
 };
 
-}  // namespace ingot::pack
+}  // namespace ingot
 
-#endif  // COMPILER_PACK_OUTPUT_FILE_H_
+#endif  // COMPILER_BASE_OUTPUT_FILE_H_

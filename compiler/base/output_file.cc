@@ -1,4 +1,4 @@
-#include "compiler/pack/output_file.h"
+#include "compiler/base/output_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -13,7 +13,7 @@
 #include "compiler/base/error.h"
 #include "compiler/base/text.h"
 
-namespace ingot::pack {
+namespace ingot {
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   static std::atomic<int> serial = 0;
@@ -63,4 +63,4 @@ void OutputFile::Fail() const {
   throw UserError(Cat("cannot write ", path_, ": ", std::strerror(errno)));
 }
 
-}  // namespace ingot::pack
+}  // namespace ingot
