@@ -21,6 +21,8 @@ _ENVIRONMENT = {
     "MKL_CBWR": "COMPATIBLE",
     "MKL_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
+    # Another sandbox's process of the same id can pass for a second OpenMP runtime: see openmp.py.
+    "KMP_DUPLICATE_LIB_OK": "TRUE",
     "OPENBLAS_NUM_THREADS": "1",
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
@@ -75,6 +77,7 @@ def launch(command: str, keep: tuple[str, ...] = ()) -> NoReturn:
     sys.path[:0] = filter(holds_packages, map(os.path.abspath, _values(arguments, "--import-root")))
     package = sys.modules[_PACKAGE] = types.ModuleType(_PACKAGE)
     package.__path__ = [os.path.dirname(os.path.abspath(__file__))]
+    importlib.import_module(f"{_PACKAGE}.openmp").start_openmp()
     # Importing PyTorch makes a million lasting objects, which each collection would visit.
     gc.disable()
     main = importlib.import_module(f"{_PACKAGE}.{command}").main

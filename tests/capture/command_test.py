@@ -227,6 +227,15 @@ def test_the_same_bytes_however_and_wherever_the_source_is_saved(tmp_path):
         assert len({(tmp_path / name / output).read_bytes() for name in saved}) == 1
 
 
+def test_another_sandbox_is_starting_openmp_under_the_same_process_id(tmp_path):
+    (tmp_path / "model.py").write_text(LINEAR)
+    half_registered = ': >"/dev/shm/__KMP_REGISTERED_LIB_$$_$(id -u)" && exec "$@"'
+    command = [sys.executable, MAIN, "--src=model.py", *flags_for(), *OUTPUTS]
+    process = subprocess.Popen(["sh", "-c", half_registered, "sh", *command], cwd=tmp_path)
+    assert process.wait() == 0
+    assert not list(Path("/dev/shm").glob(f"__KMP_REGISTERED_LIB_{process.pid}_*"))
+
+
 LAYERS = """
 import torch
 class Gain(torch.nn.Linear):
