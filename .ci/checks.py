@@ -16,6 +16,7 @@ from urllib.parse import unquote, urlparse
 from xml.etree import ElementTree
 
 from tools.linters import lint
+from tools.linters.clang_tidy import MANUAL_HEADERS
 
 
 @dataclass
@@ -57,6 +58,7 @@ def build_events(path: Path, kind: str) -> Iterator[tuple[str, dict[str, Any]]]:
 def run_bazel_tests(tally: Tally, scratch: Path) -> None:
     events = scratch / "events.json"
     command = ["tools/bazel", "test", "//...", "--keep_going", "--show_progress_rate_limit=30"]
+    command += ["//" + ":".join(header.rsplit("/", 1)) for header in MANUAL_HEADERS.values()]
     status = subprocess.call([*command, f"--build_event_json_file={events}"])
     for label, result in build_events(events, "testResult"):
         outputs = result.get("testActionOutput", [])
@@ -70,10 +72,11 @@ def run_bazel_tests(tally: Tally, scratch: Path) -> None:
 def run_linters(tally: Tally, _scratch: Path) -> None:
     files = lint.list_files([])
     for name in lint.LINTERS:
-        if lint.run_linter(name, files):
-            tally.passed += 1
+        if output := lint.run_linter(name, files):
+            # Repeated in the summary, as another stage prints over it.
+            tally.failed.append("\n".join([name, *output.splitlines()[:20]]))
         else:
-            tally.failed.append(name)
+            tally.passed += 1
 
 
 def run_pytest(tally: Tally, scratch: Path, path: str, *flags: str) -> None:

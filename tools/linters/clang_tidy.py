@@ -13,8 +13,11 @@ from pathlib import Path
 from tools.linters.programs import ROOT, complaints, environment
 
 BATCH_FILES = 16
-# Files that include a header which only a manual target generates.
-MANUAL_HEADERS = {"examples/generate/generate.cc": "examples/generate/gpt2.h"}
+# Files that include a header which only a manual target generates. CI builds those too.
+MANUAL_HEADERS = {
+    "examples/generate/generate.cc": "examples/generate/gpt2.h",
+    "tests/benchmarks/relink/relink.cc": "tests/benchmarks/relink/encoder.h",
+}
 
 
 def compiler_flags() -> list[str]:

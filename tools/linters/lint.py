@@ -92,15 +92,15 @@ def list_files(paths: list[Path]) -> list[Path]:
     return [Path(name) for name in names if (ROOT / name).is_file()]
 
 
-def run_linter(name: str, files: list[Path], fix: bool = False) -> bool:
-    """Returns whether the linter is content with those of `files` that it reads."""
+def run_linter(name: str, files: list[Path], fix: bool = False) -> str:
+    """Prints and returns the linter's complaints about those of `files` that it reads."""
     linter = LINTERS[name]
     accepted = [str(file) for file in files if linter.accepts(file)]
     if not accepted:
-        return True
+        return ""
     output = linter.complaints(accepted, fix)
     print(f"{output}{name}: {'FAILED' if output else 'ok'} ({len(accepted)} files)", flush=True)
-    return not output
+    return output
 
 
 def main() -> int:
@@ -117,8 +117,8 @@ def main() -> int:
         if not path.exists() or not path.resolve().is_relative_to(ROOT):
             parser.error(f"{path} is not in this repository")
     files = list_files(arguments.paths)
-    outcomes = [run_linter(name, files, arguments.fix) for name in names]
-    return 0 if all(outcomes) else 1
+    outputs = [run_linter(name, files, arguments.fix) for name in names]
+    return 1 if any(outputs) else 0
 
 
 if __name__ == "__main__":
