@@ -18,17 +18,18 @@ struct Variant {
   const ir::Function* function;
 };
 
+// The halves of training are made by the compiler, so they are not on offer.
 const graph::Entry& ChooseEntry(const graph::Graph& graph,
                                 const std::string& name) {
-  const auto found = std::ranges::find(
-      graph.entries, name.empty() ? "forward" : name, &graph::Entry::name);
-  if (found != graph.entries.end()) return *found;
-  if (name.empty() && !graph.entries.empty()) return graph.entries.front();
   std::vector<std::string> names;
-  names.reserve(graph.entries.size());
-  for (const graph::Entry& entry : graph.entries) names.push_back(entry.name);
-  throw UserError(
-      Cat("the program has no entry '", name, "'; it has ", Join(names)));
+  for (const graph::Entry& entry : graph.entries) {
+    if (entry.differentiate) continue;
+    if (entry.name == (name.empty() ? "forward" : name)) return entry;
+    names.push_back(entry.name);
+  }
+  if (name.empty() && !names.empty()) return ChooseEntry(graph, names.front());
+  throw UserError(Cat("the program has no entry '", name,
+                      "' to export; it has ", Join(names)));
 }
 
 // Equal for variants that one graph can choose between.

@@ -78,6 +78,17 @@ class Reducer {
     if (node_.text == "add") {
       return b_.Op("CumSum", {x_, b_.EvaluateScalar(axis)});
     }
+    const ir::Size& length = type_.shape[axis];
+    if (ir::RangeOf(length).low > 0) return ScanSteps(x_, axis);
+    // Scan needs at least one step.
+    Integers pads(2 * type_.shape.size());
+    pads[type_.shape.size() + axis] = 1;
+    const Id longer = ScanSteps(b_.Op("Pad", {x_, b_.Ints(pads)}), axis);
+    return b_.Op("Slice",
+                 {longer, b_.Ints({0}), b_.Evaluate(length), b_.Ints({axis})});
+  }
+
+  Id ScanSteps(Id x, int axis) {
     const bool multiplies = node_.text == "mul";
     const char* const extreme = node_.text == "max" ? "Max" : "Min";
     ir::Type row{wide_, type_.shape};
@@ -85,7 +96,7 @@ class Reducer {
     const Id first =
         multiplies
             ? b_.Op("Expand", {b_.Scalar(wide_, 1), b_.EvaluateAll(row.shape)})
-            : b_.Op("Gather", {x_, b_.EvaluateScalar(0)}, {Axis()});
+            : b_.Op("Gather", {x, b_.EvaluateScalar(0)}, {Axis()});
     const Id so_far = b_.NewId();
     const Id next = b_.NewId();
     Graph body =
@@ -94,7 +105,7 @@ class Reducer {
           return std::vector{PortOf(total, row), PortOf(total, row)};
         });
     return b_.Append({.op = "Scan",
-                      .inputs = {first, x_},
+                      .inputs = {first, x},
                       .attributes = {IntAttribute("num_scan_inputs", 1),
                                      IntsAttribute("scan_input_axes", {axis}),
                                      IntsAttribute("scan_output_axes", {axis})},

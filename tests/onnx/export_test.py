@@ -76,7 +76,7 @@ def test_the_entry_can_be_chosen(tmp_path):
     x = torch.rand(2, 64)
     eager = workloads.WORKLOADS["two_entry"][0]()
     assert_agree(export(program, "--entry", "score")(x), eager.score, [x])
-    with pytest.raises(AssertionError, match="no entry 'rank'; it has forward, score"):
+    with pytest.raises(AssertionError, match="no entry 'rank' to export; it has forward, score"):
         export(program, "--entry", "rank")
 
 
@@ -120,6 +120,15 @@ def test_variants_with_other_arguments_are_chosen_by_number(tmp_path):
     assert [list(export(program, "--variant", i).inputs) for i in "01"] == [["x"], ["x", "y"]]
     with pytest.raises(AssertionError, match="no variant 2"):
         export(program, "--variant", "2")
+
+
+def test_a_program_that_trains_exports_only_its_inference(tmp_path):
+    eager, x = workloads.WORKLOADS["neuron"][0](), torch.rand(3, 5)
+    program = pack(capture(eager, ["forward(x: f32[B, 5])"], DIMS, backward=["forward"]), tmp_path)
+    assert_agree(export(program)(x), eager, [x])
+    for entry in ("forward.saving", "forward.backward"):
+        with pytest.raises(AssertionError, match=f"no entry '{entry}' to export; it has forward"):
+            export(program, "--entry", entry)
 
 
 @pytest.fixture(scope="module")

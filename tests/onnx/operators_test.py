@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 
-from compiler.capture.capture import capture_call
+from compiler.capture.capture import capture, capture_call
 from tests.operators.agreement import assert_agree
 
 from .harness import export, pack
@@ -30,6 +30,8 @@ OF_INTEGERS = {
     "scatter": lambda x, y: [f(x, 0, y.long() % 10, y) for f in (torch.scatter, torch.scatter_add)],
     "gather": lambda x, y: (x.gather(0, y.long() % 10), x @ y, x.sum(0), x.amax(1)),
 }
+TRIGONOMETRIC = ["cos", "tan", "atan", "asin", "acos", "sinh", "cosh", "asinh", "acosh", "atanh"]
+SPECIAL = ["erf", "erfc", "erfinv", "digamma"]
 
 
 def check(function, values, folder):
@@ -47,3 +49,27 @@ def test_floats(name, tmp_path):
 def test_integers(name, dtype, tmp_path):
     ends = [torch.iinfo(dtype).min + 1, torch.iinfo(dtype).max]
     check(OF_INTEGERS[name], torch.tensor(INTEGERS + ends, dtype=dtype), tmp_path)
+
+
+@pytest.mark.parametrize("name", TRIGONOMETRIC + SPECIAL)
+def test_doubles_keep_their_digits(name, tmp_path):
+    values = [*FLOATS, 0.999, 1.001, 0.03, 3.3, 6.2, 6.4, 25, 700, 1e200]
+    x = torch.tensor(values, dtype=torch.float64)
+    function = getattr(torch, name)
+    (actual,) = export(pack(capture_call(function, x), tmp_path))(x)
+    torch.testing.assert_close(actual, function(x), rtol=1e-12, atol=0, equal_nan=True)
+
+
+def test_the_tail_of_erfc_keeps_its_digits(tmp_path):
+    x = torch.linspace(-3, 9, 49)
+    (actual,) = export(pack(capture_call(torch.erfc, x), tmp_path))(x)
+    torch.testing.assert_close(actual, x.erfc(), rtol=1.3e-6, atol=0)
+
+
+def test_scans_over_an_axis_that_may_be_empty(tmp_path):
+    def scans(x):
+        return x.cumprod(1), x.cumsum(1)
+
+    exported = export(pack(capture(scans, ["forward(x: f32[2, T])"], {"T": (0, 9)}), tmp_path))
+    for x in (torch.rand(2, length) for length in (0, 1, 4)):
+        assert_agree(exported(x), scans, [x])
