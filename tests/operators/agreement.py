@@ -8,8 +8,6 @@ from torch.utils import _pytree as pytree
 
 # Of two orders of one sum, each is as likely to round worse than the other.
 ERROR_RATIO = 2
-# Eager's error on a single input is a matter of luck, so it is the largest over this many.
-ERROR_TRIALS = 8
 
 
 def tensors_in(result):
@@ -44,19 +42,6 @@ def _by_name(eager, names):
     return (lambda *inputs: eager(**dict(zip(names, inputs, strict=True)))) if names else eager
 
 
-def _exact_and_errors(eager, wide, inputs):
-    """Eager's results in float64, and its own largest error in each, on inputs close to these."""
-    exact, errors = None, []
-    for trial in range(ERROR_TRIALS):
-        near = _map_floats(lambda x, n=trial: x * (1 + 3 * n * torch.finfo(x.dtype).eps), inputs)
-        truth = tensors_in(wide(*_map_floats(torch.Tensor.double, near)))
-        exact = exact or truth
-        pairs = zip(tensors_in(eager(*near)), truth, strict=True)
-        misses = [(a.double() - b.double()).abs().nan_to_num(0, 0).flatten() for a, b in pairs]
-        errors.append([max(miss.max().item() if len(miss) else 0, 0) for miss in misses])
-    return exact, [max(column) for column in zip(*errors, strict=True)]
-
-
 @torch.no_grad()
 def assert_agree(actual, eager, inputs, names=()):
     """Each result is within `torch.testing`'s tolerance of `eager(*inputs)`, or as accurate as it.
@@ -78,17 +63,17 @@ def assert_agree(actual, eager, inputs, names=()):
             if not ours.is_floating_point():
                 raise
             try:
-                exact = exact or _exact_and_errors(
-                    narrow, _by_name(_in_double(eager), names), inputs
-                )
+                wide = _by_name(_in_double(eager), names)
+                exact = exact or tensors_in(wide(*_map_floats(torch.Tensor.double, inputs)))
             except (RuntimeError, TypeError):
                 raise error from None
-            if not _is_as_accurate(ours, theirs, exact[0][number].double(), exact[1][number]):
+            if not _is_as_accurate(ours, theirs, exact[number].double()):
                 raise
 
 
-def _is_as_accurate(ours, eager, exact, eager_error):
+def _is_as_accurate(ours, eager, exact):
     rtol, atol = torch.testing._comparison.default_tolerances(ours)
+    eager_error = (eager.double() - exact).abs().nan_to_num(0, 0).max().item()
     ours, allowed = ours.double(), max(atol, ERROR_RATIO * eager_error)
     near_eager = torch.isclose(ours, eager.double(), rtol, atol, equal_nan=True)
     return bool((near_eager | torch.isclose(ours, exact, rtol, allowed, equal_nan=True)).all())

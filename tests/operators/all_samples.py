@@ -5,92 +5,109 @@ Usage: tools/bazel run //tests/operators:all_samples -- [--help]
 
 import argparse
 import collections
+import gc
+import multiprocessing
+import multiprocessing.connection
 import os
 import re
 import sys
 import tempfile
-import textwrap
+import warnings
 from pathlib import Path
+
+import torch
 
 from compiler.capture.ir import DTYPE_NAMES
 
-from .core_set import core_samples, is_native
+from . import runners
+from .journal import Journal
 from .samples import dtypes_of, operators, samples_of
 from .sweep import Verdict, sweep
+from .table import write_table
 
-MARK = "<!-- The rest of this page is written by //tests/operators:all_samples. -->"
-GROUPS = {
-    (True, False): "Compiled, in every sample",
-    (True, True): "Compiled for some arguments or types",
-    (False, True): "Not compiled",
-}
+DTYPES = {name: dtype for dtype, name in DTYPE_NAMES.items()}
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default=".*", help="a pattern for operators' names")
-    parser.add_argument("--types", nargs="+", default=list(DTYPE_NAMES.values()))
+    parser.add_argument("--types", nargs="+", choices=DTYPES, default=list(DTYPES))
     parser.add_argument("--most", type=int, help="samples for each operator and type")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--dynamic", action="store_true", help="make one size a dimension")
     parser.add_argument("--interpret", action="store_true", help="leave the compiler out")
     parser.add_argument("--cpu", help="the CPU variant; by default the best")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--jobs", type=int, default=os.process_cpu_count())
+    parser.add_argument("--journal", help="keeps results; a rerun skips what it holds as right")
     parser.add_argument("--write", action="store_true", help="rewrite the table")
     return parser.parse_args()
 
 
-def names_in_lines(names):
-    return textwrap.fill(" ".join(f"`{name}`" for name in names), 100, break_on_hyphens=False)
-
-
-def table(counts, options):
-    total = sum(counts.values(), collections.Counter())
-    missing = [str(op)[5:] for op, samples in core_samples().items() if not is_native(samples)]
-    core = len(core_samples())
-    how = "the reference interpreter of the IR" if options.interpret else "the compiler"
-    which = f"up to {options.most} for each operator and type" if options.most else "all"
-    summary = (
-        f"Of {total.total():,} OpInfo samples "
-        f"({which}, in {' '.join(options.types)}, through {how}), "
-        f"{total[Verdict.RIGHT]:,} are right, {total[Verdict.REFUSED]:,} are refused and "
-        f"{total[Verdict.WRONG]} are wrong. Of the {core} operators of Core ATen, "
-        f"{core - len(missing)} ({1 - len(missing) / core:.0%}) compile and match eager. The rest:"
-    )
-    parts = [textwrap.fill(summary, 100), names_in_lines(missing)]
-    for kind, title in GROUPS.items():
-        names = [
-            name.replace("nn.functional.", "F.")
-            for name, count in counts.items()
-            if (count[Verdict.RIGHT] > 0, count[Verdict.REFUSED] > 0) == kind
-        ]
-        parts += [f"### {title} ({len(names)})", names_in_lines(sorted(names))]
-    return "\n\n".join(parts) + "\n"
-
-
-def run(options):
-    names = [name for name in sorted(operators()) if re.fullmatch(options.only, name)]
-    pairs = [(n, d) for n in names for d in dtypes_of(n) if DTYPE_NAMES[d] in options.types]
-    samples = (s for pair in pairs for s in samples_of(*pair, options.most, options.seed))
+def judge_operator(name, types, options, journal):
+    samples = [s for t in types for s in samples_of(name, DTYPES[t], options.most, options.seed)]
     targets = {"cpu": options.cpu, "device": options.device}
-    counts = collections.defaultdict(collections.Counter)
-    for outcome in sweep(samples, options.dynamic, not options.interpret, **targets):
-        counts[outcome.sample.operator][outcome.verdict] += 1
-        if outcome.verdict is Verdict.WRONG:
-            print(f"{outcome.sample.label}: {outcome.reason}", flush=True)
-    return counts
+    outcomes = list(sweep(samples, options.dynamic, not options.interpret, **targets))
+    for dtype in types:
+        own = [outcome for outcome in outcomes if outcome.sample.dtype == DTYPES[dtype]]
+        mistakes = [f"{o.sample.label}: {o.reason}" for o in own if o.verdict is Verdict.WRONG]
+        journal.add(name, dtype, collections.Counter(o.verdict for o in own), mistakes)
+
+
+def judge_all(pairs, options, journal):
+    """Each operator gets a process of its own, so that a crash is one more wrong result."""
+    done = {pair for pair, line in journal.lines().items() if not line["mistakes"]}
+    waiting, running = {}, {}
+    for name, dtype in pairs:
+        if (name, dtype) not in done:
+            waiting.setdefault(name, []).append(dtype)
+    # What the first capture imports, the processes then share.
+    list(sweep(samples_of("nn.functional.layer_norm", torch.float32, most=1), compile=False))
+    gc.freeze()
+    while waiting or running:
+        while waiting and len(running) < options.jobs:
+            name = next(iter(waiting))
+            arguments = name, waiting.pop(name), options, journal
+            process = multiprocessing.get_context("fork").Process(
+                None, judge_operator, args=arguments
+            )
+            process.start()
+            running[process.sentinel] = process, *arguments[:2]
+        for sentinel in multiprocessing.connection.wait(running):
+            process, name, types = running.pop(sentinel)
+            process.join()
+            for dtype in types if process.exitcode else ():
+                crash = f"{name} {dtype}: the process ended with {process.exitcode}"
+                journal.add(name, dtype, {Verdict.WRONG: 1}, [crash])
+
+
+def method_of(options):
+    which = f"up to {options.most} for each operator and type" if options.most else "all"
+    how = "the reference interpreter of the IR" if options.interpret else "the compiler"
+    return f"{which}, in {' '.join(options.types)}, through {how}"
 
 
 def main():
     options = parse_arguments()
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    names = [name for name in sorted(operators()) if re.fullmatch(options.only, name)]
+    pairs = [(n, t) for n in names for t in options.types if DTYPES[t] in dtypes_of(n)]
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.setdefault("TEST_TMPDIR", scratch)
-        counts = run(options)
+        start = Path(os.environ.get("BUILD_WORKING_DIRECTORY", "."))
+        journal = Journal(start / (options.journal or Path(scratch, "journal")))
+        judge_all(pairs, options, journal)
+        runners.run_tool("INGOT", "cache", "stop", "--cache", runners.kernel_cache())
+        lines, counts = journal.lines(), journal.counts(pairs)
+    for pair in pairs:
+        for mistake in lines[pair]["mistakes"]:
+            print(mistake)
     total = sum(counts.values(), collections.Counter())
     print(", ".join(f"{total[verdict]} {verdict.value}" for verdict in Verdict))
     if options.write:
         page = Path(os.environ.get("BUILD_WORKSPACE_DIRECTORY", ".")) / "docs/operators.md"
-        page.write_text(f"{page.read_text().partition(MARK)[0]}{MARK}\n\n{table(counts, options)}")
+        write_table(page, counts, method_of(options))
     return int(total[Verdict.WRONG] > 0)
 
 

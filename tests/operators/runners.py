@@ -25,6 +25,10 @@ def run_tool(variable, *arguments, **environment):
     assert done.returncode == 0, f"{variable} exited with {done.returncode}: {done.stderr[:4000]}"
 
 
+def kernel_cache():
+    return os.environ.get("INGOT_TEST_CACHE") or Path(os.environ["TEST_TMPDIR"]) / "kernels"
+
+
 def build(captured, folder, cpu=None, flags=()):
     """Compiles and packs it, for one CPU variant if `cpu` names one. Returns the program's path."""
     folder = Path(folder)
@@ -33,8 +37,7 @@ def build(captured, folder, cpu=None, flags=()):
     graph.write_text(captured.graph_text())
     with weights.open("wb") as file:
         compiler.capture.weights.write_safetensors(captured.tensors, file)
-    cache = os.environ.get("INGOT_TEST_CACHE") or Path(os.environ["TEST_TMPDIR"]) / "kernels"
-    options = ["--graph", graph, "--out-code", code, "--cache", cache, *flags]
+    options = ["--graph", graph, "--out-code", code, "--cache", kernel_cache(), *flags]
     run_tool("INGOT_COMPILE", *options, *(["--cpu-variant", cpu] if cpu else []))
     program = folder / "program.ingot"
     inputs = ["--code", code, "--graph", graph, "--captured-weights", weights]

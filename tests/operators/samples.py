@@ -56,6 +56,7 @@ class Sample:
     function: Callable
     inputs: list
     expected: list = None
+    dtype: torch.dtype = None
     # Whether the sign of each zero is checked too.
     signed_zeros: bool = False
 
@@ -75,6 +76,7 @@ def samples_of(name, dtype, most=None, seed=0):
     for label, function, call in chosen + _special_calls(op, dtype):
         sample = make_sample(name, f"{name} {DTYPE_NAMES[dtype]} {label}", function, call)
         if sample is not None:
+            sample.dtype = dtype
             sample.signed_zeros = label.startswith("special") and not name.startswith(_EITHER_ZERO)
             yield sample
 

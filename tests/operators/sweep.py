@@ -1,10 +1,14 @@
 """Runs OpInfo samples through Ingot. Each ends right, refused, or wrong."""
 
+import contextlib
 import enum
 import random
 import tempfile
 import traceback
 from dataclasses import dataclass
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from compiler.capture.capture import capture
 from compiler.capture.entries import Entry, TensorSpec, dimension
@@ -26,6 +30,16 @@ class Outcome:
     sample: Sample
     verdict: Verdict
     reason: str = ""
+
+
+class _StableSorts(TorchDispatchMode):
+    """An unstable sort may order equal elements in any way. Ours is the stable order."""
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        if op.overloadpacket is not torch.ops.aten.sort:
+            return op(*args, **kwargs or {})
+        options = dict(zip(("dim", "descending"), args[1:], strict=False)) | (kwargs or {})
+        return torch.sort(args[0], **options | {"stable": True})
 
 
 def _entry(name, sample, dynamic):
@@ -55,7 +69,8 @@ def _capture(samples, dynamic, fallback=False):
 def _judge(sample, run, entry):
     try:
         actual = run(entry, [x.clone() for x in sample.inputs])
-        assert_agree(actual, sample.function, sample.inputs)
+        with _StableSorts() if "sort" in sample.operator else contextlib.nullcontext():
+            assert_agree(actual, sample.function, sample.inputs)
         if sample.signed_zeros:
             assert_same_zeros(actual, sample.expected)
     except Exception as error:

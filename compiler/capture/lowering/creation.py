@@ -1,11 +1,12 @@
 """New tensors and copies."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from .array import Array, Operand
-from .registry import Call, lowers
+from .registry import Call, Lowering, lowers
 from .result_types import given_or
 from .scalars import scalar_dtype
 
@@ -66,18 +67,51 @@ def _iota(call: Call, length: Operand, start: Operand, step: Operand, *_: Any) -
     return _count_by(call, start, None, step)
 
 
-@lowers("linspace", given_or(lambda _: torch.get_default_dtype()))
-def _evenly_spaced(call: Call, start: Operand, end: Operand, count: Operand, *_: Any) -> Array:
+def _spacing(name: str) -> Callable[[Lowering], Lowering]:
+    overloads = ("", ".Tensor_Tensor", ".Tensor_Scalar", ".Scalar_Tensor")
+    names = " ".join(name + overload for overload in overloads)
+    return lowers(names, given_or(lambda _: torch.get_default_dtype()))
+
+
+def _ends(call: Call, start: Operand, end: Operand, count: Operand) -> tuple[Array, Array]:
     if not call.builder.holds(count >= 0):
         raise RuntimeError("the number of steps must not be negative")
-    exact = call.operand(0).dtype if call.dtype.is_floating_point else torch.float64
-    first, last = call.array(start).cast(exact), call.array(end).cast(exact)
-    index = Array.iota(call.builder, count)
-    step = (last - first) / call.builder.max(count - 1, 1)
-    # Counting the upper half down from the end makes both ends exact.
-    lower = first + step * index.cast(exact)
-    upper = last - step * (-index + (count - 1)).cast(exact)
-    return index.apply("lt", call.builder.max(count // 2, 1)).select(lower, upper)
+    if any(isinstance(x, Array) and x.rank for x in (start, end)):
+        raise RuntimeError(f"{call.name} takes only 0-dimensional tensors as its start and end")
+    return call.array(start), call.array(end)
+
+
+def _from_both_ends(
+    first: Array, last: Array, count: Operand, travel: Callable[[Array], Array]
+) -> Array:
+    """Counting the upper half down from the end makes both ends exact."""
+    index = Array.iota(first.builder, count)
+    is_lower = index.apply("lt", first.builder.max(count // 2, 1))
+    return is_lower.select(first + travel(index), last - travel(-index + (count - 1)))
+
+
+@_spacing("linspace")
+def _evenly_spaced(call: Call, start: Operand, end: Operand, count: Operand, *_: Any) -> Array:
+    def rounded(x: Operand) -> Array:
+        """Eager rounds a half type after every operation, and counts integers in double."""
+        return call.operand(x) if call.dtype.is_floating_point else call.array(x, torch.float64)
+
+    first, last = map(rounded, _ends(call, start, end, count))
+    step = rounded(rounded(last - first) / rounded(call.builder.max(count - 1, 1)))
+    return _from_both_ends(first, last, count, lambda steps: rounded(step * rounded(steps)))
+
+
+@_spacing("logspace")
+def _powers(
+    call: Call, start: Operand, end: Operand, count: Operand, base: float, *_: Any
+) -> Array:
+    first, last = (x.cast(torch.float64) for x in _ends(call, start, end, count))
+    span = call.array(last - first) if call.dtype.is_floating_point else last - first
+    step = span.cast(torch.float64) / call.builder.max(count - 1, 1)
+    powers = _from_both_ends(first, last, count, lambda steps: step * steps.cast(torch.float64))
+    # Eager does not round the start when it is the only element.
+    powers = (powers.filled(count) > 1).select(powers, call.array(start, torch.float64))
+    return powers.filled(base).apply("pow", powers)
 
 
 @lowers("eye eye.m")
