@@ -11,15 +11,15 @@ namespace {
 constexpr size_t kAlignment = 64;
 constexpr size_t kHugePage = size_t{2} << 20;
 
-// Huge pages save a large buffer most of its page faults and TLB misses.
+// Huge pages save a large buffer most of its page faults and TLB misses. Its
+// tail keeps to small ones, or a buffer could cost twice its size.
 void* Allocate(size_t bytes) {
   const bool huge = bytes >= kHugePage;
-  if (huge) bytes += -bytes % kHugePage;
   void* memory = nullptr;
   if (posix_memalign(&memory, huge ? kHugePage : kAlignment, bytes) != 0) {
     return nullptr;
   }
-  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
+  if (huge) madvise(memory, bytes - bytes % kHugePage, MADV_HUGEPAGE);
   return memory;
 }
 

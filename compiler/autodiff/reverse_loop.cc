@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "compiler/autodiff/copier.h"
+#include "compiler/autodiff/homes.h"
 #include "compiler/autodiff/reverse.h"
 #include "compiler/autodiff/saving.h"
 
@@ -58,6 +59,10 @@ class LoopReverser {
 
     for (const Carried& carried : carries_)
       turn_.results.push_back(carried.next);
+    const std::map<Value, Home> homes =
+        FindHomes(function_, turn_, index_, stacked_);
+    stacked_.clear();
+    for (const auto& [factor, home] : homes) stacked_.insert(home.whole);
     turn_.results.insert(turn_.results.end(), stacked_.begin(), stacked_.end());
     const std::vector<Value> saved = ChooseSaved(function_, body_, {}, turn_);
     for (const Value value : saved) {
@@ -68,6 +73,10 @@ class LoopReverser {
     outer_.nodes().push_back(std::move(backward));
     for (size_t i = 0; i < carries_.size(); ++i) {
       outer_.Add(carries_[i].target, outer_[results[i]]);
+    }
+    for (const auto& [factor, home] : homes) {
+      if (!stacks_.contains(factor))
+        stacks_[factor] = ViewOfStack(factor, home);
     }
     for (const auto& [target, term] : deferred_) {
       outer_.Add(target, OverAllTurns(term));
@@ -205,6 +214,14 @@ class LoopReverser {
       stacks_[value] = Stack(backward, outer_.builder(), copier[value], turn);
     }
     return backward;
+  }
+
+  Value ViewOfStack(Value factor, const Home& home) {
+    Array stack = outer_[stacks_[home.whole]];
+    if (home.axis) stack = stack.Slice(1 + *home.axis, home.start, home.count);
+    ir::Shape shape = function_.types[factor].shape;
+    shape.insert(shape.begin(), count_);
+    return stack.Reshape(shape).value();
   }
 
   Term OverAllTurns(Term term) {

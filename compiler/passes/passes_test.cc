@@ -2,6 +2,7 @@
 
 #include "compiler/ir/parser.h"
 #include "compiler/ir/verifier.h"
+#include "compiler/passes/chunk_stack_products.h"
 #include "compiler/passes/derive_constants.h"
 #include "compiler/passes/hoist_invariants.h"
 #include "compiler/passes/narrow_products.h"
@@ -55,6 +56,32 @@ TEST(SimplifyTest, SharesEqualNodesButNotAcrossBranches) {
                            { body() %5 = neg(%1) : f32[3] return(%5) }
     return(%2) })"),
             "exp if{neg}{neg}");
+}
+
+TEST(SimplifyTest, RejoinsSlicesOnlyInTheirOwnOrder) {
+  const auto join = [](const std::string& operands) {
+    return After(Simplify, R"(func(%0: f32[4]) {
+      %1 = slice<0, 0, 1>(%0) : f32[2]
+      %2 = slice<0, 2, 1>(%0) : f32[2]
+      %3 = concat<0>()" + operands +
+                               ") : f32[4] return(%3) }");
+  };
+  EXPECT_EQ(join("%1, %2"), "");
+  EXPECT_EQ(join("%2, %1"), "slice slice concat");
+}
+
+TEST(ChunkStackProductsTest, OnlyAStackThatCanBeLongIsCut) {
+  const auto chunk = [](const std::string& range) {
+    return After(ChunkStackProducts,
+                 "func<s0 in " + range + R"(>(%0: f32[s0, 3]) {
+      %1 = loop<s0>(%0) : f32[s0, 3] { body<s1>(%2: f32[s0, 3]) return(%2) }
+      %3 = permute<1, 0>(%0) : f32[3, s0]
+      %4 = matmul(%3, %1) : f32[3, 3]
+      return(%4) })");
+  };
+  EXPECT_EQ(chunk("1..5000"),
+            "loop{} permute fill loop{slice slice matmul add}");
+  EXPECT_EQ(chunk("1..100"), "loop{} permute matmul");
 }
 
 TEST(HoistTest, ASliceStaysInALoopThatMayNotRun) {

@@ -7,6 +7,7 @@
 #include "compiler/ir/verifier.h"
 #include "compiler/passes/choose_weight_layouts.h"
 #include "compiler/passes/chunk_projections.h"
+#include "compiler/passes/chunk_stack_products.h"
 #include "compiler/passes/convolutions.h"
 #include "compiler/passes/derive_constants.h"
 #include "compiler/passes/expand_products.h"
@@ -77,6 +78,7 @@ void RunCpuPasses(ir::Module& module, const Observer& observer) {
   // Hoisting follows use_panels, so that a loop packs its matrices once.
   Run(module,
       {{"chunk_projections", ChunkProjections},
+       {"chunk_stack_products", ChunkStackProducts},
        {"expand_unusual_products", ExpandUnusualProducts},
        {"use_panels", UsePanels},
        {"pack_filters", PackFilters},

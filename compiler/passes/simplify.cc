@@ -269,7 +269,25 @@ class Simplifier {
     });
     if (e.operands.empty()) return Fill(e.type(), "0");
     if (e.operands.size() == 1) return e.operands[0];
-    return std::nullopt;
+    return RejoinedSource(e);
+  }
+
+  // The tensor that a concatenation's operands were split from, in this order.
+  std::optional<Value> RejoinedSource(const Expression& e) const {
+    const Size& axis = e.sizes[0];
+    std::optional<Value> source;
+    Size start = 0;
+    for (const Value operand : e.operands) {
+      const Expression* slice = DefinedBy(operand, Op::kSlice);
+      if (slice == nullptr ||
+          slice->sizes != std::vector<Size>{axis, start, 1} ||
+          source.value_or(slice->operands[0]) != slice->operands[0]) {
+        return std::nullopt;
+      }
+      source = slice->operands[0];
+      start = start + slice->shape[axis.constant()];
+    }
+    return source && TypeOf(*source).shape == e.shape ? source : std::nullopt;
   }
 
   // Finds a matrix's panels, or a run of its rows or columns, in a weight.

@@ -44,5 +44,21 @@ def recurrence(x, weight, bias, rate):
     return h
 
 
+class Gates(nn.Module):
+    """The gates' gradient feeds a weight's, the projection's and, in two parts, the input's."""
+
+    def __init__(self):
+        super().__init__()
+        self.project, self.recur = nn.Linear(4, 6), nn.Linear(3, 6)
+
+    def forward(self, x):
+        h, total = x.new_zeros(x.shape[1], 3), x.new_zeros(x.shape[1], 3)
+        for value, gate in zip(*self.project(x).chunk(2, dim=2), strict=True):
+            more, opening = self.recur(h).chunk(2, dim=1)
+            h = torch.tanh(value + more) * torch.sigmoid(gate + opening)
+            total = total + h
+        return total / len(x)
+
+
 def rectifies_its_argument(x, weight):
     return x.relu_() * weight

@@ -13,6 +13,7 @@ from compiler.capture.capture import capture
 from compiler.capture.errors import Refusal
 from tests.capture.harness import load
 from tests.operators import runners
+from tests.training.harness import through_autograd
 
 PROGRAMS = Path(__file__).with_name("programs.py")
 ROWS = {"B": (2, 20000)}
@@ -170,6 +171,14 @@ def test_a_function_of_its_weights_passes_gradcheck(built):
     shapes = [(6, 3), (3, 3), (3,)]
     inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
     assert torch.autograd.gradcheck(lambda *given: program(*given, 0.5), inputs)
+
+
+def test_a_weights_gradient_is_summed_over_any_number_of_steps(built):
+    program, eager = built("Gates", "forward(x: f32[B, 8, 4])"), eager_model("Gates")
+    for steps in (2, 64, 65, 200):
+        x = torch.randn(steps, 8, 4)
+        found = [through_autograd(m, m.named_parameters(), [x]) for m in (program, eager)]
+        assert_close(*found)
 
 
 def test_an_argument_that_is_written_is_saved_first(built):

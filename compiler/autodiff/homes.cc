@@ -1,0 +1,42 @@
+#include "compiler/autodiff/homes.h"
+
+#include "compiler/autodiff/saving.h"
+
+namespace ingot::autodiff {
+
+using ir::Value;
+
+std::map<Value, Home> FindHomes(const ir::Function& function,
+                                const ir::Region& turn, const ir::Size& index,
+                                const std::set<Value>& values) {
+  std::map<Value, Value> sources;
+  const auto source_of = [&](Value value) {
+    return sources.contains(value) ? sources[value] : value;
+  };
+  for (const ir::Node& node : turn.nodes) {
+    if (node.op != ir::Op::kReshape) continue;
+    sources.emplace(node.result(), source_of(node.operands[0]));
+  }
+  // By source. A concatenation is its own source, so it is never a part too.
+  std::map<Value, Home> shared;
+  for (const ir::Node& node : turn.nodes) {
+    if (node.op != ir::Op::kConcat || !values.contains(node.result())) continue;
+    const int axis = node.Literal(0);
+    shared.insert_or_assign(node.result(), Home{.whole = node.result()});
+    ir::Size start = 0;
+    for (const Value part : node.operands) {
+      const ir::Size count = function.types[part].shape[axis];
+      if (DependsOn({count}, index)) break;
+      shared.try_emplace(source_of(part), node.result(), axis, start, count);
+      start = start + count;
+    }
+  }
+  std::map<Value, Home> homes;
+  for (const Value value : values) {
+    homes.emplace(value,
+                  shared.try_emplace(source_of(value), value).first->second);
+  }
+  return homes;
+}
+
+}  // namespace ingot::autodiff
