@@ -3,6 +3,8 @@
 load("@rules_cc//cc:defs.bzl", "CcInfo")
 load(":pinned_build.bzl", "pinned_build")
 
+visibility("//rules/...")
+
 TOOLCHAIN_TYPE = Label("//rules:toolchain_type")
 
 def prebuilt_or(target):
@@ -29,7 +31,9 @@ def _ingot_toolchain_impl(ctx):
         python = ctx.file._python,
         python_env = ctx.file.python_env,
         python_extension = ctx.file.python_extension,
-        python_package = ctx.files.python_package,
+        # Without its metadata: PyTorch 2.16 reads every package's entry points from
+        # inside the model's call, and that would count as reading an undeclared file.
+        python_package = [file for file in ctx.files.python_package if file.extension == "py"],
         python_package_init = _outermost(ctx.files.python_package, "__init__.py"),
         runtime = ctx.attr.runtime[CcInfo],
         # Runs a command whose environments are archives; None if they are installed.

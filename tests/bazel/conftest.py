@@ -22,7 +22,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--wheel", help="likewise, a wheel")
     parser.addoption("--build-all-tools", action="store_true", help="adds several minutes")
     parser.addoption("--disk-cache", help="keeps compiled C++ in this folder between runs")
-    parser.addoption("--bazel", help="another Bazel for the workspaces; it may use its registry")
+    parser.addoption("--bazel", help="one to call in place of tools/bazel; it uses its registry")
     parser.addoption("--bazelrc", help="more settings for that Bazel")
 
 
@@ -31,7 +31,8 @@ def scratch() -> Iterator[Path]:
     # Bazel's sandbox has a /tmp of its own, and so could not reach a kernel cache there.
     folder = Path(tempfile.mkdtemp(prefix="ingot-", dir="/var/tmp"))
     yield folder
-    shutil.rmtree(folder)  # This also ends the daemons of the kernel caches inside it.
+    # This also ends the daemons of the kernel caches inside it, which may write until they notice.
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture(scope="session")
@@ -57,7 +58,7 @@ def new_workspace(
             scratch / name, release.tree, option("--disk-cache") or scratch / "cc"
         )
         if option("--bazel"):
-            workspace.env |= {"BAZEL_REAL": option("--bazel"), "INGOT_STAND_INS": "0"}
+            workspace.bazel_program = Path(option("--bazel")).absolute()
         else:
             workspace.flags.append(f"--experimental_downloader_config={scratch}/downloader.cfg")
         if option("--bazelrc"):

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from workspace import ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
 INSTALLER = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])))
 MARKER = "ingot-lock-digest"
 
@@ -44,14 +44,18 @@ class Machine:
         return list(self.folder.glob(f"home/envs/*/{MARKER}"))
 
     def pause_next_install(self) -> Path:
-        """Returns a pipe. The installer, its work done, waits until that is opened and closed."""
+        """Returns a pipe. The installer, its work done, waits until that is opened and closed.
+
+        So does one that fails, or else the test would wait for it for ever.
+        """
         gate = self.folder / "gate"
         os.mkfifo(gate)
         wrapper = self.folder / "bin/micromamba"
         wrapper.parent.mkdir()
         wrapper.write_text(
-            f'#!/bin/sh\n"{INSTALLER}" "$@" || exit\n'
-            f'if [ "$1" = create ] && [ -p "{gate}" ]; then cat "{gate}"; fi\n'
+            f'#!/bin/sh\n"{INSTALLER}" "$@"\nstatus=$?\n'
+            f'if [ "$1" = create ] || [ $status != 0 ] && [ -p "{gate}" ]; then cat "{gate}"; fi\n'
+            "exit $status\n"
         )
         wrapper.chmod(0o755)
         self.env["PATH"] = f"{wrapper.parent}:{self.env['PATH']}"

@@ -6,14 +6,23 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+INGOT_HOME = Path(sys.prefix).parents[1]  # This is the pinned Python.
 EXPORT_MNEMONICS = {"IngotCapture", "IngotCompile", "IngotPack"}
 # These servers live too briefly to repay the optimising JIT.
 QUICK_JIT = "--host_jvm_args=-XX:TieredStopAtLevel=1"
+
+
+def users_environment() -> dict[str, str]:
+    """Without what tools/python sets, or the developer's own choice of Python, cache and Bazel."""
+    chosen = ("BAZEL_", "INGOT_", "PYTHON")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(chosen)}
+    return kept | {"INGOT_HOME": str(INGOT_HOME)}
 
 
 @dataclass(frozen=True)
@@ -43,9 +52,10 @@ class Invocation:
         return [action for action in self.actions if action.mnemonic in EXPORT_MNEMONICS]
 
     def messages(self) -> list[str]:
-        """The lines that did not come from Bazel itself."""
-        from_bazel = re.compile(r"(ERROR|INFO|WARNING|FAILED):|Target //|Use --|Starting local|$")
-        return [line for line in self.stderr.splitlines() if not from_bazel.match(line)]
+        """What a failed action printed. Before that, a slow server reports how it is starting."""
+        lines = self.stderr.partition("ERROR:")[2].splitlines()[1:]
+        from_bazel = re.compile(r"(ERROR|INFO|WARNING|FAILED):|Target //|Use --|$")
+        return [line for line in lines if not from_bazel.match(line)]
 
 
 def read_execution_log(path: Path) -> list[Action]:
@@ -82,12 +92,13 @@ class Workspace:
         self.scratch = scratch
         self.folder = scratch / "workspace"
         self.rules = rules
+        self.bazel_program = rules / "tools/bazel"
         self.kernel_cache: Path | None = scratch / "kernels"  # None for the user's own.
         self.caching = [f"--disk_cache={disk_cache}", "--modify_execution_info=Ingot.*=+no-cache"]
         self.startup = ["--nohome_rc", f"--output_base={scratch}/output", "--max_idle_secs=900"]
         self.startup.append(QUICK_JIT)
         self.flags = ["--noshow_progress", "--test_output=errors"]
-        self.env = dict(os.environ)
+        self.env = users_environment()
         leftovers = shutil.ignore_patterns("bazel-*", "MODULE.bazel.lock")
         shutil.copytree(rules / "tests/consumer", self.folder, ignore=leftovers)
 
@@ -125,7 +136,7 @@ class Workspace:
         return self.folder / "bazel-bin" / name
 
     def _call(self, *arguments: str) -> subprocess.CompletedProcess[str]:
-        command = [self.rules / "tools/bazel", *self.startup, *arguments]
+        command = [self.bazel_program, *self.startup, *arguments]
         return subprocess.run(
             command, cwd=self.folder, env=self.env, capture_output=True, text=True
         )

@@ -3,16 +3,18 @@
 They come from pip, so PyTorch is the CUDA build: about 3 GB to download for each.
 """
 
-import os
+import json
+import shutil
 import subprocess
 import sys
 import venv
 import zipfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
 from release import Release
-from workspace import QUICK_JIT, ROOT, Invocation, Workspace
+from workspace import QUICK_JIT, ROOT, Invocation, Workspace, users_environment
 
 OLDEST_TORCH, NEWEST_TORCH = "2.13.0", "2.16.0"
 
@@ -58,6 +60,12 @@ def torch_version(python: Path) -> str:
     return python.parents[1].name.removeprefix("pip-torch-")
 
 
+def model_for(python: Path) -> str:
+    """It fails with any other PyTorch than that one's."""
+    version = torch_version(python)
+    return f"{MODEL}assert torch.__version__.startswith({version!r}) and torch.version.cuda\n"
+
+
 @pytest.fixture(scope="module")
 def workspace(new_workspace, release: Release) -> Workspace:
     workspace = new_workspace("own_python")
@@ -87,8 +95,16 @@ def parity_test(workspace: Workspace, package: str, source: str, **attributes) -
 
 def test_an_interpreter_of_the_users(workspace: Workspace, python: Path) -> None:
     choose(workspace, interpreter=str(python))
-    check = f"assert torch.__version__.startswith({torch_version(python)!r}) and torch.version.cuda"
-    parity_test(workspace, "interpreter", MODEL + check)
+    parity_test(workspace, "interpreter", model_for(python))
+
+
+def place(file: Path, copy: Path) -> None:
+    """Not a symbolic link, through which PyTorch could find its libraries in their old places."""
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        copy.hardlink_to(file)
+    except OSError:
+        shutil.copy(file, copy)
 
 
 def test_pytorch_from_deps_with_a_folder_for_each_wheel(workspace: Workspace, python: Path) -> None:
@@ -101,16 +117,14 @@ def test_pytorch_from_deps_with_a_folder_for_each_wheel(workspace: Workspace, py
         folder = workspace.folder / name / wheel
         for file in (line.split(",")[0] for line in record.read_text().splitlines()):
             if not file.startswith("..") and " " not in file and (packages / file).is_file():
-                (folder / "site-packages" / file).parent.mkdir(parents=True, exist_ok=True)
-                (folder / "site-packages" / file).symlink_to(packages / file)
+                place(packages / file, folder / "site-packages" / file)
         (folder / "BUILD.bazel").write_text(
             'load("@rules_python//python:defs.bzl", "py_library")\n'
             f'py_library(name = "{wheel}", data = glob(["site-packages/**"]),\n'
             '    imports = ["site-packages"], visibility = ["//visibility:public"])\n'
         )
         deps.append(f"//{name}/{wheel}")
-    check = f"assert torch.__version__.startswith({torch_version(python)!r}) and torch.version.cuda"
-    parity_test(workspace, f"{name}_user", MODEL + check, deps=deps)
+    parity_test(workspace, f"{name}_user", model_for(python), deps=deps)
 
 
 def write_package(folder: Path, version: str) -> Path:
@@ -180,27 +194,59 @@ def wheel(request: pytest.FixtureRequest, scratch: Path) -> Path:
     return next(scratch.glob("*.whl"))
 
 
-def test_the_wheel(wheel: Path, python: Path, tmp_path: Path) -> None:
-    def run(*command: str | Path) -> str:
-        clean = {k: v for k, v in os.environ.items() if not k.startswith(("INGOT_L", "PYTHON"))}
-        clean["INGOT_CACHE_DIR"] = str(tmp_path / "kernels")
-        return subprocess.check_output(command, cwd=tmp_path, env=clean, text=True)
-
-    (tmp_path / "model.py").write_text(MODEL)
-    ingot = python.with_name("ingot")
+@pytest.fixture(scope="module")
+def installed(wheel: Path, python: Path) -> Iterator[Path]:
+    """The `bin` folder of an environment that has PyTorch, NumPy and the wheel."""
     pip(python, "install", "--no-deps", "--force-reinstall", wheel)
-    try:
-        pip(python, "check")
-        model = ["--src", "model.py", "--model", "model:build", "--entry", ENTRY]
-        run(ingot, "build", *model, "--dim", "B=1..4", "--dim", "T=1..50", "-o", "model.ingot")
-        assert "forward" in run(ingot, "inspect", "model.ingot")
-        assert '"entries": 0' not in run(ingot, "cache", "stats", "--json")
-        script = (
-            "import ingot, model, torch\n"
-            "program, eager, x = ingot.load('model.ingot'), model.build(), torch.randn(2, 3, 9)\n"
-            "eager.load_state_dict(program.state_dict())\n"
-            "torch.testing.assert_close(program.forward(x), eager(x))\n"
-        )
-        run(python, "-c", script)
-    finally:
-        pip(python, "uninstall", "--yes", "ingot")
+    yield python.parent
+    pip(python, "uninstall", "--yes", "ingot")
+
+
+@pytest.fixture
+def run(installed: Path, tmp_path: Path) -> Callable[..., str]:
+    """Runs a program of that environment beside model.py, far from the checkout."""
+    (tmp_path / "model.py").write_text(MODEL)
+    variables = users_environment() | {"INGOT_CACHE_DIR": str(tmp_path / "kernels")}
+    return lambda program, *arguments: subprocess.check_output(
+        [installed / program, *arguments], cwd=tmp_path, env=variables, text=True
+    )
+
+
+def test_the_wheel_builds_and_loads(run: Callable[..., str]) -> None:
+    run("python", "-m", "pip", "check")
+    model = ["--src", "model.py", "--model", "model:build", "--entry", ENTRY]
+    run("ingot", "build", *model, "--dim", "B=1..4", "--dim", "T=1..50", "-o", "model.ingot")
+    assert "forward" in run("ingot", "inspect", "model.ingot")
+    assert json.loads(run("ingot", "cache", "stats", "--json"))["entries"] > 0
+    script = (
+        "import ingot, model, torch\n"
+        "program, eager, x = ingot.load('model.ingot'), model.build(), torch.randn(2, 3, 9)\n"
+        "eager.load_state_dict(program.state_dict())\n"
+        "torch.testing.assert_close(program.forward(x), eager(x))\n"
+    )
+    run("python", "-c", script)
+
+
+# It never imports ingot: the wheel's entry point must find the back end.
+TRAINS_WITH_TORCH_COMPILE = """
+import torch
+
+net = torch.nn.Sequential(torch.nn.Linear(3, 8), torch.nn.GELU(), torch.nn.Linear(8, 2))
+compiled = torch.compile(net, backend="ingot", dynamic=True, fullgraph=True)
+for batch in (4, 7):
+    x = torch.randn(batch, 3)
+    ours, eager = compiled(x), net(x)
+    torch.testing.assert_close(ours, eager)
+    gradients = [torch.autograd.grad(y.square().sum(), net.parameters()) for y in (ours, eager)]
+    torch.testing.assert_close(*gradients)
+
+inverse = torch.compile(
+    lambda x: torch.linalg.inv(x) + 1, backend="ingot", options={"fallback": "libtorch"}
+)
+torch.testing.assert_close(inverse(2 * torch.eye(2)), torch.eye(2) / 2 + 1)
+"""
+
+
+def test_the_wheel_gives_torch_compile_a_back_end(run: Callable[..., str]) -> None:
+    run("python", "-c", TRAINS_WITH_TORCH_COMPILE)
+    assert json.loads(run("ingot", "cache", "stats", "--json"))["compiled"] > 0

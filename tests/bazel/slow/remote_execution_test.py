@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from release import Release
-from workspace import EXPORT_MNEMONICS, QUICK_JIT, Action, Workspace
+from workspace import EXPORT_MNEMONICS, INGOT_HOME, QUICK_JIT, Action, Workspace
 
 TARGETS = ["//examples/hello:classifier", "//examples/hello:classifier.ingot"]
 FEW_KERNELS = ["--@rules_ingot//rules:cpu_variants=avx2", "--@rules_ingot//rules:cuda_archs=sm_90"]
@@ -40,8 +40,7 @@ class Executor:
         self.execution_root = (workspace.folder / "bazel-out").resolve().parent
         self.folder = workspace.scratch / "executor"
         (self.folder / "tmp").mkdir(parents=True, exist_ok=True)
-        ingot_home = set_up(workspace.rules / "tools/setup/install", "libs").parents[1]
-        self.hidden = [ingot_home, Path.home(), workspace.scratch / "output", workspace.rules]
+        self.hidden = [INGOT_HOME, Path.home(), workspace.scratch / "output", workspace.rules]
 
     def stage(self, action: Action) -> Path:
         root = self.folder / "root"
