@@ -3,6 +3,8 @@
 load(":model.bzl", "display_label", "model_arguments")
 load(":toolchain.bzl", "TOOLCHAIN_TYPE")
 
+visibility("//rules/...")
+
 _WORKER = {"requires-worker-protocol": "json", "supports-workers": "1"}
 
 def _exec_path(short_path):

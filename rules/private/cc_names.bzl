@@ -2,6 +2,8 @@
 
 load(":model.bzl", "display_label")
 
+visibility("//rules/...")
+
 def _is_word_character(character):
     return character in "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 

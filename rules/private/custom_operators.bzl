@@ -3,6 +3,8 @@
 load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
 load(":python_deps.bzl", "PythonLibraryInfo")
 
+visibility("//rules/...")
+
 def is_operator_library(dep):
     return CcInfo in dep and PythonLibraryInfo not in dep
 

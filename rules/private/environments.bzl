@@ -7,6 +7,8 @@ lock and not on where it is installed. For remote execution it is an archive of
 the whole environment instead.
 """
 
+visibility("//rules/...")
+
 MARKER = "ingot-lock-digest"
 HOME_VARIABLES = ["HOME", "INGOT_HOME", "XDG_CACHE_HOME"]
 ARCHIVES_VARIABLE = "INGOT_REMOTE_EXECUTION"

@@ -1,5 +1,7 @@
 """The build flags that choose which processors a program is built for."""
 
+visibility("//rules/...")
+
 FlagInfo = provider(doc = "A build setting.", fields = {"value": "its value"})
 
 _CUDA_ARCHS = str(Label("//rules:cuda_archs"))

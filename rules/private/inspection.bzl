@@ -1,9 +1,11 @@
 """Targets that show an exported program, or hand it to other tools."""
 
 load(":actions.bzl", "run_tool")
+load(":command.bzl", "ingot_command")
 load(":providers.bzl", "IngotProgramInfo")
-load(":shell.bzl", "quote")
 load(":toolchain.bzl", "TOOLCHAIN_TYPE")
+
+visibility("//rules/...")
 
 def _read_program(ctx, subcommand, flags, **kwargs):
     exporter = ctx.toolchains[TOOLCHAIN_TYPE]
@@ -67,36 +69,6 @@ _page = rule(
     toolchains = [TOOLCHAIN_TYPE],
 )
 
-# The user's own paths are relative to where they ran Bazel.
-_LAUNCHER = """\
-#!/bin/sh
-files=$PWD
-cd "${{BUILD_WORKING_DIRECTORY:-.}}" || exit
-exec "$files"/{command} {subcommand} "$files"/{program} --source-map "$files"/{source_map} "$@"
-"""
-
-def _command_impl(ctx):
-    exported = ctx.attr.export[IngotProgramInfo]
-    files = {
-        "command": ctx.toolchains[TOOLCHAIN_TYPE].command,
-        "program": exported.program,
-        "source_map": exported.source_map,
-    }
-    paths = {key: quote(file.short_path) for key, file in files.items()}
-    launcher = ctx.actions.declare_file(ctx.label.name)
-    ctx.actions.write(launcher, _LAUNCHER.format(subcommand = ctx.attr.subcommand, **paths), is_executable = True)
-    return [DefaultInfo(executable = launcher, runfiles = ctx.runfiles(files.values()))]
-
-_command = rule(
-    implementation = _command_impl,
-    attrs = {
-        "export": attr.label(mandatory = True, providers = [IngotProgramInfo]),
-        "subcommand": attr.string(mandatory = True),
-    },
-    executable = True,
-    toolchains = [TOOLCHAIN_TYPE],
-)
-
 def declare_inspection(name, attributes):
     """Declares an export's further targets, which wildcards leave out.
 
@@ -108,5 +80,5 @@ def declare_inspection(name, attributes):
     common.update(export = ":" + name, tags = ["manual"])
     torch_onnx(name = name + ".onnx", **common)
     _page(name = name + ".html", **common)
-    for subcommand in ("inspect", "bench"):
-        _command(name = name + "." + subcommand, subcommand = subcommand, **common)
+    ingot_command(name = name + ".inspect", subcommand = "inspect", **common)
+    ingot_command(name = name + ".bench", subcommand = "bench", libtorch = bool(attributes.get("fallback")), **common)

@@ -4,6 +4,8 @@ load(":custom_operators.bzl", "is_operator_library")
 load(":providers.bzl", "IngotModelInfo")
 load(":python_deps.bzl", "PythonLibraryInfo", "package_path", "repository_root")
 
+visibility("//rules/...")
+
 def display_label(label):
     """Returns `label` as its user would write it."""
     repository = "@" + label.workspace_name if label.workspace_name else ""

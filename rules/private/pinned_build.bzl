@@ -1,5 +1,7 @@
 """The configuration in which Ingot's own tools are built."""
 
+visibility("//rules/...")
+
 _CLANG = Label("//third_party/clang:toolchain")
 _OPTION = "//command_line_option:"
 

@@ -1,5 +1,7 @@
 """What a torch_export tells the rules that depend on it, beside CcInfo."""
 
+visibility("//rules/...")
+
 IngotProgramInfo = provider(
     doc = "An exported program.",
     fields = {

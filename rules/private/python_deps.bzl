@@ -4,6 +4,8 @@ Their provider has another identity in each release of Bazel and of
 rules_python, and naming it would make every user depend on one of those.
 """
 
+visibility("//rules/...")
+
 PythonLibraryInfo = provider(
     doc = "A target with a py_library's attributes.",
     fields = {"import_roots": "depset of its and its dependencies' `imports`, as short paths"},

@@ -8,6 +8,8 @@ marker that identifies the installed packages without naming any folder.
 load(":environments.bzl", "ARCHIVES_VARIABLE", "HOME_VARIABLES", "MARKER", "env_target", "install", "wants_archives")
 load(":shell.bzl", "quote")
 
+visibility("//rules/...")
+
 _INTERPRETER_VARIABLE = "INGOT_PYTHON"
 
 def _run(ctx, command, failure):

@@ -1,4 +1,6 @@
 """Text for shell scripts."""
 
+visibility("//rules/...")
+
 def quote(word):
     return "'" + word.replace("'", "'\\''") + "'"

@@ -11,6 +11,8 @@ load(":providers.bzl", "IngotModelInfo", "IngotProgramInfo")
 load(":python_deps.bzl", "python_libraries")
 load(":toolchain.bzl", "TOOLCHAIN_TYPE")
 
+visibility("//rules/...")
+
 _CC_TOOLCHAIN_TYPE = Label("@bazel_tools//tools/cpp:toolchain_type")
 
 def _cc_arguments(ctx):

@@ -5,6 +5,8 @@ load(":providers.bzl", "IngotModelInfo", "IngotProgramInfo")
 load(":shell.bzl", "quote")
 load(":toolchain.bzl", "TOOLCHAIN_TYPE")
 
+visibility("//rules/...")
+
 def _torch_parity_test_impl(ctx):
     exporter = ctx.toolchains[TOOLCHAIN_TYPE]
     model = ctx.attr.export[IngotModelInfo]
