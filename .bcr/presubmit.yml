@@ -11,7 +11,5 @@ bcr_test_module:
       shell_commands:
         - sudo curl -fsSL -o /usr/local/bin/micromamba https://github.com/mamba-org/micromamba-releases/releases/latest/download/micromamba-linux-64
         - sudo chmod +x /usr/local/bin/micromamba
-      build_flags: [--cxxopt=-std=c++17]
       build_targets: [//...]
-      test_flags: [--cxxopt=-std=c++17]
       test_targets: [//...]

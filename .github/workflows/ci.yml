@@ -24,7 +24,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        version: [7.7.1, 8.4.2, 9.0.0]
+        version: [7.7.1, 8.7.0, 9.0.0]
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2

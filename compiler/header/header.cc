@@ -18,6 +18,13 @@ using Strings = std::vector<std::string>;
 constexpr size_t kColumns = 80;
 
 // `$C` stands for the class, and `$L` for the call that loads the program.
+// Skips the rest, whose errors would bury this one.
+constexpr std::string_view kStandardCheck = R"(
+
+#if __cplusplus < 201703L
+#error "Ingot needs C++17 or later. Add to .bazelrc: build --cxxopt=-std=c++17"
+#else)";
+
 constexpr std::string_view kClassOpening = R"(
 // Calls on one object take turns; give each thread its own NewInstance().
 // Inputs are borrowed for the call. Each entry has a second form, which reuses
@@ -300,7 +307,7 @@ std::string GenerateHeader(const format::Description& description,
       CommentText(options.include_path),
       "\".\n// Graph hash: ", CommentText(description.graph_hash),
       "\n// Guard hash: ", CommentText(description.guard_hash), "\n\n#ifndef ",
-      guard, "\n#define ", guard,
+      guard, "\n#define ", guard, kStandardCheck,
       "\n\n#include <cstddef>\n#include <cstdint>\n#include "
       "<utility>\n#include <vector>\n\n"
       "#include \"runtime/program.h\"\n\n"
@@ -312,7 +319,7 @@ std::string GenerateHeader(const format::Description& description,
       Methods(description, members), Fill(kClassClosing, class_name, load),
       "\n}  // namespace of_", symbol, "\n",
       space.empty() ? "" : Cat("}  // namespace ", space, "\n"),
-      "\n#endif  // ", guard, "\n");
+      "\n#endif  // C++17\n#endif  // ", guard, "\n");
 }
 
 }  // namespace ingot::header

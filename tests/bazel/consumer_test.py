@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from conftest import NewWorkspace
 from release import Release
-from workspace import EXPORT_MNEMONICS, Workspace
+from workspace import EXPORT_MNEMONICS, INGOT_HOME, Workspace
 
 
 def run(program: Path) -> str:
@@ -40,10 +40,31 @@ def test_parity_tests(consumer: Workspace) -> None:
     assert "2 tests pass" in consumer.bazel("test", *tests).stdout
 
 
-def test_a_workspace_file(new_workspace: NewWorkspace, release: Release) -> None:
-    workspace = new_workspace("legacy")
-    if "BAZEL_REAL" in workspace.env:
+def test_an_older_standard_gets_one_line_with_the_remedy(consumer: Workspace) -> None:
+    consumer.write("old/old.cc", '#include "examples/hello/classifier.h"\n')
+    consumer.write(
+        "old/BUILD.bazel",
+        'load("@rules_cc//cc:defs.bzl", "cc_library")\n'
+        'cc_library(name = "old", srcs = ["old.cc"], copts = ["-std=c++14"],\n'
+        '    deps = ["//examples/hello:classifier"])\n',
+    )
+    (error,) = [line for line in consumer.attempt("build", "//old").messages() if "error:" in line]
+    assert "--cxxopt=-std=c++17" in error
+
+
+def test_the_command_runs_from_the_workspace(consumer: Workspace) -> None:
+    consumer.bazel("build", "//scorer:score")
+    stats = ["cache", "stats", "--json", f"--dir={consumer.kernel_cache}"]
+    run = consumer.bazel("run", "@rules_ingot//rules:ingot", "--", *stats)
+    assert json.loads(run.stdout)["entries"] > 0
+
+
+def test_a_workspace_file(
+    request: pytest.FixtureRequest, new_workspace: NewWorkspace, release: Release
+) -> None:
+    if request.config.getoption("--bazel"):
         pytest.skip("WORKSPACE is tested with the pinned Bazel, as later ones drop it")
+    workspace = new_workspace("legacy")
     for name in ("MODULE.bazel", "WORKSPACE.bzlmod"):
         (workspace.folder / name).unlink()
     workspace.depend("WORKSPACE", release.http_archive())
@@ -86,7 +107,7 @@ def test_our_tools_hold_no_absolute_path(release: Release) -> None:
     assert tools
     for tool in tools:
         assert "PATH" not in subprocess.check_output(["readelf", "--dynamic", tool], text=True)
-        assert bytes(Path.home()) + b"/" not in tool.read_bytes()
+        assert bytes(INGOT_HOME) not in tool.read_bytes()
         assert b"/execroot/" not in tool.read_bytes()
 
 

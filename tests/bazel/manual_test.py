@@ -1,4 +1,4 @@
-"""The manual's first model builds, its messages are real, and its links lead somewhere."""
+"""The manual's examples build, its messages are real, and its links lead somewhere."""
 
 import re
 import subprocess
@@ -19,6 +19,17 @@ def test_the_first_model(consumer: Workspace) -> None:
         consumer.write(name, text)
     assert f"# Prints {consumer.bazel('run', '//smoother:main').stdout.strip()}." in page
     consumer.bazel("test", "//smoother:smoother_test")
+
+
+def test_the_readme_shows_the_hello_example() -> None:
+    """Other tests build and run that. A BUILD file's attributes may be in any order."""
+    blocks = re.findall(
+        r"```(?:starlark|cpp)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL
+    )
+    shown = {line.split("#")[0].strip() for block in blocks for line in block.splitlines()}
+    example = "".join(file.read_text() for file in ROOT.glob("examples/hello/*.*"))
+    assert len(blocks) == 2
+    assert [line for line in shown if line.rstrip(")") not in example.replace("options", "")] == []
 
 
 def test_troubleshooting_quotes_real_messages() -> None:
