@@ -11,13 +11,15 @@ from .ir_sizes import floor_div
 from .layout import Layout
 from .lowering.registry import Op, aten
 from .memory import Memory
+from .rule_tables import Rules
 from .tensors import Kinship, Step, View
 from .view_ops import VIEW_RULES, select
 
 Tensor = torch.Tensor
 
 # Each computes an operator from real tensors, or returns NotImplemented.
-_RULES: dict[str, Callable[..., Any]] = {}
+_RULES = Rules()
+_rule = _RULES.of_operators
 
 
 def complex_rule(op: Op) -> Callable[..., Any] | None:
@@ -73,14 +75,6 @@ VIEW_RULES.update(
 )
 
 
-def _rule[F: Callable[..., Any]](names: str) -> Callable[[F], F]:
-    def register(rule: F) -> F:
-        _RULES.update({f"aten::{name}": rule for name in names.split()})
-        return rule
-
-    return register
-
-
 def _parts(x: Any, dtype: torch.dtype) -> tuple[Any, Any]:
     if isinstance(x, Tensor):
         x = x if x.is_complex() else _joined(x.to(dtype.to_real()), 0)
@@ -121,6 +115,21 @@ def _subtract(a: Any, b: Any, alpha: Any = 1) -> Any:
 def _multiply(a: Any, b: Any) -> Tensor:
     p, q, r, s = _both(a, b)
     return _joined(p * r - q * s, p * s + q * r)
+
+
+@_rule("neg")
+def _negated(x: Tensor) -> Tensor:
+    return _joined(-x.real, -x.imag)
+
+
+@_rule("exp")
+def _exponential(x: Tensor) -> Tensor:
+    return _polar(x.real.exp(), x.imag)
+
+
+@_rule("zeros")
+def _zeros(size: Any, dtype: torch.dtype, **_: Any) -> Tensor:
+    return torch.view_as_complex(torch.zeros(*size, 2, dtype=dtype.to_real()))
 
 
 @_rule("abs")

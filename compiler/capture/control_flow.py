@@ -14,7 +14,6 @@ from .layout import Layout, dense_strides
 from .loops.driver import collected
 from .loops.lists import Spliced, has_runs
 from .loops.series import Series
-from .python_state import Snapshot
 from .tensors import Kinship, Storage, next_serial
 
 Tensor = torch.Tensor
@@ -41,7 +40,7 @@ def _traced_region(
 ) -> tuple[Any, list[Storage]]:
     """Fills the region. Returns the results' structure, and the memory that they may share."""
     tracer = running.active()
-    memory, snapshot = tracer.memory, Snapshot([("", function), ("", run)])
+    memory, snapshot = tracer.memory, tracer.libraries.snapshot([("", function), ("", run)])
     start, length = next_serial(), len(memory.journal)
     with memory.inside(region):
         results, structure = pytree.tree_flatten(run())

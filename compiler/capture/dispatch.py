@@ -14,6 +14,7 @@ from .computed import ComputingBuilder
 from .errors import Position, Refusal, refuse, rethrow, throw, user_position
 from .fallback.calls import call_external
 from .ir import Type, Unsupported, Value
+from .ir_sizes import without_remainders
 from .loops.plans import Plans
 from .lowering import decomposition_for
 from .lowering.array import Array
@@ -23,6 +24,8 @@ from .memory import Memory
 from .origins import ModuleStack, Origin
 from .python_state import Snapshot
 from .result_types import TypeInference, result_layout
+from .rule_tables import Rules
+from .schemas import bind, by_name, written_arguments
 from .structure import flat, map_nested
 from .subject import Subject
 from .symbols import SYMBOLIC, DataDependent, OpenLoop, SizeOracle
@@ -33,18 +36,12 @@ type Arguments = Sequence[Any]
 type Keywords = Mapping[str, Any]
 
 # Operators that the tracer defines itself: `f(tracer, op, *schema_arguments)`. See special_ops.
-SPECIAL_RULES: dict[str, Callable[..., Any]] = {}
+SPECIAL_RULES = Rules()
 
 MOST_OPERATORS = 1_000_000
 
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 _EVAL_REMEDY = "call .eval() on the model"
-
-
-def bind(op: Op, args: Arguments, kwargs: Keywords) -> list[Any]:
-    """Every argument of the schema, in its order."""
-    rest = op._schema.arguments[len(args) :]
-    return [*args, *(kwargs.get(argument.name, argument.default_value) for argument in rest)]
 
 
 class _NoKernel(Exception):
@@ -63,7 +60,7 @@ class Tracer(TorchDispatchMode):
     def __init__(self, sizes: SizeOracle, subject: Subject, plans: Plans, log: CallLog) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.sizes, self.plans, self.log = sizes, plans, log
-        self.unsupported = subject.unsupported
+        self.unsupported, self.libraries = subject.unsupported, subject.libraries
         self.modules = ModuleStack(subject.module_names)
         self.builder = ComputingBuilder(sizes.needs_fixed)
         self.top = self.builder.current
@@ -180,6 +177,9 @@ class Tracer(TorchDispatchMode):
         def tensor(value: Any) -> Any:
             if not isinstance(value, Value):
                 return value
+            shape = [n if isinstance(n, int) else without_remainders(n) for n in value.shape]
+            if tuple(shape) != value.shape:
+                value = self.memory.respelled(value, Type(value.dtype, shape))
             layout = result_layout(self.builder, op, operands, kwargs, value.type)
             return self.memory.tensor(self.memory.fresh(value, layout))
 
@@ -247,9 +247,7 @@ class Tracer(TorchDispatchMode):
         return tensor
 
     def _is_random(self, op: Op, args: Arguments, kwargs: Keywords) -> bool:
-        given = {
-            a.name: x for a, x in zip(op._schema.arguments, bind(op, args, kwargs), strict=True)
-        }
+        given = by_name(op, bind(op, args, kwargs))
         # A program that trains has a generator of its own.
         if self.trains and given.get("generator") is None:
             plain = mutation.functional_form(op) if op._schema.is_mutable else op
@@ -268,7 +266,7 @@ class Tracer(TorchDispatchMode):
         functional = mutation.functional_form(op)
         if functional is None:
             return self.decompose(op, args, kwargs, decomposition_for(op))
-        outs = [argument.name for argument in mutation.written_arguments(op) if argument.is_out]
+        outs = [argument.name for argument in written_arguments(op) if argument.is_out]
         targets = flat([kwargs[name] for name in outs] if outs else args[0])
         options = {name: value for name, value in kwargs.items() if name not in outs}
         takes_dtype = any(a.name == "dtype" and a.kwarg_only for a in functional._schema.arguments)

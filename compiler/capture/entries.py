@@ -12,11 +12,11 @@ import torch
 from .errors import Refusal
 from .ir import DTYPE_NAMES, MAX_RANK, Size
 from .ir_sizes import floor_div, plain
+from .structure import MAX_NESTING
 
 type Range = tuple[int, int]
 
 MAX_SIZE = 2**40
-_MAX_NESTING = 32
 _DTYPES = {name: dtype for dtype, name in DTYPE_NAMES.items()}
 _DTYPES |= {str(dtype).removeprefix("torch."): dtype for dtype in DTYPE_NAMES}
 _DTYPES |= {
@@ -176,8 +176,8 @@ class _Parser:
         return name, value
 
     def spec(self, depth: int) -> Any:
-        if depth > _MAX_NESTING:
-            self.fail(f"containers nest more than {_MAX_NESTING} deep", "flatten them")
+        if depth > MAX_NESTING:
+            self.fail(f"containers nest more than {MAX_NESTING} deep", "flatten them")
         if self.accept("("):
             return tuple(self.items(lambda: self.spec(depth + 1), ")"))
         if self.accept("["):
@@ -269,7 +269,7 @@ class _Parser:
         return size
 
     def factor(self, depth: int) -> Size:
-        if depth <= _MAX_NESTING and self.accept("("):
+        if depth <= MAX_NESTING and self.accept("("):
             size = self.sum(depth + 1)
             self.expect(")")
             return size

@@ -14,6 +14,10 @@ USER_FILES: dict[str, str] = {}
 # Lines that print, log or raise. They may spell out what has no one value.
 REPORTING_LINES: set[tuple[str, int]] = set()
 PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
+PYTHON_RANDOMNESS = (
+    "this line draws a random number in Python, which would freeze in the program",
+    "draw it in the caller, and pass it as an argument",
+)
 
 
 @dataclass(frozen=True, order=True)

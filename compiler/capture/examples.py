@@ -1,6 +1,5 @@
 """Completes entries with the arguments that the user's `examples` function returns."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,10 +9,8 @@ import torch
 from .entries import Entry, FromExamples, Range, TensorSpec, looks_like_tensor_type, parse_type
 from .errors import Refusal
 from .ir import Type, Unsupported
-from .signatures import find_method, parameters_of
+from .signatures import POSITIONAL, find_method, parameters_of
 from .structure import children, leaves, path_name, rebuilt, with_children
-
-_POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
 def completed(
@@ -50,7 +47,7 @@ def _without_examples(model: Any, entry: Entry) -> Entry:
 def _by_name(model: Any, entry: Entry, call: Any) -> dict[str, Any]:
     """A call is a tuple of arguments, a dict of keywords, a pair of those, or one argument."""
     parameters = parameters_of(find_method(model, entry.name))
-    names = [p.name for p in parameters if p.kind in _POSITIONAL]
+    names = [p.name for p in parameters if p.kind in POSITIONAL]
     own = list(entry.arguments or {})
     names = own if own and not set(own) <= {p.name for p in parameters} else names
     if type(call) is tuple and len(call) == 2 and type(call[0]) is tuple and type(call[1]) is dict:

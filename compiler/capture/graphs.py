@@ -1,10 +1,11 @@
 """Walks over the IR that capture built. None recurses on anything but the nesting of regions."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
-from .ir import Node, Region, Value
+import sympy
+
+from .ir import Node, Region, Size, Value
 
 _EFFECTS = ("check", "set_state")
 
@@ -69,48 +70,33 @@ def _has_effect(node: Node) -> bool:
     )
 
 
-def copy_of_constant(value: Value, region: Region, leaf: Callable[[Node], Value]) -> Value | None:
-    """Repeats in `region` how the value was computed, unless arguments or sizes had a part."""
-    copies: dict[Value, Value] = {}
-    pending = [value]
-    while pending:
-        node = pending[-1].node
-        if node is None or node.regions or node.op == "external":
-            return None
-        if not all(isinstance(size, int) for size in (*node.sizes, *pending[-1].shape)):
-            return None
-        if missing := [operand for operand in node.operands if operand not in copies]:
-            pending += missing
-        elif (old := pending.pop()) in copies:
-            continue
-        elif node.op == "stored":
-            copies[old] = leaf(node)
-        else:
-            copy = replace(node, operands=tuple(copies[operand] for operand in node.operands))
-            copy.results = (copies.setdefault(old, Value(old.type, copy)),)
-            region.nodes.append(copy)
-    return copies[value]
-
-
 class Numbering:
     """Gives values that are computed alike the same number, whatever the order of their nodes."""
 
     def __init__(self) -> None:
         self._numbers: dict[Hashable, int] = {}
         self.values: dict[Value, int] = {}
+        self._indices: dict[sympy.Symbol, sympy.Symbol] = {}
 
     def number(self, key: Hashable) -> int:
         return self._numbers.setdefault(key, len(self._numbers))
 
+    def _neutral(self, size: Size) -> Size:
+        return size.xreplace(self._indices) if isinstance(size, sympy.Basic) else size
+
     def region(self, region: Region, roots: Sequence[Value], depth: int = 0) -> Any:
         """Equal for regions that compute and check the same. Leaves must have their numbers."""
+        # Each trace has symbols of its own for the loops that an operator's lowering makes.
+        for symbol in filter(lambda symbol: symbol.is_Dummy, region.symbols):
+            self._indices[symbol] = sympy.Symbol(f"index{depth}", **symbol.assumptions0)
         for place, parameter in enumerate(region.parameters):
             self.values[parameter] = self.number((depth, place, parameter.type))
         effects = set()
         for node in region.nodes:
             inner = tuple(self.region(each, each.results, depth + 1) for each in node.regions)
             operands = tuple(self.values[operand] for operand in node.operands)
-            whole = self.number((node.op, node.sizes, node.text, operands, inner))
+            sizes = tuple(map(self._neutral, node.sizes)) if depth else node.sizes
+            whole = self.number((node.op, sizes, node.text, operands, inner))
             for place, result in enumerate(node.results):
                 self.values[result] = self.number((whole, place, result.type, None))
             if _has_effect(node):

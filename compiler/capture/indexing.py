@@ -8,8 +8,10 @@ import torch
 from . import view_ops
 from .dispatch import Tracer
 from .known_values import known_number
+from .lowering.array import Array
 from .lowering.registry import aten
 from .structure import flat
+from .symbols import SYMBOLIC, plain_type
 from .tensors import View
 
 
@@ -36,6 +38,8 @@ def get_item(tracer: Tracer, tensor: torch.Tensor, index: Any) -> Any:
 
 
 def set_item(tracer: Tracer, tensor: torch.Tensor, index: Any, value: Any) -> None:
+    if _fill_by_mask(tracer, tensor, index, value):
+        return
     view, advanced = _basic(tracer, tensor, index)
     target = tracer.memory.tensor(view)
     if isinstance(value, np.generic):
@@ -56,6 +60,48 @@ def set_item(tracer: Tracer, tensor: torch.Tensor, index: Any, value: Any) -> No
         tracer.call(aten.index_put_.default, (target, advanced, value), {})
     else:
         tracer.call(aten.copy_.default, (target, value), {})
+
+
+def _fill_by_mask(tracer: Tracer, tensor: torch.Tensor, index: Any, value: Any) -> bool:
+    """`x[i, :n] = 1`, where only the running program knows how long the slice is."""
+    items = index if isinstance(index, tuple) else (index,)
+    is_tensor = isinstance(value, torch.Tensor)
+    is_number = value.dim() == 0 if is_tensor else isinstance(value, (int, float, *SYMBOLIC))
+    if not is_number or not all(map(_is_basic, items)):
+        return False
+    masks = {n: ends for n, item in enumerate(items) if (ends := _computed_ends(tracer, item))}
+    if not masks:
+        return False
+    whole = tuple(slice(None) if n in masks else item for n, item in enumerate(items))
+    view, builder = _basic(tracer, tensor, whole)[0], tracer.builder
+    kept = [n for n, item in enumerate(items) if item is None or isinstance(item, slice)]
+    skipped = len(view.shape) - len(kept)
+    inside = Array.full(builder, True, torch.bool, view.shape)
+    for n, ends in masks.items():
+        axis = kept.index(n) + skipped * any(item is Ellipsis for item in items[:n])
+        for end, is_stop in zip(ends, (False, True), strict=True):
+            if end is not None:
+                place = Array.full(builder, end, torch.int64)
+                place = place.apply("lt", 0).select(place + view.shape[axis], place)
+                is_before = inside.positions(axis).apply("lt", place)
+                inside = inside.apply("and", is_before if is_stop else ~is_before)
+    target, mask = tracer.memory.tensor(view), tracer.memory.new_tensor(inside.value())
+    op = aten.masked_fill_.Tensor if is_tensor else aten.masked_fill_.Scalar
+    tracer.call(op, (target, mask, value), {})
+    return True
+
+
+def _is_basic(item: Any) -> bool:
+    if isinstance(item, torch.Tensor):
+        return item.dim() == 0
+    return item is None or item is Ellipsis or isinstance(item, int | torch.SymInt | slice)
+
+
+def _computed_ends(tracer: Tracer, item: Any) -> tuple[Any, Any] | None:
+    if not isinstance(item, slice) or item.step is not None:
+        return None
+    ends = _bound(tracer, item.start), _bound(tracer, item.stop)
+    return ends if any(map(tracer.builder.is_computed, ends)) else None
 
 
 def _added_rank(advanced: list[torch.Tensor | None]) -> int:
@@ -120,13 +166,13 @@ def _bound(tracer: Tracer, item: Any) -> Any:
 def tensor_from(tracer: Tracer, data: Any, dtype: torch.dtype | None) -> Any:
     """`torch.tensor(data)`, where the data may hold symbolic numbers and traced tensors."""
     leaves = flat(data)
-    if not any(isinstance(leaf, (torch.Tensor, *_STAND_INS)) for leaf in leaves):
+    if not any(isinstance(leaf, (torch.Tensor, *SYMBOLIC)) for leaf in leaves):
         with tracer:
             return torch.tensor(data, dtype=dtype)
     if dtype is None:
         dtype = torch.bool
         for leaf in leaves:
-            like = _STAND_INS.get(type(leaf), leaf)
+            like = plain_type(leaf)() if isinstance(leaf, SYMBOLIC) else leaf
             kind = like.dtype if isinstance(like, torch.Tensor) else torch.tensor(like).dtype
             dtype = torch.promote_types(dtype, kind)
 
@@ -139,6 +185,3 @@ def tensor_from(tracer: Tracer, data: Any, dtype: torch.dtype | None) -> Any:
         return tracer.call(aten.reshape.default, (item, []), {})
 
     return built(data)
-
-
-_STAND_INS: dict[type, Any] = {torch.SymInt: 0, torch.SymFloat: 0.0, torch.SymBool: False}

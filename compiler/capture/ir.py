@@ -113,12 +113,6 @@ class Module:
     functions: list[Function] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Mark:
-    region: Region
-    length: int
-
-
 class Builder:
     """Appends nodes to `current`, and answers questions about sizes.
 
@@ -173,16 +167,6 @@ class Builder:
             yield region
         finally:
             self.current = outer
-
-    def mark(self) -> Mark:
-        return Mark(self.current, len(self.current.nodes))
-
-    def rollback(self, mark: Mark) -> list[Node]:
-        """Returns to the mark's region, and removes and returns its nodes after the mark."""
-        self.current = mark.region
-        removed = mark.region.nodes[mark.length :]
-        del mark.region.nodes[mark.length :]
-        return removed
 
     @contextmanager
     def declared(self, symbol: sympy.Symbol, first: Size, last: Size) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """Sizes of the IR: their arithmetic, what their ranges prove, and their text."""
 
+import functools
 import math
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
@@ -64,6 +65,25 @@ def modulo(a: Size, b: Size) -> Size:
     if isinstance(a, int) and isinstance(b, int):
         return a % b
     return plain(symbolic.PythonMod(sympy.sympify(a), sympy.sympify(b)))
+
+
+@functools.cache
+def without_remainders(size: Size) -> Size:
+    """Spells a padded size, as `H + (4 - H % 4) % 4`, as the multiple that it is."""
+    divisors = {part.args[1] for part in size.atoms(symbolic.PythonMod, symbolic.Mod)}
+    if not size.is_Add or len(divisors) != 1 or not (k := divisors.pop()).is_Integer or k < 2:
+        return size
+
+    def spelled_out(part: Size) -> Size:
+        if not isinstance(part, symbolic.PythonMod | symbolic.Mod):
+            return part.func(*map(spelled_out, part.args)) if part.is_Add or part.is_Mul else part
+        top = spelled_out(part.args[0])
+        top = sympy.Add(*(t for t in sympy.Add.make_args(top) if t.as_coeff_Mul()[0] % k))
+        is_negative = top.as_coeff_Add()[1].could_extract_minus_sign()
+        return top + k * ceil_div(-top, k) if is_negative else top - k * floor_div(top, k)
+
+    multiple = spelled_out(size)
+    return multiple if (multiple / k).is_integer else size
 
 
 def choose(condition: Condition, a: Size, b: Size) -> Size:
@@ -206,6 +226,15 @@ def size_text(size: Size, names: Mapping[sympy.Symbol, str]) -> str:
     return size_text(_in_simpler_terms(size), names)
 
 
+@functools.cache
+def has_text(size: Size) -> bool:
+    try:
+        size_text(size, dict.fromkeys(size.free_symbols, "s"))
+    except Unsupported:
+        return False
+    return True
+
+
 def _factor_text(size: Size, names: Mapping[sympy.Symbol, str]) -> str:
     text = size_text(size, names)
     depth = 0
@@ -254,7 +283,7 @@ def _in_simpler_terms(size: Size) -> Size:
     if kind == "ModularIndexing":
         return modulo(floor_div(parts[0], parts[1]), parts[2])
     if kind in ("FloorToInt", "floor", "CeilToInt", "ceiling", "TruncToInt"):
-        top, bottom = _exact_ratio(parts[0], size)
+        top, bottom = _rounded_ratio(parts[0], size)
         down, up = floor_div(top, bottom), -floor_div(-top, bottom)
         if kind == "TruncToInt":
             return choose(top * bottom >= 0, down, up)
@@ -262,13 +291,25 @@ def _in_simpler_terms(size: Size) -> Size:
     raise _not_a_size(size)
 
 
-def _exact_ratio(value: Size, whole: Size) -> tuple[Size, Size]:
-    """A float expression as a ratio of sizes, if double arithmetic rounds it the same way."""
+def _rounded_ratio(value: Size, whole: Size) -> tuple[Size, Size]:
+    """A float expression as a ratio of sizes that is on the same side of every integer."""
     kind = type(value).__name__
-    if kind == "IntTrueDiv":
-        return value.args[0], value.args[1]
     if kind == "ToFloat":
-        return value.args[0], 1
+        return _rounded_ratio(value.args[0], whole)
+    if kind in ("IntTrueDiv", "FloatTrueDiv"):
+        (a, b), (c, d) = (_exact_ratio(part, whole) for part in value.args)
+        return a * d, b * c
+    if kind == "Mul" and len(value.args) == 2 and value.args[0].is_Float:
+        ratio = simple_ratio(float(value.args[0]))
+        top, bottom = _exact_ratio(value.args[1], whole)
+        if ratio:
+            return ratio[0] * top, ratio[1] * bottom
+    return _exact_ratio(value, whole)
+
+
+def _exact_ratio(value: Size, whole: Size) -> tuple[Size, Size]:
+    """A float expression as a ratio of sizes, if none of its steps rounds."""
+    kind = type(value).__name__
     if value.is_integer:
         return value, 1
     if value.is_Rational:
@@ -277,16 +318,16 @@ def _exact_ratio(value: Size, whole: Size) -> tuple[Size, Size]:
         top, bottom = float(value).as_integer_ratio()
         if abs(top) < 2**16 and bottom < 2**16:
             return top, bottom
-    if kind == "Mul" and len(value.args) == 2 and value.args[0].is_Float:
-        ratio = simple_ratio(float(value.args[0]))
-        if ratio and (isinstance(value.args[1], symbolic.ToFloat) or value.args[1].is_integer):
-            return ratio[0] * _exact_ratio(value.args[1], whole)[0], ratio[1]
-    rounds_twice = any(p.has(symbolic.IntTrueDiv, symbolic.FloatTrueDiv) for p in value.args)
-    if kind in ("Mul", "FloatTrueDiv") and not rounds_twice:
-        ratios = [_exact_ratio(part, whole) for part in value.args]
-        if kind == "FloatTrueDiv":
-            ratios[1] = ratios[1][::-1]
-        return product(r[0] for r in ratios), product(r[1] for r in ratios)
+    if kind in ("ToFloat", "Mul", "Add"):
+        tops, bottoms = zip(*(_exact_ratio(part, whole) for part in value.args), strict=True)
+        bottom = product(bottoms)
+        if kind == "Add":
+            return sum(a * (bottom // b) for a, b in zip(tops, bottoms, strict=True)), bottom
+        return product(tops), bottom
+    if kind in ("IntTrueDiv", "FloatTrueDiv"):
+        (a, b), (c, d) = (_exact_ratio(part, whole) for part in value.args)
+        if isinstance(c := plain(c), int) and c.bit_count() == 1:
+            return a * d, b * c
     raise _not_a_size(whole)
 
 

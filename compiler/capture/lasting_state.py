@@ -1,23 +1,26 @@
 """Proves that what calls leave in Python's state never changes what a later call does."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+from .blame import Place, has_changed, line_where
 from .cases import Case
 from .checks.eager import error_at
 from .checks.inputs import allowed_point
-from .errors import Interrupt, Position, Refusal
-from .graphs import Numbering
+from .errors import PYTHON_RANDOMNESS, Interrupt, Position, Refusal
+from .graphs import Numbering, walk
+from .leftovers import Formulas
 from .python_state import Change
-from .side_effects import has_changed, line_where, matters
+from .side_effects import matters
+from .size_caches import are_only_caches
 from .subject import RANDOM_STATE, Subject
+from .symbols import Leftover
 from .trace import Trace, trace
 
 # Every order of calls must stop changing the state within this many calls.
 MOST_CALLS = 4
 _REMEDY = "keep it in a buffer (register_buffer), or pass it as an argument"
-
-type Cause = tuple[Case, Change]
 
 
 def check_restorable(subject: Subject, case: Case) -> None:
@@ -27,40 +30,50 @@ def check_restorable(subject: Subject, case: Case) -> None:
         return
     subject.is_spoiled = True
     subject.snapshot = snapshot = subject.look()
-    position = _line(subject, case, lambda: snapshot.lasting_change() is not None)
+    place = _line(subject, case, lambda: snapshot.lasting_change() is not None)
     if name == RANDOM_STATE:
-        reason = "this line draws a random number in Python, which would freeze in the program"
-        raise Refusal(reason, "draw it in the caller, and pass it as an argument", position)
-    raise Refusal(f"this line changes {name}, which lasts from call to call", _REMEDY, position)
+        raise _refusal(*PYTHON_RANDOMNESS, place)
+    raise _refusal(f"this line changes {name}, which lasts from call to call", _REMEDY, place)
 
 
 def check_lasting_state(subject: Subject, traces: Sequence[Trace]) -> None:
     """Traces every case again in each state that calls can lead to, and expects the same graph."""
     pieces = [piece for each in traces for piece in each.pieces or [each]]
-    _Explorer(subject, pieces).follow(pieces, 1)
+    explorer = _Explorer(subject, pieces)
+    try:
+        explorer.follow(pieces, 1)
+    except Leftover:
+        if explorer.has_hidden_state() or not are_only_caches(subject, pieces):
+            raise
+    if explorer.has_hidden_state():
+        explorer.repeat()
 
 
 class _Explorer:
     def __init__(self, subject: Subject, originals: Sequence[Trace]) -> None:
         self.subject, self.originals = subject, originals
         self.numbering = Numbering()
+        self._matters = functools.partial(matters, formulas=Formulas(subject.inventory))
         self.seen: set[frozenset[Any]] = set()
         self.history: list[Any] = []
+
+    def has_hidden_state(self) -> bool:
+        return self.subject.libraries.saw_hidden_state or self.subject.snapshot.has_sealed_change()
 
     def follow(self, traces: Sequence[Trace], calls: int) -> None:
         subject, base = self.subject, self.subject.snapshot
         for last in traces:
-            causes = [change for change in last.effects if matters(change)]
+            causes = [change for change in last.effects if self._matters(change)]
             if not causes:
                 continue
-            marks = [_mark(change, key) for change in causes for key in matters(change)]
+            marks = [_mark(change, key) for change in causes for key in self._matters(change)]
             if (state := frozenset(self.history + marks)) in self.seen and calls == 1:
                 continue
             self.seen.add(state)
             repeated = [
                 c
                 for c in causes
-                if any(_mark(c, k)[:2] in [m[:2] for m in self.history] for k in matters(c))
+                if any(_mark(c, k)[:2] in [m[:2] for m in self.history] for k in self._matters(c))
             ]
             if calls >= MOST_CALLS and (repeated or calls > 2 * MOST_CALLS):
                 self._refuse(last.case, (repeated or causes)[0], "with every call")
@@ -79,7 +92,31 @@ class _Explorer:
             if None in again:
                 self._refuse(last.case, causes[0], "and later calls depend on it")
 
-    def _retraced(self, original: Trace) -> Trace | None:
+    def repeat(self) -> None:
+        """State that can be neither read nor restored may still show in a second trace."""
+        self.subject.snapshot = self.subject.look()
+        traces = []
+        for original in self.originals:
+            again = self._traced(original)
+            if again is None or not self._agree(original, again):
+                raise Refusal(
+                    f"{original.case.name} computes something else when it is called again: it "
+                    "depends on a clock, on randomness, or on state inside a library",
+                    "compute that value in the caller, and pass it as an argument",
+                    self._first_difference(original, again) if again else None,
+                )
+            traces.append(again)
+        self.follow(traces, 1)
+
+    def _first_difference(self, original: Trace, again: Trace) -> Position | None:
+        numbers = self.numbering.values
+        known = {numbers[value] for node in walk(original.body) for value in node.results}
+        for node in walk(again.body):
+            if not node.regions and any(numbers[value] not in known for value in node.results):
+                return getattr(node.origin, "position", None)
+        return None
+
+    def _traced(self, original: Trace) -> Trace | None:
         try:
             again = trace(self.subject, original.case, original.settings.copy())
         except Refusal:
@@ -87,13 +124,20 @@ class _Explorer:
         except (Interrupt, Exception):
             return None
         check_restorable(self.subject, original.case)
-        return again if again.meaning(self.numbering) == original.meaning(self.numbering) else None
+        return again
+
+    def _agree(self, original: Trace, again: Trace) -> bool:
+        return bool(again.meaning(self.numbering) == original.meaning(self.numbering))
+
+    def _retraced(self, original: Trace) -> Trace | None:
+        again = self._traced(original)
+        return again if again and self._agree(original, again) else None
 
     def _refuse(self, case: Case, change: Change, how: str) -> NoReturn:
-        key = matters(change)[0]
+        key = self._matters(change)[0]
         name = change.holder.part_name(key) if isinstance(change.old, dict) else change.holder.name
-        position = _line(self.subject, case, has_changed(change, key))
-        raise Refusal(f"this line changes the Python value {name} {how}", _REMEDY, position)
+        place = _line(self.subject, case, has_changed(change, key))
+        raise _refusal(f"this line changes the Python value {name} {how}", _REMEDY, place)
 
 
 def _mark(change: Change, key: Any) -> tuple[Any, ...]:
@@ -103,6 +147,17 @@ def _mark(change: Change, key: Any) -> tuple[Any, ...]:
     return id(change.holder.target), place, repr(new) if is_plain else id(new)
 
 
-def _line(subject: Subject, case: Case, condition: Callable[[], bool]) -> Position | None:
+def _line(subject: Subject, case: Case, condition: Callable[[], bool]) -> Place:
     point = allowed_point(case, 2)
-    return None if point is None else line_where(condition, lambda: error_at(subject, case, point))
+    if point is None:
+        return Place()
+    return line_where(condition, lambda: error_at(subject, case, point))
+
+
+def _refusal(reason: str, remedy: str, place: Place) -> Refusal:
+    refusal = Refusal(reason, remedy, place.user or place.library)
+    if place.library:
+        refusal.details.append(
+            f"A library does that, at {place.library}: call it outside the entry, or replace it."
+        )
+    return refusal

@@ -11,10 +11,10 @@ import torch
 from . import views
 from .computed import ComputingBuilder
 from .errors import Position, Refusal, refuse, throw, user_position
-from .graphs import copy_of_constant
 from .ir import Node, Region, Type, Value
 from .ir_sizes import plain
 from .layout import Layout, dense_strides
+from .leftovers import Renaming, last_value, only_fixed, recomputed
 from .lowering import lower
 from .lowering.array import Array
 from .lowering.gradients import varies, without_derivative
@@ -89,21 +89,25 @@ class Memory:
 
     def _adopt(self, tensor: Traced) -> None:
         """Takes over a tensor that an earlier call cached, if every call computes it alike."""
-        old = tensor.traced_view
-        is_current = old.cache is not None and old.cache[0] is old.storage.value
-        value = old.cache[1] if old.cache and is_current else old.storage.value
-        if old.storage.doubts or (old.steps and not is_current):
-            refuse_leftover("tensor")
+        view = self.revived(tensor.traced_view, only_fixed) or refuse_leftover("tensor")
+        tensor.traced_view, tensor.traced_sizes = view, self.sizes
 
-        def leaf(node: Node) -> Value:
-            stored = self.inventory.stored[node.sizes[0]]
+    def revived(self, old: View, rename: Renaming) -> View | None:
+        """What an earlier trace's view holds, as a view of this one that nothing may write."""
+
+        def leaf(serial: int) -> Value:
+            stored = self.inventory.stored[serial]
             stored.value_taken_at.append(user_position())
             return self.leaf(stored)
 
-        copy = copy_of_constant(value, self.prologue, leaf) or refuse_leftover("tensor")
-        view = self.fresh(copy, old.layout)
+        value = last_value(old)
+        value = value and recomputed(value, self.prologue, leaf, rename)
+        strides = tuple(map(rename, old.layout.strides))
+        if value is None or any(stride is None for stride in strides):
+            return None
+        view = self.fresh(value, Layout(strides, old.layout.certain))
         view.storage.serial, view.storage.before_write = -1, lambda: refuse_leftover("tensor")
-        tensor.traced_view, tensor.traced_sizes = view, self.sizes
+        return view
 
     def value_of(self, tensor: torch.Tensor) -> Value:
         return self.read(self.view_of(tensor))
@@ -120,7 +124,8 @@ class Memory:
         plain_types = (torch.Tensor.__torch_dispatch__, torch._C._disabled_torch_dispatch_impl)
         is_plain = type(tensor).__torch_dispatch__ in plain_types
         if tensor.layout != torch.strided or tensor.is_meta or tensor.is_nested or not is_plain:
-            refuse("this line uses a tensor that is not dense CPU memory", "use a plain tensor")
+            remedy = "store its to_dense()" if tensor.is_sparse else "use a plain tensor"
+            refuse("this line uses a tensor that is not dense CPU memory", remedy)
         if tensor.is_complex():
             with torch._C._DisableTorchDispatch():
                 pairs = self._view_of_real(torch.view_as_real(tensor.detach().resolve_conj()))
@@ -175,11 +180,10 @@ class Memory:
         if step.op is aten.index.Tensor:
             picked: Value = lower(self.builder, step.op, (base, *step.args), {}, step.result)
             return picked
-        out = step.result if step.op is aten.view.dtype else None
-        return self.read_view(step.op, base, step.args, out)
+        return self.read_view(step.op, base, step.args)
 
-    def read_view(self, op: Op, base: Value, args: tuple[Any, ...], out: Type | None) -> Value:
-        value = views.read(self.builder, op, (base, *args), {}, out)
+    def read_view(self, op: Op, base: Value, args: tuple[Any, ...]) -> Value:
+        value = views.read(self.builder, op, (base, *args))
         if value is not base:
             self.recipes.setdefault(value, (op, (base, *args), {}, 0))
         return value
@@ -197,7 +201,7 @@ class Memory:
                 arguments = (base, *step.args, value)
                 value = lower(self.builder, aten.index_put.default, arguments, {}, base.type)
             else:
-                value = views.write_back(self.builder, step.op, (base, *step.args), {}, value)
+                value = views.write_back(self.builder, step.op, (base, *step.args), value)
             view = view.parent
         self.assign(storage, value)
         if len(self._open_regions) == 1:

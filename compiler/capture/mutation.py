@@ -13,6 +13,7 @@ from .errors import refuse
 from .layout import equal
 from .lowering.registry import Op, aten
 from .memory import Memory
+from .schemas import written_arguments
 from .structure import map_nested
 from .tensors import View
 
@@ -24,10 +25,6 @@ _UNSIMULATED = (
     aten.view_as_complex.default,
 )
 _LARGEST_SIMULATED = 1 << 20
-
-
-def written_arguments(op: Op) -> list[Any]:
-    return [a for a in op._schema.arguments if a.alias_info is not None and a.alias_info.is_write]
 
 
 @functools.cache

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
 
 from .errors import Position
+from .patching import patched
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +33,7 @@ class ModuleStack:
         self.names = names
         self.calls: tuple[ModuleCall, ...] = ()
 
-    @contextmanager
-    def following(self) -> Iterator[None]:
+    def following(self) -> AbstractContextManager[None]:
         # Not a global hook, since some modules take other paths when there is one.
         original: Any = torch.nn.Module._call_impl
 
@@ -46,8 +46,4 @@ class ModuleStack:
             finally:
                 self.calls = outer
 
-        torch.nn.Module._call_impl = call  # type: ignore[assignment, method-assign]
-        try:
-            yield
-        finally:
-            torch.nn.Module._call_impl = original  # type: ignore[method-assign]
+        return patched([(torch.nn.Module, "_call_impl", call)])

@@ -17,6 +17,7 @@ from .errors import refuse
 from .lowering.array import Array
 from .lowering.recurrent import Network, run_network
 from .lowering.registry import aten
+from .patching import Patch
 
 Tensor = torch.Tensor
 
@@ -128,8 +129,7 @@ def _taking_packed(forward: Callable[..., Any]) -> Callable[..., Any]:
     return patched
 
 
-# Each is an object, the name of its attribute, and what that is during a trace.
-PATCHES: list[tuple[Any, str, Any]] = [
+PATCHES: list[Patch] = [
     (rnn, "_VF", types.SimpleNamespace(_pack_padded_sequence=_pack, _pad_packed_sequence=_pad)),
     *(
         (kind, "forward", _taking_packed(kind.forward))

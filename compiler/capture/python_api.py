@@ -8,35 +8,32 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from . import control_flow, indexing, old_habits, special_ops, view_ops
+from . import control_flow, indexing, old_habits, running, sized_functions, special_ops, view_ops
 from .devices import redirected
 from .dispatch import Tracer
 from .errors import is_called_by_user, refuse, rethrow, user_position
 from .known_values import known_tensor
 from .layout import format_order, is_dense
 from .loops import joining
-from .loops.lists import has_runs
-from .loops.series import Series
+from .loops.lists import has_runs, items_of
+from .loops.series import Series, parts
 from .lowering.array import Array
 from .lowering.gradients import in_place_of, varies
 from .lowering.registry import aten
+from .rule_tables import Rules
+from .sized_arrays import SizedArray
 from .structure import flat
-from .symbols import refuse_unknown_value
+from .symbols import SYMBOLIC, refuse_unknown_value
 from .tensors import Kinship, Traced
 from .training.no_grad import call_without_gradient
 
 Tensor = torch.Tensor
 
+# What `autograd.Function.apply` becomes inside `vmap`.
+_USERS_FUNCTION = "custom_function_call"
 # Each takes the tracer, the function and its arguments, and may return NotImplemented.
-_RULES: dict[Any, Callable[..., Any]] = {}
-
-
-def _rule[F: Callable[..., Any]](*functions: Any) -> Callable[[F], F]:
-    def register(rule: F) -> F:
-        _RULES.update(dict.fromkeys(functions, rule))
-        return rule
-
-    return register
+_RULES = Rules()
+_rule = _RULES.of_functions
 
 
 class PythonApi(TorchFunctionMode):
@@ -76,13 +73,20 @@ class PythonApi(TorchFunctionMode):
             result = _RULES[func](self.tracer, func, *args, **kwargs)
         elif func in joining.RULES:
             result = joining.RULES[func](*args, **kwargs)
-        elif isinstance(func, torch._ops.HigherOrderOperator):
+        elif func in sized_functions.RULES and _has_symbolic_part(args, kwargs):
+            with self, running.unlogged():
+                result = sized_functions.RULES[func](*args, **kwargs)
+        elif isinstance(func, torch._ops.HigherOrderOperator) and func.name() != _USERS_FUNCTION:
             replacement = control_flow.replacement(func)
             if replacement is None:
                 refuse(f"the operator {func.name()} is not supported", "write it as a for loop")
             with self:
                 return replacement(*args, **kwargs)
         return func(*args, **kwargs) if result is NotImplemented else result
+
+
+def _has_symbolic_part(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    return any(isinstance(item, SYMBOLIC) for item in flat((args, kwargs)))
 
 
 def _outside_mode[T](tracer: Tracer, op: Any, action: Callable[[], T]) -> T:
@@ -92,7 +96,9 @@ def _outside_mode[T](tracer: Tracer, op: Any, action: Callable[[], T]) -> T:
 
 
 def _with_tensors(tracer: Tracer, index: Any) -> Any:
-    """Makes a tensor of each list in an index whose length is symbolic."""
+    """Makes a tensor of each list or array in an index whose length is symbolic."""
+    if isinstance(index, SizedArray):
+        return index.tensor
     if isinstance(index, list) and has_runs(index):
         return _tensor(tracer, torch.tensor, index, dtype=torch.int64)
     return tuple([_with_tensors(tracer, part) for part in index]) if type(index) is tuple else index
@@ -124,6 +130,8 @@ def _tensor(tracer: Tracer, function: Any, *args: Any, **options: Any) -> Any:
         dtype, args = dtype or args[0].dtype, args[1:]
     if len(args) != 1:
         return NotImplemented
+    if isinstance(args[0], SizedArray):
+        args = (args[0].tensor,)
     if isinstance(args[0], Tensor):
         copies = function in (torch.tensor, Tensor.new_tensor) or bool(options.get("copy"))
         return args[0].to(dtype or args[0].dtype, copy=copies)
@@ -134,6 +142,15 @@ def _tensor(tracer: Tracer, function: Any, *args: Any, **options: Any) -> Any:
         return NotImplemented
     op = aten.lift_fresh.default
     return _outside_mode(tracer, op, lambda: indexing.tensor_from(tracer, args[0], dtype))
+
+
+@_rule(Tensor.fill_diagonal_)
+def _fill_diagonal(
+    tracer: Tracer, function: Any, tensor: Tensor, fill_value: Any, wrap: bool = False
+) -> Any:
+    if tensor.dim() != 2 or wrap:
+        return NotImplemented
+    return tensor.masked_fill_(torch.eye(*tensor.shape, dtype=torch.bool), fill_value)
 
 
 @_rule(Tensor.new)
@@ -162,14 +179,22 @@ def _is_contiguous(
         order = format_order(memory_format or torch.contiguous_format, len(view.shape))
     except RuntimeError:
         return False
-    return is_dense(view.shape, view.layout.strides, order, tracer.builder.proves)
+    # Libraries ask only to choose between a view and a copy, which is worth no split of sizes.
+    is_exact = view.layout.certain and is_called_by_user(sys._getframe())
+    judge = tracer.builder.holds if is_exact else tracer.builder.proves
+    return is_dense(view.shape, view.layout.strides, order, judge)
 
 
 @_rule(Tensor.tolist, Tensor.numpy, Tensor.__array__)
 def _contents(tracer: Tracer, function: Any, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
     known = known_tensor(tracer.memory, tracer.memory.value_of(tensor))
     if known is None:
-        refuse_unknown_value()
+        if function is not Tensor.tolist or tensor.dim() != 1 or tensor.dtype == torch.bool:
+            refuse_unknown_value()
+        numbers = tensor.clone()
+        return items_of(
+            parts(tracer.memory.view_of(tensor).shape[0], lambda i: numbers.select(0, i).item())
+        )
     with torch._C._DisableTorchDispatch():
         contents = function(known.detach().clone(), *args, **kwargs)
     if function is not Tensor.tolist:
@@ -265,9 +290,9 @@ def _keeps_sizes_symbolic(op: Any) -> Callable[..., Any]:
     """The operator's schema has plain ints where its lowering takes any size."""
 
     def rule(tracer: Tracer, function: Any, *args: Any, **kwargs: Any) -> Any:
-        if not any(isinstance(item, torch.SymInt) for item in flat((args, kwargs))):
+        if not _has_symbolic_part(args, kwargs) or "input" in kwargs:
             return NotImplemented
-        if not args or kwargs.pop("return_indices", False) or "out" in kwargs:
+        if kwargs.pop("return_indices", False) or "out" in kwargs:
             return NotImplemented
         return _outside_mode(tracer, op, lambda: tracer.lower(op, args, kwargs))
 
@@ -278,6 +303,8 @@ for _name in (f"{kind}_pool{n}d" for kind in ("avg", "max") for n in "123"):
     _RULES[getattr(torch.nn.functional, _name)] = _keeps_sizes_symbolic(
         getattr(aten, _name).default
     )
+    if _name.startswith("max"):
+        _RULES[getattr(torch, _name)] = _RULES[getattr(torch.nn.functional, _name)]
 _RULES[torch.linspace] = _keeps_sizes_symbolic(aten.linspace.default)
 
 

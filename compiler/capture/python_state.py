@@ -1,130 +1,35 @@
 """Remembers the Python objects that some code can reach, to see and undo what it changes."""
 
+import array
 import collections
+import contextvars
 import functools
 import gc
+import itertools
 import operator
 import random
-import sys
+import threading
 import types
+import weakref
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
-from .errors import USER_FILES
+from .holders import UNBOUND, Attributes, Cell, Holder, Items, Namespace, Variable, slots_of
+from .packages import globals_of, is_library, is_users
 from .symbols import SYMBOLIC
 
-
-class _Unbound:
-    def __repr__(self) -> str:
-        return "unset"
-
-
-UNBOUND: Any = _Unbound()
-
 _ATOMS = {int, float, bool, str, bytes, complex, type(None), torch.dtype, torch.device, range}
-_ATOMS |= {*SYMBOLIC, _Unbound}
+_ATOMS |= {*SYMBOLIC, type(UNBOUND)}
 _IGNORED_PACKAGES = {"logging", "sympy", "typing", "weakref", "threading", "_io", "importlib"}
+_MODULE_MARKS = {"__builtins__", "__spec__"}
+_WRAPPERS = (types.MethodType, types.BuiltinMethodType, functools.partial)
+_DESCRIPTORS = (staticmethod, classmethod, property)
 _OURS = f"{__package__}."
-
-
-class Holder:
-    """Something that holds references. `read` gives a list or dict of them, and `write` sets it."""
-
-    def __init__(self, target: Any, name: str) -> None:
-        self.target = target
-        self.name = name
-
-    def read(self) -> Any:
-        return list(self.target)
-
-    def write(self, content: Any) -> None:
-        self.target.clear()
-        (self.target.update if isinstance(self.target, set) else self.target.extend)(content)
-
-    def part_name(self, key: Any) -> str:
-        is_word = isinstance(key, str) and (key.isidentifier() or key.isdigit())
-        return (
-            f"{self.name}.{key}"
-            if is_word
-            else f"{self.name}[{key if type(key) is int else '...'}]"
-        )
-
-
-class _Dict(Holder):
-    def read(self) -> Any:
-        return dict(self.target)
-
-    def write(self, content: Any) -> None:
-        kind = collections.OrderedDict if isinstance(self.target, collections.OrderedDict) else dict
-        kind.clear(self.target)
-        for key, item in content.items():
-            kind.__setitem__(self.target, key, item)
-
-
-class _Attributes(_Dict):
-    def part_name(self, key: Any) -> str:
-        is_table = key in ("_parameters", "_buffers", "_modules")
-        return self.name if is_table else f"{self.name}.{key}".lstrip(".")
-
-
-class _Namespace(_Attributes):
-    """A module's globals, or a class's or a slotted object's attributes, less Python's own."""
-
-    def read(self) -> Any:
-        if isinstance(self.target, dict | type):
-            pairs = (self.target if isinstance(self.target, dict) else vars(self.target)).items()
-            return {key: item for key, item in pairs if not key.startswith(("__", "_abc_"))}
-        names = [name for name in _slots(type(self.target)) if hasattr(self.target, name)]
-        return {name: getattr(self.target, name) for name in names}
-
-    def write(self, content: Any) -> None:
-        is_dict, now = isinstance(self.target, dict), self.read()
-        for key in now.keys() - content.keys():
-            (operator.delitem if is_dict else delattr)(self.target, key)
-        for key, item in content.items():
-            if now.get(key, UNBOUND) is not item:
-                (operator.setitem if is_dict else setattr)(self.target, key, item)
-
-
-class _Cell(Holder):
-    def read(self) -> Any:
-        try:
-            return [self.target.cell_contents]
-        except ValueError:
-            return []
-
-    def write(self, content: Any) -> None:
-        if content:
-            self.target.cell_contents = content[0]
-        elif self.read():
-            del self.target.cell_contents
-
-    def part_name(self, key: Any) -> str:
-        return self.name
-
-
-class Variable(Holder):
-    """A local variable of a running function. It cannot be made unbound again."""
-
-    def read(self) -> Any:
-        return [self.target.f_locals.get(self.name, UNBOUND)]
-
-    def write(self, content: Any) -> None:
-        if content[0] is not UNBOUND:
-            self.target.f_locals[self.name] = content[0]
-
-    def part_name(self, key: Any) -> str:
-        return self.name
-
-
-def _slots(kind: type) -> list[str]:
-    members = (vars(base).items() for base in kind.__mro__ if "__slots__" in vars(base))
-    return [k for pairs in members for k, v in pairs if isinstance(v, types.MemberDescriptorType)]
 
 
 def same_content(a: Any, b: Any) -> bool:
@@ -148,11 +53,11 @@ def same_value(a: Any, b: Any) -> bool:
 
 def _fingerprint(item: Any) -> Any:
     """Changes when an object that cannot be restored does. None for other objects."""
-    if isinstance(item, np.ndarray | bytearray):
+    if isinstance(item, np.ndarray | bytearray | array.array):
         return zlib.crc32(item.tobytes() if isinstance(item, np.ndarray) else item)
     if isinstance(item, random.Random) and not isinstance(item, random.SystemRandom):
         return hash(item.getstate())
-    if type(item).__module__.startswith("numpy.random"):
+    if _module_of(item).startswith("numpy.random"):
         source = getattr(item, "bit_generator", None) or getattr(item, "_bit_generator", item)
         return str(getattr(source, "state", ""))
     if isinstance(item, types.GeneratorType):
@@ -161,6 +66,31 @@ def _fingerprint(item: Any) -> Any:
     if isinstance(item, Iterator):
         return operator.length_hint(item), type(item).__name__ == "count" and repr(item)
     return None
+
+
+def _sealed_contents(item: Any) -> list[Any] | None:
+    """What a store holds that can be read but not restored. None for other objects."""
+    if isinstance(item, contextvars.ContextVar):
+        return [item.get(UNBOUND)]
+    if isinstance(item, weakref.WeakKeyDictionary | weakref.WeakValueDictionary):
+        return list(item.values())
+    if not isinstance(item, functools._lru_cache_wrapper):
+        return None
+    # It refers to a bounded cache's keys and results, then to its table, then to the function.
+    referents = gc.get_referents(item)
+    *parts, table = itertools.takewhile(lambda part: part is not item.__wrapped__, referents)
+    if item.cache_parameters()["maxsize"] is None:
+        parts = list(table.values()) if isinstance(table, dict) else []
+    # A cached number or string is what the function would return again.
+    return [part for part in parts if not is_immutable(part) and not isinstance(part, type)]
+
+
+def is_immutable(item: Any) -> bool:
+    return all(map(is_immutable, item)) if isinstance(item, tuple) else type(item) in _ATOMS
+
+
+def _module_of(item: Any) -> str:
+    return str(type(item).__module__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,8 +107,13 @@ class Change:
 
 
 class Snapshot:
+    """Of libraries' globals and class attributes it follows only `names`, or none without them."""
+
     def __init__(
-        self, roots: Iterable[tuple[str, Any]], variables: Iterable[Variable] = ()
+        self,
+        roots: Iterable[tuple[str, Any]],
+        variables: Iterable[Variable] = (),
+        names: Set[str] | None = None,
     ) -> None:
         self.contents: dict[Holder, Any] = {}
         self.iterators: set[int] = set()
@@ -186,11 +121,36 @@ class Snapshot:
         self.references: collections.Counter[int] = collections.Counter()
         self.seen: dict[int, Any] = {}
         self._fingerprints: list[tuple[str, Any, Any]] = []
+        self._sealed: list[tuple[Any, list[Any]]] = []
+        self._names = names
+        # The libraries' values that no code has named yet, by that name.
+        self._unnamed: dict[str, list[tuple[Holder, Any]]] = collections.defaultdict(list)
         self._pending = collections.deque(roots)
         for variable in variables:
             self._hold(variable)
+        self._visit_pending()
+
+    def extend(self, module_globals: dict[str, Any], new_names: Iterable[str]) -> None:
+        """Takes in what a function that is about to start can reach."""
+        self._pending.append(("", module_globals))
+        for name in sorted(new_names):
+            for holder, item in self._unnamed.pop(name, ()):
+                self._pending.append((holder.part_name(name), item))
+        self._visit_pending()
+
+    def _visit_pending(self) -> None:
         while self._pending:
             self._visit(*self._pending.popleft())
+
+    def _hold_library(self, holder: Holder) -> None:
+        if self._names is None:
+            return
+        content = self.contents[holder] = holder.read()
+        for key, item in content.items():
+            if key in self._names:
+                self._pending.append((holder.part_name(key), item))
+            elif type(item) not in _ATOMS:
+                self._unnamed[key].append((holder, item))
 
     def _hold(self, holder: Holder) -> None:
         content = self.contents[holder] = holder.read()
@@ -205,10 +165,11 @@ class Snapshot:
             return
         self.seen[id(item)] = item
         if isinstance(item, dict):
-            is_module = "__builtins__" in item and "__name__" in item
-            if not is_module or item.get("__file__") in USER_FILES:
-                self._hold(_Namespace(item, "") if is_module else _Dict(item, name))
-            if is_module or type(item) in (dict, collections.OrderedDict):
+            if type(item) is dict and "__name__" in item and item.keys() & _MODULE_MARKS:
+                self._visit_globals(item)
+                return
+            self._hold(Items(item, name))
+            if type(item) in (dict, collections.OrderedDict):
                 return
         elif isinstance(item, list | set | collections.deque):
             self._hold(Holder(item, name))
@@ -216,36 +177,56 @@ class Snapshot:
             self._pending += [(f"{name}[{i}]", part) for i, part in enumerate(item)]
         elif isinstance(item, torch.Tensor):
             if not type(item).__module__.startswith(_OURS):
-                self._hold(_Attributes(vars(item), name))
+                self._hold(Attributes(vars(item), name))
             return
         self._visit_object(name, item)
+
+    def _visit_globals(self, module_globals: dict[str, Any]) -> None:
+        if is_users(module_globals):
+            self._hold(Namespace(module_globals, ""))
+        elif is_library(module_globals):
+            self._hold_library(Namespace(module_globals, module_globals["__name__"]))
+
+    def _visit_class(self, kind: type) -> None:
+        module_globals = globals_of(kind)
+        if is_users(module_globals):
+            self._hold(Namespace(kind, kind.__name__))
+        elif is_library(module_globals):
+            self._hold_library(Namespace(kind, f"{kind.__module__}.{kind.__name__}"))
+        else:
+            return
+        self._pending += [("", base) for base in kind.__bases__]
 
     def _visit_object(self, name: str, item: Any) -> None:
         if isinstance(item, types.ModuleType):
             self._pending.append((name, vars(item)))
         elif isinstance(item, type):
-            if _is_users(item):
-                self._hold(_Namespace(item, item.__name__))
-                self._pending += [(name, base) for base in item.__bases__]
+            self._visit_class(item)
         elif isinstance(item, types.FunctionType):
             self._visit_function(item)
         elif isinstance(item, types.CellType):
-            self._hold(_Cell(item, name))
-        elif isinstance(item, types.MethodType | types.BuiltinMethodType | functools.partial):
-            parts = ("__self__", "__func__", "func", "args", "keywords")
+            self._hold(Cell(item, name))
+        elif isinstance(item, _WRAPPERS + _DESCRIPTORS):
+            parts = ("__self__", "__func__", "func", "args", "keywords", "fget")
             self._pending += [(name, getattr(item, part, None)) for part in parts]
         else:
             self._visit_instance(name, item)
 
     def _visit_function(self, function: types.FunctionType) -> None:
         self._pending += zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-        if function.__code__.co_filename in USER_FILES:
-            parts = function.__globals__, function.__defaults__, function.__kwdefaults__
-            self._pending += [(function.__name__, part) for part in parts]
-            self._hold(_Attributes(vars(function), function.__name__))
+        if is_users(function.__globals__):
+            self._pending.append(("", function.__globals__))
+        elif self._names is None or not is_library(function.__globals__):
+            return
+        defaults = function.__defaults__, function.__kwdefaults__
+        self._pending += [(function.__name__, part) for part in defaults]
+        self._hold(Attributes(vars(function), function.__name__))
 
     def _visit_instance(self, name: str, item: Any) -> None:
-        module = type(item).__module__
+        module = _module_of(item)
+        if (contents := _sealed_contents(item)) is not None:
+            self._sealed.append((item, contents))
+            self._pending += [(name, part) for part in contents]
         if module.partition(".")[0] in _IGNORED_PACKAGES:
             return
         if (fingerprint := _fingerprint(item)) is not None:
@@ -256,11 +237,12 @@ class Snapshot:
         if module.startswith(_OURS):
             return
         self._pending.append((name, type(item)))
-        if type(item).__dictoffset__ and isinstance(attributes := vars(item), dict):
+        has_attributes = type(item).__dictoffset__ or isinstance(item, threading.local)
+        if has_attributes and isinstance(attributes := vars(item), dict):
             self.seen[id(attributes)] = attributes
-            self._hold(_Attributes(attributes, name))
-        if _slots(type(item)):
-            self._hold(_Namespace(item, name))
+            self._hold(Attributes(attributes, name))
+        if slots_of(type(item)):
+            self._hold(Namespace(item, name))
 
     def changes(self) -> list[Change]:
         contents = ((holder, old, holder.read()) for holder, old in self.contents.items())
@@ -270,10 +252,21 @@ class Snapshot:
         """The name of an array, iterator or random generator that has changed."""
         return next((n for n, item, old in self._fingerprints if _fingerprint(item) != old), None)
 
+    def has_sealed_change(self) -> bool:
+        """Whether a function's cache, a weak dict or a context variable holds other objects."""
+        return any(not same_content(old, _sealed_contents(item)) for item, old in self._sealed)
+
+    def accept_all_but(self, earlier: Iterable[Change]) -> None:
+        """Takes what has changed since `earlier` was seen as if it had always been so."""
+        known = {change.holder: change.new for change in earlier}
+        for change in self.changes():
+            holder = change.holder
+            if holder not in known:
+                self.contents[holder] = change.new
+            elif isinstance(change.new, dict):
+                parts = Change(holder, known[holder], change.new).parts()
+                self.contents[holder] |= {key: new for key, _, new in parts if new is not UNBOUND}
+
     def restore(self) -> None:
         for change in self.changes():
             change.holder.write(change.old)
-
-
-def _is_users(kind: type) -> bool:
-    return getattr(sys.modules.get(kind.__module__), "__file__", None) in USER_FILES

@@ -3,15 +3,17 @@
 A formula is accepted only if it gives the same at every value of the dimension.
 """
 
+import operator
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 import sympy
+from torch.utils._sympy import functions as symbolic
 
 from .domain import Domain, evaluate
 from .ir import Size
-from .ir_sizes import Indicator, floor_div, modulo
+from .ir_sizes import Indicator, floor_div, has_text, modulo
 
 _MOST_VALUES = 2_000_000
 _MOST_TERMS = 16
@@ -27,6 +29,9 @@ _RESTATED = (
 )
 
 
+ROUNDINGS = (symbolic.TruncToInt, symbolic.FloorToInt, symbolic.CeilToInt, symbolic.RoundToInt)
+
+
 def in_integers(domain: Domain, size: Size) -> Size:
     """The same size or condition. Parts for which no formula is found stay as they are."""
     if not size.args:
@@ -35,7 +40,13 @@ def in_integers(domain: Domain, size: Size) -> Size:
     if not is_comparison and not type(size).__name__.startswith(_RESTATED):
         parts = tuple(in_integers(domain, part) for part in size.args)
         return size if parts == size.args else size.func(*parts)
-    if len(size.free_symbols) != 1 or not size.free_symbols <= domain.limits.keys():
+    if isinstance(size, ROUNDINGS) and (whole := _whole(domain, size.args[0])) is not None:
+        return whole
+    if (
+        has_text(size)
+        or len(size.free_symbols) != 1
+        or not size.free_symbols <= domain.limits.keys()
+    ):
         return size
     (symbol,) = size.free_symbols
     low, high = domain.ranges.bounds(symbol)
@@ -55,6 +66,35 @@ def in_integers(domain: Domain, size: Size) -> Size:
     if len(steps) == 1:
         return (sympy.Le if values[0] else sympy.Gt)(symbol, int(points[steps[0]]))
     return sympy.Eq(formula, 1)
+
+
+def _whole(domain: Domain, number: Size) -> Size | None:
+    """A float expression as a size, if each of its steps gives a whole number and so is exact."""
+    if number.is_integer:
+        found = number
+    elif number.is_Float:
+        found = sympy.Rational(number)
+    else:
+        parts = [_whole(domain, part) for part in number.args]
+        if isinstance(number, symbolic.FloatPow) and number.args[1] == sympy.Float(0.5):
+            parts[1] = sympy.S.Half
+        step = _EXACT_STEPS.get(type(number).__name__)
+        if step is None or any(part is None for part in parts):
+            return None
+        found = step(*parts)
+    fits = found.is_integer and max(map(abs, domain.ranges.bounds(found))) < 2**53
+    return found if fits else None
+
+
+_EXACT_STEPS: dict[str, Any] = {
+    "ToFloat": lambda size: size,
+    "Add": sympy.Add,
+    "Mul": sympy.Mul,
+    "IntTrueDiv": operator.truediv,
+    "FloatTrueDiv": operator.truediv,
+    "OpaqueUnaryFn_sqrt": sympy.sqrt,
+    "FloatPow": lambda base, power: sympy.sqrt(base) if power == sympy.S.Half else sympy.nan,
+}
 
 
 def _formula(symbol: sympy.Symbol, points: Any, values: Any) -> Size | None:

@@ -1,17 +1,17 @@
 """What a call does to Python's state. The tensors that it replaces are the program's state."""
 
-import sys
-from collections.abc import Callable, Iterable
-from types import FrameType
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from .errors import USER_FILES, Position, Refusal, user_position
+from .errors import Refusal
 from .ir import Value
+from .leftovers import Formulas
+from .loops.lists import Run
 from .memory import Memory
-from .python_state import UNBOUND, Change, Snapshot, same_value
+from .python_state import Change, Snapshot, same_value
 from .structure import children
 from .symbols import SYMBOLIC
 from .tensors import Storage, Traced
@@ -99,15 +99,17 @@ def _references(snapshot: Snapshot, tensor: torch.Tensor) -> int:
         )
 
 
-def matters(change: Change) -> list[Any]:
+def matters(change: Change, formulas: Formulas) -> list[Any]:
     """The keys whose new values a later call could tell from the old."""
-    return [key for key, old, new in change.parts() if not _equivalent(old, new, 0)]
+    return [key for key, old, new in change.parts() if not _equivalent(old, new, formulas, 0)]
 
 
-def _equivalent(a: Any, b: Any, depth: int) -> bool:
-    """What one trace leaves behind is as good as another's, since no later trace may use it."""
-    if same_value(a, b) or (type(a) is type(b) and isinstance(a, (Traced, *SYMBOLIC))):
+def _equivalent(a: Any, b: Any, formulas: Formulas, depth: int) -> bool:
+    """Sizes, runs and tensors that no later trace may use are all alike."""
+    if same_value(a, b) or (type(a) is type(b) and isinstance(a, (Run, *SYMBOLIC))):
         return True
+    if isinstance(a, Traced) and isinstance(b, Traced):
+        return formulas.of(a.traced_view) == formulas.of(b.traced_view)
     if type(a) is not type(b) or depth > _DEEPEST or isinstance(a, torch.Tensor):
         return False
     ours, theirs = (children(x) or children(getattr(x, "__dict__", None)) for x in (a, b))
@@ -115,42 +117,5 @@ def _equivalent(a: Any, b: Any, depth: int) -> bool:
         return children(a) == children(b) == []
     pairs = zip(ours, theirs, strict=False)
     return len(ours) == len(theirs) and all(
-        k == j and _equivalent(x, y, depth + 1) for (k, x), (j, y) in pairs
+        k == j and _equivalent(x, y, formulas, depth + 1) for (k, x), (j, y) in pairs
     )
-
-
-def has_changed(change: Change, key: Any) -> Callable[[], bool]:
-    """Tells whether the reference has changed since now."""
-
-    def current() -> Any:
-        content = change.holder.read()
-        return (content if isinstance(content, dict) else dict(enumerate(content))).get(
-            key, UNBOUND
-        )
-
-    before, length = current(), len(change.holder.read())
-    is_sequence = not isinstance(change.old, dict)
-    return lambda: current() is not before or (is_sequence and len(change.holder.read()) != length)
-
-
-def line_where(condition: Callable[[], bool], run: Callable[[], Any]) -> Position | None:
-    """The line of the user's after which the condition first holds."""
-    latest: Position | None = None
-    found: list[Position | None] = []
-
-    def watch(frame: FrameType, event: str, argument: Any) -> Any:
-        nonlocal latest
-        if found or frame.f_code.co_filename not in USER_FILES:
-            return None
-        if condition():
-            found.append(latest)
-        latest = user_position(frame.f_back if event == "return" else frame) or latest
-        return watch
-
-    outer = sys.gettrace()
-    sys.settrace(watch)
-    try:
-        run()
-    finally:
-        sys.settrace(outer)
-    return found[0] if found else None

@@ -15,7 +15,7 @@ from .size_words import size_words
 from .structure import children, is_plain_value
 
 _Parameter = inspect.Parameter
-_POSITIONAL = (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD)
+POSITIONAL = (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD)
 _VARIADIC = (_Parameter.VAR_POSITIONAL, _Parameter.VAR_KEYWORD)
 
 
@@ -59,7 +59,7 @@ class Target:
     def conventions(self) -> dict[str, Any]:
         """The order and the defaults of its parameters, for the graph file's `structure`."""
         parameters = parameters_of(self.method)
-        names = [parameter.name for parameter in parameters if parameter.kind in _POSITIONAL]
+        names = [parameter.name for parameter in parameters if parameter.kind in POSITIONAL]
         defaults = {p.name: p.default for p in parameters if is_plain_value(p.default)}
         return {
             "positional": [*self.positional, *names[len(self.positional) :]],
@@ -79,7 +79,7 @@ def find_target(model: Any, entry: Entry) -> Target:
     named = {p.name: p for p in parameters if p.kind not in _VARIADIC}
     spare = [name for name in names if name not in named]
     positional: list[str] = []
-    for parameter in (p for p in parameters if p.kind in _POSITIONAL):
+    for parameter in (p for p in parameters if p.kind in POSITIONAL):
         is_required = parameter.default is _Parameter.empty
         is_in_place = spare[:1] == names[len(positional) : len(positional) + 1]
         if parameter.name in names:

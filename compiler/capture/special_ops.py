@@ -1,6 +1,5 @@
 """ATen operators whose meaning is about memory, modes or Python, rather than arithmetic."""
 
-from collections.abc import Callable
 from typing import Any
 
 import sympy
@@ -17,28 +16,19 @@ from .lowering import has_lowering
 from .lowering.array import Array
 from .lowering.registry import Op, aten
 from .result_types import result_layout
+from .schemas import by_name
 from .symbols import refuse_unknown_value
 from .tensors import Kinship
 from .training.statistics import update_statistics
 
 Tensor = torch.Tensor
 
-
-def _rule[F: Callable[..., Any]](names: str) -> Callable[[F], F]:
-    def register(rule: F) -> F:
-        SPECIAL_RULES.update({f"aten::{name}": rule for name in names.split()})
-        return rule
-
-    return register
-
-
-def _named(op: Op, arguments: tuple[Any, ...]) -> dict[str, Any]:
-    return dict(zip((a.name for a in op._schema.arguments), arguments, strict=True))
+_rule = SPECIAL_RULES.of_operators
 
 
 @_rule("empty.memory_format new_empty empty_like")
 def _empty(tracer: Tracer, op: Op, *arguments: Any) -> Tensor:
-    given = _named(op, arguments)
+    given = by_name(op, arguments)
     like = [tracer.memory.view_of(given["self"])] if "self" in given else []
     dtype = given["dtype"] or (like[0].type.dtype if like else torch.get_default_dtype())
     shape = list(map(tracer.sizes.expression, given["size"])) if "size" in given else like[0].shape
@@ -108,7 +98,7 @@ def _resize(tracer: Tracer, op: Op, tensor: Tensor, size: Any, memory_format: An
 
 @_rule("to.dtype to.dtype_layout to.device to.other type_as")
 def _to(tracer: Tracer, op: Op, *arguments: Any) -> Any:
-    given = _named(op, arguments)
+    given = by_name(op, arguments)
     tensor, memory_format = given["self"], given.get("memory_format")
     dtype = given["other"].dtype if "other" in given else given["dtype"] or tensor.dtype
     if given.get("device") is not None and given["device"].type != "cpu":
@@ -150,7 +140,7 @@ def _normal(tracer: Tracer, op: Op, tensor: Tensor, mean: Any, std: Any, generat
 
 @_rule("batch_norm native_batch_norm instance_norm _native_batch_norm_legit")
 def _norm(tracer: Tracer, op: Op, *arguments: Any) -> Any:
-    given = _named(op, arguments)
+    given = by_name(op, arguments)
     if given.get("training", given.get("use_input_stats")) and given["running_mean"] is not None:
         if not tracer.trains:
             refuse(

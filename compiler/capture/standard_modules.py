@@ -1,13 +1,13 @@
 """The parts of `torch.nn` that look at a tensor's values in Python, restated on tensors."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
 from torch.nn.modules import transformer
 
 from . import packed_sequences
+from .patching import patched
 
 Tensor = torch.Tensor
 
@@ -48,18 +48,10 @@ def _encode(
     return src if self.norm is None else self.norm(src)
 
 
-@contextmanager
-def traceable_modules() -> Iterator[None]:
+def traceable_modules() -> AbstractContextManager[None]:
     patches = [
         (transformer, "_detect_is_causal_mask", _is_declared_causal),
         (transformer.TransformerEncoder, "forward", _encode),
         *packed_sequences.PATCHES,
     ]
-    originals = [(owner, name, getattr(owner, name)) for owner, name, _ in patches]
-    try:
-        for patch in patches:
-            setattr(*patch)
-        yield
-    finally:
-        for original in originals:
-            setattr(*original)
+    return patched(patches)

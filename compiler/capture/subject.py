@@ -13,6 +13,7 @@ from .cases import Case
 from .entries import Entry
 from .errors import USER_FILES
 from .fallback.listing import Use
+from .library_watch import LibraryWatch
 from .python_state import Snapshot
 from .signatures import Target, find_target
 from .weights import Inventory
@@ -35,6 +36,7 @@ class Subject:
         self.module_names = {id(module): name for name, module in self.root.named_modules()}
         # The operators that cannot be compiled, and where they are used.
         self.unsupported: list[Use] = []
+        self.libraries = LibraryWatch()
         self.snapshot = self.look()
         # Whether a trace changed something that cannot be put back.
         self.is_spoiled = False
@@ -43,12 +45,13 @@ class Subject:
         """The Python state as it is now."""
         sources = [m for m in list(sys.modules.values()) if _file_of(m) in USER_FILES]
         generators = [random.random, getattr(sys.modules.get("numpy.random"), "random", None)]
-        roots = [
+        roots: list[tuple[str, Any]] = [
             ("self", self.model),
             ("os.environ", os.environ),
             *(("", module) for module in sources),
         ]
-        return Snapshot([*roots, *((RANDOM_STATE, generator) for generator in generators)])
+        roots += [(RANDOM_STATE, generator) for generator in generators]
+        return self.libraries.snapshot(roots)
 
     def target(self, case: Case) -> Target:
         return find_target(self.model, Entry(case.name, case.arguments))

@@ -12,20 +12,21 @@ from torch.utils._sympy.value_ranges import ValueRanges
 
 from .domain import Domain
 from .errors import Interrupt, Refusal, refuse, throw, user_position
-from .ir import Condition, Size, Unsupported, size_text
-from .ir_sizes import plain
+from .ir import Condition, Size
+from .ir_sizes import has_text, plain
 from .late_sizes import LATE_NAME, MOST_LATE, likely_answer
-from .rounded_sizes import in_integers
+from .rounded_sizes import ROUNDINGS, in_integers
 from .size_words import size_words
 from .without_dynamo import without_dynamo
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
+_PLAIN: dict[type, type] = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
 
 # Code that needs a plain int gets one variant for each value of a size that has this few.
 MOST_ENUMERATED = 8
 # The name of a float that the program computes, as by `item()`.
 COMPUTED = "a computed number"
-_FIRST_INDEX, _FIRST_LATE, _FIRST_COMPUTED = 10_000, 20_000, 1_000_000
+_FIRST_INDEX, _FIRST_LATE, _FIRST_EARLIER, _FIRST_COMPUTED = 10_000, 20_000, 30_000, 1_000_000
 _LATE_REMEDY = "use tensor operations, or state what always holds with torch._check"
 
 
@@ -65,8 +66,16 @@ class UnknownValue(Refusal):
     """Python code wanted a tensor's value."""
 
 
+class Leftover(Refusal):
+    """The code used a tensor or a size of an earlier call."""
+
+
 class DataDependent(Exception):
     """PyTorch wanted a symbol for a number that depends on a tensor's values."""
+
+
+def plain_type(item: Any) -> type:
+    return _PLAIN.get(type(item), type(item))
 
 
 def size_symbol(number: int, least: int) -> sympy.Symbol:
@@ -77,6 +86,11 @@ def size_symbol(number: int, least: int) -> sympy.Symbol:
 
 def index_symbol(depth: int) -> sympy.Symbol:
     return size_symbol(_FIRST_INDEX + depth, 0)
+
+
+def earlier_symbol(number: int, least: int) -> sympy.Symbol:
+    """For a size of an earlier call."""
+    return size_symbol(_FIRST_EARLIER + number, least)
 
 
 def float_symbol(number: int) -> sympy.Symbol:
@@ -98,7 +112,6 @@ class SizeOracle(ShapeEnv):
         self.late: list[sympy.Symbol] = []
         self.require: Callable[[Condition, str], bool] = lambda condition, message: False
         self._first_new: int | None = None
-        self._expressible: set[Size] = set()
         # Answers that PyTorch chose as its general case, during the operator now running.
         self.presumed: list[Condition] = []
         self._restated: dict[tuple[Domain, Size], Size] = {}
@@ -151,6 +164,10 @@ class SizeOracle(ShapeEnv):
 
     def is_late(self, size: Size) -> bool:
         return bool(self.late) and isinstance(size, sympy.Basic) and size.has(*self.late)
+
+    def depends_on_values(self, size: Size) -> bool:
+        """Whether a number from `item()` has a part in it."""
+        return any(self.names.get(s) == COMPUTED for s in getattr(size, "free_symbols", ()))
 
     def _assume(self, condition: Condition, answer: bool) -> bool:
         claim = condition if answer else sympy.Not(condition)
@@ -215,7 +232,7 @@ class SizeOracle(ShapeEnv):
         return expression if node.pytype is float else plain(self._in_integers(expression))
 
     def _in_integers(self, size: Size) -> Size:
-        if size.is_Symbol or self.expressible(size):
+        if size.is_Symbol or (self.expressible(size) and not size.has(*ROUNDINGS)):
             return size
         if (self.domain, size) not in self._restated:
             self._restated[self.domain, size] = in_integers(self.domain, size)
@@ -263,14 +280,7 @@ class SizeOracle(ShapeEnv):
     def expressible(self, size: Size) -> bool:
         if isinstance(size, int):
             return True
-        if size in self._expressible:
-            return bool(size.free_symbols <= self.domain.limits.keys())
-        try:
-            size_text(size, dict.fromkeys(self.domain.limits, "s"))
-        except Unsupported:
-            return False
-        self._expressible.add(size)
-        return True
+        return has_text(size) and bool(size.free_symbols <= self.domain.limits.keys())
 
     def fixed(self, size: Size) -> Any:
         """The size as a plain number."""
@@ -381,7 +391,5 @@ def refuse_unknown_value() -> NoReturn:
 
 
 def refuse_leftover(what: str) -> NoReturn:
-    refuse(
-        f"this line uses a {what} that an earlier call left in Python state",
-        "keep state in a buffer (register_buffer), or pass it as an argument",
-    )
+    reason = f"this line uses a {what} that an earlier call left in Python state"
+    throw(Leftover(reason, "keep state in a buffer (register_buffer), or pass it as an argument"))

@@ -1,6 +1,6 @@
 """Runs one entry once, for a whole domain of sizes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -22,11 +22,11 @@ from .lowering.scalars import as_array
 from .python_api import PythonApi
 from .python_state import Change, Snapshot
 from .side_effects import check_arrays, take_state
-from .source.symbolic_numbers import as_python_numbers, plain_type
+from .source.symbolic_numbers import as_python_numbers
 from .standard_modules import traceable_modules
 from .structure import Tree, described, is_plain_value, path_name, rebuilt
 from .subject import Subject
-from .symbols import SizeOracle, float_symbol
+from .symbols import SizeOracle, float_symbol, plain_type
 from .tensors import Storage
 from .training.functions import traced_functions
 from .weights import Stored
@@ -117,7 +117,12 @@ def _tracing(tracer: Tracer, settings: Settings) -> Iterator[None]:
         yield
 
 
-def trace(subject: Subject, case: Case, settings: Settings) -> Trace:
+def trace(
+    subject: Subject,
+    case: Case,
+    settings: Settings,
+    prepare: Callable[[Tracer], None] = lambda tracer: None,
+) -> Trace:
     target, snapshot = subject.target(case), subject.snapshot
     sizes = SizeOracle(case.domain, case.names)
     tracer = Tracer(sizes, subject, settings.plans, CallLog(snapshot.seen))
@@ -129,8 +134,10 @@ def trace(subject: Subject, case: Case, settings: Settings) -> Trace:
     trees = [[name, described(item, call.tree, (name,))] for name, item in arguments.items()]
     given = Snapshot(arguments.items())
     try:
+        prepare(tracer)
         with settings.applied(), _tracing(tracer, settings):
-            result = target(arguments)
+            with subject.libraries.watching():
+                result = target(arguments)
             tracer.builder.origin = None
             with running.unlogged():
                 results = described(result, call.output, ("result",))
@@ -225,8 +232,11 @@ class _Call:
                 "return torch.stack of it",
             )
         if kind not in _SCALAR_TYPES:
+            reason = f"{path_name(path)} is a {type(item).__name__}, which a program cannot return"
+            if path[-1] in ("past_key_values", "cache_params"):
+                raise Refusal(reason, "add use_cache=False to the arguments in {entries}")
             raise Refusal(
-                f"{path_name(path)} is a {type(item).__name__}, which a program cannot return",
+                reason,
                 "return tensors, numbers, None, or tuples, lists, dicts and dataclasses of them",
             )
         number = self.tracer.sizes.operand(item)

@@ -22,18 +22,12 @@ from .layout import (
 from .lowering.gradients import varies
 from .lowering.registry import Op, aten
 from .memory import Memory
+from .rule_tables import Rules
 from .tensors import Kinship, Step, View
 
 # Each takes the memory and the schema's arguments, with views for tensors, and returns views.
-VIEW_RULES: dict[str, Callable[..., Any]] = {}
-
-
-def _rule[F: Callable[..., Any]](names: str) -> Callable[[F], F]:
-    def register(rule: F) -> F:
-        VIEW_RULES.update({f"aten::{name}": rule for name in names.split()})
-        return rule
-
-    return register
+VIEW_RULES = Rules()
+_rule = VIEW_RULES.of_operators
 
 
 def axis_of(dim: Any, rank: int) -> int:
@@ -45,7 +39,7 @@ def axis_of(dim: Any, rank: int) -> int:
 def _step(
     memory: Memory, x: View, op: Op, args: tuple[Any, ...], strides: Callable[[Shape], Any]
 ) -> View:
-    value = memory.read_view(op, memory.read(x), args, None)
+    value = memory.read_view(op, memory.read(x), args)
     layout = Layout(tuple(map(plain, strides(value.shape))), x.layout.certain)
     return memory.derive(x, Step(op, args, value.type), layout, value)
 
@@ -69,7 +63,7 @@ def detach(memory: Memory, x: View) -> View:
     return copy
 
 
-@_rule("alias lift positive _conj conj resolve_conj resolve_neg real")
+@_rule("alias lift positive resolve_conj resolve_neg")
 def alias(memory: Memory, x: View) -> View:
     return x
 
@@ -267,7 +261,7 @@ def _has_order(x: View, order: Sequence[int], judge: Judge) -> bool:
 
 def _reshaped(memory: Memory, x: View, sizes: Sequence[Size], must_alias: bool) -> View:
     builder, args = memory.builder, (list(sizes),)
-    value = memory.read_view(aten.view.default, memory.read(x), args, None)
+    value = memory.read_view(aten.view.default, memory.read(x), args)
     step = Step(aten.view.default, (list(value.shape),), value.type)
 
     def strides_if(judge: Judge) -> Shape | None:

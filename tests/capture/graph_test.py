@@ -95,6 +95,37 @@ def test_an_assertion_on_values_is_checked_in_every_call():
         GraphFile(captured.graph, captured.tensors).run("forward", [torch.full((2, 3), 100.0)])
 
 
+@pytest.mark.parametrize(
+    "test",
+    [
+        "if (x > 99).any(): raise ValueError('large')",
+        "if len(x) and not x.max() < 99: print('no'); raise ValueError('large')",
+        "if x.min() < -99 or x.max().item() > 99: raise ValueError('large')",
+        "assert (x > -99).all() and not x.long().max().item() == 100, 'large'",
+    ],
+)
+def test_a_test_that_only_raises_is_checked_in_every_call(test):
+    printing = "\n        if x.sum() > 0: print(f'sum {x.sum()}')"
+    captured = graph_of(SOURCE.replace("assert (x < 100).all()", test + printing))
+    program = GraphFile(captured.graph, captured.tensors)
+    program.run("forward", [torch.ones(2, 3)])
+    with pytest.raises(CheckFailed, match="large"):
+        program.run("forward", [torch.full((2, 3), 100.0)])
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "if x.sum() > 0: print(x.add_(1))",
+        "if x.sum() > 0 and x.max() > 9: raise ValueError",
+        "try:\n            if x.sum() > 0: raise ValueError\n        except ValueError: x = -x",
+    ],
+)
+def test_any_other_test_of_values_is_refused(test):
+    with pytest.raises(Refusal, match="needs a tensor's value"):
+        graph_of(SOURCE.replace("assert (x < 100).all()", test))
+
+
 @pytest.mark.parametrize("name", RNNS)
 def test_benchmark_rnns_are_one_loop_for_every_length(name, tmp_path):
     captured = workload(name)

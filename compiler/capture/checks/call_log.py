@@ -17,8 +17,11 @@ from ..loops.series import Series
 from ..symbols import SYMBOLIC
 from ..tensors import Traced
 
-# A loop over a tensor calls these in eager only.
-_UNLOGGED = (torch.unbind, torch.Tensor.unbind)
+# A loop over a tensor calls `unbind` in eager only. The others give tensors on only one side.
+_UNLOGGED = (
+    *(torch.unbind, torch.Tensor.unbind),
+    *(torch.Tensor.tolist, torch._is_all_true, torch.Tensor._is_all_true),
+)
 _ANY = object()
 
 

@@ -61,7 +61,13 @@ def eagerly(
     """The model runs as plain PyTorch inside this. Each of its calls goes to the sink."""
     log = CallLog(subject.snapshot.seen, sink)
     log.muted = int(sink is None)
-    with interrupts(), running.entry(None, log), torch.set_grad_enabled(gradients), _Logging(log):
+    with (
+        interrupts(),
+        running.entry(None, log),
+        torch.set_grad_enabled(gradients),
+        _Logging(log),
+        subject.libraries.watching(),
+    ):
         yield
 
 

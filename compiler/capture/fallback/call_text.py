@@ -10,6 +10,7 @@ import torch
 from ..ir import Builder, Size, Unsupported, Value
 from ..lowering.registry import Op
 from ..lowering.scalars import as_array, is_integral, scalar_dtype
+from ..schemas import is_written
 
 # LibTorch's numbers for its enumerations.
 _DTYPES = "uint8 int8 int16 int32 int64 float16 float32 float64 complex32 complex64 complex128 bool"
@@ -22,10 +23,6 @@ _NUMBERS: dict[Any, int] = {
     torch.channels_last: 2,
     torch.channels_last_3d: 3,
 }
-
-
-def is_written(argument: Any) -> bool:
-    return argument.alias_info is not None and bool(argument.alias_info.is_write)
 
 
 class CallText:

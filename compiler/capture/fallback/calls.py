@@ -11,8 +11,9 @@ from ..errors import Refusal, forget_thrown, refuse, user_position
 from ..ir import LateSize, Type, Unsupported
 from ..layout import Layout, dense_strides
 from ..lowering.registry import Op
+from ..schemas import bind, is_written
 from ..structure import flat, map_nested
-from .call_text import CallText, is_written
+from .call_text import CallText
 from .listing import Use
 from .probing import probed_types
 
@@ -47,10 +48,10 @@ def call_external(
     if late and not why:
         use = Use(name, use.position, DEPENDS_ON_VALUES, _MASK_REMEDY)
 
-    given = _bound(op, args, kwargs)
+    given = bind(op, args, kwargs)
     pairs = zip(given, schema.arguments, strict=True)
     written = [x for x in flat([item for item, a in pairs if is_written(a)]) if x is not None]
-    call = CallText(tracer.builder, op, _bound(op, plain_args, plain_kwargs))
+    call = CallText(tracer.builder, op, bind(op, plain_args, plain_kwargs))
     all_types = results + [tracer.memory.view_of(tensor).type for tensor in written]
     node = tracer.builder.emit_node("external", call.operands, all_types, call.sizes, call.text)
     node.late, node.use = late, use
@@ -67,11 +68,6 @@ def call_external(
     for target, value in zip(written, values, strict=True):
         tracer.memory.write(tracer.memory.view_of(target), value)
     return _with_aliases(op, returned, given)
-
-
-def _bound(op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
-    rest = op._schema.arguments[len(args) :]
-    return [*args, *(kwargs.get(argument.name, argument.default_value) for argument in rest)]
 
 
 def _with_aliases(op: Op, returned: Any, given: Sequence[Any]) -> Any:

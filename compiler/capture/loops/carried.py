@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -11,12 +12,21 @@ from ..ir_sizes import plain
 from ..layout import Layout, dense_strides
 from ..lowering.array import Array
 from ..lowering.shapes import replaced
+from ..packages import globals_of, is_users
 from ..python_state import same_content
 from ..structure import children, with_children
 from .counters import CarriedFloat, CarriedInt, Counter, FinalInt, is_bool, is_float, is_int
 from .guess import Guess, Turn
 from .plans import Mismatch
 from .sharing import Sharer
+
+
+def _parts(item: Any) -> list[tuple[Any, Any]] | None:
+    """Like `children`, but a plain object of the user's is a container of its attributes."""
+    kind, parts = type(item), children(item)
+    is_plain = kind.__bases__ == (object,) and is_users(globals_of(kind))
+    is_record = kind is SimpleNamespace or (is_plain and not hasattr(kind, "__slots__"))
+    return list(vars(item).items()) if parts is None and is_record else parts
 
 
 def first_guess(turn: Turn, name: str, old: Any, new: Any) -> Guess:
@@ -30,7 +40,7 @@ def first_guess(turn: Turn, name: str, old: Any, new: Any) -> Guess:
         return CarriedFloat(turn, name, old)
     if type(old) is type(new) and type(old) in (list, tuple) and len(new) > len(old):
         return turn.growth(turn, name, old, new)
-    if type(old) is type(new) and children(old) is not None:
+    if type(old) is type(new) and _parts(old) is not None:
         return Container(turn, name, old).learn(new)
     raise Guess(turn, name, old).mismatch(new)
 
@@ -42,11 +52,11 @@ class Container(Guess):
         super().__init__(turn, name, old)
         self.is_content = part_name is not None
         part_name = part_name or (lambda key: f"{name}[{key!r}]")
-        self.parts = {key: Guess(turn, part_name(key), part) for key, part in children(old) or []}
+        self.parts = {key: Guess(turn, part_name(key), part) for key, part in _parts(old) or []}
         self._made: tuple[Any, Any] | None = None
 
     def learn(self, new: Any) -> Guess:
-        parts = dict(children(new) or [])
+        parts = dict(_parts(new) or [])
         if type(new) is not type(self.old) or list(parts) != list(self.parts):
             if isinstance(new, dict) and parts.keys() - self.parts.keys():
                 raise Mismatch(f"each turn adds a key to {self.name}", "append to a list instead")
@@ -56,7 +66,7 @@ class Container(Guess):
         if self._made and not self.is_content:
             # At first it is the object from before the loop, which others may hold too.
             made, content = self._made
-            if not same_content(content, dict(children(made) or [])):
+            if not same_content(content, dict(_parts(made) or [])):
                 raise Mismatch(f"the loop both changes {self.name} and replaces it", "do only one")
         self.parts = {key: guess.learn(parts[key]) for key, guess in self.parts.items()}
         return self
@@ -70,7 +80,7 @@ class Container(Guess):
         return self._made[0]
 
     def last(self, new: Any) -> list[Value]:
-        parts = dict(children(new) or [])
+        parts = dict(_parts(new) or [])
         return [value for key, guess in self.parts.items() for value in guess.last(parts[key])]
 
 
@@ -145,7 +155,7 @@ def final_guess(turn: Turn, name: str, sample: Any) -> Guess:
         return CarriedFloat(turn, name, 0.0)
     if isinstance(sample, torch.Tensor):
         return _FinalTensor(turn, name, sample)
-    if children(sample) is None:
+    if _parts(sample) is None:
         return Guess(turn, name, sample)
     container = Container(turn, name, sample)
     container.parts = {key: final_guess(turn, g.name, g.old) for key, g in container.parts.items()}

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from ..holders import Holder, Variable
 from ..ir import Size, Value
-from ..python_state import Holder, Snapshot, Variable
+from ..python_state import Snapshot
 from ..tensors import Storage
 from .carried import Container, final_guess
 from .guess import Guess, Turn

@@ -16,10 +16,10 @@ from .. import running
 from ..checks.call_log import Repeat
 from ..domain import Domain
 from ..errors import Position, Refusal, describe, raised_at, rethrow, throw, user_position
+from ..holders import Variable
 from ..ir import Condition, Region, Size, Value
 from ..ir_sizes import plain
 from ..late_sizes import LATE_NAME
-from ..python_state import Snapshot, Variable
 from ..symbols import MOST_ENUMERATED, index_symbol
 from ..tensors import next_serial
 from .carried import first_guess
@@ -113,7 +113,7 @@ class Loop:
             ("", root)
             for root in (*self.roots, *tracer.mapped, self.frame and self.frame.f_globals)
         ]
-        snapshot = Snapshot(roots, variables)
+        snapshot = tracer.libraries.snapshot(roots, variables)
         sharing = Sharing(tracer.memory, next_serial(), self.site.position)
         self._turn = turn = Turn(
             tracer,

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 import sympy
 import torch
 
+from ..holders import UNBOUND
 from ..ir import Condition, Size, Value
 from ..ir_sizes import plain
-from ..python_state import UNBOUND, Snapshot, same_value
+from ..python_state import Snapshot, same_value
+from ..symbols import plain_type
 from ..tensors import Storage
 from .plans import Mismatch
 from .progress import Progress
@@ -106,4 +108,5 @@ def _in_words(tracer: Tracer, item: Any) -> str:
         return f"{str(item.dtype).removeprefix('torch.')}[{shape}]"
     if item is UNBOUND or isinstance(item, bool | None):
         return repr(item)
-    return f"a {type(item).__name__}".replace("SymInt", "int").replace("a int", "an int")
+    name = plain_type(item).__name__
+    return f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}"

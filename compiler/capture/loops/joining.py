@@ -62,8 +62,11 @@ def _chunk(input: Tensor, chunks: Any, dim: int = 0) -> Any:
     if not input.dim():
         return NotImplemented
     total, count = _size(input, dim), as_size(chunks)
-    is_one_each = running.active().builder.proves(sympy.Eq(total, count))
-    return _split(input, 1, dim) if is_one_each else NotImplemented
+    tracer = running.active()
+    if tracer.builder.proves(sympy.Eq(total, count)):
+        return _split(input, 1, dim)
+    is_even = not isinstance(count, int) and (total / count).is_integer
+    return _split(input, tracer.sizes.number(total / count), dim) if is_even else NotImplemented
 
 
 def _stacked(run: Run, axis_for: Callable[[int], int]) -> list[Any]:
@@ -132,6 +135,15 @@ def _hstack(tensors: Any) -> Any:
     return _by_rank(tensors, lambda rank: _joiner(rank == 0)(tensors, int(rank > 1)))
 
 
+def _pad_sequence(
+    sequences: Any, batch_first: bool = False, padding_value: float = 0, padding_side: str = ""
+) -> Any:
+    """The items of one run have one length, so none needs padding."""
+    if not has_runs(sequences) or len(sequences) != 1:
+        return NotImplemented
+    return _joiner(adds_axis=True)(sequences, int(not batch_first))
+
+
 def _by_rank(tensors: Any, join: Callable[[int], Any]) -> Any:
     joined = join(Spliced(tensors)[0].dim()) if has_runs(tensors) else None
     return NotImplemented if joined is None else joined
@@ -144,6 +156,7 @@ RULES: dict[Any, Callable[..., Any]] = {
     **dict.fromkeys((torch.chunk, Tensor.chunk), _chunk),
     **dict.fromkeys((torch.cat, torch.concat, torch.concatenate), _joiner(adds_axis=False)),
     torch.stack: _joiner(adds_axis=True),
+    torch._C._nn.pad_sequence: _pad_sequence,
     torch.vstack: _vstack,
     torch.hstack: _hstack,
 }

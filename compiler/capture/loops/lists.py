@@ -14,6 +14,7 @@ from ..errors import refuse
 from ..ir import Size
 from ..ir_sizes import plain
 from ..structure import children, flat
+from ..symbols import refuse_leftover
 from .series import Lazy, Range, Series, as_size, parts, wrapped
 
 
@@ -30,9 +31,13 @@ class Block:
 
 class Run:
     def __init__(self, series: Series, block: Block | None = None) -> None:
-        self.series = series
+        self._series, self._tracer = series, running.active()
         self.block = block
-        running.active().has_runs = True
+        self._tracer.has_runs = True
+
+    @property
+    def series(self) -> Series:
+        return self._series if running.tracer is self._tracer else refuse_leftover("list")
 
     def escape(self, *_: Any) -> NoReturn:
         """Code that does not know runs has taken this one for a single item."""

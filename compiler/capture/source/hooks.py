@@ -16,12 +16,13 @@ from ..loops.driver import Loop, collected
 from ..loops.lists import series_of
 from ..loops.plans import Site
 from ..loops.series import Range, Turns, as_size
-from ..python_api import assert_true
 from ..symbols import SYMBOLIC
 from ..tensors import Traced
 from .iteration import one_by_one
 from .liveness import Liveness
+from .number_table import NumberTable
 from .substitutes import substitute as callee
+from .value_tests import expected as expected
 
 _SITES: list[Site] = []
 
@@ -39,7 +40,11 @@ def loop(iterable: Any, site: int) -> Any:
 
 
 def counting(function: Any) -> Any:
-    """The `arange` that a `for` statement runs over. NumPy's takes no symbolic size."""
+    """The `arange` or the progress bar that a `for` statement runs over."""
+    if running.log is not None and str(getattr(function, "__module__", "")).startswith("tqdm."):
+        if function.__name__ in ("trange", "tnrange"):
+            return lambda *ends, **options: callee(range)(*ends)
+        return lambda iterable, *args, **options: iterable
     if function is not np.arange or running.tracer is None:
         return function
     return lambda *ends, **options: (
@@ -103,8 +108,10 @@ def class_of(item: Any) -> Any:
 
 
 def container(item: Any) -> Any:
-    if running.tracer is None or not isinstance(item, list | tuple):
+    if running.tracer is None or not isinstance(item, list | tuple | np.ndarray):
         return item
+    if NumberTable.fits(item):
+        return NumberTable(item)
     return lists.Spliced(item) if lists.has_runs(item) else running.tracer.parts.get(id(item), item)
 
 
@@ -140,11 +147,14 @@ class _Members:
         )
 
 
-def repeated(items: list[Any], count: Any) -> Any:
+def repeated(left: Any, right: Any) -> Any:
+    """`left * right`, where one is a list or a tuple."""
+    items, count = (right, left) if isinstance(left, torch.SymInt) else (left, right)
     if isinstance(count, torch.SymInt) and len(items) == 1 and not lists.has_runs(items):
         tracer = running.active()
-        return [lists.Blank(items[0], tracer.builder.max(tracer.sizes.expression(count), 0))]
-    return items * count
+        length = tracer.builder.max(tracer.sizes.expression(count), 0)
+        return type(items)([lists.Blank(items[0], length)])
+    return left * right
 
 
 def settled(item: Any) -> Any:
@@ -154,14 +164,6 @@ def settled(item: Any) -> Any:
     if running.tracer is not None and lists.has_runs(item):
         return item if running.tracer.builder.holds(lists.Spliced(item).count > 0) else item[:0]
     return item
-
-
-def asserted(condition: Any, message: str) -> Any:
-    """An assertion about a tensor's values is checked whenever the program runs."""
-    if isinstance(condition, Traced) and running.tracer is not None:
-        assert_true(running.tracer, condition, message)
-        return True
-    return condition
 
 
 def caught() -> None:

@@ -10,11 +10,13 @@ import torch
 
 from .. import running
 from ..errors import refuse
+from ..ir_sizes import floor_div, modulo, product
 from ..loops import lists
 from ..loops.driver import collected, folded
 from ..loops.lists import series_of
 from ..loops.series import Lazy, Range, Series, as_size
-from .symbolic_numbers import plain_type
+from ..sized_arrays import SizedArray
+from ..symbols import plain_type
 
 
 def check_iterator(iterator: Any) -> None:
@@ -67,7 +69,7 @@ def _range(*ends: Any) -> Any:
 
 
 def length(item: Any) -> Any:
-    if isinstance(item, torch.Tensor) and item.dim():
+    if isinstance(item, torch.Tensor | SizedArray) and item.shape:
         return item.shape[0]
     if lists.has_runs(item):
         return running.active().sizes.number(lists.Spliced(item).count)
@@ -160,6 +162,41 @@ def _pairwise(items: Any) -> Any:
     return _zip(series, series[1:])
 
 
+def _accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Any:
+    series = _symbolic(iterable)
+    if series is None or not series:
+        items = one_by_one(iterable) if series is None else ()
+        return itertools.accumulate(items, func, initial=initial)
+    first = series.item(0) if initial is None else initial
+    total, function = [first], func or operator.add
+
+    def step(item: Any) -> list[Any]:
+        total[0] = function(total[0], item)
+        return [total[0]]
+
+    totals = [first, *collected(series[1:] if initial is None else series, step)]
+    return Lazy(lists.Spliced(totals).series())
+
+
+def _product(*iterables: Any, repeat: int = 1) -> Any:
+    found = [None if isinstance(x, Lazy) else series_of(x) for x in iterables] * repeat
+    factors = [series for series in found if series is not None]
+    if len(factors) < len(found) or all(isinstance(series.count, int) for series in factors):
+        return itertools.product(*map(one_by_one, iterables), repeat=repeat)
+
+    def item(position: Any) -> tuple[Any, ...]:
+        places = []
+        for series in reversed(factors[1:]):
+            places.append(modulo(position, series.count))
+            position = floor_div(position, series.count)
+        pairs = zip(factors, [position, *reversed(places)], strict=True)
+        # The limit never applies, but spares a proof that is not linear.
+        least = running.active().builder.min
+        return tuple([series.item(least(place, series.count - 1)) for series, place in pairs])
+
+    return Lazy(Series(product(series.count for series in factors), item))
+
+
 ITERATION_FUNCTIONS: dict[Any, Callable[..., Any]] = {
     range: _range,
     len: length,
@@ -174,5 +211,7 @@ ITERATION_FUNCTIONS: dict[Any, Callable[..., Any]] = {
     map: _map,
     functools.reduce: _reduce,
     itertools.pairwise: _pairwise,
+    itertools.accumulate: _accumulate,
+    itertools.product: _product,
     bool: lambda item=False: bool(length(item) if lists.has_runs(item) else item),
 }

@@ -9,10 +9,12 @@ from typing import Any
 from ..errors import REPORTING_LINES
 from . import hooks
 from .counting_loops import CountingLoops
+from .failing_tests import expecting, failure_of, message_of
 from .liveness import Liveness, loop_liveness
 
 _HOOKS = "__ingot__"
 _CONSUMERS = ("sum", "list", "tuple")
+_COUNTERS = ("arange", "tqdm", "trange")
 _REPORTERS = {"print", "warn", "debug", "info", "warning", "error", "critical", "log", "write"}
 _SUSPENDING = (ast.Yield, ast.YieldFrom, ast.Await)
 _SCOPE_BOUND = (*_SUSPENDING, ast.NamedExpr, ast.Lambda)
@@ -36,6 +38,10 @@ def _hook(name: str, at: ast.AST, *arguments: ast.expr) -> ast.Call:
     return call
 
 
+def _name_of(call: ast.Call) -> str | None:
+    return getattr(call.func, "id", None) or getattr(call.func, "attr", None)
+
+
 def _contains(nodes: Sequence[ast.AST], kinds: tuple[type, ...]) -> bool:
     return any(isinstance(inner, kinds) for node in nodes for inner in ast.walk(node))
 
@@ -53,7 +59,7 @@ class _Rewriter(ast.NodeTransformer):
     def __init__(self, filename: str) -> None:
         self.filename = filename
         self.liveness: dict[ast.For, Liveness] = {}
-        self.in_function = False
+        self.in_function = self.in_try = False
 
     def _scope(self, node: Any, is_function: bool) -> Any:
         outer, self.in_function = self.in_function, is_function
@@ -108,7 +114,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_For(self, node: ast.For) -> Any:
         is_ours = self.in_function and node in self.liveness
-        if isinstance(node.iter, ast.Call) and getattr(node.iter.func, "attr", None) == "arange":
+        if isinstance(node.iter, ast.Call) and _name_of(node.iter) in _COUNTERS:
             node.iter.func = _hook("counting", node.iter, node.iter.func)
         self.generic_visit(node)
         if not is_ours or _contains(node.body, _SUSPENDING):
@@ -145,7 +151,7 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> Any:
-        name = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
+        name = _name_of(node)
         if name in _REPORTERS:
             self._mark_report(node)
         first = node.args[0] if node.args else None
@@ -169,12 +175,16 @@ class _Rewriter(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Assert(self, node: ast.Assert) -> Any:
-        text = getattr(node.msg, "value", None)
-        message = ast.Constant(text if isinstance(text, str) else "an assertion failed")
-        node.test = _hook("asserted", node, self._test(node.test), message)
+        node.test = self._expecting(node.test, True, message_of(node.msg, "an assertion failed"))
         if node.msg:
             self._mark_report(node.msg)
             node.msg = self.visit(node.msg)
+        return node
+
+    def visit_Try(self, node: ast.Try) -> Any:
+        outer, self.in_try = self.in_try, self.in_try or bool(node.handlers)
+        self.generic_visit(node)
+        self.in_try = outer
         return node
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> Any:
@@ -197,7 +207,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
         self.generic_visit(node)
-        if isinstance(node.op, ast.Mult) and isinstance(node.left, ast.List):
+        is_sequence = any(isinstance(x, ast.List | ast.Tuple) for x in (node.left, node.right))
+        if isinstance(node.op, ast.Mult) and is_sequence:
             return _hook("repeated", node, node.left, node.right)
         return node
 
@@ -223,8 +234,20 @@ class _Rewriter(ast.NodeTransformer):
         visited: ast.expr = self.visit(node)
         return _hook("settled", node, visited) if is_stored else visited
 
+    def _expecting(self, test: ast.expr, answer: bool, message: str) -> ast.expr:
+        def leaf(part: ast.expr, wanted: bool) -> ast.expr:
+            outcome = ast.Constant(wanted), ast.Constant(message)
+            return _hook("settled", part, _hook("expected", part, self.visit(part), *outcome))
+
+        return expecting(test, answer, leaf, self._test)
+
     def _with_test(self, node: ast.If | ast.While | ast.IfExp) -> Any:
-        test, node.test = self._test(node.test), ast.Constant(None)
+        # A handler may catch what is raised, and go on.
+        failure = failure_of(node) if isinstance(node, ast.If) and not self.in_try else None
+        test = (
+            self._test(node.test) if failure is None else self._expecting(node.test, False, failure)
+        )
+        node.test = ast.Constant(None)
         self.generic_visit(node)
         node.test = test
         return node

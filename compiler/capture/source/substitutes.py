@@ -9,19 +9,23 @@ import os
 import time
 import types
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
+import numpy as np
 import torch
 
 from .. import control_flow, old_habits, running
-from ..errors import USER_FILES, refuse
+from ..errors import PYTHON_RANDOMNESS, USER_FILES, refuse
 from ..loops import lists
 from ..loops.series import Range
+from ..python_state import Snapshot, is_immutable
+from ..sized_arrays import ARRAY_FUNCTIONS, SizedArray
 from ..structure import flat
+from ..symbols import SYMBOLIC, plain_type
 from ..tensors import Traced
 from .iteration import ITERATION_FUNCTIONS
 from .libraries import is_rewritten, rewrite_files
-from .symbolic_numbers import NUMBER_FUNCTIONS, plain_type
+from .symbolic_numbers import NUMBER_FUNCTIONS
 
 _CLOCKS = [
     getattr(time, name + suffix)
@@ -34,7 +38,9 @@ _IMPURE_MODULES = {"random", "secrets", "uuid"}
 _HARMLESS = {
     *("append", "extend", "insert", "get", "setdefault", "update", "pop", "setattr", "getattr"),
     *("hasattr", "id", "print", "super", "locals", "globals", "vars", "dir", "eval", "exec"),
+    *("_getframe", "currentframe"),
 }
+_IMITATED: dict[type, type] = {Traced: torch.Tensor, Range: range, SizedArray: np.ndarray}
 _LIST_READERS = {"append", "extend", "copy", "clear"}
 
 
@@ -59,7 +65,7 @@ def substitute(function: Any) -> Any:
         if replacement := control_flow.replacement(function):
             return replacement
     function = _ALWAYS.get(id(function), function)
-    if running.tracer is not None and running.tracer.has_runs and _may_misread_runs(function):
+    if running.tracer is not None and _may_misread_runs(function):
         return functools.partial(_given_no_runs, function)
     return function
 
@@ -78,14 +84,7 @@ def _check_repeatable(function: Any) -> None:
     library = type(owner).__module__.partition(".")[0]
     is_generator = library in ("random", "numpy") and type(owner).__name__ in _GENERATORS
     if is_generator or function is os.urandom or function.__module__ in _IMPURE_MODULES:
-        refuse_randomness()
-
-
-def refuse_randomness() -> NoReturn:
-    refuse(
-        "this line draws a random number in Python, which would freeze in the program",
-        "draw it in the caller, and pass it as an argument",
-    )
+        refuse(*PYTHON_RANDOMNESS)
 
 
 def _uncached(function: Any, *args: Any, **kwargs: Any) -> Any:
@@ -93,12 +92,21 @@ def _uncached(function: Any, *args: Any, **kwargs: Any) -> Any:
     if getattr(function.__wrapped__, "__code__", _uncached.__code__).co_filename not in USER_FILES:
         return function(*args, **kwargs)
     result = function.__wrapped__(*args, **kwargs)
+    if not is_immutable(result) and not _holds_stand_ins((args, kwargs, result)):
+        # Each call must get the one object, which it may change.
+        return function(*args, **kwargs)
     for tensor in flat(result):
         if isinstance(tensor, Traced):
             tensor.traced_view.storage.before_write = lambda: refuse(
                 f"this line changes a tensor that {function.__name__} caches", "clone() it first"
             )
     return result
+
+
+def _holds_stand_ins(items: Any) -> bool:
+    if any(isinstance(item, (torch.Tensor, *SYMBOLIC)) for item in flat(items)):
+        return True
+    return any(isinstance(item, Traced) for item in Snapshot([("", items)]).seen.values())
 
 
 def _given_no_runs(function: Any, *args: Any, **kwargs: Any) -> Any:
@@ -133,7 +141,9 @@ def _may_misread_runs(function: Any) -> bool:
         if isinstance(owner, torch.Tensor)
         else getattr(function, "__module__", None) or type(owner).__module__
     )
-    is_harmless = module == "builtins" and getattr(function, "__name__", "") in _HARMLESS
+    is_harmless = (
+        module in ("builtins", "sys", "inspect") and getattr(function, "__name__", "") in _HARMLESS
+    )
     return not is_harmless and str(module).partition(".")[0] not in (
         "torch",
         __package__.partition(".")[0],
@@ -144,7 +154,7 @@ def _type(*arguments: Any, **options: Any) -> Any:
     if len(arguments) != 1:
         return type(*arguments, **options)
     kind = plain_type(arguments[0])
-    return torch.Tensor if kind is Traced else range if kind is Range else kind
+    return _IMITATED.get(kind, kind)
 
 
 def _isinstance(item: Any, kinds: Any) -> bool:
@@ -162,6 +172,7 @@ _WHILE_TRACING = _by_identity(
     {
         **NUMBER_FUNCTIONS,
         **ITERATION_FUNCTIONS,
+        **ARRAY_FUNCTIONS,
         type: _type,
         isinstance: _isinstance,
     }

@@ -2,9 +2,10 @@
 
 import functools
 import math
+import operator
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -12,23 +13,22 @@ import torch
 from torch.utils._sympy import functions as symbolic
 
 from .. import running
-from ..errors import USER_FILES, is_text_used
+from ..errors import is_called_by_user, is_text_used
 from ..loops.lists import has_runs, refuse_runs
-from ..symbols import SYMBOLIC
-
-_PLAIN: dict[type, type] = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
+from ..patching import patched
+from ..symbols import SYMBOLIC, plain_type
 
 
 def _hash(number: Any) -> int:
     # Libraries rely on this error to skip their caches.
-    if sys._getframe(1).f_code.co_filename not in USER_FILES:
+    if not is_called_by_user(sys._getframe(1)):
         raise TypeError(f"unhashable type: {type(number).__name__}")
-    return hash(_PLAIN[type(number)](number))
+    return hash(plain_type(number)(number))
 
 
 def _text(number: Any, spec: str = "") -> str:
     if is_text_used():
-        return format(_PLAIN[type(number)](number), spec)
+        return format(plain_type(number)(number), spec)
     return running.active().sizes.in_words(number.node._expr)
 
 
@@ -43,25 +43,30 @@ def _comparison(compare: Callable[[Any, Any], Any], decides: bool) -> Callable[[
     return compared
 
 
-@contextmanager
-def as_python_numbers(decides: bool) -> Iterator[None]:
+def _rounding(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """sympy would make `T * 0.1 * 3` the product of T and 0.3, which rounds otherwise."""
+
+    def rounded(a: Any, b: Any) -> Any:
+        result = operation(a, b)
+        number: Any = result.node._expr if isinstance(result, torch.SymFloat) else None
+        if number is None or number.is_Atom:
+            return result
+        return running.active().sizes.real(symbolic.ToFloat(number))
+
+    return rounded
+
+
+def as_python_numbers(decides: bool) -> AbstractContextManager[None]:
     """A comparison gives a plain bool if its answer is proved, or always if it `decides`."""
     methods = {"__hash__": _hash, "__repr__": _text, "__format__": _text}
     patches = [(kind, name, method) for kind in SYMBOLIC for name, method in methods.items()]
     for name in (f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")):
         patches.append((torch.SymInt, name, _comparison(getattr(torch.SymInt, name), decides)))
-    saved = [(kind, name, getattr(kind, name)) for kind, name, _ in patches]
-    for patch in patches:
-        setattr(*patch)
-    try:
-        yield
-    finally:
-        for kind, name, method in saved:
-            setattr(kind, name, method)
-
-
-def plain_type(item: Any) -> type:
-    return _PLAIN.get(type(item), type(item))
+    for name in (f"__{side}{name}__" for name in ("add", "sub", "mul") for side in ("", "r")):
+        for kind in (torch.SymInt, torch.SymFloat):
+            patches.append((kind, name, _rounding(getattr(kind, name))))
+    patches.append((torch.SymInt, "bit_length", _bit_length))
+    return patched(patches)
 
 
 def _int(*arguments: Any, **options: Any) -> Any:
@@ -107,6 +112,50 @@ def _elementary(name: str, library: Any = math) -> Callable[..., Any]:
     return function
 
 
+def _logarithm(*numbers: Any) -> Any:
+    if len(numbers) != 2 or not _any_symbolic(numbers):
+        return _elementary("log")(*numbers)
+    return _logarithm(numbers[0]) / _logarithm(numbers[1])
+
+
+def _integer_root(number: Any) -> Any:
+    is_exact = isinstance(number, torch.SymInt) and 0 <= number < 2**52
+    return math.trunc(_elementary("sqrt")(number)) if is_exact else math.isqrt(number)
+
+
+def _bit_length(number: Any) -> Any:
+    if not 0 <= number < 2**40:
+        return int(number).bit_length()
+    return math.floor(_elementary("log2")(2 * number + 1))
+
+
+def _any_symbolic(numbers: Any) -> bool:
+    return any(isinstance(number, SYMBOLIC) for number in numbers)
+
+
+def _in_place_of(function: Any, restated: Callable[..., Any]) -> Callable[..., Any]:
+    """For a function of NumPy's, given only Python numbers, some of them symbolic."""
+
+    def call(*numbers: Any, **options: Any) -> Any:
+        are_numbers = all(plain_type(number) in (int, float) for number in numbers)
+        if options or not are_numbers or not _any_symbolic(numbers):
+            return function(*numbers, **options)
+        is_float = any(plain_type(number) is float for number in numbers)
+        return _float(restated(*map(_float, numbers))) if is_float else restated(*numbers)
+
+    return call
+
+
+_NUMPYS: dict[Any, Callable[..., Any]] = {
+    np.floor: math.floor,
+    np.ceil: math.ceil,
+    np.round: round,
+    np.power: operator.pow,
+    np.minimum: _extreme(min),
+    np.maximum: _extreme(max),
+}
+
+
 def _divmod(a: Any, b: Any) -> Any:
     return (a // b, a % b) if isinstance(a, SYMBOLIC) or isinstance(b, SYMBOLIC) else divmod(a, b)
 
@@ -117,10 +166,13 @@ NUMBER_FUNCTIONS: dict[Any, Callable[..., Any]] = {
     min: _extreme(min),
     max: _extreme(max),
     divmod: _divmod,
-    **{getattr(np, name): _elementary(name, np) for name in ("sqrt", "exp", "log")},
-    math.pow: lambda a, b: _float(a) ** _float(b),
     **{
-        getattr(math, name): _elementary(name)
-        for name in ["sqrt", "exp", "log", "log2", "sin", "cos", "tan", "tanh"]
+        getattr(library, name): _elementary(name, library)
+        for name in ["sqrt", "exp", "log", "log2", "sin", "cos", "tan", "tanh", "atan"]
+        for library in (math, np)
     },
+    **{function: _in_place_of(function, restated) for function, restated in _NUMPYS.items()},
+    math.pow: lambda a, b: _float(a) ** _float(b),
+    math.log: _logarithm,
+    math.isqrt: _integer_root,
 }

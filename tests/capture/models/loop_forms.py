@@ -312,7 +312,7 @@ def loop_with_else(x):
 
 @expect(loops=0)
 def python_table_in_a_fixed_loop(x):
-    weights = [0.1 * i for i in range(20)]
+    weights = {i: 0.1 * i for i in range(20)}
     for i in range(20):
         x = x * 0.5 + weights[i]
     return x

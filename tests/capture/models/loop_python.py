@@ -1,5 +1,6 @@
 """Python's other ways to iterate, and numbers that only the running program knows."""
 
+import collections
 import functools
 import itertools
 import math
@@ -7,6 +8,7 @@ import math
 import numpy as np
 import torch
 from torch import nn
+from tqdm import tqdm
 
 from tests.capture.harness import expect
 
@@ -126,8 +128,7 @@ def value_as_a_size(x):
 
 @expect(refusal="takes apart a list")
 def hands_a_list_to_native_code(x):
-    outputs = [row * 2 for row in x]
-    return torch.stack(list(itertools.accumulate(outputs)))  # here
+    return collections.deque(x.unbind())[-1]  # here
 
 
 @expect(refusal="whether two tensors are one")
@@ -138,3 +139,54 @@ def tests_identity(x):
         if t == 100:
             h = first
     return h
+
+
+GAINS = [0.9**step for step in range(100)]
+
+
+@expect(dims={"T": (1, 100)}, loops=1)
+def reads_a_list_of_floats(x):
+    h = x[0]
+    for t in tqdm(range(len(x)), disable=True):
+        h = h * GAINS[t] + x[t]
+    return h
+
+
+@expect()
+def accumulates(x):
+    return torch.stack(list(itertools.accumulate(x.unbind(), lambda a, b: a * 0.5 + b)))
+
+
+@expect(at=(1, 2, 5), loops=1)
+def runs_over_pairs(x):
+    y = torch.zeros(len(x), len(x))
+    for i, j in itertools.product(range(len(x)), repeat=2):
+        y[i, j] = x[i, 0] - x[j, 1]
+    return y
+
+
+@expect()
+def splits_and_pads_evenly(x):
+    return nn.utils.rnn.pad_sequence(list(x.flatten().chunk(len(x))))
+
+
+class Belief:
+    def __init__(self, mean, spread):
+        self.mean, self.spread = mean, spread
+
+
+@expect(loops=1)
+def makes_an_object_in_each_turn(x):
+    belief, total = Belief(x[0], x[0].exp()), torch.zeros(3)
+    for row in x:
+        total = total + torch.distributions.Normal(belief.mean, belief.spread).log_prob(row)
+        belief = Belief(belief.mean * 0.5 + row, row.exp() + 1)
+    return belief.mean, total
+
+
+@expect(loops=1)
+def carries_a_complex_state(x):
+    turn, h = torch.exp(-0.1 + 1j * x[0]), torch.zeros(3, dtype=torch.cfloat)
+    for row in x:
+        h = -turn * h + row
+    return torch.view_as_real(h)

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import math
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import nn
@@ -160,3 +161,84 @@ def constants_decide(x):
 @expect(refusal="depends on tensor values|nonzero|index")
 def size_from_values(x):
     return x[x > 0]  # here
+
+
+@expect(variants=1, at=(1, 2, 7, 8, 9, 1024))
+def other_functions_of_a_size(x):
+    n = len(x)
+    ints = (n - 1).bit_length(), math.isqrt(n), int(np.minimum(n, 5))
+    floats = math.log(n, 3), float(np.cos(n / 7)), float(np.power(n, 0.5))
+    return ints, floats, x.long() * np.floor(n / 2), torch.cat((x,) * min(n, 9) + min(n, 9) * (x,))
+
+
+@expect(dims={"T": (1, 99)}, variants=1)
+def functions_that_take_plain_numbers(x):
+    n = len(x)
+    return (
+        (x @ x.T).fill_diagonal_(0),
+        F.one_hot(x.argmax(0), n),
+        torch.triu_indices(n, n, 1),
+        torch.tril_indices(n, n),
+        torch.hann_window(n),
+        torch.hamming_window(n, periodic=False),
+        torch.logspace(0, 1, n),
+        torch.linspace(start=0, end=1, steps=n + 1),
+        F.adaptive_avg_pool1d(x, n),
+        torch.max_pool1d(x.T, n),
+        F.scaled_dot_product_attention(x[None], x[None], x[None], scale=1 / n),
+    )
+
+
+@expect(variants=1)
+def numpy_masks_and_positions(x):
+    n = len(x)
+    mask = torch.from_numpy(np.triu(np.ones((1, n, n)), k=1).astype("uint8")) == 0
+    angles = np.arange(n)[:, None] / np.power(100, np.arange(4) // 2)
+    angles[:, 0::2] = np.sin(angles[:, 0::2])
+    angles *= n
+    assert isinstance(angles, np.ndarray)
+    return mask, torch.tensor(angles), torch.FloatTensor(np.eye(n) > 0), x[np.arange(n), 0]
+
+
+@expect(refusal="values of a NumPy array")
+def numpy_beyond_that(x):
+    return x * np.median(np.arange(len(x)))  # here
+
+
+@expect(
+    "forward(x: f32[2, H, W])",
+    dims={"H": (1, 64), "W": (1, 64)},
+    at=(1, 4, {"H": 5, "W": 14}),
+    variants=1,
+)
+def windows_of_a_padded_image(x):
+    x = F.pad(x, (0, -x.shape[2] % 4, 0, (4 - x.shape[1] % 4) % 4))
+    _, height, width = x.shape
+    windows = x.view(2, height // 4, 4, width // 4, 4).transpose(2, 3).reshape(-1, 16)
+    batch = int(len(windows) / (height * width / 4 / 4))
+    return windows.softmax(1).view(batch, height // 4, width // 4, -1)
+
+
+@expect("forward(x: f32[T, 6], ends: i64[T, 2] in -8..8)", loops=2)
+def slices_that_end_at_values(x, ends):
+    y = x.clone()
+    for i, (first, stop) in enumerate(ends):
+        y[i, first:stop] = 0
+    y[..., None][..., : ends[0, 0], :] = x.sum()
+    return y, torch.stack([x[i, n % 6] for i, n in enumerate(ends[:, 0].tolist())])
+
+
+@expect(dims={"T": (1, 40)}, at=tuple(range(5, 41, 5)))
+def floats_round_at_each_step(x):
+    n = len(x)
+    return math.ceil(n * 0.1 * 3), math.ceil(0.1 * n + 0.2 * n)
+
+
+@expect("forward(x: f32[S, T])", dims=TWO, at=(1, 3, {"S": 7, "T": 9}), variants=1)
+def exact_floats_of_two_sizes(x):
+    return x.flatten()[: math.ceil(1.25 * len(x) * x.shape[1] / 4 + 0.5)]
+
+
+@expect(variants=2)
+def asks_whether_it_is_contiguous(x):
+    return x if x.T.is_contiguous() else -x

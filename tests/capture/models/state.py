@@ -338,3 +338,14 @@ def fills_through_a_short_index(x):
     out = torch.empty(4, 3)  # here
     out[torch.tensor([0, 2])] = x[0]
     return out
+
+
+@functools.cache
+def the_counts():
+    return {"calls": 0}
+
+
+@expect(refusal="changes the Python value the_counts")
+def changes_a_cached_object(x):
+    the_counts()["calls"] += 1  # here
+    return x if the_counts()["calls"] < 1000 else -x

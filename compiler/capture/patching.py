@@ -1,0 +1,20 @@
+"""Replaces attributes of PyTorch's classes and modules for a while."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+# An object, the name of its attribute, and what that is to be.
+type Patch = tuple[Any, str, Any]
+
+
+@contextmanager
+def patched(patches: Sequence[Patch]) -> Iterator[None]:
+    originals = [(owner, name, getattr(owner, name)) for owner, name, _ in patches]
+    try:
+        for patch in patches:
+            setattr(*patch)
+        yield
+    finally:
+        for original in originals:
+            setattr(*original)

@@ -1,0 +1,64 @@
+"""Rewrites the tests whose one side only fails or prints, so that they may ask about tensors."""
+
+import ast
+from collections.abc import Callable
+
+_LOGGERS = {"logging", "logger", "log", "warnings", "_logger", "LOGGER"}
+_LEVELS = {"debug", "info", "warn", "warning", "warning_once", "error", "critical"}
+_QUESTIONS = {"str", "len", "format", "size", "item", "min", "max", "mean", "sum", "isnan", "any"}
+
+
+def failure_of(statement: ast.If) -> str | None:
+    """The message of a body that only prints and then raises, "" if it only prints, else None."""
+    *first, last = statement.body
+    if not all(map(_only_prints, first)):
+        return None
+    if not isinstance(last, ast.Raise):
+        return "" if _only_prints(last) and not statement.orelse else None
+    given = last.exc.args[0] if isinstance(last.exc, ast.Call) and last.exc.args else None
+    return message_of(given, "the model raised an error")
+
+
+def message_of(node: ast.expr | None, default: str) -> str:
+    text = getattr(node, "value", None)
+    return text if isinstance(text, str) and text else default
+
+
+def _only_prints(statement: ast.stmt) -> bool:
+    if any(_may_change_something(node) for node in ast.walk(statement)):
+        return False
+    match statement:
+        case ast.Expr(ast.Call(ast.Name("print"))):
+            return True
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(owner), level))):
+            return owner in _LOGGERS and level in _LEVELS
+    return False
+
+
+def _may_change_something(node: ast.AST) -> bool:
+    if not isinstance(node, ast.Call):
+        return isinstance(node, ast.NamedExpr)
+    name = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
+    return name not in {"print", *_LEVELS, *_QUESTIONS}
+
+
+def expecting(
+    test: ast.expr,
+    answer: bool,
+    leaf: Callable[[ast.expr, bool], ast.expr],
+    other: Callable[[ast.expr], ast.expr],
+) -> ast.expr:
+    """The test, with `leaf` for each part that must have a certain answer if the whole is to."""
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        test.operand = expecting(test.operand, not answer, leaf, other)
+        return test
+    if not isinstance(test, ast.BoolOp):
+        return leaf(test, answer)
+    needs_all = isinstance(test.op, ast.And) == answer
+    test.values = [
+        expecting(part, answer, leaf, other)
+        if needs_all or part is test.values[-1]
+        else other(part)
+        for part in test.values
+    ]
+    return test

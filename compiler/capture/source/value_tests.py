@@ -1,0 +1,57 @@
+"""Turns a test of tensors' values that must pass into a check that each call makes."""
+
+import operator
+from typing import Any
+
+import torch
+
+from .. import running
+from ..dispatch import Tracer
+from ..ir_sizes import plain
+from ..lowering.scalars import as_array
+from ..python_api import assert_true
+from ..tensors import Traced
+
+_COMPARISONS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+def expected(condition: Any, answer: bool, message: str) -> Any:
+    """A test of tensors' values whose other answer fails the call, or with no message prints."""
+    tracer = running.tracer
+    if running.log is not None and not message and isinstance(condition, torch.Tensor):
+        # Eager must not print either, since its calls are compared with the trace's.
+        return answer
+    if tracer is None or not isinstance(condition, Traced | torch.SymBool):
+        return condition
+    with running.unlogged():
+        if isinstance(condition, torch.SymBool):
+            condition = _as_flag(tracer, condition)
+        if not isinstance(condition, Traced):
+            return condition
+        if message:
+            assert_true(tracer, condition if answer else condition.logical_not(), message)
+    return answer
+
+
+def _as_flag(tracer: Tracer, condition: Any) -> Any:
+    """A comparison of numbers from `item()` as a tensor. One of sizes stays as it is."""
+    comparison = tracer.sizes.expression(condition)
+    if not tracer.sizes.depends_on_values(comparison) or not comparison.is_Relational:
+        return condition
+    dtype = torch.int64 if all(side.is_integer for side in comparison.args) else torch.float64
+    left, right = (
+        tracer.memory.new_tensor(as_array(tracer.builder, _plain(side), dtype).value())
+        for side in comparison.args
+    )
+    return _COMPARISONS[comparison.rel_op](left, right)
+
+
+def _plain(number: Any) -> Any:
+    return float(number) if number.is_Number and not number.is_Integer else plain(number)
