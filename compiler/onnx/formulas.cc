@@ -42,6 +42,7 @@ class Formulas {
 
   Id OfIntegers(Op op, Id x, Id y) {
     if (op == Op::kShl || op == Op::kShr) return Shift(op, x, y);
+    if (op == Op::kPow) return IntegerPower(x, y);
     if (op != Op::kDiv && op != Op::kFmod) return kOmitted;
     // Dividing by 0, or the least integer by -1, may end the process.
     const Id is_unit = b_.Op("Or", {Equal(y, 0), Equal(y, -1)});
@@ -205,6 +206,22 @@ class Formulas {
         b_.Op("Equal", {rise, run}),
         b_.Op("Min", {Number(1), b_.Op("Ceil", {rise})}), Div(rise, run)));
     return WithSignOf(y, Where(HasSign(x), Sub(Number(pi), angle), angle));
+  }
+
+  // By squaring, since ONNX Runtime's Pow goes through a double. A negative
+  // exponent gives 0 unless the base is 1 or -1, for which its parity decides.
+  Id IntegerPower(Id x, Id exponent) {
+    Id power = Number(1);
+    Id square = x;
+    for (int bit = 0; bit < DTypeBytes(dtype_) * 8 - 1; ++bit) {
+      const Id mask = b_.Integer(dtype_, int64_t{1} << bit);
+      const Id is_clear = Equal(b_.Op("BitwiseAnd", {exponent, mask}), 0);
+      power = Where(is_clear, power, Mul(power, square));
+      square = Mul(square, square);
+    }
+    const Id is_fraction = b_.Op(
+        "And", {Less(exponent, Number(0)), b_.Op("Not", {Equal(Abs(x), 1)})});
+    return Where(is_fraction, Number(0), power);
   }
 
   // BitShift takes only unsigned types, and counts below their width.

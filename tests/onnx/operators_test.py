@@ -26,6 +26,7 @@ OF_FLOATS = {
 OF_INTEGERS = {
     "division": lambda x, y: (x // (y | 1), x % (y | 1), x.fmod(y | 1), x // 3),
     "bits": lambda x, y: (x << y, x >> y, ~x & y, x ^ y, -x * y, torch.where(x < y, x, y)),
+    "power": lambda x, y: (x**y, x**5),
     "bools": lambda x, y: ((x < y).all(0), (x < y).any(1), torch.where(x < y, x > 1, y > 1)),
     "scatter": lambda x, y: [f(x, 0, y.long() % 10, y) for f in (torch.scatter, torch.scatter_add)],
     "gather": lambda x, y: (x.gather(0, y.long() % 10), x @ y, x.sum(0), x.amax(1)),
