@@ -24,6 +24,11 @@ int UsableCores() {
                                                           : 1;
 }
 
+format::BlasUse AllowedBlasUse(const CompileOptions& options) {
+  if (!options.cuda_blas) return format::BlasUse::kNone;
+  return options.cuda_tf32 ? format::BlasUse::kTf32 : format::BlasUse::kExact;
+}
+
 void Dump(const Translation& translation, const std::string& folder) {
   std::error_code reported_by_the_first_write;
   std::filesystem::create_directories(folder, reported_by_the_first_write);
@@ -48,7 +53,8 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
   const std::vector<format::CudaImage> images =
       cuda::ImagesFor(options.cuda_archs);
   Translation translation =
-      Translate(graph::ReadGraph(graph_file), !images.empty());
+      Translate(graph::ReadGraph(graph_file), !images.empty(), {},
+                AllowedBlasUse(options));
   if (!options.dump_folder.empty()) Dump(translation, options.dump_folder);
 
   Compiled compiled{.description = std::move(translation.description)};

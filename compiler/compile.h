@@ -17,6 +17,8 @@ struct CompileOptions {
   std::vector<std::string> cuda_archs;
   // Lets f32 products round their operands to TF32, for tensor cores.
   bool cuda_tf32 = false;
+  // Leaves large products to cuBLASLt, which the program then needs.
+  bool cuda_blas = false;
   cache::Settings cache;
   // If not empty, receives the optimised IR and each kernel's source.
   std::string dump_folder;

@@ -78,6 +78,7 @@ format::Description Describe(const graph::Graph& graph) {
 std::vector<lower::KernelSource> PlanCalls(const graph::Graph& graph,
                                            const ir::Module& module,
                                            lower::Device device,
+                                           format::BlasUse blas,
                                            const Watcher& watcher,
                                            format::Description& description) {
   lower::KernelTable kernels;
@@ -86,7 +87,8 @@ std::vector<lower::KernelSource> PlanCalls(const graph::Graph& graph,
       const graph::Variant& variant = graph.entries[i].variants[j];
       const ir::Function& function = module.functions[variant.function];
       format::Variant& described = description.entries[i].variants[j];
-      lower::Procedure procedure = lower::Lower(function, device, kernels);
+      lower::Procedure procedure =
+          lower::Lower(function, device, blas, kernels);
       autodiff::GatherSavedBuffers(variant, procedure);
       (device == lower::Device::kCpu ? described.cpu : described.cuda) =
           plan::MakeCallPlan(variant, function, procedure);
@@ -98,7 +100,7 @@ std::vector<lower::KernelSource> PlanCalls(const graph::Graph& graph,
     (device == lower::Device::kCpu ? description.prepare_cpu
                                    : description.prepare_cuda) =
         plan::MakePreparation(
-            lower::Lower(module.functions.back(), device, kernels));
+            lower::Lower(module.functions.back(), device, blas, kernels));
   }
   return kernels.kernels();
 }
@@ -106,7 +108,7 @@ std::vector<lower::KernelSource> PlanCalls(const graph::Graph& graph,
 }  // namespace
 
 Translation Translate(graph::Graph graph, bool with_cuda,
-                      const Watcher& watcher) {
+                      const Watcher& watcher, format::BlasUse blas) {
   std::string graph_hash = graph::GraphHash(graph);
   std::string guard_hash = graph::GuardHash(graph);
   passes::RunFirstPasses(graph.module, watcher.common_pass);
@@ -119,12 +121,13 @@ Translation Translate(graph::Graph graph, bool with_cuda,
   if (with_cuda) {
     ir::Module module = graph.module;
     passes::RunCudaPasses(module, watcher.cuda_pass);
-    translation.cuda_kernels =
-        PlanCalls(graph, module, lower::Device::kCuda, watcher, description);
+    translation.cuda_kernels = PlanCalls(graph, module, lower::Device::kCuda,
+                                         blas, watcher, description);
   }
   passes::RunCpuPasses(graph.module, watcher.cpu_pass);
   translation.cpu_kernels =
-      PlanCalls(graph, graph.module, lower::Device::kCpu, watcher, description);
+      PlanCalls(graph, graph.module, lower::Device::kCpu,
+                format::BlasUse::kNone, watcher, description);
   translation.cpu_module = std::move(graph.module);
   return translation;
 }

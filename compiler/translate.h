@@ -10,6 +10,7 @@
 #include "compiler/lower/lower.h"
 #include "compiler/lower/steps.h"
 #include "compiler/passes/pipeline.h"
+#include "runtime/format/blas_product.h"
 #include "runtime/format/description.h"
 
 namespace ingot {
@@ -32,8 +33,10 @@ struct Watcher {
       lowered;
 };
 
+// `blas` is the most that CUDA's plans may rely on cuBLASLt.
 Translation Translate(graph::Graph graph, bool with_cuda,
-                      const Watcher& watcher = {});
+                      const Watcher& watcher = {},
+                      format::BlasUse blas = format::BlasUse::kNone);
 
 }  // namespace ingot
 

@@ -13,7 +13,6 @@ namespace {
 
 using ir::Size;
 
-constexpr int64_t kWarp = 32;
 constexpr int64_t kMostThreads = 1024;
 
 constexpr std::string_view kLibrary =
@@ -63,6 +62,8 @@ Kernel SortByBlocks(const codegen::Graph& graph, const ir::Node& node,
   nest.tree.Close(loop);
   Part part = nest.Finish();
   part.name = "argsort";
+  // Else the compiler may keep `order` in registers across a barrier.
+  part.reads_what_it_writes = true;
   const auto pairs = static_cast<uint64_t>(
       std::clamp(ir::RangeOf(lines.length).high / 2, kWarp, kMostThreads));
   return KernelOf(part, BlocksFor(lines.nonempty_count, 1), kLibrary,

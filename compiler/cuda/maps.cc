@@ -15,7 +15,6 @@ using ir::Shape;
 using ir::Size;
 using ir::Value;
 
-constexpr int64_t kWarp = 32;
 constexpr int64_t kLongestRowOfWarp = 1024;
 constexpr int64_t kColumnsPerBlock = 4096;
 constexpr int64_t kMostWorkInPart = 1 << 16;

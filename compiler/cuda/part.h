@@ -15,6 +15,7 @@
 namespace ingot::cuda {
 
 inline constexpr int64_t kThreads = 256;  // In a block, as in threads.inc.
+inline constexpr int64_t kWarp = 32;
 
 // Statements that see their parameters, `thread`, and `block` out of `blocks`.
 struct Part {

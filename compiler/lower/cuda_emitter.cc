@@ -1,3 +1,4 @@
+#include <functional>
 #include <optional>
 #include <span>
 #include <utility>
@@ -5,6 +6,7 @@
 #include "compiler/cuda/lines.h"
 #include "compiler/cuda/maps.h"
 #include "compiler/cuda/products.h"
+#include "compiler/lower/blas_calls.h"
 #include "compiler/lower/emitter.h"
 #include "compiler/lower/persistent_loop.h"
 #include "compiler/lower/writer.h"
@@ -14,8 +16,8 @@ namespace {
 
 class CudaEmitter final : public Emitter {
  public:
-  explicit CudaEmitter(Writer& writer)
-      : writer_(writer), graph_(writer.graph()) {}
+  CudaEmitter(Writer& writer, format::BlasUse blas)
+      : writer_(writer), graph_(writer.graph()), blas_(blas) {}
 
   void Map(ir::Value value, const codegen::View& target) override {
     if (loop_) return writer_.Append({loop_->Map(value, target)});
@@ -39,7 +41,15 @@ class CudaEmitter final : public Emitter {
       return writer_.Append({loop_->Product(product, value, target)});
     }
     for (const ir::Value operand : product.operands) StoreUnlessCheap(operand);
-    RunOneOf(cuda::ProductKernels(graph_, product, value, target));
+    Either(
+        blas_ == format::BlasUse::kNone ? 0 : SuitsBlas(graph_, product),
+        [&] {
+          CallBlas(writer_, product, value, target,
+                   blas_ == format::BlasUse::kTf32);
+        },
+        [&] {
+          RunOneOf(cuda::ProductKernels(graph_, product, value, target));
+        });
   }
 
   void Attention(const ir::Node& attention, int target) override {
@@ -80,22 +90,30 @@ class CudaEmitter final : public Emitter {
   }
 
   void RunOneOf(std::span<const cuda::Choice> choices) {
-    if (choices.size() == 1) return Run(choices[0].kernel);
-    Branch branch{.condition = choices[0].condition};
-    branch.taken = writer_.Block([&] { Run(choices[0].kernel); });
-    branch.otherwise = writer_.Block([&] { RunOneOf(choices.subspan(1)); });
+    Either(
+        choices[0].condition, [&] { Run(choices[0].kernel); },
+        [&] { RunOneOf(choices.subspan(1)); });
+  }
+
+  void Either(const ir::Size& condition, const std::function<void()>& taken,
+              const std::function<void()>& otherwise) {
+    if (condition.is_constant()) return condition != 0 ? taken() : otherwise();
+    Branch branch{.condition = condition};
+    branch.taken = writer_.Block(taken);
+    branch.otherwise = writer_.Block(otherwise);
     writer_.Append({std::move(branch)});
   }
 
   Writer& writer_;
   const codegen::Graph& graph_;
+  format::BlasUse blas_;
   std::optional<PersistentLoop> loop_;
 };
 
 }  // namespace
 
-std::unique_ptr<Emitter> NewCudaEmitter(Writer& writer) {
-  return std::make_unique<CudaEmitter>(writer);
+std::unique_ptr<Emitter> NewCudaEmitter(Writer& writer, format::BlasUse blas) {
+  return std::make_unique<CudaEmitter>(writer, blas);
 }
 
 }  // namespace ingot::lower

@@ -8,6 +8,7 @@
 
 #include "compiler/codegen/kernel.h"
 #include "compiler/lower/steps.h"
+#include "runtime/format/blas_product.h"
 
 namespace ingot::lower {
 
@@ -42,7 +43,7 @@ class Emitter {
 };
 
 std::unique_ptr<Emitter> NewCpuEmitter(Writer& writer);
-std::unique_ptr<Emitter> NewCudaEmitter(Writer& writer);
+std::unique_ptr<Emitter> NewCudaEmitter(Writer& writer, format::BlasUse blas);
 
 }  // namespace ingot::lower
 

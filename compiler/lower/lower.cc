@@ -31,10 +31,11 @@ void CountStateReads(const Region& region, std::map<int, int>& counts) {
 
 class Lowerer {
  public:
-  Lowerer(const ir::Function& function, Device device, KernelTable& kernels)
+  Lowerer(const ir::Function& function, Device device, format::BlasUse blas,
+          KernelTable& kernels)
       : function_(function),
         schedule_(schedule::MakeSchedule(function)),
-        writer_(function, schedule_, device, kernels) {}
+        writer_(function, schedule_, device, blas, kernels) {}
 
   Procedure Run() {
     const Region& body = function_.body;
@@ -393,8 +394,8 @@ class Lowerer {
 }  // namespace
 
 Procedure Lower(const ir::Function& function, Device device,
-                KernelTable& kernels) {
-  return Lowerer(function, device, kernels).Run();
+                format::BlasUse blas, KernelTable& kernels) {
+  return Lowerer(function, device, blas, kernels).Run();
 }
 
 }  // namespace ingot::lower

@@ -3,6 +3,7 @@
 
 #include "compiler/ir/ir.h"
 #include "compiler/lower/steps.h"
+#include "runtime/format/blas_product.h"
 
 namespace ingot::lower {
 
@@ -10,7 +11,7 @@ enum class Device : uint8_t { kCpu, kCuda };
 
 // Lowers a function that has been through the device's passes.
 Procedure Lower(const ir::Function& function, Device device,
-                KernelTable& kernels);
+                format::BlasUse blas, KernelTable& kernels);
 
 }  // namespace ingot::lower
 

@@ -36,6 +36,12 @@ struct Launch {
   std::vector<codegen::Argument> arguments;
 };
 
+struct BlasProduct {
+  DType dtype = DType::kF32;  // Of the operands.
+  bool in_tf32 = false;
+  std::vector<codegen::Argument> arguments;  // As format::BlasProduct.
+};
+
 struct Copy {
   int target = 0;
   int source = 0;
@@ -82,7 +88,8 @@ struct Branch {
 inline constexpr ir::Value kNoSubject = -1;
 
 struct Step {
-  std::variant<Launch, Copy, Check, External, Loop, While, Branch> action;
+  std::variant<Launch, BlasProduct, Copy, Check, External, Loop, While, Branch>
+      action;
   ir::Value subject = kNoSubject;  // The value that it helps to compute.
 };
 

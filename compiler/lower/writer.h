@@ -18,7 +18,7 @@ namespace ingot::lower {
 class Writer {
  public:
   Writer(const ir::Function& function, const schedule::Schedule& schedule,
-         Device device, KernelTable& kernels);
+         Device device, format::BlasUse blas, KernelTable& kernels);
 
   const codegen::Graph& graph() const { return graph_; }
   KernelTable& kernels() { return kernels_; }
@@ -52,8 +52,11 @@ class Writer {
   void Write(ir::Value value, int buffer);
   void Write(ir::Value value, const codegen::View& target);
 
-  // `value` as a strided view whose axes are runs of its own: `runs` gives
-  // their lengths. Computes the value if it is no such view, or if a stride
+  // `value` as a strided view whose axes are runs of its own, if it is one.
+  // `runs` gives their lengths.
+  std::optional<codegen::View> FindView(ir::Value value,
+                                        const std::vector<int>& runs) const;
+  // As FindView, but computes the value if it is no such view, or if a stride
   // differs from the same place in `last_strides`.
   codegen::View Strided(ir::Value value, const std::vector<int>& runs,
                         const std::vector<ir::Size>& last_strides);
@@ -65,8 +68,6 @@ class Writer {
 
  private:
   void ForgetPlaces(size_t kept);
-  std::optional<codegen::View> FindView(ir::Value value,
-                                        const std::vector<int>& runs) const;
 
   codegen::Graph graph_;
   KernelTable& kernels_;

@@ -27,14 +27,13 @@ class Planner {
   }
 
   void operator()(const lower::Launch& launch) {
-    std::vector<Register> registers;
-    registers.reserve(launch.arguments.size());
-    for (const codegen::Argument& argument : launch.arguments) {
-      registers.push_back(
-          std::visit([this](const auto& a) { return ValueOf(a); }, argument));
-    }
     assembler_.Append(
-        {Opcode::kLaunch, launch.kernel, assembler_.List(registers)});
+        {Opcode::kLaunch, launch.kernel, ListOf(launch.arguments)});
+  }
+
+  void operator()(const lower::BlasProduct& call) {
+    assembler_.Append({Opcode::kBlasProduct, static_cast<int32_t>(call.dtype),
+                       ListOf(call.arguments), call.in_tf32 ? 1 : 0});
   }
 
   void operator()(const lower::Copy& copy) {
@@ -163,6 +162,16 @@ class Planner {
     if (buffer.offset == 0) return tensor;
     return assembler_.Compute(Opcode::kAdd, tensor,
                               assembler_.Evaluate(buffer.offset));
+  }
+
+  int32_t ListOf(const std::vector<codegen::Argument>& arguments) {
+    std::vector<Register> registers;
+    registers.reserve(arguments.size());
+    for (const codegen::Argument& argument : arguments) {
+      registers.push_back(
+          std::visit([this](const auto& a) { return ValueOf(a); }, argument));
+    }
+    return assembler_.List(registers);
   }
 
   Register ValueOf(const ir::Size& size) { return assembler_.Evaluate(size); }

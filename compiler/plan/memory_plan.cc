@@ -16,13 +16,8 @@ class LifetimeFinder {
     return std::move(lifetimes_);
   }
 
-  void operator()(const lower::Launch& launch) {
-    for (const codegen::Argument& argument : launch.arguments) {
-      if (const auto* address = std::get_if<codegen::Address>(&argument)) {
-        Use(address->buffer);
-      }
-    }
-  }
+  void operator()(const lower::Launch& launch) { Use(launch.arguments); }
+  void operator()(const lower::BlasProduct& call) { Use(call.arguments); }
   void operator()(const lower::Copy& copy) {
     Use(copy.target);
     Use(copy.source);
@@ -52,6 +47,14 @@ class LifetimeFinder {
     for (const lower::Step& step : steps) {
       ++now_;
       std::visit(*this, step.action);
+    }
+  }
+
+  void Use(const std::vector<codegen::Argument>& arguments) {
+    for (const codegen::Argument& argument : arguments) {
+      if (const auto* address = std::get_if<codegen::Address>(&argument)) {
+        Use(address->buffer);
+      }
     }
   }
 

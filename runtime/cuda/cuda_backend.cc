@@ -1,6 +1,5 @@
 #include "runtime/cuda/cuda_backend.h"
 
-#include <deque>
 #include <optional>
 #include <string>
 #include <utility>
@@ -70,8 +69,15 @@ class CudaBackend final : public internal::Backend {
     });
   }
 
+  // Now, so that no program fails only when its first large input comes.
+  Status LoadBlas() {
+    const Result<const blas::Library*> library = blas::Library::Get();
+    if (library.ok()) blas_ = *library;
+    return library.status();
+  }
+
   Result<std::unique_ptr<internal::Executor>> NewExecutor() const override {
-    return NewCudaExecutor(gpu_, kernels_);
+    return NewCudaExecutor(gpu_, kernels_, blas_);
   }
 
   Result<internal::Placement> Allocate(int64_t bytes) const override {
@@ -112,7 +118,8 @@ class CudaBackend final : public internal::Backend {
 
   std::shared_ptr<const Gpu> gpu_;
   const Driver& driver_;
-  std::deque<LoadedKernel> kernels_;
+  std::vector<LoadedKernel> kernels_;
+  const blas::Library* blas_ = nullptr;
 };
 
 }  // namespace
@@ -123,6 +130,9 @@ Result<std::unique_ptr<internal::Backend>> NewCudaBackend(
   if (!gpu.ok()) return gpu.status();
   auto backend = std::make_unique<CudaBackend>(std::move(*gpu));
   INGOT_RETURN_IF_ERROR(backend->LoadKernels(metadata, images));
+  if (format::BlasUseOf(metadata.description) != format::BlasUse::kNone) {
+    INGOT_RETURN_IF_ERROR(backend->LoadBlas());
+  }
   return {std::move(backend)};
 }
 

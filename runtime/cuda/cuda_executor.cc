@@ -1,9 +1,12 @@
 #include "runtime/cuda/cuda_executor.h"
 
 #include <array>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "runtime/cuda/blas_multiplier.h"
 
 namespace ingot::cuda {
 namespace {
@@ -11,7 +14,7 @@ namespace {
 class CudaExecutor final : public internal::Executor {
  public:
   CudaExecutor(const std::shared_ptr<const Gpu>& gpu,
-               const std::deque<LoadedKernel>& kernels)
+               const std::vector<LoadedKernel>& kernels)
       : gpu_(gpu),
         driver_(gpu->driver()),
         kernels_(kernels),
@@ -26,7 +29,7 @@ class CudaExecutor final : public internal::Executor {
     });
   }
 
-  Status CreateStream() {
+  Status Start(const blas::Library* blas) {
     return gpu_->Inside([&]() -> Status {
       Handle made = nullptr;
       INGOT_RETURN_IF_ERROR(
@@ -37,7 +40,7 @@ class CudaExecutor final : public internal::Executor {
           driver_.Check(driver_.event_create(&made, kEventDisableTiming),
                         "to make an event"));
       finished_ = made;
-      return {};
+      return blas == nullptr ? Status() : blas_.emplace(gpu_, *blas).Start();
     });
   }
 
@@ -118,6 +121,14 @@ class CudaExecutor final : public internal::Executor {
     return {};
   }
 
+  // It stays out of graphs, as only a capture could put it in one.
+  Status BlasProduct(const format::BlasProduct& product, DType dtype,
+                     bool in_tf32) override {
+    if (!blas_) return Executor::BlasProduct(product, dtype, in_tf32);
+    INGOT_RETURN_IF_ERROR(queue_.Flush());
+    return blas_->Multiply(product, dtype, in_tf32, stream_);
+  }
+
  private:
   Status UseStream(Handle stream) {
     constexpr std::string_view kDoing = "to use the stream";
@@ -166,12 +177,13 @@ class CudaExecutor final : public internal::Executor {
 
   std::shared_ptr<const Gpu> gpu_;
   const Driver& driver_;
-  const std::deque<LoadedKernel>& kernels_;
+  const std::vector<LoadedKernel>& kernels_;
   LaunchQueue queue_;
   Handle own_stream_ = nullptr;
   Handle stream_ = nullptr;
   Handle finished_ = nullptr;  // Follows the latest call on a caller's stream.
   bool is_running_ = false;    // Whether that call may not have finished.
+  std::optional<BlasMultiplier> blas_;
   GpuBuffer arena_;
   std::vector<GpuBuffer> slots_;
   std::byte flag_{};  // A member, since a copy to it may outlive a failure.
@@ -181,9 +193,9 @@ class CudaExecutor final : public internal::Executor {
 
 Result<std::unique_ptr<internal::Executor>> NewCudaExecutor(
     const std::shared_ptr<const Gpu>& gpu,
-    const std::deque<LoadedKernel>& kernels) {
+    const std::vector<LoadedKernel>& kernels, const blas::Library* blas) {
   auto executor = std::make_unique<CudaExecutor>(gpu, kernels);
-  INGOT_RETURN_IF_ERROR(executor->CreateStream());
+  INGOT_RETURN_IF_ERROR(executor->Start(blas));
   return {std::move(executor)};
 }
 

@@ -3,9 +3,10 @@
 #ifndef RUNTIME_CUDA_CUDA_EXECUTOR_H_
 #define RUNTIME_CUDA_CUDA_EXECUTOR_H_
 
-#include <deque>
 #include <memory>
+#include <vector>
 
+#include "runtime/cuda/blas_library.h"
 #include "runtime/cuda/gpu.h"
 #include "runtime/cuda/launch_queue.h"
 #include "runtime/internal/backend.h"
@@ -13,10 +14,10 @@
 
 namespace ingot::cuda {
 
-// `kernels` must outlive the executor.
+// `kernels` must outlive the executor. `blas` is null if no plan needs it.
 Result<std::unique_ptr<internal::Executor>> NewCudaExecutor(
     const std::shared_ptr<const Gpu>& gpu,
-    const std::deque<LoadedKernel>& kernels);
+    const std::vector<LoadedKernel>& kernels, const blas::Library* blas);
 
 }  // namespace ingot::cuda
 

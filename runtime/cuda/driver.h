@@ -21,7 +21,6 @@ inline constexpr Code kSuccess = 0;
 inline constexpr Code kErrorOutOfMemory = 2;
 inline constexpr int kComputeCapabilityMajor = 75;
 inline constexpr int kComputeCapabilityMinor = 76;
-inline constexpr int kMaxDynamicSharedBytes = 8;
 inline constexpr unsigned kStreamNonBlocking = 1;
 inline constexpr unsigned kEventDisableTiming = 2;
 inline constexpr int kPointerMemoryType = 2;
@@ -53,7 +52,6 @@ struct KernelCall {
   X(module_load, cuModuleLoadData, Handle*, const void*)                       \
   X(module_unload, cuModuleUnload, Handle)                                     \
   X(module_get_function, cuModuleGetFunction, Handle*, Handle, const char*)    \
-  X(function_set_attribute, cuFuncSetAttribute, Handle, int, int)              \
   X(allocate, cuMemAlloc_v2, Address*, size_t)                                 \
   X(free, cuMemFree_v2, Address)                                               \
   X(upload, cuMemcpyHtoDAsync_v2, Address, const void*, size_t, Handle)        \
@@ -81,6 +79,9 @@ struct KernelCall {
   X(launch, cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned,    \
     unsigned, unsigned, unsigned, Handle, void**, void**)
 
+#define INGOT_CUDA_MEMBER(member, symbol, ...) \
+  Code (*member)(__VA_ARGS__) = nullptr;  // NOLINT(bugprone-macro-parentheses)
+
 struct Driver {
   // Loads and initialises libcuda.so.1. After a failure it tries afresh.
   static Result<const Driver*> Get();
@@ -91,10 +92,7 @@ struct Driver {
   }
   Status Failure(Code code, std::string_view doing) const;
 
-#define INGOT_CUDA_MEMBER(member, symbol, ...) \
-  Code (*member)(__VA_ARGS__) = nullptr;  // NOLINT(bugprone-macro-parentheses)
   INGOT_CUDA_DRIVER_CALLS(INGOT_CUDA_MEMBER)
-#undef INGOT_CUDA_MEMBER
 };
 
 }  // namespace ingot::cuda

@@ -8,7 +8,6 @@ namespace ingot::cuda {
 namespace {
 
 constexpr auto kSettings = static_cast<size_t>(format::kCudaLaunchSettings);
-constexpr size_t kSharedBytesSetting = 6;
 
 constexpr size_t kFewestForGraph = 3;
 // These bound an instance's graphs, and how long the GPU waits for its first.
@@ -37,27 +36,10 @@ Status LaunchQueue::Add(const LoadedKernel& kernel, const int64_t* arguments,
                                        kernel.name + " on a GPU"};
     }
   }
-  INGOT_RETURN_IF_ERROR(AllowShared(kernel, arguments[kSharedBytesSetting]));
   batch_.kernels.push_back(&kernel);
   batch_.words.insert(batch_.words.end(), arguments, arguments + count);
   batch_.starts.push_back(batch_.words.size());
   return batch_.size() < kLongestBatch ? Status() : Flush();
-}
-
-// The limit only grows, since other instances launch the same function.
-Status LaunchQueue::AllowShared(const LoadedKernel& kernel, int64_t bytes) {
-  if (bytes == 0) return {};
-  const std::lock_guard<std::mutex> lock(kernel.shared_limit_mutex);
-  if (bytes <= kernel.shared_limit) return {};
-  const Code code = driver_.function_set_attribute(
-      kernel.function, kMaxDynamicSharedBytes, static_cast<int>(bytes));
-  if (code != kSuccess) {
-    return driver_.Failure(code, "to give " + kernel.name + " " +
-                                     std::to_string(bytes) +
-                                     " bytes of shared memory");
-  }
-  kernel.shared_limit = bytes;
-  return {};
 }
 
 KernelCall LaunchQueue::CallOf(size_t launch) {

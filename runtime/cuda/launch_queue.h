@@ -6,7 +6,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <string>
 #include <vector>
 
@@ -19,9 +18,6 @@ struct LoadedKernel {
   std::string name;
   Handle module = nullptr;
   Handle function = nullptr;
-  // A launch with more shared memory must first ask the driver for it.
-  mutable std::mutex shared_limit_mutex;
-  mutable int64_t shared_limit = 0;
 };
 
 // A batch is the launches between two flushes. It becomes a graph when a later
@@ -60,7 +56,6 @@ class LaunchQueue {
     size_t oldest = 0;
   };
 
-  Status AllowShared(const LoadedKernel& kernel, int64_t bytes);
   KernelCall CallOf(size_t launch);
   Status Submit();
   Status LaunchEach();

@@ -57,6 +57,9 @@ enum class Opcode : uint8_t {
   // sizes.
   kTakeResult,
   kLateArena,  // As kArena, for r[c] bytes of further scratch, number b.
+  // On CUDA, run the BlasProduct list(b), whose operands have the DType a. If c
+  // is 1 they are f32, and may be rounded to TF32.
+  kBlasProduct,
 };
 
 struct Instruction {

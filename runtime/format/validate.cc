@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/format/blas_product.h"
 #include "runtime/format/weight_layout.h"
 
 namespace ingot::format {
@@ -17,6 +18,14 @@ Status Invalid(const std::string& message) {
 template <typename T>
 bool Indexes(int32_t index, const std::vector<T>& items) {
   return index >= 0 && static_cast<size_t>(index) < items.size();
+}
+
+bool IsBlasMode(int32_t dtype, int32_t in_tf32) {
+  if (dtype == static_cast<int32_t>(DType::kF32)) {
+    return in_tf32 == 0 || in_tf32 == 1;
+  }
+  return in_tf32 == 0 && (dtype == static_cast<int32_t>(DType::kF16) ||
+                          dtype == static_cast<int32_t>(DType::kBF16));
 }
 
 enum class Role : uint8_t { kGuards, kCpu, kCuda };
@@ -156,6 +165,9 @@ class PlanChecker {
         }
         return Indexes(a, description_.cuda_kernels) &&
                ListLength(b) >= kCudaLaunchSettings;
+      case Opcode::kBlasProduct:
+        return role_ == Role::kCuda && IsBlasMode(a, c) &&
+               ListLength(b) == kBlasProductFields;
       case Opcode::kCallOperator:
         return variant_ != nullptr && Indexes(a, plan_.messages) &&
                ListLength(c) > 0;

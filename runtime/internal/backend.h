@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "runtime/dtype.h"
+#include "runtime/format/blas_product.h"
 #include "runtime/status.h"
 
 namespace ingot::internal {
@@ -59,6 +61,10 @@ class Executor {
   virtual Status Launch(size_t kernel, int64_t* arguments, size_t count) = 0;
   virtual Status Copy(int64_t to, int64_t from, int64_t bytes) = 0;
   virtual Status LoadFlag(int64_t address, int64_t* value) = 0;
+  virtual Status BlasProduct(const format::BlasProduct& /*product*/,
+                             DType /*dtype*/, bool /*in_tf32*/) {
+    return {StatusCode::kUnsupported, "this device has no cuBLASLt"};
+  }
 };
 
 // Memory that kernels can use for as long as `owner` lives.

@@ -59,6 +59,11 @@ void Caller::RefreshWeights() {
   if (!program_.IsCurrent(weights_.get())) weights_ = program_.weights();
 }
 
+Status Caller::ReadyWeightsFor(const Interpreter& plan) {
+  RefreshWeights();
+  return plan.needs_preparation() ? Prepare(program_, *weights_) : Status();
+}
+
 template <typename Work>
 Status Caller::InTurn(const EntryChoice& entry, Work work) {
   if (entry.index >= entries_.size()) {
@@ -100,10 +105,7 @@ Status Caller::EnqueueEntry(const EntryChoice& entry, const AnyView* inputs,
       plans.dispatcher.Choose(entry, gpu_frame_.views(), input_count, &chosen));
   INGOT_RETURN_IF_ERROR(gpu_frame_.BindOutputs(
       program_.description().entries[entry.index].variants[chosen], call));
-  RefreshWeights();
-  if (plans.variants[chosen].needs_preparation()) {
-    INGOT_RETURN_IF_ERROR(Prepare(program_, *weights_));
-  }
+  INGOT_RETURN_IF_ERROR(ReadyWeightsFor(plans.variants[chosen]));
   if (variant != nullptr) *variant = chosen;
   return Execute(plans.variants[chosen], gpu_frame_.views(), gpu_frame_);
 }
@@ -135,10 +137,7 @@ Status Caller::CallEntry(const EntryChoice& entry, const AnyView* inputs,
   INGOT_RETURN_IF_ERROR(frame_.BindOutputs(
       variant, tensors, AddressRange::Of(state_memory_.data(), state_bytes_)));
 
-  RefreshWeights();
-  if (plans.variants[chosen].needs_preparation()) {
-    INGOT_RETURN_IF_ERROR(Prepare(program_, *weights_));
-  }
+  INGOT_RETURN_IF_ERROR(ReadyWeightsFor(plans.variants[chosen]));
   Status status = machine_.OnDevice([&] {
     Interpreter& plan = plans.variants[chosen];
     return profile_ == nullptr ? Execute(plan, inputs, frame_)

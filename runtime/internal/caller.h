@@ -61,6 +61,7 @@ class Caller {
   };
 
   void RefreshWeights();
+  Status ReadyWeightsFor(const Interpreter& plan);
   Status CallEntry(const EntryChoice& entry, const AnyView* inputs,
                    size_t input_count, const Results& results);
   Status EnqueueEntry(const EntryChoice& entry, const AnyView* inputs,

@@ -1,6 +1,8 @@
 #include "runtime/internal/machine.h"
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -14,6 +16,14 @@ using format::Opcode;
 
 Status NegativeSize() {
   return {StatusCode::kGuard, "these sizes give a tensor a negative size"};
+}
+
+format::BlasProduct ReadBlasProduct(const Interpreter& plan, int32_t list) {
+  std::array<int64_t, format::kBlasProductFields> fields{};
+  plan.ReadList(list, fields.data());
+  format::BlasProduct product{};
+  std::memcpy(&product, fields.data(), sizeof(product));
+  return product;
 }
 
 // On an executor of its own, so that no instance keeps its scratch memory.
@@ -58,6 +68,9 @@ Status Machine::Perform(Interpreter& plan,
     case Opcode::kLaunch:
       return executor_.Launch(static_cast<size_t>(a), arguments_.data(),
                               plan.ReadList(b, arguments_.data()));
+    case Opcode::kBlasProduct:
+      return executor_.BlasProduct(ReadBlasProduct(plan, b),
+                                   static_cast<DType>(a), c != 0);
     case Opcode::kWeightAddress:
       plan[a] = weights.stored[b].placement.address;
       return {};

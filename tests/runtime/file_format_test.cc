@@ -14,6 +14,7 @@
 
 #include "compiler/base/error.h"
 #include "compiler/pack/code_file.h"
+#include "runtime/format/blas_product.h"
 #include "runtime/format/container.h"
 #include "runtime/format/little_endian.h"
 #include "runtime/program.h"
@@ -29,6 +30,12 @@ static_assert(static_cast<int>(DType::kBF16) == 3);
 static_assert(static_cast<int>(DType::kBool) == 9);
 static_assert(static_cast<int>(Opcode::kLe) == 10);
 static_assert(static_cast<int>(Opcode::kDerivedAddress) == 28);
+static_assert(static_cast<int>(Opcode::kBlasProduct) == 33);
+static_assert(offsetof(format::BlasProduct, depth) == 24);
+static_assert(offsetof(format::BlasProduct, left.is_column_major) == 40);
+static_assert(offsetof(format::BlasProduct, right.stride) == 80);
+static_assert(offsetof(format::BlasProduct, result) == 96);
+static_assert(format::kBlasProductFields == 13);
 static_assert(static_cast<int>(format::UnaryMath::kAtanh) == 18);
 static_assert(static_cast<int>(format::BinaryMath::kFmod) == 2);
 static_assert(offsetof(format::KernelContext, threads) == 8);
@@ -279,6 +286,27 @@ TEST(FileFormat, PlansThatPointOutsideAreInvalid) {
     changes[i](description, description.entries[0].variants[0]);
     EXPECT_THROW(pack::SerializeCode(description), InternalError) << i;
   }
+}
+
+TEST(FileFormat, ABlasProductNeedsCudaItsWholeListAndATypeThatSuits) {
+  const auto write = [](format::Plan format::Variant::* device, DType dtype,
+                        int32_t fields, int32_t in_tf32) {
+    format::Description description = Description();
+    format::Plan& plan = description.entries[0].variants[0].*device;
+    plan = {{0},
+            {{Opcode::kBlasProduct, static_cast<int32_t>(dtype), 0, in_tf32}},
+            std::vector<int32_t>(14)};
+    plan.lists[0] = fields;
+    pack::SerializeCode(description);
+  };
+  const auto cuda = &format::Variant::cuda;
+  EXPECT_NO_THROW(write(cuda, DType::kF32, 13, 1));
+  EXPECT_NO_THROW(write(cuda, DType::kBF16, 13, 0));
+  EXPECT_THROW(write(&format::Variant::cpu, DType::kF32, 13, 0), InternalError);
+  EXPECT_THROW(write(cuda, DType::kF32, 12, 0), InternalError);
+  EXPECT_THROW(write(cuda, DType::kF32, 13, 2), InternalError);
+  EXPECT_THROW(write(cuda, DType::kF16, 13, 1), InternalError);
+  EXPECT_THROW(write(cuda, DType::kF64, 13, 0), InternalError);
 }
 
 }  // namespace

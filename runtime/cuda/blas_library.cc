@@ -1,0 +1,36 @@
+#include "runtime/cuda/blas_library.h"
+
+#include <cstdlib>
+#include <string>
+
+#include "runtime/cuda/shared_library.h"
+
+namespace ingot::cuda::blas {
+namespace {
+
+Status Load(Library* table) {
+  SharedLibrary library(
+      "cuBLASLt library",
+      "install CUDA 13's libcublasLt.so.13 and, if the loader does not find "
+      "it, name it in INGOT_CUBLASLT; or build without cuda_blas "
+      "(--cuda-blas)");
+  const char* const named = secure_getenv("INGOT_CUBLASLT");
+  INGOT_RETURN_IF_ERROR(library.Open(
+      named != nullptr && *named != '\0' ? named : "libcublasLt.so.13"));
+  INGOT_BLAS_CALLS(INGOT_CUDA_RESOLVE)
+  return library.Resolve("cublasLtGetStatusName", &table->get_status_name);
+}
+
+}  // namespace
+
+Result<const Library*> Library::Get() { return FilledOnce(Load); }
+
+Status Library::Check(Code code, std::string_view doing) const {
+  if (code == kSuccess) return {};
+  const char* const name = get_status_name(code);
+  return {code == kAllocFailed ? StatusCode::kOutOfMemory : StatusCode::kDevice,
+          "cuBLASLt failed " + std::string(doing) + ": " +
+              (name != nullptr ? name : "error " + std::to_string(code))};
+}
+
+}  // namespace ingot::cuda::blas
