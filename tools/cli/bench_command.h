@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "tools/cli/run_command.h"
+#include "tools/cli/calling.h"
 
 namespace ingot::cli {
 
 struct BenchOptions {
-  RunOptions run;  // Without `inputs`, they are made up.
+  CallOptions call;  // Without `inputs`, they are made up.
   std::vector<std::string> dims;
   std::string source_map;
   double seconds = 1;

@@ -18,6 +18,7 @@
 #include "compiler/onnx/model_file.h"
 #include "compiler/pack/code_file.h"
 #include "compiler/pack/pack.h"
+#include "tools/cli/outputs.h"
 #include "tools/cli/report.h"
 
 namespace ingot::cli {
@@ -49,11 +50,7 @@ void RequireWritable(const std::string& path, const BuildOptions& options) {
   }
   for (const auto* inputs :
        {&options.sources, &options.data, &options.weights}) {
-    for (const std::string& input : *inputs) {
-      if (fs::equivalent(path, input, absent)) {
-        throw UserError(Cat(path, " is an input; name another output"));
-      }
-    }
+    RequireDistinct(path, *inputs);
   }
 }
 

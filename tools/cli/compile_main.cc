@@ -1,14 +1,8 @@
-// The compile action of the Bazel rules: one run, or a persistent worker that
-// speaks Bazel's JSON protocol.
-
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
+// The compile action of the Bazel rules: one run, or a persistent worker.
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <iostream>
-#include <nlohmann/json.hpp>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -19,11 +13,10 @@
 #include "compiler/pack/code_file.h"
 #include "tools/cli/report.h"
 #include "tools/cli/report_errors.h"
+#include "tools/cli/worker.h"
 
 namespace ingot::cli {
 namespace {
-
-using Arguments = std::vector<std::string>;
 
 // `@FILE` stands for the file's lines. Bazel puts it last, and only there:
 // a label may start with `@` too.
@@ -56,6 +49,7 @@ void CompileTarget(Arguments arguments, std::string& label) {
       ->envname("INGOT_BUILD_CPU");
   app.add_option("--cuda-arch", options.cuda_archs)->take_all();
   app.add_flag("--cuda-tf32", options.cuda_tf32);
+  app.add_flag("--cuda-blas", options.cuda_blas);
   app.add_option("--cache", options.cache.directory);
   app.add_option("--remote-cache", options.cache.remote_url);
   app.add_option("--dump", options.dump_folder);
@@ -93,56 +87,6 @@ std::optional<std::string> TryCompile(const Arguments& arguments) {
                    [&] { CompileTarget(ExpandFlagFile(arguments), label); });
 }
 
-// Collects what the process writes to standard error while it lives.
-class CapturedErrors {
- public:
-  CapturedErrors()
-      : file_(memfd_create("errors", MFD_CLOEXEC)),
-        original_(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0)) {
-    dup2(file_, STDERR_FILENO);
-  }
-  ~CapturedErrors() {
-    dup2(original_, STDERR_FILENO);
-    close(original_);
-    close(file_);
-  }
-  CapturedErrors(const CapturedErrors&) = delete;
-  CapturedErrors& operator=(const CapturedErrors&) = delete;
-
-  std::string Text() const {
-    constexpr size_t kMostBytes = 65536;
-    std::string text(kMostBytes, '\0');
-    text.resize(
-        std::max<ssize_t>(pread(file_, text.data(), text.size(), 0), 0));
-    return text;
-  }
-
- private:
-  int file_;
-  int original_;
-};
-
-void Serve(const Arguments& startup) {
-  while ((std::cin >> std::ws).peek() != EOF) {
-    nlohmann::json request;
-    std::cin >> request;
-    Arguments arguments = startup;
-    for (const auto& argument : request.at("arguments"))
-      arguments.push_back(argument);
-    // Bazel shows a response's output, but hides a worker's standard error.
-    const CapturedErrors warnings;
-    const std::optional<std::string> failure = TryCompile(arguments);
-    const nlohmann::json response = {
-        {"requestId", request.value("requestId", 0)},
-        {"exitCode", failure ? 1 : 0},
-        {"output", warnings.Text() + failure.value_or("")}};
-    std::cout << response.dump(-1, ' ', false,
-                               nlohmann::json::error_handler_t::replace)
-              << '\n'
-              << std::flush;
-  }
-}
-
 }  // namespace
 }  // namespace ingot::cli
 
@@ -150,7 +94,11 @@ int main(int argc, char** argv) {
   std::vector<std::string> arguments(argv + 1, argv + argc);
   const auto failure =
       std::erase(arguments, "--persistent_worker") > 0
-          ? ingot::cli::FailureOf("", [&] { ingot::cli::Serve(arguments); })
+          ? ingot::cli::FailureOf("",
+                                  [&] {
+                                    ingot::cli::ServeAsWorker(
+                                        arguments, ingot::cli::TryCompile);
+                                  })
           : ingot::cli::TryCompile(arguments);
   std::cerr << failure.value_or("");
   return failure ? 1 : 0;

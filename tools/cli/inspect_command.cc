@@ -2,7 +2,6 @@
 
 #include <charconv>
 #include <cstdio>
-#include <filesystem>
 #include <optional>
 
 #include "compiler/base/error.h"
@@ -14,6 +13,7 @@
 #include "compiler/inspect/page.h"
 #include "compiler/inspect/text.h"
 #include "compiler/ir/printer.h"
+#include "tools/cli/outputs.h"
 
 namespace ingot::cli {
 namespace {
@@ -116,23 +116,6 @@ inspect::Dims ParseDims(const std::vector<std::string>& words) {
     }
   }
   return dims;
-}
-
-void RequireDistinct(const std::string& output,
-                     const std::vector<std::string>& inputs) {
-  for (const std::string& input : inputs) {
-    std::error_code absent;
-    if (std::filesystem::equivalent(output, input, absent)) {
-      throw UserError(Cat(output, " is an input; name another output"));
-    }
-  }
-}
-
-void Print(const std::string& text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() ||
-      std::fflush(stdout) != 0) {
-    throw UserError("cannot write to standard output");
-  }
 }
 
 }  // namespace ingot::cli

@@ -31,12 +31,6 @@ void Inspect(const InspectOptions& options);
 // From words such as "T=120".
 inspect::Dims ParseDims(const std::vector<std::string>& words);
 
-// Throws UserError if writing `output` would destroy one of `inputs`.
-void RequireDistinct(const std::string& output,
-                     const std::vector<std::string>& inputs);
-
-void Print(const std::string& text);
-
 }  // namespace ingot::cli
 
 #endif  // TOOLS_CLI_INSPECT_COMMAND_H_

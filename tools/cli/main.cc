@@ -60,6 +60,8 @@ void DeclareBuild(CLI::App& command, BuildOptions& options) {
        "Also build CUDA kernels, such as for sm_90; repeats");
   command.add_flag("--cuda-tf32", options.compile.cuda_tf32,
                    "Let f32 products on a GPU round their operands to TF32");
+  command.add_flag("--cuda-blas", options.compile.cuda_blas,
+                   "Leave large products on a GPU to cuBLASLt");
   Flag(command, "--cache", options.compile.cache.directory, "DIR",
        "The kernel cache's folder, if not the user's own; or none");
   Flag(command, "--remote-cache", options.compile.cache.remote_url, "URL",
@@ -84,7 +86,7 @@ void DeclareBuild(CLI::App& command, BuildOptions& options) {
       ->required();
 }
 
-void DeclareCall(CLI::App& command, RunOptions& options) {
+void DeclareCall(CLI::App& command, CallOptions& options) {
   Flag(command, "program", options.program, "FILE", "An .ingot file")
       ->required();
   Flag(command, "--entry", options.entry, "NAME",
@@ -137,7 +139,7 @@ void DeclareInspect(CLI::App& command, InspectOptions& options) {
 
 void DeclareBench(CLI::App& command, BenchOptions& options) {
   constexpr double kDay = 86400;
-  DeclareCall(command, options.run);
+  DeclareCall(command, options.call);
   Flag(command, "--dim", options.dims, "NAME=SIZE",
        "Make up inputs of this size; repeats")
       ->excludes("--inputs");

@@ -2,7 +2,7 @@
 
 #include "compiler/inspect/program_file.h"
 #include "compiler/onnx/model_file.h"
-#include "tools/cli/inspect_command.h"
+#include "tools/cli/outputs.h"
 
 namespace ingot::cli {
 

@@ -57,6 +57,8 @@ Lines Flags(const CompileOptions& options) {
   for (const std::string& arch : options.cuda_archs) {
     flags.insert("--cuda-arch " + arch);
   }
+  if (options.cuda_tf32) flags.insert("--cuda-tf32");
+  if (options.cuda_blas) flags.insert("--cuda-blas");
   return {flags.begin(), flags.end()};
 }
 
