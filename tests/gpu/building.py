@@ -1,12 +1,16 @@
 """Builds programs for the emulator, which needs only their PTX."""
 
+import functools
 import sys
 import types
 from pathlib import Path
 
+from compiler.capture.capture import capture
 from compiler.capture.errors import USER_FILES
 from compiler.capture.source.rewriting import compile_source
 from tests.operators import runners
+
+from . import cases
 
 
 def build(captured, folder, *flags, archs=("compute_80",)):
@@ -17,11 +21,22 @@ def build(captured, folder, *flags, archs=("compute_80",)):
     )
 
 
+def build_cases(title, names, folder, **options):
+    """As `build`, for some cases of a suite."""
+    suite = traceable(cases).SUITES[title]
+    chosen = [suite.cases[name] for name in names]
+    dims = {dim: cases.DIMS[dim] for case in chosen for dim in case.sizes[0]}
+    entries = [case.entry for case in chosen]
+    captured = capture(suite.model(), entries, dims, backward=list(names) if suite.trains else [])
+    return build(captured, folder, *suite.flags, **options)
+
+
 def sources(folder):
     """Each CUDA kernel's source, by its number and name."""
     return {path.stem: path.read_text() for path in sorted((folder / "dump").glob("*.cu"))}
 
 
+@functools.cache
 def traceable(module):
     """The module again, loaded as capture loads a user's, so that its loops stay loops."""
     copy = sys.modules[f"{module.__name__}_traced"] = types.ModuleType(f"{module.__name__}_traced")

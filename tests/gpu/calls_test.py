@@ -1,7 +1,5 @@
 """Calls on GPU memory and the caller's stream, and their replay as graphs."""
 
-import collections
-
 import pytest
 import torch
 from torch import nn
@@ -9,7 +7,7 @@ from torch import nn
 import ingot
 from compiler.capture.capture import capture
 
-from . import bindings, fake_tensors
+from . import bindings
 from .building import build
 from .fake_tensors import to_gpu, to_host
 
@@ -58,26 +56,6 @@ def path(tmp_path_factory):
 @pytest.fixture
 def program(path):
     return ingot.load(path, device="cuda")
-
-
-@pytest.fixture
-def current(monkeypatch):
-    return fake_tensors.install(monkeypatch)
-
-
-@pytest.fixture
-def calls_of(tmp_path, monkeypatch):
-    """Counts the driver's calls during `work`, and returns them after its result."""
-
-    def counted(work):
-        log = tmp_path / "calls"
-        log.write_text("")
-        with monkeypatch.context() as patch:
-            patch.setenv("INGOT_EMULATOR_LOG", str(log))
-            result = work()
-        return result, collections.Counter(log.read_text().splitlines())
-
-    return counted
 
 
 def test_a_steady_call_is_one_graph_and_neither_allocates_nor_waits(program, current, calls_of):

@@ -63,15 +63,17 @@ class Case:
 
 
 CASES = {}
+BLAS_CASES = {}
+TRAINING_CASES = {}
 
 
-def case(arguments, *points, kernel=None, spoil=None, **ranges):
+def case(arguments, *points, kernel=None, spoil=None, into=CASES, **ranges):
     """Runs at each of `points`, and at every combination of `ranges`."""
 
     def register(method):
         grid = [dict(zip(ranges, at, strict=True)) for at in itertools.product(*ranges.values())]
         sizes = (*points, *grid) if ranges or not points else points
-        CASES[method.__name__] = Case(method.__name__, arguments, sizes, kernel, spoil)
+        into[method.__name__] = Case(method.__name__, arguments, sizes, kernel, spoil)
         return method
 
     return register
@@ -237,6 +239,124 @@ class Kernels(nn.Module):
         return h
 
 
+def _shrink(*tensors):
+    """Keeps long sums near 1, where any order of adding is within the tolerance."""
+    for x in tensors:
+        x /= 8
+
+
+def blas_case(arguments, *points, **ranges):
+    return case(arguments, *points, spoil=_shrink, into=BLAS_CASES, **ranges)
+
+
+class LargeProducts(nn.Module):
+    """Just large enough for cuBLASLt."""
+
+    def __init__(self):
+        super().__init__()
+        self.dense = nn.Linear(1000, 352)
+        self.narrow = nn.Linear(2049, 256).half()
+        self.square = nn.Parameter(torch.randn(1024, 1024) / 50)
+        self.eval()
+
+    @blas_case(
+        "x: f32[B, L, 1000], y: f32[B, L, 352]",
+        *({"B": batch, "L": length} for batch, length in [(1, 3), (1, 382), (3, 133)]),
+    )
+    def linear(self, x, y):
+        return F.gelu(self.dense(x)) + y
+
+    @blas_case("a: f32[C, 1100], b: f32[1100, 356]", C=[400])
+    def views(self, a, b):
+        misaligned = a[:, 1:-2] @ b[2:-1, 3:]
+        reversed_rows = a.flip(0) @ b
+        return a @ b, b.T @ a.T, b[:, 1:].T @ b, misaligned, reversed_rows
+
+    @blas_case("a: f32[B, 2, 150, 1001], b: f32[B, 2, 151, 1001]", B=[3])
+    def stacks(self, a, b):
+        shared = a[:, 0].repeat(1, 2, 1)[:, 1:] @ b[0, 0].T.expand(len(a), -1, -1)
+        return a @ b.mT, shared, a[:, :1].expand_as(a) @ b.mT
+
+    @blas_case("x: f16[C, 2049], y: bf16[2048, 257]", C=[257])
+    def halves(self, x, y):
+        return self.narrow(x).relu(), y.T @ y
+
+    @blas_case("x: f32[T, 128, 1024]", T=[2])
+    def steps(self, x):
+        h = x[0]
+        for t in range(x.shape[0]):
+            h = (h @ self.square + x[t]).tanh()
+        return h
+
+
+class Trainable(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.cell = nn.RNNCell(5, 12)
+        self.heads = nn.Linear(8, 24)
+        self.norm = nn.LayerNorm(8)
+
+    @case("x: f32[L, B, 5]", L=[1, 5], B=[3, 2], kernel="loop", into=TRAINING_CASES)
+    def recurrence(self, x):
+        h, history = x.new_zeros(x.shape[1], 12), []
+        for t in range(x.shape[0]):
+            h = self.cell(x[t], h)
+            history.append(h)
+        return torch.stack(history)
+
+    @case("x: f32[2, 7, 8]", {}, {}, {}, kernel="attention", into=TRAINING_CASES)
+    def attention(self, x):
+        q, k, v = self.heads(x).unflatten(2, (3, 2, 4)).permute(2, 0, 3, 1, 4)
+        mixed = F.scaled_dot_product_attention(q, k, v, is_causal=True)
+        return self.norm(x + mixed.transpose(1, 2).flatten(2))
+
+
 def kernels():
     torch.manual_seed(0)
     return Kernels()
+
+
+def large_products():
+    torch.manual_seed(0)
+    return LargeProducts()
+
+
+def trainable():
+    torch.manual_seed(0)
+    return Trainable()
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A model, and how to build its cases."""
+
+    model: object
+    cases: dict
+    flags: tuple = ()
+    trains: bool = False
+
+
+SUITES = {
+    "kernels": Suite(kernels, CASES),
+    "cublas": Suite(large_products, BLAS_CASES, flags=("--cuda-blas",)),
+    "training": Suite(trainable, TRAINING_CASES, trains=True),
+}
+
+
+def rounded_to_tf32(x):
+    return ((x.view(torch.int32) + 0x1000) & -0x2000).view(torch.float32)
+
+
+@torch.enable_grad()
+def training_step(model, name, inputs):
+    """Takes a step of descent. Returns the result and the gradients, on the CPU."""
+    leaves = [x.clone().requires_grad_() for x in inputs]
+    model.zero_grad()
+    result = getattr(model, name)(*leaves)
+    result.sin().sum().backward()
+    found = {key: x.grad for key, x in model.named_parameters() if x.grad is not None}
+    found |= {f"input {i}": x.grad for i, x in enumerate(leaves)} | {"result": result.detach()}
+    with torch.no_grad():
+        for x in model.parameters():
+            x -= 0 if x.grad is None else x.grad / 100
+    return {key: x.cpu() for key, x in found.items()}

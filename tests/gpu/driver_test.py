@@ -1,6 +1,7 @@
 """What examples/hello asks of the driver, and what it says when the driver cannot help."""
 
 import ctypes.util
+import json
 import os
 import subprocess
 
@@ -75,6 +76,18 @@ def test_any_failed_call_is_reported_and_nothing_leaks(run):
             ("cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRelease"),
         ]:
             assert calls.count(acquire) == calls.count(release), (clean[number], acquire)
+
+
+def test_bench_times_each_launch(tmp_path):
+    command = ["tools/cli/ingot", "bench", "examples/hello/classifier.ingot", "--device=cuda"]
+    env = {**os.environ, "INGOT_EMULATOR_LOG": str(tmp_path / "calls")}
+    text = subprocess.check_output([*command, "--dim=B=3", "--seconds=0", "--json"], env=env)
+    profile = json.loads(text)
+    assert profile["device"] == "cuda"
+    assert "matmul_16" in " ".join(kernel["name"] for kernel in profile["kernels"])
+    assert all(kernel["seconds"] > 0 for kernel in profile["kernels"])
+    calls = (tmp_path / "calls").read_text()
+    assert calls.count("cuLaunchKernel\ncuStreamSynchronize") >= len(profile["kernels"])
 
 
 def test_with_no_driver_the_cpu_works_and_cuda_says_why_not():

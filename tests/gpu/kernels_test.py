@@ -8,19 +8,17 @@ from compiler.capture.capture import capture, capture_call
 from tests.operators.agreement import assert_agree
 
 from . import bindings, cases, fake_tensors
-from .building import build, sources, traceable
+from .building import build, build_cases, sources
 
 EAGER = cases.kernels()
-TRACED = traceable(cases).kernels()
 
 
-def loaded(captured, folder, *flags, **options):
-    return ingot.load(build(captured, folder, *flags, **options), device="cuda")
+def loaded(captured, folder, *flags):
+    return ingot.load(build(captured, folder, *flags), device="cuda")
 
 
 def check(case, folder, **options):
-    dims = {name: bounds for name, bounds in cases.DIMS.items() if name in case.sizes[0]}
-    program = loaded(capture(TRACED, [case.entry], dims), folder, **options)
+    program = ingot.load(build_cases("kernels", [case.name], folder, **options), device="cuda")
     for sizes in case.sizes:
         inputs = case.inputs(sizes)
         try:
@@ -52,10 +50,7 @@ def test_tf32_rounds_the_operands_only_when_asked(tmp_path):
         lambda a, b: a @ b, ["forward(a: f32[M, 40], b: f32[40, 1024])"], {"M": (1, 2000)}
     )
     program = loaded(captured, tmp_path, "--cuda-tf32")
-
-    def rounded(x):
-        return ((x.view(torch.int32) + 0x1000) & -0x2000).view(torch.float32)
-
+    rounded = cases.rounded_to_tf32
     for rows in (3, 20, 1000):
         a, b = torch.randn(rows, 40), torch.randn(40, 1024)
         result = program(a, b)
@@ -69,13 +64,13 @@ def test_a_grid_of_more_than_65535_blocks(tmp_path):
     assert torch.equal(program(x), x.argsort(1))
 
 
-def test_reads_past_element_2_to_the_31(tmp_path, monkeypatch):
+def test_reads_past_element_2_to_the_31(tmp_path, current):
     def ends(x, rows):
         return x[rows].sum(1), x[:, -1][-3:] + 1, x[-40:, :64].float() @ x[-64:, -8:].float()
 
     entry = "forward(x: u8[R, 1024], rows: i64[2])"
     program = loaded(capture(ends, [entry], {"R": (64, 2**22)}), tmp_path)
-    stream = fake_tensors.install(monkeypatch).cuda_stream
+    stream = current.cuda_stream
     x = fake_tensors.FakeCudaTensor((2**21 + 50, 1024), torch.uint8)
     tail, rows = torch.randint(9, (64, 1024), dtype=torch.uint8), torch.tensor([63, 20])
     start = x.address + x.nbytes - tail.nbytes

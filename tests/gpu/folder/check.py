@@ -12,7 +12,7 @@ from pathlib import Path
 
 import cases
 import torch
-from agreement import assert_agree
+from agreement import assert_agree, tensors_in
 from workloads import WORKLOADS
 
 import ingot
@@ -28,30 +28,45 @@ def load(name, model, device, scratch):
     return program
 
 
-def agrees(label, function, eager, inputs, device):
-    """The right answer is eager's on the CPU. Of three calls, the later ones replay a graph."""
+def passes(label, check, *arguments):
     try:
-        for _ in range(3):
-            result = function(*(x.to(device) for x in inputs))
-            on_host = torch.utils._pytree.tree_map(torch.Tensor.cpu, result)
-            assert_agree(on_host, eager, inputs)
+        check(*arguments)
     except Exception:
         print(f"WRONG  {label}\n{traceback.format_exc()}", flush=True)
         return False
     return True
 
 
-def check_kernels(device, tensors, scratch):
-    model = cases.kernels()
-    program = load("kernels", model, device, scratch)
+def check_call(program, model, name, inputs, tensors):
+    """The right answer is eager's on the CPU. Of three calls, the later ones replay a graph."""
+    for _ in range(3):
+        result = getattr(program, name)(*(x.to(tensors) for x in inputs))
+        assert_agree([y.cpu() for y in tensors_in(result)], getattr(model, name), inputs)
+
+
+def check_step(program, model, name, inputs, tensors):
+    program.load_state_dict(model.state_dict())
+    ours = cases.training_step(program, name, [x.to(tensors) for x in inputs])
+    torch.testing.assert_close(ours, cases.training_step(model, name, inputs))
+
+
+def check_suite(title, device, tensors, scratch):
+    suite = cases.SUITES[title]
+    model = suite.model()
+    try:
+        program = load(title, model, device, scratch)
+    except ingot.Error as error:
+        if "there is no cuBLASLt" not in str(error):
+            raise
+        print(f"{title}: SKIPPED, as {error}", flush=True)
+        return True
+    check = check_step if suite.trains else check_call
     outcomes = [
-        agrees(
-            f"{name} {at}", getattr(program, name), getattr(model, name), case.inputs(at), tensors
-        )
-        for name, case in cases.CASES.items()
+        passes(f"{name} {at}", check, program, model, name, case.inputs(at), tensors)
+        for name, case in suite.cases.items()
         for at in case.sizes
     ]
-    print(f"kernels: {sum(outcomes)} of {len(outcomes)} cases agree", flush=True)
+    print(f"{title}: {sum(outcomes)} of {len(outcomes)} cases agree", flush=True)
     return all(outcomes)
 
 
@@ -72,10 +87,12 @@ def milliseconds(function, inputs, wait):
 
 
 def aot_inductor(model, inputs, scratch):
+    from torch._inductor import aoti_compile_and_package, aoti_load_package
+
     exported = torch.export.export(model, tuple(inputs))
     path = str(Path(tempfile.mkdtemp(dir=scratch), "model.pt2"))
-    torch._inductor.aoti_compile_and_package(exported, package_path=path)
-    return torch._inductor.aoti_load_package(path)
+    aoti_compile_and_package(exported, package_path=path)
+    return aoti_load_package(path)
 
 
 PEERS = {
@@ -103,9 +120,12 @@ def time_peers(program, model, inputs, options, scratch):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda")
+    parser.add_argument("--suites", nargs="*", choices=cases.SUITES, default=list(cases.SUITES))
     parser.add_argument("--models", nargs="*", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     options = parser.parse_args()
+    if not hasattr(Exception, "add_note"):
+        parser.error("this needs Python 3.11 or later")
     # Ingot does not round to TF32 unless asked, so neither may its peers.
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     can_time = options.device == "cpu" or torch.cuda.is_available()
@@ -117,16 +137,20 @@ def main():
         print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        is_right = check_kernels(options.device, tensors, scratch)
+        suites = [check_suite(title, options.device, tensors, scratch) for title in options.suites]
+        right = {}
         for name in options.models:
             model, inputs = (make() for make in WORKLOADS[name])
             program = load(name, model, options.device, scratch)
-            if not agrees(name, program.forward, model, inputs, tensors):
-                is_right = False
-                continue
-            print(f"{name}: agrees", flush=True)
-            if can_time:
-                time_peers(program, model, inputs, options, scratch)
+            if passes(name, check_call, program, model, "forward", inputs, tensors):
+                print(f"{name}: agrees", flush=True)
+                right[name] = program, model, inputs
+        # Times come last, as the peers compile each recurrence for minutes.
+        for name in right if can_time else []:
+            print(f"{name}:", flush=True)
+            time_peers(*right[name], options, scratch)
+    is_right = all(suites) and right.keys() == set(options.models)
+    print("All that ran agrees with eager." if is_right else "Some results are WRONG: see above.")
     return 0 if is_right else 1
 
 

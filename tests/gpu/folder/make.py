@@ -18,6 +18,7 @@ from tests.gpu import cases
 ROOT = Path(__file__).resolve().parents[3]
 ARCHS = ["sm_80", "sm_90", "sm_100", "sm_120"]
 MOST_BYTES = 50_000_000
+CACHES = shutil.ignore_patterns("__pycache__")
 COPIED = [
     "gpu/folder/check.py",
     "gpu/cases.py",
@@ -42,26 +43,31 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="must not exist yet")
     parser.add_argument("--cuda-arch", action="append", help=f"repeats; default: {' '.join(ARCHS)}")
+    parser.add_argument("--cuda-blas", action="store_true", help="time the models with cuBLASLt")
     options = parser.parse_args()
     folder = Path(os.environ.get("BUILD_WORKING_DIRECTORY", "."), options.folder).resolve()
     if folder.exists():
         parser.error(f"{folder} exists; name a new folder")
     archs = [f"--cuda-arch={arch}" for arch in options.cuda_arch or ARCHS]
 
-    shutil.copytree(ROOT / "runtime/python/ingot", folder / "ingot")
+    shutil.copytree(ROOT / "runtime/python/ingot", folder / "ingot", ignore=CACHES)
     shutil.copy(os.environ["INGOT_LIBRARY"], folder / "libingot.so")
     for path in COPIED:
         shutil.copy(ROOT / "tests" / path, folder)
-    arguments = ["--src=tests/gpu/cases.py", "--model=tests.gpu.cases:kernels", *archs]
-    arguments += [f"--entry={case.entry}" for case in cases.CASES.values()]
-    arguments += [f"--dim={name}={low}..{high}" for name, (low, high) in cases.DIMS.items()]
-    build(cases.kernels(), arguments, folder / "kernels.ingot.gz")
+    for title, suite in cases.SUITES.items():
+        arguments = ["--src=tests/gpu/cases.py", f"--model=tests.gpu.cases:{suite.model.__name__}"]
+        arguments += [f"--entry={case.entry}" for case in suite.cases.values()]
+        arguments += [f"--backward={name}" for name in suite.cases if suite.trains]
+        used = {dim for case in suite.cases.values() for dim in case.sizes[0]}
+        arguments += ["--dim={}={}..{}".format(dim, *cases.DIMS[dim]) for dim in sorted(used)]
+        build(suite.model(), [*arguments, *suite.flags, *archs], folder / f"{title}.ingot.gz")
     for name, case in WORKLOAD_CASES.items():
         arguments = [
             f"--src=tests/benchmarks/{file}.py" for file in ("cases", "pretrained", "workloads")
         ]
         arguments += [f"--model=tests.benchmarks.cases:{name}", f"--entry={case.entry}", *archs]
         arguments += [f"--dim={dim}" for dim in case.dims]
+        arguments += ["--cuda-blas"] if options.cuda_blas else []
         build(case.model(), arguments, folder / f"{name}.ingot.gz")
 
     size = sum(path.stat().st_size for path in folder.rglob("*"))
