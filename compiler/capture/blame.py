@@ -1,16 +1,14 @@
 """Finds the line that changes some Python state, by watching an eager run."""
 
-import os
 import sys
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, NamedTuple
 
-from .errors import Position, user_position
+from .errors import Position, library_position, user_position
 from .holders import UNBOUND
 from .packages import is_library, is_users
 from .python_state import Change
-from .signatures import Target
 
 
 def has_changed(change: Change, key: Any) -> Callable[[], bool]:
@@ -34,19 +32,6 @@ class Place(NamedTuple):
     library: Position | None = None
 
 
-def _place(frame: FrameType | None) -> Place:
-    inner = frame
-    while inner and not (is_users(inner.f_globals) or is_library(inner.f_globals)):
-        is_entry = inner.f_code is Target.__call__.__code__
-        inner = None if is_entry else inner.f_back
-    if inner is None or is_users(inner.f_globals):
-        return Place(user_position(frame))
-    # The folder in which it is installed differs between machines.
-    depth = inner.f_globals["__name__"].count(".") + 1 + ("__path__" in inner.f_globals)
-    file = os.path.join(*inner.f_code.co_filename.split(os.sep)[-depth:])
-    return Place(user_position(frame), Position(file, inner.f_lineno))
-
-
 def line_where(condition: Callable[[], bool], run: Callable[[], Any]) -> Place:
     """The line after which the condition first holds."""
     latest = Place()
@@ -58,7 +43,8 @@ def line_where(condition: Callable[[], bool], run: Callable[[], Any]) -> Place:
             return None
         if condition():
             found.append(latest)
-        place = _place(frame.f_back if event == "return" else frame)
+        running = frame.f_back if event == "return" else frame
+        place = Place(user_position(running), library_position(running))
         latest = place if any(place) else latest
         return watch
 

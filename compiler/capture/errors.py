@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import NoReturn
 
-# Maps each declared source, as its code objects spell it, to the name that messages use.
-USER_FILES: dict[str, str] = {}
+from .packages import USER_FILES as USER_FILES
+from .packages import is_library, is_users
+
 # Lines that print, log or raise. They may spell out what has no one value.
 REPORTING_LINES: set[tuple[str, int]] = set()
 PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
@@ -37,6 +38,21 @@ def user_position(frame: FrameType | None = None) -> Position | None:
             return Position(USER_FILES[frame.f_code.co_filename], frame.f_lineno)
         frame = frame.f_back
     return None
+
+
+def library_position(frame: FrameType | None) -> Position | None:
+    """The innermost line of an installed library that runs inside the entry and the user's code."""
+    found = None
+    while frame is not None and not is_users(frame.f_globals):
+        if frame.f_code.co_filename == PACKAGE_FOLDER + "signatures.py":
+            return found
+        if found is None and is_library(frame.f_globals):
+            # The folder in which it is installed differs between machines.
+            depth = frame.f_globals["__name__"].count(".") + 1 + ("__path__" in frame.f_globals)
+            file = os.path.join(*frame.f_code.co_filename.split(os.sep)[-depth:])
+            found = Position(file, frame.f_lineno)
+        frame = frame.f_back
+    return found if frame else None
 
 
 def _caller(frame: FrameType | None) -> tuple[str, int]:
@@ -87,7 +103,7 @@ class Refusal(Interrupt):
         super().__init__(reason)
         self.reason = reason
         self.remedy = remedy
-        self.position = position or user_position()
+        self.position = position or user_position() or library_position(sys._getframe())
         self.details: list[str] = []
         self.files: list[str] = model_files(
             frame for frame, _ in traceback.walk_stack(sys._getframe())

@@ -70,6 +70,16 @@ def _has_effect(node: Node) -> bool:
     )
 
 
+def without_constant_checks(body: Region) -> Region:
+    """Leaves out the checks that no argument has a part in."""
+    varying, nodes = set(body.parameters), []
+    for node in body.nodes:
+        is_varying = bool(node.regions) or not varying.isdisjoint(node.operands)
+        varying.update(node.results if is_varying else ())
+        nodes += [node] if is_varying or node.op != "check" else []
+    return Region(body.parameters, body.symbols, nodes, body.results)
+
+
 class Numbering:
     """Gives values that are computed alike the same number, whatever the order of their nodes."""
 

@@ -47,6 +47,10 @@ def check_lasting_state(subject: Subject, traces: Sequence[Trace]) -> None:
             raise
     if explorer.has_hidden_state():
         explorer.repeat()
+        # If that only filled a cache again, no trace has found it full yet.
+        if subject.snapshot.has_sealed_change():
+            explorer.repeat()
+    subject.forget_cached_tensors()
 
 
 class _Explorer:
@@ -98,7 +102,7 @@ class _Explorer:
         traces = []
         for original in self.originals:
             again = self._traced(original)
-            if again is None or not self._agree(original, again):
+            if again is None or not original.agrees_with(again, self.numbering):
                 raise Refusal(
                     f"{original.case.name} computes something else when it is called again: it "
                     "depends on a clock, on randomness, or on state inside a library",
@@ -126,12 +130,9 @@ class _Explorer:
         check_restorable(self.subject, original.case)
         return again
 
-    def _agree(self, original: Trace, again: Trace) -> bool:
-        return bool(again.meaning(self.numbering) == original.meaning(self.numbering))
-
     def _retraced(self, original: Trace) -> Trace | None:
         again = self._traced(original)
-        return again if again and self._agree(original, again) else None
+        return again if again and original.agrees_with(again, self.numbering) else None
 
     def _refuse(self, case: Case, change: Change, how: str) -> NoReturn:
         key = self._matters(change)[0]
@@ -157,7 +158,8 @@ def _line(subject: Subject, case: Case, condition: Callable[[], bool]) -> Place:
 def _refusal(reason: str, remedy: str, place: Place) -> Refusal:
     refusal = Refusal(reason, remedy, place.user or place.library)
     if place.library:
+        where = f", at {place.library}" if place.user else ""
         refusal.details.append(
-            f"A library does that, at {place.library}: call it outside the entry, or replace it."
+            f"A library does that{where}: call it outside the entry, or replace it."
         )
     return refusal

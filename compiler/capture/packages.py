@@ -4,8 +4,8 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from .errors import USER_FILES
-
+# Maps each declared source, as its code objects spell it, to the name that messages use.
+USER_FILES: dict[str, str] = {}
 # The tracer runs these too, so their caches change in every trace.
 _FOUNDATIONS = {"torch", "numpy", "sympy", "mpmath", "typing_extensions", *sys.stdlib_module_names}
 

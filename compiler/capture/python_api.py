@@ -12,7 +12,7 @@ from . import control_flow, indexing, old_habits, running, sized_functions, spec
 from .devices import redirected
 from .dispatch import Tracer
 from .errors import is_called_by_user, refuse, rethrow, user_position
-from .known_values import known_tensor
+from .known_values import known_number, known_tensor
 from .layout import format_order, is_dense
 from .loops import joining
 from .loops.lists import has_runs, items_of
@@ -201,6 +201,25 @@ def _contents(tracer: Tracer, function: Any, tensor: Tensor, *args: Any, **kwarg
         # In eager a write to the array would change the tensor.
         contents.flags.writeable = False
     return contents
+
+
+@_rule(Tensor.item)
+def _item(tracer: Tracer, function: Any, tensor: Tensor) -> Any:
+    """The user's own code may test a bool in an assertion. A library may need a plain one."""
+    if tensor.dtype != torch.bool or not is_called_by_user(sys._getframe()):
+        return tensor.item()
+    is_known = known_number(tracer.memory, tracer.memory.value_of(tensor)) is not None
+    return tensor.item() if is_known else tensor.long().item() != 0
+
+
+@_rule(torch.allclose, Tensor.allclose)
+def _all_close(tracer: Tracer, function: Any, *args: Any, **kwargs: Any) -> Any:
+    return _item(tracer, function, torch.isclose(*args, **kwargs).all())
+
+
+@_rule(torch.equal, Tensor.equal)
+def _equal(tracer: Tracer, function: Any, input: Tensor, other: Tensor) -> Any:
+    return input.shape == other.shape and _item(tracer, function, (input == other).all())
 
 
 @_rule(Tensor.__repr__, Tensor.__format__)

@@ -21,6 +21,7 @@ import torch
 
 from .holders import UNBOUND, Attributes, Cell, Holder, Items, Namespace, Variable, slots_of
 from .packages import globals_of, is_library, is_users
+from .structure import flat
 from .symbols import SYMBOLIC
 
 _ATOMS = {int, float, bool, str, bytes, complex, type(None), torch.dtype, torch.device, range}
@@ -255,6 +256,23 @@ class Snapshot:
     def has_sealed_change(self) -> bool:
         """Whether a function's cache, a weak dict or a context variable holds other objects."""
         return any(not same_content(old, _sealed_contents(item)) for item, old in self._sealed)
+
+    def empty_tensor_caches(self) -> bool:
+        """Empties the functions' caches that a run has put a tensor in. Returns whether any was."""
+
+        def is_from_a_run(item: Any, old: list[Any]) -> bool:
+            is_new = _module_of(item).startswith(_OURS) or id(item) not in map(id, flat(old))
+            return isinstance(item, torch.Tensor) and is_new
+
+        caches = [
+            cache
+            for cache, old in self._sealed
+            if isinstance(cache, functools._lru_cache_wrapper)
+            and any(is_from_a_run(item, old) for item in flat(_sealed_contents(cache)))
+        ]
+        for cache in caches:
+            cache.cache_clear()
+        return bool(caches)
 
     def accept_all_but(self, earlier: Iterable[Change]) -> None:
         """Takes what has changed since `earlier` was seen as if it had always been so."""

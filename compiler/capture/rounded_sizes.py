@@ -12,7 +12,7 @@ import sympy
 from torch.utils._sympy import functions as symbolic
 
 from .domain import Domain, evaluate
-from .ir import Size
+from .ir import Condition, Size
 from .ir_sizes import Indicator, floor_div, has_text, modulo
 
 _MOST_VALUES = 2_000_000
@@ -40,6 +40,8 @@ def in_integers(domain: Domain, size: Size) -> Size:
     if not is_comparison and not type(size).__name__.startswith(_RESTATED):
         parts = tuple(in_integers(domain, part) for part in size.args)
         return size if parts == size.args else size.func(*parts)
+    if is_comparison and len(size.free_symbols) > 1:
+        return _comparison(domain, size)
     if isinstance(size, ROUNDINGS) and (whole := _whole(domain, size.args[0])) is not None:
         return whole
     if (
@@ -66,6 +68,23 @@ def in_integers(domain: Domain, size: Size) -> Size:
     if len(steps) == 1:
         return (sympy.Le if values[0] else sympy.Gt)(symbol, int(points[steps[0]]))
     return sympy.Eq(formula, 1)
+
+
+def _comparison(domain: Domain, condition: Condition) -> Condition:
+    """For `t < 0.3 * T` and `t / T < 0.3`, which have too many values to try."""
+    for relation in (condition, condition.reversed):
+        left, right = relation.args
+        left = left.args[0] if isinstance(left, symbolic.ToFloat) else left
+        if left.is_integer and relation.rel_op in ("<", "<=", ">", ">="):
+            rounding = symbolic.CeilToInt if relation.rel_op in ("<", ">=") else symbolic.FloorToInt
+            return relation.func(left, in_integers(domain, rounding(right)))
+        if isinstance(left, symbolic.IntTrueDiv) and right.is_Float:
+            # Ratios of such small numbers that differ at all still differ as doubles.
+            ratio, (top, bottom) = Fraction(float(right)).limit_denominator(2**10), left.args
+            is_small = all(max(map(abs, domain.ranges.bounds(n))) < 2**40 for n in left.args)
+            if float(ratio) == float(right) and is_small and domain.proves(bottom > 0):
+                return relation.func(top * ratio.denominator, bottom * ratio.numerator)
+    return condition
 
 
 def _whole(domain: Domain, number: Size) -> Size | None:

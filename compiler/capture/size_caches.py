@@ -39,7 +39,7 @@ def are_only_caches(subject: Subject, originals: Sequence[Trace]) -> bool:
             for original in originals:
                 for again in state.traces(subject, original):
                     budget -= 1
-                    if budget < 0 or again.meaning(numbering) != original.meaning(numbering):
+                    if budget < 0 or not original.agrees_with(again, numbering):
                         return False
                     for change in again.effects:
                         change.holder.write(change.new)

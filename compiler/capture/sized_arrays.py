@@ -103,7 +103,9 @@ class SizedArray(np.lib.mixins.NDArrayOperatorsMixin):
 
 
 def _is_basic(item: Any) -> bool:
-    return item is None or item is Ellipsis or type(item) in (int, torch.SymInt, slice)
+    if isinstance(item, slice):
+        return item.step is None or bool(item.step > 0)
+    return item is None or item is Ellipsis or type(item) in (int, torch.SymInt)
 
 
 def _like(item: Any) -> Any:
@@ -134,14 +136,46 @@ def _arange(*ends: Any, dtype: Any = None) -> torch.Tensor:
 
 
 @_making
-def _eye(rows: Any, dtype: Any = None) -> torch.Tensor:
-    return torch.eye(rows, dtype=_torch_dtype(dtype))
+def _eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> torch.Tensor:
+    is_one: torch.Tensor = torch.arange(N)[:, None] + k == torch.arange(N if M is None else M)
+    return is_one.to(_torch_dtype(dtype))
+
+
+def _linspace(start: Any, stop: Any, num: Any = 50, **options: Any) -> Any:
+    if options or not all(plain_type(end) in (int, float) for end in (start, stop)):
+        _refuse()
+    points = _arange(num) * ((stop - start) / torch.sym_max(num - 1, 1)) + start
+    points[torch.sym_max(num - 1, 1) :] = stop
+    return points
+
+
+def _meshgrid(*axes: Any, indexing: str = "xy") -> tuple[SizedArray, ...]:
+    @_making
+    def grid(number: int) -> torch.Tensor:
+        dtype = _torch_dtype(_like(axes[number]))
+        lines = [_operand(axis, dtype) for axis in axes]
+        grids = torch.meshgrid(lines, indexing=indexing)
+        copy: torch.Tensor = grids[number].clone(memory_format=torch.contiguous_format)
+        return copy
+
+    return tuple(map(grid, range(len(axes))))
+
+
+def _joining(join: Callable[..., torch.Tensor]) -> Callable[..., SizedArray]:
+    def joined(arrays: Any, axis: int = 0) -> torch.Tensor:
+        dtype = _torch_dtype(np.result_type(*map(_like, arrays)))
+        return join([_operand(array, dtype) for array in arrays], axis)
+
+    return _making(joined)
 
 
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.triu: _making(lambda m, k=0: m.tensor.triu(k)),
     np.tril: _making(lambda m, k=0: m.tensor.tril(k)),
     np.expand_dims: _making(lambda a, axis: a.tensor.unsqueeze(axis)),
+    np.meshgrid: _meshgrid,
+    np.stack: _joining(torch.stack),
+    np.concatenate: _joining(torch.cat),
     np.reshape: lambda a, shape: a.reshape(shape),
 }
 
@@ -163,6 +197,7 @@ ARRAY_FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.zeros: _if_symbolic(np.zeros, functools.partial(_filled, 0)),
     np.ones: _if_symbolic(np.ones, functools.partial(_filled, 1)),
     np.arange: _if_symbolic(np.arange, _arange),
+    np.linspace: _if_symbolic(np.linspace, _linspace),
     np.eye: _if_symbolic(np.eye, _eye),
     torch.from_numpy: _from_numpy,
 }

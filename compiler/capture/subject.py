@@ -56,14 +56,20 @@ class Subject:
     def target(self, case: Case) -> Target:
         return find_target(self.model, Entry(case.name, case.arguments))
 
+    def forget_cached_tensors(self) -> None:
+        """Lets the next run start as the first did. What a full cache does is checked later."""
+        self.libraries.saw_hidden_state |= self.snapshot.empty_tensor_caches()
+
     @contextmanager
     def unchanged(self) -> Iterator[None]:
         """Undoes what a run on real tensors does to the model."""
         changing = [s for s in self.inventory.stored if s.is_state or s.kind != "parameter"]
         saved = [(s.tensor, s.tensor.data, s.tensor.detach().clone()) for s in changing]
+        self.forget_cached_tensors()
         try:
             yield
         finally:
+            self.snapshot.empty_tensor_caches()
             self.snapshot.restore()
             for tensor, data, value in saved:
                 tensor.data = data

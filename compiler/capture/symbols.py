@@ -166,8 +166,9 @@ class SizeOracle(ShapeEnv):
         return bool(self.late) and isinstance(size, sympy.Basic) and size.has(*self.late)
 
     def depends_on_values(self, size: Size) -> bool:
-        """Whether a number from `item()` has a part in it."""
-        return any(self.names.get(s) == COMPUTED for s in getattr(size, "free_symbols", ()))
+        """Whether a number from `item()`, or a float argument, has a part in it."""
+        symbols = getattr(size, "free_symbols", ())
+        return any(self.names.get(s) == COMPUTED or not s.is_integer for s in symbols)
 
     def _assume(self, condition: Condition, answer: bool) -> bool:
         claim = condition if answer else sympy.Not(condition)

@@ -14,7 +14,7 @@ from .checks.call_log import CallLog
 from .dispatch import Tracer
 from .entries import ScalarSpec, TensorSpec
 from .errors import Refusal, interrupts
-from .graphs import Numbering
+from .graphs import Numbering, without_constant_checks
 from .ir import Region, Type, Value
 from .loops.lists import has_runs
 from .loops.plans import Plans
@@ -96,6 +96,12 @@ class Trace:
             self.body, [*self.body.results, *map(self.final.__getitem__, states)]
         )
         return graph, states, self.inputs, self.written_inputs, self.structure
+
+    def agrees_with(self, later: "Trace", numbering: Numbering) -> bool:
+        """A later call that finds a tensor cached need not repeat the checks that made it."""
+        pair = (replace(each, body=without_constant_checks(each.body)) for each in (self, later))
+        ours, theirs = (each.meaning(numbering) for each in pair)
+        return bool(ours == theirs)
 
 
 @contextmanager

@@ -112,6 +112,7 @@ class _Coverer:
     def _traced(self, case: Case, settings: Settings) -> Trace:
         """Changes the settings until they work, or nothing is left to try."""
         while True:
+            self.subject.forget_cached_tensors()
             try:
                 try:
                     result = trace(self.subject, case, settings)

@@ -101,6 +101,9 @@ def test_an_assertion_on_values_is_checked_in_every_call():
         "if (x > 99).any(): raise ValueError('large')",
         "if len(x) and not x.max() < 99: print('no'); raise ValueError('large')",
         "if x.min() < -99 or x.max().item() > 99: raise ValueError('large')",
+        "if (x > 99).any().item() or not torch.equal(x, x): raise ValueError('large')",
+        "assert torch.allclose(x, x.clamp(max=99)), 'large'",
+        "n = x.max().item(); assert -99 < n < 99, 'large'",
         "assert (x > -99).all() and not x.long().max().item() == 100, 'large'",
     ],
 )
@@ -117,6 +120,7 @@ def test_a_test_that_only_raises_is_checked_in_every_call(test):
     "test",
     [
         "if x.sum() > 0: print(x.add_(1))",
+        "if torch.equal(x[0], x[1]): x = -x",
         "if x.sum() > 0 and x.max() > 9: raise ValueError",
         "try:\n            if x.sum() > 0: raise ValueError\n        except ValueError: x = -x",
     ],

@@ -146,3 +146,26 @@ def test_a_loop_carries_a_librarys_counter(install, tmp_path):
     assert count_of(captured, "loop") == 1
     x = torch.ones(100, 3)
     assert runner(captured, tmp_path)("forward", {"x": x})[0][97:, 0].tolist() == [2, -2, -2]
+
+
+def test_with_no_line_of_the_users_a_refusal_names_the_librarys(install):
+    library = importlib.import_module(install("def f(x):\n    return x if x.sum() > 0 else -x\n"))
+    assert re.match(r"ingot: library_\d+/__init__.py:3: Python needs a", refusal_of(library.f))
+
+
+@pytest.mark.parametrize("step", ["", "ramp().add_(1)"])
+def test_a_cached_tensor_beside_a_loop(step, install, tmp_path):
+    source = "@functools.lru_cache\ndef ramp():\n    return torch.arange(3.0)\n"
+    source += f"def f(x):\n    {step}\n    return x * ramp()\n"
+    call = "sum(library.f(y))"
+    if step:
+        assert "tensor that an earlier call left" in refusal_of(calling(install(source), call))
+        return
+    captured = capture(calling(install(source), call), EXPECTED.entries, EXPECTED.dims)
+    compare(runner(captured, tmp_path), calling(install(source), call, False), EXPECTED)
+
+
+def test_a_tensor_that_a_loop_caches(install, tmp_path):
+    library, call = HARMLESS["cache"], "sum(library.f(row) for row in y)"
+    captured = capture(calling(install(library), call), EXPECTED.entries, EXPECTED.dims)
+    compare(runner(captured, tmp_path), calling(install(library), call, False), EXPECTED)

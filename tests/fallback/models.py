@@ -56,7 +56,7 @@ def one_size_after_another(x):
 
 def update_by_mask(x):
     y = x.clone()
-    y[y < 0] *= 3
+    y[x < 0] *= x[x < 0]
     return y
 
 

@@ -46,6 +46,8 @@ class Carrier:
         turn, start = self.turn, self.turn.sharing.start
         if name := self.snapshot.lasting_change():
             raise Mismatch(f"each turn changes {name}", "keep that state in tensors")
+        if self.snapshot.has_sealed_change():
+            raise Mismatch("each turn adds to a library's cache", "call it before the loop")
         if any(storage.serial < start for storage in self.memory.rebound[self._rebound_length :]):
             raise Mismatch("each turn changes a tensor's shape or .data in place", "use copy_()")
         for holder, guess in self.guesses.items():

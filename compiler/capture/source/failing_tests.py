@@ -52,6 +52,11 @@ def expecting(
     if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
         test.operand = expecting(test.operand, not answer, leaf, other)
         return test
+    if isinstance(test, ast.Compare) and len(test.ops) == 2:
+        (low, high), (middle, last) = test.ops, test.comparators
+        if isinstance(middle, ast.Name):
+            parts = ast.Compare(test.left, [low], [middle]), ast.Compare(middle, [high], [last])
+            test = ast.BoolOp(ast.And(), [ast.copy_location(part, test) for part in parts])
     if not isinstance(test, ast.BoolOp):
         return leaf(test, answer)
     needs_all = isinstance(test.op, ast.And) == answer

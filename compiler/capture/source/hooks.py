@@ -20,6 +20,7 @@ from ..symbols import SYMBOLIC
 from ..tensors import Traced
 from .iteration import one_by_one
 from .liveness import Liveness
+from .masked_updates import masked_update as masked_update
 from .number_table import NumberTable
 from .substitutes import substitute as callee
 from .value_tests import expected as expected
@@ -121,6 +122,11 @@ def index(positions: Any) -> Any:
         return positions
     with running.unlogged():
         return torch.tensor(positions, dtype=torch.int64)
+
+
+def compared(item: Any) -> Any:
+    """A side of a comparison. Lists compare by their lengths first, which a run would falsify."""
+    return type(item)(each(item)) if lists.has_runs(item) else item
 
 
 def members(collection: Any) -> Any:

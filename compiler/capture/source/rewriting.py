@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import copy
 import types
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from . import hooks
 from .counting_loops import CountingLoops
 from .failing_tests import expecting, failure_of, message_of
 from .liveness import Liveness, loop_liveness
+from .masked_updates import update_in
 
 _HOOKS = "__ingot__"
 _CONSUMERS = ("sum", "list", "tuple")
@@ -84,7 +86,20 @@ class _Rewriter(ast.NodeTransformer):
     def visit_ClassDef(self, node: ast.ClassDef) -> Any:
         return self._scope(node, False)
 
+    def _unless_masked(self, node: ast.Assign | ast.AugAssign) -> ast.stmt:
+        arguments = copy.deepcopy(update_in(node)) if self.in_function else None
+        self.generic_visit(node)
+        if arguments is None:
+            return node
+        is_done = _hook("masked_update", node, *map(self.visit, arguments))
+        return ast.copy_location(ast.If(ast.UnaryOp(ast.Not(), is_done), [node], []), node)
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> Any:
+        return self._unless_masked(node)
+
     def visit_Assign(self, node: ast.Assign) -> Any:
+        if update_in(node):
+            return self._unless_masked(node)
         self.generic_visit(node)
         target = node.targets[0]
         if len(node.targets) == 1 and isinstance(target, ast.Tuple | ast.List):
@@ -227,6 +242,8 @@ class _Rewriter(ast.NodeTransformer):
                 return same if isinstance(operator, ast.Is) else ast.UnaryOp(ast.Not(), same)
         elif isinstance(right, ast.List) and not right.elts:
             node.left = _hook("settled", node.left, node.left)
+        elif len(node.ops) == 1 and not isinstance(right, ast.Constant):
+            node.left, node.comparators[0] = (_hook("compared", x, x) for x in (node.left, right))
         return node
 
     def _test(self, node: ast.expr) -> ast.expr:

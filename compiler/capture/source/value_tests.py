@@ -41,7 +41,7 @@ def expected(condition: Any, answer: bool, message: str) -> Any:
 
 
 def _as_flag(tracer: Tracer, condition: Any) -> Any:
-    """A comparison of numbers from `item()` as a tensor. One of sizes stays as it is."""
+    """A comparison of numbers that the program computes, as a tensor. Any other stays."""
     comparison = tracer.sizes.expression(condition)
     if not tracer.sizes.depends_on_values(comparison) or not comparison.is_Relational:
         return condition

@@ -139,3 +139,17 @@ class RecordsBesideARecurrentLayer(nn.GRU):
     def forward(self, x):
         self.outputs, _ = super().forward(x)
         return self.outputs
+
+
+@expect()
+class CachesALookUp(nn.Embedding):
+    rows = None
+
+    def __init__(self):
+        super().__init__(4, 3)
+        self.register_buffer("order", torch.tensor([2, 0, 3]))
+
+    def forward(self, x):
+        if self.rows is None:
+            self.rows = self.weight[self.order]
+        return x @ self.rows

@@ -190,3 +190,16 @@ def carries_a_complex_state(x):
     for row in x:
         h = -turn * h + row
     return torch.view_as_real(h)
+
+
+@expect(at=(1, 2, 5, 10, 11, 20, 30), loops=1)
+def compares_its_index_with_a_fraction(x):
+    h = x[0]
+    for t, row in enumerate(x):
+        h = h * 0.5 + (row if t < 0.3 * len(x) else -row) * (2 if t / len(x) >= 0.6 else 1)
+    return h
+
+
+@expect(refusal="needs T as a plain Python number")
+def compares_a_list(x):
+    return x * ([t for t in range(len(x))] == [0, 1, 2, 3, 4])  # here  # noqa: C416

@@ -197,7 +197,9 @@ def numpy_masks_and_positions(x):
     angles[:, 0::2] = np.sin(angles[:, 0::2])
     angles *= n
     assert isinstance(angles, np.ndarray)
-    return mask, torch.tensor(angles), torch.FloatTensor(np.eye(n) > 0), x[np.arange(n), 0]
+    grid = torch.as_tensor(np.stack(np.meshgrid(np.linspace(-1, 1, n), np.arange(2))))
+    band = torch.FloatTensor(np.concatenate([np.eye(n, k=1) > 0, np.zeros((1, n), np.int8)]))
+    return mask, torch.tensor(angles), grid, band, x[np.arange(n), 0]
 
 
 @expect(refusal="values of a NumPy array")
@@ -242,3 +244,16 @@ def exact_floats_of_two_sizes(x):
 @expect(variants=2)
 def asks_whether_it_is_contiguous(x):
     return x if x.T.is_contiguous() else -x
+
+
+@expect(loops=1)
+def updates_through_masks(x):
+    nearest, counts, key = torch.ones(3), {"turns": 0}, "turns"
+    for row in x:
+        is_nearer = row < nearest
+        nearest[is_nearer] = row[is_nearer]
+        counts[key] += 1
+    y, rows = x.clone(), x[:, 0] > 0
+    y[y < 0] *= 0.5
+    y[~rows] -= 2
+    return nearest, y, counts[key]
