@@ -44,6 +44,11 @@ def test_halves_multiply_on_a_card_without_those_tensor_cores(tmp_path):
     check(cases.CASES["bfloat_product"], tmp_path, archs=["compute_75"])
 
 
+def test_the_ptx_for_the_newest_cards_runs(tmp_path):
+    # It comes from another LLVM, which puts a loop's blocks after the shuffle that follows it.
+    check(cases.CASES["warp_rows"], tmp_path, archs=["compute_120"])
+
+
 def test_tf32_rounds_the_operands_only_when_asked(tmp_path):
     torch.manual_seed(0)
     captured = capture(

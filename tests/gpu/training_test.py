@@ -12,7 +12,8 @@ from .building import build_cases, sources
 @pytest.mark.parametrize("name", cases.TRAINING_CASES)
 def test_gradients_agree_with_eager_before_and_after_a_step(name, tmp_path):
     case, eager = cases.TRAINING_CASES[name], cases.trainable()
-    program = ingot.load(build_cases("training", [name], tmp_path), device="cuda")
+    path = build_cases("training", [name], tmp_path, archs=["compute_120"])
+    program = ingot.load(path, device="cuda")
     assert any(case.kernel in kernel for kernel in sources(tmp_path))
     for sizes in case.sizes:
         ours, theirs = (

@@ -28,7 +28,10 @@ class WarpRunner {
   uint32_t RunToBarrier() {
     Mask waiting = 0;
     try {
-      while (waiting != live_) waiting = RunEarliestLanes(waiting);
+      while (waiting != live_) {
+        waiting = RunEarliestLanes(waiting);
+        if (waiting == kAllLanes && MeetAtWarpInstruction()) waiting = 0;
+      }
       if (live_ == 0) return kNowhere;
       at_ = next_[std::countr_zero(live_)];
       Require(code_[at_].flow == Flow::kBarrier && LanesAt(at_) == threads_,
@@ -49,6 +52,12 @@ class WarpRunner {
     Mask lanes = 0;
     for (int i = 0; i < kLanes; ++i) lanes |= Mask{next_[i] == position} << i;
     return lanes & live_;
+  }
+
+  // Lanes arrive there apart if a path to it lies later in the code.
+  bool MeetAtWarpInstruction() const {
+    return code_[next_[0]].flow == Flow::kWholeWarp &&
+           LanesAt(next_[0]) == kAllLanes;
   }
 
   uint32_t Earliest(Mask lanes) const {

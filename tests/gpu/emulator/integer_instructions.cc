@@ -204,6 +204,14 @@ bool DecodeInteger(Opcode& opcode, const Terms& terms, Decoder& decoder) {
     return true;
   }
   if (type == "b32" && DecodeWord(opcode, terms, decoder)) return true;
+  if (opcode.name() == "dp2a") {
+    if (type != "u32" || !opcode.Take("u32") || !opcode.Take("lo"))
+      return false;
+    EmitLanewise(decoder, terms, [](U32 a, U32 b, U32 c) -> U32 {
+      return c + (a & 0xFFFF) * (b & 0xFF) + (a >> 16) * (b >> 8 & 0xFF);
+    });
+    return true;
+  }
   return WithIntegerType(type, [&]<typename T>(T /*zero*/) {
     return DecodeTyped<T>(opcode, terms, decoder) ||
            DecodeSignless<std::make_unsigned_t<T>>(opcode, terms, decoder);

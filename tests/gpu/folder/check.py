@@ -31,8 +31,12 @@ def load(name, model, device, scratch):
 def passes(label, check, *arguments):
     try:
         check(*arguments)
-    except Exception:
+    except Exception as error:
         print(f"WRONG  {label}\n{traceback.format_exc()}", flush=True)
+        if "CUDA failed" in str(error):
+            sys.exit(
+                "check.py: after such a fault all calls fail; --suites and --models skip parts"
+            )
         return False
     return True
 
