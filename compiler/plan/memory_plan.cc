@@ -1,6 +1,7 @@
 #include "compiler/plan/memory_plan.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 
@@ -101,16 +102,23 @@ MemoryPlan PlanMemory(const lower::Procedure& procedure, int stage) {
   MemoryPlan plan{.slot_of_buffer = std::vector(lifetimes.size(), -1)};
   std::vector<double> magnitudes;
   std::multimap<int, int> busy_until;
-  std::multimap<double, int> free_slots;
+  // Which of a fixed size and a varying one is larger depends on the call, so
+  // they keep apart. Else every slot could grow to the size of a large weight.
+  std::array<std::multimap<double, int>, 2> free_by_kind;
+  const auto free_like = [&](const ir::Size& bytes) -> auto& {
+    return free_by_kind[bytes.is_constant() ? 0 : 1];
+  };
   for (const auto& [birth, buffer] : by_birth) {
     while (!busy_until.empty() && busy_until.begin()->first < birth) {
       const int freed = busy_until.extract(busy_until.begin()).mapped();
+      auto& free_slots = free_like(*plan.slots[freed].begin());
       // Among equals the newest comes first: it is still in the cache.
       free_slots.emplace_hint(free_slots.lower_bound(magnitudes[freed]),
                               magnitudes[freed], freed);
     }
     const ir::Size& bytes = procedure.buffers[buffer].bytes;
     const double magnitude = Magnitude(bytes);
+    auto& free_slots = free_like(bytes);
     auto fitting = free_slots.lower_bound(magnitude);
     if (fitting == free_slots.end() && !free_slots.empty()) --fitting;
     int slot = static_cast<int>(plan.slots.size());

@@ -64,5 +64,19 @@ TEST(MemoryPlanTest, NoStepReadsWhatAnotherBufferOverwrote) {
   EXPECT_LT(slots * 2, buffers);
 }
 
+TEST(MemoryPlanTest, AFixedSizeNeverEnlargesTheSlotOfAVaryingOne) {
+  const ir::Size varying = ir::Size::Index(0, 1000) * 64;
+  lower::Procedure procedure{.buffers = {{.kind = lower::BufferKind::kInput},
+                                         {.bytes = varying},
+                                         {.bytes = 4096},
+                                         {.bytes = varying},
+                                         {.bytes = 64}}};
+  for (int target = 1; target <= 4; ++target) {
+    procedure.steps.push_back({lower::Copy{target, 0, 0}});
+  }
+  EXPECT_EQ(PlanMemory(procedure).slot_of_buffer,
+            (std::vector{-1, 0, 1, 0, 1}));
+}
+
 }  // namespace
 }  // namespace ingot::plan
