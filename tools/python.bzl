@@ -15,7 +15,7 @@ def _pytest_test_impl(ctx):
         },
         is_executable = True,
     )
-    runfiles = ctx.runfiles(ctx.files.srcs + ctx.files.data + [ctx.file._clang, ctx.file._libs])
+    runfiles = ctx.runfiles(ctx.files.srcs + ctx.files.data + [ctx.file._clang, ctx.file._libs, ctx.file._seed])
     runfiles = runfiles.merge_all([target[DefaultInfo].default_runfiles for target in ctx.attr.data])
     env = {name: ctx.expand_location(value, ctx.attr.data) for name, value in ctx.attr.env.items()}
     return [DefaultInfo(executable = launcher, runfiles = runfiles), RunEnvironmentInfo(env)]
@@ -29,6 +29,7 @@ _pytest_test = rule(
         "_clang": attr.label(default = "//third_party:clang_env", allow_single_file = True),
         "_launcher": attr.label(default = "//tools:run_pytest.sh.tpl", allow_single_file = True),
         "_libs": attr.label(default = "//third_party:libs_env", allow_single_file = True),
+        "_seed": attr.label(default = "//tools:pytest_seed.py", allow_single_file = True),
     },
     test = True,
 )
