@@ -1,9 +1,7 @@
 """Turns functional ATen operators into the IR's primitives."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
-
-import torch
 
 from ..ir import Builder, Type
 from ..ir import Unsupported as Unsupported
@@ -32,15 +30,7 @@ from . import (  # noqa: F401  Each module registers its lowerings.
 from .array import Array
 from .decompositions import decomposition_for as decomposition_for
 from .gradients import needs_gradient
-from .registry import LOWERINGS, Call, Op, aten, bind
-
-# Composites to catch before PyTorch splits them, with the Python functions that reach each.
-# All of them infer their types.
-WHOLE_FUNCTIONS: dict[Op, tuple[Callable[..., Any], ...]] = {
-    aten.linear.default: (torch.nn.functional.linear,),
-    aten.matmul.default: (torch.matmul, torch.Tensor.matmul, torch.Tensor.__matmul__),
-    aten.scaled_dot_product_attention.default: (torch.nn.functional.scaled_dot_product_attention,),
-}
+from .registry import LOWERINGS, Call, Op, bind
 
 
 def has_lowering(op: Op) -> bool:

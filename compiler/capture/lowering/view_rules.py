@@ -13,7 +13,7 @@ from .array import Array
 from .gradients import detached, in_place_of
 from .movement import diagonal, inverse, with_diagonal
 from .registry import Call, lowers
-from .shapes import equal, match, resolve_shape, wrap_axis
+from .shapes import equal, resolve_shape, wrap_axis
 
 # Python's slices spell "to the end" as the largest int64.
 _OPEN_END = 2**62
@@ -25,16 +25,13 @@ class View:
     write: Callable[[Array], Array]
 
 
-# `rule(base, *arguments)`. A rule of PARTS takes the number of the output first.
+# `rule(base, *arguments)`.
 VIEWS: dict[str, Callable[..., View]] = {}
-PARTS: dict[str, Callable[..., View]] = {}
 
 
-def _rule[F: Callable[..., View]](
-    names: str, table: dict[str, Callable[..., View]] = VIEWS
-) -> Callable[[F], F]:
+def _rule[F: Callable[..., View]](names: str) -> Callable[[F], F]:
     def register(rule: F) -> F:
-        table.update({name if "::" in name else f"aten::{name}": rule for name in names.split()})
+        VIEWS.update({name if "::" in name else f"aten::{name}": rule for name in names.split()})
         return rule
 
     return register
@@ -193,24 +190,6 @@ def _select(x: Array, dim: int, index: Size) -> View:
         lambda: x.slice(axis, index, 1).squeeze([axis]),
         lambda new: x.update(axis, index, new.unsqueeze(axis)),
     )
-
-
-@_rule("unbind.int", PARTS)
-def _unbind(part: Size, x: Array, dim: int) -> View:
-    return _select(x, dim, part)
-
-
-@_rule("split.Tensor unsafe_split.Tensor", PARTS)
-def _split(part: Size, x: Array, size: Size, dim: int) -> View:
-    axis = _axis_of(x, dim)
-    return _sliced(x, axis, part * size, x.builder.min(size, x.shape[axis] - part * size))
-
-
-@_rule("split_with_sizes unsafe_split_with_sizes", PARTS)
-def _split_unevenly(part: int, x: Array, sizes: list[Size], dim: int) -> View:
-    axis = _axis_of(x, dim)
-    match(x.builder, sum(sizes), x.shape[axis], "a dimension and the sum of its parts")
-    return _sliced(x, axis, sum(sizes[:part]), sizes[part])
 
 
 @_rule("diagonal")
