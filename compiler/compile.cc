@@ -24,9 +24,18 @@ int UsableCores() {
                                                           : 1;
 }
 
-format::BlasUse AllowedBlasUse(const CompileOptions& options) {
-  if (!options.cuda_blas) return format::BlasUse::kNone;
-  return options.cuda_tf32 ? format::BlasUse::kTf32 : format::BlasUse::kExact;
+// A program with no large product is the same with cuda_blas as without, so its
+// plans alone tell inspection how it was translated.
+Translation TranslateAsAsked(std::string_view graph_file,
+                             const CompileOptions& options) {
+  using enum format::BlasUse;
+  const bool with_cuda = !options.cuda_archs.empty();
+  if (with_cuda && options.cuda_blas) {
+    Translation translation = Translate(graph::ReadGraph(graph_file), true, {},
+                                        options.cuda_tf32 ? kTf32 : kExact);
+    if (format::BlasUseOf(translation.description) != kNone) return translation;
+  }
+  return Translate(graph::ReadGraph(graph_file), with_cuda);
 }
 
 void Dump(const Translation& translation, const std::string& folder) {
@@ -52,9 +61,7 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
       cpu::VariantsFor(options.cpu_variants);
   const std::vector<format::CudaImage> images =
       cuda::ImagesFor(options.cuda_archs);
-  Translation translation =
-      Translate(graph::ReadGraph(graph_file), !images.empty(), {},
-                AllowedBlasUse(options));
+  Translation translation = TranslateAsAsked(graph_file, options);
   if (!options.dump_folder.empty()) Dump(translation, options.dump_folder);
 
   Compiled compiled{.description = std::move(translation.description)};

@@ -113,7 +113,10 @@ Translation Translate(graph::Graph graph, bool with_cuda,
   std::string guard_hash = graph::GuardHash(graph);
   passes::RunFirstPasses(graph.module, watcher.common_pass);
   autodiff::DifferentiateEntries(graph);
-  passes::RunCommonPasses(graph.module, watcher.common_pass);
+  // cuBLASLt cannot read panels. The CPU's are then derived values.
+  passes::RunCommonPasses(
+      graph.module, watcher.common_pass,
+      /*keeps_weights_row_major=*/with_cuda && blas != format::BlasUse::kNone);
   Translation translation{.description = Describe(graph)};
   format::Description& description = translation.description;
   description.graph_hash = std::move(graph_hash);

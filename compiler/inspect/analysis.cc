@@ -60,7 +60,7 @@ void FindInstructions(const format::Plan& plan, Call& call) {
   for (size_t i = 0; i < plan.instructions.size(); ++i) {
     const Opcode opcode = plan.instructions[i].opcode;
     if (opcode == Opcode::kLaunch || opcode == Opcode::kCopy ||
-        opcode == Opcode::kCallOperator) {
+        opcode == Opcode::kBlasProduct || opcode == Opcode::kCallOperator) {
       call.instructions.push_back(i);
     }
   }
@@ -136,7 +136,8 @@ Analysis Analyse(const ProgramFile& file, const Model& model) {
                              .scratch = plan::PlanMemory(procedure).slots});
   }};
   const format::Description& description = file.description();
-  Translation again = Translate(model.graph, HasCuda(description), watcher);
+  Translation again = Translate(model.graph, HasCuda(description), watcher,
+                                format::BlasUseOf(description));
   RequireSamePlans(file, again.description);
   Analysis analysis{.cpu = Arrange(std::move(calls[Device::kCpu]),
                                    std::move(again.cpu_kernels), description,

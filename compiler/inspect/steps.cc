@@ -71,6 +71,8 @@ class Finder {
         Add({.kernels = KernelsOf(*launch)}, subject);
       } else if (const auto* call = std::get_if<lower::External>(&action)) {
         Add({.name = format::OperatorName(call->text)}, subject);
+      } else if (std::holds_alternative<lower::BlasProduct>(action)) {
+        Add({.name = "cublaslt"}, subject);
       } else if (std::holds_alternative<lower::Copy>(action)) {
         Add({.name = "copy"}, subject);
       }

@@ -63,15 +63,17 @@ void RunFirstPasses(ir::Module& module, const Observer& observer) {
       observer);
 }
 
-void RunCommonPasses(ir::Module& module, const Observer& observer) {
+void RunCommonPasses(ir::Module& module, const Observer& observer,
+                     bool keeps_weights_row_major) {
   // Simplifying first brings each weight next to its product.
   Run(module,
       {kSimplify,
        kRemoveDeadNodes,
        {"skip_overwritten_fills", SkipOverwrittenFills},
-       {"merge_products", MergeProducts},
-       {"choose_weight_layouts", ChooseWeightLayouts}},
+       {"merge_products", MergeProducts}},
       observer);
+  if (keeps_weights_row_major) return;
+  Run(module, {{"choose_weight_layouts", ChooseWeightLayouts}}, observer);
 }
 
 void RunCpuPasses(ir::Module& module, const Observer& observer) {

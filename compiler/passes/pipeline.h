@@ -16,7 +16,8 @@ using Observer = std::function<void(std::string_view, const ir::Module&)>;
 // Leaves entries' functions with no calls and no plain waste. Runs first.
 void RunFirstPasses(ir::Module& module, const Observer& observer = {});
 // What both devices share after differentiation: the weights' layouts.
-void RunCommonPasses(ir::Module& module, const Observer& observer = {});
+void RunCommonPasses(ir::Module& module, const Observer& observer = {},
+                     bool keeps_weights_row_major = false);
 void RunCpuPasses(ir::Module& module, const Observer& observer = {});
 void RunCudaPasses(ir::Module& module, const Observer& observer = {});
 

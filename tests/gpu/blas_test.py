@@ -1,5 +1,6 @@
 """Large products in cuBLASLt, for which the emulator stands in."""
 
+import json
 import os
 import subprocess
 
@@ -22,8 +23,12 @@ INPUTS = LINEAR.inputs(LINEAR.sizes[-1])
 
 
 @pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    path = build_cases("cublas", cases.BLAS_CASES, tmp_path_factory.mktemp("blas"))
+def path(tmp_path_factory):
+    return build_cases("cublas", cases.BLAS_CASES, tmp_path_factory.mktemp("blas"))
+
+
+@pytest.fixture(scope="module")
+def program(path):
     return ingot.load(path, device="cuda")
 
 
@@ -47,6 +52,17 @@ def test_agrees_with_eager(program, calls_of, name, products):
         result, calls = calls_of(lambda inputs=inputs: getattr(program, name)(*inputs))
         assert_agree(result, getattr(EAGER, name), inputs)
         assert calls["cublasLtMatmul"] == count, sizes
+
+
+def test_a_linear_layer_copies_no_weight_and_bench_times_its_product(path):
+    flags = ["--entry=linear", "--device=cuda", "--dim=B=1", "--dim=L=382", "--seconds=0", "--json"]
+    profile = json.loads(subprocess.check_output([os.environ["INGOT"], "bench", path, *flags]))
+    names = [kernel["name"] for kernel in profile["kernels"]]
+    assert len(names) == 2 and "cublaslt" in names, names
+
+
+def test_the_same_program_runs_on_the_cpu(path):
+    assert_agree(ingot.load(path).linear(*INPUTS), EAGER.linear, INPUTS)
 
 
 def test_a_steady_call_neither_allocates_nor_waits(program, current, calls_of):
@@ -89,11 +105,12 @@ def test_tf32_needs_its_own_flag(product):
 
 
 def test_convolutions_and_small_products_keep_their_kernels(tmp_path):
-    def model(image, filters, a):
-        return F.conv2d(image, filters), a @ a, a.new_ones(63, 511).repeat(100, 1)[:63] @ a
+    class Model(torch.nn.Linear):
+        def forward(self, image, filters, a):
+            return F.conv2d(image, filters), super().forward(a), a[:63] @ a.repeat(1, 9)
 
     inputs = torch.zeros(1, 64, 64, 64), torch.zeros(64, 64, 3, 3), torch.zeros(511, 511)
-    captured = capture_call(model, *inputs)
+    captured = capture_call(Model(511, 511), *inputs)
     plain = build(captured, tmp_path).read_bytes()
     assert build(captured, tmp_path, "--cuda-blas").read_bytes() == plain
 

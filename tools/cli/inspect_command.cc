@@ -22,7 +22,7 @@ using lower::Device;
 
 // Lists the passes, or if `wanted` numbers or names one, gives the IR after it.
 std::string PassesText(const inspect::Model& model, Device device,
-                       const std::string& wanted) {
+                       format::BlasUse blas, const std::string& wanted) {
   std::string list;
   std::optional<ir::Module> found;
   int number = 0;
@@ -33,7 +33,9 @@ std::string PassesText(const inspect::Model& model, Device device,
   };
   Watcher watcher{.common_pass = observe};
   (device == Device::kCpu ? watcher.cpu_pass : watcher.cuda_pass) = observe;
-  Translate(model.graph, device == Device::kCuda, watcher);
+  Translate(model.graph,
+            device == Device::kCuda || blas != format::BlasUse::kNone, watcher,
+            blas);
   if (wanted.empty()) return list;
   if (found) return ir::ToString(*found);
   throw UserError(Cat("there is no pass '", wanted, "'; --passes lists them"));
@@ -95,7 +97,10 @@ void Inspect(const InspectOptions& options) {
   const inspect::Summary summary{file, &model, &analysis,
                                  ParseDims(options.dims)};
   CheckDims(analysis, summary.dims);
-  if (wants_passes) return Print(PassesText(model, device, options.after_pass));
+  if (wants_passes)
+    return Print(PassesText(model, device,
+                            format::BlasUseOf(file.description()),
+                            options.after_pass));
   if (options.steps) return Print(StepsText(summary, device));
   if (options.html.empty()) {
     return Print(KernelText(analysis, device, options.kernel));
