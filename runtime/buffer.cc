@@ -25,6 +25,12 @@ void* Allocate(size_t bytes) {
 
 }  // namespace
 
+void Buffer::Discard() {
+  const auto bytes = static_cast<size_t>(capacity_);
+  if (bytes >= kHugePage)
+    madvise(data_, bytes - bytes % kHugePage, MADV_DONTNEED);
+}
+
 Status Buffer::Grow(int64_t bytes) {
   // Sizes that creep up call by call, as in decoding, must not fault in fresh
   // pages each time. Pages that stay untouched cost nothing.

@@ -30,6 +30,10 @@ class Buffer {
     return Grow(bytes);
   }
 
+  // Drops the contents, and gives the system those pages that are quick to get
+  // back.
+  void Discard();
+
   std::byte* data() const { return data_; }
   int64_t capacity() const { return capacity_; }
 

@@ -154,6 +154,8 @@ void Instance::SetProfile(std::vector<TimedInstruction>* profile) {
 
 Status Instance::Reset() { return caller_->Reset(); }
 
+void Instance::ReleaseScratch() { caller_->ReleaseScratch(); }
+
 Result<AnyView> Instance::State(std::string_view name) {
   const Result<size_t> index = FindState(program_.description(), name);
   if (!index.ok()) return index.status();

@@ -123,6 +123,10 @@ class Instance {
   // Gives the state its first values again.
   Status Reset();
 
+  // Gives the system most of the scratch memory that calls on the CPU keep. The
+  // next call takes back as much as it needs.
+  void ReleaseScratch();
+
   // The current value of a buffer that the model writes. On the CPU the view
   // shows later calls' changes; with CUDA it is a copy, made now. It lasts as
   // long as the instance.

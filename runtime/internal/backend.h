@@ -56,6 +56,9 @@ class Executor {
                         int64_t bytes) = 0;
   virtual Status Download(std::byte* host, int64_t address, int64_t bytes) = 0;
 
+  // Between calls. A device that may still be at work keeps its arena.
+  virtual void ReleaseArena() {}
+
   // The plan's instructions of the same names.
   virtual Status Arena(int64_t bytes, int64_t* address) = 0;
   virtual Status Launch(size_t kernel, int64_t* arguments, size_t count) = 0;

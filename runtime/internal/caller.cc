@@ -207,6 +207,11 @@ Status Caller::ExecuteTimed(Interpreter& plan, const AnyView* inputs) {
   return frame_.Finish();
 }
 
+void Caller::ReleaseScratch() {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  executor_->ReleaseArena();
+}
+
 void Caller::SetProfile(std::vector<TimedInstruction>* profile) {
   const std::lock_guard<std::mutex> lock(mutex_);
   profile_ = profile;

@@ -44,6 +44,7 @@ class Caller {
                  size_t input_count, const GpuCall& call, size_t* variant);
 
   Status Reset();
+  void ReleaseScratch();
   Result<AnyView> State(size_t index);
   Status SetState(size_t index, const AnyView& value);
   void SetProfile(std::vector<TimedInstruction>* profile);

@@ -61,6 +61,8 @@ class CpuExecutor final : public Executor {
     return {};
   }
 
+  void ReleaseArena() override { arena_.Discard(); }
+
   Status Arena(int64_t bytes, int64_t* address) override {
     INGOT_RETURN_IF_ERROR(arena_.Reserve(bytes));
     workers_.NoteBytes(bytes);

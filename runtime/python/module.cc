@@ -154,6 +154,14 @@ Ref Reset(PyObject* capsule) {
   return Perform([&] { return instance.Reset(); });
 }
 
+Ref ReleaseScratch(PyObject* site) {
+  Instance& instance = Unwrap<CallSite>(site).instance();
+  return Perform([&] {
+    instance.ReleaseScratch();
+    return Status();
+  });
+}
+
 Ref State(PyObject* capsule, PyObject* name) {
   const SharedInstance& instance = Unwrap<SharedInstance>(capsule);
   const std::string key = ToString(name);
@@ -237,6 +245,7 @@ PyObject* CreateModule() {
                                     Define<LoadWeights>("load_weights"),
                                     Define<NewInstance>("new_instance"),
                                     Define<Reset>("reset"),
+                                    Define<ReleaseScratch>("release_scratch"),
                                     Define<State>("state"),
                                     Define<SetState>("set_state"),
                                     Define<NewCallSite>("new_call_site"),

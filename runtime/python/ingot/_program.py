@@ -176,6 +176,8 @@ def load(
 
     `device` is "cpu", "cuda" or "cuda:1". By default a call uses every CPU that the process may.
     """
+    if str(device) == "cuda" and torch.cuda.is_initialized():
+        device = f"cuda:{torch.cuda.current_device()}"
     program = native().load(os.fsencode(path), str(device), threads or 0)
     description = json.loads(native().describe(program))
     return Program(Weights(program, description["weights"]), description, str(device))

@@ -84,6 +84,8 @@ class _Compiled(torch.autograd.Function):
         skipped = 0 if backward.weights_site is None or any(needs[:of_inputs]) else of_inputs
         site = backward.weights_site if skipped else backward.site
         _, *found = backward.entry.call_untracked(site, [*inputs, *seeds, saved], writes=False)
+        # Else it would add to the next loss's temporaries, as eager's does not.
+        native().release_scratch(site)
         gradients: list[torch.Tensor | None] = [None] * len(needs)
         used = {i for i, gradient in enumerate(given) if gradient is not None}
         for i, gradient in enumerate(found, skipped):
