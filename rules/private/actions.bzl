@@ -101,6 +101,8 @@ def _compiler_arguments(ctx, graph, targets):
     args.add("--graph", graph)
     args.add_all(targets.cpu_variants, before_each = "--cpu-variant", uniquify = True)
     args.add_all(targets.cuda_archs, before_each = "--cuda-arch", uniquify = True)
+    if targets.cuda_blas:
+        args.add("--cuda-blas")
     if targets.cuda_tf32:
         args.add("--cuda-tf32")
     return args
@@ -117,7 +119,7 @@ def compile_graph(ctx, exporter, graph, names, targets):
       exporter: The Ingot toolchain.
       graph: The captured graph.
       names: The result of cc_names().
-      targets: A struct of `cpu_variants`, `cuda_tf32`, `cuda_archs` and, with any of those, `cuda_env`.
+      targets: A struct of `cpu_variants`, `cuda_blas`, `cuda_tf32`, `cuda_archs` and, with any of those, `cuda_env`.
 
     Returns:
       The File with the compiled code.

@@ -55,6 +55,7 @@ def _targets(ctx):
     return struct(
         cpu_variants = ctx.attr._cpu_variants[FlagInfo].value or ctx.attr.cpu_variants,
         cuda_archs = chosen_cuda_archs(ctx.attr._cuda_archs[FlagInfo].value, ctx.attr.cuda_archs),
+        cuda_blas = ctx.attr.cuda_blas,
         cuda_env = ctx.files._cuda_env[0] if ctx.files._cuda_env else None,
         cuda_tf32 = ctx.attr.cuda_tf32,
     )
@@ -100,6 +101,7 @@ _torch_export = rule(
         "class_name": attr.string(doc = "The generated class. By default, `name` in CamelCase."),
         "cpu_variants": attr.string_list(doc = "Some of `baseline`, `avx2` and `avx512`. By default, all."),
         "cuda_archs": attr.string_list(doc = "GPU architectures, such as `sm_90`. CPU code is always built, and CUDA is installed only if there are any."),
+        "cuda_blas": attr.bool(doc = "Gives large matrix products on a GPU to [cuBLASLt](cuda.md#cublaslt)."),
         "cuda_tf32": attr.bool(doc = "Lets `f32` products on a GPU round their operands to TF32, and so use tensor cores."),
         "data": attr.label_list(doc = "Files that the model reads. Open them relative to `__file__`; generated ones appear beside the sources.", allow_files = True),
         "deps": attr.label_list(doc = "`py_library` targets, whose `imports` and `data` are honoured; `cc_library` targets that register custom operators; or plain files.", allow_files = True, aspects = [python_libraries]),

@@ -42,9 +42,13 @@ def _builds_for(cpu_variants, cuda_archs):
 
     return check
 
+def _blas(subject):
+    return [("--cuda-blas" in actions_of(subject, mnemonic)[0].argv, True) for mnemonic in ("IngotCompile", "IngotReport")]
+
 def _fails_with(words):
     return analysis_test_rule(lambda message: [(words if words in message else message, words)], expect_failure = True)
 
+blas_test = analysis_test_rule(_blas)
 inputs_test = analysis_test_rule(_inputs)
 providers_test = analysis_test_rule(_providers)
 
