@@ -25,7 +25,9 @@ class Sandbox:
         self.files = None if files is None else {os.path.realpath(file) for file in files}
         folders = [sys.prefix, sys.base_prefix, *filter(None, sys.path), *_SYSTEM_FOLDERS]
         folders.append(os.path.dirname(os.path.realpath(__file__)))
-        self.folders = tuple(os.path.realpath(folder) + os.sep for folder in folders)
+        # An installer may fill these with links to files elsewhere.
+        spellings = (os.path.abspath, os.path.realpath)
+        self.folders = tuple(spell(folder) + os.sep for folder in folders for spell in spellings)
         self.scratch = os.path.realpath(tempfile.gettempdir()) + os.sep
         self.is_on = False
 
@@ -50,7 +52,8 @@ class Sandbox:
 
     def _check_open(self, path: str, flags: int, files: set[str]) -> None:
         real = os.path.realpath(path)
-        if real in files or real.startswith(self.folders) or user_position() is None:
+        is_installed = any(name.startswith(self.folders) for name in (real, os.path.abspath(path)))
+        if real in files or is_installed or user_position() is None:
             return
         if "__pycache__" in real or any(real.startswith(file + os.sep) for file in files):
             return

@@ -227,6 +227,18 @@ def test_the_same_bytes_however_and_wherever_the_source_is_saved(tmp_path):
         assert len({(tmp_path / name / output).read_bytes() for name in saved}) == 1
 
 
+def test_an_installed_package_may_be_made_of_links(tmp_path):
+    for folder in ("store", "site/gain-1.dist-info", "site/gain"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "store/gain.py").write_text("VALUE = 3\n")
+    (tmp_path / "site/gain/__init__.py").symlink_to(tmp_path / "store/gain.py")
+    source = "import gain\ndef build():\n    return lambda x: x * gain.VALUE\n"
+    (tmp_path / "model.py").write_text(source)
+    flags = ["--src=model.py", *flags_for(), "--import-root=site", *OUTPUTS]
+    subprocess.run([sys.executable, MAIN, *flags], cwd=tmp_path, check=True)
+    assert '\\"3' in (tmp_path / "graph").read_text()
+
+
 def test_another_sandbox_is_starting_openmp_under_the_same_process_id(tmp_path):
     (tmp_path / "model.py").write_text(LINEAR)
     half_registered = ': >"/dev/shm/__KMP_REGISTERED_LIB_$$_$(id -u)" && exec "$@"'
