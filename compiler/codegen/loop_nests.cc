@@ -72,6 +72,33 @@ std::optional<KernelBody> WriteRows(const Graph& graph, Value value,
   return nest.Finish(type.shape, options);
 }
 
+// Only the last panel needs its columns clamped, which turns loads to gathers.
+KernelBody WriteRaggedPanels(const Graph& graph, const Node& panels,
+                             const View& target, NestOptions options) {
+  const ir::Type& type = graph.TypeOf(panels.result());
+  const Size& width = graph.TypeOf(panels.operands[0]).shape.back();
+  const Shape rows(type.shape.begin(), type.shape.end() - 1);
+  Nest nest(graph, ir::Product(rows));
+  LoopTree& tree = nest.tree;
+  const Index row = Unflatten(nest.outer->variable, rows);
+  const Size first = row.end()[-2] * format::kPanelWidth;
+  for (const bool is_full : {true, false}) {
+    Scope* branch = tree.OpenIf(
+        nest.outer, Cat(tree.Spell(first + format::kPanelWidth).text,
+                        is_full ? " <= " : " > ", tree.Spell(width).text));
+    Scope* lane = tree.Open(branch, format::kPanelWidth);
+    const Index index = Joined(row, {lane->variable});
+    const Index source = Joined({row.begin(), row.end() - 2},
+                                {row.back(), first + lane->variable});
+    const Scalar element =
+        is_full ? nest.evaluator.Evaluate(panels.operands[0], source)
+                : nest.evaluator.Evaluate(panels.result(), index);
+    nest.Store(lane, target, type.dtype, index, element.text);
+    nest.evaluator.CloseUpTo(lane, nest.outer);
+  }
+  return nest.Finish(type.shape, options);
+}
+
 // Vectorises across results, which beats walking a strided or a short axis.
 bool PrefersColumns(const Graph& graph, const Node& reduction) {
   constexpr int64_t kShort = 7;
@@ -154,6 +181,11 @@ KernelBody WriteMap(const Graph& graph, Value value, const View& target,
   if (graph.buffer[value] == kNoBuffer &&
       node->kind() == ir::OpKind::kReduction && PrefersColumns(graph, *node)) {
     return WriteColumns(graph, *node, target, options);
+  }
+  if (graph.buffer[value] == kNoBuffer && node->op == Op::kPanels &&
+      ir::Mod(graph.TypeOf(node->operands[0]).shape.back(),
+              format::kPanelWidth) != 0) {
+    return WriteRaggedPanels(graph, *node, target, options);
   }
   const int inner_axis = schedule::InnerAxis(shape);
   for (int split = 0; split < inner_axis; ++split) {

@@ -11,11 +11,13 @@ INLINE i64 index_floordiv_natural(i64 a, i64 b) {
 INLINE i64 index_mod_natural(i64 a, i64 b) {
   return (u64)a % (u64)(b == 0 ? 1 : b);
 }
+// A division under a condition could not be moved out of a loop.
 INLINE i64 index_floordiv(i64 a, i64 b) {
-  return b == 0 ? a : a / b - (a % b != 0 && (a < 0) != (b < 0));
+  const i64 divisor = b == 0 ? 1 : b;
+  return a / divisor - (a % divisor != 0 && (a < 0) != (b < 0));
 }
 INLINE i64 index_mod(i64 a, i64 b) {
-  return b == 0 ? 0 : a - b * index_floordiv(a, b);
+  return a - (b == 0 ? 1 : b) * index_floordiv(a, b);
 }
 INLINE i64 index_min(i64 a, i64 b) { return a < b ? a : b; }
 INLINE i64 index_max(i64 a, i64 b) { return a > b ? a : b; }
