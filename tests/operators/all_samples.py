@@ -56,7 +56,7 @@ def judge_operator(name, types, options, journal):
 
 def judge_all(pairs, options, journal):
     """Each operator gets a process of its own, so that a crash is one more wrong result."""
-    done = {pair for pair, line in journal.lines().items() if not line["mistakes"]}
+    done = journal.settled()
     waiting, running = {}, {}
     for name, dtype in pairs:
         if (name, dtype) not in done:
@@ -81,8 +81,10 @@ def judge_all(pairs, options, journal):
                 journal.add(name, dtype, {Verdict.WRONG: 1}, [crash])
 
 
-def method_of(options):
-    which = f"up to {options.most} for each operator and type" if options.most else "all"
+def method_of(options, limited):
+    """`limited` names the operators of which some type had only `--most` samples."""
+    names = ", ".join(f"`{name}`" for name in limited) if len(limited) < 10 else "each operator"
+    which = f"all but those past {options.most} in some types of {names}" if limited else "all"
     how = "the reference interpreter of the IR" if options.interpret else "the compiler"
     return f"{which}, in {' '.join(options.types)}, through {how}"
 
@@ -96,7 +98,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.setdefault("TEST_TMPDIR", scratch)
         start = Path(os.environ.get("BUILD_WORKING_DIRECTORY", "."))
-        journal = Journal(start / (options.journal or Path(scratch, "journal")))
+        journal = Journal(start / (options.journal or Path(scratch, "journal")), options.most)
         judge_all(pairs, options, journal)
         runners.run_tool("INGOT", "cache", "stop", "--cache", runners.kernel_cache())
         lines, counts = journal.lines(), journal.counts(pairs)
@@ -107,7 +109,8 @@ def main():
     print(", ".join(f"{total[verdict]} {verdict.value}" for verdict in Verdict))
     if options.write:
         page = Path(os.environ.get("BUILD_WORKSPACE_DIRECTORY", ".")) / "docs/operators.md"
-        write_table(page, counts, method_of(options))
+        limited = sorted({pair[0] for pair in pairs if lines[pair]["most"]})
+        write_table(page, counts, method_of(options, limited))
     return int(total[Verdict.WRONG] > 0)
 
 

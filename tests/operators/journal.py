@@ -10,19 +10,27 @@ from .sweep import Verdict
 class Journal:
     """One line for each operator and type. Of several lines for one pair, the last holds."""
 
-    def __init__(self, path):
-        self.path = Path(path)
+    def __init__(self, path, most):
+        """`most` is this run's limit on the samples of a pair, or None."""
+        self.path, self.most = Path(path), most
         self.path.touch()
 
     def add(self, operator, dtype, counts, mistakes):
         counts = {verdict.value: count for verdict, count in counts.items()}
         line = {"operator": operator, "type": dtype, "counts": counts, "mistakes": mistakes}
         with self.path.open("ab", buffering=0) as file:
-            file.write(json.dumps(line).encode() + b"\n")
+            file.write(json.dumps(line | {"most": self.most}).encode() + b"\n")
 
     def lines(self):
         lines = map(json.loads, self.path.read_text().splitlines())
         return {(line["operator"], line["type"]): line for line in lines}
+
+    def settled(self):
+        """The pairs that this run need not repeat."""
+        lines = self.lines().items()
+        return {
+            p for p, line in lines if not line["mistakes"] and line["most"] in (None, self.most)
+        }
 
     def counts(self, pairs):
         """The verdicts of these pairs, summed for each operator."""
