@@ -11,7 +11,6 @@ import torch
 
 from .ir_parser import evaluate, parse
 
-STORAGE = {torch.float16, torch.bfloat16}
 FLOATS = {torch.float32, torch.float64}
 INTEGERS = {torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8}
 NUMBERS = FLOATS | INTEGERS

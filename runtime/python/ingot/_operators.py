@@ -11,8 +11,8 @@ from typing import Any
 
 import torch
 
-_DTYPES = [torch.float32, torch.float64, torch.float16, torch.bfloat16, torch.int64]
-_DTYPES += [torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool]
+from ._arguments import DTYPES
+
 _Sizes = ctypes.POINTER(ctypes.c_int64)
 
 
@@ -66,7 +66,7 @@ def _parse(text: bytes) -> tuple[Any, list[Any]]:
 
 
 def _borrowed(operand: _Operand) -> torch.Tensor:
-    dtype, shape = _DTYPES[operand.dtype], operand.shape[: operand.rank]
+    dtype, shape = DTYPES[operand.dtype], operand.shape[: operand.rank]
     if 0 in shape:
         return torch.empty(shape, dtype=dtype, device="cpu")
     memory = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(operand.data)
@@ -102,7 +102,7 @@ def _flat(result: Any) -> list[torch.Tensor]:
 
 
 def _described(tensor: torch.Tensor) -> _Operand:
-    dtype = _DTYPES.index(tensor.dtype) if tensor.dtype in _DTYPES else -1
+    dtype = DTYPES.index(tensor.dtype) if tensor.dtype in DTYPES else -1
     shape = (ctypes.c_int64 * tensor.dim())(*tensor.shape)
     return _Operand(tensor.data_ptr(), dtype, tensor.dim(), shape)
 
