@@ -5,7 +5,7 @@
 #define VECTORIZE
 #define VECTORIZE_RAGGED
 #define UNARY(name, number) name
-#define BINARY(name, number) name
+#define BINARY(name, number) binary_##name
 
 INLINE i32 bits_of(f32 x) { return __float_as_int(x); }
 INLINE i64 bits_of(f64 x) { return __double_as_longlong(x); }
@@ -22,6 +22,18 @@ BUILTIN(floor_of, floor)
 BUILTIN(ceil_of, ceil)
 BUILTIN(trunc_of, trunc)
 BUILTIN(round_of, rint)
+
+template <typename T>
+INLINE T binary_atan2(T a, T b) { return atan2(a, b); }
+template <typename T>
+INLINE T binary_fmod(T a, T b) { return fmod(a, b); }
+// CUDA's pow may miss a whole result by a bit, which a cast to an integer shows.
+template <typename T>
+INLINE T binary_pow(T a, T b) {
+  const T power = pow(a, b);
+  const bool is_whole = a == round_of(a) && b == round_of(b) && b >= 0;
+  return is_whole ? round_of(power) : power;
+}
 
 #define CONVERTS_F16
 INLINE f32 from_f16(f16 x) {

@@ -64,3 +64,13 @@ def test_agrees_with_eager(dtype, tmp_path):
         torch.testing.assert_close(
             ours, theirs, equal_nan=True, msg=lambda text, name=name: f"{name}: {text}", **exactly
         )
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_whole_powers_of_whole_numbers_are_exact(dtype, tmp_path):
+    def power(a, b):
+        return (a**b).long()
+
+    inputs = torch.cartesian_prod(torch.arange(-10, 11), torch.arange(7)).T.to(dtype).contiguous()
+    program = ingot.load(build(capture_call(power, *inputs), tmp_path), device="cuda")
+    assert torch.equal(program(*inputs), power(*inputs))
