@@ -101,16 +101,10 @@ KernelBody WriteRaggedPanels(const Graph& graph, const Node& panels,
 
 // Vectorises across results, which beats walking a strided or a short axis.
 bool PrefersColumns(const Graph& graph, const Node& reduction) {
-  constexpr int64_t kShort = 7;
-  const Shape& source = graph.TypeOf(reduction.operands[0]).shape;
-  const Shape& result = graph.TypeOf(reduction.result()).shape;
-  if (reduction.sizes.empty() || ir::Product(result) == 1 ||
-      schedule::UnrolledTerms(graph.function, reduction) > 0)
-    return false;
-  const int last = reduction.Literal(reduction.sizes.size() - 1);
-  return schedule::InnerAxis(result) > last ||
-         (reduction.sizes.size() > 1 &&
-          ir::ProvablyAtMost(source[last], kShort));
+  return !reduction.sizes.empty() &&
+         ir::Product(graph.TypeOf(reduction.result()).shape) != 1 &&
+         schedule::UnrolledTerms(graph.function, reduction) == 0 &&
+         schedule::HasStridedOrShortTerms(graph.function, reduction);
 }
 
 KernelBody WriteColumns(const Graph& graph, const Node& reduction,

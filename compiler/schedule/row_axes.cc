@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "compiler/schedule/schedule.h"
+
 namespace ingot::schedule {
 namespace {
 
@@ -94,9 +96,7 @@ class Search {
     if (node.op == Op::kIf) return VisitBranch(node);
     if (node.kind() >= OpKind::kEffect) return false;
     const int axis = axes_.try_emplace(node.result(), kWhole).first->second;
-    const bool is_fusible = node.kind() <= OpKind::kReduction ||
-                            node.op == Op::kGather || node.op == Op::kPad;
-    if (!is_fusible && !KeepsRowsApart(node, axis)) return false;
+    if (!IsFusible(node) && !KeepsRowsApart(node, axis)) return false;
     for (size_t i = 0; i < node.operands.size(); ++i) {
       Need(node.operands[i],
            axis == kWhole ? kWhole : OperandAxis(node, i, axis));

@@ -65,11 +65,6 @@ struct Kernel {
   int nodes = 0;
 };
 
-bool IsFusible(const Node& node) {
-  return node.kind() <= OpKind::kReduction || node.op == Op::kGather ||
-         node.op == Op::kPad;
-}
-
 class Scheduler {
  public:
   explicit Scheduler(const ir::Function& function)
@@ -272,21 +267,31 @@ Schedule MakeSchedule(const ir::Function& function) {
   return Scheduler(function).Run();
 }
 
+bool IsFusible(const Node& node) {
+  return node.kind() <= OpKind::kReduction || node.op == Op::kGather ||
+         node.op == Op::kPad;
+}
+
+bool HasStridedOrShortTerms(const ir::Function& function,
+                            const Node& reduction) {
+  constexpr int64_t kShortAxis = 7;
+  const Shape& source = function.types[reduction.operands[0]].shape;
+  const int last = reduction.Literal(reduction.sizes.size() - 1);
+  return InnerAxis(function.types[reduction.result()].shape) > last ||
+         (reduction.sizes.size() > 1 &&
+          ir::ProvablyAtMost(source[last], kShortAxis));
+}
+
 int UnrolledTerms(const ir::Function& function, const ir::Node& node) {
   constexpr int64_t kMostTerms = 49;
-  constexpr int64_t kShortAxis = 7;
   if (node.kind() != OpKind::kReduction || node.op >= Op::kArgmax ||
-      node.sizes.empty())
+      node.sizes.empty() || !HasStridedOrShortTerms(function, node))
     return 0;
   const Shape& source = function.types[node.operands[0]].shape;
   ir::Size terms = 1;
   for (const ir::Size& axis : node.sizes)
     terms = terms * source[axis.constant()];
-  const int last = node.Literal(node.sizes.size() - 1);
-  const bool is_window =
-      InnerAxis(function.types[node.result()].shape) > last ||
-      (node.sizes.size() > 1 && ir::ProvablyAtMost(source[last], kShortAxis));
-  return is_window && terms.is_constant() && terms.constant() <= kMostTerms
+  return terms.is_constant() && terms.constant() <= kMostTerms
              ? static_cast<int>(terms.constant())
              : 0;
 }

@@ -24,6 +24,14 @@ struct Schedule {
 
 Schedule MakeSchedule(const ir::Function& function);
 
+// Whether a kernel that reads the node's result can compute it in passing.
+bool IsFusible(const ir::Node& node);
+
+// Whether the innermost of a reduction's axes, of which it must have some, is
+// strided, or is a short one of several. A loop over it vectorises badly.
+bool HasStridedOrShortTerms(const ir::Function& function,
+                            const ir::Node& reduction);
+
 // How many terms a reduction has if it is written out term by term, else 0.
 // That suits a small window: the loop over its results then vectorises.
 int UnrolledTerms(const ir::Function& function, const ir::Node& node);
