@@ -1,7 +1,7 @@
 """What the benchmark runs: each model, how Ingot declares it, and its inputs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from torch import nn
@@ -40,8 +40,7 @@ def _minilm(length: int) -> Case:
 
 
 def _resnet18(batch: int) -> Case:
-    case = _convnet(batch=batch)
-    return Case(case.model, case.inputs, case.entry, case.dims, pretrained.load_resnet18)
+    return replace(_convnet(batch=batch), load=pretrained.load_resnet18)
 
 
 def _narrow_mlp() -> Case:

@@ -1,57 +1,19 @@
 """Runs Ingot beside its peers, and prints ratios. docs/performance.md has the method."""
 
 import argparse
-import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-import torch
-from safetensors.torch import save_file
 
 from .cases import CASES, WORKLOAD_CASES
-from .contenders import CONTENDERS, ROOT, Job
+from .commands import ROOT, build_ingot
+from .contenders import CONTENDERS, Job, write_reference
 from .machine import AVX2_ONLY, describe_machine, environment
-from .worker import as_tensors
-
-# Lets the last contender's threads stop spinning.
-PAUSE_SECONDS = 0.25
-
-
-@dataclass
-class Contender:
-    process: "subprocess.Popen[str]"
-    build_seconds: dict[str, float]
-    blocks: list[float] = field(default_factory=list)
-
-    @property
-    def latency(self) -> float:
-        return statistics.median(self.blocks)
-
-
-def reply_of(process: "subprocess.Popen[str]") -> Any:
-    assert process.stdout
-    return json.loads(process.stdout.readline() or "null")
-
-
-def write_reference(job: Job) -> None:
-    case = CASES[job.name]
-    model = case.model()
-    if case.load:
-        case.load(model)
-    job.folder.mkdir(parents=True, exist_ok=True)
-    save_file({key: value.clone() for key, value in model.state_dict().items()}, job.weights)
-    with torch.no_grad():
-        results = as_tensors(model(*case.inputs()))
-    expected = {str(i): result.contiguous().clone() for i, result in enumerate(results)}
-    save_file(expected, job.folder / "expected.safetensors")
+from .rounds import Contender, reply_of, speedup
+from .tables import print_table
 
 
 def start(name: str, job: Job, stack: ExitStack) -> Contender | None:
@@ -79,21 +41,9 @@ def measure(job: Job, names: list[str], rounds: int) -> dict[str, Contender]:
         started = {name: ready for name in names if (ready := start(name, job, stack))}
         for _ in range(rounds):
             for name, contender in started.items():
-                time.sleep(PAUSE_SECONDS)
-                print(file=contender.process.stdin, flush=True)
-                if (seconds := reply_of(contender.process)) is None:
+                if not contender.take_turn():
                     raise SystemExit((job.folder / f"{name}.log").read_text())
-                contender.blocks.append(seconds)
     return started
-
-
-def speedup(ours: Contender, peers: list[Contender]) -> str:
-    """Against the fastest of `peers`: the median of the rounds' ratios, and their range."""
-    if not peers:
-        return ""
-    fastest = min(peers, key=lambda peer: peer.latency)
-    ratios = [theirs / mine for theirs, mine in zip(fastest.blocks, ours.blocks, strict=True)]
-    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
 def run_row(results: dict[str, Contender]) -> list[str]:
@@ -114,12 +64,6 @@ def build_row(results: dict[str, Contender]) -> list[str]:
     return [*cells, f"{theirs:.1f}", *(f"{theirs / seconds:.1f}" for seconds in ours)]
 
 
-def print_table(headings: list[str], rows: dict[str, list[str]]) -> None:
-    print(f"\n| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
-    for name, cells in rows.items():
-        print(f"| {' | '.join([name, *cells])} |")
-
-
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="compare", description=__doc__)
     peers = [name for name in CONTENDERS if name != "ingot"]
@@ -138,9 +82,7 @@ def main() -> None:
     os.chdir(ROOT)
     if arguments.avx2:
         os.environ.update(AVX2_ONLY)
-    # Builds the command now, so that no case's time includes that.
-    subprocess.run(["tools/ingot", "--help"], check=True, stdout=subprocess.DEVNULL)
-    os.environ["INGOT_NO_BUILD"] = "1"
+    build_ingot()
     print(describe_machine(arguments.threads, arguments.avx2), flush=True)
     runs, builds = {}, {}
     with tempfile.TemporaryDirectory() as scratch:

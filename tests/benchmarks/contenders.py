@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from torch import nn
 
 from .cases import CASES
-
-ROOT = Path(__file__).resolve().parents[2]
+from .commands import INGOT, ROOT, manage_cache
 
 
 @dataclass(frozen=True)
@@ -27,10 +26,37 @@ class Job:
     def weights(self) -> Path:
         return self.folder / "weights.safetensors"
 
+    @property
+    def expected(self) -> Path:
+        return self.folder / "expected.safetensors"
+
+    @property
+    def program(self) -> Path:
+        return self.folder / "program.ingot"
+
     def model(self) -> nn.Module:
         model = CASES[self.name].model()
         model.load_state_dict(load_file(self.weights))
         return model
+
+
+def as_tensors(result: Any) -> list[torch.Tensor]:
+    items = result if isinstance(result, list | tuple) else [result]
+    return [torch.as_tensor(item) for item in items]
+
+
+def write_reference(job: Job) -> None:
+    """The weights that every contender gets, and eager's results."""
+    case = CASES[job.name]
+    model = case.model()
+    if case.load:
+        case.load(model)
+    job.folder.mkdir(parents=True, exist_ok=True)
+    save_file({key: value.clone() for key, value in model.state_dict().items()}, job.weights)
+    with torch.no_grad():
+        results = as_tensors(model(*case.inputs()))
+    expected = {str(i): result.contiguous().clone() for i, result in enumerate(results)}
+    save_file(expected, job.expected)
 
 
 @dataclass(frozen=True)
@@ -50,40 +76,35 @@ def eager(job: Job) -> Ready:
     return Ready(lambda: model(*inputs), {})
 
 
-def ingot_build_command(job: Job, cache: Path, program: Path) -> list[str]:
+def ingot_build_command(job: Job, cache: Path) -> list[str]:
     case = CASES[job.name]
-    command = [str(ROOT / "tools/ingot"), "build", f"--model=tests.benchmarks.cases:{job.name}"]
+    command = [INGOT, "build", f"--model=tests.benchmarks.cases:{job.name}"]
     command += [
         f"--src=tests/benchmarks/{name}.py" for name in ("cases", "pretrained", "workloads")
     ]
     command += [f"--entry={case.entry}", *(f"--dim={dim}" for dim in case.dims)]
-    return [*command, f"--weights={job.weights}", f"--cache={cache}", f"--output={program}"]
+    return [*command, f"--weights={job.weights}", f"--cache={cache}", f"--output={job.program}"]
 
 
 def _loaded(job: Job, threads: int) -> Callable[[], Any]:
     import ingot
 
-    forward = ingot.load(job.folder / "program.ingot", threads=threads).forward
+    forward = ingot.load(job.program, threads=threads).forward
     inputs = CASES[job.name].inputs()
     return lambda: forward(*inputs)
 
 
 def ingot(job: Job) -> Ready:
     """The times are of the whole command, so unlike the peers' they include importing torch."""
-    cache, program = job.folder / "kernels", job.folder / "program.ingot"
-    command = ingot_build_command(job, cache, program)
-
-    def manage_cache(action: str) -> None:
-        arguments = [command[0], "cache", action, f"--cache={cache}"]
-        subprocess.run(arguments, check=True, stdout=subprocess.DEVNULL)
+    cache = job.folder / "kernels"
 
     def build() -> None:
-        subprocess.run(command, check=True, cwd=ROOT)
+        subprocess.run(ingot_build_command(job, cache), check=True, cwd=ROOT)
 
-    manage_cache("clear")
-    manage_cache("stop")
+    manage_cache("clear", cache)
+    manage_cache("stop", cache)
     seconds = {"cold": _timed(build), "warm": _timed(build)}
-    manage_cache("stop")
+    manage_cache("stop", cache)
     return Ready(_loaded(job, job.threads), seconds)
 
 
@@ -98,15 +119,15 @@ def _aot_inductor(job: Job, frozen: bool) -> Ready:
     package = job.folder / f"aoti_{'frozen' if frozen else 'plain'}.pt2"
     inputs = CASES[job.name].inputs()
 
-    def build(model: nn.Module, inputs: Any, path: Path) -> None:
-        aoti_compile_and_package(torch.export.export(model, inputs), package_path=str(path))
+    def build(model: nn.Module) -> None:
+        aoti_compile_and_package(torch.export.export(model, inputs), package_path=str(package))
 
     seconds = {}
     if not package.exists():
         model = job.model()
         # Its precompiled headers live outside this cache, and so are kept.
         with fresh_cache():
-            seconds["cold"] = _timed(lambda: build(model, inputs, package))
+            seconds["cold"] = _timed(lambda: build(model))
     loaded = aoti_load_package(str(package))
     return Ready(lambda: loaded(*inputs), seconds)
 

@@ -4,7 +4,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from .contenders import ROOT
+from .commands import ROOT
 
 AVX2_ONLY = {
     "ATEN_CPU_CAPABILITY": "avx2",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 import tempfile
 import time
@@ -10,8 +11,8 @@ from pathlib import Path
 
 from safetensors.torch import save_file
 
-from .compare import print_table
-from .contenders import ROOT
+from .commands import INGOT, ROOT, build_ingot, manage_cache
+from .tables import print_table
 from .workloads import WORKLOADS
 
 RNN = "forward(x: f32[B, T, 64])"
@@ -30,11 +31,11 @@ class Build:
 def build(folder: Path, model: str, entry: str, steps: int = 128, cold: bool = True) -> Build:
     cache, program, report = (folder / name for name in ("cache", "program.ingot", "report.json"))
     if cold:
-        clear = ["tools/ingot", "cache", "clear", f"--cache={cache}"]
-        subprocess.run(clear, check=True, stdout=subprocess.DEVNULL)
-    command = ["tools/ingot", "build", f"--model=tests.benchmarks.scaling_models:{model}"]
+        manage_cache("clear", cache)
+    command = [INGOT, "build", f"--model=tests.benchmarks.scaling_models:{model}"]
     command += [f"--src=tests/benchmarks/{name}.py" for name in ("scaling_models", "workloads")]
-    command += [f"--entry={entry}", "--dim=B=1..256", *[f"--dim=T=1..{steps}"] * ("T" in entry)]
+    command += [f"--entry={entry}", "--dim=B=1..256"]
+    command += [f"--dim=T=1..{steps}"] if "T" in entry else []
     command += [f"--cache={cache}", f"--output={program}", f"--report={report}"]
     start = time.perf_counter()
     _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
@@ -50,20 +51,21 @@ def seconds_to_relink() -> float:
     """From a new weights file for `encoder` to a linked binary, with a warm Bazel server."""
     weights = Path("tests/benchmarks/relink/weights.safetensors")
     times = []
-    for seed in range(4):
-        save_file(WORKLOADS["encoder"][0](seed=time.time_ns() + seed).state_dict(), weights)
+    for _ in range(4):
+        # Weights that no cache has seen.
+        save_file(WORKLOADS["encoder"][0](seed=time.time_ns()).state_dict(), weights)
         start = time.perf_counter()
         command = ["tools/bazel", "build", "//tests/benchmarks/relink", "--disk_cache="]
         subprocess.run(command, check=True, stderr=subprocess.DEVNULL)
         times.append(time.perf_counter() - start)
     weights.unlink()
-    return sorted(times[1:])[1]
+    # The first build also compiles.
+    return statistics.median(times[1:])
 
 
 def main() -> None:
     os.chdir(ROOT)
-    subprocess.run(["tools/ingot", "--help"], check=True, stdout=subprocess.DEVNULL)
-    os.environ["INGOT_NO_BUILD"] = "1"
+    build_ingot()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         builds = {
@@ -81,7 +83,7 @@ def main() -> None:
                 for n in (10_000, 100_000)
             },
         }
-        subprocess.run(["tools/ingot", "cache", "stop", f"--cache={folder}/cache"], check=True)
+        manage_cache("stop", folder / "cache")
     rows = {
         name: [
             f"{b.seconds:.1f}",

@@ -1,7 +1,4 @@
-"""Times a training step beside eager PyTorch's, and prints ratios. docs/training.md has the method.
-
-Usage: python -m tests.benchmarks.training [CASE...]
-"""
+"""Times a training step beside eager PyTorch's. docs/training.md has the method."""
 
 import argparse
 import json
@@ -11,16 +8,17 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import torch
 
 from .cases import CASES
-from .compare import PAUSE_SECONDS, Contender, print_table, reply_of, speedup, write_reference
-from .contenders import ROOT, Job, ingot_build_command
-from .worker import as_tensors, time_block
+from .commands import ROOT, manage_cache
+from .contenders import Job, as_tensors, ingot_build_command, write_reference
+from .rounds import Contender, reply_of, speedup
+from .tables import print_table
+from .worker import time_block
 
 DEFAULT_CASES = ["stacked_rnn", "gated_rnn", "encoder"]
 CHECKED_STEPS = 3
@@ -31,8 +29,7 @@ def serve(contender: str, job: Job) -> None:
     import ingot
 
     torch.set_num_threads(job.threads)
-    program = job.folder / "program.ingot"
-    model = job.model() if contender == "eager" else ingot.load(program, threads=job.threads)
+    model = job.model() if contender == "eager" else ingot.load(job.program, threads=job.threads)
     optimizer = torch.optim.SGD([p for p in model.parameters() if p.requires_grad], lr=1e-2)
     inputs = CASES[job.name].inputs()
     # Restarts the count of peak memory, which loading eager's weights has doubled.
@@ -57,8 +54,7 @@ def peak_megabytes(process: "subprocess.Popen[str]") -> float:
 
 def measure(job: Job, rounds: int, cache: Path) -> list[str]:
     write_reference(job)
-    build = ingot_build_command(job, cache, job.folder / "program.ingot")
-    subprocess.run([*build, "--backward=forward"], check=True)
+    subprocess.run([*ingot_build_command(job, cache), "--backward=forward"], check=True)
     with ExitStack() as stack:
         contenders, losses = [], []
         for name in ("ingot", "eager"):
@@ -73,9 +69,8 @@ def measure(job: Job, rounds: int, cache: Path) -> list[str]:
         if not all(math.isclose(a, b, rel_tol=1e-4) for a, b in zip(*losses, strict=True)):
             raise SystemExit(f"on {job.name}, the losses differ: {losses}")
         for contender in contenders * rounds:
-            time.sleep(PAUSE_SECONDS)
-            print(file=contender.process.stdin, flush=True)
-            contender.blocks.append(reply_of(contender.process))
+            if not contender.take_turn():
+                raise SystemExit(f"a contender failed on {job.name}")
         peaks = [f"{peak_megabytes(contender.process):.0f}" for contender in contenders]
     times = [f"{contender.latency * 1e3:.4g}" for contender in contenders]
     return [*times, speedup(contenders[0], contenders[1:]), *peaks]
@@ -99,8 +94,7 @@ def main() -> None:
         for name in arguments.cases or DEFAULT_CASES:
             job = Job(name, folder / name, arguments.threads)
             rows[name] = measure(job, arguments.rounds, folder / "kernels")
-        stop = [ROOT / "tools/ingot", "cache", "stop", f"--cache={folder / 'kernels'}"]
-        subprocess.run(stop, check=True, stdout=subprocess.DEVNULL)
+        manage_cache("stop", folder / "kernels")
     headings = ["Step", "ingot, ms", "eager, ms", "× eager", "ingot, MB", "eager, MB"]
     print_table(headings, rows)
 

@@ -15,15 +15,10 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
-from .contenders import CONTENDERS, Job
+from .contenders import CONTENDERS, Job, as_tensors
 
 BLOCK_SECONDS = 0.25
 TOLERANCE = 1e-4  # Of the largest magnitude in each result.
-
-
-def as_tensors(result: Any) -> list[torch.Tensor]:
-    items = result if isinstance(result, list | tuple) else [result]
-    return [torch.as_tensor(item) for item in items]
 
 
 def check(result: Any, expected: dict[str, torch.Tensor]) -> None:
@@ -54,7 +49,7 @@ def main() -> None:
     torch.set_grad_enabled(False)
     job = Job(name, Path(folder), int(threads))
     ready = CONTENDERS[contender](job)
-    expected = load_file(job.folder / "expected.safetensors")
+    expected = load_file(job.expected)
     check(ready.call(), expected)
     print(json.dumps(ready.build_seconds), file=replies)
     for _ in sys.stdin:
