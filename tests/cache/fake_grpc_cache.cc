@@ -75,6 +75,7 @@ class Call {
   grpc::GenericServerAsyncReaderWriter stream_{&context_};
 };
 
+// The field numbers are those of remote_execution.proto and bytestream.proto.
 class FakeCache {
  public:
   explicit FakeCache(std::string mode) : mode_(std::move(mode)) {}
@@ -116,7 +117,7 @@ class FakeCache {
         const std::string& blob = blobs_.at(DecodeDigest(item));
         reply.Bytes(1, MessageWriter().Bytes(1, item).Bytes(2, blob).Take());
         bytes += blob.size();
-      } else {
+      } else {  // BatchUpdateBlobs
         const std::string_view blob = MessageReader(item).Bytes(2);
         blobs_[DigestOf(blob)] = blob;
         bytes += blob.size();

@@ -16,7 +16,7 @@ from tests.operators.agreement import assert_agree
 from .harness import Exported, OnnxError, export, pack
 
 MODELS = Path(__file__).with_name("models.py")
-DIMS = {"B": (1, 256), "T": (1, 512), "H": (32, 256)}
+DIMS = {"B": (1, 256), "T": (1, 512)}
 LENGTHS = [{"steps": 1, "batch": 1}, {"steps": 7, "batch": 3}, {"steps": 120, "batch": 2}]
 BATCHES = [{"batch": 1}, {"batch": 5}]
 WORKLOADS = {
@@ -31,15 +31,15 @@ WORKLOADS = {
 }
 
 
-def packed_workload(name, folder, *more_entries, **sizes):
-    model = load(Path(workloads.__file__)).WORKLOADS[name][0](**sizes)
+def packed_workload(name, folder, *more_entries):
+    model = load(Path(workloads.__file__)).WORKLOADS[name][0]()
     entries = [f"forward({WORKLOADS[name][0]})", *more_entries]
     return pack(capture(model, entries, DIMS), folder)
 
 
-def packed(name, folder, *entries, low=1, **options):
+def packed(name, folder, *entries, least=1, **options):
     entries = entries or ["forward(x: f32[T, 3])"]
-    return pack(capture(made(MODELS, name), entries, {"T": (low, 40)}, **options), folder)
+    return pack(capture(made(MODELS, name), entries, {"T": (least, 40)}, **options), folder)
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
@@ -95,7 +95,7 @@ def test_the_entry_can_be_chosen(tmp_path):
     ],
 )
 def test_every_size_matches_eager(name, least, tmp_path):
-    exported = export(packed(name, tmp_path, low=least))
+    exported = export(packed(name, tmp_path, least=least))
     for length in range(least, 8):
         x = torch.rand(length, 3)
         with torch.compiler.set_stance("force_eager"):

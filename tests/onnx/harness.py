@@ -9,8 +9,7 @@ from pathlib import Path
 
 import torch
 
-from compiler.capture.weights import write_safetensors
-from tests.operators.runners import run_tool
+from tests.operators.runners import run_tool, write_capture
 
 
 class OnnxError(Exception):
@@ -38,13 +37,14 @@ def _ask(*request):
 
 
 class Exported:
-    """A file that has passed the checker in full mode."""
+    """A file that passed the checker in full mode. worker.py's `check` gives its attributes."""
 
     def __init__(self, path):
         self.path = Path(path)
         vars(self).update(_ask("check", str(path)))
 
     def named(self, **inputs):
+        """The outputs, by name."""
         arrays = {name: torch.as_tensor(x).numpy() for name, x in inputs.items()}
         return {name: torch.tensor(y) for name, y in _ask("run", str(self.path), arrays).items()}
 
@@ -53,11 +53,9 @@ class Exported:
 
 
 def pack(captured, folder):
-    graph, weights, program = (Path(folder) / name for name in ("graph", "weights", "x.ingot"))
-    graph.write_text(captured.graph_text())
+    graph, weights = write_capture(captured, folder)
+    program = folder / "x.ingot"
     program.with_suffix(".map").write_text(json.dumps(captured.source_map))
-    with weights.open("wb") as file:
-        write_safetensors(captured.tensors, file)
     run_tool("INGOT_PACK_WITHOUT_CODE", graph, weights, program)
     return program
 

@@ -89,11 +89,11 @@ def convolves(x):
 
 
 def gamma(x):
-    return torch.lgamma(x)  # here
+    return torch.lgamma(x)
 
 
 def determinant(x):
-    return torch.linalg.det(x)  # here
+    return torch.linalg.det(x)
 
 
 def optional(x, y=None):

@@ -32,7 +32,6 @@ def check(path):
         "outputs": ports(model.graph.output),
         "initializers": [tensor.name for tensor in model.graph.initializer],
         "calls": [(node.name, node.op_type) for node in model.graph.node if node.domain],
-        "operators": list(operators(model.graph.node)),
         "functions": {each.name: list(operators(each.node)) for each in model.functions},
     }
 

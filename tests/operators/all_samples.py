@@ -22,7 +22,7 @@ from compiler.capture.ir import DTYPE_NAMES
 from . import runners
 from .journal import Journal
 from .samples import dtypes_of, operators, samples_of
-from .sweep import Verdict, sweep
+from .sweep import Verdict, mistakes_in, sweep
 from .table import write_table
 
 DTYPES = {name: dtype for dtype, name in DTYPE_NAMES.items()}
@@ -50,8 +50,7 @@ def judge_operator(name, types, options, journal):
     outcomes = list(sweep(samples, options.dynamic, not options.interpret, **targets))
     for dtype in types:
         own = [outcome for outcome in outcomes if outcome.sample.dtype == DTYPES[dtype]]
-        mistakes = [f"{o.sample.label}: {o.reason}" for o in own if o.verdict is Verdict.WRONG]
-        journal.add(name, dtype, collections.Counter(o.verdict for o in own), mistakes)
+        journal.add(name, dtype, collections.Counter(o.verdict for o in own), mistakes_in(own))
 
 
 def judge_all(pairs, options, journal):
@@ -67,12 +66,12 @@ def judge_all(pairs, options, journal):
     while waiting or running:
         while waiting and len(running) < options.jobs:
             name = next(iter(waiting))
-            arguments = name, waiting.pop(name), options, journal
+            types = waiting.pop(name)
             process = multiprocessing.get_context("fork").Process(
-                None, judge_operator, args=arguments
+                target=judge_operator, args=(name, types, options, journal)
             )
             process.start()
-            running[process.sentinel] = process, *arguments[:2]
+            running[process.sentinel] = process, name, types
         for sentinel in multiprocessing.connection.wait(running):
             process, name, types = running.pop(sentinel)
             process.join()
@@ -95,6 +94,8 @@ def main():
     torch.set_num_threads(1)
     names = [name for name in sorted(operators()) if re.fullmatch(options.only, name)]
     pairs = [(n, t) for n in names for t in options.types if DTYPES[t] in dtypes_of(n)]
+    if not pairs:
+        sys.exit(f"no operator matches {options.only!r} in these types")
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.setdefault("TEST_TMPDIR", scratch)
         start = Path(os.environ.get("BUILD_WORKING_DIRECTORY", "."))

@@ -7,7 +7,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .samples import database_samples, make_sample, operators
-from .sweep import Verdict, interpret
+from .sweep import Verdict, interpret, mistakes_in
 
 aten = torch.ops.aten
 _CALLS_OF_EACH = 2
@@ -102,8 +102,7 @@ _DEFINED_PARTS = {
 }
 
 
-@functools.cache
-def core_samples():
+def _core_samples():
     """Each operator's samples."""
     torch.manual_seed(0)
     recorder = _Recorder()
@@ -117,9 +116,12 @@ def core_samples():
     return {op: recorder.samples.get(op, []) for op in core_operators()}
 
 
-def is_native(samples):
-    """Whether some of the samples compile without LibTorch. None may be wrong."""
-    outcomes = [interpret(sample) for sample in samples]
-    for outcome in outcomes:
-        assert outcome.verdict is not Verdict.WRONG, f"{outcome.sample.label}: {outcome.reason}"
-    return any(outcome.verdict is Verdict.RIGHT for outcome in outcomes)
+def missing_operators():
+    """Those of which no sample compiles without LibTorch. No sample may be wrong."""
+    missing = []
+    for op, samples in _core_samples().items():
+        outcomes = [interpret(sample) for sample in samples]
+        assert not (mistakes := mistakes_in(outcomes)), "\n".join(mistakes)
+        if not any(outcome.verdict is Verdict.RIGHT for outcome in outcomes):
+            missing.append(str(op).removeprefix("aten."))
+    return missing

@@ -8,7 +8,10 @@ from .sweep import Verdict
 
 
 class Journal:
-    """One line for each operator and type. Of several lines for one pair, the last holds."""
+    """One line for each operator and type. Of several lines for one pair, the last holds.
+
+    Lines do not say how they were run, so each device, seed or mode needs a journal of its own.
+    """
 
     def __init__(self, path, most):
         """`most` is this run's limit on the samples of a pair, or None."""

@@ -6,9 +6,9 @@ import random
 import pytest
 import torch
 
-from .core_set import core_samples, is_native
+from .core_set import core_operators, missing_operators
 from .samples import dtypes_of, make_sample, operators, samples_of
-from .sweep import Verdict, sweep
+from .sweep import Verdict, mistakes_in, sweep
 
 SEED = int(os.environ.get("INGOT_SEED", "0"))
 
@@ -22,9 +22,8 @@ def chosen(count, purpose):
 
 def assert_none_wrong(outcomes, least_right):
     outcomes = list(outcomes)
-    wrong = [f"{o.sample.label}: {o.reason}" for o in outcomes if o.verdict is Verdict.WRONG]
-    assert not wrong, "\n".join(wrong)
-    assert sum(o.verdict is Verdict.RIGHT for o in outcomes) >= least_right * len(outcomes)
+    assert not (mistakes := mistakes_in(outcomes)), "\n".join(mistakes)
+    assert sum(o.verdict is Verdict.RIGHT for o in outcomes) >= least_right * len(outcomes) > 0
 
 
 def test_interpreted():
@@ -41,8 +40,8 @@ def test_compiled():
 
 
 def test_nine_tenths_of_the_core_set_are_native():
-    missing = [str(op) for op, samples in core_samples().items() if not is_native(samples)]
-    assert len(missing) <= len(core_samples()) / 10, missing
+    missing = missing_operators()
+    assert len(missing) <= len(core_operators()) / 10, missing
 
 
 @pytest.mark.parametrize("dtype", [torch.int64, torch.int8, torch.float32])

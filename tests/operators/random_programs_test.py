@@ -18,6 +18,7 @@ SEEDS = range(FIRST, LAST + 1)
 
 
 def check(program, make_runner):
+    """`make_runner(captured)` gives `run(entry, inputs)`, as those of runners.py do."""
     function = program.function()
     try:
         captured = capture(function, [program.entry()], DIMS)

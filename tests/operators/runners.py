@@ -29,14 +29,21 @@ def kernel_cache():
     return os.environ.get("INGOT_TEST_CACHE") or Path(os.environ["TEST_TMPDIR"]) / "kernels"
 
 
-def build(captured, folder, cpu=None, flags=()):
-    """Compiles and packs it, for one CPU variant if `cpu` names one. Returns the program's path."""
-    folder = Path(folder)
+def write_capture(captured, folder):
+    """Returns the paths of the graph file and the weights."""
     folder.mkdir(parents=True, exist_ok=True)
-    graph, weights, code = folder / "graph.json", folder / "weights", folder / "code"
+    graph, weights = folder / "graph.json", folder / "weights"
     graph.write_text(captured.graph_text())
     with weights.open("wb") as file:
         compiler.capture.weights.write_safetensors(captured.tensors, file)
+    return graph, weights
+
+
+def build(captured, folder, cpu=None, flags=()):
+    """Compiles and packs it, for one CPU variant if `cpu` names one. Returns the program's path."""
+    folder = Path(folder)
+    graph, weights = write_capture(captured, folder)
+    code = folder / "code"
     options = ["--graph", graph, "--out-code", code, "--cache", kernel_cache(), *flags]
     run_tool("INGOT_COMPILE", *options, *(["--cpu-variant", cpu] if cpu else []))
     program = folder / "program.ingot"

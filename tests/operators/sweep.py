@@ -18,6 +18,8 @@ from . import runners
 from .agreement import assert_agree, assert_same_zeros
 from .samples import Sample
 
+_SAMPLES_IN_A_PROGRAM = 100
+
 
 class Verdict(enum.Enum):
     RIGHT = "right"
@@ -30,6 +32,10 @@ class Outcome:
     sample: Sample
     verdict: Verdict
     reason: str = ""
+
+
+def mistakes_in(outcomes):
+    return [f"{o.sample.label}: {o.reason}" for o in outcomes if o.verdict is Verdict.WRONG]
 
 
 class _StableSorts(TorchDispatchMode):
@@ -55,7 +61,7 @@ def _entry(name, sample, dynamic):
     return Entry(name, arguments), {f"N{n}": (n, n + 20) for n in varied}
 
 
-def _capture(samples, dynamic, fallback=False):
+def _capture(samples, dynamic):
     """One program, in which the i-th sample is the entry `sample_i`."""
     functions = {f"sample_{i}": sample.function for i, sample in enumerate(samples)}
     entries, dims = [], {}
@@ -63,7 +69,7 @@ def _capture(samples, dynamic, fallback=False):
         entry, own = _entry(name, sample, dynamic)
         entries.append(entry)
         dims |= own
-    return capture(functions, entries, dims, fallback=fallback)
+    return capture(functions, entries, dims)
 
 
 def _judge(sample, run, entry):
@@ -103,7 +109,7 @@ def run_compiled(samples, dynamic=False, **options):
         return [_judge(sample, run, f"sample_{i}") for i, sample in enumerate(samples)]
 
 
-def sweep(samples, dynamic=False, compile=True, batch=100, **options):
+def sweep(samples, dynamic=False, compile=True, **options):
     """Yields an outcome for each sample. What the interpreter gets right is compiled too."""
     waiting = []
     for sample in samples:
@@ -112,7 +118,7 @@ def sweep(samples, dynamic=False, compile=True, batch=100, **options):
             waiting.append(sample)
         else:
             yield outcome
-        if len(waiting) == batch:
+        if len(waiting) == _SAMPLES_IN_A_PROGRAM:
             yield from run_compiled(waiting, dynamic, **options)
             waiting = []
     yield from run_compiled(waiting, dynamic, **options)

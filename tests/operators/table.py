@@ -3,7 +3,7 @@
 import collections
 import textwrap
 
-from .core_set import core_samples, is_native
+from .core_set import core_operators, missing_operators
 from .sweep import Verdict
 
 MARK = "<!-- The rest of this page is written by //tests/operators:all_samples. -->"
@@ -20,8 +20,7 @@ def names_in_lines(names):
 
 def write_table(page, counts, method):
     total = sum(counts.values(), collections.Counter())
-    missing = [str(op)[5:] for op, samples in core_samples().items() if not is_native(samples)]
-    core = len(core_samples())
+    missing, core = missing_operators(), len(core_operators())
     summary = (
         f"Of {total.total():,} OpInfo samples ({method}), "
         f"{total[Verdict.RIGHT]:,} are right, {total[Verdict.REFUSED]:,} are refused and "

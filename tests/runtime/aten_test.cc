@@ -7,7 +7,7 @@
 namespace ingot::aten {
 namespace {
 
-TEST(Aten, CallsOnStridedTensorsOfEachKind) {
+TEST(Aten, CallsOnStridedTensorsAndEachKindOfElement) {
   auto model = models::Calls::Load().value();
   const at::Tensor x = at::arange(96.0).view({3, 2, 4, 4}).transpose(2, 3);
   for (const at::Tensor& input :
@@ -37,10 +37,15 @@ TEST(Aten, RefusesWhatItWouldMisread) {
   const at::Tensor x = at::arange(3.0);
   EXPECT_EQ(BorrowAs<const int32_t>(x).status().message(),
             "a tensor has type f32, not i32");
-  for (const at::Tensor& tensor : {at::Tensor(), x.to_sparse(), x.to(at::kMeta),
-                                   x._neg_view(), x.to(at::kComplexFloat)}) {
-    EXPECT_FALSE(Borrow(tensor).ok());
+  for (const at::Tensor& tensor :
+       {at::Tensor(), x.to_sparse(), x.to(at::kMeta)}) {
+    EXPECT_EQ(Borrow(tensor).status().message(),
+              "a tensor is not dense and in host memory");
   }
+  EXPECT_EQ(Borrow(x._neg_view()).status().message(),
+            "a tensor is lazily negated; call resolve_neg()");
+  EXPECT_EQ(Borrow(x.to(at::kComplexFloat)).status().message(),
+            "no program takes a tensor of type ComplexFloat");
 }
 
 }  // namespace

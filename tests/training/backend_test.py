@@ -49,14 +49,8 @@ def test_it_trains_at_any_batch_size_with_one_build(compiled, tmp_path):
 def test_it_shares_kernels_with_a_build(compiled, tmp_path):
     (tmp_path / "model.py").write_text(SOURCE)
     command = [os.environ["INGOT_COMMAND"], "build", "--src=model.py", "--model=model:build"]
-    command += [
-        "--entry=forward(x: f32[3, 5])",
-        "--backward=forward",
-        "--cache=kernels",
-        "-o",
-        "out",
-    ]
-    subprocess.run(command, cwd=tmp_path, check=True)
+    command += ["--entry=forward(x: f32[3, 5])", "--backward=forward", "--cache=kernels"]
+    subprocess.run([*command, "-o", "out"], cwd=tmp_path, check=True)
     model, x = nn.Sequential(nn.Linear(5, 7), nn.Tanh()), torch.randn(3, 5)
     with torch.no_grad():
         assert_close(compiled(model)(x), model(x))

@@ -7,7 +7,8 @@ import subprocess
 import torch
 
 from tests.operators import runners
-from tests.operators.interpreter import GraphFile, evaluate
+from tests.operators.interpreter import GraphFile
+from tests.operators.ir_parser import evaluate
 
 COMPILED = bool(os.environ.get("INGOT_COMPILED"))
 
@@ -50,20 +51,21 @@ def interpreted(captured):
     interpreter = file.interpreter
 
     def run(entry, inputs):
-        bound = [file._bind(variant, inputs) for variant in file.entries[f"{entry}.saving"]]
-        number, sizes = next(pair for pair in enumerate(bound) if pair[1] is not None)
+        number, sizes = file.choose(f"{entry}.saving", inputs)
         forward, backward = (
-            halves["entries"][f"{entry}.{h}"][number] for h in ("saving", "backward")
+            halves["entries"][f"{entry}.{half}"][number] for half in ("saving", "backward")
         )
         about = forward["structure"]["backward"]["gradients"]
         seeded = sorted({output for gradient in about for output in gradient["outputs"]})
+        # The backward half takes the inputs, the seeds, one opaque tensor and the saved values.
         body = interpreter.module.functions[backward["function"]]
-        opaque = len(inputs) + len(seeded)
+        opaque_type, *saved_types = body.types[len(inputs) + len(seeded) :]
+        # The forward half gives the outputs, the written inputs and the saved values.
         results = interpreter.call(forward["function"], sizes, inputs)
-        count = len(results) - (len(body.types) - opaque - 1)
+        first_saved = len(results) - len(saved_types)
         written = len(file.entries[f"{entry}.saving"][number]["written_inputs"])
-        outputs, saved = results[: count - written], results[count:]
-        shape = evaluate(body.types[opaque].sizes, dict(zip(body.symbols, sizes, strict=True)))
+        outputs, saved = results[: first_saved - written], results[first_saved:]
+        shape = evaluate(opaque_type.sizes, dict(zip(body.symbols, sizes, strict=True)))
         seeds = [seed for i, seed in enumerate(seeds_for(outputs)) if i in seeded]
         given = [*inputs, *seeds, torch.empty(shape, dtype=torch.int64), *saved]
         found = interpreter.call(backward["function"], sizes, given)
@@ -72,8 +74,8 @@ def interpreted(captured):
     return run
 
 
-def compiled(captured, folder, **options):
-    program = runners.load(captured, folder, **options)
+def compiled(captured, folder):
+    program = runners.load(captured, folder)
     return lambda entry, inputs: through_autograd(
         getattr(program, entry), program.named_parameters(), inputs
     )

@@ -17,12 +17,14 @@ from tests.training import harness
 
 intercept_functions()
 
-MODELS = [
-    pytest.param(path, name, id=name)
-    for path in sorted((Path(__file__).parent / "models").glob("*.py"))
-    for name, item in vars(load(path, rewritten=False)).items()
-    if "expected" in getattr(item, "__dict__", ())
-]
+
+def models(refused):
+    return [
+        pytest.param(path, name, item.expected, id=name)
+        for path in sorted((Path(__file__).parent / "models").glob("*.py"))
+        for name, item in vars(load(path, rewritten=False)).items()
+        if "expected" in getattr(item, "__dict__", ()) and bool(item.expected.refusal) == refused
+    ]
 
 
 def made(path, name, rewritten):
@@ -36,7 +38,8 @@ def captured(path, name):
     return capture(model, [model.expected.entry], model.expected.dims, backward=["forward"])
 
 
-def check_refusal(path, name, expected):
+@pytest.mark.parametrize(("path", "name", "expected"), models(refused=True))
+def test_refusal(path, name, expected):
     with pytest.raises(Refusal) as raised:
         captured(path, name)
     message, text = raised.value.message(""), path.read_text()
@@ -48,12 +51,9 @@ def check_refusal(path, name, expected):
         assert message.startswith(f"ingot: {path.name}:{line}: "), message
 
 
-@pytest.mark.parametrize(("path", "name"), MODELS)
-def test_model(path, name, tmp_path):
+@pytest.mark.parametrize(("path", "name", "expected"), models(refused=False))
+def test_gradients(path, name, expected, tmp_path):
     eager = made(path, name, rewritten=False)
-    expected = eager.expected
-    if expected.refusal:
-        return check_refusal(path, name, expected)
     graph = captured(path, name)
     if expected.loops is not None:
         halves = harness.differentiated(graph)
@@ -67,7 +67,7 @@ def test_model(path, name, tmp_path):
         inputs = list(arguments_at(case, point, size).values())
         parameters = eager.named_parameters() if isinstance(eager, torch.nn.Module) else []
         outputs, gradients = harness.through_autograd(eager, parameters, inputs)
+        assert gradients
         ours = run("forward", inputs)
         torch.testing.assert_close(ours[0], outputs)
         harness.assert_same_gradients(ours[1], gradients)
-    return None

@@ -45,11 +45,22 @@ def eager_gradients(sample, inputs):
     return first
 
 
+def assert_same_where_finite(ours, eager, rtol):
+    """Where eager's gradient is no number, there may be a limit or none."""
+    ours = {
+        key: g.where(eager[key].isfinite(), 0) if key in eager else g for key, g in ours.items()
+    }
+    eager = {key: g.nan_to_num(0, 0, 0) for key, g in eager.items()}
+    scale = max([1, *(g.abs().max().item() for g in eager.values() if g.numel())])
+    harness.assert_same_gradients(ours, eager, rtol=rtol, atol=rtol * scale)
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_operator(name, tmp_path):
     dtype = torch.float32 if any(part in name for part in FUSED) else torch.float64
     if dtype not in samples.dtypes_of(name):
         pytest.skip(f"{name} takes no {dtype}")
+    rtol = 1e-5 if dtype == torch.float32 else 1e-7
     checked = 0
     for number, sample in enumerate(samples.samples_of(name, dtype, most=3)):
         if "special" in sample.label or "dropout_p': 0.5" in sample.label:
@@ -68,19 +79,12 @@ def test_operator(name, tmp_path):
             if eager is None or not all(y.isfinite().all() for y in eager[0]):
                 continue
             ours = run("forward", inputs)[1]
-            # Where eager's is no number, there may be a limit or none.
-            for key, gradient in eager[1].items():
-                if key in ours:
-                    ours[key] = ours[key].where(gradient.isfinite(), 0)
-                eager[1][key] = gradient.nan_to_num(0, 0, 0)
-            scale = max([1, *(g.abs().max().item() for g in eager[1].values() if g.numel())])
-            rtol = 1e-5 if dtype == torch.float32 else 1e-7
             try:
-                harness.assert_same_gradients(ours, eager[1], rtol=rtol, atol=rtol * scale)
+                assert_same_where_finite(ours, eager[1], rtol)
             except AssertionError as error:
                 error.add_note(sample.label + ("" if inputs is sample.inputs else " with ties"))
                 raise
-            checked += 1
+            checked += len(eager[1])
     if CHOICE and not checked:
         pytest.skip("no sample is both compiled and differentiable")
     assert checked

@@ -229,7 +229,9 @@ def test_statistics_and_modes_follow_eager(regularised):
     for is_training in (True, True, False, True, False):
         x = torch.randn(6, 4) * 3 + 1
         ours, theirs = (model.train(is_training)(x) for model in (regularised, eager))
-        assert_close(ours[is_training:], theirs[is_training:])
+        # The first result is dropout's, whose random numbers are not eager's.
+        first = 1 if is_training else 0
+        assert_close(ours[first:], theirs[first:])
         assert_close(dict(regularised.state_dict()), dict(eager.state_dict()))
     assert [name for name, _ in regularised.named_buffers()] == [*dict(eager.named_buffers())]
     with pytest.raises(ingot.Error, match="forward in eval mode was built without a backward"):

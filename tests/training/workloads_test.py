@@ -1,6 +1,7 @@
 """The benchmark's models, compiled: their gradients, and a whole run of an optimizer.
 
 INGOT_FULL_SIZE=1 takes the models at the benchmark's sizes, and adds the convolutional one.
+INGOT_DEVICE=cuda runs them on a GPU, or under tools/emulate-gpu.
 """
 
 import copy

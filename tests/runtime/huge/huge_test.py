@@ -12,7 +12,8 @@ import torch
 import ingot
 
 HERE = Path("tests/runtime/huge")
-MAPPED_KIB = 100_000
+MOST_RESIDENT_KIB = 100_000
+PINNED_LLD = f"-B{Path(os.environ['INGOT_CLANG_ENV']).resolve().parent}/bin"
 
 
 @pytest.fixture(scope="module")
@@ -23,21 +24,10 @@ def objects(tmp_path_factory):
     folder = tmp_path_factory.mktemp("objects")
     sources = [HERE / "last_row.cc", *Path("runtime").rglob("*.cc")]
     symbol = re.search(r"LinkedProgram (\w+);", (HERE / "table.h").read_text())[1]
-    command = [
-        "g++",
-        f"-DPROGRAM={symbol}",
-        "-std=c++17",
-        "-Wall",
-        "-Werror",
-        "-fPIE",
-        "-c",
-        f"-I{Path.cwd()}",
-    ]
+    command = ["g++", "-c", "-std=c++17", "-Wall", "-Werror", "-fPIE"]
+    command += [f"-DPROGRAM={symbol}", f"-I{Path.cwd()}"]
     subprocess.run([*command, *(path.absolute() for path in sources)], cwd=folder, check=True)
     return [*folder.iterdir(), HERE / "_ingot/table/program.o"]
-
-
-PINNED = f"-B{Path(os.environ['INGOT_CLANG_ENV']).resolve().parent}/bin"
 
 
 @pytest.mark.parametrize(
@@ -48,12 +38,12 @@ PINNED = f"-B{Path(os.environ['INGOT_CLANG_ENV']).resolve().parent}/bin"
         ("gold", ["-pie"]),
         ("gold", ["-no-pie"]),
         ("lld", ["-pie"]),
-        ("lld", ["-pie", PINNED]),
-        ("lld", ["-no-pie", "-Wl,-z,lrodata-after-bss", PINNED]),
+        ("lld", ["-pie", PINNED_LLD]),
+        ("lld", ["-no-pie", "-Wl,-z,lrodata-after-bss", PINNED_LLD]),
     ],
 )
 def test_links_and_reads_the_last_row(objects, tmp_path, linker, flags):
-    if PINNED not in flags and not shutil.which(f"ld.{linker}"):
+    if PINNED_LLD not in flags and not shutil.which(f"ld.{linker}"):
         pytest.skip(f"there is no ld.{linker}")
     binary = tmp_path / "last_row"
     command = ["g++", *flags, f"-fuse-ld={linker}", *objects, "-pthread", "-ldl", "-o", binary]
@@ -63,7 +53,7 @@ def test_links_and_reads_the_last_row(objects, tmp_path, linker, flags):
     finally:
         binary.unlink(missing_ok=True)
     assert (first, last) == ("1099999", "7")
-    assert int(peak) < MAPPED_KIB
+    assert int(peak) < MOST_RESIDENT_KIB
 
 
 def resident_kib():
@@ -76,5 +66,5 @@ def test_the_file_loads():
     program = ingot.load(HERE / "table.ingot")
     row = program(torch.tensor([1_099_999]))[0]
     assert (row[0], row[-1]) == (1_099_999, 7)
-    assert resident_kib() - before < MAPPED_KIB
+    assert resident_kib() - before < MOST_RESIDENT_KIB
     program.verify_weights()

@@ -1,0 +1,193 @@
+"""The operators of docs/ir.md that compute a tensor, in PyTorch. Each asserts its typing rule."""
+
+import math
+
+import torch
+
+FLOATS = {torch.float32, torch.float64}
+INTEGERS = {torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8}
+NUMBERS = FLOATS | INTEGERS
+BITS = INTEGERS | {torch.bool}
+ORDERED = NUMBERS | {torch.bool}
+
+
+def _divide(a, b):
+    if a.dtype in FLOATS:
+        return a / b
+    safe = torch.where((b == 0) | (b.long() == -1), 1, b)
+    quotient = torch.div(a, safe, rounding_mode="trunc")
+    return torch.where(b == 0, 0, torch.where(b.long() == -1, -a, quotient))
+
+
+def _fmod(a, b):
+    if a.dtype in FLOATS:
+        return torch.fmod(a.double(), b.double()).to(a.dtype)
+    return a - _divide(a, b) * b - a * (b == 0)
+
+
+_FLOAT_FUNCTIONS = (
+    "sqrt exp expm1 log log1p tanh sigmoid erf erfc lgamma sin cos tan asin acos atan sinh cosh "
+    "asinh acosh atanh floor ceil trunc round atan2 copysign"
+)
+ELEMENTWISE = {
+    **{name: (getattr(torch, name), FLOATS) for name in _FLOAT_FUNCTIONS.split()},
+    **{
+        name: (getattr(torch, name), NUMBERS) for name in ("neg", "abs", "add", "sub", "mul", "pow")
+    },
+    **{name: (getattr(torch, name), ORDERED) for name in ("eq", "ne", "lt", "le")},
+    **{name: (getattr(torch, f"bitwise_{name}"), BITS) for name in ("not", "and", "or", "xor")},
+    "shl": (torch.bitwise_left_shift, INTEGERS),
+    "shr": (torch.bitwise_right_shift, INTEGERS),
+    "div": (_divide, NUMBERS),
+    "fmod": (_fmod, NUMBERS),
+    "max": (lambda a, b: torch.where(a == b, a, torch.maximum(a, b)), ORDERED),
+    "min": (lambda a, b: torch.where(a == b, a, torch.minimum(a, b)), ORDERED),
+}
+
+
+def _alike(tensors, skip=None):
+    shapes = {tuple(n for axis, n in enumerate(t.shape) if axis != skip) for t in tensors}
+    assert len(shapes) == 1 and len({t.dim() for t in tensors}) == 1, "shapes differ"
+
+
+def _positions(length, start, step, count):
+    positions = start + step * torch.arange(count)
+    assert bool(((positions >= 0) & (positions < length)).all()), "out of bounds"
+    return positions
+
+
+def _reduce(op, x, axes):
+    assert axes and axes == sorted(set(axes)) and axes[0] >= 0
+    assert x.dtype in (NUMBERS if op in ("sum", "prod") else ORDERED)
+    for axis in axes:
+        if op in ("sum", "prod"):
+            x = getattr(torch, op)(x, axis, keepdim=True, dtype=x.dtype)
+        elif x.shape[axis]:
+            x = getattr(torch, op)(x, axis, keepdim=True)
+        else:
+            if x.dtype in INTEGERS:
+                limits = torch.iinfo(x.dtype).min, torch.iinfo(x.dtype).max
+            else:
+                limits = (-math.inf, math.inf) if x.dtype in FLOATS else (False, True)
+            x = x.new_full((*x.shape[:axis], 1, *x.shape[axis + 1 :]), limits[op == "amin"])
+    return x
+
+
+def _scatter(x, index, values, axis, how):
+    assert index.dtype == torch.int64 and index.shape == values.shape and values.dtype == x.dtype
+    assert how == "set" or x.dtype in NUMBERS
+    _alike([x, index], axis)
+    index = index.clamp(0, x.shape[axis] - 1)
+    if how == "set":
+        return x.scatter(axis, index, values)
+    reduction = {"add": "sum", "mul": "prod", "max": "amax", "min": "amin"}[how]
+    return x.scatter_reduce(axis, index, values, reduction)
+
+
+def _convolution(x, filters, sizes, shape):
+    assert x.dtype == filters.dtype == torch.float32
+    stride, dilation, (top, left) = sizes[:2], sizes[2:4], sizes[4:]
+    if 0 in (*shape, *filters.shape):
+        return x.new_zeros(shape)
+    height, width = (
+        (shape[1 + i] - 1) * stride[i] + (filters.shape[2 + i] - 1) * dilation[i] + 1
+        for i in (0, 1)
+    )
+    border = (0, 0, left, width - left - x.shape[2], top, height - top - x.shape[1])
+    padded = torch.nn.functional.pad(x, border).permute(0, 3, 1, 2)
+    return torch.conv2d(padded, filters, None, stride, 0, dilation).permute(0, 2, 3, 1)
+
+
+def _attention(causal, scale, q, k, v, bias=None):
+    assert q.dtype == torch.float32 and q.dim() == 4
+    _alike([q, k], 1)
+    _alike([k, v], 3)
+    scores = torch.einsum("blhd,bshd->bhls", q, k) * scale
+    if bias is not None:
+        assert bias.shape == scores.shape
+        scores = scores + bias
+    if causal:
+        scores = scores.masked_fill(
+            ~torch.ones(scores.shape[2:], dtype=torch.bool).tril(), -math.inf
+        )
+    weights = scores.softmax(3).masked_fill((scores == -math.inf).all(3, keepdim=True), 0)
+    return torch.einsum("bhls,bshe->blhe", weights, v)
+
+
+def compute(op, sizes, operands, text, dtype, shape):
+    """`dtype` and `shape` are the declared ones of the result."""
+    x = operands[0] if operands else None
+    if op not in ("select", "gather", "scatter"):
+        assert len({operand.dtype for operand in operands}) <= 1, "element types differ"
+    if op in ELEMENTWISE:
+        function, allowed = ELEMENTWISE[op]
+        assert x.dtype in allowed, f"{op} does not take {x.dtype}"
+        _alike(operands)
+        return function(*operands)
+    match op, sizes:
+        case "fill", []:
+            number = float(text) if dtype.is_floating_point else int(text)
+            return torch.full(shape, number, dtype=dtype)
+        case "size", [size]:
+            return torch.tensor(size)
+        case "iota", []:
+            return torch.arange(shape[0])
+        case "cast", []:
+            return x.to(dtype)
+        case "select", []:
+            assert x.dtype == torch.bool and operands[1].dtype == operands[2].dtype
+            _alike(operands)
+            return torch.where(*operands)
+        case "reshape", []:
+            return x.reshape(shape)
+        case "broadcast", []:
+            assert x.dim() == len(shape)
+            return x.expand(shape)
+        case "permute", axes:
+            assert sorted(axes) == list(range(x.dim()))
+            return x.permute(axes)
+        case "slice", [axis, start, step]:
+            return x.index_select(axis, _positions(x.shape[axis], start, step, shape[axis]))
+        case "window", [axis, step, dilation]:
+            count, size = shape[axis : axis + 2]
+            rows = [_positions(x.shape[axis], i * step, dilation, size) for i in range(count)]
+            index = torch.cat([torch.arange(0), *rows])
+            return x.index_select(axis, index).unflatten(axis, (count, size))
+        case "concat", [axis]:
+            _alike(operands, axis)
+            return torch.cat(operands, axis)
+        case "update", [axis, start, step]:
+            _alike(operands, axis)
+            part = operands[1]
+            return x.index_copy(
+                axis, _positions(x.shape[axis], start, step, part.shape[axis]), part
+            )
+        case "gather", [axis]:
+            assert operands[1].dtype == torch.int64
+            _alike(operands, axis)
+            return x.gather(axis, operands[1].clamp(0, x.shape[axis] - 1))
+        case "scatter", [axis]:
+            return _scatter(*operands, axis, text)
+        case (("sum" | "prod" | "amax" | "amin"), axes):
+            return _reduce(op, x, axes)
+        case (("argmax" | "argmin"), [axis]):
+            assert x.dtype in NUMBERS
+            return getattr(torch, op)(x, axis, keepdim=True)
+        case "scan", [axis]:
+            assert x.dtype in NUMBERS
+            if text in ("max", "min"):
+                return getattr(torch, f"cum{text}")(x, axis).values
+            return {"add": torch.cumsum, "mul": torch.cumprod}[text](x, axis, dtype=x.dtype)
+        case "argsort", [axis, descending]:
+            assert x.dtype in NUMBERS
+            return x.argsort(dim=axis, descending=bool(descending), stable=True)
+        case "matmul", []:
+            b = operands[1]
+            assert x.dtype in NUMBERS
+            assert b.dim() == 2 or (x.dim() == b.dim() > 2 and x.shape[:-2] == b.shape[:-2])
+            return x @ b
+        case "convolution", [_, _, _, _, _, _]:
+            return _convolution(x, operands[1], sizes, shape)
+        case "attention", [causal]:
+            return _attention(causal, float(text), *operands)
+    raise AssertionError(f"unknown operator {op}<{sizes}>")
