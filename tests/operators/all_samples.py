@@ -99,7 +99,8 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.setdefault("TEST_TMPDIR", scratch)
         start = Path(os.environ.get("BUILD_WORKING_DIRECTORY", "."))
-        journal = Journal(start / (options.journal or Path(scratch, "journal")), options.most)
+        mode = [options.device, options.cpu, options.seed, options.dynamic, options.interpret]
+        journal = Journal(start / (options.journal or Path(scratch, "journal")), options.most, mode)
         judge_all(pairs, options, journal)
         runners.run_tool("INGOT", "cache", "stop", "--cache", runners.kernel_cache())
         lines, counts = journal.lines(), journal.counts(pairs)

@@ -8,25 +8,27 @@ from .sweep import Verdict
 
 
 class Journal:
-    """One line for each operator and type. Of several lines for one pair, the last holds.
+    """One line for each operator and type. Of several lines for one pair, the last holds."""
 
-    Lines do not say how they were run, so each device, seed or mode needs a journal of its own.
-    """
+    def __init__(self, path, most, mode):
+        """`most` is this run's limit on the samples of a pair, or None.
 
-    def __init__(self, path, most):
-        """`most` is this run's limit on the samples of a pair, or None."""
-        self.path, self.most = Path(path), most
+        Lines of another `mode`, such as another device, are kept but not read.
+        """
+        self.path, self.most, self.mode = Path(path), most, mode
         self.path.touch()
 
     def add(self, operator, dtype, counts, mistakes):
         counts = {verdict.value: count for verdict, count in counts.items()}
         line = {"operator": operator, "type": dtype, "counts": counts, "mistakes": mistakes}
         with self.path.open("ab", buffering=0) as file:
-            file.write(json.dumps(line | {"most": self.most}).encode() + b"\n")
+            file.write(json.dumps(line | {"most": self.most, "mode": self.mode}).encode() + b"\n")
 
     def lines(self):
         lines = map(json.loads, self.path.read_text().splitlines())
-        return {(line["operator"], line["type"]): line for line in lines}
+        return {
+            (line["operator"], line["type"]): line for line in lines if line["mode"] == self.mode
+        }
 
     def settled(self):
         """The pairs that this run need not repeat."""
