@@ -46,7 +46,7 @@ Status Buffer::Grow(int64_t bytes) {
             "cannot allocate " + std::to_string(bytes) + " bytes"};
   }
   std::free(data_);
-  data_ = static_cast<std::byte*>(memory);
+  data_ = memory;
   capacity_ = size;
   return {};
 }

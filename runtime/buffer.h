@@ -9,8 +9,10 @@
 #include <utility>
 
 #include "runtime/status.h"
+#include "runtime/vocabulary.h"
 
-namespace ingot::internal {
+namespace ingot {
+namespace internal {
 
 // Uninitialised bytes, aligned to 64.
 class Buffer {
@@ -34,7 +36,7 @@ class Buffer {
   // back.
   void Discard();
 
-  std::byte* data() const { return data_; }
+  Byte* data() const { return static_cast<Byte*>(data_); }
   int64_t capacity() const { return capacity_; }
 
   void swap(Buffer& other) noexcept {
@@ -45,10 +47,11 @@ class Buffer {
  private:
   Status Grow(int64_t bytes);
 
-  std::byte* data_ = nullptr;
+  void* data_ = nullptr;
   int64_t capacity_ = 0;
 };
 
-}  // namespace ingot::internal
+}  // namespace internal
+}  // namespace ingot
 
 #endif  // RUNTIME_BUFFER_H_

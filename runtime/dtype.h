@@ -6,7 +6,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <string_view>
 
 namespace ingot {
 
@@ -23,10 +22,10 @@ enum class DType : uint8_t {
   kU8,
   kBool,
 };
-inline constexpr int kDTypeCount = 10;
+constexpr int kDTypeCount = 10;
 
-constexpr std::string_view DTypeName(DType dtype) {
-  constexpr std::array<std::string_view, kDTypeCount> kNames = {
+constexpr const char* DTypeName(DType dtype) {
+  constexpr std::array<const char*, kDTypeCount> kNames = {
       "f32", "f64", "f16", "bf16", "i64", "i32", "i16", "i8", "u8", "bool"};
   return kNames[static_cast<size_t>(dtype)];
 }

@@ -2,10 +2,12 @@
 
 #include <charconv>
 #include <string>
+#include <string_view>
 
 namespace ingot {
 
-Status ParseDevice(std::string_view text, Options* options) {
+Status ParseDevice(StringRef device, Options* options) {
+  const auto text = device.As<std::string_view>();
   if (text == "cpu" || text == "cuda") {
     options->device = text == "cpu" ? Device::kCpu : Device::kCuda;
     options->cuda_device = 0;

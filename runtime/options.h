@@ -4,9 +4,9 @@
 #define RUNTIME_OPTIONS_H_
 
 #include <cstdint>
-#include <string_view>
 
 #include "runtime/status.h"
+#include "runtime/vocabulary.h"
 
 namespace ingot {
 
@@ -23,10 +23,13 @@ struct Options {
   // $INGOT_CPU and the CPU itself may lower it further.
   CpuLevel max_cpu_level = CpuLevel::kAvx512;
   int cuda_device = 0;
+  // Lets Instance::Enqueue check values, such as indices, without waiting. As
+  // in eager PyTorch, a bad one then ends the process's use of the GPU.
+  bool device_asserts = false;
 };
 
 // Sets `device` and `cuda_device` from "cpu", "cuda" or "cuda:1".
-Status ParseDevice(std::string_view text, Options* options);
+Status ParseDevice(StringRef device, Options* options);
 
 }  // namespace ingot
 

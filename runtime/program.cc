@@ -1,6 +1,7 @@
 #include "runtime/program.h"
 
 #include <optional>
+#include <string_view>
 #include <utility>
 
 #include "runtime/format/weight_layout.h"
@@ -42,7 +43,8 @@ Result<Instance> Program::NewInstance() const {
   return Instance(*this, std::move(caller));
 }
 
-Result<size_t> Program::FindEntry(std::string_view name) const {
+Result<size_t> Program::FindEntry(StringRef entry_name) const {
+  const auto name = entry_name.As<std::string_view>();
   const std::vector<format::Entry>& entries = description().entries;
   for (size_t index = 0; index < entries.size(); ++index) {
     if (entries[index].name == name) return index;
@@ -82,7 +84,8 @@ Status Program::ShareWeights(const std::vector<SharedWeight>& weights) const {
   return loaded_->Install(std::move(values));
 }
 
-Result<AnyTensor> Program::ReadWeight(std::string_view name) const {
+Result<AnyTensor> Program::ReadWeight(StringRef weight_name) const {
+  const auto name = weight_name.As<std::string_view>();
   const std::optional<size_t> index = FindStoredTensor(description(), name);
   if (!index) {
     return Status(
@@ -120,7 +123,7 @@ Instance& Instance::operator=(Instance&& other) noexcept {
 }
 
 Result<std::vector<AnyTensor>> Instance::Call(
-    std::string_view entry, const std::vector<AnyView>& inputs) {
+    StringRef entry, const std::vector<AnyView>& inputs) {
   const Result<size_t> index = program_.FindEntry(entry);
   if (!index.ok()) return index.status();
   std::vector<AnyTensor> outputs;
@@ -156,18 +159,20 @@ Status Instance::Reset() { return caller_->Reset(); }
 
 void Instance::ReleaseScratch() { caller_->ReleaseScratch(); }
 
-Result<AnyView> Instance::State(std::string_view name) {
-  const Result<size_t> index = FindState(program_.description(), name);
+Result<AnyView> Instance::State(StringRef name) {
+  const Result<size_t> index =
+      FindState(program_.description(), name.As<std::string_view>());
   if (!index.ok()) return index.status();
   return caller_->State(*index);
 }
 
-Status Instance::SetState(std::string_view name, const AnyView& value) {
+Status Instance::SetState(StringRef name, const AnyView& value) {
   const format::Description& description = program_.description();
-  const Result<size_t> index = FindState(description, name);
+  const Result<size_t> index =
+      FindState(description, name.As<std::string_view>());
   if (!index.ok()) return index.status();
-  INGOT_RETURN_IF_ERROR(
-      CheckWeightValue(description.states[*index], std::string(name), value));
+  INGOT_RETURN_IF_ERROR(CheckWeightValue(description.states[*index],
+                                         name.As<std::string>(), value));
   return caller_->SetState(*index, value);
 }
 

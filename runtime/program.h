@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "runtime/entry_choice.h"
@@ -17,6 +16,7 @@
 #include "runtime/tensor.h"
 #include "runtime/timed_instruction.h"
 #include "runtime/view.h"
+#include "runtime/vocabulary.h"
 
 namespace ingot {
 
@@ -60,7 +60,7 @@ class Program {
   Result<Instance> NewInstance() const;
 
   // The entry's number, for Instance::Call.
-  Result<size_t> FindEntry(std::string_view name) const;
+  Result<size_t> FindEntry(StringRef entry_name) const;
 
   // Copies new values for parameters and buffers, by eager's names: all of
   // them or, after an error, none. Running calls finish with the old values.
@@ -74,7 +74,7 @@ class Program {
   Status ShareWeights(const std::vector<SharedWeight>& weights) const;
 
   // A row-major copy of a weight, or of a state's first value.
-  Result<AnyTensor> ReadWeight(std::string_view name) const;
+  Result<AnyTensor> ReadWeight(StringRef weight_name) const;
 
   // Reads all the weights that were loaded, and compares their checksum.
   Status VerifyWeights() const;
@@ -98,7 +98,7 @@ class Instance {
   Instance& operator=(Instance&& other) noexcept;
   ~Instance();
 
-  Result<std::vector<AnyTensor>> Call(std::string_view entry,
+  Result<std::vector<AnyTensor>> Call(StringRef entry,
                                       const std::vector<AnyView>& inputs);
 
   // Reuses the memory of `outputs`, and gives the vector the right length. An
@@ -130,8 +130,8 @@ class Instance {
   // The current value of a buffer that the model writes. On the CPU the view
   // shows later calls' changes; with CUDA it is a copy, made now. It lasts as
   // long as the instance.
-  Result<AnyView> State(std::string_view name);
-  Status SetState(std::string_view name, const AnyView& value);
+  Result<AnyView> State(StringRef name);
+  Status SetState(StringRef name, const AnyView& value);
 
   // Until it is given null, calls append to `profile`, and wait for the device
   // after each instruction. Not part of the compatibility promise.

@@ -8,8 +8,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
-#include <optional>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <vector>
 
@@ -28,8 +28,8 @@ class Shape {
 
   // NOLINTBEGIN(google-explicit-constructor): shapes are written as lists.
   // Takes any mix of integer types, as in `{tokens.size(), 5}`.
-  template <typename... Sizes,
-            typename = std::enable_if_t<(std::is_integral_v<Sizes> && ...)>>
+  template <typename... Sizes, typename = std::tuple<std::enable_if_t<
+                                   std::is_integral<Sizes>::value, Sizes>...>>
   Shape(Sizes... sizes) {
     const std::initializer_list<int64_t> list{static_cast<int64_t>(sizes)...};
     Assign(list.begin(), list.size());
@@ -66,22 +66,6 @@ class Shape {
   uint8_t rank_ = 0;
   bool valid_ = true;
 };
-
-// The bytes of a row-major tensor. Nothing if a size is negative, or if the
-// product of those that are not 0 overflows.
-inline std::optional<int64_t> ByteSize(DType dtype, const Shape& shape) {
-  if (!shape.valid()) return std::nullopt;
-  int64_t bytes = DTypeBytes(dtype);
-  bool empty = false;
-  for (const int64_t size : shape) {
-    if (size == 0) {
-      empty = true;
-    } else if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes)) {
-      return std::nullopt;
-    }
-  }
-  return empty ? 0 : bytes;
-}
 
 // As in "f32[2, 5]".
 std::string TypeText(DType dtype, const Shape& shape);

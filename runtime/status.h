@@ -6,9 +6,10 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
-#include <optional>
 #include <string>
 #include <utility>
+
+#include "runtime/vocabulary.h"
 
 namespace ingot {
 
@@ -75,7 +76,8 @@ template <typename T>
 class [[nodiscard]] Result {
  public:
   // NOLINTBEGIN(google-explicit-constructor): functions return either.
-  Result(T value) : value_(std::move(value)) {}
+  Result(const T& value) : value_(value) {}
+  Result(T&& value) : value_(std::move(value)) {}
   Result(Status error) : status_(std::move(error)) {}
   // NOLINTEND(google-explicit-constructor)
 
@@ -101,7 +103,7 @@ class [[nodiscard]] Result {
 
  private:
   Status status_;
-  std::optional<T> value_;
+  Optional<T> value_;
 };
 
 }  // namespace ingot

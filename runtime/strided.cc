@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "runtime/byte_size.h"
+
 namespace ingot::internal {
 namespace {
 

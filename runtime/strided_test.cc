@@ -8,6 +8,8 @@
 #include <set>
 #include <vector>
 
+#include "runtime/byte_size.h"
+
 namespace ingot::internal {
 namespace {
 

@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "runtime/byte_size.h"
+
 namespace ingot {
 
 AnyTensor& AnyTensor::operator=(AnyTensor&& other) noexcept {

@@ -12,6 +12,7 @@
 #include "runtime/shape.h"
 #include "runtime/status.h"
 #include "runtime/view.h"
+#include "runtime/vocabulary.h"
 
 namespace ingot {
 
@@ -42,8 +43,8 @@ class AnyTensor {
   }
   int64_t byte_size() const { return byte_size_; }
   int64_t byte_capacity() const { return buffer_.capacity(); }
-  std::byte* bytes() { return buffer_.data(); }
-  const std::byte* bytes() const { return buffer_.data(); }
+  Byte* bytes() { return buffer_.data(); }
+  const Byte* bytes() const { return buffer_.data(); }
   AnyView view() const { return {dtype_, bytes(), shape_}; }
 
   // The elements, or null if they are not of type T.

@@ -36,6 +36,22 @@ inline std::string Join(const std::vector<std::string>& parts,
   return text;
 }
 
+// As C++ source: in quotes, with exactly the text's bytes.
+inline std::string StringLiteral(std::string_view text) {
+  std::string result = "\"";
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    const bool is_letter = (c | 32) >= 'a' && (c | 32) <= 'z';
+    if (is_letter || (c >= '0' && c <= '9') || c == '.' || c == '_' ||
+        c == ' ') {
+      result += c;
+    } else {
+      result += Cat('\\', byte >> 6, (byte >> 3) & 7, byte & 7);
+    }
+  }
+  return result + '"';
+}
+
 }  // namespace ingot
 
 #endif  // COMPILER_BASE_TEXT_H_

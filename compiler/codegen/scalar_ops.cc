@@ -93,7 +93,7 @@ std::string DoubleLiteral(double value) {
 
 }  // namespace
 
-std::string ScalarType(DType dtype) { return std::string(DTypeName(dtype)); }
+std::string ScalarType(DType dtype) { return DTypeName(dtype); }
 
 std::string MemoryType(DType dtype) {
   return dtype == DType::kBool ? "u8" : ScalarType(dtype);

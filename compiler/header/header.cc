@@ -18,13 +18,6 @@ using Strings = std::vector<std::string>;
 constexpr size_t kColumns = 80;
 
 // `$C` stands for the class, and `$L` for the call that loads the program.
-// Skips the rest, whose errors would bury this one.
-constexpr std::string_view kStandardCheck = R"(
-
-#if __cplusplus < 201703L
-#error "Ingot needs C++17 or later. Add to .bazelrc: build --cxxopt=-std=c++17"
-#else)";
-
 constexpr std::string_view kClassOpening = R"(
 // Calls on one object take turns; give each thread its own NewInstance().
 // Inputs are borrowed for the call. Each entry has a second form, which reuses
@@ -264,7 +257,7 @@ std::string Methods(const format::Description& description, Scope& members) {
   return text;
 }
 
-std::string Namespace(std::string_view path) {
+Strings Namespaces(std::string_view path) {
   Strings parts;
   for (size_t begin = 0, end = 0; begin < path.size(); begin = end + 2) {
     end = std::min(path.find("::", begin), path.size());
@@ -274,7 +267,7 @@ std::string Namespace(std::string_view path) {
     const bool ours = parts.empty() && part == "ingot";
     parts.push_back(ours ? std::string(part) : Identifier(part));
   }
-  return Join(parts, "::");
+  return parts;
 }
 
 }  // namespace
@@ -293,7 +286,13 @@ std::string GenerateHeader(const format::Description& description,
   Scope members({"Load", "NewInstance", "Reset", "Seed", "Start", "instance",
                  "instance_", "options", "program"});
   const std::string class_name = members.Declare(options.class_name);
-  const std::string space = Namespace(options.name_space);
+  // One by one, since users may compile as C++14.
+  std::string opening;
+  std::string closing;
+  for (const std::string& space : Namespaces(options.name_space)) {
+    opening += Cat("namespace ", space, " {\n");
+    closing.insert(0, Cat("}  // namespace ", space, "\n"));
+  }
   const bool has_cuda =
       std::ranges::any_of(description.entries, [](const format::Entry& entry) {
         return !entry.variants.front().cuda.instructions.empty();
@@ -307,19 +306,18 @@ std::string GenerateHeader(const format::Description& description,
       CommentText(options.include_path),
       "\".\n// Graph hash: ", CommentText(description.graph_hash),
       "\n// Guard hash: ", CommentText(description.guard_hash), "\n\n#ifndef ",
-      guard, "\n#define ", guard, kStandardCheck,
+      guard, "\n#define ", guard,
       "\n\n#include <cstddef>\n#include <cstdint>\n#include "
       "<utility>\n#include <vector>\n\n"
       "#include \"runtime/program.h\"\n\n"
       "extern \"C\" const ingot::format::LinkedProgram ",
-      symbol, ";\n\n", space.empty() ? "" : Cat("namespace ", space, " {\n"),
+      symbol, ";\n\n", opening,
       "// Keeps classes of one name apart when they are linked together.\n"
       "inline namespace of_",
       symbol, " {\n", Fill(kClassOpening, class_name, load),
       Methods(description, members), Fill(kClassClosing, class_name, load),
-      "\n}  // namespace of_", symbol, "\n",
-      space.empty() ? "" : Cat("}  // namespace ", space, "\n"),
-      "\n#endif  // C++17\n#endif  // ", guard, "\n");
+      "\n}  // namespace of_", symbol, "\n", closing, "\n#endif  // ", guard,
+      "\n");
 }
 
 }  // namespace ingot::header

@@ -83,19 +83,6 @@ std::string Scope::Declare(std::string_view name) {
   return result;
 }
 
-std::string StringLiteral(std::string_view text) {
-  std::string result = "\"";
-  for (const char c : text) {
-    const auto byte = static_cast<uint8_t>(c);
-    if (IsDigit(c) || IsUpper(c) || IsLower(c) || c == '.' || c == '_') {
-      result += c;
-    } else {
-      result += Cat('\\', byte >> 6, (byte >> 3) & 7, byte & 7);
-    }
-  }
-  return result + '"';
-}
-
 std::string CommentText(std::string_view text) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string result;

@@ -32,9 +32,6 @@ class Scope {
   std::set<std::string> taken_;
 };
 
-// In quotes, with exactly the text's bytes.
-std::string StringLiteral(std::string_view text);
-
 // One line that cannot end a `//` comment or carry it on to the next line.
 std::string CommentText(std::string_view text);
 

@@ -6,6 +6,7 @@
 #include "compiler/graph/hashes.h"
 #include "compiler/pack/or_throw.h"
 #include "compiler/pack/pack.h"
+#include "runtime/byte_size.h"
 #include "runtime/format/weight_layout.h"
 
 namespace ingot::inspect {

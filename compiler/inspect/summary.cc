@@ -6,6 +6,7 @@
 
 #include "compiler/base/text.h"
 #include "compiler/cpu/clang.h"
+#include "runtime/byte_size.h"
 #include "runtime/format/weight_layout.h"
 
 namespace ingot::inspect {

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "runtime/buffer.h"
+#include "runtime/byte_size.h"
 #include "runtime/format/little_endian.h"
 #include "runtime/half.h"
 #include "runtime/strided.h"

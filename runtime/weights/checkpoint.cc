@@ -161,7 +161,7 @@ class Archive {
     if (!shape || arguments[1]->kind != Kind::kInteger) return malformed;
     const size_t start = std::min(offset, storage->size() / width) * width;
     AnyView view(dtype, storage->data() + start, *shape);
-    view.strides = Naturals(*arguments[3]);
+    if (const auto strides = Naturals(*arguments[3])) view.strides = *strides;
     Footprint footprint;
     if (!view.strides || !Measure(view, &footprint).ok() ||
         footprint.range.end - footprint.range.begin > storage->size() - start) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/byte_size.h"
 #include "runtime/format/little_endian.h"
 #include "runtime/weights/json.h"
 

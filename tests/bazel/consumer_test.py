@@ -40,18 +40,6 @@ def test_parity_tests(consumer: Workspace) -> None:
     assert "2 tests pass" in consumer.bazel("test", *tests).stdout
 
 
-def test_an_older_standard_gets_one_line_with_the_remedy(consumer: Workspace) -> None:
-    consumer.write("old/old.cc", '#include "examples/hello/classifier.h"\n')
-    consumer.write(
-        "old/BUILD.bazel",
-        'load("@rules_cc//cc:defs.bzl", "cc_library")\n'
-        'cc_library(name = "old", srcs = ["old.cc"], copts = ["-std=c++14"],\n'
-        '    deps = ["//examples/hello:classifier"])\n',
-    )
-    (error,) = [line for line in consumer.attempt("build", "//old").messages() if "error:" in line]
-    assert "--cxxopt=-std=c++17" in error
-
-
 def test_the_command_runs_from_the_workspace(consumer: Workspace) -> None:
     consumer.bazel("build", "//scorer:score")
     stats = ["cache", "stats", "--json", f"--dir={consumer.kernel_cache}"]
@@ -69,6 +57,8 @@ def test_a_workspace_file(
         (workspace.folder / name).unlink()
     workspace.depend("WORKSPACE", release.http_archive())
     workspace.flags += ["--noenable_bzlmod", "--compilation_mode=dbg", "--copt=-Werror"]
+    # What Bazel 7 has without tools/bazel.
+    workspace.env["BAZEL_CXXOPTS"] = "-std=c++14"
     assert_programs_work(workspace, "dynamic_host")
     assert "1 test passes" in workspace.bazel("test", "//scorer:scorer_test").stdout
     workspace.expunge()
