@@ -47,12 +47,17 @@ class Tally:
             self.failed.append(suite)
 
 
-def build_events(path: Path, kind: str) -> Iterator[tuple[str, dict[str, Any]]]:
+def build_events(path: Path, kind: str, payload: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
     """Yields the label and payload of each event of one kind in Bazel's event log."""
     for line in path.read_text().splitlines() if path.exists() else []:
         event = json.loads(line)
         if kind in event["id"]:
-            yield event["id"][kind]["label"], event.get(kind, {})
+            yield event["id"][kind]["label"], event.get(payload or kind, {})
+
+
+def incompatible_targets(path: Path) -> set[str]:
+    events = build_events(path, "targetCompleted", "aborted")
+    return {label for label, aborted in events if aborted.get("reason") == "SKIPPED"}
 
 
 def run_bazel_tests(tally: Tally, scratch: Path) -> None:
@@ -65,6 +70,7 @@ def run_bazel_tests(tally: Tally, scratch: Path) -> None:
         uris = [output["uri"] for output in outputs if output["name"] == "test.xml"]
         reports = [Path(unquote(urlparse(uri).path)) for uri in uris]
         tally.add_run(label, result.get("status") == "PASSED", reports)
+    tally.skipped += incompatible_targets(events)
     if status != 0 and not tally.failed:
         tally.failed.append("tools/bazel test //...")
 

@@ -1,13 +1,7 @@
 """Builds programs for the emulator, which needs only their PTX."""
 
-import functools
-import sys
-import types
-from pathlib import Path
-
 from compiler.capture.capture import capture
-from compiler.capture.errors import USER_FILES
-from compiler.capture.source.rewriting import compile_source
+from tests.capture.harness import load
 from tests.operators import runners
 
 from . import cases
@@ -36,11 +30,6 @@ def sources(folder):
     return {path.stem: path.read_text() for path in sorted((folder / "dump").glob("*.cu"))}
 
 
-@functools.cache
 def traceable(module):
     """The module again, loaded as capture loads a user's, so that its loops stay loops."""
-    copy = sys.modules[f"{module.__name__}_traced"] = types.ModuleType(f"{module.__name__}_traced")
-    copy.__file__ = path = module.__file__
-    USER_FILES[path] = Path(path).name
-    exec(compile_source(Path(path).read_text(), path), vars(copy))
-    return copy
+    return load(module.__file__)

@@ -8,13 +8,10 @@ from . import cases, kernels_test
 
 
 def architecture():
-    try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        pytest.skip("this machine has no CUDA driver")
+    driver = ctypes.CDLL("libcuda.so.1")
     major = ctypes.c_int()
     if driver.cuInit(0) or driver.cuDeviceGetAttribute(ctypes.byref(major), 75, 0):
-        pytest.skip("this machine has no GPU")
+        pytest.fail("this machine has no GPU")
     return {7: "sm_75", 8: "sm_80", 9: "sm_90", 10: "sm_100", 11: "sm_110"}.get(
         major.value, "sm_120"
     )

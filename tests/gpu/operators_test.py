@@ -12,7 +12,7 @@ import torch
 from tests.operators import random_programs_test, runners
 from tests.operators.random_programs import generate
 from tests.operators.samples import dtypes_of, operators, samples_of
-from tests.operators.sweep import Verdict, sweep
+from tests.operators.sweep import Verdict, mistakes_in, sweep
 
 START, STEP = map(int, os.environ.get("INGOT_OPERATORS", "0/30").split("/"))
 FIRST, LAST = map(int, os.environ.get("INGOT_SEEDS", "0..1").split(".."))
@@ -26,7 +26,7 @@ def test_samples():
         for dtype in dict.fromkeys([torch.float32, *dtypes[number % max(len(dtypes), 1) :][:1]]):
             samples += samples_of(name, dtype, most=1) if dtype in dtypes else []
     outcomes = list(sweep(samples, device="cuda", cpu="baseline"))
-    wrong = [f"{o.sample.label}: {o.reason}" for o in outcomes if o.verdict is Verdict.WRONG]
+    wrong = mistakes_in(outcomes)
     assert not wrong, "\n".join(wrong)
     right = sum(outcome.verdict is Verdict.RIGHT for outcome in outcomes)
     print(f"{right} of {len(outcomes)} samples are right, and the rest are refused")
