@@ -4,17 +4,54 @@
 
 constexpr int kQueries = kThreads / 8;
 
-// Fills rows of `tile` from `read(row, column)`, with zeros past the ends.
+struct Place {
+  idx batch;
+  idx head;
+  idx first;  // Query.
+};
+
+template <int kPerBlock>
+INLINE Place place_of_block(idx heads, idx queries) {
+  const u32 tiles = (queries + kPerBlock - 1) / kPerBlock;
+  return {(idx)(blockIdx.x / tiles / heads), (idx)(blockIdx.x / tiles % heads),
+          (idx)(blockIdx.x % tiles) * kPerBlock};
+}
+
+// How many keys the first `queries` see between them.
+template <bool kCausal>
+INLINE idx visible_keys(idx queries, idx keys) {
+  return kCausal && queries < keys ? queries : keys;
+}
+
+// Of kGroup neighbouring threads. The largest leaves out NaNs.
+template <int kGroup>
+INLINE f32 largest_among(f32 x) {
+  UNROLL for (int by = kGroup / 2; by > 0; by /= 2) x = fmaxf(x, __shfl_xor_sync(kWholeWarp, x, by));
+  return x;
+}
+template <int kGroup>
+INLINE f32 sum_among(f32 x) {
+  UNROLL for (int by = kGroup / 2; by > 0; by /= 2) x += __shfl_xor_sync(kWholeWarp, x, by);
+  return x;
+}
+
+// 4 neighbours, with zeros past the ends.
+template <class Read>
+INLINE Wide<f32> padded(Read read, Place place, idx row, int column, idx rows, idx columns) {
+  Wide<f32> values = read(place.batch, row, place.head, column);
+  UNROLL for (int i = 0; i < 4; ++i) {
+    if (row >= rows || column + i >= columns) values.at[i] = 0;
+  }
+  return values;
+}
+
+// Fills `tile` with the rows from `first` on.
 template <int kRows, int kColumns, int kStride, class Read>
-INLINE void stage(f32 (*tile)[kStride], idx rows, idx columns, Read read) {
+INLINE void stage(f32 (*tile)[kStride], Read read, Place place, idx first, idx rows, idx columns) {
   for (int group = threadIdx.x; group < kRows * kColumns / 4; group += kThreads) {
     const int row = group / (kColumns / 4);
     const int column = group % (kColumns / 4) * 4;
-    Wide<f32> values = read(row, column);
-    UNROLL for (int i = 0; i < 4; ++i) {
-      if (row >= rows || column + i >= columns) values.at[i] = 0;
-    }
-    store_wide(&tile[row][column], values);
+    store_wide(&tile[row][column], padded(read, place, first + row, column, rows, columns));
   }
 }
 
@@ -23,29 +60,24 @@ INLINE void stage(f32 (*tile)[kStride], idx rows, idx columns, Read read) {
 // (batch, head, query, key).
 template <int kWidth, int kValueWidth, bool kCausal, class Query, class Key, class Value,
           class Bias, class Finish>
-INLINE void attend(idx heads, idx queries, idx keys, idx width, idx value_width, f32 scale,
+INLINE void attend(Place place, idx queries, idx keys, idx width, idx value_width, f32 scale,
                    Query query, Key key, Value value, Bias bias, Finish finish) {
   constexpr int kWidest = kWidth > kValueWidth ? kWidth : kValueWidth;
   constexpr int kKeys = kWidest > 64 ? 32 : 64;
   __shared__ __align__(16) f32 own_queries[kQueries][kWidth + 4];
   __shared__ __align__(16) f32 keys_or_values[kKeys][kWidest + 4];
   __shared__ __align__(16) f32 weights[kQueries][kKeys + 4];
-  const u32 tiles = (queries + kQueries - 1) / kQueries;
-  const idx first = (idx)(blockIdx.x % tiles) * kQueries;
-  const idx head = blockIdx.x / tiles % heads;
-  const idx batch = blockIdx.x / tiles / heads;
+  const auto [batch, head, first] = place;
   const int row = threadIdx.x / 8;
   const int lane = threadIdx.x % 8;
-  const idx end = kCausal && first + kQueries < keys ? first + kQueries : keys;
+  const idx end = visible_keys<kCausal>(first + kQueries, keys);
 
-  stage<kQueries, kWidth>(own_queries, queries - first, width,
-                          [&](int i, int j) { return query(batch, first + i, head, j); });
+  stage<kQueries, kWidth>(own_queries, query, place, first, queries, width);
   f32 largest = -INFINITE;
   f32 total = 0;
   Wide<f32> sums[kValueWidth / 32] = {};
   ROLLED for (idx start = 0; start < end; start += kKeys) {
-    stage<kKeys, kWidth>(keys_or_values, end - start, width,
-                         [&](int i, int j) { return key(batch, start + i, head, j); });
+    stage<kKeys, kWidth>(keys_or_values, key, place, start, end, width);
     __syncthreads();
     f32 scores[kKeys / 8] = {};
     _Pragma("unroll 2") for (int d = 0; d < kWidth; d += 4) {
@@ -62,9 +94,7 @@ INLINE void attend(idx heads, idx queries, idx keys, idx width, idx value_width,
       scores[j] = position >= end || (kCausal && position > first + row) ? -INFINITE : score;
       largest = fmaxf(largest, scores[j]);
     }
-    UNROLL for (int by = 4; by > 0; by /= 2) {
-      largest = fmaxf(largest, __shfl_xor_sync(kWholeWarp, largest, by));
-    }
+    largest = largest_among<8>(largest);
     const f32 base = largest == -INFINITE ? 0 : largest;
     const f32 shrink = expf(before - base);
     total *= shrink;
@@ -75,8 +105,7 @@ INLINE void attend(idx heads, idx queries, idx keys, idx width, idx value_width,
     }
     UNROLL for (int i = 0; i < kValueWidth / 8; ++i) sums[i / 4].at[i % 4] *= shrink;
     __syncthreads();
-    stage<kKeys, kValueWidth>(keys_or_values, end - start, value_width,
-                              [&](int i, int j) { return value(batch, start + i, head, j); });
+    stage<kKeys, kValueWidth>(keys_or_values, value, place, start, end, value_width);
     __syncthreads();
     _Pragma("unroll 2") for (int s = 0; s < kKeys; s += 4) {
       const Wide<f32> w = load_wide(&weights[row][s]);
@@ -90,7 +119,7 @@ INLINE void attend(idx heads, idx queries, idx keys, idx width, idx value_width,
     __syncthreads();
   }
 
-  UNROLL for (int by = 4; by > 0; by /= 2) total += __shfl_xor_sync(kWholeWarp, total, by);
+  total = sum_among<8>(total);
   UNROLL for (int j = 0; j < kValueWidth / 32; ++j) {
     UNROLL for (int i = 0; i < 4; ++i) sums[j].at[i] /= total == 0 ? 1 : total;
     const idx column = 32 * j + 4 * lane;

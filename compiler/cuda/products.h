@@ -1,5 +1,4 @@
-// Matrix products and attention. They read their operands through any views,
-// so a convolution's windows are never stored.
+// Matrix products, convolutions among them.
 
 #ifndef COMPILER_CUDA_PRODUCTS_H_
 #define COMPILER_CUDA_PRODUCTS_H_
@@ -39,9 +38,6 @@ struct Choice {
 std::vector<Choice> ProductKernels(const codegen::Graph& graph,
                                    const ir::Node& product, ir::Value value,
                                    int target);
-
-Kernel AttentionKernel(const codegen::Graph& graph, const ir::Node& attention,
-                       int target);
 
 }  // namespace ingot::cuda
 

@@ -2,8 +2,6 @@
 // the operands in shared memory, while it fetches the next slabs to registers.
 // In a small tile, slices of the block split the depth between them.
 
-enum class Format { kF32, kF16, kBf16 };
-
 // Each thread multiplies 4x4 or 8x8 elements.
 template <int kSide, Format kFormat>
 struct PlainCore {
@@ -59,8 +57,7 @@ struct PlainCore {
   Wide<f32> sums[4 * kPasses][kPasses] = {};
 };
 
-// Each warp multiplies fragments of 16 rows, 8 columns and 8 words of depth. A
-// word is two halves, or one f32 rounded to TF32.
+// Each warp multiplies fragments.
 template <int kSide, Format kFormat>
 struct TensorCore {
   static constexpr int kPerWord = kFormat == Format::kF32 ? 1 : 2;
@@ -90,17 +87,6 @@ struct TensorCore {
     alignas(16) u32 at[kSide][kDepth / kPerWord + 4];
   };
 
-  METHOD static void Accumulate(f32 (&c)[4], const u32 (&a)[4], const u32 (&b)[2]) {
-#define MMA(shape, type)                                                   \
-  asm volatile("mma.sync.aligned." shape ".row.col.f32." type "." type ".f32 "  \
-      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"    \
-      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                     \
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
-    if constexpr (kFormat == Format::kF32) MMA("m16n8k8", "tf32");
-    if constexpr (kFormat == Format::kF16) MMA("m16n8k16", "f16");
-    if constexpr (kFormat == Format::kBf16) MMA("m16n8k16", "bf16");
-  }
-
   METHOD void Multiply(const Slab& left, const Slab& right) {
     UNROLL for (int step = 0; step < kDepth / kPerWord; step += 8 * kSlices) {
       const int word = step + 8 * slice + member;
@@ -111,7 +97,7 @@ struct TensorCore {
       UNROLL for (int i = 0; i < kWarpRows / 16; ++i) {
         u32 a[4];
         UNROLL for (int n = 0; n < 4; ++n) a[n] = left.at[row + 16 * i + group + n % 2 * 8][word + n / 2 * 4];
-        UNROLL for (int j = 0; j < kWarpColumns / 8; ++j) Accumulate(sums[i][j], a, b[j]);
+        UNROLL for (int j = 0; j < kWarpColumns / 8; ++j) multiply_fragments<kFormat>(sums[i][j], a, b[j]);
       }
     }
   }

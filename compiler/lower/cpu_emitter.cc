@@ -39,6 +39,10 @@ class CpuEmitter final : public Emitter {
     CallAttention(writer_, attention, target);
   }
 
+  void Require(int flag, const std::string& message) override {
+    writer_.Append({Check{flag, message}});
+  }
+
   bool StartFusing(const ir::Node& loop) override {
     auto axes = schedule::FindRowAxes(writer_.graph().function, loop);
     if (axes) loop_.emplace(*std::move(axes));

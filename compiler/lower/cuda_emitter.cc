@@ -3,6 +3,8 @@
 #include <span>
 #include <utility>
 
+#include "compiler/cuda/assertion.h"
+#include "compiler/cuda/attention.h"
 #include "compiler/cuda/lines.h"
 #include "compiler/cuda/maps.h"
 #include "compiler/cuda/products.h"
@@ -56,6 +58,13 @@ class CudaEmitter final : public Emitter {
     for (const ir::Value operand : attention.operands)
       StoreUnlessCheap(operand);
     Run(cuda::AttentionKernel(graph_, attention, target));
+  }
+
+  void Require(int flag, const std::string& message) override {
+    if (loop_) throw RowsAreNeededTogether();
+    const cuda::Kernel kernel = cuda::AssertionKernel(message);
+    writer_.Append({Check{flag, message,
+                          writer_.kernels().Add(kernel.name, kernel.source)}});
   }
 
   bool StartFusing(const ir::Node& loop) override {

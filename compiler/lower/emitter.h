@@ -5,6 +5,7 @@
 
 #include <exception>
 #include <memory>
+#include <string>
 
 #include "compiler/codegen/kernel.h"
 #include "compiler/lower/steps.h"
@@ -30,6 +31,8 @@ class Emitter {
   virtual void Product(const ir::Node& product, ir::Value value,
                        int target) = 0;
   virtual void Attention(const ir::Node& attention, int target) = 0;
+  // Fails the call unless the bool in buffer `flag` is true.
+  virtual void Require(int flag, const std::string& message) = 0;
 
   // If it returns true, then until StopFusing the steps are parts of one
   // kernel, and the other methods may throw RowsAreNeededTogether.

@@ -93,8 +93,8 @@ class Lowerer {
       } else if (node.op == Op::kExternal) {
         LowerExternal(node);
       } else if (node.op == Op::kCheck) {
-        writer_.Append(
-            {Check{writer_.Materialize(node.operands[0]), node.text}});
+        writer_.emitter().Require(writer_.Materialize(node.operands[0]),
+                                  node.text);
       } else if (node.op == Op::kWeight || node.op == Op::kDerived ||
                  node.op == Op::kState ||
                  (node.op != Op::kSetState &&

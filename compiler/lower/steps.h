@@ -4,6 +4,7 @@
 #define COMPILER_LOWER_STEPS_H_
 
 #include <map>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -51,6 +52,7 @@ struct Copy {
 struct Check {
   int flag = 0;  // A buffer of one bool.
   std::string message;
+  std::optional<int> assertion;  // A kernel that can test it on a GPU instead.
 };
 
 // A call of a LibTorch operator.

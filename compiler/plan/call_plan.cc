@@ -43,7 +43,7 @@ class Planner {
   }
 
   void operator()(const lower::Check& check) {
-    assembler_.Append({Opcode::kCheck, LoadFlag(check.flag),
+    assembler_.Append({Opcode::kCheck, LoadFlag(check.flag, check.assertion),
                        assembler_.Message(Verbatim(check.message)),
                        assembler_.List({})});
   }
@@ -184,9 +184,11 @@ class Planner {
                               assembler_.Evaluate(address.bytes));
   }
 
-  Register LoadFlag(int buffer) {
+  Register LoadFlag(int buffer, std::optional<int> assertion = std::nullopt) {
     const Register flag = assembler_.NewVariable();
-    assembler_.Append({Opcode::kLoadFlag, flag, AddressOf(buffer)});
+    assembler_.Append(
+        {assertion ? Opcode::kLoadOrAssertFlag : Opcode::kLoadFlag, flag,
+         AddressOf(buffer), assertion.value_or(0)});
     return flag;
   }
 

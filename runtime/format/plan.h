@@ -60,6 +60,9 @@ enum class Opcode : uint8_t {
   // On CUDA, run the BlasProduct list(b), whose operands have the DType a. If c
   // is 1 they are f32, and may be rounded to TF32.
   kBlasProduct,
+  // On CUDA, as kLoadFlag; or, so as not to wait, set r[a] to 1 and run one
+  // thread of kernel c on r[b], which aborts the GPU's work if the byte is 0.
+  kLoadOrAssertFlag,
 };
 
 struct Instruction {

@@ -154,6 +154,9 @@ class PlanChecker {
       case Opcode::kArena:
       case Opcode::kLoadFlag:
         return IsRegister(a) && IsRegister(b);
+      case Opcode::kLoadOrAssertFlag:
+        return role_ == Role::kCuda && IsRegister(a) && IsRegister(b) &&
+               Indexes(c, description_.cuda_kernels);
       case Opcode::kThreadCount:
         return IsRegister(a);
       case Opcode::kKernelAddress:

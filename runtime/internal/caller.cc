@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "runtime/format/weight_layout.h"
@@ -186,6 +187,13 @@ Status Caller::Perform(Interpreter& plan,
     case Opcode::kTakeResult:
     case Opcode::kLateArena:
       return operators_.Perform(plan, instruction);
+    case Opcode::kLoadOrAssertFlag:
+      // A call on host tensors waits anyway, and can then survive a bad value.
+      if (std::is_same_v<AnyFrame, GpuFrame> &&
+          program_.options().device_asserts) {
+        return machine_.Assert(plan, instruction);
+      }
+      [[fallthrough]];
     default:
       return machine_.Perform(plan, instruction, *weights_);
   }

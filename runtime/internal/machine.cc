@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "runtime/format/container.h"
+#include "runtime/format/validate.h"
 
 namespace ingot::internal {
 namespace {
@@ -91,10 +92,20 @@ Status Machine::Perform(Interpreter& plan,
       if (plan[c] == 0 || plan[a] == plan[b]) return {};
       return executor_.Copy(plan[a], plan[b], plan[c]);
     case Opcode::kLoadFlag:
+    case Opcode::kLoadOrAssertFlag:
       return executor_.LoadFlag(plan[b], &plan[a]);
     default:
       return plan.Failure(instruction);
   }
+}
+
+Status Machine::Assert(Interpreter& plan,
+                       const format::Instruction& instruction) {
+  std::array<int64_t, format::kCudaLaunchSettings + 1> launch = {
+      1, 1, 1, 1, 1, 1, /*shared bytes*/ 0, plan[instruction.b]};
+  plan[instruction.a] = 1;
+  return executor_.Launch(static_cast<size_t>(instruction.c), launch.data(),
+                          launch.size());
 }
 
 Status Prepare(const LoadedProgram& program, const WeightSet& weights) {

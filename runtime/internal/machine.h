@@ -27,6 +27,9 @@ class Machine {
   Status Perform(Interpreter& plan, const format::Instruction& instruction,
                  const WeightSet& weights);
 
+  // A kLoadOrAssertFlag that does not wait.
+  Status Assert(Interpreter& plan, const format::Instruction& instruction);
+
   // Runs `work`, which returns a Status, between the executor's Begin and End.
   template <typename Work>
   Status OnDevice(Work work) {

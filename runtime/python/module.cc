@@ -83,8 +83,10 @@ Ref SetOperatorLibrary(PyObject* address) {
   return None();
 }
 
-Ref Load(PyObject* path, PyObject* device, PyObject* threads) {
+Ref Load(PyObject* path, PyObject* device, PyObject* threads,
+         PyObject* device_asserts) {
   Options options;
+  options.device_asserts = device_asserts == Py_True;
   Check(ParseDevice(ToString(device), &options));
   if (PyArg_Parse(threads, "i", &options.threads) == 0) throw PythonError();
   const std::string file = ToString(path);

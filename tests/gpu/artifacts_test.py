@@ -46,22 +46,36 @@ def resources(cubin, folder):
     return {name: int(count) for name, count in re.findall(r"(REG|STACK|LOCAL):(\d+)", text)}
 
 
+def assert_stays_in_registers(captured, folder):
+    images = list(cubins(build(captured, folder, archs=ARCHS).read_bytes()))
+    kernels = sorted(sources(folder), key=lambda kernel: int(kernel.split("_")[0]))
+    assert len(images) == len(ARCHS) * len(kernels) > 0
+    for number, cubin in enumerate(images):
+        used = resources(cubin, folder)
+        where = kernels[number // len(ARCHS)], ARCHS[number % len(ARCHS)], used
+        assert (used["STACK"], used["LOCAL"]) == (0, 0), where
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_no_kernel_spills_or_uses_local_memory(name, tmp_path):
     arguments, sizes = MODELS[name]
     dims = {dim: bounds for dim, bounds in DIMS.items() if dim in arguments}
     captured = capture(TRACED.WORKLOADS[name][0](**sizes), [f"forward({arguments})"], dims)
-    images = list(cubins(build(captured, tmp_path, archs=ARCHS).read_bytes()))
-    kernels = sorted(sources(tmp_path), key=lambda kernel: int(kernel.split("_")[0]))
-    assert len(images) == len(ARCHS) * len(kernels) > 0
-    for number, cubin in enumerate(images):
-        used = resources(cubin, tmp_path)
-        where = kernels[number // len(ARCHS)], ARCHS[number % len(ARCHS)], used
-        assert (used["STACK"], used["LOCAL"]) == (0, 0), where
+    assert_stays_in_registers(captured, tmp_path)
     if name in ("stacked_rnn", "inplace_rnn"):
         (loop,) = [text for kernel, text in sources(tmp_path).items() if kernel.endswith("_loop")]
         assert "product.Keep(" in loop
         assert "product.Stream(" not in loop
+
+
+def test_attention_on_tensor_cores_spills_nothing(tmp_path):
+    def attend(x, bias):
+        return torch.nn.functional.scaled_dot_product_attention(x, x, x, bias)
+
+    # Of all widths, this one takes the most registers.
+    entry = "forward(x: bf16[B, 4, L, 64], bias: bf16[B, 1, L, L])"
+    assert_stays_in_registers(capture(attend, [entry], {dim: DIMS[dim] for dim in "BL"}), tmp_path)
+    assert any(kernel.endswith("half_attention") for kernel in sources(tmp_path))
 
 
 def test_the_check_sees_local_memory(tmp_path):

@@ -1,5 +1,7 @@
 """Calls on GPU memory and the caller's stream, and their replay as graphs."""
 
+import multiprocessing
+
 import pytest
 import torch
 from torch import nn
@@ -149,6 +151,38 @@ def test_guards_and_checks_fail_the_call_and_no_other(program, current):
     with pytest.raises(IndexError):
         program.look_up(to_gpu(x, stream), to_gpu(torch.tensor([0, 4]), stream))
     torch.testing.assert_close(to_host(program(to_gpu(x, stream)), stream), EAGER(x))
+
+
+def test_device_asserts_check_indices_without_waiting(path, current, calls_of):
+    program = ingot.load(path, device="cuda", device_asserts=True)
+    stream, x, ids = current.cuda_stream, torch.randn(4, 8), torch.tensor([3, -4])
+    on_gpu = to_gpu(x, stream), to_gpu(ids, stream)
+    for _ in range(3):
+        picked, calls = calls_of(lambda: program.look_up(*on_gpu))
+    assert [name for name in calls if "Synchronize" in name or "Memcpy" in name] == []
+    assert (calls["cuGraphLaunch"], calls["cuLaunchKernel"]) == (1, 0)
+    assert torch.equal(to_host(picked, stream), x[ids])
+    with pytest.raises(IndexError):
+        program.look_up(x, torch.tensor([0, 4]))
+
+
+def test_no_result_can_be_read_after_a_device_assert(path, current, capfd):
+    program = ingot.load(path, device="cuda", device_asserts=True)
+    stream, x = current.cuda_stream, torch.randn(4, 8)
+
+    def fail():
+        picked = program.look_up(to_gpu(x, stream), to_gpu(torch.tensor([0, 4]), stream))
+        with pytest.raises(RuntimeError, match="returned 710"):  # CUDA_ERROR_ASSERT
+            to_host(picked, stream)
+        with pytest.raises(ingot.Error, match="CUDA_ERROR_ASSERT"):
+            program(x)
+
+    # The error lasts as long as the process.
+    process = multiprocessing.get_context("fork").Process(target=fail)
+    process.start()
+    process.join()
+    assert process.exitcode == 0
+    assert "Assertion `index out of range` failed" in capfd.readouterr().err
 
 
 def test_an_error_of_the_allocator_reaches_the_caller(program, current, monkeypatch):

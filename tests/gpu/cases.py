@@ -92,6 +92,11 @@ def _hide_rows(q, k, v, bias):
     bias[..., 0, :] = float("-inf")
 
 
+def _overflow(q, k, v):
+    v[0, 0, 0, :2] = torch.tensor([float("inf"), float("nan")])
+    q[0, 1, 3, 0] = float("nan")
+
+
 _HEADS = "q: f32[B, 2, L, 24], k: f32[B, 2, S, 24], v: f32[B, 2, S, 38]"
 
 
@@ -199,13 +204,36 @@ class Kernels(nn.Module):
     def attention(self, q, k, v):
         return F.scaled_dot_product_attention(q, k, v)
 
-    @case("x: f16[1, 2, L, 128]", L=[1, 32, 70], kernel="attention")
+    @case("x: f16[1, 2, L, 128]", L=[1, 32, 70, 150], kernel="half_attention")
     def causal(self, x):
         return F.scaled_dot_product_attention(x / 4, x.flip(3), x, is_causal=True)
 
     @case(f"{_HEADS}, bias: f32[B, 1, L, S]", B=[2], L=[5], S=[9, 80], spoil=_hide_rows)
     def masked(self, q, k, v, bias):
         return F.scaled_dot_product_attention(q, k, v, bias)
+
+    # These two give f32, so that no rounding of the result hides an error.
+    @case(
+        _HEADS.replace("f32", "f16"),
+        B=[2],
+        L=[17],
+        S=[1, 131],
+        spoil=_overflow,
+        kernel="half_attention",
+    )
+    def half_attention(self, q, k, v):
+        return F.scaled_dot_product_attention(q.float(), k.float(), v.float(), scale=0.5)
+
+    @case(
+        f"{_HEADS}, bias: f32[B, 1, L, S]".replace("f32", "bf16"),
+        B=[1],
+        L=[5, 140],
+        S=[80],
+        spoil=_hide_rows,
+        kernel="half_attention",
+    )
+    def bfloat_attention(self, q, k, v, bias):
+        return F.scaled_dot_product_attention(q.float(), k.float(), v.float(), bias.float())
 
     @case("x: f32[L, B, 5]", L=[1, 6], B=[1, 3], kernel="loop")
     def recurrence(self, x):

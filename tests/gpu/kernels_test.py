@@ -40,8 +40,9 @@ def test_agrees_with_eager(name, tmp_path):
         assert len(kernels) == 1, list(kernels)
 
 
-def test_halves_multiply_on_a_card_without_those_tensor_cores(tmp_path):
-    check(cases.CASES["bfloat_product"], tmp_path, archs=["compute_75"])
+@pytest.mark.parametrize("name", ["bfloat_product", "bfloat_attention"])
+def test_halves_multiply_on_a_card_without_those_tensor_cores(name, tmp_path):
+    check(cases.CASES[name], tmp_path, archs=["compute_75"])
 
 
 def test_the_ptx_for_the_newest_cards_runs(tmp_path):

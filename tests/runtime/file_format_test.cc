@@ -31,6 +31,7 @@ static_assert(static_cast<int>(DType::kBool) == 9);
 static_assert(static_cast<int>(Opcode::kLe) == 10);
 static_assert(static_cast<int>(Opcode::kDerivedAddress) == 28);
 static_assert(static_cast<int>(Opcode::kBlasProduct) == 33);
+static_assert(static_cast<int>(Opcode::kLoadOrAssertFlag) == 34);
 static_assert(offsetof(format::BlasProduct, depth) == 24);
 static_assert(offsetof(format::BlasProduct, left.is_column_major) == 40);
 static_assert(offsetof(format::BlasProduct, right.stride) == 80);

@@ -170,14 +170,20 @@ def _mirroring(state: State, function: Callable[..., Any]) -> Callable[..., Any]
 
 
 def load(
-    path: str | os.PathLike[str], device: str | torch.device = "cpu", threads: int | None = None
+    path: str | os.PathLike[str],
+    device: str | torch.device = "cpu",
+    threads: int | None = None,
+    *,
+    device_asserts: bool = False,
 ) -> Program:
     """Maps an .ingot file. It holds machine code: trust it as you would a shared library.
 
     `device` is "cpu", "cuda" or "cuda:1". By default a call uses every CPU that the process may.
+    With `device_asserts`, a call on CUDA tensors checks indices without waiting. As in eager, a bad
+    one then ends the process's use of the GPU.
     """
     if str(device) == "cuda" and torch.cuda.is_initialized():
         device = f"cuda:{torch.cuda.current_device()}"
-    program = native().load(os.fsencode(path), str(device), threads or 0)
+    program = native().load(os.fsencode(path), str(device), threads or 0, bool(device_asserts))
     description = json.loads(native().describe(program))
     return Program(Weights(program, description["weights"]), description, str(device))

@@ -53,14 +53,31 @@ uint16_t ToBfloat(float x) {
   return std::isnan(x) ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
 }
 
+uint16_t ToHalf(float x) {
+  return std::isnan(x) ? 0x7FFF : _cvtss_sh(x, _MM_FROUND_TO_NEAREST_INT);
+}
+
+bool DecodePair(Opcode& opcode, const Terms& terms, Decoder& decoder) {
+  if (opcode.Take("f16x2")) {
+    EmitLanewise(decoder, terms, [](float high, float low) {
+      return uint32_t{ToHalf(high)} << 16 | ToHalf(low);
+    });
+  } else if (opcode.Take("bf16x2")) {
+    EmitLanewise(decoder, terms, [](float high, float low) {
+      return uint32_t{ToBfloat(high)} << 16 | ToBfloat(low);
+    });
+  } else {
+    return false;
+  }
+  return opcode.Take("rn") && opcode.Take("f32");
+}
+
 bool DecodeSmallFloat(Opcode& opcode, const std::string& types,
                       const Terms& terms, Decoder& decoder) {
   if (types == "f32.f16") {
     EmitLanewise(decoder, terms, [](uint16_t x) { return _cvtsh_ss(x); });
   } else if (types == "f16.f32" && opcode.Take("rn")) {
-    EmitLanewise(decoder, terms, [](float x) -> uint16_t {
-      return std::isnan(x) ? 0x7FFF : _cvtss_sh(x, _MM_FROUND_TO_NEAREST_INT);
-    });
+    EmitLanewise(decoder, terms, [](float x) { return ToHalf(x); });
   } else if (types == "bf16.f32" && opcode.Take("rn")) {
     EmitLanewise(decoder, terms, [](float x) { return ToBfloat(x); });
   } else if (types == "tf32.f32" && opcode.Take("rna")) {
@@ -103,6 +120,7 @@ bool DecodeFromFloat(Opcode& opcode, const std::string& to, const Terms& terms,
 
 bool DecodeConversion(Opcode& opcode, const Terms& terms, Decoder& decoder) {
   if (opcode.name() != "cvt") return false;
+  if (terms.size() == 3) return DecodePair(opcode, terms, decoder);
   const std::string to = opcode.TakeType();
   const std::string from = opcode.TakeType();
   if (IsInteger(to) && IsInteger(from)) {

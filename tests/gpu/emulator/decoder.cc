@@ -20,6 +20,19 @@ uint64_t Place(const Variable& variable, uint64_t& end) {
   return start;
 }
 
+// `number` is where the call's first argument is, in local memory.
+void FailAssertion(const Instruction& instruction, Warp& warp, Mask lanes) {
+  ForEachLane(lanes, [&](int lane) {
+    uint64_t text = 0;
+    std::memcpy(&text, warp.local[lane].At(instruction.number, sizeof(text)),
+                sizeof(text));
+    std::string message = "Assertion `";
+    while (const auto c = std::to_integer<char>(*warp.global->At(text++, 1)))
+      message += c;
+    throw Fault{CUDA_ERROR_ASSERT, message + "` failed"};
+  });
+}
+
 }  // namespace
 
 Opcode::Opcode(std::string_view text) {
@@ -206,6 +219,11 @@ void Decoder::DecodeBody(const Function& function) {
 
 void Decoder::DecodeCall(const Statement& call) {
   const size_t name = call.terms.at(0).is_list ? 1 : 0;
+  if (call.terms.at(name).name == "__assertfail") {
+    Emit(FailAssertion, {}).number =
+        Find(call.terms.at(1).items.at(0).name).address;
+    return;
+  }
   const auto callee = syntax_.functions.find(call.terms.at(name).name);
   if (callee == syntax_.functions.end() || !call.guard.empty() ||
       scopes_.size() > kDeepestScope) {

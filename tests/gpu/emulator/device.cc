@@ -150,7 +150,8 @@ CUresult cuGetErrorName(CUresult error, const char** name) {
     CUDA_ERROR_##suffix, "CUDA_ERROR_" #suffix \
   }
   static const auto& names =
-      *new std::map<CUresult, const char*>{NAMED(ILLEGAL_ADDRESS),
+      *new std::map<CUresult, const char*>{NAMED(ASSERT),
+                                           NAMED(ILLEGAL_ADDRESS),
                                            NAMED(INVALID_CONTEXT),
                                            NAMED(INVALID_DEVICE),
                                            NAMED(INVALID_HANDLE),
