@@ -36,6 +36,9 @@ PersistentLoop::PersistentLoop(const codegen::Graph& graph,
       rows_(axes_ ? axes_->rows : 1),
       nest_(graph) {
   NoteRegions(loop);
+  // Most of the parts' loops then become one test.
+  nest_.tree.Add(nest_.tree.root(),
+                 "__builtin_assume(threadIdx.x < kThreads);");
 }
 
 void PersistentLoop::NoteRegions(const ir::Node& node) {
@@ -55,9 +58,11 @@ bool PersistentLoop::TryOnChip(int buffer, const ir::Type& type) {
   }
   const ir::Size elements = ir::Product(row);
   if (!elements.is_constant() || elements == 0) return false;
-  const int64_t bytes = elements.constant() * DTypeBytes(type.dtype);
+  // The compiler may read a few neighbours with one wider, aligned load.
+  const int64_t bytes =
+      (elements.constant() * DTypeBytes(type.dtype) + 15) / 16 * 16;
   if (chip_bytes_ + bytes > kMostChipBytes) return false;
-  chip_bytes_ += bytes + 16;
+  chip_bytes_ += bytes;
   on_chip_[buffer] = axes_ ? elements : 0;
   chip_names_[buffer] = nest_.tree.NewName('s');
   nest_.tree.Add(nest_.tree.root(), Cat("__shared__ __align__(16) u8 ",

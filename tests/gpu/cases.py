@@ -245,6 +245,14 @@ class Kernels(nn.Module):
             history.append(h)
         return torch.stack(history), h
 
+    @case("x: f32[T, 3]", T=[2], kernel="loop")
+    def odd_state(self, x):
+        h, sums = x[0], []
+        for row in x:
+            h = (h * 0.9 + row).tanh()
+            sums.append(h.sum())
+        return torch.stack(sums), h
+
     @case("x: f32[T, B, 200]", T=[3], B=[2], kernel="loop")
     def streamed_recurrence(self, x):
         h = x[0]

@@ -10,11 +10,11 @@ def built(request, tmp_path_factory):
     return runners.build(request.module.captured(), tmp_path_factory.mktemp("program"))
 
 
-@pytest.fixture(params=runners.CPU_VARIANTS)
+@pytest.fixture(params=runners.CPU_VARIANTS if runners.DEVICE == "cpu" else ["baseline"])
 def load(request, built, monkeypatch):
     """`load(threads)` gives that program on one CPU variant."""
     order = runners.CPU_VARIANTS
     if order.index(request.param) < order.index(runners.best_cpu()):
         pytest.skip(f"this CPU lacks {request.param}")
     monkeypatch.setenv("INGOT_CPU", request.param)
-    return lambda threads=2: ingot.load(built, threads=threads)
+    return lambda threads=2: ingot.load(built, runners.DEVICE, threads)

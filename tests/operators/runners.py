@@ -12,6 +12,7 @@ from .agreement import tensors_in
 from .interpreter import GraphFile
 
 CPU_VARIANTS = ("avx512", "avx2", "baseline")
+DEVICE = os.environ.get("INGOT_DEVICE", "cpu")
 
 
 def interpreted(captured):
@@ -39,11 +40,12 @@ def write_capture(captured, folder):
     return graph, weights
 
 
-def build(captured, folder, cpu=None, flags=()):
+def build(captured, folder, cpu=None, flags=(), device=DEVICE):
     """Compiles and packs it, for one CPU variant if `cpu` names one. Returns the program's path."""
     folder = Path(folder)
     graph, weights = write_capture(captured, folder)
     code = folder / "code"
+    flags = [*flags, "--cuda-arch", "compute_80"] if device == "cuda" else flags
     options = ["--graph", graph, "--out-code", code, "--cache", kernel_cache(), *flags]
     run_tool("INGOT_COMPILE", *options, *(["--cpu-variant", cpu] if cpu else []))
     program = folder / "program.ingot"
@@ -57,14 +59,14 @@ def best_cpu():
     return "avx512" if "avx512vl" in flags else "avx2" if "avx2" in flags else "baseline"
 
 
-def load(captured, folder, cpu=None, device="cpu"):
+def load(captured, folder, cpu=None, device=DEVICE):
     """The compiled program, as `ingot.load` gives it."""
     cpu = cpu or best_cpu()
-    path = build(captured, folder, cpu, ["--cuda-arch", "compute_80"] if device == "cuda" else [])
+    path = build(captured, folder, cpu, device=device)
     return ingot.load(path, device=device, threads=2)
 
 
-def compiled(captured, folder, cpu=None, device="cpu"):
+def compiled(captured, folder, cpu=None, device=DEVICE):
     """`run(entry, inputs)`, which gives the flat results."""
     program = load(captured, folder, cpu, device)
     return lambda entry, inputs: [x.cpu() for x in tensors_in(getattr(program, entry)(*inputs))]

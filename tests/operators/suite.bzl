@@ -26,3 +26,26 @@ def compiler_py_test(name, data = [], env = {}, **kwargs):
       **kwargs: As for ingot_py_test.
     """
     ingot_py_test(name = name, data = data + RUNNER_DATA, env = RUNNER_ENV | env, **kwargs)
+
+def emulated_py_test(name, data = [], env = {}, **kwargs):
+    """A manual compiler_py_test whose programs are built for CUDA, and run in the emulator.
+
+    Args:
+      name: The target's name.
+      data: Further files.
+      env: Further variables.
+      **kwargs: As for ingot_py_test.
+    """
+    compiler_py_test(
+        name = name,
+        size = "large",
+        data = data + ["//tests/gpu/emulator:libcuda.so.1", "//third_party:cuda_env"],
+        env = env | {
+            "INGOT_COMPILED": "1",
+            "INGOT_CUDA_ENV": "$(rootpath //third_party:cuda_env)",
+            "INGOT_DEVICE": "cuda",
+            "LD_LIBRARY_PATH": "tests/gpu/emulator",
+        },
+        tags = ["manual"],
+        **kwargs
+    )

@@ -20,7 +20,6 @@ from tests.training import harness
 
 WORKLOADS = Path(__file__).parents[1] / "benchmarks/workloads.py"
 FULL_SIZE = bool(os.environ.get("INGOT_FULL_SIZE"))
-DEVICE = os.environ.get("INGOT_DEVICE", "cpu")
 DIMS = {"B": (1, 256), "T": (1, 512), "S": (32, 256)}
 RECURRENT = [{"steps": 1, "batch": 1}, {"steps": 7, "batch": 3}, {"steps": 70, "batch": 18}]
 BATCHES = [{"batch": 1}, {"batch": 19}]
@@ -50,10 +49,9 @@ def built(tmp_path_factory):
     def path(name):
         model, _ = workload(name, rewritten=True)
         captured = capture(model, [f"forward({CASES[name][0]})"], DIMS, backward=["forward"])
-        flags = ["--cuda-arch", "sm_80"] if DEVICE == "cuda" else []
-        return runners.build(captured, tmp_path_factory.mktemp(name), runners.best_cpu(), flags)
+        return runners.build(captured, tmp_path_factory.mktemp(name), runners.best_cpu())
 
-    return lambda name: ingot.load(path(name), device=DEVICE, threads=2)
+    return lambda name: ingot.load(path(name), device=runners.DEVICE, threads=2)
 
 
 def assert_as_accurate(ours, eager, exact):
