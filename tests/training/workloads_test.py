@@ -83,7 +83,7 @@ def test_gradients(built, name):
         assert_as_accurate(ours[1], theirs[1], exact)
 
 
-@pytest.mark.skipif(DEVICE != "cpu", reason="too long for the emulator")
+@pytest.mark.skipif(runners.DEVICE != "cpu", reason="too long for the emulator")
 @pytest.mark.parametrize("name", ["gated_rnn", "stacked_rnn"] if FULL_SIZE else ["gated_rnn"])
 def test_an_optimizer_follows_eagers_losses(built, name):
     eager, make_inputs = workload(name)
