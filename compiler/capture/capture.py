@@ -11,7 +11,7 @@ from .checks.unwritten import check_unwritten
 from .entries import Entry, Range, TensorSpec, parse_entry
 from .errors import Refusal
 from .examples import completed
-from .fallback.listing import Use, listed
+from .fallback.listing import VALUE_AS_SIZE, Use, listed
 from .graph_file import Captured, assemble, prune
 from .graphs import walk
 from .ir import Unsupported
@@ -49,7 +49,7 @@ def capture(
         differentiated = [(case, True) for case in cases if case.name in backward]
         traces = traced([(case, False) for case in cases] + differentiated)
     except Refusal as refusal:
-        uses = [use for use in subject.unsupported if not use.is_random]
+        uses = [u for u in subject.unsupported if not u.is_random and u.reason != VALUE_AS_SIZE]
         if fallback or not uses:
             raise
         first = listed(uses)

@@ -117,6 +117,30 @@ def _multiply(a: Any, b: Any) -> Tensor:
     return _joined(p * r - q * s, p * s + q * r)
 
 
+@_rule("matmul mm bmm")
+def _product(a: Tensor, b: Tensor) -> Any:
+    if a.dtype != b.dtype:
+        return NotImplemented
+    return _joined(a.real @ b.real - a.imag @ b.imag, a.real @ b.imag + a.imag @ b.real)
+
+
+@_rule("sum sum.dim_IntList")
+def _sum(x: Tensor, *axes: Any, dtype: torch.dtype | None = None) -> Any:
+    return NotImplemented if dtype else _joined(x.real.sum(*axes), x.imag.sum(*axes))
+
+
+def _joining(join: Callable[..., Tensor]) -> Callable[..., Any]:
+    def joined(tensors: list[Tensor], dim: int = 0) -> Any:
+        if len({x.dtype for x in tensors}) > 1:
+            return NotImplemented
+        return _joined(join([x.real for x in tensors], dim), join([x.imag for x in tensors], dim))
+
+    return joined
+
+
+_RULES["aten::cat"], _RULES["aten::stack"] = _joining(torch.cat), _joining(torch.stack)
+
+
 @_rule("neg")
 def _negated(x: Tensor) -> Tensor:
     return _joined(-x.real, -x.imag)
@@ -130,6 +154,11 @@ def _exponential(x: Tensor) -> Tensor:
 @_rule("zeros")
 def _zeros(size: Any, dtype: torch.dtype, **_: Any) -> Tensor:
     return torch.view_as_complex(torch.zeros(*size, 2, dtype=dtype.to_real()))
+
+
+@_rule("zeros_like")
+def _zeros_like(x: Tensor, dtype: torch.dtype | None = None, **_: Any) -> Any:
+    return _zeros(x.shape, dtype or x.dtype) if (dtype or x.dtype).is_complex else NotImplemented
 
 
 @_rule("abs")

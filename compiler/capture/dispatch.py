@@ -13,8 +13,8 @@ from .complex_numbers import complex_rule
 from .computed import ComputingBuilder
 from .errors import Position, Refusal, refuse, rethrow, throw, user_position
 from .fallback.calls import call_external
-from .ir import Type, Unsupported, Value
-from .ir_sizes import without_remainders
+from .ir import Size, Type, Unsupported, Value
+from .ir_sizes import plain, without_remainders
 from .loops.plans import Plans
 from .lowering import decomposition_for
 from .lowering.array import Array
@@ -23,6 +23,7 @@ from .lowering.registry import Op, aten
 from .memory import Memory
 from .origins import ModuleStack, Origin
 from .python_state import Snapshot
+from .quotients import without_choices
 from .result_types import TypeInference, result_layout
 from .rule_tables import Rules
 from .schemas import bind, by_name, written_arguments
@@ -30,6 +31,7 @@ from .structure import flat, map_nested
 from .subject import Subject
 from .symbols import SYMBOLIC, DataDependent, OpenLoop, SizeOracle
 from .tensors import Traced, View
+from .value_sizes import ValueSizes
 from .view_ops import VIEW_RULES
 
 type Arguments = Sequence[Any]
@@ -81,6 +83,9 @@ class Tracer(TorchDispatchMode):
         self._count = 0
         # Whether any list of a symbolic length has been made.
         self.has_runs = False
+        # The statements whose sides are traced together. See choices.
+        self.joined: frozenset[tuple[str, int]] = frozenset()
+        self.value_sizes = ValueSizes({}, {})
         self.enter_loops()
 
     @classmethod
@@ -177,13 +182,19 @@ class Tracer(TorchDispatchMode):
         def tensor(value: Any) -> Any:
             if not isinstance(value, Value):
                 return value
-            shape = [n if isinstance(n, int) else without_remainders(n) for n in value.shape]
+            shape = list(map(self._simplified, value.shape))
             if tuple(shape) != value.shape:
                 value = self.memory.respelled(value, Type(value.dtype, shape))
             layout = result_layout(self.builder, op, operands, kwargs, value.type)
             return self.memory.tensor(self.memory.fresh(value, layout))
 
         return map_nested(tensor, results)
+
+    def _simplified(self, size: Size) -> Size:
+        if isinstance(size, int):
+            return size
+        size = without_remainders(size)
+        return plain(without_choices(self.sizes.domain, size)) if self.joined else size
 
     def operands(self, arguments: Any, views: list[View]) -> Any:
         def operand(item: Any) -> Any:
@@ -224,6 +235,7 @@ class Tracer(TorchDispatchMode):
 
     def _require(self, condition: Any, message: str) -> bool:
         """Returns whether the condition holds from here on, and not only inside a region."""
+        self.value_sizes.learn(self, condition)
         self.builder.require(condition, message)
         return self.builder.current is self.top
 

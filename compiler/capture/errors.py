@@ -40,6 +40,12 @@ def user_position(frame: FrameType | None = None) -> Position | None:
     return None
 
 
+def _in_library(frame: FrameType, line: int) -> Position:
+    """The folder in which a library is installed differs between machines, and is left out."""
+    depth = frame.f_globals["__name__"].count(".") + 1 + ("__path__" in frame.f_globals)
+    return Position(os.path.join(*frame.f_code.co_filename.split(os.sep)[-depth:]), line)
+
+
 def library_position(frame: FrameType | None) -> Position | None:
     """The innermost line of an installed library that runs inside the entry and the user's code."""
     found = None
@@ -47,16 +53,20 @@ def library_position(frame: FrameType | None) -> Position | None:
         if frame.f_code.co_filename == PACKAGE_FOLDER + "signatures.py":
             return found
         if found is None and is_library(frame.f_globals):
-            # The folder in which it is installed differs between machines.
-            depth = frame.f_globals["__name__"].count(".") + 1 + ("__path__" in frame.f_globals)
-            file = os.path.join(*frame.f_code.co_filename.split(os.sep)[-depth:])
-            found = Position(file, frame.f_lineno)
+            found = _in_library(frame, frame.f_lineno)
         frame = frame.f_back
     return found if frame else None
 
 
 def _caller(frame: FrameType | None) -> tuple[str, int]:
     while frame is not None and frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
+        frame = frame.f_back
+    return (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)
+
+
+def calling_line(frame: FrameType | None) -> tuple[str, int]:
+    """The file and line of the innermost frame that is the user's or a library's."""
+    while frame is not None and not (is_users(frame.f_globals) or is_library(frame.f_globals)):
         frame = frame.f_back
     return (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)
 
@@ -80,6 +90,14 @@ def raised_at(error: BaseException) -> Position | None:
         (frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)
     ]
     return next((Position(USER_FILES[f], line) for f, line in lines[::-1] if f in USER_FILES), None)
+
+
+def raised_in_library(error: BaseException) -> Position | None:
+    """The innermost line of an installed library that the error passed through."""
+    frames = [
+        pair for pair in traceback.walk_tb(error.__traceback__) if is_library(pair[0].f_globals)
+    ]
+    return _in_library(*frames[-1]) if frames else None
 
 
 def model_files(frames: Iterable[FrameType]) -> list[str]:

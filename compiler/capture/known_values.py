@@ -13,6 +13,7 @@ from .ir import Size, Value
 from .ir_sizes import plain
 from .lowering.array import Array
 from .memory import Memory
+from .size_tensors import as_sizes
 from .structure import map_nested
 
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
@@ -37,14 +38,28 @@ class _Unknown(Exception):
 
 def known_number(memory: Memory, value: Value) -> Any:
     """The only element of the value, as a Python number or a size; None if it is not known."""
-    tensor = known_tensor(memory, value)
-    if tensor is not None:
-        with _disable_current_modes(), torch._C.DisableTorchFunction():
-            return tensor.item()
+    if known_tensor(memory, value) is not None:
+        return _constant(memory, value, torch.Tensor.item)
     try:
         return _element(memory, value, 0, 0, _unknown)
     except _Unknown:
+        sizes = known_sizes(memory, value)
+    if sizes is None:
         return None
+    return sympy.Ne(sizes.item(), 0) if value.dtype == torch.bool else sizes.item()
+
+
+def known_sizes(memory: Memory, value: Value) -> Any:
+    """The elements as an array of sizes, if they follow from sizes and constants; else None."""
+    if not memory.knows_size_tensors:
+        return None
+    return as_sizes(memory.sizes.domain, value, lambda x: _constant(memory, x, torch.Tensor.tolist))
+
+
+def _constant(memory: Memory, value: Value, read: Callable[[torch.Tensor], Any]) -> Any:
+    tensor = known_tensor(memory, value)
+    with _disable_current_modes(), torch._C.DisableTorchFunction():
+        return None if tensor is None else read(tensor)
 
 
 def computed_int(memory: Memory, value: Value) -> Size:

@@ -47,6 +47,8 @@ class Memory:
         self.prologue = Region()
         # The symbol for each element that Python has taken from a tensor.
         self.elements: dict[tuple[Value, Any], sympy.Symbol] = {}
+        # Whether Python may have the ints that tensors compute from sizes and constants.
+        self.knows_size_tensors = False
         # The ranges of the computed ints that the program checks.
         self.checked_ranges: dict[sympy.Symbol, tuple[Any, Any]] = {}
         # Tensors over NumPy's memory, each with the copy that the program has of it.

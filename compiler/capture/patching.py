@@ -7,14 +7,19 @@ from typing import Any
 # An object, the name of its attribute, and what that is to be.
 type Patch = tuple[Any, str, Any]
 
+_ABSENT = object()
+
 
 @contextmanager
 def patched(patches: Sequence[Patch]) -> Iterator[None]:
-    originals = [(owner, name, getattr(owner, name)) for owner, name, _ in patches]
+    originals = [(owner, name, getattr(owner, name, _ABSENT)) for owner, name, _ in patches]
     try:
         for patch in patches:
             setattr(*patch)
         yield
     finally:
-        for original in originals:
-            setattr(*original)
+        for owner, name, original in originals:
+            if original is _ABSENT:
+                delattr(owner, name)
+            else:
+                setattr(owner, name, original)

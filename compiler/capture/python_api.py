@@ -1,6 +1,7 @@
 """The parts of PyTorch's Python API that reach data or sizes without passing the dispatcher."""
 
 import functools
+import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -12,7 +13,7 @@ from . import control_flow, indexing, old_habits, running, sized_functions, spec
 from .devices import redirected
 from .dispatch import Tracer
 from .errors import is_called_by_user, refuse, rethrow, user_position
-from .known_values import known_number, known_tensor
+from .known_values import known_number, known_sizes, known_tensor
 from .layout import format_order, is_dense
 from .loops import joining
 from .loops.lists import has_runs, items_of
@@ -22,8 +23,8 @@ from .lowering.gradients import in_place_of, varies
 from .lowering.registry import aten
 from .rule_tables import Rules
 from .sized_arrays import SizedArray
-from .structure import flat
-from .symbols import SYMBOLIC, refuse_unknown_value
+from .structure import flat, map_nested
+from .symbols import SYMBOLIC, plain_type, refuse_unknown_value
 from .tensors import Kinship, Traced
 from .training.no_grad import call_without_gradient
 
@@ -189,7 +190,14 @@ def _is_contiguous(
 def _contents(tracer: Tracer, function: Any, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
     known = known_tensor(tracer.memory, tracer.memory.value_of(tensor))
     if known is None:
-        if function is not Tensor.tolist or tensor.dim() != 1 or tensor.dtype == torch.bool:
+        if function is Tensor.numpy and tensor.dim() == 1 and tensor.dtype == torch.int64:
+            # Lengths take this way to `pack_padded_sequence`.
+            return SizedArray(tensor)
+        is_listed = function is Tensor.tolist and tensor.dtype != torch.bool
+        sizes = known_sizes(tracer.memory, tracer.memory.value_of(tensor)) if is_listed else None
+        if sizes is not None:
+            return map_nested(tracer.sizes.number, sizes.tolist())
+        if not is_listed or tensor.dim() != 1:
             refuse_unknown_value()
         numbers = tensor.clone()
         return items_of(
@@ -325,6 +333,36 @@ for _name in (f"{kind}_pool{n}d" for kind in ("avg", "max") for n in "123"):
     if _name.startswith("max"):
         _RULES[getattr(torch, _name)] = _RULES[getattr(torch.nn.functional, _name)]
 _RULES[torch.linspace] = _keeps_sizes_symbolic(aten.linspace.default)
+
+
+@_rule(torch.nn.functional.interpolate)
+def _interpolate(
+    tracer: Tracer,
+    function: Any,
+    input: Tensor,
+    size: Any = None,
+    scale_factor: Any = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+) -> Any:
+    """With factors that depend on sizes, as for the position embeddings of DINO."""
+    if size is not None or antialias or not _has_symbolic_part([scale_factor], {}):
+        return NotImplemented
+    rank = input.dim() - 2
+    factors = scale_factor if isinstance(scale_factor, list | tuple) else [scale_factor] * rank
+    if len(factors) != rank:
+        return NotImplemented
+    sizes = [math.trunc(n * factor) for n, factor in zip(input.shape[2:], factors, strict=True)]
+    if recompute_scale_factor or mode == "area" or all(plain_type(f) is int for f in factors):
+        return function(input, sizes, None, mode, align_corners)
+    if rank != 2 or mode not in ("bilinear", "bicubic"):
+        return NotImplemented
+    op = getattr(aten, f"upsample_{mode}2d").default
+    sizes = [tracer.sizes.number(tracer.sizes.expression(n)) for n in sizes]
+    arguments = (input, sizes, bool(align_corners), *map(torch.sym_float, factors))
+    return _outside_mode(tracer, op, lambda: tracer.lower(op, arguments, {}))
 
 
 @_rule(Tensor.backward, torch.autograd.backward, torch.autograd.grad)

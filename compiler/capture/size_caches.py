@@ -150,10 +150,17 @@ class _State:
     def _install(self, equals: dict[Size, Size], tracer: Tracer) -> None:
         """Replaces what earlier traces left by objects of this one, where that can be done."""
         tensors: dict[int, Any] = {}
+        present = {earlier: symbol for (_, symbol), earlier in self._symbols.items()}
 
         def rename(oracle: Any, size: Size) -> Size | None:
             size = self._renamed(oracle, size)
-            return plain(size.xreplace(equals)) if isinstance(size, sympy.Basic) else size
+            if not isinstance(size, sympy.Basic):
+                return size
+            size = size.xreplace(equals)
+            # Where the finer grid has the same size as before, so has the coarser.
+            terms = {term: term.xreplace(present) for term in size.atoms(sympy.Function)}
+            proves = tracer.sizes.domain.proves
+            return plain(size.xreplace({a: b for a, b in terms.items() if proves(sympy.Eq(a, b))}))
 
         def revived(item: Any) -> Any:
             if isinstance(item, SYMBOLIC):

@@ -25,7 +25,7 @@ _UFUNCS: dict[Any, Callable[..., Any]] = {
 
 
 def _refuse(*_: Any, **__: Any) -> NoReturn:
-    refuse("this line needs the values of a NumPy array whose size has a range", "use a tensor")
+    refuse("this line needs the values of a NumPy array that only the program has", "use a tensor")
 
 
 def _torch_dtype(dtype: Any) -> torch.dtype:

@@ -10,7 +10,7 @@ from .dispatch import SPECIAL_RULES, Tracer
 from .errors import refuse, user_position
 from .ir import Type
 from .ir_sizes import product
-from .known_values import computed_int, known_number
+from .known_values import known_number
 from .layout import equal
 from .lowering import has_lowering
 from .lowering.array import Array
@@ -176,7 +176,7 @@ def _item(tracer: Tracer, op: Op, tensor: Tensor) -> Any:
         tracer.builder.scalars[symbol] = scalar.value()
         return tracer.sizes.number(symbol)
     if number is None and value.dtype != torch.bool:
-        number = computed_int(tracer.memory, value)
+        number = tracer.value_sizes.number(tracer, value)
     if number is None:
         refuse_unknown_value()
     if not isinstance(number, sympy.Basic):

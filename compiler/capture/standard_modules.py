@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.nn.modules import transformer
 
-from . import packed_sequences
+from . import packed_sequences, scripted
 from .patching import patched
 
 Tensor = torch.Tensor
@@ -53,5 +53,6 @@ def traceable_modules() -> AbstractContextManager[None]:
         (transformer, "_detect_is_causal_mask", _is_declared_causal),
         (transformer.TransformerEncoder, "forward", _encode),
         *packed_sequences.PATCHES,
+        *scripted.PATCHES,
     ]
     return patched(patches)

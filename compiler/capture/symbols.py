@@ -1,5 +1,6 @@
 """Answers PyTorch's questions about symbolic sizes from a Domain, and never from a guess."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn, Protocol
@@ -11,7 +12,7 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._sympy.value_ranges import ValueRanges
 
 from .domain import Domain
-from .errors import Interrupt, Refusal, refuse, throw, user_position
+from .errors import Interrupt, Refusal, calling_line, refuse, throw, user_position
 from .ir import Condition, Size
 from .ir_sizes import has_text, plain
 from .late_sizes import LATE_NAME, MOST_LATE, likely_answer
@@ -39,6 +40,7 @@ class Undecided(Interrupt):
         self.position = user_position()
         # Whether Python code asked, rather than an operator.
         self.is_pythons = is_pythons
+        self.asked_at = calling_line(sys._getframe())
 
 
 class OpenLoop(Protocol):
@@ -64,6 +66,9 @@ class OpenLoop(Protocol):
 
 class UnknownValue(Refusal):
     """Python code wanted a tensor's value."""
+
+    # If an operator wanted it as a size: its place among the numbers taken from tensors.
+    place: int | None = None
 
 
 class Leftover(Refusal):
@@ -117,6 +122,7 @@ class SizeOracle(ShapeEnv):
         self._restated: dict[tuple[Domain, Size], Size] = {}
         # Each computed int, and the loop that carries it.
         self._carriers: dict[sympy.Symbol, OpenLoop | None] = {}
+        self.places: dict[sympy.Symbol, int] = {}
         self._numbers: dict[Size, Any] = {}
         for symbol in domain.limits:
             self.declare(symbol)
@@ -305,7 +311,7 @@ class SizeOracle(ShapeEnv):
             if (carrier := self._carriers.get(symbol)) in self.loops and carrier is not None:
                 carrier.retry(f"{self.names[symbol]} is no formula of the index", "make it one")
             if self.names.get(symbol) == COMPUTED:
-                refuse_unknown_value()
+                refuse_unknown_value(self.places.get(symbol) if self.operators else None)
         if self.is_late(size):
             refuse(f"this line needs, as a plain Python number, {LATE_NAME}", _LATE_REMEDY)
         if loop := self._owner(size):
@@ -385,10 +391,12 @@ class SizeOracle(ShapeEnv):
         raise DataDependent
 
 
-def refuse_unknown_value() -> NoReturn:
+def refuse_unknown_value(place: int | None = None) -> NoReturn:
     reason = "Python needs a tensor's value here, which is known only when the program runs"
     remedy = "use torch.where or torch.cond to branch, and masks or index tensors to select"
-    throw(UnknownValue(reason, remedy))
+    refusal = UnknownValue(reason, remedy)
+    refusal.place = place
+    throw(refusal)
 
 
 def refuse_leftover(what: str) -> NoReturn:

@@ -15,13 +15,14 @@ from .dispatch import Tracer
 from .entries import ScalarSpec, TensorSpec
 from .errors import Refusal, interrupts
 from .graphs import Numbering, without_constant_checks
-from .ir import Region, Type, Value
+from .ir import Region, Size, Type, Value
 from .loops.lists import has_runs
 from .loops.plans import Plans
 from .lowering.scalars import as_array
 from .python_api import PythonApi
 from .python_state import Change, Snapshot
 from .side_effects import check_arrays, take_state
+from .source.joinable import Line
 from .source.symbolic_numbers import as_python_numbers
 from .standard_modules import traceable_modules
 from .structure import Tree, described, is_plain_value, path_name, rebuilt
@@ -29,6 +30,7 @@ from .subject import Subject
 from .symbols import SizeOracle, float_symbol, plain_type
 from .tensors import Storage
 from .training.functions import traced_functions
+from .value_sizes import ValueSizes
 from .weights import Stored
 
 _SCALAR_TYPES: dict[type, torch.dtype] = {bool: torch.bool, int: torch.int64, float: torch.float64}
@@ -51,9 +53,13 @@ class Settings:
     # Whether to split the sizes at each comparison, for code that takes only plain bools.
     decides_comparisons: bool = False
     is_differentiated: bool = False
+    # For the modules choices, size_tensors and value_sizes.
+    joined: frozenset[Line] = frozenset()
+    knows_size_tensors: bool = False
+    value_sizes: dict[int, Size | None] = field(default_factory=dict)
 
     def copy(self) -> "Settings":
-        return replace(self, plans=self.plans.copy())
+        return replace(self, plans=self.plans.copy(), value_sizes=dict(self.value_sizes))
 
     def applied(self) -> AbstractContextManager[Any]:
         if self.says_compiling:
@@ -133,6 +139,10 @@ def trace(
     sizes = SizeOracle(case.domain, case.names)
     tracer = Tracer(sizes, subject, settings.plans, CallLog(snapshot.seen))
     tracer.builder.is_differentiated = settings.is_differentiated
+    tracer.joined = settings.joined
+    tracer.memory.knows_size_tensors = settings.knows_size_tensors
+    first_symbols = dict(zip(case.names, case.sizes.values(), strict=False))
+    tracer.value_sizes = ValueSizes(settings.value_sizes, first_symbols)
     call = _Call(tracer, Trace(case, settings, tracer.builder.current))
     arguments = {
         name: rebuilt(spec, call.argument, (name,)) for name, spec in case.arguments.items()

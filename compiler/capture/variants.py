@@ -1,5 +1,6 @@
 """Covers an entry's sizes with traces, split wherever the model treats them differently."""
 
+import re
 import traceback
 from dataclasses import dataclass, replace
 
@@ -8,16 +9,27 @@ import sympy
 from .cases import Case
 from .checks.eager import MOST_INPUT_BYTES, check_loops, error_at
 from .checks.inputs import allowed_point, input_bytes
-from .errors import Refusal, describe, model_files, raised_at
+from .choices import Unjoinable
+from .errors import Interrupt, Refusal, describe, model_files, raised_at, raised_in_library
 from .graphs import Numbering
 from .lasting_state import check_restorable
 from .loops.plans import Replan
+from .source.joinable import STARTS, Line
 from .source.libraries import rewrite_files
 from .subject import Subject
 from .symbols import Undecided, UnknownValue
 from .trace import Settings, Trace, trace
 
 MOST_VARIANTS = 64
+# Up to this many, each side of an `if` is worth the code that is made just for it.
+_FEW_VARIANTS = 8
+_MOST_VALUE_SIZES = 32
+
+
+class _Joinable(Interrupt):
+    def __init__(self, line: Line) -> None:
+        super().__init__(line)
+        self.line = line
 
 
 @dataclass(frozen=True)
@@ -28,16 +40,41 @@ class _Failure:
 
 def cover(subject: Subject, case: Case, is_differentiated: bool = False) -> list[Trace]:
     """Sizes that are left out are those where eager fails for want of a relation between them."""
-    results = _Coverer(subject, case).cover(case, Settings(is_differentiated=is_differentiated))
+    joined: frozenset[Line] = frozenset()
+    tried: set[Line] | None = set()
+    while True:
+        settings = Settings(is_differentiated=is_differentiated, joined=joined)
+        try:
+            results = _Coverer(subject, case, tried).cover(case, settings)
+            return _traces(subject, case, results)
+        except _Joinable as found:
+            joined, tried = joined | {found.line}, {*(tried or ()), found.line}
+        except Unjoinable as found:
+            joined -= {found.line}
+        except Refusal:
+            if not joined or subject.is_spoiled:
+                raise
+            # What was joined may be needed as a plain number.
+            joined, tried = frozenset(), None
+
+
+def _traces(subject: Subject, case: Case, results: list[Trace | _Failure]) -> list[Trace]:
     failures = [result for result in results if isinstance(result, _Failure)]
     for failure in failures:
         if failure.case is case or not _is_guard(subject, failure):
-            refusal = Refusal(describe(failure.error), "", raised_at(failure.error))
+            position = raised_at(failure.error) or raised_in_library(failure.error)
+            refusal = Refusal(_with_names(case, describe(failure.error)), "", position)
             if failure.case is not case:
                 refusal.remedy = "leave these sizes out of {dims}, or make the model take them"
                 refusal.details.append(f"Not covered: {failure.case.described()}.")
             raise refusal from failure.error
     return [result for result in results if isinstance(result, Trace)]
+
+
+def _with_names(case: Case, text: str) -> str:
+    """An operator's error spells sizes with the tracer's symbols."""
+    names = {symbol.name: name for symbol, name in case.names.items()}
+    return re.sub(r"\bu\d+\b", lambda found: names.get(found[0], found[0]), text)
 
 
 def _is_guard(subject: Subject, failure: _Failure) -> bool:
@@ -63,8 +100,13 @@ def _files_in_trouble(error: BaseException) -> list[str]:
 
 
 class _Coverer:
-    def __init__(self, subject: Subject, whole: Case) -> None:
-        self.subject, self.whole = subject, whole
+    """Where variants grow many, it stops at a joinable statement that is not among the `tried`.
+
+    If those are None, it never does.
+    """
+
+    def __init__(self, subject: Subject, whole: Case, tried: set[Line] | None) -> None:
+        self.subject, self.whole, self.tried = subject, whole, tried
         self.count = 1
 
     def cover(self, case: Case, settings: Settings) -> list[Trace | _Failure]:
@@ -81,6 +123,14 @@ class _Coverer:
         return self._split(case, settings, fork)
 
     def _split(self, case: Case, settings: Settings, fork: Undecided) -> list[Trace | _Failure]:
+        if (
+            self.tried is not None
+            and fork.is_pythons
+            and (self.tried or self.count >= _FEW_VARIANTS)
+        ):
+            rewrite_files(fork.asked_at[:1])
+            if fork.asked_at in STARTS and STARTS[fork.asked_at] not in self.tried:
+                raise _Joinable(STARTS[fork.asked_at])
         sides = [case.narrowed(fork.condition), case.narrowed(sympy.Not(fork.condition))]
         tries = [self._tried(side, settings) if fork.is_pythons else None for side in sides]
         numbering = Numbering()
@@ -132,5 +182,11 @@ class _Coverer:
                     continue
                 elif plans.kept_fixed and not plans.unrolls_fixed and not self.subject.is_spoiled:
                     plans.unrolls_fixed = True
+                elif not isinstance(error, UnknownValue):
+                    raise
+                elif not settings.knows_size_tensors:
+                    settings.knows_size_tensors = True
+                elif error.place is not None and len(settings.value_sizes) < _MOST_VALUE_SIZES:
+                    settings.value_sizes[error.place] = None
                 else:
                     raise

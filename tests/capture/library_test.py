@@ -121,6 +121,11 @@ HARMLESS = {
     "        table[3] = torch.arange(3.0)\n    return x * table[3]\n",
     "cache": "@functools.lru_cache\ndef ramp(n):\n    return torch.arange(n)\n"
     "def f(x):\n    return x * ramp(3)\n",
+    "cache by size": "@functools.lru_cache\ndef ramp(n):\n    return torch.arange(n)[:, None]\n"
+    "def f(x):\n    return x * ramp(x.shape[0])\n",
+    "script": "@torch.jit.script\ndef g(x, gain: float):\n    if torch.jit.is_scripting():\n"
+    "        x = -x\n    return x.long() * gain / x.size(0), x.long() * gain\n"
+    "def f(x):\n    return g(x, 2)\n",
     "depth": "depth = 0\ndef f(x):\n    global depth\n    depth += 1\n    y = x * depth\n"
     "    depth -= 1\n    return y\n",
     "timer": "def f(x):\n    logging.debug('at %f', time.time())\n    return -x\n",
@@ -151,6 +156,21 @@ def test_a_loop_carries_a_librarys_counter(install, tmp_path):
 def test_with_no_line_of_the_users_a_refusal_names_the_librarys(install):
     library = importlib.import_module(install("def f(x):\n    return x if x.sum() > 0 else -x\n"))
     assert re.match(r"ingot: library_\d+/__init__.py:3: Python needs a", refusal_of(library.f))
+
+
+def test_a_script_keeps_its_own_types(install, tmp_path):
+    """In TorchScript a power of ints is a float."""
+    model = calling(install("@torch.jit.script\ndef f(x, n: int = 3):\n    return x.long() * 2**n"))
+    captured = capture(model, ["forward(x: f32[2])"])
+    (result,) = runner(captured, tmp_path)("forward", {"x": torch.ones(2)})
+    torch.testing.assert_close(result, torch.full((2,), 16.0))
+
+
+def test_an_error_in_a_library_has_its_line_and_the_users_names(install):
+    library = importlib.import_module(install("def f(x):\n    return x + torch.ones(5000, 3)\n"))
+    with pytest.raises(Refusal) as raised:
+        capture(library.f, EXPECTED.entries, {"T": (2, 9)})
+    assert re.match(r"ingot: library_\d+/__init__.py:3: .* T and 5000", raised.value.message(""))
 
 
 @pytest.mark.parametrize("step", ["", "ramp().add_(1)"])

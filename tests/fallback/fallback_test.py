@@ -93,6 +93,24 @@ def test_a_size_that_operators_assume_is_checked(tmp_path):
         program(torch.tensor([[3.0, 4, 5, -1, -2, 0]]))
 
 
+def test_a_value_as_a_size(tmp_path):
+    def forward(x):
+        count = (x > 0).sum()
+        return x.flatten()[:count], torch.arange(count + 1)
+
+    program = runners.load(captured_with_fallback({"forward": forward}), tmp_path)
+    for x in inputs():
+        assert_agree(program(x), forward, [x])
+
+
+def test_a_value_that_must_be_a_dimension_is_checked(tmp_path):
+    entries = {"forward": lambda x: x[:, 0] + torch.arange(x.max().long())}
+    program = runners.load(capture(entries, ["forward(x: f32[B, 6])"], DIMS), tmp_path)
+    assert program(torch.full((3, 6), 3.0)).tolist() == [3, 4, 5]
+    with pytest.raises(ingot.CheckError, match="value is used as a size, and must be B"):
+        program(torch.full((3, 6), 2.0))
+
+
 def test_random_numbers_are_eagers(tmp_path):
     def noisy(x):
         return x + torch.randn_like(x), torch.empty(3).uniform_(), torch.multinomial(x.exp(), 2)

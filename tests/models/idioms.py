@@ -65,6 +65,23 @@ def rotary_embedding_in_complex_numbers():
 
 
 @SEQUENCE
+def recurrence_in_complex_numbers():
+    decay, mixing = (
+        torch.polar(torch.rand(8), torch.randn(8)),
+        torch.randn(8, 4, dtype=torch.cfloat),
+    )
+
+    def run(x):
+        inputs = x.to(torch.cfloat) @ torch.cat([mixing, mixing * 1j], 1)
+        states = [torch.zeros_like(inputs[:, 0])]
+        for t in range(x.size(1)):
+            states.append(decay * states[-1] + inputs[:, t])
+        return torch.view_as_real(torch.stack(states, 1).sum(-1))
+
+    return Model(run)
+
+
+@SEQUENCE
 def distributions():
     def run(x):
         normal, beta = torch.distributions.Normal(x, x.exp()), torch.distributions.Beta(x.exp(), 2)

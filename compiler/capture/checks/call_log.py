@@ -50,7 +50,20 @@ class Repeat:
     count: Size
     # The computed ints' first values. Each path has conditions, calls and their next values.
     starts: dict[sympy.Symbol, Size]
-    paths: list[tuple[tuple[Condition, ...], list[Call | Repeat], dict[sympy.Symbol, Size]]]
+    paths: list[tuple[tuple[Condition, ...], list[Logged], dict[sympy.Symbol, Size]]]
+
+
+@dataclass(frozen=True)
+class Branches:
+    """A statement's paths, each with its conditions and its calls."""
+
+    paths: list[tuple[tuple[Condition, ...], list[Logged]]]
+
+    def calls_at(self, point: Point) -> list[Logged]:
+        return next(calls for tests, calls in self.paths if all(evaluate(t, point) for t in tests))
+
+
+type Logged = Call | Repeat | Branches
 
 
 class CallLog:
@@ -59,7 +72,7 @@ class CallLog:
     def __init__(
         self, lasting: Mapping[int, Any], sink: Callable[[Call], None] | None = None
     ) -> None:
-        self.calls: list[Call | Repeat] = []
+        self.calls: list[Logged] = []
         self.muted = 0
         self._lasting = lasting
         self._sink = sink
@@ -102,26 +115,30 @@ class CallLog:
             (self._sink or self.calls.append)(Call(function, arguments, is_direct))
 
 
-def repeats(calls: Sequence[Call | Repeat]) -> Iterator[Repeat]:
+def repeats(calls: Sequence[Logged]) -> Iterator[Repeat]:
     for call in calls:
         if isinstance(call, Repeat):
             yield call
             for _, inner, _ in call.paths:
                 yield from repeats(inner)
+        elif isinstance(call, Branches):
+            yield from repeats([each for _, inner in call.paths for each in inner])
 
 
-def count_at(calls: Sequence[Call | Repeat], point: Point) -> int:
+def count_at(calls: Sequence[Logged], point: Point) -> int:
     """About how many calls a run at these sizes makes."""
     total = 0
     for call in calls:
         turns = max(int(evaluate(call.count, point)), 0) if isinstance(call, Repeat) else 0
         if isinstance(call, Repeat):
             total += turns * count_at(call.paths[-1][1], point | {call.index: turns // 2})
+        elif isinstance(call, Branches):
+            total += count_at(call.paths[0][1], point)
         total += 1
     return total
 
 
-def expanded(calls: Sequence[Call | Repeat], point: Point) -> Iterator[Call]:
+def expanded(calls: Sequence[Logged], point: Point) -> Iterator[Call]:
     """The calls of a run at these sizes."""
     numbers: dict[Any, Any] = dict(point)
 
@@ -140,6 +157,9 @@ def expanded(calls: Sequence[Call | Repeat], point: Point) -> Iterator[Call]:
     for call in calls:
         if isinstance(call, Call):
             yield Call(call.function, tuple(map(number, call.arguments)), call.is_direct)
+            continue
+        if isinstance(call, Branches):
+            yield from expanded(call.calls_at(point), point)
             continue
         carried = {symbol: evaluate(start, point) for symbol, start in call.starts.items()}
         for turn in range(int(evaluate(call.count, point))):

@@ -101,10 +101,16 @@ def check_loops(subject: Subject, trace: Trace) -> None:
                 compare_calls(subject, trace, point)
 
 
+def _same_function(a: Call, b: Call) -> bool:
+    return bool(a.function == b.function)
+
+
 def compare_calls(subject: Subject, trace: Trace, point: Point, most: int = MOST_CALLS) -> None:
     """Outside loops, only the user's own calls count: libraries treat symbolic sizes specially."""
     counts_all = any(repeats(trace.calls))
     expected = (call for call in expanded(trace.calls, point) if counts_all or call.is_direct)
+    # Generated values need not be the sizes that the trace took them for.
+    are_alike = _same_function if trace.settings.value_sizes else agree
     done, modules = 0, ModuleStack(subject.module_names)
 
     def differ(eager: Call | None, traced: Call | None) -> None:
@@ -125,7 +131,7 @@ def compare_calls(subject: Subject, trace: Trace, point: Point, most: int = MOST
         nonlocal done
         if counts_all or call.is_direct:
             traced, done = next(expected, None), done + 1
-            if traced is None or not agree(call, traced):
+            if traced is None or not are_alike(call, traced):
                 differ(call, traced)
             if done == most:
                 throw(_Enough())

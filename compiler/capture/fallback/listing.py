@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ..errors import Position, Refusal
 
 _REMEDY = "add {the fallback} to run {them} in LibTorch"
+VALUE_AS_SIZE = "a tensor's value is used as a size"
 
 
 @dataclass(frozen=True)

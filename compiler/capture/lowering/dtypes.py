@@ -60,6 +60,8 @@ def rounded(number: Number, dtype: torch.dtype) -> Number:
     """The element of `dtype` that the number converts to. Integers wrap."""
     if dtype == torch.bool:
         return int(bool(number))
+    if dtype.is_complex and number == 0:
+        return 0
     if not dtype.is_floating_point:
         if not math.isfinite(number):
             raise RuntimeError(f"{number} cannot be converted to {dtype}")

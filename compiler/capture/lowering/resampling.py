@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import sympy
 import torch
 
 from ..ir import Size, Unsupported
@@ -13,6 +14,7 @@ from ..ir_sizes import floor_div, simple_ratio
 from .array import Array
 from .movement import repeat_axis
 from .registry import Call, lowers
+from .scalars import as_array
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,8 @@ class _Axis:
     number: int
     source: Size
     target: Size
-    factor: float | None
+    # A float, an expression of floats, or None.
+    factor: Any
     corners: bool
 
     def step(self, like: Array) -> Array:
@@ -28,6 +31,8 @@ class _Axis:
         if self.corners:
             gaps = like.filled(like.builder.max(self.target - 1, 1))
             return like.filled((self.source - 1) * like.builder.min(self.target - 1, 1)) / gaps
+        if isinstance(self.factor, sympy.Expr):
+            return (1 / as_array(like.builder, self.factor, torch.float64)).cast(like.dtype)
         if self.factor:
             return like.filled(1 / self.factor)
         return like.filled(self.source) / like.filled(self.target)
@@ -61,7 +66,9 @@ def _axes(
     # The `.vec` overloads take one optional list of factors, and the others a factor for each axis.
     if len(factors) == 1 and not isinstance(factors[0], int | float):
         factors = factors[0] or [None] * (x.rank - 2)
-    if not all(factor is None or isinstance(factor, int | float) for factor in factors):
+    if not sizes and not all(
+        factor is None or isinstance(factor, int | float) for factor in factors
+    ):
         raise Unsupported("scale_factor depends on a dynamic size", "pass size instead")
     if len(sizes or factors) != x.rank - 2:
         raise RuntimeError(f"cannot interpolate a tensor of rank {x.rank} in this mode")

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from .. import running
+from ..choices import Choice
 from ..errors import USER_FILES, Position, describe, refuse, rethrow
 from ..loops import lists
 from ..loops.counters import is_int
@@ -53,8 +54,17 @@ def counting(function: Any) -> Any:
     )
 
 
+def choice(line: int) -> Any:
+    """Has an item for each time that a joinable statement is to run."""
+    if running.tracer is None or not running.tracer.joined:
+        return (None,)
+    frame = sys._getframe(1)
+    start = frame.f_code.co_filename, line
+    return Choice(start, frame) if start in running.tracer.joined else (None,)
+
+
 def leave(iterable: Any) -> None:
-    if type(iterable) is Loop:
+    if type(iterable) in (Loop, Choice):
         iterable.close()
 
 

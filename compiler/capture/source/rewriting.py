@@ -4,11 +4,11 @@ import ast
 import builtins
 import copy
 import types
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..errors import REPORTING_LINES
-from . import hooks
+from . import hooks, joinable
 from .counting_loops import CountingLoops
 from .failing_tests import expecting, failure_of, message_of
 from .liveness import Liveness, loop_liveness
@@ -55,13 +55,23 @@ def _as_list(node: ast.expr) -> ast.expr:
     return ast.copy_location(ast.ListComp(node.elt, node.generators), node)
 
 
+def _closing(node: ast.For, name: str, *others: str) -> list[ast.stmt]:
+    """Tells the iterable however the statement ends. `locals()` then has none of the names."""
+    start = ast.Assign([ast.Name(each, ast.Store()) for each in (name, *others)], node.iter)
+    node.iter = ast.copy_location(ast.Name(name, ast.Load()), node.iter)
+    end = ast.Expr(_hook("leave", node, ast.Name(name, ast.Load())))
+    forget = ast.Delete([ast.Name(each, ast.Del()) for each in (name, *others)])
+    guarded = ast.Try([node], [], [], [ast.copy_location(last, node) for last in (end, forget)])
+    return [ast.copy_location(statement, node) for statement in (start, guarded)]
+
+
 class _Rewriter(ast.NodeTransformer):
     """Only functions' bodies have their loops and subscripts rewritten."""
 
     def __init__(self, filename: str) -> None:
         self.filename = filename
         self.liveness: dict[ast.For, Liveness] = {}
-        self.in_function = self.in_try = False
+        self.in_function = self.in_try = self.in_choice = False
 
     def _scope(self, node: Any, is_function: bool) -> Any:
         outer, self.in_function = self.in_function, is_function
@@ -97,9 +107,22 @@ class _Rewriter(ast.NodeTransformer):
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
         return self._unless_masked(node)
 
+    def _as_choice[S: (ast.If, ast.Assign)](self, node: S, visit: Callable[[S], ast.stmt]) -> Any:
+        if self.in_choice or not self.in_function or not joinable.is_joinable(node):
+            return visit(node)
+        joinable.register(self.filename, node)
+        self.in_choice = True
+        choice = _hook("choice", node, ast.Constant(node.lineno))
+        paths = ast.For(ast.Name("__path__", ast.Store()), choice, [visit(node)], [])
+        self.in_choice = False
+        return _closing(ast.copy_location(paths, node), "__choice__", "__path__")
+
     def visit_Assign(self, node: ast.Assign) -> Any:
         if update_in(node):
             return self._unless_masked(node)
+        return self._as_choice(node, self._assignment)
+
+    def _assignment(self, node: ast.Assign) -> ast.Assign:
         self.generic_visit(node)
         target = node.targets[0]
         if len(node.targets) == 1 and isinstance(target, ast.Tuple | ast.List):
@@ -136,12 +159,8 @@ class _Rewriter(ast.NodeTransformer):
             node.iter = _hook("each", node.iter, node.iter)
             return node
         site = self._site(node, self.liveness[node])
-        name = f"__ingot_{site.value!r}__"
-        start = ast.Assign([ast.Name(name, ast.Store())], _hook("loop", node, node.iter, site))
-        node.iter = ast.copy_location(ast.Name(name, ast.Load()), node.iter)
-        end = ast.Expr(_hook("leave", node, ast.Name(name, ast.Load())))
-        guarded = ast.Try([node], [], [], [ast.copy_location(end, node)])
-        return [ast.copy_location(statement, node) for statement in (start, guarded)]
+        node.iter = _hook("loop", node, node.iter, site)
+        return _closing(node, f"__ingot_{site.value!r}__")
 
     def visit_ListComp(self, node: ast.ListComp) -> Any:
         """`[y for x in xs if c]` becomes `collect(xs, lambda item: [y for x in (item,) if c])`."""
@@ -270,7 +289,7 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_If(self, node: ast.If) -> Any:
-        return self._with_test(node)
+        return self._as_choice(node, self._with_test)
 
     def visit_While(self, node: ast.While) -> Any:
         return self._with_test(node)

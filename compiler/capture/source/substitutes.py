@@ -42,6 +42,8 @@ _HARMLESS = {
 }
 _IMITATED: dict[type, type] = {Traced: torch.Tensor, Range: range, SizedArray: np.ndarray}
 _LIST_READERS = {"append", "extend", "copy", "clear"}
+# The cached functions that a trace has had to call afresh. Runs of eager then do the same.
+_KEYED_BY_SIZES: set[types.CodeType] = set()
 
 
 def substitute(function: Any) -> Any:
@@ -64,7 +66,8 @@ def substitute(function: Any) -> Any:
             return functools.partial(_uncached, function)
         if replacement := control_flow.replacement(function):
             return replacement
-    function = _ALWAYS.get(id(function), function)
+    if id(function) in _ALWAYS:
+        return _ALWAYS[id(function)]
     if running.tracer is not None and _may_misread_runs(function):
         return functools.partial(_given_no_runs, function)
     return function
@@ -89,7 +92,10 @@ def _check_repeatable(function: Any) -> None:
 
 def _uncached(function: Any, *args: Any, **kwargs: Any) -> Any:
     """A cache would keep this call's tensors for the next. Skipping it is right if none changes."""
-    if getattr(function.__wrapped__, "__code__", _uncached.__code__).co_filename not in USER_FILES:
+    code = getattr(function.__wrapped__, "__code__", _uncached.__code__)
+    if any(isinstance(item, SYMBOLIC) for item in flat((args, kwargs))):
+        _KEYED_BY_SIZES.add(code)
+    if code.co_filename not in USER_FILES and code not in _KEYED_BY_SIZES:
         return function(*args, **kwargs)
     result = function.__wrapped__(*args, **kwargs)
     if not is_immutable(result) and not _holds_stand_ins((args, kwargs, result)):

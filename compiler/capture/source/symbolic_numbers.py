@@ -14,7 +14,7 @@ from torch.utils._sympy import functions as symbolic
 
 from .. import running
 from ..errors import is_called_by_user, is_text_used
-from ..loops.lists import has_runs, refuse_runs
+from ..loops.lists import Spliced, has_runs, refuse_runs
 from ..patching import patched
 from ..symbols import SYMBOLIC, plain_type
 
@@ -66,6 +66,8 @@ def as_python_numbers(decides: bool) -> AbstractContextManager[None]:
         for kind in (torch.SymInt, torch.SymFloat):
             patches.append((kind, name, _rounding(getattr(kind, name))))
     patches.append((torch.SymInt, "bit_length", _bit_length))
+    for kind in (torch.SymInt, torch.SymFloat):
+        patches += [(kind, "astype", _as_type), (kind, "item", lambda number: number)]
     return patched(patches)
 
 
@@ -83,8 +85,27 @@ def _float(number: Any = 0.0) -> Any:
     return torch.sym_float(bool(number) if isinstance(number, torch.SymBool) else number)
 
 
+def _as_type(number: Any, dtype: Any) -> Any:
+    """For what a function of NumPy's gave, as in `np.ceil(T / 8).astype(int)`."""
+    if np.dtype(dtype) not in (np.int64, np.float64):
+        return np.asarray(plain_type(number)(number)).astype(dtype)[()]
+    return _int(number) if np.dtype(dtype) == np.int64 else _float(number)
+
+
+def _extreme_of_run(name: str, items: Any) -> Any:
+    """As of `lengths.tolist()`."""
+    if len(items) > 1 or plain_type(Spliced(items)[0]) is not int:
+        refuse_runs(items)
+    with running.unlogged():
+        return getattr(torch.tensor(items, dtype=torch.int64), name)().item()
+
+
 def _extreme(builtin: Callable[..., Any]) -> Callable[..., Any]:
     def extreme(*numbers: Any, **options: Any) -> Any:
+        if len(numbers) == 1 and type(numbers[0]) in (list, tuple, torch.Size) and not options:
+            if has_runs(numbers[0]):
+                return _extreme_of_run(builtin.__name__, numbers[0])
+            numbers = tuple(numbers[0]) if len(numbers[0]) > 1 else numbers
         if any(map(has_runs, (numbers, *numbers))):
             refuse_runs(numbers)
         kinds = {plain_type(number) for number in numbers}

@@ -31,6 +31,20 @@ class KeyedByItsShape(nn.Module):
         return x * self.masks[0]
 
 
+@expect("forward(x: f32[H, W])", dims=TWO, at=(2, 3, {"H": 3, "W": 8}, {"H": 8, "W": 3}))
+class KeepsAGridForEachLevel(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.grids = [torch.zeros(0)] * 2
+
+    def forward(self, x):
+        levels = [x[::2, ::2], x[::4, ::4]]
+        for i, level in enumerate(levels):
+            if self.grids[i].shape != level.shape:
+                self.grids[i] = torch.ones(level.shape).tril()
+        return [level * grid for level, grid in zip(levels, self.grids, strict=True)]
+
+
 @expect(at=(3, 17, 1, 66, 5))
 class GrowsToTheLongest(nn.Module):
     longest = 0
