@@ -65,8 +65,43 @@ class Domain:
             if has_no_solution(self.ranges, (*self.facts, denial)):
                 return answer
         grid = self._all_points(symbols)
-        outcomes = self._outcomes(condition, grid) if grid else set()
+        if not grid:
+            return self._by_parts(condition) if len(condition.free_symbols) > 1 else None
+        outcomes = self._outcomes(condition, grid)
         return outcomes.pop() if len(outcomes) == 1 else None
+
+    def _by_parts(self, condition: Condition) -> bool | None:
+        """Height and width may be too many to try together, but not each by itself.
+
+        A term of one symbol becomes an unknown with its exact range, the same one for equal terms.
+        """
+        unknowns: dict[tuple[sympy.Symbol, bytes], sympy.Symbol] = {}
+        limits = dict(self.limits)
+
+        def relaxed(term: Any) -> Any:
+            if not term.args or (isinstance(term, sympy.Expr) and not term.is_integer):
+                return term
+            if len(term.free_symbols) != 1 or not isinstance(term, sympy.Expr):
+                return term.func(*map(relaxed, term.args))
+            (symbol,) = term.free_symbols
+            points = self._feasible(symbol, self.facts)
+            if points is None or not len(points):
+                return term
+            values = np.broadcast_to(evaluate(term, {symbol: points}), points.shape)
+            if values.min() == values.max():
+                return sympy.Integer(int(values[0]))
+            name = sympy.Symbol(f"part{len(unknowns)}", integer=True)
+            unknown = unknowns.setdefault((symbol, values.tobytes()), name)
+            limits[unknown] = int(values.min()), int(values.max())
+            return unknown
+
+        if any(symbol.name.startswith("part") for symbol in condition.free_symbols):
+            return None
+        try:
+            simpler = relaxed(condition)
+        except (NotImplementedError, ZeroDivisionError):
+            return None
+        return None if simpler == condition else Domain(limits).truth(simpler)
 
     def reduced(self, condition: Condition) -> Condition:
         """The same condition without the positive factors that both of its sides have."""
@@ -319,8 +354,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
         "Abs": np.abs,
         **{f"BitwiseFn_bitwise_{n}": getattr(np, f"bitwise_{n}") for n in ("and", "or", "xor")},
         "PowByNatural": _checked_power,
-        "FloorDiv CleanDiv": np.floor_divide,
-        "Mod PythonMod": np.mod,
+        "FloorDiv CleanDiv FloatFloorDiv": np.floor_divide,
+        "Mod PythonMod FloatMod": np.mod,
         "IntTrueDiv FloatTrueDiv": np.true_divide,
         "FloatPow": np.float_power,
         **{f"OpaqueUnaryFn_{name}": _each(getattr(math, name)) for name in ("log", "log2", "exp")},

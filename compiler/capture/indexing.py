@@ -11,7 +11,7 @@ from .known_values import known_number
 from .lowering.array import Array
 from .lowering.registry import aten
 from .structure import flat
-from .symbols import SYMBOLIC, plain_type
+from .symbols import SYMBOLIC, is_numpys, plain_type
 from .tensors import View
 
 
@@ -173,6 +173,7 @@ def tensor_from(tracer: Tracer, data: Any, dtype: torch.dtype | None) -> Any:
         dtype = torch.bool
         for leaf in leaves:
             like = plain_type(leaf)() if isinstance(leaf, SYMBOLIC) else leaf
+            like = np.float64() if is_numpys(leaf) else like
             kind = like.dtype if isinstance(like, torch.Tensor) else torch.tensor(like).dtype
             dtype = torch.promote_types(dtype, kind)
 

@@ -9,6 +9,8 @@ from typing import Any
 import sympy
 from torch.utils._sympy import functions as symbolic
 
+from . import sympy_repairs  # noqa: F401
+
 # An int or an integer sympy expression; a bool or a sympy condition. sympy ships no types.
 type Size = Any
 type Condition = Any
@@ -39,6 +41,18 @@ class Indicator(sympy.Function):  # type: ignore[misc]
         if condition in (sympy.true, sympy.false):
             return sympy.Integer(bool(condition))
         return None
+
+
+class FloatFloorDiv(sympy.Function):  # type: ignore[misc]
+    """Python's `//` of floats. It is not the floor of `/`: `1 // 0.1` is 9."""
+
+    is_real = True
+
+
+class FloatMod(sympy.Function):  # type: ignore[misc]
+    """Python's `%` of floats."""
+
+    is_real = True
 
 
 def plain(size: Size) -> Size:

@@ -23,7 +23,7 @@ def values_of(domain: Domain, size: Size) -> Any:
 
 def as_quotient(variable: Size, points: Any, values: Any) -> Size | None:
     """`first + step * ((a * variable + b) // c)`, if that gives `values` at all the `points`."""
-    if np.abs(values).max() >= 2**31:
+    if values.min() <= -(2**31) or values.max() >= 2**31:
         return None
     first, jumps = int(values[0]), np.flatnonzero(np.diff(values)) + 1
     if not len(jumps):

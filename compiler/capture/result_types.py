@@ -23,6 +23,7 @@ _KEEP_STRIDES = {"clone", "_to_copy", "to", "where", "masked_fill", "type_as"}
 _ALWAYS_CONTIGUOUS = {"linear", "matmul", "mm", "bmm", "addmm", "embedding", "layer_norm"}
 _ALWAYS_CONTIGUOUS |= {"softmax", "_softmax", "log_softmax", "_log_softmax", "repeat"}
 _ODD_STRIDES = ("attention", "linalg", "lstm", "gru", "rnn_", "einsum", "tensordot", "rot90")
+_SIZED_BY_FLOATS = ("arange", "range")
 
 
 class TypeInference:
@@ -49,7 +50,9 @@ class TypeInference:
     def fresh_types(self, op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         def infer() -> Any:
             with _disable_current_modes(), self._mode, enable_python_dispatcher():
-                fake_args, fake_kwargs = map_nested(self._fake, (args, kwargs))
+                fake_args, fake_kwargs = map_nested(
+                    functools.partial(self._fake, op), (args, kwargs)
+                )
                 return map_nested(self._type, op(*fake_args, **fake_kwargs))
 
         try:
@@ -60,11 +63,13 @@ class TypeInference:
         ) as error:
             raise DataDependent from error
 
-    def _fake(self, item: Any) -> Any:
+    def _fake(self, op: Op, item: Any) -> Any:
         if isinstance(item, Value):
             return torch.empty([self.sizes.number(size) for size in item.shape], dtype=item.dtype)
         if isinstance(item, sympy.Expr):
-            return self.sizes.number(item) if item.is_integer else 1.5
+            # Any float will do unless it decides a size, and a plain one needs no guards.
+            is_exact = item.is_integer or op._opname in _SIZED_BY_FLOATS
+            return self.sizes.number(item) if is_exact else 1.5
         return True if isinstance(item, sympy.Basic) else item
 
     def _type(self, item: Any) -> Any:

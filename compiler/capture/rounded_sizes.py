@@ -59,7 +59,9 @@ def in_integers(domain: Domain, size: Size) -> Size:
         values = np.broadcast_to(evaluate(size, {symbol: points}), points.shape).astype(np.int64)
     except NotImplementedError:
         return size
-    formula = _formula(symbol, points, values) if np.abs(values).max() < 2**53 else None
+    # An infinity or a NaN has become the least integer, which is its own `abs`.
+    fits = values.min() > -(2**53) and values.max() < 2**53
+    formula = _formula(symbol, points, values) if fits else None
     if formula is None:
         return size
     if not is_comparison:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn, Protocol
 
+import numpy as np
 import sympy
 import torch
 from torch.fx.experimental.sym_node import SymNode
@@ -12,7 +13,7 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._sympy.value_ranges import ValueRanges
 
 from .domain import Domain
-from .errors import Interrupt, Refusal, calling_line, refuse, throw, user_position
+from .errors import Interrupt, Refusal, calling_line, library_position, refuse, throw, user_position
 from .ir import Condition, Size
 from .ir_sizes import has_text, plain
 from .late_sizes import LATE_NAME, MOST_LATE, likely_answer
@@ -37,7 +38,7 @@ class Undecided(Interrupt):
     def __init__(self, condition: Condition, is_pythons: bool = False) -> None:
         super().__init__(condition)
         self.condition = condition
-        self.position = user_position()
+        self.position = user_position() or library_position(sys._getframe())
         # Whether Python code asked, rather than an operator.
         self.is_pythons = is_pythons
         self.asked_at = calling_line(sys._getframe())
@@ -81,6 +82,11 @@ class DataDependent(Exception):
 
 def plain_type(item: Any) -> type:
     return _PLAIN.get(type(item), type(item))
+
+
+def is_numpys(number: Any) -> bool:
+    """Whether eager has a `np.float64` here, of which `torch.tensor` makes a tensor of doubles."""
+    return isinstance(number, np.float64) or getattr(number, "is_numpys", False) is True
 
 
 def size_symbol(number: int, least: int) -> sympy.Symbol:

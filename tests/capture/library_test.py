@@ -158,6 +158,11 @@ def test_with_no_line_of_the_users_a_refusal_names_the_librarys(install):
     assert re.match(r"ingot: library_\d+/__init__.py:3: Python needs a", refusal_of(library.f))
 
 
+def test_an_operator_that_needs_the_fallback_has_the_librarys_line(install):
+    library = importlib.import_module(install("def f(x):\n    return x.nonzero()\n"))
+    assert re.match(r"ingot: library_\d+/__init__.py:3: the operator", refusal_of(library.f))
+
+
 def test_a_script_keeps_its_own_types(install, tmp_path):
     """In TorchScript a power of ints is a float."""
     model = calling(install("@torch.jit.script\ndef f(x, n: int = 3):\n    return x.long() * 2**n"))

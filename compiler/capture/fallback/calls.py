@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ..errors import Refusal, forget_thrown, refuse, user_position
+from ..errors import Refusal, forget_thrown, library_position, refuse, user_position
 from ..ir import LateSize, Type, Unsupported
 from ..layout import Layout, dense_strides
 from ..lowering.registry import Op
@@ -36,7 +37,8 @@ def call_external(
     schema, is_random = op._schema, torch.Tag.nondeterministic_seeded in op.tags
     name = tracer.sizes.operators[0].name().replace("::", ".")
     reason, remedy = (why.reason, why.remedy and f"or {why.remedy}") if why else ("", "")
-    use = Use(name, user_position(), *(_RANDOM if is_random else (reason, remedy)), is_random)
+    position = user_position() or library_position(sys._getframe())
+    use = Use(name, position, *(_RANDOM if is_random else (reason, remedy)), is_random)
     if op.is_view or any("Tensor" not in str(result.type) for result in schema.returns):
         raise Unsupported("only an operator that returns new tensors can run in LibTorch")
 

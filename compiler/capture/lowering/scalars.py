@@ -86,6 +86,13 @@ def _as_double(builder: Builder, number: sympy.Basic) -> Array:
         if kind in _FOLDS:
             return functools.reduce(lambda a, b: a.apply(_FOLDS[kind], b), parts)
         return parts[0].apply(_UNARY[kind]) if kind in _UNARY else parts[0]
+    if kind in ("FloatFloorDiv", "FloatMod"):
+        a, b = (_as_double(builder, part) for part in number.args)
+        rest = a.apply("fmod", b)
+        wraps = rest.ne(0) & (rest < 0).ne(b < 0)
+        if kind == "FloatMod":
+            return wraps.select(rest + b, rest.apply("copysign", b))
+        return ((a - rest) / b - wraps.cast(torch.float64)).apply("round")
     if number.is_integer:
         return Array.full(builder, number, torch.float64)
     raise Unsupported(f"cannot compute the number {number}", "compute it with tensor operators")

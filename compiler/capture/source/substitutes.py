@@ -40,6 +40,7 @@ _HARMLESS = {
     *("hasattr", "id", "print", "super", "locals", "globals", "vars", "dir", "eval", "exec"),
     *("_getframe", "currentframe"),
 }
+_STORES = ("__setattr__", "__setitem__")
 _IMITATED: dict[type, type] = {Traced: torch.Tensor, Range: range, SizedArray: np.ndarray}
 _LIST_READERS = {"append", "extend", "copy", "clear"}
 # The cached functions that a trace has had to call afresh. Runs of eager then do the same.
@@ -147,9 +148,9 @@ def _may_misread_runs(function: Any) -> bool:
         if isinstance(owner, torch.Tensor)
         else getattr(function, "__module__", None) or type(owner).__module__
     )
-    is_harmless = (
-        module in ("builtins", "sys", "inspect") and getattr(function, "__name__", "") in _HARMLESS
-    )
+    name = getattr(function, "__name__", "")
+    is_harmless = module in ("builtins", "sys", "inspect") and name in _HARMLESS
+    is_harmless |= isinstance(function, types.MethodWrapperType) and name in _STORES
     return not is_harmless and str(module).partition(".")[0] not in (
         "torch",
         __package__.partition(".")[0],

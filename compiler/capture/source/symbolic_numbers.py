@@ -4,7 +4,7 @@ import functools
 import math
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -14,9 +14,10 @@ from torch.utils._sympy import functions as symbolic
 
 from .. import running
 from ..errors import is_called_by_user, is_text_used
+from ..ir_sizes import FloatFloorDiv, FloatMod
 from ..loops.lists import Spliced, has_runs, refuse_runs
-from ..patching import patched
-from ..symbols import SYMBOLIC, plain_type
+from ..patching import Patch, patched
+from ..symbols import SYMBOLIC, is_numpys, plain_type
 
 
 def _hash(number: Any) -> int:
@@ -56,18 +57,63 @@ def _rounding(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]
     return rounded
 
 
+def _dividing(operation: Callable[[Any, Any], Any], name: str) -> Callable[[Any, Any], Any]:
+    """For `//` and `%`, where one operand may be a float."""
+    function = FloatMod if "mod" in name else FloatFloorDiv
+
+    def divided(a: Any, b: Any) -> Any:
+        kinds = {float if isinstance(x, float) else plain_type(x) for x in (a, b)}
+        if kinds not in ({float}, {int, float}):
+            return operation(a, b)
+        top, bottom = (b, a) if name.startswith("__r") else (a, b)
+        # By a short divisor the floor of the quotient is exact, and can be a size at any range.
+        is_short = not isinstance(bottom, torch.SymFloat) and (
+            isinstance(bottom, torch.SymInt) or abs(bottom.as_integer_ratio()[0]) < 2**12
+        )
+        if function is FloatFloorDiv and is_short:
+            return operation(a, b)
+        sizes = running.active().sizes
+        return sizes.real(function(*(sizes.expression(torch.sym_float(x)) for x in (top, bottom))))
+
+    return divided
+
+
+def _as_numpys(number: Any) -> Any:
+    if isinstance(number, torch.SymFloat):
+        number = torch.SymFloat(number.node)
+        number.is_numpys = True
+    return number
+
+
+def _keeping_numpys(operation: Callable[..., Any]) -> Callable[..., Any]:
+    def kept(*numbers: Any) -> Any:
+        result = operation(*numbers)
+        return _as_numpys(result) if any(map(is_numpys, numbers)) else result
+
+    return kept
+
+
+def _arithmetic(kind: type) -> Iterator[Patch]:
+    binary = ("add", "sub", "mul", "floordiv", "mod", "truediv", "pow")
+    names = [(name, f"__{side}{name}__") for name in binary for side in ("", "r")]
+    for name, method in [*names, ("neg", "__neg__"), ("abs", "__abs__")]:
+        operation = getattr(kind, method)
+        if name in ("add", "sub", "mul"):
+            operation = _rounding(operation)
+        elif name in ("floordiv", "mod"):
+            operation = _dividing(operation, method)
+        yield kind, method, _keeping_numpys(operation)
+
+
 def as_python_numbers(decides: bool) -> AbstractContextManager[None]:
     """A comparison gives a plain bool if its answer is proved, or always if it `decides`."""
     methods = {"__hash__": _hash, "__repr__": _text, "__format__": _text}
     patches = [(kind, name, method) for kind in SYMBOLIC for name, method in methods.items()]
     for name in (f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")):
         patches.append((torch.SymInt, name, _comparison(getattr(torch.SymInt, name), decides)))
-    for name in (f"__{side}{name}__" for name in ("add", "sub", "mul") for side in ("", "r")):
-        for kind in (torch.SymInt, torch.SymFloat):
-            patches.append((kind, name, _rounding(getattr(kind, name))))
     patches.append((torch.SymInt, "bit_length", _bit_length))
     for kind in (torch.SymInt, torch.SymFloat):
-        patches += [(kind, "astype", _as_type), (kind, "item", lambda number: number)]
+        patches += [*_arithmetic(kind), (kind, "astype", _as_type), (kind, "item", _item)]
     return patched(patches)
 
 
@@ -82,14 +128,19 @@ def _int(*arguments: Any, **options: Any) -> Any:
 
 def _float(number: Any = 0.0) -> Any:
     number = number.item() if isinstance(number, torch.Tensor) else number
-    return torch.sym_float(bool(number) if isinstance(number, torch.SymBool) else number)
+    return _item(torch.sym_float(bool(number) if isinstance(number, torch.SymBool) else number))
+
+
+def _item(number: Any) -> Any:
+    """As a Python number, if it is NumPy's."""
+    return torch.SymFloat(number.node) if isinstance(number, torch.SymFloat) else number
 
 
 def _as_type(number: Any, dtype: Any) -> Any:
     """For what a function of NumPy's gave, as in `np.ceil(T / 8).astype(int)`."""
     if np.dtype(dtype) not in (np.int64, np.float64):
         return np.asarray(plain_type(number)(number)).astype(dtype)[()]
-    return _int(number) if np.dtype(dtype) == np.int64 else _float(number)
+    return _int(number) if np.dtype(dtype) == np.int64 else _as_numpys(_float(number))
 
 
 def _extreme_of_run(name: str, items: Any) -> Any:
@@ -128,7 +179,8 @@ def _elementary(name: str, library: Any = math) -> Callable[..., Any]:
             return getattr(library, name)(*numbers, **options)
         sizes = running.active().sizes
         argument = sizes.expression(torch.sym_float(numbers[0]))
-        return sizes.real(getattr(symbolic, f"OpaqueUnaryFn_{name}")(argument))
+        result = sizes.real(getattr(symbolic, f"OpaqueUnaryFn_{name}")(argument))
+        return _as_numpys(result) if library is np else result
 
     return function
 
@@ -162,7 +214,9 @@ def _in_place_of(function: Any, restated: Callable[..., Any]) -> Callable[..., A
         if options or not are_numbers or not _any_symbolic(numbers):
             return function(*numbers, **options)
         is_float = any(plain_type(number) is float for number in numbers)
-        return _float(restated(*map(_float, numbers))) if is_float else restated(*numbers)
+        if not is_float:
+            return restated(*numbers)
+        return _as_numpys(_float(restated(*map(_float, numbers))))
 
     return call
 

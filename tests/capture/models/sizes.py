@@ -221,6 +221,12 @@ def windows_of_a_padded_image(x):
     return windows.softmax(1).view(batch, height // 4, width // 4, -1)
 
 
+@expect("forward(x: f32[1, H, W])", dims={"H": (8, 4096), "W": (8, 4096)}, at=(8, 13), variants=1)
+def pyramid_of_an_image_of_very_many_sizes(x):
+    window = [math.ceil(size / 2) for size in x.shape[1:]]
+    return F.max_pool2d(x, window, window, [size % 2 for size in x.shape[1:]]).view(1, 4)
+
+
 @expect("forward(x: f32[T, 6], ends: i64[T, 2] in -8..8)", loops=2)
 def slices_that_end_at_values(x, ends):
     y = x.clone()
@@ -239,6 +245,46 @@ def floats_round_at_each_step(x):
 @expect("forward(x: f32[S, T])", dims=TWO, at=(1, 3, {"S": 7, "T": 9}), variants=1)
 def exact_floats_of_two_sizes(x):
     return x.flatten()[: math.ceil(1.25 * len(x) * x.shape[1] / 4 + 0.5)]
+
+
+@expect(dims={"T": (1, 40)}, variants=1, at=(1, 2, 3, 7, 10, 29, 40))
+def ranges_with_floats_for_ends(x):
+    n = len(x)
+    return (
+        torch.arange(n / 3),
+        torch.arange(0, 1, 1 / n),
+        torch.arange(n * 0.3, n + 2, 0.5),
+        torch.arange(float(n), -3, -1, dtype=torch.int64),
+    )
+
+
+@expect(refusal="needs a tensor's value")
+def range_up_to_a_computed_float(x):
+    return torch.arange(x.abs().max() + 2)  # here
+
+
+@expect(dims={"T": (1, 40)}, refusal="needs T as a plain")
+def size_that_is_undefined_at_one_length(x):
+    return torch.arange(int(20 / (len(x) - 0.3 * 30) % 7))  # here
+
+
+@expect(dims={"T": (1, 40)}, variants=1, at=(1, 2, 3, 7, 10, 29, 40))
+def divisions_of_floats(x):
+    n, value = len(x), x[0, 0].item()
+    sized = x[: int(n // 0.1) - 9 * n + 1]
+    return n // 0.1, n // -0.3, 7.5 // n, n / 2 % 1.5, -n % 0.3, value // 0.1, value % -2, sized
+
+
+@expect("forward(x: f32[S, T])", dims=TWO, at=(1, 2, 3, {"S": 5, "T": 7}), variants=1)
+def divisions_that_do_not_simplify(x):
+    s, t = x.shape
+    return s * (2 * t + 2) % 6, abs(4 * t - 16) % 50, t // 2 // -3, -(t // 4 // -s)
+
+
+@expect()
+def numpy_floats_make_tensors_of_doubles(x):
+    root = np.sqrt(len(x))
+    return torch.tensor([1 / root, 1]), torch.tensor(float(root)), torch.tensor(np.ceil(root) * 2)
 
 
 @expect(variants=2)
