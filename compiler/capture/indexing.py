@@ -173,7 +173,7 @@ def tensor_from(tracer: Tracer, data: Any, dtype: torch.dtype | None) -> Any:
         dtype = torch.bool
         for leaf in leaves:
             like = plain_type(leaf)() if isinstance(leaf, SYMBOLIC) else leaf
-            like = np.float64() if is_numpys(leaf) else like
+            like = np.float64() if is_numpys(leaf) and isinstance(like, float) else like
             kind = like.dtype if isinstance(like, torch.Tensor) else torch.tensor(like).dtype
             dtype = torch.promote_types(dtype, kind)
 

@@ -85,8 +85,10 @@ def plain_type(item: Any) -> type:
 
 
 def is_numpys(number: Any) -> bool:
-    """Whether eager has a `np.float64` here, of which `torch.tensor` makes a tensor of doubles."""
-    return isinstance(number, np.float64) or getattr(number, "is_numpys", False) is True
+    """Whether eager has NumPy's number here. Of such a float, `torch.tensor` makes doubles."""
+    return (
+        isinstance(number, np.float64 | np.integer) or getattr(number, "is_numpys", False) is True
+    )
 
 
 def size_symbol(number: int, least: int) -> sympy.Symbol:

@@ -17,6 +17,7 @@ from ..errors import is_called_by_user, is_text_used
 from ..ir_sizes import FloatFloorDiv, FloatMod
 from ..loops.lists import Spliced, has_runs, refuse_runs
 from ..patching import Patch, patched
+from ..sized_arrays import SizedArray
 from ..symbols import SYMBOLIC, is_numpys, plain_type
 
 
@@ -79,10 +80,29 @@ def _dividing(operation: Callable[[Any, Any], Any], name: str) -> Callable[[Any,
 
 
 def _as_numpys(number: Any) -> Any:
-    if isinstance(number, torch.SymFloat):
-        number = torch.SymFloat(number.node)
+    if isinstance(number, torch.SymInt | torch.SymFloat):
+        number = _item(number)
         number.is_numpys = True
     return number
+
+
+def _ufunc(_: Any, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+    """NumPy computes with symbolic numbers as with any objects, but the result is its own."""
+    if any(isinstance(item, SizedArray) for item in inputs):
+        return NotImplemented
+    # An object would not round to the narrower type.
+    is_narrow = any(isinstance(item, np.float32 | np.float16) for item in inputs)
+
+    def operand(item: Any) -> Any:
+        if not isinstance(item, SYMBOLIC):
+            return item
+        return plain_type(item)(item) if is_narrow else np.array(item, object)
+
+    return _as_numpys(getattr(ufunc, method)(*map(operand, inputs), **options))
+
+
+def _giving_numpys(function: Any) -> Callable[..., Any]:
+    return lambda *args, **kwargs: _as_numpys(function(*args, **kwargs))
 
 
 def _keeping_numpys(operation: Callable[..., Any]) -> Callable[..., Any]:
@@ -114,6 +134,7 @@ def as_python_numbers(decides: bool) -> AbstractContextManager[None]:
     patches.append((torch.SymInt, "bit_length", _bit_length))
     for kind in (torch.SymInt, torch.SymFloat):
         patches += [*_arithmetic(kind), (kind, "astype", _as_type), (kind, "item", _item)]
+        patches.append((kind, "__array_ufunc__", _ufunc))
     return patched(patches)
 
 
@@ -123,7 +144,7 @@ def _int(*arguments: Any, **options: Any) -> Any:
     number = arguments[0].item() if isinstance(arguments[0], torch.Tensor) else arguments[0]
     if isinstance(number, torch.SymFloat):
         return math.trunc(number)
-    return number if isinstance(number, torch.SymInt) else int(number)
+    return _item(number) if isinstance(number, torch.SymInt) else int(number)
 
 
 def _float(number: Any = 0.0) -> Any:
@@ -133,14 +154,16 @@ def _float(number: Any = 0.0) -> Any:
 
 def _item(number: Any) -> Any:
     """As a Python number, if it is NumPy's."""
-    return torch.SymFloat(number.node) if isinstance(number, torch.SymFloat) else number
+    return (
+        type(number)(number.node) if isinstance(number, torch.SymInt | torch.SymFloat) else number
+    )
 
 
 def _as_type(number: Any, dtype: Any) -> Any:
     """For what a function of NumPy's gave, as in `np.ceil(T / 8).astype(int)`."""
     if np.dtype(dtype) not in (np.int64, np.float64):
         return np.asarray(plain_type(number)(number)).astype(dtype)[()]
-    return _int(number) if np.dtype(dtype) == np.int64 else _as_numpys(_float(number))
+    return _as_numpys(_int(number) if np.dtype(dtype) == np.int64 else _float(number))
 
 
 def _extreme_of_run(name: str, items: Any) -> Any:
@@ -215,7 +238,7 @@ def _in_place_of(function: Any, restated: Callable[..., Any]) -> Callable[..., A
             return function(*numbers, **options)
         is_float = any(plain_type(number) is float for number in numbers)
         if not is_float:
-            return restated(*numbers)
+            return _as_numpys(restated(*numbers))
         return _as_numpys(_float(restated(*map(_float, numbers))))
 
     return call
@@ -247,6 +270,7 @@ NUMBER_FUNCTIONS: dict[Any, Callable[..., Any]] = {
         for library in (math, np)
     },
     **{function: _in_place_of(function, restated) for function, restated in _NUMPYS.items()},
+    **{function: _giving_numpys(function) for function in (np.prod, np.sum, np.min, np.max)},
     math.pow: lambda a, b: _float(a) ** _float(b),
     math.log: _logarithm,
     math.isqrt: _integer_root,

@@ -287,6 +287,18 @@ def numpy_floats_make_tensors_of_doubles(x):
     return torch.tensor([1 / root, 1]), torch.tensor(float(root)), torch.tensor(np.ceil(root) * 2)
 
 
+@expect(variants=1)
+def numpy_ints_divide_into_doubles(x):
+    n = len(x)
+    ints = np.floor(n), np.maximum(n, 2), np.abs(n), np.prod(x.shape), np.int64(3) * n
+    return [torch.tensor(k / 7) for k in (*ints, int(np.abs(n)))], torch.tensor(np.abs(n))
+
+
+@expect(refusal="needs T as a plain")
+def narrow_numpy_floats_round_otherwise(x):
+    return x[: int(np.float32(0.7) * len(x))]  # here
+
+
 @expect(variants=2)
 def asks_whether_it_is_contiguous(x):
     return x if x.T.is_contiguous() else -x
