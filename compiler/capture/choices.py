@@ -98,16 +98,12 @@ class Choice:
 
     def _open(self, conditions: tuple[Condition, ...]) -> Region:
         self._conditions, self._is_open, region = conditions, True, Region()
-        self.tracer.sizes.loops.append(self)
-        self.tracer.enter_loops()
-        self.tracer.memory.enter(region)
+        self.tracer.enter_path(self, region)
         self.tracer.log.calls = []
         return region
 
     def _close(self, region: Region) -> None:
-        self.tracer.memory.leave(region)
-        self.tracer.sizes.loops.pop()
-        self.tracer.enter_loops()
+        self.tracer.leave_path(region)
         self._is_open = False
 
     def close(self) -> None:
@@ -221,9 +217,7 @@ class Choice:
         types = [wanted for wanted, _ in self._results]
         for number, path in enumerate(self._paths):
             self._conditions = path.conditions
-            tracer.sizes.loops.append(self)
-            tracer.enter_loops()
-            memory.enter(path.region)
+            tracer.enter_path(self, path.region)
             values = [memory.value_of(sides[number]) for _, sides in self._results]
             path.region.results = list(map(memory.respelled, values, types))
             self._close(path.region)

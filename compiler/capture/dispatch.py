@@ -13,7 +13,7 @@ from .complex_numbers import complex_rule
 from .computed import ComputingBuilder
 from .errors import Position, Refusal, refuse, rethrow, throw, user_position
 from .fallback.calls import call_external
-from .ir import Size, Type, Unsupported, Value
+from .ir import Region, Size, Type, Unsupported, Value
 from .ir_sizes import plain, without_remainders
 from .loops.plans import Plans
 from .lowering import decomposition_for
@@ -95,6 +95,17 @@ class Tracer(TorchDispatchMode):
     def enter_loops(self) -> None:
         self.sizes.enter_loops()
         self.builder.ranges.limits = self.sizes.domain.limits | self.memory.checked_ranges
+
+    def enter_path(self, owner: OpenLoop, region: Region) -> None:
+        """Until `leave_path`, nodes go to the region, and its owner answers for the sizes."""
+        self.sizes.loops.append(owner)
+        self.enter_loops()
+        self.memory.enter(region)
+
+    def leave_path(self, region: Region) -> None:
+        self.memory.leave(region)
+        self.sizes.loops.pop()
+        self.enter_loops()
 
     def origin(self, position: Position | None) -> Origin:
         return Origin(position, self.modules.calls)

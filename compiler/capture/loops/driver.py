@@ -211,16 +211,12 @@ class Loop:
         region = Region()
         self._is_open = True
         self._conditions = self._turn.conditions = conditions
-        self.tracer.sizes.loops.append(self)
-        self.tracer.enter_loops()
-        self.tracer.memory.enter(region)
+        self.tracer.enter_path(self, region)
         self.tracer.log.calls = []
         return region
 
     def _close(self, region: Region) -> None:
-        self.tracer.memory.leave(region)
-        self.tracer.sizes.loops.pop()
-        self.tracer.enter_loops()
+        self.tracer.leave_path(region)
         self._is_open = False
 
     def narrowed(self, domain: Domain) -> Domain:
