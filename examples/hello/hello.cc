@@ -1,14 +1,14 @@
 // Prints three class probabilities. With --cuda, the model runs on the GPU.
 
 #include <cstdio>
-#include <string_view>
+#include <string>
 #include <vector>
 
 #include "examples/hello/classifier.h"
 
 int main(int argc, char** argv) try {
   ingot::Options options;
-  if (argc > 1 && std::string_view(argv[1]) == "--cuda") {
+  if (argc > 1 && std::string(argv[1]) == "--cuda") {
     options.device = ingot::Device::kCuda;
   }
   auto model = ingot::models::Classifier::Load(options).value();

@@ -42,7 +42,10 @@ Status Driver::Failure(Code code, std::string_view doing) const {
   return {code == kErrorOutOfMemory ? StatusCode::kOutOfMemory
                                     : StatusCode::kDevice,
           "CUDA failed " + std::string(doing) + ": " +
-              (named ? name : "error " + std::to_string(code))};
+              (named ? name : "error " + std::to_string(code)) +
+              (code == kErrorAssert
+                   ? "; a check failed on the GPU, and the driver printed which"
+                   : "")};
 }
 
 }  // namespace ingot::cuda

@@ -19,6 +19,7 @@ using Address = int64_t;  // CUdeviceptr
 
 inline constexpr Code kSuccess = 0;
 inline constexpr Code kErrorOutOfMemory = 2;
+inline constexpr Code kErrorAssert = 710;
 inline constexpr int kComputeCapabilityMajor = 75;
 inline constexpr int kComputeCapabilityMinor = 76;
 inline constexpr unsigned kStreamNonBlocking = 1;

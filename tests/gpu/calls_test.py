@@ -174,7 +174,7 @@ def test_no_result_can_be_read_after_a_device_assert(path, current, capfd):
         picked = program.look_up(to_gpu(x, stream), to_gpu(torch.tensor([0, 4]), stream))
         with pytest.raises(RuntimeError, match="returned 710"):  # CUDA_ERROR_ASSERT
             to_host(picked, stream)
-        with pytest.raises(ingot.Error, match="CUDA_ERROR_ASSERT"):
+        with pytest.raises(ingot.Error, match="CUDA_ERROR_ASSERT; a check failed on the GPU"):
             program(x)
 
     # The error lasts as long as the process.
