@@ -133,6 +133,19 @@ Status Measure(const AnyView& view, Footprint* footprint) {
   return MeasureStrides(view, *view.strides, footprint);
 }
 
+bool IsRowMajor(const AnyView& view) {
+  Footprint footprint;
+  return Measure(view, &footprint).ok() && footprint.row_major;
+}
+
+bool AreOneView(const AnyView& a, const AnyView& b) {
+  if (a.data != b.data || a.dtype != b.dtype || a.shape != b.shape)
+    return false;
+  return a.strides && b.strides && !IsRowMajor(a)
+             ? *a.strides == *b.strides
+             : IsRowMajor(a) && IsRowMajor(b);
+}
+
 void Gather(const AnyView& from, std::byte* row_major) {
   const int64_t width = DTypeBytes(from.dtype);
   ForEachRow(from, [&](const std::byte* row, Axis axis) {

@@ -38,6 +38,9 @@ Status Measure(const AnyView& view, Footprint* footprint);
 
 // The rest take only views that Measure accepts.
 
+bool IsRowMajor(const AnyView& view);
+bool AreOneView(const AnyView& a, const AnyView& b);
+
 void Gather(const AnyView& from, std::byte* row_major);
 void Scatter(const std::byte* row_major, const AnyView& to);
 

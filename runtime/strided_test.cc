@@ -47,6 +47,19 @@ std::vector<int64_t> Sources(const AnyView& view) {
   return sources;
 }
 
+TEST(Strided, TellsRowMajorAndEqualViews) {
+  const std::vector<float> memory(5);
+  const View<const float> plain(memory.data(), {2, 2});
+  const View<const float> spelled(memory.data(), {2, 2}, {2, 1});
+  const View<const float> transposed(memory.data(), {2, 2}, {1, 2});
+  EXPECT_TRUE(IsRowMajor(plain) && IsRowMajor(spelled));
+  EXPECT_FALSE(IsRowMajor(transposed));
+  EXPECT_TRUE(AreOneView(plain, spelled) && AreOneView(transposed, transposed));
+  EXPECT_FALSE(AreOneView(plain, transposed) ||
+               AreOneView(spelled, transposed));
+  EXPECT_FALSE(AreOneView(plain, View<const float>(&memory[1], {2, 2})));
+}
+
 TEST(Strided, AgreesWithPlainIndexingOnRandomViews) {
   std::mt19937 random(1);
   std::vector<std::byte> memory(kMemoryBytes);

@@ -7,9 +7,10 @@ from typing import Any
 import torch
 
 from .cases import Case
+from .checks.strides import note_assumptions
 from .checks.unwritten import check_unwritten
 from .entries import Entry, Range, TensorSpec, parse_entry
-from .errors import Refusal
+from .errors import Refusal, defined_at
 from .examples import completed
 from .fallback.listing import VALUE_AS_SIZE, Use, listed
 from .graph_file import Captured, assemble, prune
@@ -36,9 +37,25 @@ def capture(
     subject = Subject(model, trains=bool(backward))
     cases = _cases(subject, entries, dict(dims or {}), examples)
     _check_backward(subject, cases, backward)
+    try:
+        return _captured(subject, cases, fallback, backward)
+    except Refusal as refusal:
+        # What is refused once an entry has returned has no running line.
+        names = list(dict.fromkeys(case.name for case in cases))
+        if refusal.position is None and len(names) == 1:
+            refusal.position = defined_at(subject.target(cases[0]).method)
+        if refusal.position is None:
+            refusal.details.append(f"It is in {' or '.join(names)} of {type(model).__name__}.")
+        raise
 
+
+def _captured(
+    subject: Subject, cases: list[Case], fallback: bool, backward: Sequence[str]
+) -> Captured:
     def traced(runs: list[tuple[Case, bool]]) -> list[Trace]:
         traces = [trace for case, gradients in runs for trace in cover(subject, case, gradients)]
+        for trace in traces:
+            note_assumptions(subject, trace)
         check_lasting_state(subject, traces)
         return traces
 
@@ -59,7 +76,7 @@ def capture(
         traces += trace_other_mode(subject, traces, retrace)
     if not fallback:
         _refuse_external_calls(traces)
-    return finish(subject, traces)
+    return _finish(subject, traces)
 
 
 def _check_backward(subject: Subject, cases: list[Case], backward: Sequence[str]) -> None:
@@ -72,28 +89,28 @@ def _check_backward(subject: Subject, cases: list[Case], backward: Sequence[str]
         check_hooks(subject)
 
 
-def finish(subject: Subject, traces: list[Trace]) -> Captured:
+def _finish(subject: Subject, traces: list[Trace]) -> Captured:
     prune(traces)
     check_gradients(traces)
     for trace in traces:
         check_unwritten(trace)
     try:
-        return assemble(traces, subject.inventory)
+        captured = assemble(traces, subject.inventory)
     except Unsupported as error:
         raise Refusal(error.reason, error.remedy) from error
+    # For verification.
+    captured.source_map["names_cuda"] = subject.names_cuda
+    captured.source_map["needs_dynamo"] = subject.needs_dynamo
+    captured.source_map["says_compiling"] = any(trace.settings.says_compiling for trace in traces)
+    tests = {trace.settings.skipped_test for trace in traces}
+    captured.source_map["skipped_tests"] = sorted(str(test) for test in tests if test)
+    return captured
 
 
 def capture_call(model: Any, *inputs: torch.Tensor) -> Captured:
     """Captures `model(*inputs)` as the entry `forward`, for these types and sizes only."""
     specs = {f"x{i}": TensorSpec(x.dtype, tuple(x.shape)) for i, x in enumerate(inputs)}
     return capture(model, [Entry("forward", specs)])
-
-
-def trace_entries(
-    subject: Subject, entries: Sequence[str | Entry], dims: dict[str, Range], examples: Any
-) -> list[Trace]:
-    cases = _cases(subject, entries, dims, examples)
-    return [trace for case in cases for trace in cover(subject, case)]
 
 
 def _cases(

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 import sympy
 
 from .domain import Domain, Point, evaluate
-from .entries import MAX_SIZE, Entry, Range, ScalarSpec, TensorSpec, dimension
-from .errors import Refusal
+from .entries import Entry, Range, ScalarSpec, TensorSpec, dimension, with_dimensions
 from .ir import Condition, Size
 from .ir_sizes import plain
 from .signatures import signature_text
 from .size_words import size_words
-from .structure import leaves, path_name, rebuilt
+from .structure import leaves, rebuilt
 from .symbols import size_symbol
 
 
@@ -31,19 +31,8 @@ class Case:
     @staticmethod
     def whole(entry: Entry, dims: dict[str, Range]) -> list[Case]:
         """One case, or one for each choice of the entry's bool arguments."""
-        ranges = {dimension(name): ends for name, ends in dims.items()}
-
-        def with_dimension(path: tuple[Any, ...], spec: Any) -> Any:
-            if not isinstance(spec, ScalarSpec) or spec.type is float or spec.dim is not None:
-                return spec
-            symbol = sympy.Dummy(path_name(path), integer=True)
-            ranges[symbol] = (0, 1) if spec.type is bool else (-MAX_SIZE, MAX_SIZE)
-            return replace(spec, dim=symbol)
-
-        arguments = {
-            k: rebuilt(v, with_dimension, (k,)) for k, v in (entry.arguments or {}).items()
-        }
-        used = _dimensions(entry, arguments)
+        arguments, ranges = with_dimensions(entry, dims)
+        used = list(ranges)
         sizes = {dim: size_symbol(i, ranges[dim][0]) for i, dim in enumerate(used)}
         domain = Domain({sizes[dim]: ranges[dim] for dim in used})
         cases = [Case(entry.name, arguments, domain, {sizes[d]: d.name for d in used}, sizes)]
@@ -101,24 +90,16 @@ class Case:
     def at(self, size: Size, point: Point) -> int:
         return int(evaluate(self.size(size), point))
 
-
-def _dimensions(entry: Entry, arguments: dict[str, Any]) -> list[sympy.Symbol]:
-    """In the order of the first sizes that give them, so that their names do not matter."""
-    sizes: list[Size] = []
-    for spec in leaves(arguments):
-        if isinstance(spec, TensorSpec):
-            sizes += [size for size in spec.shape if not isinstance(size, int)]
-        elif isinstance(spec, ScalarSpec) and spec.dim is not None:
-            sizes.append(spec.dim)
-    given: dict[sympy.Symbol, None] = {}
-    for size in sizes:
-        term = sympy.expand(size).as_coeff_Add()[1].as_coeff_Mul()[1]
-        if term.is_Symbol:
-            given[term] = None
-    missing = sorted({s.name for size in sizes for s in size.free_symbols if s not in given})
-    if missing:
-        raise Refusal(
-            f"no argument of {entry.name} gives the size {missing[0]}",
-            f"use it alone as a size, or in the form 2*{missing[0]} + 1, in {{entries}}",
+    def input_bytes(self, point: Point) -> int:
+        tensors = [spec for spec in leaves(self.arguments) if isinstance(spec, TensorSpec)]
+        return sum(
+            s.dtype.itemsize * math.prod(self.at(n, point) for n in s.shape) for s in tensors
         )
-    return list(given)
+
+    def point_near(self, size: int) -> Point | None:
+        """The member nearest to this size on every axis, whose ints keep to their `in`."""
+        aims = dict.fromkeys(self.domain.limits, size)
+        for spec in leaves(self.arguments):
+            if isinstance(spec, ScalarSpec) and spec.values and spec.dim is not None:
+                aims[self.size(spec.dim)] = int(min(max(size, spec.values[0]), spec.values[1]))
+        return self.domain.nearest(aims)

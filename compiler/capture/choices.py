@@ -14,7 +14,6 @@ import torch
 from torch.utils._sympy import functions as symbolic
 
 from . import running
-from .checks.call_log import Branches
 from .domain import Domain
 from .errors import Interrupt, rethrow, throw, user_position
 from .holders import UNBOUND, Holder, Variable
@@ -46,7 +45,6 @@ class _Path:
     conditions: tuple[Condition, ...]
     domain: Domain
     region: Region
-    calls: list[Any]
     contents: dict[Holder, Any]
 
 
@@ -68,7 +66,7 @@ class Choice:
         names = dict.fromkeys(code.co_varnames + code.co_cellvars + code.co_freevars)
         variables = [Variable(self.frame, name) for name in names if not name.startswith(_OURS)]
         snapshot = tracer.libraries.snapshot([("", self.frame.f_globals)], variables)
-        outer_calls, start = tracer.log.calls, next_serial()
+        start = next_serial()
         written, rebound = len(memory.journal), len(memory.rebound)
         while self._pending:
             region = self._open(self._pending.pop())
@@ -76,10 +74,8 @@ class Choice:
             rethrow()
             domain = tracer.sizes.domain
             self._close(region)
-            calls, tracer.log.calls = tracer.log.calls, outer_calls
             if not self._conditions:
                 tracer.builder.current.nodes += region.nodes
-                outer_calls += calls
                 return
             changed = [storage for storage, _ in memory.journal[written:]] + memory.rebound[
                 rebound:
@@ -87,19 +83,16 @@ class Choice:
             if snapshot.lasting_change() or any(storage.serial < start for storage in changed):
                 self._give_up()
             contents = {change.holder: change.new for change in snapshot.changes()}
-            self._paths.append(_Path(self._conditions, domain, region, calls, contents))
+            self._paths.append(_Path(self._conditions, domain, region, contents))
             snapshot.restore()
             for variable in variables:
                 if snapshot.contents[variable][0] is UNBOUND and variable in contents:
                     variable.write([_UNSET])
-        outer_calls.append(Branches([(path.conditions, path.calls) for path in self._paths]))
-        with running.unlogged():
-            self._join(snapshot)
+        self._join(snapshot)
 
     def _open(self, conditions: tuple[Condition, ...]) -> Region:
         self._conditions, self._is_open, region = conditions, True, Region()
         self.tracer.enter_path(self, region)
-        self.tracer.log.calls = []
         return region
 
     def _close(self, region: Region) -> None:

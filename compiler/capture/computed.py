@@ -12,6 +12,7 @@ import torch
 
 from .ir import Builder, Node, Region, Size, Type, Value
 from .lowering.array import Array
+from .overflow import check_fits
 
 _FOLDS = {"Add": "add", "Mul": "mul", "Min": "min", "Max": "max", "And": "and", "Or": "or"}
 _COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "lt", ">=": "le"}
@@ -39,6 +40,8 @@ class ComputingBuilder(Builder):
         text: str | None = None,
         regions: Sequence[Region] = (),
     ) -> Node:
+        if op in ("size", "if") and sizes:
+            check_fits(self, sizes[0])
         if not self.integers:
             return super().emit_node(op, operands, types, sizes, text, regions)
         shapes = [size for each in types for size in each.shape]

@@ -1,14 +1,12 @@
-"""How the user's code makes the model: seeded, on the CPU, and with fresh memory marked."""
+"""How the user's code makes the model: on the CPU, and with fresh memory marked."""
 
-import random
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
-from .devices import redirected
+from .devices import names_cuda, redirected
 from .errors import Position, Refusal, user_position
 from .weights import Stored, storage_key
 
@@ -26,26 +24,10 @@ _MARKS = {
 _BITS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
-def seed_everything() -> None:
-    random.seed(0)
-    torch.manual_seed(0)
-    import numpy.random
-
-    numpy.random.seed(0)
-    # A generator that is made without a seed asks the system for one through these.
-    random.Random.seed = _seeded(random.Random.seed)  # type: ignore[method-assign]
-    entropy = random.Random(0)
-    setattr(sys.modules["numpy.random.bit_generator"], "randbits", entropy.getrandbits)  # noqa: B010
-
-
-def _seeded(seed: Callable[..., None]) -> Callable[..., None]:
-    entropy = random.Random(1)
-    return lambda self, a=None, version=2: seed(self, entropy.random() if a is None else a, version)
-
-
 class Construction(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
+        self.names_cuda = False
         self._made_at: dict[int, Position | None] = {}
 
     def __torch_function__(
@@ -55,6 +37,7 @@ class Construction(TorchFunctionMode):
         args: Sequence[Any] = (),
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
+        self.names_cuda |= names_cuda(func, args, kwargs or {})
         func, args, kwargs = redirected(func, args, kwargs or {})
         result = func(*args, **kwargs)
         if func in _ALLOCATORS or (func is torch.Tensor.new and not _has_data(args[1:])):
@@ -71,17 +54,19 @@ class Construction(TorchFunctionMode):
 
     def check_written(self, tensors: Iterable[Stored]) -> None:
         for stored in tensors:
-            tensor = stored.tensor.detach()
-            if tensor.dtype not in _MARKS or (
-                tensor.is_floating_point() and not tensor.sum().isnan()
-            ):
-                continue
-            if (tensor.view(_BITS[tensor.itemsize]) == _MARKS[tensor.dtype]).any():
+            if is_unwritten(stored.tensor):
                 raise Refusal(
                     f"{stored.name} holds memory that nothing wrote, and an entry reads it",
                     "initialise it, as with torch.zeros or nn.init, or supply it in {weights}",
                     self._made_at.get(storage_key(tensor)) or stored.first_used_at,
                 )
+
+
+def is_unwritten(tensor: torch.Tensor) -> bool:
+    tensor = tensor.detach()
+    if tensor.dtype not in _MARKS or (tensor.is_floating_point() and not tensor.sum().isnan()):
+        return False
+    return bool((tensor.view(_BITS[tensor.itemsize]) == _MARKS[tensor.dtype]).any())
 
 
 def _has_data(arguments: Sequence[Any]) -> bool:

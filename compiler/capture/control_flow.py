@@ -1,4 +1,4 @@
-"""`torch.cond`, `while_loop`, `scan` and `map`. On real tensors each is plain Python."""
+"""`torch.cond`, `while_loop`, `scan` and `map`, as regions of the IR."""
 
 from collections.abc import Callable, Sequence
 from types import FunctionType
@@ -72,43 +72,38 @@ def _results(values: Sequence[Value], sources: Sequence[Sequence[Storage]]) -> l
 
 
 def _cond(pred: Any, true_fn: Any, false_fn: Any, operands: Sequence[Any] = ()) -> Any:
-    tracer = running.tracer
-    with running.unlogged():
-        if tracer is None or not isinstance(pred, Tensor):
-            return (true_fn if pred else false_fn)(*operands)
-        flag, sides = _flag(pred), [Region(), Region()]
-        first, ours = _traced_region("cond", true_fn, sides[0], lambda: true_fn(*operands))
-        second, theirs = _traced_region("cond", false_fn, sides[1], lambda: false_fn(*operands))
-        types = [value.type for value in sides[0].results]
-        _conformed(sides[1], types if first == second else [], "the two sides of cond differ")
-        node = tracer.builder.emit_node("if", [flag], types, regions=sides)
-        return first.unflatten(_results(node.results, list(zip(ours, theirs, strict=True))))
+    tracer = running.active()
+    if not isinstance(pred, Tensor):
+        return (true_fn if pred else false_fn)(*operands)
+    flag, sides = _flag(pred), [Region(), Region()]
+    first, ours = _traced_region("cond", true_fn, sides[0], lambda: true_fn(*operands))
+    second, theirs = _traced_region("cond", false_fn, sides[1], lambda: false_fn(*operands))
+    types = [value.type for value in sides[0].results]
+    _conformed(sides[1], types if first == second else [], "the two sides of cond differ")
+    node = tracer.builder.emit_node("if", [flag], types, regions=sides)
+    return first.unflatten(_results(node.results, list(zip(ours, theirs, strict=True))))
 
 
 def _while_loop(cond_fn: Any, body_fn: Any, carried_inputs: Any, extra: Sequence[Any] = ()) -> Any:
-    tracer = running.tracer
-    with running.unlogged():
-        if tracer is None:
-            while cond_fn(*carried_inputs, *extra):
-                carried_inputs = body_fn(*carried_inputs, *extra)
-            return carried_inputs
-        given, structure = pytree.tree_flatten(tuple(carried_inputs))
-        views = [tracer.memory.view_of(torch.as_tensor(item)) for item in given]
-        initial = [tracer.memory.read(view) for view in views]
-        flag = _flag(torch.as_tensor(cond_fn(*carried_inputs, *extra)))
-        body = Region([Value(value.type) for value in initial])
-        arguments = structure.unflatten([tracer.memory.new_tensor(p) for p in body.parameters])
+    tracer = running.active()
+    given, structure = pytree.tree_flatten(tuple(carried_inputs))
+    tracer.subject.needs_dynamo |= structure.num_nodes > len(given) + 1
+    views = [tracer.memory.view_of(torch.as_tensor(item)) for item in given]
+    initial = [tracer.memory.read(view) for view in views]
+    flag = _flag(torch.as_tensor(cond_fn(*carried_inputs, *extra)))
+    body = Region([Value(value.type) for value in initial])
+    arguments = structure.unflatten([tracer.memory.new_tensor(p) for p in body.parameters])
 
-        def turn() -> Any:
-            results = body_fn(*arguments, *extra)
-            return torch.as_tensor(cond_fn(*results, *extra)).to(torch.bool).reshape(()), results
+    def turn() -> Any:
+        results = body_fn(*arguments, *extra)
+        return torch.as_tensor(cond_fn(*results, *extra)).to(torch.bool).reshape(()), results
 
-        _, storages = _traced_region("while_loop", body_fn, body, turn)
-        types = [value.type for value in initial]
-        _conformed(body, [flag.type, *types], "the inputs and results of while_loop's body differ")
-        node = tracer.builder.emit_node("while", [flag, *initial], types, regions=[body])
-        sources = [(view.storage, last) for view, last in zip(views, storages[1:], strict=True)]
-        return structure.unflatten(_results(node.results, sources))
+    _, storages = _traced_region("while_loop", body_fn, body, turn)
+    types = [value.type for value in initial]
+    _conformed(body, [flag.type, *types], "the inputs and results of while_loop's body differ")
+    node = tracer.builder.emit_node("while", [flag, *initial], types, regions=[body])
+    sources = [(view.storage, last) for view, last in zip(views, storages[1:], strict=True)]
+    return structure.unflatten(_results(node.results, sources))
 
 
 class _Seen:
@@ -139,16 +134,15 @@ def _scan(
         result = torch.stack(column).flip(0) if reverse else torch.stack(column)
         return result.movedim(0, dim) if dim < result.dim() else result
 
-    with running.unlogged():
-        if not count > 0:
-            refuse("scan has no steps", "start the range of its length at 1 in {dims}")
-        if running.tracer is None:
-            rows = [row for turn in range(count) for row in step(turn)]
-        else:
-            sizes = running.tracer.sizes
-            rows = collected(Series(sizes.expression(count), sizes.number), step)
-        columns = Spliced(rows).transposed() if has_runs(rows) else list(zip(*rows, strict=True))
-        return carry[0], seen.structure.unflatten([stacked(column) for column in columns])
+    if not count > 0:
+        refuse("scan has no steps", "start the range of its length at 1 in {dims}")
+    sizes = running.active().sizes
+    rows = collected(Series(sizes.expression(count), sizes.number), step)
+    running.active().subject.needs_dynamo |= not (
+        seen.structure.is_leaf() and isinstance(init, Tensor | None)
+    )
+    columns = Spliced(rows).transposed() if has_runs(rows) else list(zip(*rows, strict=True))
+    return carry[0], seen.structure.unflatten([stacked(column) for column in columns])
 
 
 def _map(f: Any, xs: Any, *args: Any) -> Any:

@@ -1,11 +1,14 @@
 """Lets code that names CUDA run on the CPU. The program's device is chosen when it is loaded."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 
 from .old_habits import TENSOR_TYPES
+from .patching import patched
 
 _MOVES = (torch.Tensor.to, torch._C._nn._parse_to, torch.Tensor.type)
 
@@ -44,3 +47,43 @@ def redirected(
     if kwargs.get("pin_memory"):
         kwargs["pin_memory"] = False
     return function, args, kwargs
+
+
+def names_cuda(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> bool:
+    """Whether the call would fail without `redirected`."""
+    devices = [*(args if function in _MOVES else ()), kwargs.get("device")]
+    is_named = any(type(d) in (int, str, torch.device) and _on_cpu(d) != d for d in devices)
+    return (
+        is_named
+        or function in (torch.Tensor.cuda, torch.Tensor.pin_memory)
+        or bool(kwargs.get("pin_memory"))
+    )
+
+
+class _Redirection(TorchFunctionMode):
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Any,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        func, args, kwargs = redirected(func, args, kwargs or {})
+        return func(*args, **kwargs)
+
+
+@contextmanager
+def cuda_on_cpu() -> Iterator[None]:
+    """For eager. `torch.nn` must not see the mode, or it would leave its fast paths."""
+
+    def has_torch_function(items: Any) -> bool:
+        if not torch._C._len_torch_function_stack():
+            return bool(original(items))
+        with torch.overrides._pop_mode_temporarily():
+            return bool(original(items))
+
+    original = torch.overrides.has_torch_function
+    with patched([(torch.overrides, "has_torch_function", has_torch_function)]), _Redirection():
+        yield

@@ -8,7 +8,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import lowering, mutation
-from .checks.call_log import CallLog
+from .assumptions import Assumptions
 from .complex_numbers import complex_rule
 from .computed import ComputingBuilder
 from .errors import Position, Refusal, refuse, rethrow, throw, user_position
@@ -59,9 +59,9 @@ def _is_complex(op: Op, args: Arguments, kwargs: Keywords) -> bool:
 
 
 class Tracer(TorchDispatchMode):
-    def __init__(self, sizes: SizeOracle, subject: Subject, plans: Plans, log: CallLog) -> None:
+    def __init__(self, sizes: SizeOracle, subject: Subject, plans: Plans) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.sizes, self.plans, self.log = sizes, plans, log
+        self.sizes, self.plans, self.subject = sizes, plans, subject
         self.unsupported, self.libraries = subject.unsupported, subject.libraries
         self.modules = ModuleStack(subject.module_names)
         self.builder = ComputingBuilder(sizes.needs_fixed)
@@ -81,11 +81,12 @@ class Tracer(TorchDispatchMode):
         self.mapped: list[Any] = []
         self._running = sizes.operators
         self._count = 0
-        # Whether any list of a symbolic length has been made.
-        self.has_runs = False
         # The statements whose sides are traced together. See choices.
         self.joined: frozenset[tuple[str, int]] = frozenset()
         self.value_sizes = ValueSizes({}, {})
+        self.assumptions = Assumptions()
+        # What `is_contiguous` answers where eager's strides are not certain.
+        self.contiguity = True
         self.enter_loops()
 
     @classmethod

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import sympy
 
+from . import sympy_repairs  # noqa: F401
 from .ir import Condition, Size
 from .ir_sizes import Ranges, floor_div, modulo, plain
 from .linear import has_no_solution

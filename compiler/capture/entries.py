@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 import sympy
@@ -12,7 +12,7 @@ import torch
 from .errors import Refusal
 from .ir import DTYPE_NAMES, MAX_RANK, Size
 from .ir_sizes import floor_div, plain
-from .structure import MAX_NESTING
+from .structure import MAX_NESTING, leaves, path_name, rebuilt
 
 type Range = tuple[int, int]
 
@@ -64,6 +64,45 @@ class Entry:
 
 def dimension(name: str) -> sympy.Symbol:
     return sympy.Symbol(name, integer=True)
+
+
+def with_dimensions(
+    entry: Entry, dims: dict[str, Range]
+) -> tuple[dict[str, Any], dict[sympy.Symbol, Range]]:
+    """The arguments with a dimension for each int and bool, and the range of each that they use."""
+    ranges = {dimension(name): ends for name, ends in dims.items()}
+
+    def with_dimension(path: tuple[Any, ...], spec: Any) -> Any:
+        if not isinstance(spec, ScalarSpec) or spec.type is float or spec.dim is not None:
+            return spec
+        symbol = sympy.Dummy(path_name(path), integer=True)
+        ranges[symbol] = (0, 1) if spec.type is bool else (-MAX_SIZE, MAX_SIZE)
+        return replace(spec, dim=symbol)
+
+    arguments = {k: rebuilt(v, with_dimension, (k,)) for k, v in (entry.arguments or {}).items()}
+    return arguments, {dim: ranges[dim] for dim in _dimensions(entry, arguments)}
+
+
+def _dimensions(entry: Entry, arguments: dict[str, Any]) -> list[sympy.Symbol]:
+    """In the order of the first sizes that give them, so that their names do not matter."""
+    sizes: list[Size] = []
+    for spec in leaves(arguments):
+        if isinstance(spec, TensorSpec):
+            sizes += [size for size in spec.shape if not isinstance(size, int)]
+        elif isinstance(spec, ScalarSpec) and spec.dim is not None:
+            sizes.append(spec.dim)
+    given: dict[sympy.Symbol, None] = {}
+    for size in sizes:
+        term = sympy.expand(size).as_coeff_Add()[1].as_coeff_Mul()[1]
+        if term.is_Symbol:
+            given[term] = None
+    missing = sorted({s.name for size in sizes for s in size.free_symbols if s not in given})
+    if missing:
+        raise Refusal(
+            f"no argument of {entry.name} gives the size {missing[0]}",
+            f"use it alone as a size, or in the form 2*{missing[0]} + 1, in {{entries}}",
+        )
+    return list(given)
 
 
 def parse_dims(texts: Iterable[str]) -> dict[str, Range]:

@@ -1,19 +1,19 @@
 """A user's mistakes, and where in their sources they are."""
 
+import enum
+import inspect
 import os
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .packages import USER_FILES as USER_FILES
 from .packages import is_library, is_users
 
-# Lines that print, log or raise. They may spell out what has no one value.
-REPORTING_LINES: set[tuple[str, int]] = set()
 PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 PYTHON_RANDOMNESS = (
     "this line draws a random number in Python, which would freeze in the program",
@@ -58,28 +58,11 @@ def library_position(frame: FrameType | None) -> Position | None:
     return found if frame else None
 
 
-def _caller(frame: FrameType | None) -> tuple[str, int]:
-    while frame is not None and frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
-        frame = frame.f_back
-    return (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)
-
-
 def calling_line(frame: FrameType | None) -> tuple[str, int]:
     """The file and line of the innermost frame that is the user's or a library's."""
     while frame is not None and not (is_users(frame.f_globals) or is_library(frame.f_globals)):
         frame = frame.f_back
     return (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)
-
-
-def is_called_by_user(frame: FrameType | None) -> bool:
-    """Whether the frame is the user's, looking past this package."""
-    return _caller(frame)[0] in USER_FILES
-
-
-def is_text_used() -> bool:
-    """Whether the user's code is making text of something, other than for a message."""
-    caller = _caller(sys._getframe())
-    return caller[0] in USER_FILES and caller not in REPORTING_LINES
 
 
 def raised_at(error: BaseException) -> Position | None:
@@ -90,6 +73,15 @@ def raised_at(error: BaseException) -> Position | None:
         (frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)
     ]
     return next((Position(USER_FILES[f], line) for f, line in lines[::-1] if f in USER_FILES), None)
+
+
+def defined_at(function: Any) -> Position | None:
+    """The first line of a function, or of a module's `forward`, in a declared source."""
+    function = inspect.unwrap(getattr(function, "forward", function))
+    code = getattr(function, "__code__", None)
+    if code is None or code.co_filename not in USER_FILES:
+        return None
+    return Position(USER_FILES[code.co_filename], code.co_firstlineno)
 
 
 def raised_in_library(error: BaseException) -> Position | None:
@@ -114,13 +106,33 @@ class Interrupt(BaseException):
     """Stops the user's code. It is no Exception, so that few handlers of theirs see it."""
 
 
+class Kind(enum.Enum):
+    """What a refusal is about: its name in messages, and the advice for one that has no other."""
+
+    DECLARATION = "declaration", "correct how the model is declared"
+    MODEL_ERROR = "model error", "mend the model's code"
+    DYNAMIC = "dynamic value", "use tensor operations"
+    STATE = "state", "keep state in a buffer (register_buffer), or pass it as an argument"
+    UNSUPPORTED = "unsupported", "write this with other operations"
+    MISMATCH = "mismatch", "write this in another way, and please report it"
+    BUG = "bug", "this is a bug in Ingot, please report it"
+
+    def __init__(self, title: str, advice: str) -> None:
+        self.title, self.advice = title, advice
+
+
 class Refusal(Interrupt):
     """Ends the build. `{srcs}`, `{dims}` and so on in its text become attributes or flags."""
 
-    def __init__(self, reason: str, remedy: str = "", position: Position | None = None) -> None:
+    def __init__(
+        self,
+        reason: str,
+        remedy: str = "",
+        position: Position | None = None,
+        kind: Kind = Kind.UNSUPPORTED,
+    ) -> None:
         super().__init__(reason)
-        self.reason = reason
-        self.remedy = remedy
+        self.reason, self.remedy, self.kind = reason, remedy, kind
         self.position = position or user_position() or library_position(sys._getframe())
         self.details: list[str] = []
         self.files: list[str] = model_files(
@@ -128,7 +140,7 @@ class Refusal(Interrupt):
         )
 
     def message(self, label: str) -> str:
-        text = f"{self.reason}; {self.remedy}" if self.remedy else self.reason
+        text = f"{self.reason}; {self.remedy or self.kind.advice} [{self.kind.title}]"
         for attribute, flag in _FLAGS.items():
             text = text.replace(f"{{{attribute}}}", f"`{attribute}`" if label else flag)
         choice = '`fallback = "libtorch"`' if label else "--fallback libtorch"
@@ -160,8 +172,8 @@ def throw(interrupt: Interrupt) -> NoReturn:
     raise _thrown[0]
 
 
-def refuse(reason: str, remedy: str = "") -> NoReturn:
-    throw(Refusal(reason, remedy))
+def refuse(reason: str, remedy: str = "", kind: Kind = Kind.UNSUPPORTED) -> NoReturn:
+    throw(Refusal(reason, remedy, kind=kind))
 
 
 def rethrow() -> None:
@@ -189,6 +201,31 @@ def interrupts() -> Iterator[None]:
         raise
     finally:
         _thrown.clear()
+
+
+def reporting(label: str, command: Callable[[], None]) -> int:
+    """Runs a command, and returns its exit status."""
+    try:
+        command()
+    except (Interrupt, Exception) as error:
+        if os.environ.get("INGOT_DEBUG"):
+            raise
+        refusal = error if isinstance(error, Refusal) else as_bug(error)
+        print(refusal.message(label), file=sys.stderr)
+        return 1
+    return 0
+
+
+def as_bug(error: BaseException) -> Refusal:
+    """For an exception that Ingot's own code raised."""
+    frames = traceback.extract_tb(error.__traceback__)
+    ours = [frame for frame in frames if frame.filename.startswith(PACKAGE_FOLDER)]
+    refusal = Refusal(f"Ingot failed ({describe(error)})", "", raised_at(error), Kind.BUG)
+    refusal.details += [
+        f"It failed in {frame.name}, at {frame.filename.removeprefix(PACKAGE_FOLDER)}:{frame.lineno}."
+        for frame in ours[-1:]
+    ]
+    return refusal
 
 
 def describe(error: BaseException) -> str:

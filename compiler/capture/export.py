@@ -3,16 +3,22 @@
 import argparse
 import json
 import os
-import sys
-from collections.abc import Callable
-from typing import BinaryIO
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
 
 import torch
 
 from .capture import capture
-from .errors import Refusal
+from .construction import Construction, is_unwritten
+from .devices import replace_cuda_api
+from .errors import Kind, Refusal, describe, interrupts, raised_at, reporting
+from .graph_file import Captured
 from .loading import Loaded, model_parser
-from .weights import write_safetensors
+from .sandbox import Sandbox, shown
+from .source.rewriting import compile_source
+from .tensor_files import write_safetensors
+from .training.functions import intercept_functions
 
 
 def main(arguments: list[str]) -> int:
@@ -24,40 +30,81 @@ def main(arguments: list[str]) -> int:
     return reporting(options.label, lambda: _export(options))
 
 
-def reporting(label: str, command: Callable[[], None]) -> int:
-    """Runs a command, and returns its exit status."""
-    try:
-        command()
-    except Refusal as refusal:
-        if os.environ.get("INGOT_DEBUG"):
-            raise
-        print(refusal.message(label), file=sys.stderr)
-        return 1
-    return 0
-
-
 def _export(options: argparse.Namespace) -> None:
     if options.fallback not in ("", "libtorch"):
-        raise Refusal(f"{{fallback}} is {options.fallback!r}", "the only one is libtorch")
-    loaded = Loaded(options)
-    if options.external_weights and isinstance(loaded.model, torch.nn.Module):
-        for name, tensor in loaded.model.state_dict().items():
-            if torch.is_tensor(tensor) and tensor.is_complex():
-                reason = f"{name} is complex, so {{weights}} cannot supply it"
-                raise Refusal(reason, "store it as pairs of floats, and use torch.view_as_complex")
-    with loaded.users_code():
-        captured = capture(
-            loaded.model,
-            loaded.entries,
-            loaded.dims,
-            loaded.examples,
-            bool(options.fallback),
-            options.backward,
+        raise Refusal(
+            f"{{fallback}} is {options.fallback!r}",
+            "the only one is libtorch",
+            kind=Kind.DECLARATION,
         )
+    loaded, construction = Loaded(options, compile_source), Construction()
+    # A build rule declares every file that the model reads; `ingot build` need not.
+    sandbox = Sandbox(options.src + options.data if options.label else None)
+    sandbox.install()
+    replace_cuda_api()
+    if options.backward:
+        intercept_functions()
+    try:
+        with _users_code(sandbox), construction:
+            model, examples = loaded.make()
+    except (Exception, SystemExit) as error:
+        raise _explained(error) from error
+    if options.external_weights:
+        _check_loadable(model)
+    with _users_code(sandbox):
+        captured = capture(
+            model, loaded.entries, loaded.dims, examples, bool(options.fallback), options.backward
+        )
+    _write_outputs(options, captured, construction)
+
+
+@contextmanager
+def _users_code(sandbox: Sandbox) -> Iterator[None]:
+    sandbox.is_on = True
+    try:
+        with interrupts():
+            yield
+    except Refusal as refusal:
+        if isinstance(refusal.__cause__, ModuleNotFoundError | FileNotFoundError):
+            raise _explained(refusal.__cause__) from refusal.__cause__
+        raise
+    except SystemExit as error:
+        raise _explained(error) from error
+    finally:
+        sandbox.is_on = False
+
+
+def _explained(error: BaseException) -> Refusal:
+    position = raised_at(error)
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        reason, remedy = f"no module {error.name} is declared", "add it to {srcs or deps}"
+    elif isinstance(error, FileNotFoundError):
+        name = shown(os.fsdecode(error.filename)) if error.filename else None
+        reason = f"there is no file {name}" if name else describe(error)
+        remedy = "add it to {data}, and open it relative to __file__"
+    else:
+        return Refusal(describe(error), "", position, Kind.MODEL_ERROR)
+    return Refusal(reason, remedy, position, Kind.DECLARATION)
+
+
+def _check_loadable(model: Any) -> None:
+    for name, tensor in model.state_dict().items() if isinstance(model, torch.nn.Module) else ():
+        if torch.is_tensor(tensor) and tensor.is_complex():
+            reason = f"{name} is complex, so {{weights}} cannot supply it"
+            raise Refusal(reason, "store it as pairs of floats, and use torch.view_as_complex")
+
+
+def _write_outputs(
+    options: argparse.Namespace, captured: Captured, construction: Construction
+) -> None:
     ours = [s for s in captured.read if s.kind == "constant" or not options.external_weights]
-    loaded.construction.check_written(ours)
+    construction.check_written(ours)
     tensors = captured.constants() if options.external_weights else captured.tensors
-    source_map = json.dumps(captured.source_map, separators=(",", ":"))
+    unwritten = [
+        s.name for s in captured.read if options.external_weights and is_unwritten(s.tensor)
+    ]
+    notes = {"unwritten": unwritten, "makes_on_cuda": construction.names_cuda}
+    source_map = json.dumps(captured.source_map | notes, separators=(",", ":"))
     _write_all(
         {
             options.out_weights: lambda file: write_safetensors(tensors, file),
@@ -78,4 +125,7 @@ def _write_all(writers: dict[str, Callable[[BinaryIO], object]]) -> None:
         except OSError as error:
             for each in filter(os.path.isfile, opened):
                 os.remove(each)
-            raise Refusal(f"cannot write {path}: {error.strerror}") from error
+            reason = f"cannot write {path}: {error.strerror}"
+            raise Refusal(
+                reason, "make room, or name another folder", kind=Kind.DECLARATION
+            ) from error

@@ -9,8 +9,6 @@ from typing import Any
 import sympy
 from torch.utils._sympy import functions as symbolic
 
-from . import sympy_repairs  # noqa: F401
-
 # An int or an integer sympy expression; a bool or a sympy condition. sympy ships no types.
 type Size = Any
 type Condition = Any

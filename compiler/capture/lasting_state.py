@@ -7,7 +7,6 @@ from typing import Any, NoReturn
 from .blame import Place, has_changed, line_where
 from .cases import Case
 from .checks.eager import error_at
-from .checks.inputs import allowed_point
 from .errors import PYTHON_RANDOMNESS, Interrupt, Position, Refusal
 from .graphs import Numbering, walk
 from .leftovers import Formulas
@@ -149,7 +148,7 @@ def _mark(change: Change, key: Any) -> tuple[Any, ...]:
 
 
 def _line(subject: Subject, case: Case, condition: Callable[[], bool]) -> Place:
-    point = allowed_point(case, 2)
+    point = case.point_near(2)
     if point is None:
         return Place()
     return line_where(condition, lambda: error_at(subject, case, point))

@@ -9,6 +9,7 @@ import itertools
 import os
 import sys
 import types
+from collections.abc import Callable
 from typing import NoReturn
 
 _PACKAGE = "ingot_capture"
@@ -31,8 +32,8 @@ _ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "",
     "HF_HUB_OFFLINE": "1",
     "TORCH_DEVICE_BACKEND_AUTOLOAD": "0",
-    # Scripted and compiled functions stay the Python that they were made from.
-    "PYTORCH_JIT": "0",
+    "PYTORCH_JIT": "1",
+    # Compiled functions stay the Python that they were made from.
     "TORCHDYNAMO_DISABLE": "1",
     "INGOT_CAPTURE": "1",
 }
@@ -63,8 +64,8 @@ def _values(arguments: list[str], flag: str) -> list[str]:
     return joined + [value for name, value in itertools.pairwise(arguments) if name == flag]
 
 
-def launch(command: str, keep: tuple[str, ...] = ()) -> NoReturn:
-    """Runs the `main` of the module `command`. Under a build rule it keeps only these variables."""
+def prepare(command: str, keep: tuple[str, ...] = ()) -> Callable[[list[str]], int]:
+    """The `main` of the module `command`. Under a build rule it keeps only these variables."""
     if sys.version_info < _LEAST_PYTHON:
         sys.exit(f"ingot: capture needs Python 3.13 or later, but {sys.executable} is older")
     arguments = _arguments()
@@ -80,12 +81,16 @@ def launch(command: str, keep: tuple[str, ...] = ()) -> NoReturn:
     importlib.import_module(f"{_PACKAGE}.openmp").start_openmp()
     # Importing PyTorch makes a million lasting objects, which each collection would visit.
     gc.disable()
-    main = importlib.import_module(f"{_PACKAGE}.{command}").main
+    main: Callable[[list[str]], int] = importlib.import_module(f"{_PACKAGE}.{command}").main
     gc.freeze()
     gc.set_threshold(200_000)
     gc.enable()
     sys.setrecursionlimit(10_000)
-    status = main(arguments)
+    return main
+
+
+def launch(command: str, keep: tuple[str, ...] = ()) -> NoReturn:
+    status = prepare(command, keep)(_arguments())
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)

@@ -10,11 +10,12 @@ import importlib._bootstrap
 import sys
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
-from types import CodeType, FunctionType, MethodType
-from typing import Any
+from types import CodeType, FrameType, FunctionType, MethodType
+from typing import Any, Protocol
 
+from .askers import is_agent
 from .holders import Variable
 from .packages import is_library, is_library_name, is_users
 from .python_state import Snapshot
@@ -29,6 +30,16 @@ _UNREPEATABLE = (
 )
 
 
+class Listener(Protocol):
+    """Hears what running code asks. See source/questions.py."""
+
+    def on_call(self, frame: FrameType, function: Any, first: Any) -> None: ...
+
+    def identity_tests(self, code: CodeType) -> Container[int | None]: ...
+
+    def on_identity_test(self, frame: FrameType, line: int) -> None: ...
+
+
 class LibraryWatch:
     def __init__(self) -> None:
         # Whether code ran whose state no snapshot can hold, such as a C extension's or a clock's.
@@ -37,6 +48,9 @@ class LibraryWatch:
         self._modules: dict[int, dict[str, Any]] = {}
         # Equal code objects may belong to different modules, so these go by their ids.
         self._started: dict[int, CodeType] = {}
+        # The standard library's code, and generated code, that may ask for a type or an id.
+        self._agents: dict[int, CodeType] = {}
+        self._listener: Listener | None = None
         self._snapshots: weakref.WeakSet[Snapshot] = weakref.WeakSet()
         self._thread: int | None = None
 
@@ -50,22 +64,24 @@ class LibraryWatch:
         return snapshot
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
+    def watching(self, listener: Listener | None = None) -> Iterator[None]:
+        self._listener = listener
         events, bootstrap = _MONITORING.events, vars(importlib._bootstrap)
         load = bootstrap["_find_and_load"]
         _MONITORING.use_tool_id(_TOOL, "ingot")
         _MONITORING.register_callback(_TOOL, events.PY_START, self._on_start)
         _MONITORING.register_callback(_TOOL, events.CALL, self._on_call)
+        _MONITORING.register_callback(_TOOL, events.LINE, self._on_line)
         bootstrap["_find_and_load"] = lambda name, *rest: self._import(load, name, *rest)
         self._thread = threading.get_ident()
-        for code in self._started.values():
-            _MONITORING.set_local_events(_TOOL, code, events.CALL)
+        for code in (*self._started.values(), *self._agents.values()):
+            _MONITORING.set_local_events(_TOOL, code, events.CALL | events.LINE)
         _MONITORING.set_events(_TOOL, events.PY_START)
         try:
             yield
         finally:
             _MONITORING.set_events(_TOOL, events.NO_EVENTS)
-            for code in self._started.values():
+            for code in (*self._started.values(), *self._agents.values()):
                 _MONITORING.set_local_events(_TOOL, code, events.NO_EVENTS)
             _MONITORING.free_tool_id(_TOOL)
             bootstrap["_find_and_load"] = load
@@ -84,15 +100,21 @@ class LibraryWatch:
             self._thread = thread
 
     def _on_start(self, code: CodeType, offset: int) -> Any:
-        if id(code) in self._started:
+        if id(code) in self._started or id(code) in self._agents:
             return None
-        module = sys._getframe(1).f_globals
-        if not (is_users(module) or is_library(module)) or code.co_filename.startswith("<"):
-            return _MONITORING.DISABLE
+        frame = sys._getframe(1)
+        module, events = frame.f_globals, _MONITORING.events.CALL | _MONITORING.events.LINE
+        is_model = is_users(module) or is_library(module)
+        if not is_model or code.co_filename.startswith("<"):
+            if not (is_model or is_agent(frame)) or {"type", "id"}.isdisjoint(code.co_names):
+                return _MONITORING.DISABLE
+            self._agents[id(code)] = code
+            _MONITORING.set_local_events(_TOOL, code, events)
+            return None
         if self._thread != threading.get_ident():
             return None
         self._started[id(code)] = code
-        _MONITORING.set_local_events(_TOOL, code, _MONITORING.events.CALL)
+        _MONITORING.set_local_events(_TOOL, code, events)
         texts = (constant for constant in code.co_consts if isinstance(constant, str))
         names = {code.co_name, *code.co_names, *texts} - self._names
         self._names |= names
@@ -102,8 +124,19 @@ class LibraryWatch:
         return None
 
     def _on_call(self, code: CodeType, offset: int, function: Any, first: Any) -> None:
-        if not self.saw_hidden_state and self._thread == threading.get_ident():
+        if self._thread != threading.get_ident():
+            return
+        if self._listener is not None:
+            self._listener.on_call(sys._getframe(1), function, first)
+        if not self.saw_hidden_state and id(code) in self._started:
             self.saw_hidden_state = _may_hide_state(function)
+
+    def _on_line(self, code: CodeType, line: int) -> Any:
+        if self._listener is None or self._thread != threading.get_ident():
+            return None
+        if id(code) in self._agents or line not in self._listener.identity_tests(code):
+            return _MONITORING.DISABLE
+        return self._listener.on_identity_test(sys._getframe(1), line)
 
 
 def _may_hide_state(function: Any) -> bool:

@@ -5,22 +5,17 @@ import importlib
 import inspect
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
 
-from .construction import Construction, seed_everything
-from .devices import replace_cuda_api
 from .entries import parse_dims, parse_entry
-from .errors import USER_FILES, Position, Refusal, describe, interrupts, raised_at
+from .errors import USER_FILES, Refusal, defined_at, raised_at
 from .exported import load_exported
+from .importing import Compile, SourceFinder, compile_unchanged
 from .launch import holds_packages
-from .sandbox import Sandbox, shown
+from .seeding import seed_everything
 from .signatures import suggestion
-from .source.importing import SourceFinder
-from .training.functions import intercept_functions
 
 
 def model_parser(description: str | None) -> argparse.ArgumentParser:
@@ -33,12 +28,14 @@ def model_parser(description: str | None) -> argparse.ArgumentParser:
 
 
 class Loaded:
-    """A build rule declares every file that the model reads; `ingot build` need not."""
+    """The entries, and the sources ready to be imported."""
 
-    def __init__(self, options: argparse.Namespace) -> None:
+    def __init__(
+        self, options: argparse.Namespace, compile_source: Compile = compile_unchanged
+    ) -> None:
+        self._options = options
         self.dims = parse_dims(options.dim)
         self.entries = [parse_entry(text, self.dims) for text in options.entry]
-        files = options.src + options.data
         for path in options.src:
             if not os.path.isfile(path):
                 raise Refusal(f"there is no file {path}", "correct {srcs}")
@@ -52,36 +49,18 @@ class Loaded:
         roots = [root for root in options.import_root if not holds_packages(root)]
         sources = [path for path in options.src if not path.endswith(".pt2")]
         sources = [path for path in sources if not os.path.abspath(path).startswith(installed)]
-        self._finder = SourceFinder(sources, roots)
+        self._finder = SourceFinder(sources, roots, compile_source)
         self._finder.install()
-        self.sandbox = Sandbox(files if options.label else None)
-        self.sandbox.install()
-        self.construction = Construction()
-        replace_cuda_api()
-        if options.backward:
-            intercept_functions()
-        seed_everything()
-        with self.users_code(), self.construction:
-            if options.model.endswith(".pt2"):
-                self.model = load_exported(options.model, files)
-            else:
-                self.model = self._made(options.model)
-            self.examples = self._examples(options.examples) if options.examples else None
 
-    @contextmanager
-    def users_code(self) -> Iterator[None]:
-        self.sandbox.is_on = True
-        try:
-            with interrupts():
-                yield
-        except Refusal as refusal:
-            if isinstance(refusal.__cause__, ModuleNotFoundError | FileNotFoundError):
-                raise _explained(refusal.__cause__) from refusal.__cause__
-            raise
-        except (Exception, SystemExit) as error:
-            raise _explained(error) from error
-        finally:
-            self.sandbox.is_on = False
+    def make(self) -> tuple[Any, Any]:
+        """The model and its examples."""
+        options = self._options
+        seed_everything()
+        if options.model.endswith(".pt2"):
+            model = load_exported(options.model, options.src + options.data)
+        else:
+            model = self._made(options.model)
+        return model, self._examples(options.examples, model) if options.examples else None
 
     def _made(self, name: str) -> Any:
         make = self._callable(name, "{model}")
@@ -91,17 +70,17 @@ class Loaded:
             inspect.signature(make).bind()
         except TypeError:
             remedy = "name a function with no arguments that returns the model"
-            raise Refusal(f"{name} needs arguments", remedy, _defined_at(make)) from None
+            raise Refusal(f"{name} needs arguments", remedy, defined_at(make)) from None
         model = make()
         if model is None or isinstance(model, torch.Tensor | tuple | list | str | int | float):
             what = "None" if model is None else f"a {type(model).__name__}"
-            raise Refusal(f"{name} returned {what}", "return the model", _defined_at(make))
+            raise Refusal(f"{name} returned {what}", "return the model", defined_at(make))
         return model
 
-    def _examples(self, name: str) -> Any:
+    def _examples(self, name: str, model: Any) -> Any:
         make = self._callable(name, "{examples}")
         parameters = inspect.signature(make).parameters.values()
-        return make(self.model) if any(p.default is p.empty for p in parameters) else make()
+        return make(model) if any(p.default is p.empty for p in parameters) else make()
 
     def _callable(self, name: str, attribute: str) -> Any:
         module, _, path = (part.strip() for part in name.partition(":"))
@@ -133,22 +112,3 @@ class Loaded:
         if not callable(found):
             raise Refusal(f"{name} cannot be called", f"name a function in {attribute}")
         return found
-
-
-def _defined_at(function: Any) -> Position | None:
-    code = getattr(function, "__code__", None)
-    is_users = code is not None and code.co_filename in USER_FILES
-    return (
-        Position(USER_FILES[code.co_filename], code.co_firstlineno) if code and is_users else None
-    )
-
-
-def _explained(error: BaseException) -> Refusal:
-    position = raised_at(error)
-    if isinstance(error, ModuleNotFoundError) and error.name:
-        return Refusal(f"no module {error.name} is declared", "add it to {srcs or deps}", position)
-    if isinstance(error, FileNotFoundError):
-        name = shown(os.fsdecode(error.filename)) if error.filename else None
-        reason = f"there is no file {name}" if name else describe(error)
-        return Refusal(reason, "add it to {data}, and open it relative to __file__", position)
-    return Refusal(describe(error), "", position)

@@ -53,6 +53,9 @@ class Memory:
         self.checked_ranges: dict[sympy.Symbol, tuple[Any, Any]] = {}
         # Tensors over NumPy's memory, each with the copy that the program has of it.
         self.borrowed: list[tuple[torch.Tensor, Stored, Position | None]] = []
+        # Those that an operator either aliased or copied, as its argument's strides decided.
+        self.aliased_by_strides: set[Storage] = set()
+        self._written: set[Storage] = set()
         self._open_regions = [builder.current]
         # Detached aliases that were written with a gradient, which their storages do not keep.
         self._reattached: set[View] = set()
@@ -206,11 +209,17 @@ class Memory:
                 value = views.write_back(self.builder, step.op, (base, *step.args), value)
             view = view.parent
         self.assign(storage, value)
+        self._written.add(storage)
         if len(self._open_regions) == 1:
             storage.doubts.clear()
         if storage.stored is not None:
             storage.stored.is_state = storage.stored.written_in_place = True
         self.cast_doubt(storage)
+
+    def has_written_by_strides(self) -> bool:
+        """Whether a write reached memory that other strides would have shared otherwise."""
+        reached = _reachable(self._written, lambda s: s.kin + s.sources + s.choices, None)
+        return not self.aliased_by_strides.isdisjoint(reached)
 
     def replace_stored(self, old: View, new: View) -> None:
         """`weight.data = new`. Unlike a write, it leaves the weight's earlier views alone."""

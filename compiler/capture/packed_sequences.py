@@ -54,34 +54,32 @@ class _Packed:
 
 
 def _pack(x: Tensor, lengths: Tensor, batch_first: bool) -> Any:
-    with running.unlogged():
-        if running.tracer is None:
-            return torch._pack_padded_sequence(x, lengths, batch_first)
-        x = x.transpose(0, 1) if batch_first else x
-        torch._check(lengths.shape[0] == x.shape[1], lambda: "expected one length for each row")
-        fits = ((lengths > 0) & (lengths <= x.shape[0])).all()
-        torch._assert_async(fits, "a length is not between 1 and the padded length")
-        torch._assert_async((lengths[:-1] >= lengths[1:]).all(), "the lengths are not sorted")
-        packed = _Packed(x.clone(), lengths.clone())
+    if running.tracer is None:
+        return torch._pack_padded_sequence(x, lengths, batch_first)
+    x = x.transpose(0, 1) if batch_first else x
+    torch._check(lengths.shape[0] == x.shape[1], lambda: "expected one length for each row")
+    fits = ((lengths > 0) & (lengths <= x.shape[0])).all()
+    torch._assert_async(fits, "a length is not between 1 and the padded length")
+    torch._assert_async((lengths[:-1] >= lengths[1:]).all(), "the lengths are not sorted")
+    packed = _Packed(x.clone(), lengths.clone())
     return packed, packed
 
 
 def _pad(data: Any, batch_sizes: Any, batch_first: bool, filler: float, total: Any) -> Any:
-    with running.unlogged():
-        if not isinstance(data, _Packed):
-            return torch._pad_packed_sequence(data, batch_sizes, batch_first, filler, total)
-        x, lengths = data.padded, data.lengths
-        if isinstance(total, int) and total == _UNKNOWN_LENGTH:
-            total, problem = (
-                x.shape[0],
-                "no row is as long as the batch; give pad_packed_sequence a ",
-            )
-            torch._assert_async(lengths[0] == total, problem + "total_length")
-        torch._assert_async(lengths[0] <= total, "total_length is less than the longest row's")
-        x = torch.nn.functional.pad(x, [0, 0] * (x.dim() - 1) + [0, total - x.shape[0]])
-        is_padding = torch.arange(total).unsqueeze(1) >= lengths
-        x = x.masked_fill(is_padding.reshape(*is_padding.shape, *[1] * (x.dim() - 2)), filler)
-        return x.transpose(0, 1) if batch_first else x, lengths.clone()
+    if not isinstance(data, _Packed):
+        return torch._pad_packed_sequence(data, batch_sizes, batch_first, filler, total)
+    x, lengths = data.padded, data.lengths
+    if isinstance(total, int) and total == _UNKNOWN_LENGTH:
+        total, problem = (
+            x.shape[0],
+            "no row is as long as the batch; give pad_packed_sequence a ",
+        )
+        torch._assert_async(lengths[0] == total, problem + "total_length")
+    torch._assert_async(lengths[0] <= total, "total_length is less than the longest row's")
+    x = torch.nn.functional.pad(x, [0, 0] * (x.dim() - 1) + [0, total - x.shape[0]])
+    is_padding = torch.arange(total).unsqueeze(1) >= lengths
+    x = x.masked_fill(is_padding.reshape(*is_padding.shape, *[1] * (x.dim() - 2)), filler)
+    return x.transpose(0, 1) if batch_first else x, lengths.clone()
 
 
 def _recur(module: Any, packed: _Packed, starts: list[Tensor]) -> list[Tensor]:
@@ -107,24 +105,21 @@ def _taking_packed(forward: Callable[..., Any]) -> Callable[..., Any]:
     def patched(self: Any, input: Any, hx: Any = None) -> Any:
         if not isinstance(input, rnn.PackedSequence):
             return forward(self, input, hx)
-        with running.unlogged():
-            packed, is_lstm = input.data, isinstance(self, torch.nn.LSTM)
-            if not isinstance(packed, _Packed):
-                return forward(self, input, hx)
-            self._update_flat_weights()
-            if hx is None:
-                rows = self.num_layers * (1 + self.bidirectional), packed.padded.shape[1]
-                widths = [self.proj_size or self.hidden_size, self.hidden_size][: 1 + is_lstm]
-                starts = [packed.padded.new_zeros(*rows, width) for width in widths]
-            else:
-                hx = self.permute_hidden(hx, input.sorted_indices)
-                starts = list(hx) if is_lstm else [hx]
-            history, *ends = _recur(self, packed, starts)
-            result: Any = _Packed(history, packed.lengths)
-            hidden = self.permute_hidden(
-                tuple(ends) if is_lstm else ends[0], input.unsorted_indices
-            )
-            return rnn.PackedSequence(result, result, *input[2:]), hidden
+        packed, is_lstm = input.data, isinstance(self, torch.nn.LSTM)
+        if not isinstance(packed, _Packed):
+            return forward(self, input, hx)
+        self._update_flat_weights()
+        if hx is None:
+            rows = self.num_layers * (1 + self.bidirectional), packed.padded.shape[1]
+            widths = [self.proj_size or self.hidden_size, self.hidden_size][: 1 + is_lstm]
+            starts = [packed.padded.new_zeros(*rows, width) for width in widths]
+        else:
+            hx = self.permute_hidden(hx, input.sorted_indices)
+            starts = list(hx) if is_lstm else [hx]
+        history, *ends = _recur(self, packed, starts)
+        result: Any = _Packed(history, packed.lengths)
+        hidden = self.permute_hidden(tuple(ends) if is_lstm else ends[0], input.unsorted_indices)
+        return rnn.PackedSequence(result, result, *input[2:]), hidden
 
     return patched
 

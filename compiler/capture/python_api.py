@@ -9,10 +9,11 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from . import control_flow, indexing, old_habits, running, sized_functions, special_ops, view_ops
-from .devices import redirected
+from . import control_flow, indexing, old_habits, sized_functions, special_ops, view_ops
+from .askers import caller, is_called_by_model
+from .devices import names_cuda, redirected
 from .dispatch import Tracer
-from .errors import is_called_by_user, refuse, rethrow, user_position
+from .errors import library_position, refuse, rethrow, user_position
 from .known_values import known_number, known_sizes, known_tensor
 from .layout import format_order, is_dense
 from .loops import joining
@@ -21,6 +22,7 @@ from .loops.series import Series, parts
 from .lowering.array import Array
 from .lowering.gradients import in_place_of, varies
 from .lowering.registry import aten
+from .packages import is_users
 from .rule_tables import Rules
 from .sized_arrays import SizedArray
 from .structure import flat, map_nested
@@ -53,14 +55,10 @@ class PythonApi(TorchFunctionMode):
         tracer = self.tracer
         if args and isinstance(args[0], Traced):
             tracer.memory.view_of(args[0])
+        tracer.subject.names_cuda |= names_cuda(func, args, kwargs or {})
         func, args, kwargs = redirected(func, args, kwargs or {})
         tracer.sizes.presumed.clear()
-        if tracer.log.muted:
-            return self._call(func, args, kwargs)
-        summary = tracer.log.summary(args, kwargs)
-        result = self._call(func, args, kwargs)
-        tracer.log.record(func, summary, result, is_called_by_user(sys._getframe(1)))
-        return result
+        return self._call(func, args, kwargs)
 
     def _call(self, func: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if self.tracer.builder.is_differentiated and not torch.is_grad_enabled():
@@ -75,7 +73,7 @@ class PythonApi(TorchFunctionMode):
         elif func in joining.RULES:
             result = joining.RULES[func](*args, **kwargs)
         elif func in sized_functions.RULES and _has_symbolic_part(args, kwargs):
-            with self, running.unlogged():
+            with self:
                 result = sized_functions.RULES[func](*args, **kwargs)
         elif isinstance(func, torch._ops.HigherOrderOperator) and func.name() != _USERS_FUNCTION:
             replacement = control_flow.replacement(func)
@@ -180,10 +178,41 @@ def _is_contiguous(
         order = format_order(memory_format or torch.contiguous_format, len(view.shape))
     except RuntimeError:
         return False
-    # Libraries ask only to choose between a view and a copy, which is worth no split of sizes.
-    is_exact = view.layout.certain and is_called_by_user(sys._getframe())
-    judge = tracer.builder.holds if is_exact else tracer.builder.proves
-    return is_dense(view.shape, view.layout.strides, order, judge)
+    if not is_called_by_model():
+        # PyTorch asks only to choose between a view and a copy, which is worth no split of sizes.
+        return is_dense(view.shape, view.layout.strides, order, tracer.builder.proves)
+    tracer.assumptions.minds_strides = True
+    if view.layout.certain:
+        return is_dense(view.shape, view.layout.strides, order, tracer.builder.holds)
+    tracer.assumptions.open_contiguity.append(user_position() or library_position(sys._getframe()))
+    return tracer.contiguity
+
+
+@_rule(Tensor.stride, Tensor.dim_order)
+def _strides(tracer: Tracer, function: Any, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
+    if function is Tensor.dim_order or is_called_by_model():
+        tracer.assumptions.minds_strides = True
+        if not tracer.memory.view_of(tensor).layout.certain:
+            refuse(
+                "this line reads strides that eager does not promise", "call .contiguous() first"
+            )
+    return NotImplemented
+
+
+@_rule(
+    torch.as_strided,
+    torch.as_strided_copy,
+    Tensor.as_strided,
+    Tensor.as_strided_,
+    torch.as_strided_scatter,
+    Tensor.as_strided_scatter,
+)
+def _as_strided(tracer: Tracer, function: Any, *args: Any, **kwargs: Any) -> Any:
+    tracer.assumptions.minds_strides = True
+    place = 4 if "scatter" in function.__name__ else 3
+    if args and [*args[place:], kwargs.get("storage_offset")][0] is not None:
+        tracer.assumptions.note_offset(tracer.memory.view_of(args[0]).storage)
+    return NotImplemented
 
 
 @_rule(Tensor.tolist, Tensor.numpy, Tensor.__array__)
@@ -214,7 +243,8 @@ def _contents(tracer: Tracer, function: Any, tensor: Tensor, *args: Any, **kwarg
 @_rule(Tensor.item)
 def _item(tracer: Tracer, function: Any, tensor: Tensor) -> Any:
     """The user's own code may test a bool in an assertion. A library may need a plain one."""
-    if tensor.dtype != torch.bool or not is_called_by_user(sys._getframe()):
+    frame = caller(sys._getframe())
+    if tensor.dtype != torch.bool or frame is None or not is_users(frame.f_globals):
         return tensor.item()
     is_known = known_number(tracer.memory, tracer.memory.value_of(tensor)) is not None
     return tensor.item() if is_known else tensor.long().item() != 0
@@ -242,7 +272,7 @@ def _address(tracer: Tracer, function: Any, *args: Any, **kwargs: Any) -> None:
 
 @_rule(Tensor._base.__get__, Tensor._version.__get__)  # type: ignore[union-attr, attr-defined]
 def _bookkeeping(tracer: Tracer, function: Any, tensor: Tensor) -> Any:
-    if is_called_by_user(sys._getframe()):
+    if is_called_by_model():
         refuse("this line reads autograd's records of a tensor", "use tensor operations")
     return NotImplemented
 
@@ -258,6 +288,7 @@ def _offset(tracer: Tracer, function: Any, tensor: Tensor) -> Any:
         tensor.traced_view.steps or tensor.traced_view.storage.stored
     ):
         refuse("the storage offset of a view is not known", "use slicing or unfold")
+    tracer.assumptions.note_offset(tracer.memory.view_of(tensor).storage)
     return NotImplemented
 
 
@@ -277,6 +308,9 @@ def _data(tracer: Tracer, function: Any, tensor: Tensor) -> Tensor:
 
 @_rule(Tensor.requires_grad.__get__)  # type: ignore[attr-defined]
 def _requires_grad(tracer: Tracer, function: Any, tensor: Tensor) -> Any:
+    number = tracer.assumptions.number_of(tensor)
+    if number is not None and not tracer.trains and is_called_by_model():
+        tracer.assumptions.needs_no_gradient.add(number)
     if not tracer.builder.is_differentiated or not isinstance(tensor, Traced):
         return NotImplemented
     return varies(tracer.builder, tracer.memory.value_of(tensor))

@@ -14,8 +14,9 @@ from .memory import Memory
 from .python_state import Change, Snapshot, same_value
 from .structure import children
 from .symbols import SYMBOLIC
+from .tensor_files import tensor_bytes
 from .tensors import Storage, Traced
-from .weights import Stored, storage_key, tensor_bytes
+from .weights import Stored, storage_key
 
 _DEEPEST = 8
 

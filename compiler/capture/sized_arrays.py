@@ -9,7 +9,6 @@ from typing import Any, NoReturn
 import numpy as np
 import torch
 
-from . import running
 from .errors import refuse
 from .structure import flat
 from .symbols import plain_type
@@ -36,8 +35,7 @@ def _torch_dtype(dtype: Any) -> torch.dtype:
 
 def _making(function: Callable[..., torch.Tensor]) -> Callable[..., SizedArray]:
     def make(*args: Any, **kwargs: Any) -> SizedArray:
-        with running.unlogged():
-            return SizedArray(function(*args, **kwargs))
+        return SizedArray(function(*args, **kwargs))
 
     return make
 
@@ -73,8 +71,7 @@ class SizedArray(np.lib.mixins.NDArrayOperatorsMixin):
     def __setitem__(self, index: Any, value: Any) -> None:
         if not all(map(_is_basic, index if isinstance(index, tuple) else (index,))):
             _refuse()
-        with running.unlogged():
-            self.tensor[index] = _operand(value, self.tensor.dtype).clone()
+        self.tensor[index] = _operand(value, self.tensor.dtype).clone()
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         (out,) = options.pop("out", (None,))
@@ -82,13 +79,12 @@ class SizedArray(np.lib.mixins.NDArrayOperatorsMixin):
             _refuse()
         likes = [*map(_like, inputs)]
         *dtypes, _ = ufunc.resolve_dtypes((*likes, None))
-        with running.unlogged():
-            result = _UFUNCS[ufunc](*map(_operand, inputs, map(_torch_dtype, dtypes)))
-            if out is None:
-                return SizedArray(result)
-            if not isinstance(out, SizedArray) or result.dtype != out.tensor.dtype:
-                _refuse()
-            out.tensor.copy_(result)
+        result = _UFUNCS[ufunc](*map(_operand, inputs, map(_torch_dtype, dtypes)))
+        if out is None:
+            return SizedArray(result)
+        if not isinstance(out, SizedArray) or result.dtype != out.tensor.dtype:
+            _refuse()
+        out.tensor.copy_(result)
         return out
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:

@@ -3,7 +3,7 @@
 import os
 import random
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,6 +14,7 @@ from .entries import Entry
 from .errors import USER_FILES
 from .fallback.listing import Use
 from .library_watch import LibraryWatch
+from .module_root import root_module
 from .python_state import Snapshot
 from .signatures import Target, find_target
 from .weights import Inventory
@@ -25,7 +26,7 @@ SEED_NAME = "ingot.seed"
 class Subject:
     def __init__(self, model: Any, trains: bool = False) -> None:
         self.model = model
-        self.root = _root_module(model)
+        self.root = root_module(model)
         self.inventory = Inventory(self.root)
         # The state of the random generator, which only a program that trains has.
         self.seed = torch.zeros(1, dtype=torch.int64) if trains else None
@@ -40,6 +41,8 @@ class Subject:
         self.snapshot = self.look()
         # Whether a trace changed something that cannot be put back.
         self.is_spoiled = False
+        # What eager needs in order to run it. See verify/reference.py.
+        self.names_cuda = self.needs_dynamo = False
 
     def look(self) -> Snapshot:
         """The Python state as it is now."""
@@ -79,24 +82,3 @@ class Subject:
 
 def _file_of(module: Any) -> Any:
     return vars(module).get("__file__") if isinstance(module, type(sys)) else None
-
-
-def _root_module(model: Any) -> torch.nn.Module:
-    """The module that names the weights. Those of another object go by its attributes."""
-    owner = getattr(model, "__self__", model)
-    if isinstance(owner, torch.nn.Module):
-        return owner
-    members = dict(owner) if isinstance(owner, Mapping) else dict(getattr(owner, "__dict__", {}))
-    code = getattr(owner, "__code__", None)
-    if code is not None:
-        members |= {name: owner.__globals__.get(name) for name in code.co_names}
-        for name, cell in zip(code.co_freevars, owner.__closure__ or (), strict=True):
-            members[name] = cell.cell_contents
-    modules = {name: item for name, item in members.items() if isinstance(item, torch.nn.Module)}
-    parameters = {n: item for n, item in members.items() if isinstance(item, torch.nn.Parameter)}
-    if code is not None and len(modules) == 1 and not parameters:
-        return modules.popitem()[1]
-    root = torch.nn.Module()
-    root._modules.update(modules)
-    root._parameters.update(parameters)
-    return root

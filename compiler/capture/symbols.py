@@ -17,6 +17,7 @@ from .errors import Interrupt, Refusal, calling_line, library_position, refuse, 
 from .ir import Condition, Size
 from .ir_sizes import has_text, plain
 from .late_sizes import LATE_NAME, MOST_LATE, likely_answer
+from .packages import USER_FILES
 from .rounded_sizes import ROUNDINGS, in_integers
 from .size_words import size_words
 from .without_dynamo import without_dynamo
@@ -70,6 +71,8 @@ class UnknownValue(Refusal):
 
     # If an operator wanted it as a size: its place among the numbers taken from tensors.
     place: int | None = None
+    # Whether the user's own code wanted it, and not a library's.
+    is_users = False
 
 
 class Leftover(Refusal):
@@ -130,6 +133,8 @@ class SizeOracle(ShapeEnv):
         self._restated: dict[tuple[Domain, Size], Size] = {}
         # Each computed int, and the loop that carries it.
         self._carriers: dict[sympy.Symbol, OpenLoop | None] = {}
+        # Whether a message has been given a stand-in's name in place of its value.
+        self.has_spelled = False
         self.places: dict[sympy.Symbol, int] = {}
         self._numbers: dict[Size, Any] = {}
         for symbol in domain.limits:
@@ -403,7 +408,7 @@ def refuse_unknown_value(place: int | None = None) -> NoReturn:
     reason = "Python needs a tensor's value here, which is known only when the program runs"
     remedy = "use torch.where or torch.cond to branch, and masks or index tensors to select"
     refusal = UnknownValue(reason, remedy)
-    refusal.place = place
+    refusal.place, refusal.is_users = place, calling_line(sys._getframe())[0] in USER_FILES
     throw(refusal)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,10 +11,12 @@ from typing import Any
 import torch
 
 from . import running
-from .errors import Position, is_text_used
+from .askers import is_called_by_model, is_models
+from .errors import Position
 from .ir import Region, Shape, Type, Value
 from .layout import Layout
 from .lowering.registry import Op
+from .source.text_flow import is_only_reported
 from .symbols import SizeOracle, refuse_leftover, refuse_unknown_value
 from .weights import Stored
 
@@ -97,16 +100,25 @@ class Traced(torch.Tensor):
     def __torch_dispatch__(cls, *call: Any, **options: Any) -> Any:
         refuse_leftover("tensor")
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return torch.Tensor if is_models(sys._getframe(1)) else Traced
+
+    def __hash__(self) -> int:
+        if running.tracer is not None and is_called_by_model():
+            running.tracer.assumptions.note_identity(self)
+        return id(self)
+
     def __iter__(self) -> Iterator[torch.Tensor]:
         """Code that is not rewritten must get every row, which needs their number."""
         if not self.dim():
             raise TypeError("iteration over a 0-d tensor")
-        with running.unlogged():
-            return iter([self.select(0, row) for row in range(len(self))])
+        return iter([self.select(0, row) for row in range(len(self))])
 
     def __repr__(self, *, tensor_contents: Any = None) -> str:  # type: ignore[override]
-        if is_text_used():
+        if not is_only_reported():
             refuse_unknown_value()
+        self.traced_sizes.has_spelled = True
         return f"tensor(..., size={self.traced_view.shape}, dtype={self.traced_view.type.dtype})"
 
     def __format__(self, format_spec: str) -> str:

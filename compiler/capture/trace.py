@@ -9,11 +9,11 @@ import numpy as np
 import torch
 
 from . import running
+from .assumptions import Assumptions
 from .cases import Case
-from .checks.call_log import CallLog
 from .dispatch import Tracer
 from .entries import ScalarSpec, TensorSpec
-from .errors import Refusal, interrupts
+from .errors import Position, Refusal, interrupts
 from .graphs import Numbering, without_constant_checks
 from .ir import Region, Size, Type, Value
 from .loops.lists import has_runs
@@ -22,6 +22,7 @@ from .lowering.scalars import as_array
 from .python_api import PythonApi
 from .python_state import Change, Snapshot
 from .side_effects import check_arrays, take_state
+from .source import questions
 from .source.joinable import Line
 from .source.symbolic_numbers import as_python_numbers
 from .standard_modules import traceable_modules
@@ -50,6 +51,8 @@ class Settings:
 
     plans: Plans = field(default_factory=Plans)
     says_compiling: bool = False
+    # The user's own line that needed a tensor's value while it was false.
+    skipped_test: Position | None = None
     # Whether to split the sizes at each comparison, for code that takes only plain bools.
     decides_comparisons: bool = False
     is_differentiated: bool = False
@@ -57,6 +60,10 @@ class Settings:
     joined: frozenset[Line] = frozenset()
     knows_size_tensors: bool = False
     value_sizes: dict[int, Size | None] = field(default_factory=dict)
+    # For checks/strides.py: the inputs that may have any strides, and whether a tensor with such
+    # strides is said to be contiguous.
+    strided: frozenset[int] = frozenset()
+    contiguity: bool = True
 
     def copy(self) -> "Settings":
         return replace(self, plans=self.plans.copy(), value_sizes=dict(self.value_sizes))
@@ -79,8 +86,7 @@ class Trace:
     structure: dict[str, Any] = field(default_factory=dict)
     leaves: dict[Stored, Value] = field(default_factory=dict)
     final: dict[Stored, Value] = field(default_factory=dict)
-    calls: list[Any] = field(default_factory=list)
-    has_runs: bool = False
+    assumptions: Assumptions = field(default_factory=Assumptions)
     # What it changes in Python's state, besides tensors that are the program's state.
     effects: list[Change] = field(default_factory=list)
     # The traces of parts of its sizes that came out the same, if it was made of such.
@@ -115,7 +121,7 @@ def _tracing(tracer: Tracer, settings: Settings) -> Iterator[None]:
     gradients = settings.is_differentiated
     with (
         interrupts(),
-        running.entry(tracer, tracer.log),
+        running.entry(tracer),
         as_python_numbers(settings.decides_comparisons),
         traced_functions(tracer) if gradients else nullcontext(),
         torch.set_grad_enabled(gradients),
@@ -137,13 +143,15 @@ def trace(
 ) -> Trace:
     target, snapshot = subject.target(case), subject.snapshot
     sizes = SizeOracle(case.domain, case.names)
-    tracer = Tracer(sizes, subject, settings.plans, CallLog(snapshot.seen))
+    tracer = Tracer(sizes, subject, settings.plans)
     tracer.builder.is_differentiated = settings.is_differentiated
-    tracer.joined = settings.joined
+    tracer.joined, tracer.contiguity = settings.joined, settings.contiguity
     tracer.memory.knows_size_tensors = settings.knows_size_tensors
     first_symbols = dict(zip(case.names, case.sizes.values(), strict=False))
     tracer.value_sizes = ValueSizes(settings.value_sizes, first_symbols)
-    call = _Call(tracer, Trace(case, settings, tracer.builder.current))
+    call = _Call(
+        tracer, Trace(case, settings, tracer.builder.current, assumptions=tracer.assumptions)
+    )
     arguments = {
         name: rebuilt(spec, call.argument, (name,)) for name, spec in case.arguments.items()
     }
@@ -152,19 +160,18 @@ def trace(
     try:
         prepare(tracer)
         with settings.applied(), _tracing(tracer, settings):
-            with subject.libraries.watching():
+            with subject.libraries.watching(questions):
                 result = target(arguments)
             tracer.builder.origin = None
-            with running.unlogged():
-                results = described(result, call.output, ("result",))
-                call.trace.structure = {
-                    "arguments": trees,
-                    **target.conventions(),
-                    "result": results,
-                }
-                call.trace.final, call.trace.effects = take_state(tracer.memory, snapshot)
-                _check_containers(given, snapshot)
-                call.finish()
+            results = described(result, call.output, ("result",))
+            call.trace.structure = {
+                "arguments": trees,
+                **target.conventions(),
+                "result": results,
+            }
+            call.trace.final, call.trace.effects = take_state(tracer.memory, snapshot)
+            _check_containers(given, snapshot)
+            call.finish()
     finally:
         sizes.finished = True
         snapshot.restore()
@@ -200,8 +207,10 @@ class _Call:
             self._parameter(Type(spec.dtype, [*map(self.case.size, spec.shape)]))
         )
         view.storage.is_input = True
+        view.layout = replace(view.layout, certain=number not in self.trace.settings.strided)
         self._storages[number] = view.storage
-        return self.memory.tensor(view)
+        self.trace.assumptions.inputs[number] = tensor = self.memory.tensor(view)
+        return tensor
 
     def _parameter(self, of: Type) -> Value:
         self.trace.body.parameters.append(Value(of))
@@ -266,8 +275,8 @@ class _Call:
             if storage.value is not trace.body.parameters[number]:
                 trace.written_inputs.append(number)
                 trace.body.results.append(storage.value)
-        trace.leaves, trace.calls = self.memory.leaves, self.tracer.log.calls
-        trace.has_runs = self.tracer.has_runs
+        trace.leaves = self.memory.leaves
+        trace.assumptions.minds_strides |= self.memory.has_written_by_strides()
         trace.body.nodes[:0] = self.memory.prologue.nodes
         for stored, root in self.memory.roots.items():
             self.memory.check_doubt(root.storage)

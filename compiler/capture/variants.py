@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 import sympy
 
 from .cases import Case
-from .checks.eager import MOST_INPUT_BYTES, check_loops, error_at
-from .checks.inputs import allowed_point, input_bytes
+from .checks.eager import MOST_INPUT_BYTES, error_at
 from .choices import Unjoinable
-from .errors import Interrupt, Refusal, describe, model_files, raised_at, raised_in_library
+from .errors import Interrupt, Kind, Refusal, describe, model_files, raised_at, raised_in_library
 from .graphs import Numbering
 from .lasting_state import check_restorable
 from .loops.plans import Replan
@@ -62,13 +61,27 @@ def _traces(subject: Subject, case: Case, results: list[Trace | _Failure]) -> li
     failures = [result for result in results if isinstance(result, _Failure)]
     for failure in failures:
         if failure.case is case or not _is_guard(subject, failure):
-            position = raised_at(failure.error) or raised_in_library(failure.error)
-            refusal = Refusal(_with_names(case, describe(failure.error)), "", position)
-            if failure.case is not case:
-                refusal.remedy = "leave these sizes out of {dims}, or make the model take them"
-                refusal.details.append(f"Not covered: {failure.case.described()}.")
-            raise refusal from failure.error
+            raise _refusal(subject, case, failure) from failure.error
     return [result for result in results if isinstance(result, Trace)]
+
+
+def _refusal(subject: Subject, case: Case, failure: _Failure) -> Refusal:
+    """Only eager can tell whether the error is the model's own."""
+    position = raised_at(failure.error) or raised_in_library(failure.error)
+    words = _with_names(case, describe(failure.error))
+    point = failure.case.point_near(2)
+    is_small = point is not None and failure.case.input_bytes(point) <= MOST_INPUT_BYTES
+    if point is not None and is_small and error_at(subject, failure.case, point) is None:
+        remedy = "write it with other operations, or list the entry with fixed sizes"
+        refusal = Refusal("eager runs this line, but capture cannot follow it", remedy, position)
+        refusal.details.append(f"On traced tensors it raises {words}.")
+    else:
+        remedy = "leave these sizes out of {dims}, or make the model take them"
+        remedy = remedy if failure.case is not case else "mend the model, or correct {entries}"
+        refusal = Refusal(words, remedy, position, Kind.MODEL_ERROR)
+    if failure.case is not case:
+        refusal.details.append(f"Not covered: {failure.case.described()}.")
+    return refusal
 
 
 def _with_names(case: Case, text: str) -> str:
@@ -85,8 +98,8 @@ def _is_guard(subject: Subject, failure: _Failure) -> bool:
         isinstance(dim, sympy.Dummy) or (size.free_symbols and case.names.get(size) != dim.name)
         for dim, size in case.sizes.items()
     )
-    point = allowed_point(case, 2)
-    if point is None or input_bytes(case, point) > MOST_INPUT_BYTES:
+    point = case.point_near(2)
+    if point is None or case.input_bytes(point) > MOST_INPUT_BYTES:
         return point is None or bool(is_relation)
     return bool(is_relation) and error_at(subject, case, point) is not None
 
@@ -165,17 +178,18 @@ class _Coverer:
             self.subject.forget_cached_tensors()
             try:
                 try:
-                    result = trace(self.subject, case, settings)
+                    return trace(self.subject, case, settings)
                 finally:
                     check_restorable(self.subject, case)
-                check_loops(self.subject, result)
-                return result
             except Replan:
                 continue
             except (Refusal, Exception) as error:
                 plans = settings.plans
+                if isinstance(error, UnknownValue) and error.position == settings.skipped_test:
+                    settings.skipped_test = None
                 if isinstance(error, UnknownValue) and not settings.says_compiling:
                     settings.says_compiling = True
+                    settings.skipped_test = error.position if error.is_users else None
                 elif "SymBool" in str(error) and not settings.decides_comparisons:
                     settings.decides_comparisons = True
                 elif rewrite_files(_files_in_trouble(error)):

@@ -272,6 +272,8 @@ def _reshaped(memory: Memory, x: View, sizes: Sequence[Size], must_alias: bool) 
         strides = strides_if(builder.holds)
         if strides is None:
             raise RuntimeError("view size is not compatible with the strides: use .reshape(...)")
+    if not must_alias:
+        memory.aliased_by_strides.add(x.storage)
     aliases = strides is not None and (certain or only_splits(x.shape, value.shape, builder.proves))
     if aliases or must_alias:
         layout = Layout(dense_strides(value.shape) if strides is None else strides, certain)
@@ -317,6 +319,7 @@ def contiguous(memory: Memory, x: View, memory_format: torch.memory_format | Non
     is_plain = memory_format not in (torch.channels_last, torch.channels_last_3d)
     order = format_order(memory_format or torch.contiguous_format, len(x.shape))
     certain = x.layout.certain
+    memory.aliased_by_strides.add(x.storage)
     if certain and _has_order(x, order, memory.builder.proves):
         return x
     copy = memory.fresh(memory.read(x), Layout(dense_strides(x.shape, order), certain or is_plain))

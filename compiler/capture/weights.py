@@ -2,15 +2,14 @@
 
 import functools
 import hashlib
-import json
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO
+from typing import Any
 
 import torch
 
 from .errors import Position, Refusal
 from .ir import DTYPE_NAMES, Type
+from .tensor_files import tensor_bytes
 
 
 @dataclass(eq=False)
@@ -47,26 +46,6 @@ class Stored:
     @functools.cached_property
     def digest(self) -> str:
         return hashlib.sha256(tensor_bytes(self.tensor)).hexdigest()
-
-
-def tensor_bytes(tensor: torch.Tensor) -> memoryview:
-    flat = tensor.detach().resolve_neg().contiguous().reshape(-1)
-    return memoryview(flat.as_strided([flat.numel()], [1]).view(torch.uint8).numpy())
-
-
-def write_safetensors(tensors: Mapping[str, torch.Tensor], file: BinaryIO) -> None:
-    """Streams them, shared memory included. Larger elements come first, which aligns them all."""
-    ordered = sorted(tensors.items(), key=lambda pair: -pair[1].element_size())
-    header, end = {}, 0
-    for name, tensor in ordered:
-        span = [end, end := end + tensor.nbytes]
-        dtype = DTYPE_NAMES[tensor.dtype].upper()
-        header[name] = {"dtype": dtype, "shape": list(tensor.shape), "data_offsets": span}
-    text = json.dumps(header, separators=(",", ":")).encode()
-    text += b" " * (-len(text) % 8)
-    file.write(len(text).to_bytes(8, "little") + text)
-    for _, tensor in ordered:
-        file.write(tensor_bytes(tensor))
 
 
 def storage_key(tensor: torch.Tensor) -> int:

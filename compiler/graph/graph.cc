@@ -1,6 +1,7 @@
 #include "compiler/graph/graph.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "compiler/base/error.h"
 #include "compiler/base/text.h"
@@ -73,7 +74,16 @@ Variant ReadVariant(const Json& json, ir::Module& module) {
     variant.inputs.push_back(ReadInput(
         input, function, function.types[parameters[variant.inputs.size()]]));
   }
-  for (const int32_t input : variant.written_inputs) {
+  const Json assumes =
+      json.value("structure", Json::object()).value("assumes", Json::object());
+  assumes.value("contiguous", Json::array()).get_to(variant.contiguous_inputs);
+  assumes.value("distinct", Json::array()).get_to(variant.distinct_inputs);
+  std::vector<int32_t> named = variant.written_inputs;
+  std::ranges::copy(variant.contiguous_inputs, std::back_inserter(named));
+  for (const auto& pair : variant.distinct_inputs) {
+    std::ranges::copy(pair, std::back_inserter(named));
+  }
+  for (const int32_t input : named) {
     Expect(input >= 0 && input < std::ssize(parameters), "no such input");
   }
   for (const Json& guard : json.value("guards", Json::array())) {

@@ -3,6 +3,7 @@
 #ifndef COMPILER_GRAPH_GRAPH_H_
 #define COMPILER_GRAPH_GRAPH_H_
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -37,6 +38,9 @@ struct Variant {
   std::vector<Input> inputs;
   std::vector<int32_t> written_inputs;
   std::vector<Guard> guards;
+  // Inputs whose strides, and pairs whose identity, the trace depends on.
+  std::vector<int32_t> contiguous_inputs;
+  std::vector<std::array<int32_t, 2>> distinct_inputs;
   std::string structure;
   // Between the halves of a differentiated entry, one opaque tensor holds these
   // values. They are the last results of one function, and the last parameters

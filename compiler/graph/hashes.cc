@@ -46,6 +46,12 @@ std::string GuardHash(const Graph& graph) {
         if (input.dim) hash.Add("dim", Cat(*input.dim));
         if (input.equals) hash.Add("equals", Cat(*input.equals));
       }
+      for (const int32_t input : variant.contiguous_inputs) {
+        hash.Add("contiguous", Cat(input));
+      }
+      for (const auto& [a, b] : variant.distinct_inputs) {
+        hash.Add("distinct", Cat(a, ",", b));
+      }
       std::set<std::string> conditions;
       for (const Guard& guard : variant.guards) {
         if (guard.holds != 1) conditions.insert(ir::ToString(guard.holds));

@@ -121,6 +121,23 @@ format::Plan MakeGuardPlan(const graph::Variant& variant,
                 names.empty() ? "" : " for ", Join(names)),
             values);
   }
+  const auto name = [&](int32_t input) {
+    return Verbatim(variant.inputs[input].name);
+  };
+  for (const int32_t input : variant.contiguous_inputs) {
+    require(assembler.Fetch(Opcode::kInputIsRowMajor, input),
+            Cat("the model depends on the strides of ", name(input),
+                ", which is not contiguous; pass a contiguous copy"),
+            {});
+  }
+  for (const auto& [a, b] : variant.distinct_inputs) {
+    require(assembler.Compute(Opcode::kEq,
+                              assembler.Fetch(Opcode::kInputsAreOne, a, b),
+                              assembler.Constant(0)),
+            Cat("the model asks whether ", name(a), " is ", name(b),
+                ", and was built for two tensors; clone one of them"),
+            {});
+  }
   return assembler.Finish();
 }
 
@@ -136,6 +153,13 @@ std::vector<std::string> DescribeGuards(const graph::Variant& variant,
     if (input.equals) texts.push_back(Cat(input.name, " == ", *input.equals));
   }
   for (const graph::Guard& guard : variant.guards) texts.push_back(guard.text);
+  for (const int32_t input : variant.contiguous_inputs) {
+    texts.push_back(Cat(variant.inputs[input].name, " is contiguous"));
+  }
+  for (const auto& [a, b] : variant.distinct_inputs) {
+    texts.push_back(
+        Cat(variant.inputs[a].name, " is not ", variant.inputs[b].name));
+  }
   return texts;
 }
 

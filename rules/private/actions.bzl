@@ -53,8 +53,29 @@ def _lay_out(ctx, files):
     folder = links[0].path.removesuffix(_exec_path(files[0].short_path))
     return links, lambda short_path: (folder + _exec_path(short_path)).removesuffix("/.")
 
+def _run_model(ctx, exporter, main, laid_out, flags, inputs = [], **kwargs):
+    """Runs one of capture's scripts, which makes the model."""
+    args = ctx.actions.args()
+    args.use_param_file("@%s")  # A pip package in deps has thousands of files.
+    args.set_param_file_format("multiline")
+    args.add_all(laid_out.arguments)
+    args.add_all(flags)
+    run_tool(
+        ctx,
+        exporter,
+        executable = exporter.python,
+        arguments = [main.path, args],
+        inputs = laid_out.files + inputs,
+        tools = exporter.capture_sources,
+        tools_by_variable = {"INGOT_PYTHON_ENV": exporter.python_env},
+        execution_requirements = {"block-network": "1"},
+        **kwargs
+    )
+
 def capture(ctx, exporter, model):
-    """Traces the model.
+    """Traces the model, and compares the graph with eager.
+
+    Neither action reads the `weights` attribute's files, so new weights run no Python.
 
     Args:
       ctx: The rule's context.
@@ -62,36 +83,38 @@ def capture(ctx, exporter, model):
       model: An IngotModelInfo.
 
     Returns:
-      A struct of Files: `graph`, `weights` (those the callable made) and `source_map`.
+      A struct of Files: `graph`, `weights` (those the callable made), `source_map` and `verdict`.
     """
     graph = _intermediate(ctx, "graph.ir")
     weights = _intermediate(ctx, "captured.safetensors")
     source_map = _intermediate(ctx, "source_map.json")
-    inputs, locate = _lay_out(ctx, depset(model.srcs + model.data).to_list())
+    verdict = _intermediate(ctx, "verdict.json")
+    files, locate = _lay_out(ctx, depset(model.srcs + model.data).to_list())
+    laid_out = struct(files = files, arguments = model_arguments(model, locate))
 
-    args = ctx.actions.args()
-    args.use_param_file("@%s")  # A pip package in deps has thousands of files.
-    args.set_param_file_format("multiline")
-    args.add_all(model_arguments(model, locate))
-    if ctx.files.weights:
-        args.add("--external-weights")
-    args.add("--out-graph", graph)
-    args.add("--out-weights", weights)
-    args.add("--out-source-map", source_map)
-    run_tool(
+    flags = ["--out-graph", graph, "--out-weights", weights, "--out-source-map", source_map]
+    _run_model(
         ctx,
         exporter,
+        exporter.capture_main,
+        laid_out,
+        flags + (["--external-weights"] if ctx.files.weights else []),
         mnemonic = "IngotCapture",
         progress_message = "Capturing the model of %{label}",
-        executable = exporter.python,
-        arguments = [exporter.capture_main.path, args],
-        inputs = inputs,
-        tools = exporter.capture_sources,
-        tools_by_variable = {"INGOT_PYTHON_ENV": exporter.python_env},
         outputs = [graph, weights, source_map],
-        execution_requirements = {"block-network": "1"},
     )
-    return struct(graph = graph, weights = weights, source_map = source_map)
+    _run_model(
+        ctx,
+        exporter,
+        exporter.verify_main,
+        laid_out,
+        ["--graph", graph, "--captured-weights", weights, "--source-map", source_map, "--out-verdict", verdict],
+        mnemonic = "IngotVerify",
+        progress_message = "Comparing the graph of %{label} with eager",
+        inputs = [graph, weights, source_map],
+        outputs = [verdict],
+    )
+    return struct(graph = graph, weights = weights, source_map = source_map, verdict = verdict)
 
 def _compiler_arguments(ctx, graph, targets):
     args = ctx.actions.args()
@@ -164,6 +187,7 @@ def write_report(ctx, exporter, captured, targets):
     """
     args = _compiler_arguments(ctx, captured.graph, targets)
     args.add("--source-map", captured.source_map)
+    args.add("--verdict", captured.verdict)
     args.add("--out-report", ctx.outputs.report)
     run_tool(
         ctx,
@@ -172,7 +196,7 @@ def write_report(ctx, exporter, captured, targets):
         progress_message = "Writing the report of %{label}",
         executable = exporter.compiler,
         arguments = [args],
-        inputs = [captured.graph, captured.source_map],
+        inputs = [captured.graph, captured.source_map, captured.verdict],
         tools_by_variable = _kernel_compilers(exporter, targets),
         outputs = [ctx.outputs.report],
     )
@@ -198,7 +222,9 @@ def _pack(ctx, exporter, code, captured_weights, output, output_flags, inputs = 
 def pack_file(ctx, exporter, code, captured):
     """Writes the rule's .ingot file. Its own action, as most builds never ask for it."""
     flags = ["--out", ctx.outputs.program, "--graph", captured.graph]
-    _pack(ctx, exporter, code, captured.weights, ctx.outputs.program, flags, [captured.graph])
+
+    # Bazel runs no validation for a target that is a file, so this waits for the verdict.
+    _pack(ctx, exporter, code, captured.weights, ctx.outputs.program, flags, [captured.graph, captured.verdict])
 
 def pack_object(ctx, exporter, code, captured_weights, symbol):
     """Returns a position-independent object that holds the program under `symbol`."""

@@ -5,6 +5,7 @@ visibility("//rules/...")
 IngotProgramInfo = provider(
     doc = "An exported program.",
     fields = {
+        "captured_weights": "The File of the tensors that capture stored.",
         "cpu_variants": "List of strings: the CPU variants that were asked for; empty for all.",
         "cuda_archs": "List of strings: the GPU architectures that it has code for.",
         "graph": "The captured graph, a File.",

@@ -1,4 +1,4 @@
-"""The toolchain that holds the exporter: capture, compile and pack."""
+"""The toolchain that holds the exporter: capture, verify, compile and pack."""
 
 load("@rules_cc//cc:defs.bzl", "CcInfo")
 load(":pinned_build.bzl", "pinned_build")
@@ -38,6 +38,7 @@ def _ingot_toolchain_impl(ctx):
         runtime = ctx.attr.runtime[CcInfo],
         # Runs a command whose environments are archives; None if they are installed.
         unpack = ctx.file._unpack if ctx.file.clang_env.extension == "tar" else None,
+        verify_main = _outermost(ctx.files.capture, "verify_main.py"),
     )]
 
 def _tool(doc):

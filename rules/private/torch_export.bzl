@@ -75,6 +75,7 @@ def _torch_export_impl(ctx):
     return [
         DefaultInfo(files = depset([ctx.outputs.header, object_file])),
         OutputGroupInfo(
+            _validation = [captured.verdict],
             graph = [captured.graph, captured.source_map],
             operators = operators.libraries,
             program = [ctx.outputs.program],
@@ -83,6 +84,7 @@ def _torch_export_impl(ctx):
         _cc_info(ctx, exporter.runtime, object_file, operators),
         model,
         IngotProgramInfo(
+            captured_weights = captured.weights,
             cpu_variants = targets.cpu_variants,
             cuda_archs = targets.cuda_archs,
             graph = captured.graph,

@@ -17,9 +17,17 @@ def _torch_parity_test_impl(ctx):
     command += model_arguments(model, locate = lambda short_path: short_path)
     command += ["--weights=" + file.short_path for file in exported.weights]
     command += ["--program=" + exported.program.short_path, "--device=" + ctx.attr.device]
+    command += ["--size=" + sizes for sizes in ctx.attr.sizes]
+    command += ["--%s=%s" % pair for pair in [("rtol", ctx.attr.rtol), ("atol", ctx.attr.atol)] if pair[1]]
 
-    # With these, the test finds the module at fault.
-    finders = {"command": exporter.command, "compiler": exporter.compiler, "graph": exported.graph}
+    # With these, the test chooses sizes, judges rounding and finds the module at fault.
+    finders = {
+        "captured-weights": exported.captured_weights,
+        "command": exporter.command,
+        "compiler": exporter.compiler,
+        "graph": exported.graph,
+        "source-map": exported.source_map,
+    }
     command += ["--%s=%s" % (flag, file.short_path) for flag, file in finders.items()]
 
     launcher = ctx.actions.declare_file(ctx.label.name + ".sh")
@@ -42,10 +50,13 @@ def _torch_parity_test_impl(ctx):
 
 torch_parity_test = rule(
     implementation = _torch_parity_test_impl,
-    doc = "Runs every entry of an exported program and of the eager model, and compares the results.",
+    doc = "Runs every entry of an exported program and of the eager model, and compares the results and gradients.",
     attrs = {
+        "atol": attr.string(doc = 'An absolute tolerance, such as `"1e-3"`. With it or `rtol`, floats are compared as by `torch.isclose`, and the one left out is 0.'),
         "device": attr.string(default = "cpu", doc = "Where the program runs: `cpu`, `cuda` or `cuda:1`. Eager always runs on the CPU."),
         "export": attr.label(doc = "A `torch_export` target.", mandatory = True, providers = [IngotProgramInfo]),
+        "rtol": attr.string(doc = "A relative tolerance. See `atol`."),
+        "sizes": attr.string_list(doc = 'The sizes to test, in place of the default ones and with no budget: `["B=1, T=128", "B=8"]`. A dimension that is left out is 1, or as near as its range allows.'),
         "_launcher": attr.label(default = ":parity_test.sh.tpl", allow_single_file = True),
     },
     test = True,

@@ -12,10 +12,11 @@ def _names(files):
 
 def _inputs(subject):
     return [
-        (readers_of(subject, "model.py"), ["IngotCapture"]),
+        (readers_of(subject, "model.py"), ["IngotCapture", "IngotVerify"]),
         (readers_of(subject, "model.safetensors"), ["IngotPack"]),
-        (readers_of(subject, "graph.ir"), ["IngotCompile", "IngotPack", "IngotReport"]),
-        (readers_of(subject, "source_map.json"), ["IngotReport"]),
+        (readers_of(subject, "graph.ir"), ["IngotCompile", "IngotPack", "IngotReport", "IngotVerify"]),
+        (readers_of(subject, "source_map.json"), ["IngotReport", "IngotVerify"]),
+        (readers_of(subject, "verdict.json"), ["IngotPack", "IngotReport"]),
     ]
 
 def _providers(subject):
@@ -23,6 +24,7 @@ def _providers(subject):
     headers = subject[CcInfo].compilation_context.direct_public_headers
     return [
         (_names(subject[DefaultInfo].files), ["plain.h", "program.o"]),
+        (_names(groups._validation), ["verdict.json"]),
         (_names(groups.graph), ["graph.ir", "source_map.json"]),
         (_names(groups.program), ["plain.ingot"]),
         (_names(groups.report), ["plain.report.json"]),

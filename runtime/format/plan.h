@@ -63,6 +63,8 @@ enum class Opcode : uint8_t {
   // On CUDA, as kLoadFlag; or, so as not to wait, set r[a] to 1 and run one
   // thread of kernel c on r[b], which aborts the GPU's work if the byte is 0.
   kLoadOrAssertFlag,
+  kInputIsRowMajor,  // r[a] = 1 if the caller's view of input b is, else 0
+  kInputsAreOne,     // r[a] = 1 if inputs b and c are the same view, else 0
 };
 
 struct Instruction {

@@ -132,6 +132,10 @@ class PlanChecker {
                Indexes(c, variant_->inputs[b].shape);
       case Opcode::kInputValue:
         return IsRegister(a) && IsScalarInput(b);
+      case Opcode::kInputIsRowMajor:
+        return IsRegister(a) && IsInput(b);
+      case Opcode::kInputsAreOne:
+        return IsRegister(a) && IsInput(b) && IsInput(c);
       default:
         return false;
     }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "runtime/format/little_endian.h"
+#include "runtime/strided.h"
 
 namespace ingot::internal {
 namespace {
@@ -91,6 +92,12 @@ const Instruction* Interpreter::Advance(const AnyView* inputs, size_t* next) {
         continue;
       case Opcode::kInputValue:
         r[a] = ScalarValue(inputs[b]);
+        continue;
+      case Opcode::kInputIsRowMajor:
+        r[a] = IsRowMajor(inputs[b]) ? 1 : 0;
+        continue;
+      case Opcode::kInputsAreOne:
+        r[a] = AreOneView(inputs[b], inputs[c]) ? 1 : 0;
         continue;
       default:
         break;

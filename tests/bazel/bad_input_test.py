@@ -8,6 +8,10 @@ from safetensors.numpy import save_file
 from workspace import Workspace
 
 LINEAR = "import torch\ndef build():\n    return torch.nn.Linear(3, 2)\n"
+DIFFERS = (
+    "import torch\ndef build():\n"
+    "    return lambda x: x if torch.compiler.is_compiling() or x.sum() > 99 else -x\n"
+)
 
 
 @dataclass
@@ -34,6 +38,7 @@ MISTAKES = {
         ["model.py:3", "linalg"],
         "import torch\ndef build():\n    return lambda x: torch.linalg.svdvals(x)\n",
     ),
+    "differs_from_eager": Mistake(["model.py:3", "differs from eager"], DIFFERS),
     "missing_weight": Mistake(["bias", "weights.safetensors"], weights={"weight": (2, 3)}),
     "misshapen_weight": Mistake(["weight", "[3, 3]"], weights={"weight": (3, 3), "bias": (2,)}),
     "unknown_cuda_arch": Mistake(["sm_1"], attributes={"cuda_archs": ["sm_1"]}),
@@ -65,3 +70,10 @@ def test_one_short_message(consumer: Workspace, name: str) -> None:
     assert len(lines) <= 6, message
     assert "Traceback" not in build.stderr
     assert not consumer.output(f"{name}/model.ingot").exists()
+
+
+def test_a_library_that_differs_from_eager_fails_each_time(consumer: Workspace) -> None:
+    declare(consumer, "unfaithful", Mistake([], DIFFERS))
+    for _ in range(2):
+        build = consumer.attempt("build", "//unfaithful:model")
+        assert build.status == 1 and "differs from eager" in build.stderr

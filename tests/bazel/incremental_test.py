@@ -46,10 +46,10 @@ def test_the_cache_survives_clean_expunge(second: Workspace) -> None:
     assert_compiles_from_the_cache_alone(second)
 
 
-def test_a_new_comment_only_captures_again(second: Workspace) -> None:
+def test_a_new_comment_only_captures_and_verifies_again(second: Workspace) -> None:
     second.bazel("build", "//scorer:score")
     second.replace("scorer/scorer.py", "class Scorer", "# Moves every line down.\nclass Scorer")
-    assert second.bazel("build", "//scorer:score").mnemonics() == {"IngotCapture"}
+    assert second.bazel("build", "//scorer:score").mnemonics() == {"IngotCapture", "IngotVerify"}
 
 
 def test_new_weights_only_pack_and_link(second: Workspace) -> None:

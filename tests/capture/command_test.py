@@ -4,21 +4,16 @@ import json
 import os
 import subprocess
 import sys
-import traceback
 from pathlib import Path
 
 import pytest
 import safetensors.torch
 import torch
 
-from compiler.capture import export
-from compiler.capture.capture import capture
-from compiler.capture.parity import command as parity
-from tests.capture.harness import load_source
+from tests.capture import commands
 from tests.operators import runners
-from tests.operators.interpreter import GraphFile
 
-MAIN = Path(export.__file__).with_name("main.py")
+MAIN = commands.ROOT / "compiler/capture/main.py"
 LINEAR = "import torch\ndef build():\n    return torch.nn.Linear(3, 2)\n"
 OUTPUTS = ["--out-graph=graph", "--out-weights=weights", "--out-source-map=map"]
 
@@ -33,37 +28,21 @@ def flags_for(model="model:build", entry="forward(x: f32[T, 3])", label="//p:m")
     ]
 
 
-def forked(main, folder, files, flags):
-    """Runs a command in a copy of this process, which has imported PyTorch already."""
-    for name, text in files.items():
+def exported(folder, source, *flags, files=None, **options):
+    for name, text in {"model.py": source, **(files or {})}.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    pid = os.fork()
-    if not pid:
-        status = 99
-        try:
-            os.chdir(folder)
-            torch.set_num_threads(1)
-            sys.path[:] = [path for path in sys.path if path.startswith(sys.prefix)]
-            sys.stdout = sys.stderr = open("log", "w")  # noqa: SIM115
-            status = main(["--src=model.py", *flags])
-        except BaseException:
-            traceback.print_exc()
-        finally:
-            sys.stderr.flush()
-            os._exit(status)
-    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), (folder / "log").read_text()
-
-
-def exported(folder, source, *flags, files=None, **options):
-    files = {"model.py": source, **(files or {})}
-    return forked(export.main, folder, files, [*flags_for(**options), *OUTPUTS, *flags])
+    external = [flag for flag in flags if flag == "--external-weights"]
+    flags = ["--src=model.py", *flags_for(**options), *(f for f in flags if f not in external)]
+    try:
+        built = commands.build(flags, folder, export_flags=external)
+    except commands.Refused as refusal:
+        return 1, str(refusal)
+    return 0, built.log
 
 
 def program_in(folder):
-    return GraphFile(
-        json.loads((folder / "graph").read_text()), safetensors.torch.load_file(folder / "weights")
-    )
+    return runners.interpreted(commands.Built(folder, [], ""))
 
 
 def returning(expression):
@@ -123,7 +102,7 @@ def test_a_mistake_is_one_short_message(name, tmp_path):
     status, log = exported(tmp_path, source, files={"helper.py": "", "notes.txt": ""})
     assert status == 1 and log.startswith(f"//p:m: {words}"), log
     assert len(log.splitlines()) <= 3, log
-    assert not any((tmp_path / output).exists() for output in ("graph", "weights", "map"))
+    assert not any((tmp_path / output).exists() for output in ("graph", "weights", "source-map"))
 
 
 def test_the_network_is_refused(tmp_path):
@@ -136,7 +115,7 @@ def test_the_network_is_refused(tmp_path):
 
 def test_remedies_name_flags_without_a_label(tmp_path):
     log = exported(tmp_path, "import helper\n", label="")[1]
-    assert log == "ingot: model.py:1: no module helper is declared; add it to --src\n"
+    assert log == "ingot: model.py:1: no module helper is declared; add it to --src [declaration]\n"
 
 
 def test_declared_packages_and_data(tmp_path):
@@ -149,7 +128,7 @@ def test_declared_packages_and_data(tmp_path):
     assert exported(
         tmp_path, source, "--src=a/b/__init__.py", "--src=a/b/gain.py", "--data=n", files=files
     ) == (0, "")
-    assert program_in(tmp_path).run("forward", [torch.ones(1, 3)])[0].tolist() == [[7, 7, 7]]
+    assert program_in(tmp_path)("forward", [torch.ones(1, 3)])[0].tolist() == [[7, 7, 7]]
 
 
 def test_code_that_names_cuda(tmp_path):
@@ -167,7 +146,7 @@ def build():
     return Model().cuda()
 """
     assert exported(tmp_path, source) == (0, "")
-    assert program_in(tmp_path).run("forward", [torch.ones(1, 3)])[0].tolist() == [[3, 3, 3]]
+    assert program_in(tmp_path)("forward", [torch.ones(1, 3)])[0].tolist() == [[3, 3, 3]]
 
 
 def test_a_weights_file_leaves_only_constants_to_write(tmp_path):
@@ -195,9 +174,7 @@ def test_an_exported_program_in_place_of_the_model(tmp_path):
     status, log = exported(tmp_path, "", "--data=saved.pt2", model="saved.pt2")
     assert status == 0, log
     for sign in (-9, 9):
-        torch.testing.assert_close(
-            program_in(tmp_path).run("forward", [x * sign])[0], model(x * sign)
-        )
+        torch.testing.assert_close(program_in(tmp_path)("forward", [x * sign])[0], model(x * sign))
 
 
 def test_the_same_bytes_however_and_wherever_the_source_is_saved(tmp_path):
@@ -248,62 +225,43 @@ def test_another_sandbox_is_starting_openmp_under_the_same_process_id(tmp_path):
     assert not list(Path("/dev/shm").glob(f"__KMP_REGISTERED_LIB_{process.pid}_*"))
 
 
-LAYERS = """
-import torch
-class Gain(torch.nn.Linear):
-    def forward(self, x):
-        for t in range(len(x)):
-            x = x + super().forward(x[t]) * (0.5 if self.in_features else 0)
-        return x.tanh()
-def build():
-    torch.manual_seed(0)
-    return torch.nn.Sequential(Gain(3, 3), torch.nn.Sequential(torch.nn.ELU(1.0), Gain(3, 3)))
-"""
-
-
-@pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("built")
-    captured = capture(
-        load_source(LAYERS, "layers.py").build(), ["forward(x: f32[T, 3])"], {"T": (1, 9)}
-    )
-    program = runners.build(captured, folder, runners.best_cpu())
-    return [f"--program={program}", f"--graph={folder / 'graph.json'}"]
-
-
-def test_parity_checks_both_ends(built, tmp_path):
-    status, log = forked(parity.main, tmp_path, {"model.py": LAYERS}, [*flags_for(), *built])
-    assert status == 0 and all(f"agrees at T = {n}\n" in log for n in (1, 5, 9)), log
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "words"),
-    [
-        ("ELU(1.0)", "ELU(2.0)", "in 1.0, which computes something else"),
-        ("manual_seed(0)", "manual_seed(1)", "in 0, where 0.weight has other values"),
-        ("return x.tanh()", "return x.tanh() * (2 if len(x) == 9 else 1)", "at T = 9"),
-    ],
-)
-def test_parity_names_the_first_module_that_differs(built, tmp_path, old, new, words):
-    status, log = forked(
-        parity.main, tmp_path, {"model.py": LAYERS.replace(old, new)}, [*flags_for(), *built]
-    )
-    assert status == 1 and "result differs" in log and words in log, log
-
-
-def test_parity_compiles_modules_alone_to_find_the_one_that_differs(built, tmp_path):
-    odd = """
-import numpy
-class Odd(torch.nn.ELU):
-    def forward(self, x):
-        return super().forward(x) + torch.as_tensor(numpy.float32(not hasattr(x, "traced_view")))
-"""
-    source = LAYERS.replace("torch.nn.ELU(1.0)", "Odd()") + odd
-    tools = [
-        f"--compiler={Path(os.environ['INGOT_COMPILE']).absolute()}",
-        f"--command={Path(os.environ['INGOT']).absolute()}",
+def ingot_build(folder, source, *flags):
+    (folder / "model.py").write_text(source)
+    command = [
+        os.path.abspath(os.environ["INGOT"]),
+        "build",
+        "--src=model.py",
+        "--model=model:build",
     ]
-    status, log = forked(
-        parity.main, tmp_path, {"model.py": source}, [*flags_for(), built[0], *tools]
-    )
-    assert status == 1 and "The first difference is in 1.0." in log, log
+    command += ["--entry=forward(x: f32[T, 3])", "--dim=T=1..9", "--cpu-variant=baseline"]
+    command += ["--cache=none", "--report=report.json", "-o", "model.ingot", *flags]
+    options = {"cwd": folder, "env": runners.command_environment(), "text": True}
+    return subprocess.run(command, capture_output=True, **options)
+
+
+def verified(folder):
+    return json.loads((folder / "report.json").read_text())["verified"]
+
+
+def test_a_build_that_differs_from_eager_writes_nothing(tmp_path):
+    source = returning("lambda x: x if torch.compiler.is_compiling() or x.sum() > 99 else -x")
+    done = ingot_build(tmp_path, source)
+    assert done.returncode == 1 and "model.py:3: forward at T = 1 differs" in done.stderr
+    assert os.listdir(tmp_path) == ["model.py"]
+    assert ingot_build(tmp_path, source, "--no-verify").returncode == 0
+    assert verified(tmp_path) == {"calls": 0, "skipped": ["--no-verify turned it off"]}
+
+
+def test_the_two_processes_of_a_build_take_turns_at_a_file_and_print_once(tmp_path):
+    source = """
+import os, time, torch
+def build():
+    os.mkdir("scratch")
+    time.sleep(1)
+    os.rmdir("scratch")
+    print("made")
+    return torch.nn.Linear(3, 2).cuda()
+"""
+    done = ingot_build(tmp_path, source)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "made\n", "")
+    assert verified(tmp_path)["calls"] >= 6 and verified(tmp_path)["skipped"] == []

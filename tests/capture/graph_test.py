@@ -1,6 +1,8 @@
 """What the graph file holds, and what it leaves out."""
 
 import json
+import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -9,8 +11,11 @@ from torch import nn
 
 from compiler.capture.capture import capture
 from compiler.capture.errors import Refusal
-from tests.capture.harness import count_of, load, load_source, runner
-from tests.operators.interpreter import CheckFailed, GraphFile, GuardFailed
+from compiler.capture.verify.graph import GuardFailed
+from compiler.capture.verify.interpreter import CheckFailed
+from tests.capture import commands
+from tests.capture.harness import count_of, load, runner
+from tests.operators.runners import interpreted
 
 WORKLOADS = Path(__file__).parents[1] / "benchmarks" / "workloads.py"
 RNNS = {"gated_rnn": "T, B, 140", "stacked_rnn": "B, T, 64", "inplace_rnn": "B, T, 2"}
@@ -33,9 +38,13 @@ class Model(torch.nn.Module):
 
 
 def graph_of(source, path="model.py", entry="forward(x: f32[T, 3])", dims=None, seed=0):
-    torch.manual_seed(seed)
-    model = load_source(source, path).Model()
-    return capture(model, [entry], dims or {"T": (2, 64)})
+    folder = Path(tempfile.mkdtemp(dir=os.environ["TEST_TMPDIR"]))
+    (folder / path).parent.mkdir(exist_ok=True)
+    (folder / path).write_text(
+        f"{source}def build():\n    torch.manual_seed({seed})\n    return Model()\n"
+    )
+    flags = [f"--src={path}", "--import-root=.", f"--model={path}:build"]
+    return commands.build(flags + commands.declaration([entry], dims or {"T": (2, 64)}), folder)
 
 
 def hashed(captured):
@@ -49,7 +58,7 @@ def workload(name, longest=4096, **sizes):
 
 def test_comments_paths_variables_and_weights_leave_no_trace():
     renamed = "# A comment.\n\n" + SOURCE.replace("state", "z").replace("total", "a")
-    assert graph_of(renamed, "else/where.py", seed=1).graph_text() == graph_of(SOURCE).graph_text()
+    assert graph_of(renamed, "other/where.py", seed=1).graph_text() == graph_of(SOURCE).graph_text()
 
 
 def test_names_of_dimensions_and_weights_stay_out_of_the_ir():
@@ -92,7 +101,7 @@ def test_autocast_and_the_default_type_show():
 def test_an_assertion_on_values_is_checked_in_every_call():
     captured = graph_of(SOURCE)
     with pytest.raises(CheckFailed):
-        GraphFile(captured.graph, captured.tensors).run("forward", [torch.full((2, 3), 100.0)])
+        interpreted(captured)("forward", [torch.full((2, 3), 100.0)])
 
 
 @pytest.mark.parametrize(
@@ -110,10 +119,10 @@ def test_an_assertion_on_values_is_checked_in_every_call():
 def test_a_test_that_only_raises_is_checked_in_every_call(test):
     printing = "\n        if x.sum() > 0: print(f'sum {x.sum()}')"
     captured = graph_of(SOURCE.replace("assert (x < 100).all()", test + printing))
-    program = GraphFile(captured.graph, captured.tensors)
-    program.run("forward", [torch.ones(2, 3)])
+    run = interpreted(captured)
+    run("forward", [torch.ones(2, 3)])
     with pytest.raises(CheckFailed, match="large"):
-        program.run("forward", [torch.full((2, 3), 100.0)])
+        run("forward", [torch.full((2, 3), 100.0)])
 
 
 @pytest.mark.parametrize(
@@ -126,7 +135,7 @@ def test_a_test_that_only_raises_is_checked_in_every_call(test):
     ],
 )
 def test_any_other_test_of_values_is_refused(test):
-    with pytest.raises(Refusal, match="needs a tensor's value"):
+    with pytest.raises(commands.Refused, match="needs a tensor's value"):
         graph_of(SOURCE.replace("assert (x < 100).all()", test))
 
 
@@ -201,7 +210,7 @@ def test_divisibility_becomes_a_guard():
     (variant,) = captured.graph["entries"][0]["variants"]
     assert [guard["text"] for guard in variant["guards"]] == ["T % 4 == 0"]
     with pytest.raises(GuardFailed):
-        GraphFile(captured.graph, captured.tensors).run("forward", [torch.zeros(6)])
+        interpreted(captured)("forward", [torch.zeros(6)])
 
 
 @pytest.mark.parametrize(
@@ -256,7 +265,7 @@ def test_examples_give_what_a_signature_cannot():
 def test_one_tensor_as_two_examples_is_two_inputs():
     x = torch.ones(2)
     captured = capture(lambda a, b: a - b, ["forward"], examples=(x, x))
-    assert GraphFile(captured.graph, captured.tensors).run("forward", [x * 3, x])[0].tolist() == [
+    assert interpreted(captured)("forward", [x * 3, x])[0].tolist() == [
         2,
         2,
     ]
@@ -271,4 +280,4 @@ def test_a_library_is_rewritten_when_it_needs_to_be(tmp_path):
     library = {}
     exec(compile(path.read_text(), str(path), "exec"), library)
     captured = capture(library["total"], ["forward(x: f32[T])"], {"T": (1, 99)})
-    assert GraphFile(captured.graph, captured.tensors).run("forward", [torch.ones(4)])[0] == 4.25
+    assert interpreted(captured)("forward", [torch.ones(4)])[0] == 4.25

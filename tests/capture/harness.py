@@ -6,43 +6,24 @@ import os
 import re
 import sys
 import types
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
 import torch
 
-from compiler.capture.capture import capture
 from compiler.capture.cases import Case
-from compiler.capture.checks.inputs import arguments_at
 from compiler.capture.entries import parse_entry
-from compiler.capture.errors import USER_FILES, Refusal
+from compiler.capture.errors import USER_FILES
+from compiler.capture.inputs import arguments_at
 from compiler.capture.signatures import find_target
 from compiler.capture.source.rewriting import compile_source
 from compiler.capture.structure import leaves
+from tests.capture import commands
+from tests.capture.expected import instance
 from tests.operators import runners
 
 MODELS = Path(__file__).parent / "models"
-
-
-@dataclass
-class Expected:
-    """What a model's decorator says. A refusal must name the line that ends in `# here`."""
-
-    entries: tuple = ("forward(x: f32[T, 3])",)
-    dims: dict = field(default_factory=lambda: {"T": (1, 4096)})
-    at: tuple = (1, 2, 3, 5, 17, 66)
-    loops: int | None = None
-    variants: int | None = None
-    refusal: str | None = None
-
-
-def expect(*entries, **fields):
-    def decorate(model):
-        model.expected = Expected(*([entries] if entries else []), **fields)
-        return model
-
-    return decorate
+EXPECTED = Path(__file__).with_name("expected.py")
 
 
 def load_source(text, path, rewritten=True):
@@ -68,12 +49,7 @@ def names_in(file):
 
 
 def made(path, name, rewritten=True):
-    model = getattr(load(path, rewritten), name)
-    torch.manual_seed(0)
-    if not isinstance(model, type):
-        return model
-    model = model()
-    return model.eval() if isinstance(model, torch.nn.Module) and model.training is True else model
+    return instance(getattr(load(path, rewritten), name))
 
 
 def count_of(captured, op):
@@ -104,16 +80,35 @@ def outputs_of(result):
 
 def check(file, name, folder):
     path = MODELS / file
-    expected = getattr(load(path), name).expected
+    expected = getattr(load(path, rewritten=False), name).expected
+    expression = f"__import__('tests.capture.expected').capture.expected.instance(module.{name})"
+    build = functools.partial(
+        commands.build_expression,
+        expression,
+        [path, EXPECTED],
+        expected.entries,
+        expected.dims,
+        folder,
+    )
     if expected.refusal is not None:
-        return check_refusal(path, name, expected)
-    captured = capture(made(path, name), expected.entries, expected.dims)
+        return check_refusal(build, path, name, expected.refusal)
+    built = build()
+    check_verdict(built, expected.skipped)
     if expected.loops is not None:
-        assert count_of(captured, "loop") == expected.loops, captured.graph["ir"]
+        assert count_of(built, "loop") == expected.loops, built.graph["ir"]
+    variants = built.graph["entries"][0]["variants"]
     if expected.variants is not None:
-        assert len(captured.graph["entries"][0]["variants"]) == expected.variants
-    compare(runner(captured, folder), made(path, name, rewritten=False), expected)
-    return captured
+        assert len(variants) == expected.variants
+    assert variants[-1]["structure"].get("assumes") == expected.assumes
+    compare(runner(built, folder), made(path, name, rewritten=False), expected)
+    return built
+
+
+def check_verdict(built, skipped=None):
+    if skipped is None:
+        assert built.verdict["calls"] >= 2 and not built.verdict["skipped"], built.verdict
+    else:
+        assert re.search(skipped, "; ".join(built.verdict["skipped"])), built.verdict
 
 
 def compare(run, eager, expected):
@@ -125,7 +120,7 @@ def compare(run, eager, expected):
             case = cases[seed % len(cases)]
             wanted = sizes if isinstance(sizes, dict) else dict.fromkeys(case.names.values(), sizes)
             point = case.domain.nearest({s: wanted.get(name, 2) for s, name in case.names.items()})
-            theirs = arguments_at(case, point, seed)
+            theirs = arguments_at(case.arguments, functools.partial(case.at, point=point), seed)
             ours = copy.deepcopy(theirs)
             with torch.no_grad():
                 right = outputs_of(find_target(eager, entry)(theirs))
@@ -136,14 +131,13 @@ def compare(run, eager, expected):
             torch.testing.assert_close(inputs_of(ours), inputs_of(theirs))
 
 
-def check_refusal(path, name, expected):
-    with pytest.raises(Refusal) as raised:
-        capture(made(path, name), expected.entries, expected.dims)
-    message = raised.value.message("")
-    assert re.search(expected.refusal, message, re.DOTALL), message
+def check_refusal(build, path, name, pattern):
+    with pytest.raises(commands.Refused) as raised:
+        build()
+    message = str(raised.value)
+    assert re.search(pattern, message, re.DOTALL), message
     text = path.read_text()
     start = re.search(rf"^(def|class) {name}\b", text, re.MULTILINE).start()
     body = text[start:].split("\n\n\n")[0]
-    if "# here" in body:
-        line = text.count("\n", 0, start + body.index("# here")) + 1
-        assert message.startswith(f"ingot: {path.name}:{line}: "), message
+    line = text.count("\n", 0, start + body.index("# here")) + 1 if "# here" in body else r"\d+"
+    assert re.search(rf"^ingot: \S*{path.name}:{line}: .*\]$", message, re.MULTILINE), message

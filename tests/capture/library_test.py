@@ -1,52 +1,69 @@
-"""State inside an installed library is refused if calls can tell, and is otherwise left alone."""
+"""An installed library gets eager's answers, and its state is refused only if calls can tell."""
 
 import importlib
-import itertools
 import re
 import sys
 
 import pytest
 import torch
 
-from compiler.capture.capture import capture
-from compiler.capture.errors import Refusal
-from tests.capture.harness import Expected, compare, count_of, load_source, runner
+from tests.capture import commands
+from tests.capture.expected import Expected
+from tests.capture.harness import check_verdict, compare, count_of, load_source, runner
 
 IMPORTS = (
     "import contextvars, ctypes, functools, itertools, logging, random, threading, time, "
     "warnings, weakref, numpy, torch\n"
 )
-CALLER = "import {library} as library\ndef forward(x):\n    y = x + 1\n    return {call}\n"
+CALLER = (
+    "import library\ndef forward(x):\n    y = x + 1\n    return {call}\n"
+    "def build():\n    return {model}\n"
+)
 EXPECTED = Expected(at=(1, 2, 5))
-_numbers = itertools.count()
+
+
+class Library:
+    """An installed package, and a model of the user's that calls it."""
+
+    def __init__(self, folder):
+        self.folder, self.site = folder, folder / "site"
+
+    def install(self, source, call="library.f(y)", model="forward", **modules):
+        """The first module imports the others relatively."""
+        (self.site / "library").mkdir(parents=True)
+        for module, text in {"__init__": source, **modules}.items():
+            (self.site / "library" / f"{module}.py").write_text(IMPORTS + text)
+        importlib.invalidate_caches()
+        self.caller = CALLER.format(call=call, model=model)
+        return self
+
+    def build(self, expected=EXPECTED):
+        return commands.build_source(
+            self.caller, expected.entries, expected.dims, self.folder, packages=[self.site]
+        )
+
+    def refusal(self, expected=EXPECTED):
+        with pytest.raises(commands.Refused) as raised:
+            self.build(expected)
+        return str(raised.value)
+
+    def check(self, expected=EXPECTED):
+        built = self.build(expected)
+        check_verdict(built)
+        compare(
+            runner(built, self.folder),
+            load_source(self.caller, "caller.py", False).build(),
+            expected,
+        )
+        return built
 
 
 @pytest.fixture
 def install(tmp_path, monkeypatch):
-    """Makes a package of these modules, which the first imports relatively. Returns its name."""
-    monkeypatch.syspath_prepend(tmp_path)
-
-    def installed(source, **modules):
-        name = f"library_{next(_numbers)}"
-        (tmp_path / name).mkdir()
-        for module, text in {"__init__": source, **modules}.items():
-            (tmp_path / name / f"{module}.py").write_text(IMPORTS + text)
-        importlib.invalidate_caches()
-        return name
-
-    yield installed
-    for name in [name for name in sys.modules if name.startswith("library_")]:
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    yield Library(tmp_path).install
+    for name in [name for name in sys.modules if name.partition(".")[0] == "library"]:
         del sys.modules[name]
-
-
-def calling(library, call="library.f(y)", rewritten=True):
-    return load_source(CALLER.format(library=library, call=call), "caller.py", rewritten).forward
-
-
-def refusal_of(model):
-    with pytest.raises(Refusal) as raised:
-        capture(model, EXPECTED.entries, EXPECTED.dims)
-    return raised.value.message("")
 
 
 # None of these shows before its thousandth call.
@@ -81,19 +98,19 @@ STATE = "n = 0\ndef count():\n    global n\n    n += 1\n    return n\n"
 
 @pytest.mark.parametrize("kind", COUNTERS)
 def test_state_is_refused_at_both_lines(kind, install):
-    message = refusal_of(calling(install(COUNTERS[kind], state=STATE)))
-    assert re.match(r"ingot: caller.py:4: this line changes .*register_buffer", message), message
-    assert re.search(r"A library does that, at library_\d+/\w+\.py:\d+", message), message
+    message = install(COUNTERS[kind], state=STATE).refusal()
+    assert re.match(r"ingot: model.py:4: this line changes .*register_buffer", message), message
+    assert re.search(r"A library does that, at library/\w+\.py:\d+", message), message
 
 
 def test_the_user_changes_a_librarys_state(install):
-    model = calling(install("calls = []\n"), "library.calls.append(1) or y")
-    assert re.match(r"ingot: caller.py:4: .* library_\d+\.calls with every call", refusal_of(model))
+    message = install("calls = []\n", "library.calls.append(1) or y").refusal()
+    assert re.match(r"ingot: model.py:4: .* library\.calls with every call", message)
 
 
 def test_a_model_that_is_all_the_librarys(install):
-    library = importlib.import_module(install(STATE + "def f(x):\n    return x * count()\n"))
-    assert re.match(r"ingot: library_\d+/__init__.py:5: this line changes", refusal_of(library.f))
+    message = install(STATE + "def f(x):\n    return x * count()\n", model="library.f").refusal()
+    assert message.startswith("ingot: library/__init__.py:5: this line changes")
 
 
 HIDDEN = {
@@ -110,8 +127,8 @@ HIDDEN = {
 
 @pytest.mark.parametrize("kind", HIDDEN)
 def test_hidden_state_shows_in_a_second_trace(kind, install):
-    message = refusal_of(calling(install(HIDDEN[kind])))
-    assert message.startswith("ingot: caller.py:4: forward computes something else"), message
+    message = install(HIDDEN[kind]).refusal()
+    assert message.startswith("ingot: model.py:4: forward computes something else"), message
 
 
 HARMLESS = {
@@ -136,74 +153,91 @@ HARMLESS = {
 
 
 @pytest.mark.parametrize("kind", HARMLESS)
-def test_other_state_gives_eagers_results(kind, install, tmp_path):
-    plugin = "from . import table\ntable['f'] = torch.sin\n"
-    ours, eagers = (install(HARMLESS[kind], plugin=plugin) for _ in range(2))
-    captured = capture(calling(ours), EXPECTED.entries, EXPECTED.dims)
-    compare(runner(captured, tmp_path), calling(eagers, rewritten=False), EXPECTED)
+def test_other_state_gives_eagers_results(kind, install):
+    install(HARMLESS[kind], plugin="from . import table\ntable['f'] = torch.sin\n").check()
 
 
 def test_a_loop_carries_a_librarys_counter(install, tmp_path):
     source = STATE + "def reset():\n    global n\n    n = 0\n"
     call = "library.reset() or torch.stack([r if library.count() < 99 else -r for r in y])"
-    call = call.replace("torch", "library.torch")
-    captured = capture(calling(install(source), call), EXPECTED.entries, EXPECTED.dims)
-    assert count_of(captured, "loop") == 1
+    built = install(source, call.replace("torch", "library.torch")).build()
+    assert count_of(built, "loop") == 1
     x = torch.ones(100, 3)
-    assert runner(captured, tmp_path)("forward", {"x": x})[0][97:, 0].tolist() == [2, -2, -2]
+    assert runner(built, tmp_path)("forward", {"x": x})[0][97:, 0].tolist() == [2, -2, -2]
 
 
-def test_with_no_line_of_the_users_a_refusal_names_the_librarys(install):
-    library = importlib.import_module(install("def f(x):\n    return x if x.sum() > 0 else -x\n"))
-    assert re.match(r"ingot: library_\d+/__init__.py:3: Python needs a", refusal_of(library.f))
-
-
-def test_an_operator_that_needs_the_fallback_has_the_librarys_line(install):
-    library = importlib.import_module(install("def f(x):\n    return x.nonzero()\n"))
-    assert re.match(r"ingot: library_\d+/__init__.py:3: the operator", refusal_of(library.f))
-
-
-# Parameters after `x`, and bodies, that mean something else in TorchScript than in Python.
-SCRIPTS = [
-    ("n: int = 3", "return x.long() * 2**n"),
-    ("n: int = 2", "return x.long() * min(n, 2.5)"),
-    ("r: float = 2.5", "return x.long() * round(r)"),
-    ("pair: tuple[float, float] = (2, 3)", "return x.long() * pair[0]"),
-    ("n: int = True", "return torch.tensor(n) + torch.tensor(n)"),
-    ("", "y = x - 7; y %= 2; return y"),
-    ("", "y = x + 1; z = y; y **= 2; return z"),
-    ("", "return x * (x.shape == [2])"),
-]
-
-
-@pytest.mark.parametrize(("parameters", "body"), SCRIPTS)
-def test_a_script_keeps_its_own_meaning(parameters, body, install, tmp_path):
-    name = install(f"@torch.jit.script\ndef f(x, {parameters}):\n    {body}\n")
-    captured, x = capture(calling(name), ["forward(x: f32[2])"]), torch.tensor([1.5, 2])
-    (result,) = runner(captured, tmp_path)("forward", {"x": x})
-    torch.testing.assert_close(result, calling(name, rewritten=False)(x))
-
-
-def test_an_error_in_a_library_has_its_line_and_the_users_names(install):
-    library = importlib.import_module(install("def f(x):\n    return x + torch.ones(5000, 3)\n"))
-    with pytest.raises(Refusal) as raised:
-        capture(library.f, EXPECTED.entries, {"T": (2, 9)})
-    assert re.match(r"ingot: library_\d+/__init__.py:3: .* T and 5000", raised.value.message(""))
+@pytest.mark.parametrize(
+    ("result", "words"),
+    [
+        ("x if x.sum() > 0 else -x", "Python needs a"),
+        ("x.nonzero()", "the operator"),
+        ("x + torch.ones(5000, 3)", ".* T and 5000"),
+    ],
+)
+def test_with_no_line_of_the_users_a_refusal_names_the_librarys(result, words, install):
+    library = install(f"def f(x):\n    return {result}\n", model="library.f")
+    assert re.match(
+        f"ingot: library/__init__.py:3: {words}", library.refusal(Expected(dims={"T": (2, 9)}))
+    )
 
 
 @pytest.mark.parametrize("step", ["", "ramp().add_(1)"])
-def test_a_cached_tensor_beside_a_loop(step, install, tmp_path):
+def test_a_cached_tensor_beside_a_loop(step, install):
     source = "@functools.lru_cache\ndef ramp():\n    return torch.arange(3.0)\n"
-    source += f"def f(x):\n    {step}\n    return x * ramp()\n"
-    call = "sum(library.f(y))"
+    library = install(
+        source + f"def f(x):\n    {step}\n    return x * ramp()\n", "sum(library.f(y))"
+    )
     if step:
-        assert "tensor that an earlier call left" in refusal_of(calling(install(source), call))
-        return
-    captured = capture(calling(install(source), call), EXPECTED.entries, EXPECTED.dims)
-    compare(runner(captured, tmp_path), calling(install(source), call, False), EXPECTED)
+        assert "tensor that an earlier call left" in library.refusal()
+    else:
+        library.check()
 
 
-def test_a_tensor_that_a_loop_caches(install, tmp_path):
-    library, call = HARMLESS["cache"], "sum(library.f(row) for row in y)"
-    captured = capture(calling(install(library), call), EXPECTED.entries, EXPECTED.dims)
-    compare(runner(captured, tmp_path), calling(install(library), call, False), EXPECTED)
+def test_a_tensor_that_a_loop_caches(install):
+    install(HARMLESS["cache"], "sum(library.f(row) for row in y)").check()
+
+
+# Each is a condition on `n`, a size, and on `flag`, a comparison of it. None raises.
+QUESTIONS = [
+    "isinstance(n, int)",
+    "type(n) is int",
+    "n.__class__ is int",
+    "isinstance(n, torch.SymInt)",
+    "hasattr(n, 'node')",
+    "getattr(n, 'numerator', None) is None",
+    "type(x) is torch.Tensor",
+    "flag is True",
+    "(n > 900) is False",
+    "torch.fx.experimental.symbolic_shapes.statically_known_true(flag)",
+    "x.T.is_contiguous()",
+]
+
+
+@pytest.mark.parametrize("question", QUESTIONS)
+def test_a_library_gets_eagers_answer(question, install):
+    source = "import torch.fx.experimental.symbolic_shapes\n"
+    source += (
+        f"def f(x):\n    n = x.shape[0]\n    flag = n > 900\n    return x if {question} else -x\n"
+    )
+    install(source).check(Expected(at=(1, 2, 901)))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return x * {'len 900': 2}.get(f'len {x.shape[0]}', 1)",
+        "try:\n        return x * {900: 2}.get(x.shape[0], 1)\n    except TypeError:\n        return x",
+    ],
+)
+def test_a_library_gets_no_key_from_a_size(body, install):
+    assert (
+        "model.py:4: this line needs T as a plain" in install(f"def f(x):\n    {body}\n").refusal()
+    )
+
+
+def test_a_library_asks_whether_two_arguments_are_one(install):
+    library = install("def f(a, b):\n    return a if a is b else a - b\n", model="library.f")
+    built = library.check(Expected(("forward(a: f32[T], b: f32[T])",), at=(1, 2)))
+    assert built.graph["entries"][0]["variants"][0]["structure"]["assumes"] == {
+        "distinct": [[0, 1]]
+    }

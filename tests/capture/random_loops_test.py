@@ -5,12 +5,13 @@ INGOT_SEEDS=first..last runs others.
 
 import os
 import random
+import re
 
 import pytest
 
-from compiler.capture.capture import capture
-from compiler.capture.errors import Refusal
-from tests.capture.harness import Expected, compare, count_of, load_source, runner
+from tests.capture import commands
+from tests.capture.expected import Expected
+from tests.capture.harness import compare, count_of, load_source, runner
 
 FIRST, LAST = map(int, os.environ.get("INGOT_SEEDS", "0..39").split(".."))
 NAMES = ("a", "b", "c")
@@ -74,7 +75,7 @@ def program(seed):
     lines += [rng.choice(["pass", "pass", "a.add_(1)", "buffer.neg_()"])]
     results = rng.sample([*NAMES, "buffer", "torch.stack(kept)", "pair", "n"], 4)
     body = "".join(f"    {line}\n" for line in [*lines, f"return {', '.join(results)}"])
-    return f"import torch\ndef forward(x):\n{body}"
+    return f"import torch\ndef build():\n    return forward\ndef forward(x):\n{body}"
 
 
 def test_random_loops(tmp_path):
@@ -82,14 +83,12 @@ def test_random_loops(tmp_path):
     for seed in range(FIRST, LAST + 1):
         source = program(seed)
         try:
-            captured = capture(
-                load_source(source, "random.py").forward, expected.entries, expected.dims
+            captured = commands.build_source(
+                source, expected.entries, expected.dims, tmp_path / str(seed)
             )
-        except Refusal as refusal:
-            if refusal.__cause__ is not None or "cannot see" in refusal.reason:
-                pytest.fail(
-                    f"seed {seed} is refused for a wrong reason: {refusal.reason}\n{source}"
-                )
+        except commands.Refused as refusal:
+            if re.search(r"\[(mismatch|model error)\]|cannot follow", str(refusal)):
+                pytest.fail(f"seed {seed} is refused for a wrong reason: {refusal}\n{source}")
             continue
         loops += count_of(captured, "loop") > 0
         try:

@@ -12,6 +12,7 @@ from tests.operators import runners
 
 from . import architectures, idioms, published  # noqa: F401  Each registers its cases.
 from .case import CASES, with_trained_look
+from .checking import check
 
 IDIOMS = [name for name, case in CASES.items() if case.build.__module__ == idioms.__name__]
 # These have many kernels, and are compiled only in :compiled_test.
@@ -22,12 +23,12 @@ SLOW = (
 
 @pytest.mark.parametrize("name", [name for name in CASES if name not in SLOW])
 def test_compiled(name, tmp_path):
-    CASES[name].check(CASES[name].model(), lambda captured: runners.compiled(captured, tmp_path))
+    check(name, tmp_path, lambda built: runners.compiled(built, tmp_path / "program"))
 
 
 @pytest.mark.parametrize("name", SLOW or IDIOMS)
-def test_interpreted(name):
-    CASES[name].check(CASES[name].model(), runners.interpreted)
+def test_interpreted(name, tmp_path):
+    check(name, tmp_path, runners.interpreted)
 
 
 def test_greedy_generation_with_a_cache(tmp_path):

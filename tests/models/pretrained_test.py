@@ -6,11 +6,11 @@ from tests.operators import runners
 
 from . import published
 from .case import CASES
+from .checking import check
 
 NAMES = [name for name, case in CASES.items() if case.build.__module__ == published.__name__]
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_pretrained(name, tmp_path):
-    case = CASES[name]
-    case.check(case.model(True), lambda captured: runners.compiled(captured, tmp_path))
+    check(name, tmp_path, lambda built: runners.compiled(built, tmp_path / "program"), True)

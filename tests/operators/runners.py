@@ -5,19 +5,33 @@ import subprocess
 import sys
 from pathlib import Path
 
-import compiler.capture.weights
+import torch
+
 import ingot
+from compiler.capture import tensor_files
+from compiler.capture.verify.graph import Graph
+from compiler.capture.verify.interpreter import Interpreter
 
 from .agreement import tensors_in
-from .interpreter import GraphFile
 
 CPU_VARIANTS = ("avx512", "avx2", "baseline")
 DEVICE = os.environ.get("INGOT_DEVICE", "cpu")
 
 
 def interpreted(captured):
-    """`run(entry, inputs)`, which gives the flat results."""
-    return GraphFile(captured.graph, captured.tensors).run
+    """`run(entry, inputs)`, which gives the flat results and updates written inputs in place."""
+    graph = Graph(captured.graph)
+    interpreter = graph.interpreter(Interpreter, captured.tensors)
+
+    @torch.no_grad()
+    def run(entry, inputs):
+        variant, sizes = graph.choose(entry, inputs)
+        results = interpreter.call(variant.described["function"], sizes, inputs)
+        for number in reversed(variant.described["written_inputs"]):
+            inputs[number].copy_(results.pop())
+        return results
+
+    return run
 
 
 def run_tool(variable, *arguments, **environment):
@@ -36,7 +50,7 @@ def write_capture(captured, folder):
     graph, weights = folder / "graph.json", folder / "weights"
     graph.write_text(captured.graph_text())
     with weights.open("wb") as file:
-        compiler.capture.weights.write_safetensors(captured.tensors, file)
+        tensor_files.write_safetensors(captured.tensors, file)
     return graph, weights
 
 
@@ -74,6 +88,6 @@ def compiled(captured, folder, cpu=None, device=DEVICE):
 
 def command_environment():
     """For `ingot build`, started in any folder."""
-    paths = {"INGOT_CAPTURE_MAIN": Path(compiler.capture.weights.__file__).with_name("main.py")}
+    paths = {"INGOT_CAPTURE_MAIN": Path(tensor_files.__file__).with_name("main.py")}
     paths |= {"INGOT_PYTHON": sys.executable, "INGOT_CACHE_TOOL": os.environ["INGOT_CACHE_TOOL"]}
     return os.environ | {name: os.path.abspath(path) for name, path in paths.items()}

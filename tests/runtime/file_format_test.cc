@@ -32,6 +32,7 @@ static_assert(static_cast<int>(Opcode::kLe) == 10);
 static_assert(static_cast<int>(Opcode::kDerivedAddress) == 28);
 static_assert(static_cast<int>(Opcode::kBlasProduct) == 33);
 static_assert(static_cast<int>(Opcode::kLoadOrAssertFlag) == 34);
+static_assert(static_cast<int>(Opcode::kInputsAreOne) == 36);
 static_assert(offsetof(format::BlasProduct, depth) == 24);
 static_assert(offsetof(format::BlasProduct, left.is_column_major) == 40);
 static_assert(offsetof(format::BlasProduct, right.stride) == 80);

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import torch
+
 
 @dataclass
 class Expected:
@@ -19,3 +21,8 @@ def expect(*entry, **fields):
         return model
 
     return decorate
+
+
+def instance(model):
+    torch.manual_seed(0)
+    return model().double() if isinstance(model, type) else model

@@ -6,9 +6,10 @@ import subprocess
 
 import torch
 
+from compiler.capture.verify.graph import Graph
+from compiler.capture.verify.interpreter import Interpreter
+from compiler.capture.verify.ir_parser import evaluate, parse
 from tests.operators import runners
-from tests.operators.interpreter import GraphFile
-from tests.operators.ir_parser import evaluate
 
 COMPILED = bool(os.environ.get("INGOT_COMPILED"))
 
@@ -47,11 +48,14 @@ def differentiated(captured):
 def interpreted(captured):
     """`run(entry, inputs)`, which gives what `through_autograd` does."""
     halves = differentiated(captured)
-    file = GraphFile(captured.graph | {"ir": halves["ir"]}, captured.tensors)
-    interpreter = file.interpreter
+    graph = Graph(captured.graph)
+    interpreter = graph.interpreter(Interpreter, captured.tensors)
+    interpreter.module = parse(halves["ir"])
 
+    @torch.no_grad()
     def run(entry, inputs):
-        number, sizes = file.choose(f"{entry}.saving", inputs)
+        variant, sizes = graph.choose(f"{entry}.saving", inputs)
+        number = variant.number
         forward, backward = (
             halves["entries"][f"{entry}.{half}"][number] for half in ("saving", "backward")
         )
@@ -63,7 +67,7 @@ def interpreted(captured):
         # The forward half gives the outputs, the written inputs and the saved values.
         results = interpreter.call(forward["function"], sizes, inputs)
         first_saved = len(results) - len(saved_types)
-        written = len(file.entries[f"{entry}.saving"][number]["written_inputs"])
+        written = len(variant.described["written_inputs"])
         outputs, saved = results[: first_saved - written], results[first_saved:]
         shape = evaluate(opaque_type.sizes, dict(zip(body.symbols, sizes, strict=True)))
         seeds = [seed for i, seed in enumerate(seeds_for(outputs)) if i in seeded]

@@ -1,21 +1,18 @@
 """The gradients of the models in `models/`, in f64, against the same files in plain Python."""
 
+import functools
 import re
 from pathlib import Path
 
 import pytest
 import torch
 
-from compiler.capture.capture import capture
 from compiler.capture.cases import Case
-from compiler.capture.checks.inputs import arguments_at
 from compiler.capture.entries import parse_entry
-from compiler.capture.errors import Refusal
-from compiler.capture.training.functions import intercept_functions
-from tests.capture.harness import load
-from tests.training import harness
-
-intercept_functions()
+from compiler.capture.inputs import arguments_at
+from tests.capture import commands
+from tests.capture.harness import check_verdict, load
+from tests.training import cases, harness
 
 
 def models(refused):
@@ -27,34 +24,32 @@ def models(refused):
     ]
 
 
-def made(path, name, rewritten):
-    torch.manual_seed(0)
-    model = getattr(load(path, rewritten), name)
-    return model().double() if isinstance(model, type) else model
-
-
-def captured(path, name):
-    model = made(path, name, rewritten=True)
-    return capture(model, [model.expected.entry], model.expected.dims, backward=["forward"])
+def built(path, name, expected, folder):
+    expression = f"__import__('tests.training.cases').training.cases.instance(module.{name})"
+    sources = [path, cases.__file__]
+    return commands.build_expression(
+        expression, sources, [expected.entry], expected.dims, folder, backward=["forward"]
+    )
 
 
 @pytest.mark.parametrize(("path", "name", "expected"), models(refused=True))
-def test_refusal(path, name, expected):
-    with pytest.raises(Refusal) as raised:
-        captured(path, name)
-    message, text = raised.value.message(""), path.read_text()
+def test_refusal(path, name, expected, tmp_path):
+    with pytest.raises(commands.Refused) as raised:
+        built(path, name, expected, tmp_path)
+    message, text = str(raised.value), path.read_text()
     assert expected.refusal in message
     start = text.index(f"class {name}(")
     body = text[start:].split("\n\n\n")[0]
     if "# here" in body:
         line = text.count("\n", 0, start + body.index("# here")) + 1
-        assert message.startswith(f"ingot: {path.name}:{line}: "), message
+        assert re.match(rf"ingot: \S*{path.name}:{line}: ", message), message
 
 
 @pytest.mark.parametrize(("path", "name", "expected"), models(refused=False))
 def test_gradients(path, name, expected, tmp_path):
-    eager = made(path, name, rewritten=False)
-    graph = captured(path, name)
+    eager = cases.instance(getattr(load(path, rewritten=False), name))
+    graph = built(path, name, expected, tmp_path)
+    check_verdict(graph)
     if expected.loops is not None:
         halves = harness.differentiated(graph)
         backward = halves["entries"]["forward.backward"][0]["function"]
@@ -64,7 +59,9 @@ def test_gradients(path, name, expected, tmp_path):
     (case,) = Case.whole(parse_entry(expected.entry, expected.dims), expected.dims)
     for size in expected.at:
         point = case.domain.nearest(dict.fromkeys(case.names, size))
-        inputs = list(arguments_at(case, point, size).values())
+        inputs = list(
+            arguments_at(case.arguments, functools.partial(case.at, point=point), size).values()
+        )
         parameters = eager.named_parameters() if isinstance(eager, torch.nn.Module) else []
         outputs, gradients = harness.through_autograd(eager, parameters, inputs)
         assert gradients

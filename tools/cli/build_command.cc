@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
+#include <optional>
 #include <set>
 
 #include "compiler/base/environment.h"
@@ -25,6 +26,9 @@ namespace ingot::cli {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr char kUnverified[] =
+    R"({"calls": 0, "skipped": ["--no-verify turned it off"]})";
 
 std::string FolderOf(const std::string& path) {
   const std::string folder = fs::path(path).parent_path();
@@ -95,10 +99,12 @@ std::vector<std::string> ImportRoots(const std::vector<std::string>& sources) {
   return roots;
 }
 
-Command CaptureCommand(const BuildOptions& options,
-                       const TemporaryFolder& folder) {
+// Runs a script beside capture's, which makes the model.
+Command ModelCommand(const BuildOptions& options, const std::string& script) {
   Command command{.arguments = {RequiredVariable("INGOT_PYTHON"), "-B", "-s",
-                                "-P", RequiredVariable("INGOT_CAPTURE_MAIN")}};
+                                "-P",
+                                fs::path(RequiredVariable("INGOT_CAPTURE_MAIN"))
+                                    .replace_filename(script)}};
   const auto pass = [&](const char* flag,
                         const std::vector<std::string>& values) {
     for (const std::string& value : values) {
@@ -115,27 +121,55 @@ Command CaptureCommand(const BuildOptions& options,
   pass("--backward", options.backward);
   if (!options.examples.empty()) pass("--examples", {options.examples});
   if (!options.fallback.empty()) pass("--fallback", {options.fallback});
+  return command;
+}
+
+Command CaptureCommand(const BuildOptions& options,
+                       const TemporaryFolder& folder) {
+  Command command = ModelCommand(options, "main.py");
+  command.arguments.insert(command.arguments.end(),
+                           {"--out-graph=" + folder.Path("graph"),
+                            "--out-weights=" + folder.Path("weights"),
+                            "--out-source-map=" + folder.Path("source_map")});
   if (!options.weights.empty())
     command.arguments.emplace_back("--external-weights");
-  pass("--out-graph", {folder.Path("graph")});
-  pass("--out-weights", {folder.Path("weights")});
-  pass("--out-source-map", {folder.Path("source_map")});
   return command;
+}
+
+// It makes its own model during capture, and compares during compilation.
+Command VerifyCommand(const BuildOptions& options,
+                      const TemporaryFolder& folder) {
+  Command command = ModelCommand(options, "verify_main.py");
+  command.arguments.insert(command.arguments.end(),
+                           {"--head-start", "--graph=" + folder.Path("graph"),
+                            "--captured-weights=" + folder.Path("weights"),
+                            "--source-map=" + folder.Path("source_map"),
+                            "--out-verdict=" + folder.Path("verdict")});
+  return command;
+}
+
+// A step that fails prints its own message, unless a signal ends it.
+bool Succeeded(const char* step, int status) {
+  constexpr int kFirstSignalStatus = 129;
+  if (status >= kFirstSignalStatus) {
+    throw UserError(Cat(step, " ended on signal ",
+                        status - kFirstSignalStatus + 1,
+                        "; the model may need more memory than there is"));
+  }
+  return status == 0;
 }
 
 }  // namespace
 
 bool Build(const BuildOptions& options) {
-  constexpr int kFirstSignalStatus = 129;
   CheckOptions(options);
   const TemporaryFolder folder;
-  const int status = RunCommand(CaptureCommand(options, folder));
-  if (status >= kFirstSignalStatus) {
-    throw UserError(Cat("capture ended on signal ",
-                        status - kFirstSignalStatus + 1,
-                        "; the model may need more memory than there is"));
+  std::optional<ChildProcess> verifier;
+  if (options.verify) verifier.emplace(VerifyCommand(options, folder));
+  if (!Succeeded("capture", RunCommand(CaptureCommand(options, folder)))) {
+    return false;
   }
-  if (status != 0) return false;
+  if (verifier) verifier->Notify();
   const std::string graph = ReadFile(folder.Path("graph"));
   const std::string source_map = ReadFile(folder.Path("source_map"));
   // It may be refused, so it comes before anything is written.
@@ -145,15 +179,18 @@ bool Build(const BuildOptions& options) {
           : onnx::Convert(inspect::ReadModel(graph, source_map),
                           options.onnx_options);
   const Compiled compiled = Compile(graph, options.compile);
+  if (verifier && !Succeeded("verification", verifier->Wait())) return false;
   pack::Pack({.code = pack::SerializeCode(compiled.description),
               .graph = graph,
               .captured_weights_path = folder.Path("weights"),
               .weights_paths = options.weights,
               .program_path = options.output});
   if (!options.report.empty()) {
+    const std::string verdict =
+        verifier ? ReadFile(folder.Path("verdict")) : kUnverified;
     WriteFileAtomically(
         options.report,
-        FormatReport(graph, source_map, options.compile, compiled));
+        FormatReport(graph, source_map, verdict, options.compile, compiled));
   }
   if (!options.source_map.empty()) {
     WriteFileAtomically(options.source_map, source_map);

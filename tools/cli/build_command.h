@@ -1,4 +1,4 @@
-// `ingot build`: captures, compiles and packs a model, as the rules do.
+// `ingot build`: captures, verifies, compiles and packs a model.
 
 #ifndef TOOLS_CLI_BUILD_COMMAND_H_
 #define TOOLS_CLI_BUILD_COMMAND_H_
@@ -22,6 +22,7 @@ struct BuildOptions {
   std::vector<std::string> libraries;
   std::string fallback;
   std::vector<std::string> weights;
+  bool verify = true;
   CompileOptions compile;
   std::string report;
   std::string source_map;
@@ -30,8 +31,8 @@ struct BuildOptions {
   std::string output;
 };
 
-// Returns false if capture failed, which prints its own message. Throws
-// UserError. Either way, an earlier output stays as it was.
+// Returns false if capture or verification failed, which print their own
+// messages. Throws UserError. Either way, an earlier output stays as it was.
 bool Build(const BuildOptions& options);
 
 }  // namespace ingot::cli

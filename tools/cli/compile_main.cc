@@ -35,6 +35,7 @@ void CompileTarget(Arguments arguments, std::string& label) {
   std::string code;
   std::string header;
   std::string source_map;
+  std::string verdict;
   std::string report;
   CompileOptions options;
   header::HeaderOptions names;
@@ -43,7 +44,8 @@ void CompileTarget(Arguments arguments, std::string& label) {
   CLI::Option* out_code = app.add_option("--out-code", code);
   app.add_option("--out-report", report)
       ->excludes(out_code)
-      ->needs(app.add_option("--source-map", source_map));
+      ->needs(app.add_option("--source-map", source_map))
+      ->needs(app.add_option("--verdict", verdict));
   app.add_option("--cpu-variant", options.cpu_variants)
       ->take_all()
       ->envname("INGOT_BUILD_CPU");
@@ -70,8 +72,9 @@ void CompileTarget(Arguments arguments, std::string& label) {
   const std::string graph_file = ReadFile(graph);
   const Compiled compiled = Compile(graph_file, options);
   if (options.keys_only) {
-    WriteFileAtomically(report, FormatReport(graph_file, ReadFile(source_map),
-                                             options, compiled));
+    WriteFileAtomically(report,
+                        FormatReport(graph_file, ReadFile(source_map),
+                                     ReadFile(verdict), options, compiled));
     return;
   }
   WriteFileAtomically(code, pack::SerializeCode(compiled.description));

@@ -51,6 +51,9 @@ void DeclareBuild(CLI::App& command, BuildOptions& options) {
        "Also compile this entry's backward pass; repeats");
   Flag(command, "--fallback", options.fallback, "libtorch",
        "Call LibTorch for operators that Ingot does not compile");
+  command.add_flag_callback(
+      "--no-verify", [&options] { options.verify = false; },
+      "Do not compare the graph with eager PyTorch");
   Flag(command, "--cpu-variant", options.compile.cpu_variants, "NAME",
        "Build only for baseline, avx2 or avx512, not all three; repeats")
       ->envname("INGOT_BUILD_CPU");

@@ -90,7 +90,7 @@ Json Kernels(const std::vector<KernelKey>& kernels) {
 }  // namespace
 
 std::string FormatReport(std::string_view graph_file,
-                         std::string_view source_map,
+                         std::string_view source_map, std::string_view verdict,
                          const CompileOptions& options,
                          const Compiled& compiled) {
   const Json graph = Json::parse(graph_file);
@@ -98,7 +98,8 @@ std::string FormatReport(std::string_view graph_file,
   Json report = {
       {"graph_hash", compiled.description.graph_hash},
       {"guard_hash", compiled.description.guard_hash},
-      {"fallback_ops", format::CalledOperators(compiled.description)}};
+      {"fallback_ops", format::CalledOperators(compiled.description)},
+      {"verified", Json::parse(verdict)}};
   if (!options.keys_only) {
     report["kernels"] = {{"total", compiled.counts.total},
                          {"compiled", compiled.counts.compiled},

@@ -23,10 +23,11 @@ struct Provenance {
   std::vector<KernelKey> kernels;
 };
 
-// Returns JSON. With `options.keys_only` it has no cache counts, and so is the
-// same for every build of the same inputs.
+// `verdict` is the JSON that verification wrote. Returns JSON. With
+// `options.keys_only` it has no cache counts, and so is the same for every
+// build of the same inputs.
 std::string FormatReport(std::string_view graph_file,
-                         std::string_view source_map,
+                         std::string_view source_map, std::string_view verdict,
                          const CompileOptions& options,
                          const Compiled& compiled);
 

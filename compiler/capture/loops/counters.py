@@ -88,7 +88,7 @@ class CarriedInt(Guess):
         self.symbol = turn.tracer.sizes.computed_int(name, turn.loop)
         if not turn.tracer.builder.is_computed(self._size(old)):
             ends = (0, 1) if is_bool(old) else (-LARGEST_CARRIED, LARGEST_CARRIED)
-            turn.ranges[self.symbol], turn.starts[self.symbol] = ends, self._size(old)
+            turn.ranges[self.symbol] = ends
 
     def _size(self, number: Any) -> Size:
         size = self.turn.tracer.sizes.operand(number)
@@ -114,7 +114,6 @@ class CarriedInt(Guess):
 
     def last(self, new: Any) -> list[Value]:
         builder, size = self.turn.tracer.builder, self._size(new)
-        self.turn.updates[self.symbol] = size
         fits = sympy.And(size >= -LARGEST_CARRIED, size <= LARGEST_CARRIED)
         builder.require(fits, "a Python int that a loop carries grew past 31 bits")
         return [Array.full(builder, size, torch.int64).value()]

@@ -13,7 +13,6 @@ from typing import Any, NoReturn
 import sympy
 
 from .. import running
-from ..checks.call_log import Repeat
 from ..domain import Domain
 from ..errors import Position, Refusal, describe, raised_at, rethrow, throw, user_position
 from ..holders import Variable
@@ -39,8 +38,6 @@ _MOST_ROUNDS = 12
 class _Path:
     conditions: tuple[Condition, ...]
     region: Region
-    calls: list[Any]
-    updates: dict[sympy.Symbol, Size]
 
 
 class Loop:
@@ -128,14 +125,12 @@ class Loop:
         )
         carrier = Carrier(turn, snapshot, outputs)
         tracer.snapshots.append((snapshot, self))
-        outer_calls = tracer.log.calls
 
         trial = self._open(())
         yield self.series.item(self._first)
-        if self._is_fixed and not trial.nodes and not tracer.log.calls:
+        if self._is_fixed and not trial.nodes:
             self._close(trial)
             tracer.snapshots.pop()
-            tracer.log.calls = outer_calls
             return False
         tracer.plans.kept_fixed |= self._is_fixed
         self._attempt(carrier.learn)
@@ -160,7 +155,7 @@ class Loop:
                 if not turn.is_stale:
                     results = zip(self._attempt(carrier.last), parameters, strict=True)
                     region.results = [tracer.memory.respelled(v, p.type) for v, p in results]
-                paths.append(_Path(self._conditions, region, tracer.log.calls, dict(turn.updates)))
+                paths.append(_Path(self._conditions, region))
                 carrier.undo()
                 self._close(region)
             if not (turn.is_stale or sharing.learned):
@@ -169,10 +164,6 @@ class Loop:
             self.retry("what it carries from turn to turn never settles", "carry only tensors")
 
         tracer.snapshots.pop()
-        tracer.log.calls = outer_calls
-        starts = {symbol: turn.starts[symbol] for symbol in turn.ranges}
-        ways = [(path.conditions, path.calls, path.updates) for path in paths]
-        outer_calls.append(Repeat(self.index, count, starts, ways))
         tracer.builder.origin = tracer.origin(self.site.position)
         body = self._joined(paths, 0)
         body.parameters, body.symbols = parameters, [self.index]
@@ -212,7 +203,6 @@ class Loop:
         self._is_open = True
         self._conditions = self._turn.conditions = conditions
         self.tracer.enter_path(self, region)
-        self.tracer.log.calls = []
         return region
 
     def _close(self, region: Region) -> None:
@@ -251,8 +241,7 @@ class Loop:
     def _attempt[T](self, action: Callable[[], T]) -> T:
         rethrow()
         try:
-            with running.unlogged():
-                return action()
+            return action()
         except Mismatch as mismatch:
             self.retry(mismatch.reason, mismatch.remedy, self.site.position)
 

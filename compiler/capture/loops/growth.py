@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 
-from .. import running
 from ..errors import refuse
 from ..ir import Size, Type, Value
 from ..ir_sizes import plain
@@ -170,8 +169,7 @@ class Growth(Guess):
             axis = self._axis_in(item)
             shape = (*item.shape[:axis], self._count(self.turn.count), *item.shape[axis:])
             buffers.append(Array.full(self.memory.builder, 0, item.dtype, shape))
-        with running.unlogged():
-            return self._written(buffers, 0, self.absorbed)
+        return self._written(buffers, 0, self.absorbed)
 
     def value(self, carried: list[Value], turns: Size) -> Any:
         self._buffers = [carried.pop(0) for _ in self.types]
@@ -185,22 +183,20 @@ class Growth(Guess):
         number = self.turn.tracer.sizes.number
 
         def item(position: Size) -> Any:
-            with running.unlogged():
-                rows: list[Any] = [
-                    t.select(axis, number(position)) for t, axis in zip(wholes, axes, strict=True)
-                ]
-                kinds = filter(_is_column, leaves(template))
-                rows = [
-                    row.item() if _is_number(kind) else row
-                    for row, kind in zip(rows, kinds, strict=True)
-                ]
+            rows: list[Any] = [
+                t.select(axis, number(position)) for t, axis in zip(wholes, axes, strict=True)
+            ]
+            kinds = filter(_is_column, leaves(template))
+            rows = [
+                row.item() if _is_number(kind) else row
+                for row, kind in zip(rows, kinds, strict=True)
+            ]
             return rebuilt(template, lambda _, x: rows.pop(0) if _is_column(x) else x, ("",))
 
         if self.backward:
             self._run = Run(Series(count, item).reversed())
         else:
-            with running.unlogged():
-                columns = [t.narrow(a, 0, number(count)) for t, a in zip(wholes, axes, strict=True)]
+            columns = [t.narrow(a, 0, number(count)) for t, a in zip(wholes, axes, strict=True)]
             self._run = Run(Series(count, item), Block(template, columns, self.axis, self.prefer))
         self._made = [
             Blank(x.value, x.series.count - self.progress.after(turns))

@@ -45,8 +45,6 @@ class Turn:
     storages: dict[Sharer, Storage] = field(default_factory=dict)
     # The computed ints that a turn may branch on, with their first and their next values.
     ranges: dict[sympy.Symbol, tuple[int, int]] = field(default_factory=dict)
-    starts: dict[sympy.Symbol, Size] = field(default_factory=dict)
-    updates: dict[sympy.Symbol, Size] = field(default_factory=dict)
 
     @property
     def is_trial(self) -> bool:

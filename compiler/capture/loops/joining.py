@@ -118,13 +118,11 @@ def as_tensor(items: Any, dtype: torch.dtype | None) -> Any:
         start, step, count = map(
             running.active().sizes.number, (series.start, series.step, series.count)
         )
-        with running.unlogged():
-            return (torch.arange(count) * step + start).to(dtype or torch.int64)
+        return (torch.arange(count) * step + start).to(dtype or torch.int64)
     if not series:
         return torch.empty(0, dtype=dtype)
-    with running.unlogged():
-        rows = collected(series, lambda item: [torch.tensor(item, dtype=dtype)])
-        return torch.stack(rows)
+    rows = collected(series, lambda item: [torch.tensor(item, dtype=dtype)])
+    return torch.stack(rows)
 
 
 def _vstack(tensors: Any) -> Any:

@@ -33,7 +33,6 @@ class Run:
     def __init__(self, series: Series, block: Block | None = None) -> None:
         self._series, self._tracer = series, running.active()
         self.block = block
-        self._tracer.has_runs = True
 
     @property
     def series(self) -> Series:

@@ -133,10 +133,5 @@ def _slice_ends(part: slice, count: Size) -> tuple[Size, Size, Size]:
 
 
 def parts(count: Size, take: Callable[[Any], Any]) -> Series:
-    """Parts of a tensor. Eager makes them all in one call, so the log leaves these out."""
-
-    def item(position: Size) -> Any:
-        with running.unlogged():
-            return take(running.active().sizes.number(position))
-
-    return Series(count, item)
+    """Parts of a tensor, each taken by its position as a Python number."""
+    return Series(count, lambda position: take(running.active().sizes.number(position)))

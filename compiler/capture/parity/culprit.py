@@ -1,146 +1,145 @@
 """Finds the first module in which a program and eager differ."""
 
 import argparse
-import itertools
+import copy
 import json
 import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
 
-from ..capture import capture
-from ..checks.eager import eagerly
-from ..entries import Entry, TensorSpec
-from ..errors import Refusal
-from ..graph_file import NODE_LINE, Captured
-from ..structure import rebuilt
-from ..subject import Subject
-from ..weights import write_safetensors
-from .agreement import Judge, copied, duplicate
+from ..errors import Position, Refusal
+from ..tensor_files import write_safetensors
+from ..verify import judge
+from ..verify.captured import Captured
+from ..verify.comparison import Comparison, Difference
+from ..verify.culprit import ROOT, Place, first_difference, mismatch
+from ..verify.forking import forked
+from ..verify.graph import Graph, Variant
+from ..verify.interpreter import Interpreter
+from ..verify.ir_parser import Node
+from ..verify.outcomes import Interpreted, Outcome, Refused
+from ..verify.rounding import Float64Interpreter
+from .program import Compiled
 
-ROOT = "the model's own code"
-_MOST_PROBES = 40
+_MOST_PROBES = 64
 
 
-def by_weights(subject: Subject, program: Any) -> str | None:
-    theirs = dict(program.named_parameters(remove_duplicate=False))
-    theirs |= dict(program.named_buffers(remove_duplicate=False))
-    for stored in subject.inventory.registered:
-        ours = theirs.get(stored.name)
-        if ours is None or stored.is_state or ours.shape != stored.tensor.shape:
-            continue
-        if not torch.allclose(ours, stored.tensor, 0, 0, equal_nan=True):
-            return f"{stored.name.rpartition('.')[0] or ROOT}, where {stored.name} has other values"
+def explain(
+    options: argparse.Namespace, captured: Captured, comparison: Comparison, difference: Difference
+) -> Refusal:
+    """Tries the weights, then the graph, then the compiler."""
+    if name := forked(lambda: _other_weight(options, comparison)):
+        refusal = mismatch(comparison, difference, None)
+        module = name.rpartition(".")[0] or ROOT
+        refusal.details.append(
+            f"The first difference is in {module}, where {name} has other values."
+        )
+        return refusal
+    graph = comparison.graph
+    of_graph = replace(
+        comparison, candidate=lambda t: Interpreted(graph, graph.interpreter(Interpreter, t))
+    )
+    if (found := of_graph.run().difference) is not None:
+        refusal = mismatch(comparison, difference, first_difference(of_graph, found))
+        refusal.details.append("The graph that was built differs from eager too.")
+        return refusal
+    place = forked(lambda: _miscompiled(options, captured, comparison, difference))
+    refusal = mismatch(comparison, difference, place)
+    refusal.details.append("The graph agrees with eager, but the compiled code does not.")
+    return refusal
+
+
+def _other_weight(options: argparse.Namespace, comparison: Comparison) -> str | None:
+    theirs = Compiled(comparison.graph, options.program, options.device).tensors()
+    for name, tensor in comparison.reference.tensors().items():
+        ours = theirs.get(name)
+        is_comparable = ours is not None and (ours.dtype, ours.shape) == (
+            tensor.dtype,
+            tensor.shape,
+        )
+        if (
+            ours is not None
+            and is_comparable
+            and not torch.allclose(ours, tensor, 0, 0, equal_nan=True)
+        ):
+            return name
     return None
 
 
-def by_graph(built_path: str, captured: Captured, entry: str) -> str | None:
-    """Where the model, traced now, parts from the graph that was built."""
-    with open(built_path, encoding="utf-8") as file:
-        built = json.load(file)
-    ours, theirs = _steps(captured.graph, entry, captured.source_map), _steps(built, entry, None)
-    for (text, module, line), (other, _, _) in zip(ours, theirs, strict=False):
-        if text != other:
-            return f"{module or ROOT}, which computes something else than at build time{line}"
-    return None
+def _probes(captured: Captured, variant: Variant) -> list[tuple[Node, Place]]:
+    """The last floating value of each module's call, among the variant's outermost nodes."""
+    source_map, found = captured.source_map, {}
+    rows = source_map["functions"][variant.described["function"]]
+    places = dict(zip(variant.body.walk(), rows, strict=True))
+    for node in variant.body.nodes:
+        file, line, module = places[node]
+        if node.types and node.types[0].dtype.is_floating_point and module is not None:
+            position = None if file is None else Position(source_map["files"][file], line)
+            found[module] = node, Place(source_map["modules"][module]["name"], position)
+    order = {node: number for number, node in enumerate(variant.body.nodes)}
+    probes = sorted(found.values(), key=lambda probe: order[probe[0]])
+    return probes[:: len(probes) // _MOST_PROBES + 1]
 
 
-def _steps(graph: Any, entry: str, source_map: Any) -> Iterator[tuple[str, str, str]]:
-    """Each node of the entry's variants, with calls spelled out: its text, module and line."""
-    sections = [part for part in graph["ir"].split("\n\n") if part.startswith("func")]
-
-    def function(
-        number: int, caller: str, first_caller: str | None
-    ) -> Iterator[tuple[str, str, str]]:
-        lines = filter(NODE_LINE.match, sections[number].splitlines())
-        rows = source_map["functions"][number] if source_map else itertools.repeat([None] * 3)
-        for text, (file, line, module) in zip(lines, rows, strict=False):
-            name = "" if module is None else source_map["modules"][module]["name"]
-            # A shared function's nodes are named after its first call.
-            name = caller + name.removeprefix(first_caller) if first_caller else name
-            if called := re.search(r"call<(\d+)", text):
-                own = "" if module is None else source_map["modules"][module]["name"]
-                yield from function(int(called[1]), name, firsts.setdefault(called[1], own))
-            elif not re.search(r"= (weight|state)<", text):
-                place = "" if file is None else f" ({source_map['files'][file]}:{line})"
-                yield re.sub(r"%\d+|\bs\d+|\(%.*?\)", "", text).strip(), name, place
-
-    firsts: dict[str, str] = {}
-    for each in graph["entries"]:
-        for variant in each["variants"]:
-            steps = list(function(variant["function"], "", None))
-            yield from steps if each["name"] == entry else ()
+def _returning(graph: Graph, variant: Variant, nodes: list[Node]) -> Graph:
+    """A graph of only this variant, which returns the values of these nodes."""
+    file, described = copy.copy(graph.file), copy.deepcopy(variant.described)
+    declarations, *functions = re.split(r"(?m)^(?=func)", file["ir"])
+    results = f"  return({', '.join(node.results[0] for node in nodes)})"
+    number = described["function"]
+    functions[number] = re.sub(r"(?m)^  return\(.*\)(?=\n\})", results, functions[number])
+    described["written_inputs"] = []
+    described["structure"]["result"] = {"tuple": [{"tensor": i} for i in range(len(nodes))]}
+    file["ir"] = declarations + "".join(functions[: number + 1])
+    file["entries"] = [{"name": variant.entry, "variants": [described]}]
+    return Graph(file)
 
 
-def by_probing(options: argparse.Namespace, model: Any, run: Callable[[Any], Any]) -> str | None:
-    """Compiles modules one at a time, from the outermost, and gives each its inputs in eager."""
-    if not isinstance(model, torch.nn.Module):
+def _miscompiled(
+    options: argparse.Namespace, captured: Captured, comparison: Comparison, difference: Difference
+) -> Place | None:
+    """Compiles the variant again with its modules' results as outputs."""
+    attempt = difference.history[-1]
+    call = comparison.calls[attempt.number]
+    if call.variant is None or "." in call.entry or not (probes := _probes(captured, call.variant)):
         return None
-    calls = _first_calls(duplicate(model), run)
-    modules, found, probes = dict(model.named_modules()), "", 0
-    for name, arguments in calls.items():
-        if found and not name.startswith(f"{found}."):
-            break
-        if probes < _MOST_PROBES and _parent(name, calls) == found:
-            probes += 1
-            if _differs(options, modules[name], *arguments):
-                found = name
-    return found or None
+    graph = _returning(comparison.graph, call.variant, [node for node, _ in probes])
+    tensors = comparison.start()
 
+    def interpreted(*kind: Any) -> Outcome:
+        interpreter = graph.interpreter(kind[0], tensors, *kind[1:])
+        return Interpreted(graph, interpreter)(call, comparison.arguments(attempt))
 
-def _parent(name: str, calls: dict[str, Any]) -> str:
-    name = name.rpartition(".")[0]
-    return name if not name or name in calls else _parent(name, calls)
+    def runs(name: str) -> Iterator[torch.Tensor]:
+        for seed, noise in enumerate((0, *judge.NOISES)):
+            yield interpreted(Float64Interpreter, noise, seed).tensors[name]
 
-
-def _first_calls(model: torch.nn.Module, run: Callable[[Any], Any]) -> dict[str, Any]:
-    calls: dict[str, Any] = {}
-
-    def recorder(name: str) -> Callable[..., None]:
-        def record(module: Any, args: Any, kwargs: Any) -> None:
-            if name not in calls:
-                calls[name] = copied((args, kwargs))
-
-        return record
-
-    for name, module in itertools.islice(model.named_modules(), 1, None):
-        module.register_forward_pre_hook(recorder(name), with_kwargs=True)
-    run(model)
-    return calls
-
-
-def _differs(options: argparse.Namespace, module: Any, args: Any, kwargs: Any) -> bool:
-    import ingot
-
-    def spec(path: tuple[Any, ...], item: Any) -> Any:
-        return TensorSpec(item.dtype, tuple(item.shape)) if torch.is_tensor(item) else item
-
-    def call(model: Any, arguments: dict[str, Any]) -> Any:
-        with eagerly(Subject(model)):
-            return model(*arguments["args"], **arguments["kwargs"])
-
-    arguments, probe = {"args": args, "kwargs": kwargs}, duplicate(module)
     try:
-        entry = Entry("forward", rebuilt(arguments, spec, ("arguments",)))
-        captured = capture(lambda args, kwargs: probe(*args, **kwargs), [entry])
-    except Refusal:
-        return False
-    with tempfile.TemporaryDirectory() as folder:
-        ours = ingot.load(_built(options, captured, folder)).forward(**copied(arguments))
-    eager = call(duplicate(module), copied(arguments))
-    return Judge(call, module, arguments).difference(ours, eager) is not None
+        with tempfile.TemporaryDirectory() as folder:
+            program = Compiled(graph, _built(options, graph, dict(tensors), folder), "cpu")
+            ours, right = program(call, comparison.arguments(attempt)), interpreted(Interpreter)
+    except (Refused, subprocess.CalledProcessError):
+        return None
+    for name, (_, place) in zip(right.tensors, probes, strict=False):
+        if judge.differing(ours.tensors[name], right.tensors[name], runs(name)) is not None:
+            return place
+    return None
 
 
-def _built(options: argparse.Namespace, captured: Captured, folder: str) -> str:
-    graph, weights, code, program = (os.path.join(folder, name) for name in "gwcp")
-    with open(graph, "w", encoding="utf-8") as text, open(weights, "wb") as file:
-        text.write(captured.graph_text())
-        write_safetensors(captured.tensors, file)
-    compile_ = [options.compiler, "--graph", graph, "--out-code", code, "--cache", folder]
+def _built(
+    options: argparse.Namespace, graph: Graph, tensors: dict[str, torch.Tensor], folder: str
+) -> str:
+    text, weights, code, program = (os.path.join(folder, name) for name in "gwcp")
+    with open(text, "w", encoding="utf-8") as graph_file, open(weights, "wb") as weights_file:
+        json.dump(graph.file, graph_file)
+        write_safetensors(tensors, weights_file)
+    compile_ = [options.compiler, "--graph", text, "--out-code", code, "--cache", "none"]
     pack = [
         options.command,
         "pack",

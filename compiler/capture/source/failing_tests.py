@@ -3,8 +3,6 @@
 import ast
 from collections.abc import Callable
 
-_LOGGERS = {"logging", "logger", "log", "warnings", "_logger", "LOGGER"}
-_LEVELS = {"debug", "info", "warn", "warning", "warning_once", "error", "critical"}
 _QUESTIONS = {"str", "len", "format", "size", "item", "min", "max", "mean", "sum", "isnan", "any"}
 
 
@@ -24,22 +22,28 @@ def message_of(node: ast.expr | None, default: str) -> str:
     return text if isinstance(text, str) and text else default
 
 
+def reports_in(statement: ast.If) -> list[ast.Call]:
+    """The calls that must turn out to be reporters, if the body is to be left out."""
+    values = (part.value for part in statement.body if isinstance(part, ast.Expr))
+    return [value for value in values if isinstance(value, ast.Call)]
+
+
 def _only_prints(statement: ast.stmt) -> bool:
-    if any(_may_change_something(node) for node in ast.walk(statement)):
-        return False
+    """As far as its form tells."""
     match statement:
-        case ast.Expr(ast.Call(ast.Name("print"))):
-            return True
-        case ast.Expr(ast.Call(ast.Attribute(ast.Name(owner), level))):
-            return owner in _LOGGERS and level in _LEVELS
+        case ast.Expr(ast.Call(function) as call):
+            inner = (node for node in ast.walk(call) if node is not call)
+            is_named = all(
+                not isinstance(node, ast.Call | ast.Subscript) for node in ast.walk(function)
+            )
+            return is_named and not any(map(_may_change_something, inner))
     return False
 
 
 def _may_change_something(node: ast.AST) -> bool:
     if not isinstance(node, ast.Call):
         return isinstance(node, ast.NamedExpr)
-    name = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
-    return name not in {"print", *_LEVELS, *_QUESTIONS}
+    return (getattr(node.func, "id", None) or getattr(node.func, "attr", None)) not in _QUESTIONS
 
 
 def expecting(

@@ -1,14 +1,18 @@
 """What rewritten sources call. With no tracer running, each does what plain Python would."""
 
+import contextlib
 import itertools
+import operator
 import sys
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import torch
 
 from .. import running
+from ..askers import is_models
 from ..choices import Choice
 from ..errors import USER_FILES, Position, describe, refuse, rethrow
 from ..loops import lists
@@ -23,7 +27,9 @@ from .iteration import one_by_one
 from .liveness import Liveness
 from .masked_updates import masked_update as masked_update
 from .number_table import NumberTable
+from .questions import eager_type, plain_number
 from .substitutes import substitute as callee
+from .text_flow import handler_uses_error
 from .value_tests import expected as expected
 
 _SITES: list[Site] = []
@@ -43,7 +49,7 @@ def loop(iterable: Any, site: int) -> Any:
 
 def counting(function: Any) -> Any:
     """The `arange` or the progress bar that a `for` statement runs over."""
-    if running.log is not None and str(getattr(function, "__module__", "")).startswith("tqdm."):
+    if running.tracer is not None and str(getattr(function, "__module__", "")).startswith("tqdm."):
         if function.__name__ in ("trange", "tnrange"):
             return lambda *ends, **options: callee(range)(*ends)
         return lambda iterable, *args, **options: iterable
@@ -103,19 +109,63 @@ def unpacked(items: Any, before: int, after: int | None) -> Any:
 def identical(a: Any, b: Any) -> bool:
     """`a is b`. A tensor that a loop carries may be any of several."""
     tracer = running.tracer
+    if tracer is not None and eager_type(a) is eager_type(b) and {type(a), type(b)} & {*SYMBOLIC}:
+        return plain_number(a) is plain_number(b)
     if tracer is not None and a is not b and torch.is_tensor(a) and torch.is_tensor(b):
+        tracer.assumptions.note_comparison(a, b)
         ours, theirs = (tracer.memory.origins(tracer.memory.view_of(x).storage) for x in (a, b))
         if (ours[0].sources or theirs[0].sources) and not set(ours).isdisjoint(theirs):
             reason = "this line asks whether two tensors are one, which depends on a loop's turns"
             if tracer.sizes.loops:
                 tracer.sizes.loops[-1].retry(reason, "test the loop's index instead")
             refuse(reason, "test the loop's length instead")
+    if tracer is not None and type(a) is type(b) is Traced:
+        # `contiguous` and `to` give their argument itself for some strides.
+        tracer.assumptions.minds_strides |= bool(tracer.memory.aliased_by_strides)
     return a is b
 
 
 def class_of(item: Any) -> Any:
-    is_stand_in = running.tracer is not None and isinstance(item, (Traced, Range, *SYMBOLIC))
-    return callee(type)(item) if is_stand_in else item.__class__
+    return callee(getattr)(item, "__class__")
+
+
+def matched(subject: Any) -> Any:
+    """The subject of a `match`. Patterns test truth by identity, and take sequences apart."""
+    if running.tracer is None:
+        return subject
+    if isinstance(subject, Range):
+        return tuple(subject)
+    if type(subject) not in (tuple, list, dict):
+        return settled(subject)
+    given = list(subject.values() if isinstance(subject, dict) else each(subject))
+    parts = list(map(matched, given))
+    if not lists.has_runs(subject) and all(map(operator.is_, parts, given)):
+        return subject
+    return type(subject)(zip(subject, parts, strict=True) if isinstance(subject, dict) else parts)
+
+
+def plain(item: Any) -> Any:
+    """An operand of a chain of comparisons that has `is` or `in`."""
+    if type(item) is Traced:
+        callee(id)(item)
+    return compared(plain_number(item))
+
+
+def entered(manager: Any) -> Any:
+    """Of a `with` statement. `suppress` is a handler too."""
+    if running.tracer is None or type(manager) is not contextlib.suppress:
+        return manager
+    return _suppressing(manager)
+
+
+@contextlib.contextmanager
+def _suppressing(manager: Any) -> Iterator[None]:
+    with manager:
+        try:
+            yield
+        except Exception as error:
+            _check_cause(error)
+            raise
 
 
 def container(item: Any) -> Any:
@@ -128,10 +178,9 @@ def container(item: Any) -> Any:
 
 def index(positions: Any) -> Any:
     """A range between square brackets, as in `scores[range(len(scores)), labels]`."""
-    if running.log is None or not isinstance(positions, range | Range):
+    if running.tracer is None or not isinstance(positions, range | Range):
         return positions
-    with running.unlogged():
-        return torch.tensor(positions, dtype=torch.int64)
+    return torch.tensor(positions, dtype=torch.int64)
 
 
 def compared(item: Any) -> Any:
@@ -182,17 +231,29 @@ def settled(item: Any) -> Any:
     return item
 
 
-def caught() -> None:
+def _check_cause(error: BaseException) -> None:
     """A handler must not hide an error that a plain int would not have caused."""
-    tracer, error = running.tracer, sys.exception()
-    if tracer is None or error is None:
-        return
     rethrow()
     if any(name in str(error) for name in (*(kind.__name__ for kind in SYMBOLIC), "symbolic")):
         reason = (
             f"this handler catches an error that a size with a range caused ({describe(error)})"
         )
         remedy = "remove the try, or list the entry once for each size"
-        if tracer.sizes.loops:
-            tracer.sizes.loops[-1].unroll(reason, remedy)
+        if loops := running.active().sizes.loops:
+            loops[-1].unroll(reason, remedy)
         refuse(reason, remedy)
+
+
+def caught() -> None:
+    """At the start of an `except` clause."""
+    tracer, error = running.tracer, sys.exception()
+    if tracer is None or error is None:
+        return
+    _check_cause(error)
+    *_, (raiser, _) = traceback.walk_tb(error.__traceback__)
+    may_spell_sizes = tracer.sizes.has_spelled or not is_models(raiser)
+    if may_spell_sizes and handler_uses_error(sys._getframe(1)):
+        refuse(
+            "this handler reads an error whose text is not eager's while sizes have ranges",
+            "decide by the error's class alone",
+        )

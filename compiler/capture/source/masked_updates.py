@@ -38,7 +38,7 @@ def update_in(statement: ast.Assign | ast.AugAssign) -> list[ast.expr] | None:
 
 def masked_update(target: Any, mask: Any, value: Any, name: str) -> bool:
     """False if the statement has to run as it is written."""
-    if running.log is None or not (torch.is_tensor(target) and torch.is_tensor(mask)):
+    if running.tracer is None or not (torch.is_tensor(target) and torch.is_tensor(mask)):
         return False
     if mask.dtype != torch.bool or mask.shape != target.shape[: mask.dim()]:
         return False
@@ -47,11 +47,7 @@ def masked_update(target: Any, mask: Any, value: Any, name: str) -> bool:
         plain_type(value) in (int, float) if name else is_alike and value.shape == target.shape
     ):
         return False
-    with running.unlogged():
-        if running.tracer is None:
-            target[mask] = getattr(operator, name)(target[mask], value) if name else value[mask]
-        else:
-            new = getattr(operator, name)(target.clone(), value) if name else value
-            rows = mask[(..., *[None] * (target.dim() - mask.dim()))]
-            target.copy_(torch.where(rows, new, target))
+    new = getattr(operator, name)(target.clone(), value) if name else value
+    rows = mask[(..., *[None] * (target.dim() - mask.dim()))]
+    target.copy_(torch.where(rows, new, target))
     return True

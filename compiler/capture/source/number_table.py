@@ -26,8 +26,7 @@ class NumberTable:
         position = sizes.expression(index) if isinstance(index, torch.SymInt) else 0
         if isinstance(position, int) or sizes.domain.values(position, MOST_ENUMERATED):
             return self.items[index]
-        with running.unlogged():
-            return torch.tensor(list(map(float, self.items)), dtype=torch.float64)[index].item()
+        return torch.tensor(list(map(float, self.items)), dtype=torch.float64)[index].item()
 
     def __setitem__(self, index: Any, value: Any) -> None:
         self.items[index] = value

@@ -7,24 +7,26 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..errors import REPORTING_LINES
 from . import hooks, joinable
 from .counting_loops import CountingLoops
-from .failing_tests import expecting, failure_of, message_of
+from .failing_tests import expecting, failure_of, message_of, reports_in
+from .known_syntax import check_syntax
 from .liveness import Liveness, loop_liveness
 from .masked_updates import update_in
 
 _HOOKS = "__ingot__"
 _CONSUMERS = ("sum", "list", "tuple")
 _COUNTERS = ("arange", "tqdm", "trange")
-_REPORTERS = {"print", "warn", "debug", "info", "warning", "error", "critical", "log", "write"}
+_BY_IDENTITY = (ast.Is, ast.IsNot, ast.In, ast.NotIn)
 _SUSPENDING = (ast.Yield, ast.YieldFrom, ast.Await)
 _SCOPE_BOUND = (*_SUSPENDING, ast.NamedExpr, ast.Lambda)
 
 
 def compile_source(source: bytes | str, filename: str) -> types.CodeType:
     setattr(builtins, _HOOKS, hooks)
-    tree = _Rewriter(filename).visit(ast.parse(source, filename))
+    tree = ast.parse(source, filename)
+    check_syntax(tree, filename)
+    tree = _Rewriter(filename).visit(tree)
     code: types.CodeType = compile(
         ast.fix_missing_locations(tree), filename, "exec", dont_inherit=True
     )
@@ -74,11 +76,21 @@ class _Rewriter(ast.NodeTransformer):
         self.in_function = self.in_try = self.in_choice = False
 
     def _scope(self, node: Any, is_function: bool) -> Any:
+        for name in ("args", "decorator_list"):
+            self._visit_field(node, name)
         outer, self.in_function = self.in_function, is_function
         body = node.body
         node.body = self.visit(body) if isinstance(body, ast.expr) else self._block(body)
         self.in_function = outer
         return node
+
+    def _visit_field(self, node: Any, name: str) -> None:
+        """Defaults and decorators, which run in the enclosing scope. Annotations stay text."""
+        found = getattr(node, name, [])
+        for items in (
+            (found.defaults, found.kw_defaults) if isinstance(found, ast.arguments) else [found]
+        ):
+            items[:] = [item and self.visit(item) for item in items]
 
     def _block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
         holder = ast.Module(statements, [])
@@ -89,6 +101,9 @@ class _Rewriter(ast.NodeTransformer):
         CountingLoops(_HOOKS).generic_visit(node)
         self.liveness |= loop_liveness(node)
         return self._scope(node, True)
+
+    def visit_AsyncFunctionDef(self, node: ast.AsyncFunctionDef) -> Any:
+        return self._scope(node, False)
 
     def visit_Lambda(self, node: ast.Lambda) -> Any:
         return self._scope(node, True)
@@ -136,11 +151,13 @@ class _Rewriter(ast.NodeTransformer):
         is_class = node.attr == "__class__" and isinstance(node.ctx, ast.Load)
         return _hook("class_of", node, node.value) if is_class else node
 
-    def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
-        """Text that has spaces in it is taken for a message."""
-        if any(isinstance(part, ast.Constant) and " " in str(part.value) for part in node.values):
-            self._mark_report(node)
-        return self.generic_visit(node)
+    def visit_Match(self, node: ast.Match) -> Any:
+        """Patterns stay as they are, since they may hold no calls."""
+        node.subject = _hook("matched", node.subject, self.visit(node.subject))
+        for case in node.cases:
+            case.guard = case.guard and self._test(case.guard)
+            case.body = self._block(case.body)
+        return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
         node.target = self.visit(node.target)
@@ -186,8 +203,6 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> Any:
         name = _name_of(node)
-        if name in _REPORTERS:
-            self._mark_report(node)
         first = node.args[0] if node.args else None
         is_consumer = name in _CONSUMERS if isinstance(node.func, ast.Name) else name == "extend"
         if is_consumer and first is not None:
@@ -200,25 +215,24 @@ class _Rewriter(ast.NodeTransformer):
         node.value = self.visit(_as_list(node.value))
         return node
 
-    def _mark_report(self, node: ast.expr | ast.stmt) -> None:
-        lines = range(node.lineno, (node.end_lineno or node.lineno) + 1)
-        REPORTING_LINES.update((self.filename, line) for line in lines)
-
-    def visit_Raise(self, node: ast.Raise) -> Any:
-        self._mark_report(node)
-        return self.generic_visit(node)
-
     def visit_Assert(self, node: ast.Assert) -> Any:
         node.test = self._expecting(node.test, True, message_of(node.msg, "an assertion failed"))
-        if node.msg:
-            self._mark_report(node.msg)
-            node.msg = self.visit(node.msg)
+        node.msg = node.msg and self.visit(node.msg)
         return node
 
     def visit_Try(self, node: ast.Try) -> Any:
         outer, self.in_try = self.in_try, self.in_try or bool(node.handlers)
         self.generic_visit(node)
         self.in_try = outer
+        return node
+
+    def visit_TryStar(self, node: Any) -> Any:
+        return self.visit_Try(node)
+
+    def visit_With(self, node: ast.With) -> Any:
+        for item in node.items:
+            item.context_expr = _hook("entered", item.context_expr, self.visit(item.context_expr))
+        node.body = self._block(node.body)
         return node
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> Any:
@@ -249,14 +263,18 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Compare(self, node: ast.Compare) -> Any:
         self.generic_visit(node)
         operator, right = node.ops[0], node.comparators[0]
-        if len(node.ops) == 1 and isinstance(operator, ast.In | ast.NotIn):
+        if len(node.ops) > 1 and any(isinstance(op, _BY_IDENTITY) for op in node.ops):
+            node.left, *node.comparators = (
+                _hook("plain", x, x) for x in (node.left, *node.comparators)
+            )
+        elif isinstance(operator, ast.In | ast.NotIn):
             node.comparators[0] = _hook("members", right, right)
         elif isinstance(operator, ast.Is | ast.IsNot) and isinstance(
             getattr(right, "value", 0), bool
         ):
             node.left = _hook("settled", node.left, node.left)
         elif len(node.ops) == 1 and isinstance(operator, ast.Is | ast.IsNot):
-            if not isinstance(right, ast.Constant):
+            if not isinstance(right, ast.Constant) or type(right.value) is int:
                 same = _hook("identical", node, node.left, right)
                 return same if isinstance(operator, ast.Is) else ast.UnaryOp(ast.Not(), same)
         elif isinstance(right, ast.List) and not right.elts:
@@ -270,9 +288,19 @@ class _Rewriter(ast.NodeTransformer):
         visited: ast.expr = self.visit(node)
         return _hook("settled", node, visited) if is_stored else visited
 
-    def _expecting(self, test: ast.expr, answer: bool, message: str) -> ast.expr:
+    def _expecting(
+        self, test: ast.expr, answer: bool, message: str, *skipped: ast.Call
+    ) -> ast.expr:
+        """`skipped` are the calls on the side that the program leaves out."""
+
         def leaf(part: ast.expr, wanted: bool) -> ast.expr:
-            outcome = ast.Constant(wanted), ast.Constant(message)
+            rows = [
+                ast.Tuple([c.func, *(k.value for k in c.keywords if k.arg == "file")], ast.Load())
+                for c in skipped
+            ]
+            no_parameters = ast.arguments([], [], None, [], [], None, [])
+            callees = ast.Lambda(no_parameters, ast.List(list(copy.deepcopy(rows)), ast.Load()))
+            outcome = ast.Constant(wanted), ast.Constant(message), callees
             return _hook("settled", part, _hook("expected", part, self.visit(part), *outcome))
 
         return expecting(test, answer, leaf, self._test)
@@ -280,9 +308,12 @@ class _Rewriter(ast.NodeTransformer):
     def _with_test(self, node: ast.If | ast.While | ast.IfExp) -> Any:
         # A handler may catch what is raised, and go on.
         failure = failure_of(node) if isinstance(node, ast.If) and not self.in_try else None
-        test = (
-            self._test(node.test) if failure is None else self._expecting(node.test, False, failure)
-        )
+        if isinstance(node, ast.If) and failure is not None:
+            test = self._expecting(
+                node.test, False, failure, *([] if failure else reports_in(node))
+            )
+        else:
+            test = self._test(node.test)
         node.test = ast.Constant(None)
         self.generic_visit(node)
         node.test = test

@@ -11,20 +11,20 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 
 from .. import control_flow, old_habits, running
+from ..askers import relay
 from ..errors import PYTHON_RANDOMNESS, USER_FILES, refuse
 from ..loops import lists
-from ..loops.series import Range
 from ..python_state import Snapshot, is_immutable
-from ..sized_arrays import ARRAY_FUNCTIONS, SizedArray
+from ..sized_arrays import ARRAY_FUNCTIONS
 from ..structure import flat
-from ..symbols import SYMBOLIC, plain_type
+from ..symbols import SYMBOLIC
 from ..tensors import Traced
 from .iteration import ITERATION_FUNCTIONS
 from .libraries import is_rewritten, rewrite_files
+from .questions import QUESTIONS
 from .symbolic_numbers import NUMBER_FUNCTIONS
 
 _CLOCKS = [
@@ -36,15 +36,11 @@ _GENERATORS = {"Random", "SystemRandom", "RandomState", "Generator"}
 _IMPURE_MODULES = {"random", "secrets", "uuid"}
 # These only hold or print a list, or must be called from the user's own frame.
 _HARMLESS = {
-    *("append", "extend", "insert", "get", "setdefault", "update", "pop", "setattr", "getattr"),
-    *("hasattr", "id", "print", "super", "locals", "globals", "vars", "dir", "eval", "exec"),
-    *("_getframe", "currentframe"),
+    *("append", "extend", "insert", "get", "setdefault", "update", "pop", "setattr", "print"),
+    *("super", "locals", "globals", "eval", "exec", "_getframe", "currentframe"),
 }
 _STORES = ("__setattr__", "__setitem__")
-_IMITATED: dict[type, type] = {Traced: torch.Tensor, Range: range, SizedArray: np.ndarray}
 _LIST_READERS = {"append", "extend", "copy", "clear"}
-# The cached functions that a trace has had to call afresh. Runs of eager then do the same.
-_KEYED_BY_SIZES: set[types.CodeType] = set()
 
 
 def substitute(function: Any) -> Any:
@@ -62,7 +58,6 @@ def substitute(function: Any) -> Any:
         ):
             return functools.partial(math.prod, function.__self__)
         _check_repeatable(function)
-    if running.log is not None:
         if isinstance(function, functools._lru_cache_wrapper):
             return functools.partial(_uncached, function)
         if replacement := control_flow.replacement(function):
@@ -94,9 +89,8 @@ def _check_repeatable(function: Any) -> None:
 def _uncached(function: Any, *args: Any, **kwargs: Any) -> Any:
     """A cache would keep this call's tensors for the next. Skipping it is right if none changes."""
     code = getattr(function.__wrapped__, "__code__", _uncached.__code__)
-    if any(isinstance(item, SYMBOLIC) for item in flat((args, kwargs))):
-        _KEYED_BY_SIZES.add(code)
-    if code.co_filename not in USER_FILES and code not in _KEYED_BY_SIZES:
+    is_keyed_by_sizes = any(isinstance(item, SYMBOLIC) for item in flat((args, kwargs)))
+    if code.co_filename not in USER_FILES and not is_keyed_by_sizes:
         return function(*args, **kwargs)
     result = function.__wrapped__(*args, **kwargs)
     if not is_immutable(result) and not _holds_stand_ins((args, kwargs, result)):
@@ -116,6 +110,7 @@ def _holds_stand_ins(items: Any) -> bool:
     return any(isinstance(item, Traced) for item in Snapshot([("", items)]).seen.values())
 
 
+@relay
 def _given_no_runs(function: Any, *args: Any, **kwargs: Any) -> Any:
     """Code that is not rewritten would take a run for a single item."""
     if lists.holds_runs((*args, *kwargs.values())):
@@ -157,18 +152,9 @@ def _may_misread_runs(function: Any) -> bool:
     )
 
 
-def _type(*arguments: Any, **options: Any) -> Any:
-    if len(arguments) != 1:
-        return type(*arguments, **options)
-    kind = plain_type(arguments[0])
-    return _IMITATED.get(kind, kind)
-
-
-def _isinstance(item: Any, kinds: Any) -> bool:
-    kind = _type(item)
-    if kind is type(item) or kind is torch.Tensor:
-        return isinstance(item, kinds)
-    return isinstance(kind(0), kinds)
+def _with_substitute(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For `map(type, sizes)`, where no hook sees the calls."""
+    return lambda given, *items: function(_WHILE_TRACING.get(id(given), given), *items)
 
 
 def _by_identity(table: dict[Any, Callable[..., Any]]) -> dict[int, Callable[..., Any]]:
@@ -180,8 +166,9 @@ _WHILE_TRACING = _by_identity(
         **NUMBER_FUNCTIONS,
         **ITERATION_FUNCTIONS,
         **ARRAY_FUNCTIONS,
-        type: _type,
-        isinstance: _isinstance,
+        **QUESTIONS,
+        map: _with_substitute(ITERATION_FUNCTIONS[map]),
+        filter: _with_substitute(filter),
     }
 )
 _ALWAYS = _by_identity(old_habits.CONSTRUCTORS)

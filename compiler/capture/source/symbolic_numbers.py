@@ -13,25 +13,36 @@ import torch
 from torch.utils._sympy import functions as symbolic
 
 from .. import running
-from ..errors import is_called_by_user, is_text_used
+from ..askers import caller, is_called_by_model
 from ..ir_sizes import FloatFloorDiv, FloatMod
 from ..loops.lists import Spliced, has_runs, refuse_runs
 from ..patching import Patch, patched
 from ..sized_arrays import SizedArray
 from ..symbols import SYMBOLIC, is_numpys, plain_type
+from .questions import needs_rewriting, number_attributes, plain_number
+from .text_flow import is_only_reported
 
 
 def _hash(number: Any) -> int:
-    # Libraries rely on this error to skip their caches.
-    if not is_called_by_user(sys._getframe(1)):
+    # PyTorch relies on this error to skip its caches.
+    if not is_called_by_model():
         raise TypeError(f"unhashable type: {type(number).__name__}")
-    return hash(plain_type(number)(number))
+    # With hooks, a library skips its caches too.
+    frame = caller(sys._getframe())
+    assert frame is not None
+    needs_rewriting(frame)
+    return hash(plain_number(number))
 
 
-def _text(number: Any, spec: str = "") -> str:
-    if is_text_used():
-        return format(plain_type(number)(number), spec)
-    return running.active().sizes.in_words(number.node._expr)
+def _formatted(text: Callable[..., str]) -> Callable[..., str]:
+    def formatted(number: Any, *spec: str) -> str:
+        sizes = running.active().sizes
+        if not sizes.operators and not is_only_reported():
+            return text(plain_number(number), *spec)
+        sizes.has_spelled = True
+        return sizes.in_words(number.node._expr)
+
+    return formatted
 
 
 def _comparison(compare: Callable[[Any, Any], Any], decides: bool) -> Callable[[Any, Any], Any]:
@@ -127,15 +138,21 @@ def _arithmetic(kind: type) -> Iterator[Patch]:
 
 def as_python_numbers(decides: bool) -> AbstractContextManager[None]:
     """A comparison gives a plain bool if its answer is proved, or always if it `decides`."""
-    methods = {"__hash__": _hash, "__repr__": _text, "__format__": _text}
+    methods = {
+        "__hash__": _hash,
+        "__repr__": _formatted(repr),
+        "__str__": _formatted(str),
+        "__format__": _formatted(format),
+    }
     patches = [(kind, name, method) for kind in SYMBOLIC for name, method in methods.items()]
     for name in (f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")):
         patches.append((torch.SymInt, name, _comparison(getattr(torch.SymInt, name), decides)))
     patches.append((torch.SymInt, "bit_length", _bit_length))
+    patches.append((torch.SymFloat, "is_integer", lambda number: plain_number(number).is_integer()))
     for kind in (torch.SymInt, torch.SymFloat):
         patches += [*_arithmetic(kind), (kind, "astype", _as_type), (kind, "item", _item)]
         patches.append((kind, "__array_ufunc__", _ufunc))
-    return patched(patches)
+    return patched([*patches, *number_attributes()])
 
 
 def _int(*arguments: Any, **options: Any) -> Any:
@@ -170,8 +187,7 @@ def _extreme_of_run(name: str, items: Any) -> Any:
     """As of `lengths.tolist()`."""
     if len(items) > 1 or plain_type(Spliced(items)[0]) is not int:
         refuse_runs(items)
-    with running.unlogged():
-        return getattr(torch.tensor(items, dtype=torch.int64), name)().item()
+    return getattr(torch.tensor(items, dtype=torch.int64), name)().item()
 
 
 def _extreme(builtin: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,6 +1,7 @@
 """Turns a test of tensors' values that must pass into a check that each call makes."""
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from ..ir_sizes import plain
 from ..lowering.scalars import as_array
 from ..python_api import assert_true
 from ..tensors import Traced
+from .reporters import is_reporter
 
 _COMPARISONS = {
     "==": operator.eq,
@@ -22,22 +24,31 @@ _COMPARISONS = {
 }
 
 
-def expected(condition: Any, answer: bool, message: str) -> Any:
+def expected(condition: Any, answer: bool, message: str, callees: Callable[[], list[Any]]) -> Any:
     """A test of tensors' values whose other answer fails the call, or with no message prints."""
     tracer = running.tracer
-    if running.log is not None and not message and isinstance(condition, torch.Tensor):
-        # Eager must not print either, since its calls are compared with the trace's.
-        return answer
     if tracer is None or not isinstance(condition, Traced | torch.SymBool):
         return condition
-    with running.unlogged():
-        if isinstance(condition, torch.SymBool):
-            condition = _as_flag(tracer, condition)
-        if not isinstance(condition, Traced):
-            return condition
-        if message:
-            assert_true(tracer, condition if answer else condition.logical_not(), message)
+    if not _only_report(callees):
+        return condition
+    if isinstance(condition, torch.SymBool):
+        condition = _as_flag(tracer, condition)
+    if not isinstance(condition, Traced):
+        return condition
+    if message:
+        assert_true(tracer, condition if answer else condition.logical_not(), message)
     return answer
+
+
+def _only_report(callees: Callable[[], list[Any]]) -> bool:
+    """Each row has a function, and perhaps its `file` argument."""
+    try:
+        rows = callees()
+    except (NameError, AttributeError):
+        return False
+    return all(
+        is_reporter(function, dict(zip(["file"], file, strict=False))) for function, *file in rows
+    )
 
 
 def _as_flag(tracer: Tracer, condition: Any) -> Any:

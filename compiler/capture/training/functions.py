@@ -120,7 +120,7 @@ def _trace_backward(
     start, writes = next_serial(), len(memory.journal)
     tracer.builder.is_differentiated = False
     try:
-        with memory.inside(rule), running.unlogged(), torch.no_grad():
+        with memory.inside(rule), torch.no_grad():
             gradients = [torch.zeros_like(y) if torch.is_tensor(y) else None for y in outputs]
             for i, parameter in given.items():
                 gradients[i] = memory.new_tensor(parameter)

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from ._arguments import Mismatch, Signature
+from ._assumptions import check_assumptions
 from ._errors import CheckError, Error, GuardError
 from ._gpu import call_on_gpu, gpu_of
 from ._native import native
@@ -56,16 +57,20 @@ class Entry:
         """The call site that can take positional arguments as they come, if there is one."""
         signature, site = self.sites[0]
         writes = any(variant["written_inputs"] for variant in self.variants)
-        return site if signature.takes_inputs_in_order() and not writes else None
+        assumes = any("assumes" in variant["structure"] for variant in self.variants)
+        return site if signature.takes_inputs_in_order() and not writes and not assumes else None
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         failures: list[str] = []
         mismatches: list[str] = []
         for exact in (True, False):
             mismatches.clear()
-            for signature, site in self.sites:
+            for (signature, site), group in zip(self.sites, self.groups, strict=True):
                 try:
-                    return self._run(site, signature.match(args, kwargs, exact))
+                    inputs = signature.match(args, kwargs, exact)
+                    for index in group:
+                        check_assumptions(self.variants[index], inputs)
+                    return self._run(site, inputs)
                 except Mismatch as mismatch:
                     mismatches.append(str(mismatch))
                 except CheckError:

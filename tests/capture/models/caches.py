@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from tests.capture.harness import expect
+from tests.capture.expected import expect
 
 TWO = {"H": (2, 64), "W": (2, 64)}
 

@@ -3,7 +3,7 @@
 import torch.nn.functional as F
 from torch import nn
 
-from tests.capture.harness import expect
+from tests.capture.expected import expect
 
 EVERY = tuple(range(1, 19))
 PERIODS = (2, 3, 5, 7)

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 from torch._higher_order_ops.scan import scan
 
-from tests.capture.harness import expect
+from tests.capture.expected import expect
 
 
 def step(h, x):

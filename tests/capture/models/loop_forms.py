@@ -7,7 +7,7 @@ import math
 import torch
 from torch import nn
 
-from tests.capture.harness import expect
+from tests.capture.expected import expect
 
 
 def step(h, x):

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from tqdm import tqdm
 
-from tests.capture.harness import expect
+from tests.capture.expected import expect
 
 
 def step(h, x):

@@ -5,7 +5,7 @@ import itertools
 import torch
 from torch import nn
 
-from tests.capture.harness import expect
+from tests.capture.expected import expect
 
 
 @expect(refusal="iterator that was made before the loop")
@@ -109,7 +109,7 @@ def returns_a_list(x):
     return [row * 2 for row in x]
 
 
-@expect(refusal="eager passes other sizes or numbers to mul.*cannot see")
+@expect(refusal="at T = 67 differs from eager")
 def hides_its_state(x):
     h = x[0]
     torch.hidden_turns = 0

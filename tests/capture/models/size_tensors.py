@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence
 
-from tests.capture.harness import expect
+from tests.capture.expected import expect
 
 IMAGE = {"dims": {"H": (4, 64), "W": (4, 64)}, "at": (4, 7, {"H": 9, "W": 64}, {"H": 63, "W": 12})}
 PADDED = "forward(x: f32[T, 3], lengths: i64[3] in 1..99)"

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.capture.harness import expect
+from tests.capture.expected import expect
 
 TWO = {"S": (1, 64), "T": (1, 64)}
 
@@ -299,7 +299,7 @@ def narrow_numpy_floats_round_otherwise(x):
     return x[: int(np.float32(0.7) * len(x))]  # here
 
 
-@expect(variants=2)
+@expect(variants=2, assumes={"contiguous": [0]})
 def asks_whether_it_is_contiguous(x):
     return x if x.T.is_contiguous() else -x
 

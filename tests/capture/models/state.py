@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.autograd import Variable
 
-from tests.capture.harness import expect
+from tests.capture.expected import expect
 
 FIXED = "forward(x: f32[4, 3])"
 
@@ -293,7 +293,7 @@ def changes_an_array_under_a_tensor(x):
     return x + offset
 
 
-@expect(variants=2)
+@expect(variants=2, assumes={"contiguous": [0]})
 def writes_through_what_may_be_a_view(x):
     x[:, :2].flatten().add_(1)
     x.t().contiguous().mul_(2)

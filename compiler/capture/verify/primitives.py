@@ -1,8 +1,10 @@
 """The operators of docs/ir.md that compute a tensor, in PyTorch. Each asserts its typing rule."""
 
 import math
+from collections.abc import Callable, Sequence
 
 import torch
+from torch import Tensor
 
 FLOATS = {torch.float32, torch.float64}
 INTEGERS = {torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8}
@@ -11,7 +13,7 @@ BITS = INTEGERS | {torch.bool}
 ORDERED = NUMBERS | {torch.bool}
 
 
-def _divide(a, b):
+def _divide(a: Tensor, b: Tensor) -> Tensor:
     if a.dtype in FLOATS:
         return a / b
     safe = torch.where((b == 0) | (b.long() == -1), 1, b)
@@ -19,17 +21,27 @@ def _divide(a, b):
     return torch.where(b == 0, 0, torch.where(b.long() == -1, -a, quotient))
 
 
-def _fmod(a, b):
+def _fmod(a: Tensor, b: Tensor) -> Tensor:
     if a.dtype in FLOATS:
         return torch.fmod(a.double(), b.double()).to(a.dtype)
     return a - _divide(a, b) * b - a * (b == 0)
+
+
+def _extreme(function: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
+    """Of two zeros the first wins, but equal operands share a gradient."""
+
+    def extreme(a: Tensor, b: Tensor) -> Tensor:
+        result = function(a, b)
+        return result if result.requires_grad else torch.where(a == b, a, result)
+
+    return extreme
 
 
 _FLOAT_FUNCTIONS = (
     "sqrt exp expm1 log log1p tanh sigmoid erf erfc lgamma sin cos tan asin acos atan sinh cosh "
     "asinh acosh atanh floor ceil trunc round atan2 copysign"
 )
-ELEMENTWISE = {
+ELEMENTWISE: dict[str, tuple[Callable[..., Tensor], set[torch.dtype]]] = {
     **{name: (getattr(torch, name), FLOATS) for name in _FLOAT_FUNCTIONS.split()},
     **{
         name: (getattr(torch, name), NUMBERS) for name in ("neg", "abs", "add", "sub", "mul", "pow")
@@ -40,31 +52,48 @@ ELEMENTWISE = {
     "shr": (torch.bitwise_right_shift, INTEGERS),
     "div": (_divide, NUMBERS),
     "fmod": (_fmod, NUMBERS),
-    "max": (lambda a, b: torch.where(a == b, a, torch.maximum(a, b)), ORDERED),
-    "min": (lambda a, b: torch.where(a == b, a, torch.minimum(a, b)), ORDERED),
+    "max": (_extreme(torch.maximum), ORDERED),
+    "min": (_extreme(torch.minimum), ORDERED),
 }
 
 
-def _alike(tensors, skip=None):
+def _alike(tensors: Sequence[Tensor], skip: int | None = None) -> None:
     shapes = {tuple(n for axis, n in enumerate(t.shape) if axis != skip) for t in tensors}
     assert len(shapes) == 1 and len({t.dim() for t in tensors}) == 1, "shapes differ"
 
 
-def _positions(length, start, step, count):
-    positions = start + step * torch.arange(count)
-    assert bool(((positions >= 0) & (positions < length)).all()), "out of bounds"
-    return positions
+def _positions(length: int, start: int, step: int, count: int) -> slice | Tensor:
+    if not count:
+        return slice(0, 0)
+    last = start + step * (count - 1)
+    assert 0 <= start < length and 0 <= last < length, "out of bounds"
+    return slice(start, last + 1, step) if step > 0 else start + step * torch.arange(count)
 
 
-def _reduce(op, x, axes):
+def _window(x: Tensor, axis: int, step: int, dilation: int, shape: list[int]) -> Tensor:
+    count, size = shape[axis : axis + 2]
+    index = step * torch.arange(count)[:, None] + dilation * torch.arange(size)
+    assert bool(((index >= 0) & (index < x.shape[axis])).all()), "out of bounds"
+    if min(count, size, step, dilation) <= 0:
+        return x[(slice(None),) * axis + (index,)]
+    windows = x.unfold(axis, dilation * (size - 1) + 1, step)[..., ::dilation]
+    return windows.narrow(axis, 0, count).movedim(-1, axis + 1)
+
+
+def _reduce(op: str, x: Tensor, axes: list[int]) -> Tensor:
     assert axes and axes == sorted(set(axes)) and axes[0] >= 0
     assert x.dtype in (NUMBERS if op in ("sum", "prod") else ORDERED)
+    if op != "prod" and x.numel():
+        # At once, so that equal extremes share a gradient evenly.
+        reduced: Tensor = getattr(torch, op)(x, axes, keepdim=True)
+        return reduced.to(x.dtype)
     for axis in axes:
         if op in ("sum", "prod"):
             x = getattr(torch, op)(x, axis, keepdim=True, dtype=x.dtype)
         elif x.shape[axis]:
             x = getattr(torch, op)(x, axis, keepdim=True)
         else:
+            limits: tuple[float, float]
             if x.dtype in INTEGERS:
                 limits = torch.iinfo(x.dtype).min, torch.iinfo(x.dtype).max
             else:
@@ -73,7 +102,7 @@ def _reduce(op, x, axes):
     return x
 
 
-def _scatter(x, index, values, axis, how):
+def _scatter(x: Tensor, index: Tensor, values: Tensor, axis: int, how: str) -> Tensor:
     assert index.dtype == torch.int64 and index.shape == values.shape and values.dtype == x.dtype
     assert how == "set" or x.dtype in NUMBERS
     _alike([x, index], axis)
@@ -84,8 +113,8 @@ def _scatter(x, index, values, axis, how):
     return x.scatter_reduce(axis, index, values, reduction)
 
 
-def _convolution(x, filters, sizes, shape):
-    assert x.dtype == filters.dtype == torch.float32
+def _convolution(x: Tensor, filters: Tensor, sizes: list[int], shape: list[int]) -> Tensor:
+    assert x.dtype in FLOATS
     stride, dilation, (top, left) = sizes[:2], sizes[2:4], sizes[4:]
     if 0 in (*shape, *filters.shape):
         return x.new_zeros(shape)
@@ -98,8 +127,10 @@ def _convolution(x, filters, sizes, shape):
     return torch.conv2d(padded, filters, None, stride, 0, dilation).permute(0, 2, 3, 1)
 
 
-def _attention(causal, scale, q, k, v, bias=None):
-    assert q.dtype == torch.float32 and q.dim() == 4
+def _attention(
+    causal: int, scale: float, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None = None
+) -> Tensor:
+    assert q.dtype in FLOATS and q.dim() == 4
     _alike([q, k], 1)
     _alike([k, v], 3)
     scores = torch.einsum("blhd,bshd->bhls", q, k) * scale
@@ -110,13 +141,21 @@ def _attention(causal, scale, q, k, v, bias=None):
         scores = scores.masked_fill(
             ~torch.ones(scores.shape[2:], dtype=torch.bool).tril(), -math.inf
         )
-    weights = scores.softmax(3).masked_fill((scores == -math.inf).all(3, keepdim=True), 0)
+    is_hidden = (scores == -math.inf).all(3, keepdim=True)
+    weights = scores.masked_fill(is_hidden, 0).softmax(3).masked_fill(is_hidden, 0)
     return torch.einsum("bhls,bshe->blhe", weights, v)
 
 
-def compute(op, sizes, operands, text, dtype, shape):
+def compute(
+    op: str,
+    sizes: list[int],
+    operands: list[Tensor],
+    text: str,
+    dtype: torch.dtype,
+    shape: list[int],
+) -> Tensor:
     """`dtype` and `shape` are the declared ones of the result."""
-    x = operands[0] if operands else None
+    x = operands[0] if operands else torch.empty(0)
     if op not in ("select", "gather", "scatter"):
         assert len({operand.dtype for operand in operands}) <= 1, "element types differ"
     if op in ELEMENTWISE:
@@ -127,7 +166,8 @@ def compute(op, sizes, operands, text, dtype, shape):
     match op, sizes:
         case "fill", []:
             number = float(text) if dtype.is_floating_point else int(text)
-            return torch.full(shape, number, dtype=dtype)
+            exact = torch.tensor(number, dtype=torch.float64 if dtype.is_floating_point else None)
+            return exact.to(dtype).expand(shape)
         case "size", [size]:
             return torch.tensor(size)
         case "iota", []:
@@ -147,37 +187,34 @@ def compute(op, sizes, operands, text, dtype, shape):
             assert sorted(axes) == list(range(x.dim()))
             return x.permute(axes)
         case "slice", [axis, start, step]:
-            return x.index_select(axis, _positions(x.shape[axis], start, step, shape[axis]))
+            return x[(slice(None),) * axis + (_positions(x.shape[axis], start, step, shape[axis]),)]
         case "window", [axis, step, dilation]:
-            count, size = shape[axis : axis + 2]
-            rows = [_positions(x.shape[axis], i * step, dilation, size) for i in range(count)]
-            index = torch.cat([torch.arange(0), *rows])
-            return x.index_select(axis, index).unflatten(axis, (count, size))
+            return _window(x, axis, step, dilation, shape)
         case "concat", [axis]:
             _alike(operands, axis)
             return torch.cat(operands, axis)
         case "update", [axis, start, step]:
             _alike(operands, axis)
-            part = operands[1]
-            return x.index_copy(
-                axis, _positions(x.shape[axis], start, step, part.shape[axis]), part
-            )
+            part, updated = operands[1], x.clone(memory_format=torch.contiguous_format)
+            positions = _positions(x.shape[axis], start, step, part.shape[axis])
+            updated[(slice(None),) * axis + (positions,)] = part
+            return updated
         case "gather", [axis]:
             assert operands[1].dtype == torch.int64
             _alike(operands, axis)
             return x.gather(axis, operands[1].clamp(0, x.shape[axis] - 1))
         case "scatter", [axis]:
-            return _scatter(*operands, axis, text)
+            return _scatter(x, operands[1], operands[2], axis, text)
         case (("sum" | "prod" | "amax" | "amin"), axes):
             return _reduce(op, x, axes)
         case (("argmax" | "argmin"), [axis]):
             assert x.dtype in NUMBERS
-            return getattr(torch, op)(x, axis, keepdim=True)
+            return (torch.argmax if op == "argmax" else torch.argmin)(x, axis, keepdim=True)
         case "scan", [axis]:
             assert x.dtype in NUMBERS
             if text in ("max", "min"):
-                return getattr(torch, f"cum{text}")(x, axis).values
-            return {"add": torch.cumsum, "mul": torch.cumprod}[text](x, axis, dtype=x.dtype)
+                return (x.cummax(axis) if text == "max" else x.cummin(axis)).values
+            return (x.cumsum if text == "add" else x.cumprod)(axis, dtype=x.dtype)
         case "argsort", [axis, descending]:
             assert x.dtype in NUMBERS
             return x.argsort(dim=axis, descending=bool(descending), stable=True)

@@ -1,0 +1,164 @@
+"""Which calls a check makes, and in which order."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ..errors import Kind, Refusal
+from ..inputs import Values
+from .costs import Cost, cost_of
+from .graph import Graph, Variant
+from .listings import Listing, Point, point_in_words
+from .sizes import SizeFinder
+
+# One call may cost this much, and all of a build's calls ten times as much.
+BUDGET = Cost(256 << 20, 50e9, 300_000)
+_BUDGETS = 10
+# Calls that only add confidence are made if they cost at most this.
+_CHEAP = Cost(16 << 20, 1e9, 4_000)
+# Hidden state may show only after some turns of a loop.
+_LONG_LOOPS = (67, 35, 19)
+
+
+@dataclass(frozen=True)
+class Call:
+    """`variant` is None for declared sizes that the graph has none for."""
+
+    entry: str
+    listing: Listing
+    point: Point
+    variant: Variant | None
+    cost: Cost
+    values: Values = Values.RANDOM
+    is_required: bool = True
+
+    @property
+    def has_gradients(self) -> bool:
+        return self.entry.endswith(".saving")
+
+    @property
+    def is_in_eval_mode(self) -> bool:
+        return self.entry.endswith(".eval")
+
+    @property
+    def is_random(self) -> bool:
+        return self.variant is not None and self.variant.is_random
+
+    @property
+    def name(self) -> str:
+        suffix = " with gradients" * self.has_gradients + " in eval mode" * self.is_in_eval_mode
+        return self.listing.entry.name + suffix
+
+    @property
+    def sizes(self) -> str:
+        return point_in_words(self.point)
+
+    def __str__(self) -> str:
+        return f"{self.name} at {self.sizes}" if self.point else self.name
+
+
+class EntryForm:
+    """A listing under one of the graph's entries, such as `forward` or `forward.saving`."""
+
+    def __init__(self, graph: Graph, entry: str, listing: Listing) -> None:
+        self.graph, self.entry, self.listing = graph, entry, listing
+        variants = graph.entries.get(entry, [])
+        self.variants = [v for v in variants if v.described["signature"] == listing.signature]
+        if not self.variants:
+            raise Refusal(f"the graph has nothing for {listing.signature}", kind=Kind.BUG)
+        self.finders = [SizeFinder(listing, variant) for variant in self.variants]
+
+    def call(self, point: Point) -> Call:
+        facts = self.listing.facts(point)
+        for variant in self.variants:
+            if (symbols := variant.symbols_for(facts)) is not None:
+                cost = cost_of(self.graph.module, variant.body, symbols)
+                return Call(self.entry, self.listing, point, variant, cost)
+        largest = max((8 * math.prod(fact) for fact in facts), default=0)
+        return Call(self.entry, self.listing, point, None, Cost(largest))
+
+    def calls(self, points: list[Point | None]) -> list[Call]:
+        distinct = {tuple(point.values()): point for point in points if point is not None}
+        return [self.call(point) for point in distinct.values()]
+
+
+def entry_forms(graph: Graph, listings: list[Listing]) -> list[EntryForm]:
+    return [
+        EntryForm(graph, name, listing)
+        for listing in listings
+        for name in (listing.entry.name + suffix for suffix in ("", ".saving", ".eval"))
+        if "." not in name or name in graph.entries
+    ]
+
+
+def interleaved(groups: list[list[Call]]) -> list[Call]:
+    return [call for row in itertools.zip_longest(*groups) for call in row if call is not None]
+
+
+class Plan:
+    """The calls of a build's verification. `skipped` has each one left out, with the reason."""
+
+    def __init__(self, forms: list[EntryForm], varies_values: bool) -> None:
+        self.skipped: list[tuple[Call, str]] = []
+        self.unreached: list[str] = []
+        self._spent = Cost()
+        first = self._affordable(interleaved([self._required(form) for form in forms]))
+        smallest = {call.variant: call for call in reversed(first) if call.variant}
+        self.firsts = [call for call in first if call.variant and smallest[call.variant] is call]
+        again = [c for c in first if c.variant and (c in self.firsts or c.cost.fits(_CHEAP))]
+        more = interleaved([list(self._optional(form, first)) for form in forms])
+        if varies_values:
+            kinds = (Values.POSITIVE, Values.ZEROS, Values.LARGE, Values.SMALL)
+            cheap = {call.variant: call for call in self.firsts + again[: 3 * len(self.firsts)]}
+            more += [replace(call, values=kind) for kind in kinds for call in cheap.values()]
+        self.calls = first + self._affordable([replace(c, is_required=False) for c in again + more])
+
+    def _required(self, form: EntryForm) -> list[Call]:
+        points = [finder.point(finder.smallest()) for finder in form.finders]
+        for finder, point in zip(form.finders, points, strict=True):
+            if point is None:
+                guards = ", ".join(guard["text"] for guard in finder.variant.described["guards"])
+                self.unreached.append(f"{form.entry}: no sizes were found at which {guards}")
+        points += [finder.point(finder.odd(stride)) for stride in (2, 4) for finder in form.finders]
+        points += [point for finder in form.finders for point in finder.edges()]
+        # The graph's own account of its ranges may be what is wrong.
+        ranges = form.listing.ranges
+        least = {symbol: min(max(low, 1), high) for symbol, (low, high) in ranges.items()}
+        is_declared = form.listing.contains(least) and not any(f.scalars for f in form.finders)
+        calls = form.calls([*points, least if is_declared else None])
+        # A difference is easiest to read at the smallest sizes.
+        return sorted(calls, key=lambda call: (call.variant is None, call.cost.multiplications))
+
+    def _optional(self, form: EntryForm, made: list[Call]) -> Iterator[Call]:
+        known = [call.point for call in made if call.entry == form.entry]
+        if (example := form.listing.example_point()) is not None:
+            yield replace(form.call(example), values=Values.EXAMPLE)
+        for finder in form.finders:
+            for call in form.calls([finder.point(finder.smallest(least)) for least in (1, 2)]):
+                if call.cost.fits(_CHEAP) and call.point not in known:
+                    known.append(call.point)
+                    yield call
+            has_loops = any(n.op == "loop" for n in form.graph.module.inlined(finder.variant.body))
+            for name, (_, last) in finder.ranges.items():
+                for sizes in (_LONG_LOOPS * has_loops, [last] * (name not in finder.scalars)):
+                    calls = (
+                        c
+                        for n in sizes
+                        for c in form.calls([finder.point(finder.with_size(name, n))])
+                    )
+                    call = next((call for call in calls if call.cost.fits(_CHEAP)), None)
+                    if call is not None and call.point not in known:
+                        known.append(call.point)
+                        yield call
+
+    def _affordable(self, calls: list[Call]) -> list[Call]:
+        kept = []
+        for call in calls:
+            spent = self._spent.then(call.cost)
+            if call.cost.fits(BUDGET) and spent.fits(Cost().then(BUDGET, _BUDGETS)):
+                self._spent = spent
+                kept.append(call)
+            elif call.is_required:
+                self.skipped.append((call, "it is over the budget"))
+        return kept

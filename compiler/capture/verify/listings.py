@@ -1,0 +1,82 @@
+"""Entries as the user declared them, which is what callers may ask of the graph."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sympy
+
+from ..entries import Entry, Range, ScalarSpec, TensorSpec, with_dimensions
+from ..signatures import signature_text
+from ..structure import leaves
+
+# A value for each of a listing's dimensions, its int and bool arguments included.
+type Point = dict[sympy.Symbol, int]
+
+
+@dataclass(eq=False)
+class Listing:
+    entry: Entry
+    signature: str
+    specs: dict[str, Any]
+    ranges: dict[sympy.Symbol, Range]
+
+    @property
+    def ports(self) -> list[TensorSpec | ScalarSpec]:
+        return [spec for spec in leaves(self.specs) if isinstance(spec, TensorSpec | ScalarSpec)]
+
+    def facts(self, point: Point) -> list[list[int]]:
+        """As `Variant.facts`."""
+        return [[size_at(size, point) for size in _sizes(spec)] for spec in self.ports]
+
+    def point_of(self, facts: Sequence[Sequence[int]]) -> Point | None:
+        """The point that has these facts, if there is one."""
+        point: Point = {}
+        for spec, numbers in zip(self.ports, facts, strict=True):
+            for size, number in zip(_sizes(spec), numbers, strict=True):
+                start, term = sympy.expand(size).as_coeff_Add()
+                step, symbol = term.as_coeff_Mul()
+                if symbol.is_Symbol:
+                    point.setdefault(symbol, int((number - start) // step))
+        point = {symbol: point[symbol] for symbol in self.ranges}
+        return point if self.contains(point) and self.facts(point) == facts else None
+
+    def contains(self, point: Point) -> bool:
+        is_inside = all(low <= point[s] <= high for s, (low, high) in self.ranges.items())
+        return is_inside and all(
+            size_at(size, point) >= 0
+            for spec in self.ports
+            if isinstance(spec, TensorSpec)
+            for size in spec.shape
+        )
+
+    def example_point(self) -> Point | None:
+        examples = [getattr(spec, "example", None) for spec in self.ports]
+        if all(example is None for example in examples):
+            return None
+        least = self.facts({s: min(max(1, low), high) for s, (low, high) in self.ranges.items()})
+        facts = [
+            own if x is None else list(x.shape) for x, own in zip(examples, least, strict=True)
+        ]
+        return self.point_of(facts) if [*map(len, facts)] == [*map(len, least)] else None
+
+
+def _sizes(spec: TensorSpec | ScalarSpec) -> Sequence[Any]:
+    return spec.shape if isinstance(spec, TensorSpec) else [spec.dim] * (spec.dim is not None)
+
+
+def size_at(size: Any, point: Point) -> int:
+    return size if isinstance(size, int) else int(size.xreplace(point))
+
+
+def point_in_words(point: Point) -> str:
+    return ", ".join(f"{symbol.name} = {size}" for symbol, size in point.items())
+
+
+def listings_of(entries: Sequence[Entry], dims: dict[str, Range]) -> list[Listing]:
+    found: dict[str, Listing] = {}
+    for entry in entries:
+        specs, ranges = with_dimensions(entry, dims)
+        signature = signature_text(entry.name, entry.arguments or {})
+        found.setdefault(signature, Listing(entry, signature, specs, ranges))
+    return list(found.values())

@@ -1,0 +1,90 @@
+"""The model in eager PyTorch, made from the user's sources as they are."""
+
+import argparse
+import contextlib
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from torch import Tensor
+
+from ..devices import cuda_on_cpu, replace_cuda_api
+from ..errors import Kind, Refusal
+from ..examples import completed
+from ..loading import Loaded
+from ..module_root import root_module
+from ..signatures import find_target
+from .calls import Call
+from .graph import Graph
+from .listings import listings_of
+from .outcomes import Outcome, named, python_outcome
+
+
+class Reference:
+    """Redirecting CUDA takes a function mode, so it is done only for code that names CUDA."""
+
+    def __init__(self, options: argparse.Namespace, names_cuda: bool) -> None:
+        self.names_cuda = names_cuda
+        self.loaded = Loaded(options)
+        replace_cuda_api()
+        with self._devices():
+            self.model, examples = self.loaded.make()
+        self.root = root_module(self.model)
+        entries = completed(self.model, self.loaded.entries, examples, self.loaded.dims)
+        self.listings = listings_of(entries, self.loaded.dims)
+
+    def prepare_for(self, source_map: Mapping[str, Any]) -> None:
+        self.names_cuda |= source_map["names_cuda"]
+        # `scan` and `while_loop` keep containers only through Dynamo. What `torch.compile` has
+        # wrapped by now stays plain Python.
+        if source_map["needs_dynamo"]:
+            os.environ.pop("TORCHDYNAMO_DISABLE", None)
+
+    def _devices(self) -> contextlib.AbstractContextManager[Any]:
+        return cuda_on_cpu() if self.names_cuda else contextlib.nullcontext()
+
+    def tensors(self) -> dict[str, Tensor]:
+        """Its parameters and buffers as they are now."""
+        found = dict(self.root.named_buffers(remove_duplicate=False))
+        return found | dict(self.root.named_parameters(remove_duplicate=False))
+
+    def graph_tensors(self, graph: Graph, captured: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """The graph's weights and state: constants as they were captured, and the rest its own."""
+        own, found = self.tensors(), {}
+        for group, types in (("weight", graph.module.weights), ("state", graph.module.states)):
+            for number, row in enumerate(graph.file[f"{group}s"]):
+                key, name = f"{group}.{number}", "".join(row["names"][:1])
+                tensor = captured.get(key) if row["kind"] == "constant" else own.get(name)
+                declared = types[number]
+                if tensor is None or (tensor.dtype, [*map(str, tensor.shape)]) != (
+                    declared.dtype,
+                    declared.axes,
+                ):
+                    reason = (
+                        f"the graph's {name or key} is not among the tensors of the model in eager"
+                    )
+                    raise Refusal(
+                        reason, "have {model} make the same model each time", kind=Kind.MISMATCH
+                    )
+                # A buffer is copied, or a write of eager's that the graph lacks would reach both.
+                found[key] = tensor.detach().clone() if row["kind"] == "buffer" else tensor
+        return found
+
+    def run(
+        self,
+        graph: Graph,
+        call: Call,
+        arguments: dict[str, Any],
+        observer: contextlib.AbstractContextManager[Any] | None = None,
+    ) -> Outcome:
+        def states() -> dict[str, Tensor]:
+            own = self.tensors()
+            return {name: own[name] for name in named(graph, "states")}
+
+        def function(arguments: dict[str, Any]) -> Any:
+            with self._devices(), observer or contextlib.nullcontext():
+                return find_target(self.model, call.listing.entry)(arguments)
+
+        own = self.tensors() if call.has_gradients else {}
+        parameters = {name: own[name] for name in named(graph, "weights", "trainable") if own}
+        return python_outcome(call, arguments, function, states, parameters)
