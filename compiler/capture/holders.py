@@ -5,6 +5,8 @@ import operator
 import types
 from typing import Any
 
+from .introspection import filled_slots, is_a, slots_of
+
 
 class _Unbound:
     def __repr__(self) -> str:
@@ -15,21 +17,30 @@ UNBOUND: Any = _Unbound()
 
 
 class Holder:
-    """Something that holds references. `read` gives a list or dict of them, and `write` sets it."""
+    """Something that holds references. `read` gives a list or dict of them, and `write` sets it.
+
+    Neither calls a subclass's own methods, which may do anything, such as fill a lazy table.
+    """
+
+    _BASES: tuple[type, ...] = (list, set, collections.deque)
 
     def __init__(self, target: Any, name: str) -> None:
         self.target = target
         self.name = name
 
     def read(self) -> Any:
-        return list(self.target)
+        return list(self._base().__iter__(self.target))
 
     def write(self, content: Any) -> None:
-        self.target.clear()
-        (self.target.update if isinstance(self.target, set) else self.target.extend)(content)
+        base = self._base()
+        base.clear(self.target)
+        (base.update if base is set else base.extend)(self.target, content)
+
+    def _base(self) -> Any:
+        return next(base for base in self._BASES if is_a(self.target, base))
 
     def part_name(self, key: Any) -> str:
-        is_word = isinstance(key, str) and (key.isidentifier() or key.isdigit())
+        is_word = type(key) is str and (key.isidentifier() or key.isdigit())
         return (
             f"{self.name}.{key}"
             if is_word
@@ -38,6 +49,8 @@ class Holder:
 
 
 class Items(Holder):
+    _BASES = (collections.OrderedDict, dict)
+
     def read(self) -> Any:
         is_plain = type(self.target) is dict
         return dict(self.target if is_plain else self._base().items(self.target))
@@ -48,10 +61,6 @@ class Items(Holder):
         for key, item in content.items():
             base.__setitem__(self.target, key, item)
 
-    def _base(self) -> Any:
-        """A subclass's own methods may do anything, such as import what a lazy table names."""
-        return collections.OrderedDict if isinstance(self.target, collections.OrderedDict) else dict
-
 
 class Attributes(Items):
     def part_name(self, key: Any) -> str:
@@ -60,22 +69,36 @@ class Attributes(Items):
 
 
 class Namespace(Attributes):
-    """A module's globals, or a class's or a slotted object's attributes, less Python's own."""
+    """A module's globals or a class's attributes, less Python's own."""
 
     def read(self) -> Any:
-        if isinstance(self.target, dict | type):
-            pairs = (self.target if isinstance(self.target, dict) else vars(self.target)).items()
-            return {key: item for key, item in pairs if not _is_pythons(key, item)}
-        names = [name for name in slots_of(type(self.target)) if hasattr(self.target, name)]
-        return {name: getattr(self.target, name) for name in names}
+        pairs = (self.target if type(self.target) is dict else vars(self.target)).items()
+        return {key: item for key, item in pairs if not _is_pythons(key, item)}
 
     def write(self, content: Any) -> None:
-        is_dict, now = isinstance(self.target, dict), self.read()
+        now = self.read()
         for key in now.keys() - content.keys():
-            (operator.delitem if is_dict else delattr)(self.target, key)
+            self._delete(key)
         for key, item in content.items():
             if now.get(key, UNBOUND) is not item:
-                (operator.setitem if is_dict else setattr)(self.target, key, item)
+                self._set(key, item)
+
+    def _delete(self, key: str) -> None:
+        (operator.delitem if type(self.target) is dict else delattr)(self.target, key)
+
+    def _set(self, key: str, item: Any) -> None:
+        (operator.setitem if type(self.target) is dict else setattr)(self.target, key, item)
+
+
+class Slots(Namespace):
+    def read(self) -> Any:
+        return filled_slots(self.target)
+
+    def _delete(self, key: str) -> None:
+        slots_of(type(self.target))[key].__delete__(self.target)
+
+    def _set(self, key: str, item: Any) -> None:
+        slots_of(type(self.target))[key].__set__(self.target, item)
 
 
 def _is_pythons(key: Any, item: Any) -> bool:
@@ -114,8 +137,3 @@ class Variable(Holder):
 
     def part_name(self, key: Any) -> str:
         return self.name
-
-
-def slots_of(kind: type) -> list[str]:
-    members = (vars(base).items() for base in kind.__mro__ if "__slots__" in vars(base))
-    return [k for pairs in members for k, v in pairs if isinstance(v, types.MemberDescriptorType)]

@@ -1,35 +1,36 @@
 """Remembers the Python objects that some code can reach, to see and undo what it changes."""
 
-import array
 import collections
-import contextvars
 import functools
 import gc
-import itertools
 import operator
-import random
-import threading
+import pathlib
 import types
-import weakref
-import zlib
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
-from .holders import UNBOUND, Attributes, Cell, Holder, Items, Namespace, Variable, slots_of
+from .fingerprints import fingerprint, sealed_contents
+from .holders import UNBOUND, Attributes, Cell, Holder, Items, Namespace, Slots, Variable
+from .introspection import WRAPPERS, instance_dict, is_a, is_iterator, referents, slots_of, wrapped_parts
 from .packages import globals_of, is_library, is_users
 from .structure import flat
 from .symbols import SYMBOLIC
 
-_ATOMS = {int, float, bool, str, bytes, complex, type(None), torch.dtype, torch.device, range}
-_ATOMS |= {*SYMBOLIC, type(UNBOUND)}
+_ATOM_TYPES = (
+    *(int, float, bool, str, bytes, complex, type(None), torch.dtype, torch.device, range),
+    # A path fills its slots as it is used, but its value never changes.
+    *(pathlib.PosixPath, pathlib.PurePosixPath, pathlib.PureWindowsPath),
+    *SYMBOLIC,
+    type(UNBOUND),
+)
+# By their ids, since a metaclass may make a class unhashable.
+_ATOMS = set(map(id, _ATOM_TYPES))
 _IGNORED_PACKAGES = {"logging", "sympy", "typing", "weakref", "threading", "_io", "importlib"}
 _MODULE_MARKS = {"__builtins__", "__spec__"}
-_WRAPPERS = (types.MethodType, types.BuiltinMethodType, functools.partial)
-_DESCRIPTORS = (staticmethod, classmethod, property)
 _OURS = f"{__package__}."
 
 
@@ -45,49 +46,29 @@ def same_value(a: Any, b: Any) -> bool:
     """Whether one can stand for the other. The texts tell -0.0 from 0.0, and make NaN equal."""
     if a is b or type(a) is not type(b):
         return a is b
-    if isinstance(a, SYMBOLIC):
-        return bool(a.node._expr == b.node._expr)
-    if type(a) in _ATOMS or isinstance(a, np.generic):
+    if is_a(a, SYMBOLIC):
+        # Each trace has the same symbols for the sizes of another call.
+        return a.node.shape_env is b.node.shape_env and bool(a.node._expr == b.node._expr)
+    if _is_atom(a) or is_a(a, np.generic):
         return repr(a) == repr(b)
-    return isinstance(a, tuple) and len(a) == len(b) and all(map(same_value, a, b))
-
-
-def _fingerprint(item: Any) -> Any:
-    """Changes when an object that cannot be restored does. None for other objects."""
-    if isinstance(item, np.ndarray | bytearray | array.array):
-        return zlib.crc32(item.tobytes() if isinstance(item, np.ndarray) else item)
-    if isinstance(item, random.Random) and not isinstance(item, random.SystemRandom):
-        return hash(item.getstate())
-    if _module_of(item).startswith("numpy.random"):
-        source = getattr(item, "bit_generator", None) or getattr(item, "_bit_generator", item)
-        return str(getattr(source, "state", ""))
-    if isinstance(item, types.GeneratorType):
-        frame = item.gi_frame
-        return frame is not None and (frame.f_lasti, *map(id, frame.f_locals.values()))
-    if isinstance(item, Iterator):
-        return operator.length_hint(item), type(item).__name__ == "count" and repr(item)
-    return None
-
-
-def _sealed_contents(item: Any) -> list[Any] | None:
-    """What a store holds that can be read but not restored. None for other objects."""
-    if isinstance(item, contextvars.ContextVar):
-        return [item.get(UNBOUND)]
-    if isinstance(item, weakref.WeakKeyDictionary | weakref.WeakValueDictionary):
-        return list(item.values())
-    if not isinstance(item, functools._lru_cache_wrapper):
-        return None
-    # It refers to a bounded cache's keys and results, then to its table, then to the function.
-    referents = gc.get_referents(item)
-    *parts, table = itertools.takewhile(lambda part: part is not item.__wrapped__, referents)
-    if item.cache_parameters()["maxsize"] is None:
-        parts = list(table.values()) if isinstance(table, dict) else []
-    # A cached number or string is what the function would return again.
-    return [part for part in parts if not is_immutable(part) and not isinstance(part, type)]
+    return is_a(a, tuple) and len(a) == len(b) and all(map(same_value, a, b))
 
 
 def is_immutable(item: Any) -> bool:
-    return all(map(is_immutable, item)) if isinstance(item, tuple) else type(item) in _ATOMS
+    return all(map(is_immutable, tuple.__iter__(item))) if is_a(item, tuple) else _is_atom(item)
+
+
+def _is_atom(item: Any) -> bool:
+    return id(type(item)) in _ATOMS
+
+
+def _sealed_objects(item: Any) -> list[Any] | None:
+    """What a store holds that can be read but not restored. None for other objects."""
+    contents = sealed_contents(item)
+    if contents is None or not is_a(item, functools._lru_cache_wrapper):
+        return contents
+    # A cached number or string is what the function would return again.
+    return [part for part in contents if not is_immutable(part) and not is_a(part, type)]
 
 
 def _module_of(item: Any) -> str:
@@ -150,35 +131,36 @@ class Snapshot:
         for key, item in content.items():
             if key in self._names:
                 self._pending.append((holder.part_name(key), item))
-            elif type(item) not in _ATOMS:
+            elif not _is_atom(item):
                 self._unnamed[key].append((holder, item))
 
     def _hold(self, holder: Holder) -> None:
         content = self.contents[holder] = holder.read()
         for key, item in content.items() if isinstance(content, dict) else enumerate(content):
-            if type(item) not in _ATOMS:
+            if not _is_atom(item):
                 self._pending.append((holder.part_name(key), item))
 
     def _visit(self, name: str, item: Any) -> None:
-        if isinstance(item, torch.Tensor):
+        if is_a(item, torch.Tensor):
             self.references[id(item)] += 1
-        if id(item) in self.seen or type(item) in _ATOMS:
+        if id(item) in self.seen or _is_atom(item):
             return
         self.seen[id(item)] = item
-        if isinstance(item, dict):
+        if is_a(item, dict):
             if type(item) is dict and "__name__" in item and item.keys() & _MODULE_MARKS:
                 self._visit_globals(item)
                 return
             self._hold(Items(item, name))
-            if type(item) in (dict, collections.OrderedDict):
+            if type(item) is dict or type(item) is collections.OrderedDict:
                 return
-        elif isinstance(item, list | set | collections.deque):
+        elif is_a(item, list | set | collections.deque):
             self._hold(Holder(item, name))
-        elif isinstance(item, tuple | frozenset):
-            self._pending += [(f"{name}[{i}]", part) for i, part in enumerate(item)]
-        elif isinstance(item, torch.Tensor):
+        elif is_a(item, tuple | frozenset):
+            parts = (tuple if is_a(item, tuple) else frozenset).__iter__(item)
+            self._pending += [(f"{name}[{i}]", part) for i, part in enumerate(parts)]
+        elif is_a(item, torch.Tensor):
             if not type(item).__module__.startswith(_OURS):
-                self._hold(Attributes(vars(item), name))
+                self._hold(Attributes(instance_dict(item), name))
             return
         self._visit_object(name, item)
 
@@ -199,17 +181,16 @@ class Snapshot:
         self._pending += [("", base) for base in kind.__bases__]
 
     def _visit_object(self, name: str, item: Any) -> None:
-        if isinstance(item, types.ModuleType):
-            self._pending.append((name, vars(item)))
-        elif isinstance(item, type):
+        if is_a(item, types.ModuleType):
+            self._pending.append((name, instance_dict(item)))
+        elif is_a(item, type):
             self._visit_class(item)
-        elif isinstance(item, types.FunctionType):
+        elif is_a(item, types.FunctionType):
             self._visit_function(item)
-        elif isinstance(item, types.CellType):
+        elif is_a(item, types.CellType):
             self._hold(Cell(item, name))
-        elif isinstance(item, _WRAPPERS + _DESCRIPTORS):
-            parts = ("__self__", "__func__", "func", "args", "keywords", "fget")
-            self._pending += [(name, getattr(item, part, None)) for part in parts]
+        elif is_a(item, WRAPPERS):
+            self._pending += [(name, part) for part in wrapped_parts(item)]
         else:
             self._visit_instance(name, item)
 
@@ -225,25 +206,26 @@ class Snapshot:
 
     def _visit_instance(self, name: str, item: Any) -> None:
         module = _module_of(item)
-        if (contents := _sealed_contents(item)) is not None:
+        if (contents := _sealed_objects(item)) is not None:
             self._sealed.append((item, contents))
             self._pending += [(name, part) for part in contents]
+        self._pending += [(name, part) for part in referents(item)]
         if module.partition(".")[0] in _IGNORED_PACKAGES:
             return
-        if (fingerprint := _fingerprint(item)) is not None:
-            self._fingerprints.append((name, item, fingerprint))
-        if isinstance(item, Iterator):
+        if (mark := fingerprint(item)) is not None:
+            self._fingerprints.append((name, item, mark))
+        if is_iterator(item):
             self.iterators.add(id(item))
-            self._pending += [(name, p) for p in gc.get_referents(item) if isinstance(p, Iterator)]
+            self._pending += [(name, p) for p in gc.get_referents(item) if is_iterator(p)]
         if module.startswith(_OURS):
             return
         self._pending.append((name, type(item)))
-        has_attributes = type(item).__dictoffset__ or isinstance(item, threading.local)
-        if has_attributes and isinstance(attributes := vars(item), dict):
+        # An object may be its own `__dict__`, and is then held already.
+        if (attributes := instance_dict(item)) is not None and attributes is not item:
             self.seen[id(attributes)] = attributes
             self._hold(Attributes(attributes, name))
         if slots_of(type(item)):
-            self._hold(Namespace(item, name))
+            self._hold(Slots(item, name))
 
     def changes(self) -> list[Change]:
         contents = ((holder, old, holder.read()) for holder, old in self.contents.items())
@@ -251,24 +233,24 @@ class Snapshot:
 
     def lasting_change(self) -> str | None:
         """The name of an array, iterator or random generator that has changed."""
-        return next((n for n, item, old in self._fingerprints if _fingerprint(item) != old), None)
+        return next((n for n, item, old in self._fingerprints if fingerprint(item) != old), None)
 
     def has_sealed_change(self) -> bool:
         """Whether a function's cache, a weak dict or a context variable holds other objects."""
-        return any(not same_content(old, _sealed_contents(item)) for item, old in self._sealed)
+        return any(not same_content(old, _sealed_objects(item)) for item, old in self._sealed)
 
     def empty_tensor_caches(self) -> bool:
         """Empties the functions' caches that a run has put a tensor in. Returns whether any was."""
 
         def is_from_a_run(item: Any, old: list[Any]) -> bool:
             is_new = _module_of(item).startswith(_OURS) or id(item) not in map(id, flat(old))
-            return isinstance(item, torch.Tensor) and is_new
+            return is_a(item, torch.Tensor) and is_new
 
         caches = [
             cache
             for cache, old in self._sealed
-            if isinstance(cache, functools._lru_cache_wrapper)
-            and any(is_from_a_run(item, old) for item in flat(_sealed_contents(cache)))
+            if is_a(cache, functools._lru_cache_wrapper)
+            and any(is_from_a_run(item, old) for item in flat(_sealed_objects(cache)))
         ]
         for cache in caches:
             cache.cache_clear()

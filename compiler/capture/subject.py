@@ -13,6 +13,7 @@ from .cases import Case
 from .entries import Entry
 from .errors import USER_FILES
 from .fallback.listing import Use
+from .introspection import instance_dict, is_a
 from .library_watch import LibraryWatch
 from .python_state import Snapshot
 from .signatures import Target, find_target
@@ -78,7 +79,7 @@ class Subject:
 
 
 def _file_of(module: Any) -> Any:
-    return vars(module).get("__file__") if isinstance(module, type(sys)) else None
+    return (instance_dict(module) or {}).get("__file__") if is_a(module, type(sys)) else None
 
 
 def _root_module(model: Any) -> torch.nn.Module:
@@ -92,8 +93,8 @@ def _root_module(model: Any) -> torch.nn.Module:
         members |= {name: owner.__globals__.get(name) for name in code.co_names}
         for name, cell in zip(code.co_freevars, owner.__closure__ or (), strict=True):
             members[name] = cell.cell_contents
-    modules = {name: item for name, item in members.items() if isinstance(item, torch.nn.Module)}
-    parameters = {n: item for n, item in members.items() if isinstance(item, torch.nn.Parameter)}
+    modules = {name: item for name, item in members.items() if is_a(item, torch.nn.Module)}
+    parameters = {n: item for n, item in members.items() if is_a(item, torch.nn.Parameter)}
     if code is not None and len(modules) == 1 and not parameters:
         return modules.popitem()[1]
     root = torch.nn.Module()
