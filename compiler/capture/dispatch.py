@@ -30,6 +30,7 @@ from .schemas import bind, by_name, written_arguments
 from .structure import flat, map_nested
 from .subject import Subject
 from .symbols import SYMBOLIC, DataDependent, OpenLoop, SizeOracle
+from .tensor_kinds import check_call
 from .tensors import Traced, View
 from .value_sizes import ValueSizes
 from .view_ops import VIEW_RULES
@@ -121,6 +122,8 @@ class Tracer(TorchDispatchMode):
     def __torch_dispatch__(
         self, func: Op, types: Any, args: Arguments = (), kwargs: Keywords | None = None
     ) -> Any:
+        if not self._running:
+            check_call(func, args, kwargs or {}, self.memory.inventory.names)
         return self.guarded(func, lambda: self.call(func, args, kwargs or {}))
 
     def guarded[T](self, op: Op, action: Callable[[], T]) -> T:

@@ -20,6 +20,7 @@ from .lowering.array import Array
 from .lowering.gradients import varies, without_derivative
 from .lowering.registry import Op, aten
 from .symbols import SizeOracle, refuse_leftover
+from .tensor_kinds import check_dense
 from .tensors import Kinship, Step, Storage, Traced, View, next_serial, wrap
 from .weights import Inventory, Stored
 
@@ -123,11 +124,7 @@ class Memory:
         return self.leaves[stored]
 
     def _view_of_real(self, tensor: torch.Tensor) -> View:
-        plain_types = (torch.Tensor.__torch_dispatch__, torch._C._disabled_torch_dispatch_impl)
-        is_plain = type(tensor).__torch_dispatch__ in plain_types
-        if tensor.layout != torch.strided or tensor.is_meta or tensor.is_nested or not is_plain:
-            remedy = "store its to_dense()" if tensor.is_sparse else "use a plain tensor"
-            refuse("this line uses a tensor that is not dense CPU memory", remedy)
+        check_dense(tensor, self.inventory.names)
         if tensor.is_complex():
             with torch._C._DisableTorchDispatch():
                 pairs = self._view_of_real(torch.view_as_real(tensor.detach().resolve_conj()))

@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from .tensor_kinds import SPARSE, refuse_making
+
 TENSOR_TYPES = [
     "Float",
     "Double",
@@ -53,3 +55,5 @@ CONSTRUCTORS: dict[Any, Callable[..., Any]] = {
     for kind in (torch.Tensor, *(getattr(torch, f"{name}Tensor") for name in TENSOR_TYPES))
 }
 CONSTRUCTORS[torch.autograd.Variable] = _variable
+for _name in (f"{name}Tensor" for name in TENSOR_TYPES if name != "Bool"):
+    CONSTRUCTORS[getattr(torch.sparse, _name)] = lambda *args, **kwargs: refuse_making(SPARSE)

@@ -25,6 +25,7 @@ from .rule_tables import Rules
 from .sized_arrays import SizedArray
 from .structure import flat, map_nested
 from .symbols import SYMBOLIC, plain_type, refuse_unknown_value
+from .tensor_kinds import check_call
 from .tensors import Kinship, Traced
 from .training.no_grad import call_without_gradient
 
@@ -54,6 +55,7 @@ class PythonApi(TorchFunctionMode):
         if args and isinstance(args[0], Traced):
             tracer.memory.view_of(args[0])
         func, args, kwargs = redirected(func, args, kwargs or {})
+        check_call(func, args, kwargs, tracer.memory.inventory.names)
         tracer.sizes.presumed.clear()
         if tracer.log.muted:
             return self._call(func, args, kwargs)
@@ -363,11 +365,6 @@ def _interpolate(
     sizes = [tracer.sizes.number(tracer.sizes.expression(n)) for n in sizes]
     arguments = (input, sizes, bool(align_corners), *map(torch.sym_float, factors))
     return _outside_mode(tracer, op, lambda: tracer.lower(op, arguments, {}))
-
-
-@_rule(Tensor.backward, torch.autograd.backward, torch.autograd.grad)
-def _gradient(tracer: Tracer, function: Any, *args: Any, **kwargs: Any) -> None:
-    refuse("an entry cannot run autograd", "write the derivative with tensor operations")
 
 
 def assert_true(tracer: Tracer, condition: Tensor, message: str) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from .errors import Refusal
+from .introspection import is_a
 from .ir import Value
 from .leftovers import Formulas
 from .loops.lists import Run
@@ -14,6 +15,7 @@ from .memory import Memory
 from .python_state import Change, Snapshot, same_value
 from .structure import children
 from .symbols import SYMBOLIC
+from .tensor_kinds import is_dense
 from .tensors import Storage, Traced
 from .weights import Stored, storage_key, tensor_bytes
 
@@ -80,7 +82,7 @@ def check_arrays(memory: Memory, snapshot: Snapshot, state: Iterable[Stored]) ->
         for tensor, stored, position in memory.borrowed:
             if tensor_bytes(tensor) != tensor_bytes(stored.tensor):
                 raise Refusal("this tensor's NumPy array is changed later", remedy, position)
-        arrays = [item for item in snapshot.seen.values() if isinstance(item, np.ndarray)]
+        arrays = [item for item in snapshot.seen.values() if is_a(item, np.ndarray)]
         for stored in state:
             memory_used = stored.tensor.untyped_storage()
             for first, stop in map(np.lib.array_utils.byte_bounds, arrays):
@@ -93,7 +95,7 @@ def _references(snapshot: Snapshot, tensor: torch.Tensor) -> int:
     """How many places hold the tensor, or another in its memory."""
     with torch._C.DisableTorchFunction():
         others = [snapshot.seen[key] for key in snapshot.references]
-        real = [t for t in others if not isinstance(t, Traced) and t.layout == torch.strided]
+        real = [t for t in others if not isinstance(t, Traced) and is_dense(t)]
         return sum(
             snapshot.references[id(t)] for t in real if storage_key(t) == storage_key(tensor)
         )

@@ -30,6 +30,7 @@ from .subject import Subject
 from .symbols import SizeOracle, float_symbol, plain_type
 from .tensors import Storage
 from .training.functions import traced_functions
+from .unsupported_calls import refusing_unsupported_calls
 from .value_sizes import ValueSizes
 from .weights import Stored
 
@@ -122,6 +123,7 @@ def _tracing(tracer: Tracer, settings: Settings) -> Iterator[None]:
         # Without autograd's keys, composite operators reach the tracer whole.
         torch._C._ExcludeDispatchKeyGuard(_AUTOGRAD),
         traceable_modules(),
+        refusing_unsupported_calls(),
         tracer.modules.following(),
         PythonApi(tracer),
         tracer,

@@ -11,6 +11,7 @@ import torch
 
 from .errors import Position, Refusal
 from .ir import DTYPE_NAMES, Type
+from .tensor_kinds import is_dense
 
 
 @dataclass(eq=False)
@@ -100,6 +101,9 @@ class Inventory:
         self.joined: list[tuple[Stored, Stored]] = []
         self._by_storage: dict[int, list[Stored]] = {}
         named = _named_tensors(module) if module is not None else []
+        # By id, for messages. A tensor that cannot be stored is refused only if an entry uses it.
+        self.names = {id(tensor): name for name, tensor, _ in named}
+        named = [row for row in named if is_dense(row[1]) and row[1].dtype in DTYPE_NAMES]
         # The largest come first, so that their views are found inside them.
         for _, tensor, kind in sorted(
             named, key=lambda row: (row[2] == "constant", -row[1].nbytes)
@@ -165,13 +169,7 @@ def _named_tensors(module: torch.nn.Module) -> list[tuple[str, torch.Tensor, str
             path = f"{prefix}.{name}".lstrip(".")
             if tensor is None:
                 continue
-            if torch.nn.parameter.is_lazy(tensor) or tensor.is_meta:
-                raise Refusal(
-                    f"{path} has no values yet",
-                    "have {model} create it on the CPU, and call lazy modules once",
-                )
-            if tensor.dtype in DTYPE_NAMES and tensor.layout == torch.strided:
-                kind = "parameter" if name in owner._parameters else "buffer"
-                lasting = name not in owner._non_persistent_buffers_set
-                found.append((path, tensor, kind if lasting else "constant"))
+            kind = "parameter" if name in owner._parameters else "buffer"
+            lasting = name not in owner._non_persistent_buffers_set
+            found.append((path, tensor, kind if lasting else "constant"))
     return found
