@@ -22,6 +22,7 @@ from .trace import Trace
 from .training.flow import check_gradients, check_hooks
 from .training.modes import trace_other_mode
 from .variants import cover
+from .warm_caches import traced_cold
 
 
 def capture(
@@ -38,8 +39,14 @@ def capture(
     _check_backward(subject, cases, backward)
 
     def traced(runs: list[tuple[Case, bool]]) -> list[Trace]:
-        traces = [trace for case, gradients in runs for trace in cover(subject, case, gradients)]
-        check_lasting_state(subject, traces)
+        def covered() -> list[Trace]:
+            return [trace for case, gradients in runs for trace in cover(subject, case, gradients)]
+
+        traces = covered()
+        try:
+            check_lasting_state(subject, traces)
+        except Refusal as refusal:
+            return traced_cold(subject, traces, covered, refusal)
         return traces
 
     def retrace(name: str) -> list[Trace]:

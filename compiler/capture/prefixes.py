@@ -26,18 +26,27 @@ def shorten_tables(trace: Trace, lengths: Collection[sympy.Symbol]) -> None:
 def _shorter(
     node: Node, lengths: Collection[sympy.Symbol], leaves: dict[int, Value]
 ) -> list[Node] | None:
-    if node.op != "slice" or node.sizes[1:] != (0, 1):
+    if not _takes_front(node, lengths):
         return None
     (table,), (front,), axis = node.operands, node.results, node.sizes[0]
     length = table.shape[axis]
-    if length not in lengths or not _has_independent_rows(table, length):
-        return None
+    # A square mask is cut along each of its axes in turn.
+    while table.node is not None and _takes_front(table.node, [length]):
+        (table,) = table.node.operands
     region, shorter = Region(), {length: sympy.sympify(front.shape[axis])}
+    is_whole = front.shape == tuple(shorter.get(size, size) for size in table.shape)
+    if not is_whole or not _has_independent_rows(table, length):
+        return None
     copy = recomputed(table, region, leaves.get, lambda n: shorter.get(n, n))
     if copy is None or copy.node is None:
         return None
     copy.node.results = (front,)
     return region.nodes
+
+
+def _takes_front(node: Node, lengths: Collection[sympy.Symbol]) -> bool:
+    is_front = node.op == "slice" and node.sizes[1:] == (0, 1)
+    return is_front and node.operands[0].shape[node.sizes[0]] in lengths
 
 
 def _has_independent_rows(table: Value, length: sympy.Symbol) -> bool:
@@ -55,7 +64,8 @@ def _has_independent_rows(table: Value, length: sympy.Symbol) -> bool:
 def _keeps_rows(node: Node, length: sympy.Symbol) -> bool:
     shape, operands = node.results[0].shape, [operand.shape for operand in node.operands]
     sizes = [*node.sizes, *(size for size in shape if size != length)]
-    if shape.count(length) > 1 or any(sympy.sympify(size).has(length) for size in sizes):
+    is_summed = node.op == "matmul" and operands[0][-1] == length
+    if is_summed or any(sympy.sympify(size).has(length) for size in sizes):
         return False
     if length not in shape:
         return not any(length in operand for operand in operands)

@@ -156,11 +156,15 @@ class _State:
             size = self._renamed(oracle, size)
             if not isinstance(size, sympy.Basic):
                 return size
-            size = size.xreplace(equals)
-            # Where the finer grid has the same size as before, so has the coarser.
-            terms = {term: term.xreplace(present) for term in size.atoms(sympy.Function)}
-            proves = tracer.sizes.domain.proves
-            return plain(size.xreplace({a: b for a, b in terms.items() if proves(sympy.Eq(a, b))}))
+            return plain(as_now(size.xreplace(equals)))
+
+        @functools.cache
+        def as_now(size: Size) -> Size:
+            """Where the finer grid has the same size as before, so has the coarser."""
+            now = size.xreplace(present)
+            if now == size or (size.is_integer and tracer.sizes.domain.proves(sympy.Eq(size, now))):
+                return now
+            return size.func(*map(as_now, size.args)) if size.args else size
 
         def revived(item: Any) -> Any:
             if isinstance(item, SYMBOLIC):

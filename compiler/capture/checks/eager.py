@@ -71,11 +71,16 @@ def eagerly(
         yield
 
 
+def call_eagerly(subject: Subject, case: Case, point: Point) -> None:
+    with eagerly(subject):
+        subject.target(case)(arguments_at(case, point))
+
+
 def error_at(subject: Subject, case: Case, point: Point) -> Exception | None:
     """What eager raises for a case at these sizes, if anything."""
     try:
-        with subject.unchanged(), eagerly(subject):
-            subject.target(case)(arguments_at(case, point))
+        with subject.unchanged():
+            call_eagerly(subject, case, point)
     except Exception as error:
         return error
     return None

@@ -135,6 +135,18 @@ class MindsOneEarlierLength(nn.Module):
         return y
 
 
+@expect(refusal="that an earlier call left")
+class ComparesTwoEarlierLengths(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.last = [], [0]
+
+    def forward(self, x):
+        y = -x if self.first and self.first[0] != self.last[0] else x  # here
+        self.first[:], self.last[0] = self.first or [len(x)], len(x)
+        return y
+
+
 @expect(refusal="that an earlier call left|self.gain")
 class ChangesAConstantAfterUse(nn.Module):
     gain = None
