@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, override
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -90,6 +90,7 @@ class Tracer(TorchDispatchMode):
         self.enter_loops()
 
     @classmethod
+    @override
     def _should_skip_dynamo(cls) -> bool:
         return False
 

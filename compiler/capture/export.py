@@ -12,6 +12,7 @@ import torch
 from .capture import capture
 from .errors import Refusal
 from .loading import Loaded, model_parser
+from .private_api import check_private_api
 from .weights import write_safetensors
 
 
@@ -39,9 +40,10 @@ def reporting(label: str, command: Callable[[], None]) -> int:
 def _export(options: argparse.Namespace) -> None:
     if options.fallback not in ("", "libtorch"):
         raise Refusal(f"{{fallback}} is {options.fallback!r}", "the only one is libtorch")
+    check_private_api()
     loaded = Loaded(options)
     if options.external_weights and isinstance(loaded.model, torch.nn.Module):
-        for name, tensor in loaded.model.state_dict().items():
+        for name, tensor in loaded.model.state_dict(keep_vars=True).items():
             if torch.is_tensor(tensor) and tensor.is_complex():
                 reason = f"{name} is complex, so {{weights}} cannot supply it"
                 raise Refusal(reason, "store it as pairs of floats, and use torch.view_as_complex")

@@ -41,7 +41,7 @@ def fingerprint(item: Any) -> Any:
 def _of_array(item: Any) -> int | None:
     owner = item
     while is_a(owner, np.ndarray):
-        owner = np.ndarray.base.__get__(owner)  # type: ignore[attr-defined]
+        owner = np.ndarray.base.__get__(owner)
     contents = plain_array(item)
     # A mapped file may be a whole data set.
     if is_a(owner, mmap.mmap) and not contents.flags.writeable:

@@ -80,7 +80,8 @@ def launch(command: str, keep: tuple[str, ...] = ()) -> NoReturn:
     importlib.import_module(f"{_PACKAGE}.openmp").start_openmp()
     # Importing PyTorch makes a million lasting objects, which each collection would visit.
     gc.disable()
-    main = importlib.import_module(f"{_PACKAGE}.{command}").main
+    import_command = importlib.import_module(f"{_PACKAGE}.private_api").import_command
+    main = import_command(f"{_PACKAGE}.{command}", "".join(_values(arguments, "--label"))).main
     gc.freeze()
     gc.set_threshold(200_000)
     gc.enable()

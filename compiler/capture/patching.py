@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from .private_api import missing, name_of
+
 # An object, the name of its attribute, and what that is to be.
 type Patch = tuple[Any, str, Any]
 
@@ -11,7 +13,12 @@ _ABSENT = object()
 
 
 @contextmanager
-def patched(patches: Sequence[Patch]) -> Iterator[None]:
+def patched(replaced: Sequence[Patch], added: Sequence[Patch] = ()) -> Iterator[None]:
+    """What is `replaced` must exist, since nothing would call its replacement otherwise."""
+    for owner, name, _ in replaced:
+        if not hasattr(owner, name):
+            raise missing(name_of(owner, name))
+    patches = [*replaced, *added]
     originals = [(owner, name, getattr(owner, name, _ABSENT)) for owner, name, _ in patches]
     try:
         for patch in patches:

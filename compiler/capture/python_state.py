@@ -15,7 +15,15 @@ import torch
 
 from .fingerprints import fingerprint, sealed_contents
 from .holders import UNBOUND, Attributes, Cell, Holder, Items, Namespace, Slots, Variable
-from .introspection import WRAPPERS, instance_dict, is_a, is_iterator, referents, slots_of, wrapped_parts
+from .introspection import (
+    WRAPPERS,
+    instance_dict,
+    is_a,
+    is_iterator,
+    referents,
+    slots_of,
+    wrapped_parts,
+)
 from .packages import globals_of, is_library, is_users
 from .structure import flat
 from .symbols import SYMBOLIC

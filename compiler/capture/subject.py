@@ -13,6 +13,7 @@ from .cases import Case
 from .entries import Entry
 from .errors import USER_FILES
 from .fallback.listing import Use
+from .holders import Cell
 from .introspection import instance_dict, is_a
 from .library_watch import LibraryWatch
 from .python_state import Snapshot
@@ -92,8 +93,10 @@ def _root_module(model: Any) -> torch.nn.Module:
     if code is not None:
         members |= {name: owner.__globals__.get(name) for name in code.co_names}
         for name, cell in zip(code.co_freevars, owner.__closure__ or (), strict=True):
-            members[name] = cell.cell_contents
-    modules = {name: item for name, item in members.items() if is_a(item, torch.nn.Module)}
+            members[name] = next(iter(Cell(cell, name).read()), None)
+    modules: dict[str, torch.nn.Module] = {
+        name: item for name, item in members.items() if is_a(item, torch.nn.Module)
+    }
     parameters = {n: item for n, item in members.items() if is_a(item, torch.nn.Parameter)}
     if code is not None and len(modules) == 1 and not parameters:
         return modules.popitem()[1]

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn, Protocol, override
 
 import numpy as np
 import sympy
@@ -17,6 +17,7 @@ from .errors import Interrupt, Refusal, calling_line, library_position, refuse, 
 from .ir import Condition, Size
 from .ir_sizes import has_text, plain
 from .late_sizes import LATE_NAME, MOST_LATE, likely_answer
+from .private_api import used_by
 from .rounded_sizes import ROUNDINGS, in_integers
 from .size_words import size_words
 from .without_dynamo import without_dynamo
@@ -136,6 +137,8 @@ class SizeOracle(ShapeEnv):
             self.declare(symbol)
 
     @property
+    @override
+    @used_by(SymNode)
     def _replacements_version_counter(self) -> int:
         """Every use of a symbolic number reads this, which is how an outdated one is caught."""
         if self.finished:
@@ -347,6 +350,7 @@ class SizeOracle(ShapeEnv):
 
     # What follows overrides ShapeEnv, so that it never records a guard or narrows a range itself.
 
+    @override
     def evaluate_expr(
         self,
         orig_expr: Any,
@@ -364,6 +368,7 @@ class SizeOracle(ShapeEnv):
             return sympy.sympify(fallback_value)
         return sympy.sympify(self.decide(orig_expr))
 
+    @override
     def guard_or_defer_runtime_assert(  # type: ignore[override]
         self, orig_expr: Any, msg: str, fx_node: Any = None
     ) -> bool:
@@ -371,30 +376,36 @@ class SizeOracle(ShapeEnv):
             return self._assume(orig_expr, True)
         return self.decide(orig_expr)
 
+    @override
     def _maybe_evaluate_static(self, expr: Any, **options: Any) -> Any:  # type: ignore[override]
         if isinstance(expr, sympy.Expr):
             return expr if expr.is_Number else None
         truth = self.domain.truth(expr)
         return None if truth is None else sympy.sympify(truth)
 
+    @override
     def _constrain_range_for_size(self, a: Any, min: Any = None, max: Any = None) -> None:
         self._constrain_range(a, min or 0, max)
 
+    @override
     def _constrain_range(self, a: Any, min: Any, max: Any) -> None:
         if self._first_new is not None and a in self.late[self._first_new :]:
             self._limit(a, int(min), int(max) if max is not None and max < MOST_LATE else MOST_LATE)
         elif not self.decide(a >= min) or (max is not None and not self.decide(a <= max)):
             raise RuntimeError(f"a size is outside {min}..{max}")
 
+    @override
     def create_unbacked_symint(self, source: Any = None) -> Any:
         if self._first_new is not None:
             return self.number(self.late_size())
         self.settle_presumptions()
         raise DataDependent
 
+    @override
     def create_unbacked_symfloat(self) -> NoReturn:
         raise DataDependent
 
+    @override
     def create_unbacked_symbool(self) -> NoReturn:
         raise DataDependent
 

@@ -5,6 +5,10 @@ from typing import Any
 import sympy
 from torch.utils._sympy import functions as symbolic
 
+from .private_api import missing
+
+if "integer" not in sympy.Mul._prop_handler:
+    raise missing("sympy.Mul._prop_handler['integer']")
 _IS_INTEGER = sympy.Mul._prop_handler["integer"]
 _DIVIDE = symbolic.FloorDiv.eval.__func__  # type: ignore[attr-defined]
 

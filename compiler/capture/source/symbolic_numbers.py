@@ -131,11 +131,12 @@ def as_python_numbers(decides: bool) -> AbstractContextManager[None]:
     patches = [(kind, name, method) for kind in SYMBOLIC for name, method in methods.items()]
     for name in (f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")):
         patches.append((torch.SymInt, name, _comparison(getattr(torch.SymInt, name), decides)))
-    patches.append((torch.SymInt, "bit_length", _bit_length))
+    added: list[Patch] = [(torch.SymInt, "bit_length", _bit_length)]
     for kind in (torch.SymInt, torch.SymFloat):
-        patches += [*_arithmetic(kind), (kind, "astype", _as_type), (kind, "item", _item)]
-        patches.append((kind, "__array_ufunc__", _ufunc))
-    return patched(patches)
+        patches += _arithmetic(kind)
+        added += [(kind, "astype", _as_type), (kind, "item", _item)]
+        added.append((kind, "__array_ufunc__", _ufunc))
+    return patched(patches, added)
 
 
 def _int(*arguments: Any, **options: Any) -> Any:
