@@ -10,7 +10,7 @@ from .cases import Case
 from .checks.strides import note_assumptions
 from .checks.unwritten import check_unwritten
 from .entries import Entry, Range, TensorSpec, parse_entry
-from .errors import Refusal, defined_at
+from .errors import Kind, Refusal, defined_at
 from .examples import completed
 from .fallback.listing import VALUE_AS_SIZE, Use, listed
 from .graph_file import Captured, assemble, prune
@@ -23,6 +23,7 @@ from .trace import Trace
 from .training.flow import check_gradients, check_hooks
 from .training.modes import trace_other_mode
 from .variants import cover
+from .warm_caches import traced_cold
 
 
 def capture(
@@ -53,10 +54,19 @@ def _captured(
     subject: Subject, cases: list[Case], fallback: bool, backward: Sequence[str]
 ) -> Captured:
     def traced(runs: list[tuple[Case, bool]]) -> list[Trace]:
-        traces = [trace for case, gradients in runs for trace in cover(subject, case, gradients)]
-        for trace in traces:
-            note_assumptions(subject, trace)
-        check_lasting_state(subject, traces)
+        def covered() -> list[Trace]:
+            traces = [
+                trace for case, gradients in runs for trace in cover(subject, case, gradients)
+            ]
+            for trace in traces:
+                note_assumptions(subject, trace)
+            return traces
+
+        traces = covered()
+        try:
+            check_lasting_state(subject, traces)
+        except Refusal as refusal:
+            return traced_cold(subject, traces, covered, refusal)
         return traces
 
     def retrace(name: str) -> list[Trace]:
@@ -118,7 +128,11 @@ def _cases(
 ) -> list[Case]:
     """Where an entry is listed several times, the listing that takes the fewest sizes is first."""
     if not entries:
-        raise Refusal("there is no entry", "list one in {entries}, such as forward(x: f32[T, 8])")
+        raise Refusal(
+            "there is no entry",
+            "list one in {entries}, such as forward(x: f32[T, 8])",
+            kind=Kind.DECLARATION,
+        )
     parsed = [parse_entry(entry, dims) if isinstance(entry, str) else entry for entry in entries]
     listings: dict[str, dict[str, list[Case]]] = {}
     for entry in completed(subject.model, parsed, examples, dims):

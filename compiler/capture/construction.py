@@ -7,7 +7,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from .devices import names_cuda, redirected
-from .errors import Position, Refusal, user_position
+from .errors import Kind, Position, Refusal, user_position
 from .weights import Stored, storage_key
 
 _ALLOCATORS = {torch.empty, torch.empty_like, torch.empty_strided, torch.Tensor.new_empty}
@@ -58,7 +58,8 @@ class Construction(TorchFunctionMode):
                 raise Refusal(
                     f"{stored.name} holds memory that nothing wrote, and an entry reads it",
                     "initialise it, as with torch.zeros or nn.init, or supply it in {weights}",
-                    self._made_at.get(storage_key(tensor)) or stored.first_used_at,
+                    self._made_at.get(storage_key(stored.tensor)) or stored.first_used_at,
+                    kind=Kind.MODEL_ERROR,
                 )
 
 

@@ -8,7 +8,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from . import running
-from .errors import refuse, user_position
+from .errors import Kind, refuse, user_position
 from .ir import Region, Type, Value
 from .layout import Layout, dense_strides
 from .loops.driver import collected
@@ -48,7 +48,11 @@ def _traced_region(
         region.results = [memory.read(view) for view in views]
     is_changed = any(storage.serial < start for storage, _ in memory.journal[length:])
     if is_changed or snapshot.lasting_change() or any(c.parts() for c in snapshot.changes()):
-        refuse(f"a function of {what} changes something outside it", "return new tensors instead")
+        refuse(
+            f"a function of {what} changes something outside it",
+            "return new tensors instead",
+            kind=Kind.STATE,
+        )
     return structure, [view.storage for view in views]
 
 

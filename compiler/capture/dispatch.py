@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, override
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -11,7 +11,7 @@ from . import lowering, mutation
 from .assumptions import Assumptions
 from .complex_numbers import complex_rule
 from .computed import ComputingBuilder
-from .errors import Position, Refusal, refuse, rethrow, throw, user_position
+from .errors import Kind, Position, Refusal, refuse, rethrow, throw, user_position
 from .fallback.calls import call_external
 from .ir import Region, Size, Type, Unsupported, Value
 from .ir_sizes import plain, without_remainders
@@ -30,6 +30,7 @@ from .schemas import bind, by_name, written_arguments
 from .structure import flat, map_nested
 from .subject import Subject
 from .symbols import SYMBOLIC, DataDependent, OpenLoop, SizeOracle
+from .tensor_kinds import check_call
 from .tensors import Traced, View
 from .value_sizes import ValueSizes
 from .view_ops import VIEW_RULES
@@ -90,6 +91,7 @@ class Tracer(TorchDispatchMode):
         self.enter_loops()
 
     @classmethod
+    @override
     def _should_skip_dynamo(cls) -> bool:
         return False
 
@@ -122,6 +124,8 @@ class Tracer(TorchDispatchMode):
     def __torch_dispatch__(
         self, func: Op, types: Any, args: Arguments = (), kwargs: Keywords | None = None
     ) -> Any:
+        if not self._running:
+            check_call(func, args, kwargs or {}, self.memory.inventory.names)
         return self.guarded(func, lambda: self.call(func, args, kwargs or {}))
 
     def guarded[T](self, op: Op, action: Callable[[], T]) -> T:
@@ -144,6 +148,7 @@ class Tracer(TorchDispatchMode):
             refuse(
                 f"the size of the result of {self._running[0]._opname} depends on tensor values",
                 "keep the full size and mask it, for example with torch.where",
+                kind=Kind.DYNAMIC,
             )
         except Exception:
             self.sizes.settle_presumptions()
@@ -283,7 +288,11 @@ class Tracer(TorchDispatchMode):
         if any(switch is False for switch in switches) or any(rate == 0 for rate in rates):
             return False
         if switches or rates:
-            refuse(f"{op._opname} is in training mode, where it is random", _EVAL_REMEDY)
+            refuse(
+                f"{op._opname} is in training mode, where it is random",
+                _EVAL_REMEDY,
+                kind=Kind.DECLARATION,
+            )
         return True
 
     def _mutate(self, op: Op, args: Arguments, kwargs: Keywords) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import sympy
 import torch
 
-from .errors import Refusal
+from .errors import Kind, Refusal
 from .ir import DTYPE_NAMES, MAX_RANK, Size
 from .ir_sizes import floor_div, plain
 from .structure import MAX_NESTING, leaves, path_name, rebuilt
@@ -101,6 +101,7 @@ def _dimensions(entry: Entry, arguments: dict[str, Any]) -> list[sympy.Symbol]:
         raise Refusal(
             f"no argument of {entry.name} gives the size {missing[0]}",
             f"use it alone as a size, or in the form 2*{missing[0]} + 1, in {{entries}}",
+            kind=Kind.DECLARATION,
         )
     return list(given)
 
@@ -110,15 +111,27 @@ def parse_dims(texts: Iterable[str]) -> dict[str, Range]:
     for text in texts:
         found = re.fullmatch(r"\s*([^\W\d]\w*)\s*=\s*(\d[\d_]*)\s*(?:\.\.\s*(\d[\d_]*)\s*)?", text)
         if not found:
-            raise Refusal(f"malformed dimension {text!r}", "write its range in {dims} as 1..4096")
+            raise Refusal(
+                f"malformed dimension {text!r}",
+                "write its range in {dims} as 1..4096",
+                kind=Kind.DECLARATION,
+            )
         name, *ends = found.groups()
         first, last = (int((end or ends[0]).replace("_", "")) for end in ends)
         if first > last:
-            raise Refusal(f"the range {first}..{last} of {name} is empty", "put the least first")
+            raise Refusal(
+                f"the range {first}..{last} of {name} is empty",
+                "put the least first",
+                kind=Kind.DECLARATION,
+            )
         if last > MAX_SIZE:
-            raise Refusal(f"the range of {name} ends above {MAX_SIZE}", "lower it in {dims}")
+            raise Refusal(
+                f"the range of {name} ends above {MAX_SIZE}",
+                "lower it in {dims}",
+                kind=Kind.DECLARATION,
+            )
         if dims.setdefault(name, (first, last)) != (first, last):
-            raise Refusal(f"{name} has two ranges", "give it one in {dims}")
+            raise Refusal(f"{name} has two ranges", "give it one in {dims}", kind=Kind.DECLARATION)
     return dims
 
 
@@ -151,7 +164,7 @@ class _Parser:
     def fail(self, problem: str, remedy: str = "") -> NoReturn:
         shown = " ".join(self.text.split())[:200]
         remedy = remedy or "write it as forward(x: f32[T, 8])"
-        raise Refusal(f"in the entry {shown!r}, {problem}", remedy)
+        raise Refusal(f"in the entry {shown!r}, {problem}", remedy, kind=Kind.DECLARATION)
 
     def expected(self, what: str) -> NoReturn:
         self.fail(f"expected {what} {f'before {self.peek()!r}' if self.peek() else 'at the end'}")

@@ -221,10 +221,9 @@ def as_bug(error: BaseException) -> Refusal:
     frames = traceback.extract_tb(error.__traceback__)
     ours = [frame for frame in frames if frame.filename.startswith(PACKAGE_FOLDER)]
     refusal = Refusal(f"Ingot failed ({describe(error)})", "", raised_at(error), Kind.BUG)
-    refusal.details += [
-        f"It failed in {frame.name}, at {frame.filename.removeprefix(PACKAGE_FOLDER)}:{frame.lineno}."
-        for frame in ours[-1:]
-    ]
+    for frame in ours[-1:]:
+        file = frame.filename.removeprefix(PACKAGE_FOLDER)
+        refusal.details.append(f"It failed in {frame.name}, at {file}:{frame.lineno}.")
     return refusal
 
 

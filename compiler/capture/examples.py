@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from .entries import Entry, FromExamples, Range, TensorSpec, looks_like_tensor_type, parse_type
-from .errors import Refusal
+from .errors import Kind, Refusal
 from .ir import Type, Unsupported
 from .signatures import POSITIONAL, find_method, parameters_of
 from .structure import children, leaves, path_name, rebuilt, with_children
@@ -41,6 +41,7 @@ def _without_examples(model: Any, entry: Entry) -> Entry:
     raise Refusal(
         f"the entry {entry.name} gives no type for {untyped[0] if untyped else 'its arguments'}",
         f"write it as {entry.name}(x: f32[T, 8]), or return arguments for it from {{examples}}",
+        kind=Kind.DECLARATION,
     )
 
 
@@ -70,7 +71,9 @@ def _specs(arguments: dict[str, Any], dims: dict[str, Range]) -> dict[str, Any]:
             return TensorSpec(item.dtype, Type(item.dtype, item.shape).shape, example=item)
         except Unsupported as error:
             raise Refusal(
-                f"in the example {path_name(path)}, {error.reason}", error.remedy
+                f"in the example {path_name(path)}, {error.reason}",
+                error.remedy,
+                kind=Kind.DECLARATION,
             ) from None
 
     return {name: rebuilt(item, spec, (name,)) for name, item in arguments.items()}
@@ -80,7 +83,11 @@ def _merged(declared: Any, example: Any, path: tuple[Any, ...]) -> Any:
     """The entry's types win. The example gives the rest, and values to test with."""
     if isinstance(declared, FromExamples):
         if example is _ABSENT:
-            raise Refusal(f"no example has the argument {path_name(path)}", "add it in {examples}")
+            raise Refusal(
+                f"no example has the argument {path_name(path)}",
+                "add it in {examples}",
+                kind=Kind.DECLARATION,
+            )
         return example
     if isinstance(declared, TensorSpec) and isinstance(example, TensorSpec):
         return replace(

@@ -15,6 +15,7 @@ from .devices import replace_cuda_api
 from .errors import Kind, Refusal, describe, interrupts, raised_at, reporting
 from .graph_file import Captured
 from .loading import Loaded, model_parser
+from .private_api import check_private_api
 from .sandbox import Sandbox, shown
 from .source.rewriting import compile_source
 from .tensor_files import write_safetensors
@@ -37,6 +38,7 @@ def _export(options: argparse.Namespace) -> None:
             "the only one is libtorch",
             kind=Kind.DECLARATION,
         )
+    check_private_api()
     loaded, construction = Loaded(options, compile_source), Construction()
     # A build rule declares every file that the model reads; `ingot build` need not.
     sandbox = Sandbox(options.src + options.data if options.label else None)
@@ -88,7 +90,8 @@ def _explained(error: BaseException) -> Refusal:
 
 
 def _check_loadable(model: Any) -> None:
-    for name, tensor in model.state_dict().items() if isinstance(model, torch.nn.Module) else ():
+    tensors = model.state_dict(keep_vars=True) if isinstance(model, torch.nn.Module) else {}
+    for name, tensor in tensors.items():
         if torch.is_tensor(tensor) and tensor.is_complex():
             reason = f"{name} is complex, so {{weights}} cannot supply it"
             raise Refusal(reason, "store it as pairs of floats, and use torch.view_as_complex")

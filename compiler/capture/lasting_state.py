@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from .blame import Place, has_changed, line_where
 from .cases import Case
 from .checks.eager import error_at
-from .errors import PYTHON_RANDOMNESS, Interrupt, Position, Refusal
+from .errors import PYTHON_RANDOMNESS, Interrupt, Kind, Position, Refusal
 from .graphs import Numbering, walk
 from .leftovers import Formulas
 from .python_state import Change
@@ -107,6 +107,7 @@ class _Explorer:
                     "depends on a clock, on randomness, or on state inside a library",
                     "compute that value in the caller, and pass it as an argument",
                     self._first_difference(original, again) if again else None,
+                    kind=Kind.STATE,
                 )
             traces.append(again)
         self.follow(traces, 1)
@@ -155,7 +156,7 @@ def _line(subject: Subject, case: Case, condition: Callable[[], bool]) -> Place:
 
 
 def _refusal(reason: str, remedy: str, place: Place) -> Refusal:
-    refusal = Refusal(reason, remedy, place.user or place.library)
+    refusal = Refusal(reason, remedy, place.user or place.library, kind=Kind.STATE)
     if place.library:
         where = f", at {place.library}" if place.user else ""
         refusal.details.append(

@@ -81,7 +81,9 @@ def prepare(command: str, keep: tuple[str, ...] = ()) -> Callable[[list[str]], i
     importlib.import_module(f"{_PACKAGE}.openmp").start_openmp()
     # Importing PyTorch makes a million lasting objects, which each collection would visit.
     gc.disable()
-    main: Callable[[list[str]], int] = importlib.import_module(f"{_PACKAGE}.{command}").main
+    import_command = importlib.import_module(f"{_PACKAGE}.private_api").import_command
+    module = import_command(f"{_PACKAGE}.{command}", "".join(_values(arguments, "--label")))
+    main: Callable[[list[str]], int] = module.main
     gc.freeze()
     gc.set_threshold(200_000)
     gc.enable()

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from .entries import parse_dims, parse_entry
-from .errors import USER_FILES, Refusal, defined_at, raised_at
+from .errors import USER_FILES, Kind, Refusal, defined_at, raised_at
 from .exported import load_exported
 from .importing import Compile, SourceFinder, compile_unchanged
 from .launch import holds_packages
@@ -38,12 +38,14 @@ class Loaded:
         self.entries = [parse_entry(text, self.dims) for text in options.entry]
         for path in options.src:
             if not os.path.isfile(path):
-                raise Refusal(f"there is no file {path}", "correct {srcs}")
+                raise Refusal(f"there is no file {path}", "correct {srcs}", kind=Kind.DECLARATION)
         for path in options.library:
             try:
                 torch.ops.load_library(path)
             except OSError as error:
-                raise Refusal(f"cannot load {path}: {error.__cause__ or error}") from error
+                raise Refusal(
+                    f"cannot load {path}: {error.__cause__ or error}", kind=Kind.DECLARATION
+                ) from error
         libraries = [r for r in map(os.path.abspath, options.import_root) if holds_packages(r)]
         installed = tuple(folder + os.sep for folder in libraries)
         roots = [root for root in options.import_root if not holds_packages(root)]
@@ -70,11 +72,18 @@ class Loaded:
             inspect.signature(make).bind()
         except TypeError:
             remedy = "name a function with no arguments that returns the model"
-            raise Refusal(f"{name} needs arguments", remedy, defined_at(make)) from None
+            raise Refusal(
+                f"{name} needs arguments", remedy, defined_at(make), kind=Kind.DECLARATION
+            ) from None
         model = make()
         if model is None or isinstance(model, torch.Tensor | tuple | list | str | int | float):
             what = "None" if model is None else f"a {type(model).__name__}"
-            raise Refusal(f"{name} returned {what}", "return the model", defined_at(make))
+            raise Refusal(
+                f"{name} returned {what}",
+                "return the model",
+                defined_at(make),
+                kind=Kind.DECLARATION,
+            )
         return model
 
     def _examples(self, name: str, model: Any) -> Any:
@@ -86,7 +95,9 @@ class Loaded:
         module, _, path = (part.strip() for part in name.partition(":"))
         module = module.removesuffix(".py").replace("/", ".")
         if not module or not path or module.startswith("."):
-            raise Refusal(f"{attribute} is {name!r}", "write it as module:callable")
+            raise Refusal(
+                f"{attribute} is {name!r}", "write it as module:callable", kind=Kind.DECLARATION
+            )
         # The user's module may have the name of one that is loaded already, such as `token`.
         shadowed = (
             sys.modules.pop(module, None)
@@ -100,15 +111,21 @@ class Loaded:
                 raise
             stems = [os.path.splitext(os.path.basename(file))[0] for file in USER_FILES]
             reason = f"{attribute} names the module {module}{suggestion(module, stems)}"
-            raise Refusal(f"{reason}, which no source defines", "add its file to {srcs}") from None
+            raise Refusal(
+                f"{reason}, which no source defines",
+                "add its file to {srcs}",
+                kind=Kind.DECLARATION,
+            ) from None
         finally:
             if shadowed is not None:
                 sys.modules[module] = shadowed
         for part in path.split("."):
             if not hasattr(found, part):
                 reason = f"{module} has no {part}{suggestion(part, dir(found))}"
-                raise Refusal(reason, f"correct {attribute}")
+                raise Refusal(reason, f"correct {attribute}", kind=Kind.DECLARATION)
             found = getattr(found, part)
         if not callable(found):
-            raise Refusal(f"{name} cannot be called", f"name a function in {attribute}")
+            raise Refusal(
+                f"{name} cannot be called", f"name a function in {attribute}", kind=Kind.DECLARATION
+            )
         return found

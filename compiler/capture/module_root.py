@@ -5,6 +5,9 @@ from typing import Any
 
 import torch
 
+from .holders import Cell
+from .introspection import is_a
+
 
 def root_module(model: Any) -> torch.nn.Module:
     """The weights of an object that is no module go by its attributes."""
@@ -16,9 +19,11 @@ def root_module(model: Any) -> torch.nn.Module:
     if code is not None:
         members |= {name: owner.__globals__.get(name) for name in code.co_names}
         for name, cell in zip(code.co_freevars, owner.__closure__ or (), strict=True):
-            members[name] = cell.cell_contents
-    modules = {name: item for name, item in members.items() if isinstance(item, torch.nn.Module)}
-    parameters = {n: item for n, item in members.items() if isinstance(item, torch.nn.Parameter)}
+            members[name] = next(iter(Cell(cell, name).read()), None)
+    modules: dict[str, torch.nn.Module] = {
+        name: item for name, item in members.items() if is_a(item, torch.nn.Module)
+    }
+    parameters = {n: item for n, item in members.items() if is_a(item, torch.nn.Parameter)}
     if code is not None and len(modules) == 1 and not parameters:
         return modules.popitem()[1]
     root = torch.nn.Module()

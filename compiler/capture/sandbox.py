@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from .errors import refuse, user_position
+from .errors import Kind, refuse, user_position
 
 _SYSTEM_FOLDERS = ("/dev", "/etc", "/lib", "/lib64", "/nonexistent", "/proc", "/sys", "/usr")
 _NETWORK_EVENTS = {"socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"}
@@ -48,7 +48,11 @@ class Sandbox:
         if event == "open" and self.files is not None and not isinstance(arguments[0], int):
             self._check_open(os.fsdecode(arguments[0]), arguments[2], self.files)
         elif event in _NETWORK_EVENTS:
-            refuse("this line uses the network", "download the file first, and add it to {data}")
+            refuse(
+                "this line uses the network",
+                "download the file first, and add it to {data}",
+                kind=Kind.DECLARATION,
+            )
 
     def _check_open(self, path: str, flags: int, files: set[str]) -> None:
         real = os.path.realpath(path)
@@ -61,9 +65,17 @@ class Sandbox:
             if real.startswith(self.scratch) and not os.path.isfile(real):
                 files.add(real)
                 return
-            refuse(f"this line writes the file {shown(path)}", "a build may only read its inputs")
+            refuse(
+                f"this line writes the file {shown(path)}",
+                "a build may only read its inputs",
+                kind=Kind.DECLARATION,
+            )
         attribute = "{srcs or deps}" if path.endswith(".py") else "{data}"
-        refuse(f"this line reads {shown(path)}, which is not declared", f"add it to {attribute}")
+        refuse(
+            f"this line reads {shown(path)}, which is not declared",
+            f"add it to {attribute}",
+            kind=Kind.DECLARATION,
+        )
 
 
 def shown(path: str) -> str:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from .errors import Refusal
+from .errors import Kind, Refusal
+from .introspection import is_a
 from .ir import Value
 from .leftovers import Formulas
 from .loops.lists import Run
@@ -15,6 +16,7 @@ from .python_state import Change, Snapshot, same_value
 from .structure import children
 from .symbols import SYMBOLIC
 from .tensor_files import tensor_bytes
+from .tensor_kinds import is_dense
 from .tensors import Storage, Traced
 from .weights import Stored, storage_key
 
@@ -80,21 +82,23 @@ def check_arrays(memory: Memory, snapshot: Snapshot, state: Iterable[Stored]) ->
     with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
         for tensor, stored, position in memory.borrowed:
             if tensor_bytes(tensor) != tensor_bytes(stored.tensor):
-                raise Refusal("this tensor's NumPy array is changed later", remedy, position)
-        arrays = [item for item in snapshot.seen.values() if isinstance(item, np.ndarray)]
+                raise Refusal(
+                    "this tensor's NumPy array is changed later", remedy, position, kind=Kind.STATE
+                )
+        arrays = [item for item in snapshot.seen.values() if is_a(item, np.ndarray)]
         for stored in state:
             memory_used = stored.tensor.untyped_storage()
             for first, stop in map(np.lib.array_utils.byte_bounds, arrays):
                 if first - memory_used.nbytes() < memory_used.data_ptr() < stop:
                     reason = f"an entry changes {stored.name}, whose memory a NumPy array shares"
-                    raise Refusal(reason, remedy, stored.first_used_at)
+                    raise Refusal(reason, remedy, stored.first_used_at, kind=Kind.STATE)
 
 
 def _references(snapshot: Snapshot, tensor: torch.Tensor) -> int:
     """How many places hold the tensor, or another in its memory."""
     with torch._C.DisableTorchFunction():
         others = [snapshot.seen[key] for key in snapshot.references]
-        real = [t for t in others if not isinstance(t, Traced) and t.layout == torch.strided]
+        real = [t for t in others if not isinstance(t, Traced) and is_dense(t)]
         return sum(
             snapshot.references[id(t)] for t in real if storage_key(t) == storage_key(tensor)
         )

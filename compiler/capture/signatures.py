@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from .entries import Entry, FromExamples, ScalarSpec, TensorSpec
-from .errors import Refusal
+from .errors import Kind, Refusal
 from .ir import DTYPE_NAMES
 from .size_words import size_words
 from .structure import children, is_plain_value
@@ -38,6 +38,7 @@ def find_method(model: Any, name: str) -> Callable[..., Any]:
     raise Refusal(
         f"{type(model).__name__} has no method {name}{suggestion(name, known)}",
         "name one of its methods in {entries}",
+        kind=Kind.DECLARATION,
     )
 
 
@@ -97,10 +98,15 @@ def find_target(model: Any, entry: Entry) -> Target:
         raise Refusal(
             f"{entry.name} has no parameter {spare[0]}{suggestion(spare[0], named)}",
             f"it takes ({', '.join(named)}), so correct {{entries}}",
+            kind=Kind.DECLARATION,
         )
     for name, parameter in list(named.items())[len(positional) :]:
         if parameter.default is _Parameter.empty and name not in names:
-            raise Refusal(f"{entry.name} needs the argument {name}", "add it in {entries}")
+            raise Refusal(
+                f"{entry.name} needs the argument {name}",
+                "add it in {entries}",
+                kind=Kind.DECLARATION,
+            )
     return Target(method, tuple(positional))
 
 

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 import torch
 
-from .errors import refuse
+from .errors import Kind, refuse
 from .structure import flat
 from .symbols import plain_type
 
@@ -24,7 +24,11 @@ _UFUNCS: dict[Any, Callable[..., Any]] = {
 
 
 def _refuse(*_: Any, **__: Any) -> NoReturn:
-    refuse("this line needs the values of a NumPy array that only the program has", "use a tensor")
+    refuse(
+        "this line needs the values of a NumPy array that only the program has",
+        "use a tensor",
+        kind=Kind.DYNAMIC,
+    )
 
 
 def _torch_dtype(dtype: Any) -> torch.dtype:

@@ -7,7 +7,7 @@ import torch
 
 from . import view_ops
 from .dispatch import SPECIAL_RULES, Tracer
-from .errors import refuse, user_position
+from .errors import Kind, refuse, user_position
 from .ir import Type
 from .ir_sizes import product
 from .known_values import known_number
@@ -123,7 +123,11 @@ def _dropout(tracer: Tracer, op: Op, tensor: Tensor, rate: float, train: bool) -
     if not train or rate == 0:
         return tensor
     if not tracer.trains:
-        refuse("dropout is in training mode, where it is random", "call .eval() on the model")
+        refuse(
+            "dropout is in training mode, where it is random",
+            "call .eval() on the model",
+            kind=Kind.DECLARATION,
+        )
     return NotImplemented
 
 
@@ -146,6 +150,7 @@ def _norm(tracer: Tracer, op: Op, *arguments: Any) -> Any:
             refuse(
                 f"{op._opname} is in training mode, where each call changes its running statistics",
                 "call .eval() on the model",
+                kind=Kind.DECLARATION,
             )
         update_statistics(tracer, given, per_instance="use_input_stats" in given)
         arguments = tuple((given | {"running_mean": None, "running_var": None}).values())

@@ -13,6 +13,7 @@ from .cases import Case
 from .entries import Entry
 from .errors import USER_FILES
 from .fallback.listing import Use
+from .introspection import instance_dict, is_a
 from .library_watch import LibraryWatch
 from .module_root import root_module
 from .python_state import Snapshot
@@ -81,4 +82,4 @@ class Subject:
 
 
 def _file_of(module: Any) -> Any:
-    return vars(module).get("__file__") if isinstance(module, type(sys)) else None
+    return (instance_dict(module) or {}).get("__file__") if is_a(module, type(sys)) else None

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn, Protocol, override
 
 import numpy as np
 import sympy
@@ -13,11 +13,21 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._sympy.value_ranges import ValueRanges
 
 from .domain import Domain
-from .errors import Interrupt, Refusal, calling_line, library_position, refuse, throw, user_position
+from .errors import (
+    Interrupt,
+    Kind,
+    Refusal,
+    calling_line,
+    library_position,
+    refuse,
+    throw,
+    user_position,
+)
 from .ir import Condition, Size
 from .ir_sizes import has_text, plain
 from .late_sizes import LATE_NAME, MOST_LATE, likely_answer
 from .packages import USER_FILES
+from .private_api import used_by
 from .rounded_sizes import ROUNDINGS, in_integers
 from .size_words import size_words
 from .without_dynamo import without_dynamo
@@ -141,6 +151,8 @@ class SizeOracle(ShapeEnv):
             self.declare(symbol)
 
     @property
+    @override
+    @used_by(SymNode)
     def _replacements_version_counter(self) -> int:
         """Every use of a symbolic number reads this, which is how an outdated one is caught."""
         if self.finished:
@@ -281,7 +293,7 @@ class SizeOracle(ShapeEnv):
             self.needs_fixed(condition)
         if self.is_late(condition):
             if not self.operators:
-                refuse(f"Python branches on {LATE_NAME}", _LATE_REMEDY)
+                refuse(f"Python branches on {LATE_NAME}", _LATE_REMEDY, kind=Kind.DYNAMIC)
             return self._assume(condition, likely_answer(condition))
         loop = self._owner(condition)
         return loop.branch(condition) if loop else throw(Undecided(condition, not self.operators))
@@ -326,7 +338,11 @@ class SizeOracle(ShapeEnv):
             if self.names.get(symbol) == COMPUTED:
                 refuse_unknown_value(self.places.get(symbol) if self.operators else None)
         if self.is_late(size):
-            refuse(f"this line needs, as a plain Python number, {LATE_NAME}", _LATE_REMEDY)
+            refuse(
+                f"this line needs, as a plain Python number, {LATE_NAME}",
+                _LATE_REMEDY,
+                kind=Kind.DYNAMIC,
+            )
         if loop := self._owner(size):
             loop.unroll(
                 "this line needs the loop's index as a plain Python int",
@@ -334,12 +350,17 @@ class SizeOracle(ShapeEnv):
             )
         symbols = sorted(size.free_symbols, key=str)
         if any(symbol not in self.names for symbol in symbols):
-            refuse("a loop's index is used after its loop", "compute it from the loop's length")
+            refuse(
+                "a loop's index is used after its loop",
+                "compute it from the loop's length",
+                kind=Kind.DYNAMIC,
+            )
         names = ", ".join(self.names[symbol] for symbol in symbols)
         if any(symbol not in self.domain.limits for symbol in symbols):
             refuse(
                 f"this line needs the value of {names}, which is known only at run time",
                 "use it only in arithmetic, or fix an argument in {entries}, as in x=0.5",
+                kind=Kind.DYNAMIC,
             )
         for symbol in symbols:
             values = self.domain.values(symbol, MOST_ENUMERATED)
@@ -348,10 +369,12 @@ class SizeOracle(ShapeEnv):
         refuse(
             f"this line needs {names} as a plain Python number, but it has a range",
             "use tensor operations or a for loop over it, or list the entry once for each size",
+            kind=Kind.DYNAMIC,
         )
 
     # What follows overrides ShapeEnv, so that it never records a guard or narrows a range itself.
 
+    @override
     def evaluate_expr(
         self,
         orig_expr: Any,
@@ -369,6 +392,7 @@ class SizeOracle(ShapeEnv):
             return sympy.sympify(fallback_value)
         return sympy.sympify(self.decide(orig_expr))
 
+    @override
     def guard_or_defer_runtime_assert(  # type: ignore[override]
         self, orig_expr: Any, msg: str, fx_node: Any = None
     ) -> bool:
@@ -376,30 +400,36 @@ class SizeOracle(ShapeEnv):
             return self._assume(orig_expr, True)
         return self.decide(orig_expr)
 
+    @override
     def _maybe_evaluate_static(self, expr: Any, **options: Any) -> Any:  # type: ignore[override]
         if isinstance(expr, sympy.Expr):
             return expr if expr.is_Number else None
         truth = self.domain.truth(expr)
         return None if truth is None else sympy.sympify(truth)
 
+    @override
     def _constrain_range_for_size(self, a: Any, min: Any = None, max: Any = None) -> None:
         self._constrain_range(a, min or 0, max)
 
+    @override
     def _constrain_range(self, a: Any, min: Any, max: Any) -> None:
         if self._first_new is not None and a in self.late[self._first_new :]:
             self._limit(a, int(min), int(max) if max is not None and max < MOST_LATE else MOST_LATE)
         elif not self.decide(a >= min) or (max is not None and not self.decide(a <= max)):
             raise RuntimeError(f"a size is outside {min}..{max}")
 
+    @override
     def create_unbacked_symint(self, source: Any = None) -> Any:
         if self._first_new is not None:
             return self.number(self.late_size())
         self.settle_presumptions()
         raise DataDependent
 
+    @override
     def create_unbacked_symfloat(self) -> NoReturn:
         raise DataDependent
 
+    @override
     def create_unbacked_symbool(self) -> NoReturn:
         raise DataDependent
 
@@ -407,11 +437,17 @@ class SizeOracle(ShapeEnv):
 def refuse_unknown_value(place: int | None = None) -> NoReturn:
     reason = "Python needs a tensor's value here, which is known only when the program runs"
     remedy = "use torch.where or torch.cond to branch, and masks or index tensors to select"
-    refusal = UnknownValue(reason, remedy)
+    refusal = UnknownValue(reason, remedy, kind=Kind.DYNAMIC)
     refusal.place, refusal.is_users = place, calling_line(sys._getframe())[0] in USER_FILES
     throw(refusal)
 
 
 def refuse_leftover(what: str) -> NoReturn:
     reason = f"this line uses a {what} that an earlier call left in Python state"
-    throw(Leftover(reason, "keep state in a buffer (register_buffer), or pass it as an argument"))
+    throw(
+        Leftover(
+            reason,
+            "keep state in a buffer (register_buffer), or pass it as an argument",
+            kind=Kind.STATE,
+        )
+    )

@@ -13,7 +13,7 @@ from .assumptions import Assumptions
 from .cases import Case
 from .dispatch import Tracer
 from .entries import ScalarSpec, TensorSpec
-from .errors import Position, Refusal, interrupts
+from .errors import Kind, Position, Refusal, interrupts
 from .graphs import Numbering, without_constant_checks
 from .ir import Region, Size, Type, Value
 from .loops.lists import has_runs
@@ -31,6 +31,7 @@ from .subject import Subject
 from .symbols import SizeOracle, float_symbol, plain_type
 from .tensors import Storage
 from .training.functions import traced_functions
+from .unsupported_calls import refusing_unsupported_calls
 from .value_sizes import ValueSizes
 from .weights import Stored
 
@@ -128,6 +129,7 @@ def _tracing(tracer: Tracer, settings: Settings) -> Iterator[None]:
         # Without autograd's keys, composite operators reach the tracer whole.
         torch._C._ExcludeDispatchKeyGuard(_AUTOGRAD),
         traceable_modules(),
+        refusing_unsupported_calls(),
         tracer.modules.following(),
         PythonApi(tracer),
         tracer,
@@ -184,6 +186,7 @@ def _check_containers(arguments: Snapshot, model: Snapshot) -> None:
             raise Refusal(
                 f"the entry changes the container {change.holder.name}, which the caller owns",
                 "change a copy and return that, or write into its tensors with copy_()",
+                kind=Kind.STATE,
             )
 
 
@@ -237,6 +240,7 @@ class _Call:
                 f"the argument {path_name(path)} is a {type(item).__name__}, which a program "
                 "cannot be given",
                 "pass tensors, finite numbers, strings, None, or containers of them",
+                kind=Kind.DECLARATION,
             )
         return {"value": item}
 

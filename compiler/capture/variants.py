@@ -156,6 +156,7 @@ class _Coverer:
                 f"this line splits the sizes into more than {MOST_VARIANTS} cases",
                 "write a loop over a size as `for t in range(...)`, or narrow {dims}",
                 fork.position,
+                kind=Kind.DYNAMIC,
             )
             refusal.details.append(f"Not covered: {case.described()}.")
             raise refusal

@@ -7,9 +7,10 @@ from typing import Any
 
 import torch
 
-from .errors import Position, Refusal
+from .errors import Kind, Position, Refusal
 from .ir import DTYPE_NAMES, Type
 from .tensor_files import tensor_bytes
+from .tensor_kinds import is_dense
 
 
 @dataclass(eq=False)
@@ -79,6 +80,9 @@ class Inventory:
         self.joined: list[tuple[Stored, Stored]] = []
         self._by_storage: dict[int, list[Stored]] = {}
         named = _named_tensors(module) if module is not None else []
+        # By id, for messages. A tensor that cannot be stored is refused only if an entry uses it.
+        self.names = {id(tensor): name for name, tensor, _ in named}
+        named = [row for row in named if is_dense(row[1]) and row[1].dtype in DTYPE_NAMES]
         # The largest come first, so that their views are found inside them.
         for _, tensor, kind in sorted(
             named, key=lambda row: (row[2] == "constant", -row[1].nbytes)
@@ -117,6 +121,7 @@ class Inventory:
                     f"an entry makes {a.name} share memory with {b.name}, and writes to one",
                     "assign a clone() of it",
                     a.first_used_at,
+                    kind=Kind.STATE,
                 )
         for siblings in self._by_storage.values():
             for stored in (stored for stored in siblings if stored.is_state):
@@ -126,6 +131,7 @@ class Inventory:
                         f"Python uses the value of {name}, which changes between calls",
                         "keep the value in tensors: torch.where, index_copy_ and index_select",
                         stored.value_taken_at[0],
+                        kind=Kind.STATE,
                     )
                 start, end = _span(stored.tensor)
                 spans = [_span(other.tensor) for other in siblings if other is not stored]
@@ -134,6 +140,7 @@ class Inventory:
                         f"an entry changes {name}, which overlaps another tensor in memory",
                         "register the whole of that memory as one buffer, or clone the parts",
                         stored.first_used_at,
+                        kind=Kind.STATE,
                     )
 
 
@@ -144,13 +151,7 @@ def _named_tensors(module: torch.nn.Module) -> list[tuple[str, torch.Tensor, str
             path = f"{prefix}.{name}".lstrip(".")
             if tensor is None:
                 continue
-            if torch.nn.parameter.is_lazy(tensor) or tensor.is_meta:
-                raise Refusal(
-                    f"{path} has no values yet",
-                    "have {model} create it on the CPU, and call lazy modules once",
-                )
-            if tensor.dtype in DTYPE_NAMES and tensor.layout == torch.strided:
-                kind = "parameter" if name in owner._parameters else "buffer"
-                lasting = name not in owner._non_persistent_buffers_set
-                found.append((path, tensor, kind if lasting else "constant"))
+            kind = "parameter" if name in owner._parameters else "buffer"
+            lasting = name not in owner._non_persistent_buffers_set
+            found.append((path, tensor, kind if lasting else "constant"))
     return found

@@ -100,7 +100,7 @@ def build_source(source, entries, dims, folder, *, backward=(), fallback=False, 
 def build_expression(
     expression, sources, entries, dims, folder, *, backward=(), fallback=False, **options
 ):
-    """The expression makes the model, and has the first of the repository's `sources` as `module`."""
+    """The expression makes the model. It has the first of the `sources` as `module`."""
     paths = [os.path.relpath(Path(source).absolute(), ROOT) for source in sources]
     factory = Path(folder).absolute() / "factory.py"
     factory.parent.mkdir(parents=True, exist_ok=True)

@@ -226,7 +226,8 @@ def test_a_library_gets_eagers_answer(question, install):
     "body",
     [
         "return x * {'len 900': 2}.get(f'len {x.shape[0]}', 1)",
-        "try:\n        return x * {900: 2}.get(x.shape[0], 1)\n    except TypeError:\n        return x",
+        "try:\n        return x * {900: 2}.get(x.shape[0], 1)\n"
+        "    except TypeError:\n        return x",
     ],
 )
 def test_a_library_gets_no_key_from_a_size(body, install):

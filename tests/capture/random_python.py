@@ -1,4 +1,4 @@
-"""Writes seeded Python programs in which a size meets numbers, text, containers and control flow."""
+"""Seeded Python programs in which a size meets numbers, text, containers and control flow."""
 
 import random
 

@@ -49,7 +49,8 @@ def module(name):
 def lower(name, change):
     table = module("lowering.registry").LOWERINGS
     entry = table["aten::" + name]
-    table["aten::" + name] = dataclasses.replace(entry, lowering=lambda *a: change(entry.lowering, *a))
+    changed = lambda *arguments: change(entry.lowering, *arguments)
+    table["aten::" + name] = dataclasses.replace(entry, lowering=changed)
 def after(owner, name, change):
     original = getattr(owner, name)
     def changed(*args, **kwargs):
@@ -62,7 +63,7 @@ def nodes(change):
 def traces(change):
     after(module("trace")._Call, "finish", lambda _, call: change(call.trace))
 """
-# Each has the fault, what the message says, and the module and the comment of the line that it names.
+# Each has the fault, words of the message, and the module and the line's comment that it names.
 FAULTS = {
     "a wrong formula": (
         "lower('gelu', lambda f, call, x, how: f(call, x, 'tanh'))",
@@ -75,7 +76,8 @@ FAULTS = {
         ("first", "flip"),
     ),
     "a dropped bias that starts at zero": (
-        "lower('layer_norm', lambda f, call, x, shape, w, b, *rest: f(call, x, shape, w, None, *rest))",
+        "lower('layer_norm', lambda f, call, x, shape, w, b, *rest: f(call, x, shape, w, None, "
+        "*rest))",
         "differs",
         ("first.norm", None),
     ),
@@ -96,7 +98,8 @@ FAULTS = {
         ("the model's own code", "branch"),
     ),
     "a guessed branch": (
-        "module('symbols').SizeOracle.decide = lambda self, c: bool(c.subs(dict.fromkeys(c.free_symbols, 999)))",
+        "module('symbols').SizeOracle.decide = lambda self, c: "
+        "bool(c.subs(dict.fromkeys(c.free_symbols, 999)))",
         "T = 1 differs",
         ("the model's own code", None),
     ),
@@ -116,12 +119,14 @@ FAULTS = {
         ("the model's own code", None),
     ),
     "a wrong type": (
-        "traces(lambda t: len(t.body.results) == 3 and t.body.results.__setitem__(1, t.body.results[0]))",
+        "traces(lambda t: len(t.body.results) == 3 and t.body.results.__setitem__(1, "
+        "t.body.results[0]))",
         r"result_1 is torch.float32\[4\], not torch.int64\[\]",
         ("the model's own code", None),
     ),
     "a wrong container": (
-        "traces(lambda t: 'tuple' in (r := t.structure['result']) and r.update(list=r.pop('tuple')))",
+        "traces(lambda t: 'tuple' in (r := t.structure['result']) and "
+        "r.update(list=r.pop('tuple')))",
         'the result has the form {"list"',
         ("the model's own code", None),
     ),
@@ -131,12 +136,14 @@ FAULTS = {
         ("the model's own code", "results"),
     ),
     "a slice out of bounds": (
-        "nodes(lambda n: n.op == 'slice' and n.sizes[2] == -1 and setattr(n, 'sizes', (0, n.sizes[1] + 1, -1)))",
+        "nodes(lambda n: n.op == 'slice' and n.sizes[2] == -1 and setattr(n, 'sizes', (0, "
+        "n.sizes[1] + 1, -1)))",
         "the program fails .* but eager does not",
         None,
     ),
     "a wrong gradient": (
-        "lower('tanh', lambda f, call, x: module('lowering.gradients').with_gradient(f(call, x), [x], lambda g: [g]))",
+        "lower('tanh', lambda f, call, x: module('lowering.gradients').with_gradient(f(call, "
+        "x), [x], lambda g: [g]))",
         "with gradients at T = 1 differs from eager: the gradient of",
         ("the model's own code", None),
     ),
@@ -181,7 +188,8 @@ def test_eager_runs_in_an_untouched_process(tmp_path):
 import builtins, json, sys
 def forward(x):
     if type(x).__name__ == "Tensor" and "ingot_capture.dispatch" not in sys.modules:
-        modules = [name.partition(".")[2] for name in sys.modules if name.startswith("ingot_capture.")]
+        modules = [name.partition(".")[2] for name in sys.modules if "
+        "name.startswith("ingot_capture.")]
         facts = [torch.jit._state._enabled.enabled, not torch.compiler.is_compiling()]
         facts += [not torch._C._len_torch_function_stack(), not torch._C._len_torch_dispatch_stack()]
         facts += [not hasattr(builtins, "__ingot__"), "__ingot__" not in forward.__code__.co_names]
@@ -212,7 +220,8 @@ UNCHECKED = {
     "no input": (
         returning("lambda x: x + torch.ones(4)[(x * 0).long() + 9]"),
         {},
-        r"forward at T = 1 and \d+ other sizes: eager takes no generated input \(IndexError.* at model.py:5",
+        r"forward at T = 1 and \d+ other sizes: eager takes no generated input \(IndexError.* "
+        "at model.py:5",
     ),
     "only NaN": (returning("lambda x: (-1 - x.abs()).log()"), {}, "eager gives only NaNs"),
     "too large": (
@@ -248,12 +257,17 @@ def test_what_cannot_be_checked_is_listed_in_one_line(name, tmp_path):
 RIGHT = {
     "ties": "lambda x: (x.relu().topk(3).indices, x.round().sort(0).indices, x.sign().argmax(1))",
     "near ties": "lambda x: (x[:, :1] * 3 + x * 1e-7).softmax(1).log().argmax(1)",
-    "half ties": "(lambda m: lambda x: m(x.bfloat16()).topk(9))(nn.Sequential(nn.Linear(4, 99), nn.GELU(), nn.Linear(99, 999)).bfloat16())",
-    "cancellation": "lambda x: ((x + 1000).var(1), (x - x.mean()).sum(), F.layer_norm(x + 100, [4]))",
-    "chaos": "(lambda m: lambda x: m(x * 9)[0])((lambda m: (nn.init.normal_(m.weight_hh_l0), m)[1])(nn.RNN(4, 64)))",
+    "half ties": "(lambda m: lambda x: m(x.bfloat16()).topk(9))(nn.Sequential(nn.Linear(4, 99), "
+    "nn.GELU(), nn.Linear(99, 999)).bfloat16())",
+    "cancellation": "lambda x: ((x + 1000).var(1), (x - x.mean()).sum(), F.layer_norm(x + 100, "
+    "[4]))",
+    "chaos": "(lambda m: lambda x: m(x * 9)[0])((lambda m: (nn.init.normal_(m.weight_hh_l0), "
+    "m)[1])(nn.RNN(4, 64)))",
     "probabilities": "lambda x: torch.distributions.Bernoulli(x).entropy()",
-    "a fast path beside CUDA": "(lambda m: lambda x: m(x.cuda()[None], src_key_padding_mask=(torch.arange(len(x)) > 1)[None]))"
-    "(nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8, batch_first=True), 1).cuda().eval())",
+    "a fast path beside CUDA": "(lambda m: lambda x: m(x.cuda()[None], "
+    "src_key_padding_mask=(torch.arange(len(x)) > 1)[None]))"
+    "(nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8, batch_first=True), "
+    "1).cuda().eval())",
 }
 
 

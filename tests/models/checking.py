@@ -12,7 +12,7 @@ from .case import CASES
 
 HERE = Path(__file__).parent
 _SOURCES = ("architectures", "case", "idioms", "published", "timm_library")
-_IMPORTED = ("transformers.modeling_utils", "transformers.generation.utils")
+IMPORTED = ("transformers.modeling_utils", "transformers.generation.utils")
 
 
 def _points(case):
@@ -46,7 +46,7 @@ def check(name, folder, make_runner, *arguments):
     sources.sort(key=lambda path: not case.build.__module__.endswith(path.stem))
     expression = f"module.case.__globals__['CASES']['{name}'].model(*{arguments})"
     built = commands.build_expression(
-        expression, sources, case.entries, case.dims, folder, modules=_IMPORTED
+        expression, sources, case.entries, case.dims, folder, modules=IMPORTED
     )
     assert built.verdict["calls"] >= 2 and not built.verdict["skipped"], built.verdict
     run = make_runner(built)

@@ -14,13 +14,17 @@ from ..subject import Subject
 MOST_INPUT_BYTES = 1 << 28
 
 
+def call_eagerly(subject: Subject, case: Case, point: Point) -> None:
+    arguments = arguments_at(case.arguments, functools.partial(case.at, point=point))
+    with interrupts(), torch.no_grad(), cuda_on_cpu(), subject.libraries.watching():
+        subject.target(case)(arguments)
+
+
 def error_at(subject: Subject, case: Case, point: Point) -> Exception | None:
     """What eager raises for a case at these sizes, if anything."""
-    arguments = arguments_at(case.arguments, functools.partial(case.at, point=point))
     try:
-        with subject.unchanged(), interrupts(), torch.no_grad(), cuda_on_cpu():
-            with subject.libraries.watching():
-                subject.target(case)(arguments)
+        with subject.unchanged():
+            call_eagerly(subject, case, point)
     except Exception as error:
         return error
     return None

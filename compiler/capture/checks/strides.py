@@ -23,12 +23,13 @@ def note_assumptions(subject: Subject, whole: Trace) -> None:
                 "call .contiguous() on it first",
                 assumptions.open_contiguity[0],
             )
-        for key, numbers in {
+        own: dict[str, set[Any]] = {
             "contiguous": _stride_dependent(subject, piece),
             "distinct": assumptions.distinct,
             "starts_storage": assumptions.starts_storage,
             "needs_no_gradient": assumptions.needs_no_gradient,
-        }.items():
+        }
+        for key, numbers in own.items():
             found.setdefault(key, set()).update(numbers)
     if assumes := {key: sorted(numbers) for key, numbers in found.items() if numbers}:
         whole.notes = whole.notes | {"assumes": assumes}

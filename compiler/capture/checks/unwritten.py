@@ -11,7 +11,7 @@ import numpy as np
 import sympy
 
 from ..domain import Point, evaluate
-from ..errors import Refusal
+from ..errors import Kind, Refusal
 from ..graphs import walk
 from ..ir import Node, Region, Value
 from ..trace import Trace
@@ -76,9 +76,17 @@ class _Follower:
         where = f", at {self.sizes}" if self.sizes else ""
         remedy = "make it with torch.zeros, or write all of it first"
         if read is None:
-            raise Refusal(f"memory made here is returned before it is written{where}", remedy, made)
+            raise Refusal(
+                f"memory made here is returned before it is written{where}",
+                remedy,
+                made,
+                kind=Kind.MODEL_ERROR,
+            )
         raise Refusal(
-            f"this line reads memory that nothing wrote, made at {made}{where}", remedy, read
+            f"this line reads memory that nothing wrote, made at {made}{where}",
+            remedy,
+            read,
+            kind=Kind.MODEL_ERROR,
         )
 
     def _assign(self, targets: Any, sources: Any) -> None:

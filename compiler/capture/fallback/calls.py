@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ..errors import Refusal, forget_thrown, library_position, refuse, user_position
+from ..errors import Kind, Refusal, forget_thrown, library_position, refuse, user_position
 from ..ir import LateSize, Type, Unsupported
 from ..layout import Layout, dense_strides
 from ..lowering.registry import Op
@@ -120,6 +120,10 @@ def _late_sizes(tracer: Tracer, results: Sequence[Type], known: int) -> tuple[La
     if sizes.loops:
         sizes.loops[-1].unroll(f"an operator is called, and {DEPENDS_ON_VALUES}", "mask instead")
     if tracer.builder.current is not tracer.top:
-        refuse(f"{DEPENDS_ON_VALUES}, inside cond or while_loop", "call it outside them")
+        refuse(
+            f"{DEPENDS_ON_VALUES}, inside cond or while_loop",
+            "call it outside them",
+            kind=Kind.DYNAMIC,
+        )
     tracer.enter_loops()
     return tuple((symbol, *sizes.domain.limits[symbol]) for symbol in used)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import torch
 
-from ..errors import Kind, Refusal, describe
+from ..errors import Kind, Refusal
 
 
 def _read(paths: Sequence[str]) -> dict[str, torch.Tensor]:
@@ -36,7 +36,7 @@ def load_weights(root: torch.nn.Module, paths: Sequence[str]) -> None:
     try:
         missing = root.load_state_dict(tensors, strict=False).missing_keys
     except RuntimeError as error:
-        reason = f"PyTorch cannot load {{weights}} ({describe(error)} {str(error).splitlines()[-1].strip()})"
+        reason = f"PyTorch cannot load {{weights}} ({str(error).splitlines()[-1].strip()})"
         raise Refusal(reason, "supply the weights of this model", kind=Kind.DECLARATION) from error
     loaded = {own[name].untyped_storage().data_ptr() for name in tensors.keys() & own.keys()}
     for name in missing:

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import torch
 
 from .. import running
-from ..errors import refuse
+from ..errors import Kind, refuse
 from ..ir_sizes import floor_div, modulo, product
 from ..loops import lists
 from ..loops.driver import collected, folded
@@ -28,6 +28,7 @@ def check_iterator(iterator: Any) -> None:
             refuse(
                 "this line takes an item from an iterator that lasts from call to call",
                 "pass the item as an argument",
+                kind=Kind.STATE,
             )
         loop.unroll(
             "this line takes an item from an iterator that was made before the loop",

@@ -76,20 +76,18 @@ class _Rewriter(ast.NodeTransformer):
         self.in_function = self.in_try = self.in_choice = False
 
     def _scope(self, node: Any, is_function: bool) -> Any:
-        for name in ("args", "decorator_list"):
-            self._visit_field(node, name)
+        self._visit_header(node)
         outer, self.in_function = self.in_function, is_function
         body = node.body
         node.body = self.visit(body) if isinstance(body, ast.expr) else self._block(body)
         self.in_function = outer
         return node
 
-    def _visit_field(self, node: Any, name: str) -> None:
-        """Defaults and decorators, which run in the enclosing scope. Annotations stay text."""
-        found = getattr(node, name, [])
-        for items in (
-            (found.defaults, found.kw_defaults) if isinstance(found, ast.arguments) else [found]
-        ):
+    def _visit_header(self, node: Any) -> None:
+        """Defaults and decorators run in the enclosing scope. Annotations stay as they are."""
+        lists = [getattr(node, "decorator_list", [])]
+        lists += [node.args.defaults, node.args.kw_defaults] if hasattr(node, "args") else []
+        for items in lists:
             items[:] = [item and self.visit(item) for item in items]
 
     def _block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
@@ -264,9 +262,8 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         operator, right = node.ops[0], node.comparators[0]
         if len(node.ops) > 1 and any(isinstance(op, _BY_IDENTITY) for op in node.ops):
-            node.left, *node.comparators = (
-                _hook("plain", x, x) for x in (node.left, *node.comparators)
-            )
+            node.left = _hook("plain", node.left, node.left)
+            node.comparators = [_hook("plain", x, x) for x in node.comparators]
         elif isinstance(operator, ast.In | ast.NotIn):
             node.comparators[0] = _hook("members", right, right)
         elif isinstance(operator, ast.Is | ast.IsNot) and isinstance(

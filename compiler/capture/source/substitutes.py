@@ -15,7 +15,7 @@ import torch
 
 from .. import control_flow, old_habits, running
 from ..askers import relay
-from ..errors import PYTHON_RANDOMNESS, USER_FILES, refuse
+from ..errors import PYTHON_RANDOMNESS, USER_FILES, Kind, refuse
 from ..loops import lists
 from ..python_state import Snapshot, is_immutable
 from ..sized_arrays import ARRAY_FUNCTIONS
@@ -79,11 +79,15 @@ def _check_repeatable(function: Any) -> None:
     is_calendar = owner in (datetime.datetime, datetime.date) if isinstance(owner, type) else False
     is_calendar |= owner is time and name in ("localtime", "gmtime", "ctime", "strftime")
     if function in _CLOCKS or (is_calendar and not name.startswith("from")):
-        refuse("this line reads a clock, which a program cannot", "pass the time as an argument")
+        refuse(
+            "this line reads a clock, which a program cannot",
+            "pass the time as an argument",
+            kind=Kind.STATE,
+        )
     library = type(owner).__module__.partition(".")[0]
     is_generator = library in ("random", "numpy") and type(owner).__name__ in _GENERATORS
     if is_generator or function is os.urandom or function.__module__ in _IMPURE_MODULES:
-        refuse(*PYTHON_RANDOMNESS)
+        refuse(*PYTHON_RANDOMNESS, kind=Kind.STATE)
 
 
 def _uncached(function: Any, *args: Any, **kwargs: Any) -> Any:
@@ -99,7 +103,9 @@ def _uncached(function: Any, *args: Any, **kwargs: Any) -> Any:
     for tensor in flat(result):
         if isinstance(tensor, Traced):
             tensor.traced_view.storage.before_write = lambda: refuse(
-                f"this line changes a tensor that {function.__name__} caches", "clone() it first"
+                f"this line changes a tensor that {function.__name__} caches",
+                "clone() it first",
+                kind=Kind.STATE,
             )
     return result
 

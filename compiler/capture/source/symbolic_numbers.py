@@ -147,12 +147,13 @@ def as_python_numbers(decides: bool) -> AbstractContextManager[None]:
     patches = [(kind, name, method) for kind in SYMBOLIC for name, method in methods.items()]
     for name in (f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")):
         patches.append((torch.SymInt, name, _comparison(getattr(torch.SymInt, name), decides)))
-    patches.append((torch.SymInt, "bit_length", _bit_length))
     patches.append((torch.SymFloat, "is_integer", lambda number: plain_number(number).is_integer()))
+    added: list[Patch] = [(torch.SymInt, "bit_length", _bit_length), *number_attributes()]
     for kind in (torch.SymInt, torch.SymFloat):
-        patches += [*_arithmetic(kind), (kind, "astype", _as_type), (kind, "item", _item)]
-        patches.append((kind, "__array_ufunc__", _ufunc))
-    return patched([*patches, *number_attributes()])
+        patches += _arithmetic(kind)
+        added += [(kind, "astype", _as_type), (kind, "item", _item)]
+        added.append((kind, "__array_ufunc__", _ufunc))
+    return patched(patches, added)
 
 
 def _int(*arguments: Any, **options: Any) -> Any:

@@ -211,7 +211,7 @@ class _Follower:
             for node in (source.parents if source else ())
             if isinstance(node, ast.FunctionDef)
             and node.name == code.co_name
-            and [*node.decorator_list, node][0].lineno == code.co_firstlineno
+            and min([node.lineno, *(d.lineno for d in node.decorator_list)]) == code.co_firstlineno
         ]
         if source is None or not definitions or any(isinstance(a, ast.Starred) for a in call.args):
             return _Fate.USED

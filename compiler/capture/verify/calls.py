@@ -147,10 +147,10 @@ class Plan:
                         for n in sizes
                         for c in form.calls([finder.point(finder.with_size(name, n))])
                     )
-                    call = next((call for call in calls if call.cost.fits(_CHEAP)), None)
-                    if call is not None and call.point not in known:
-                        known.append(call.point)
-                        yield call
+                    cheap = next((call for call in calls if call.cost.fits(_CHEAP)), None)
+                    if cheap is not None and cheap.point not in known:
+                        known.append(cheap.point)
+                        yield cheap
 
     def _affordable(self, calls: list[Call]) -> list[Call]:
         kept = []

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..tensor_files import map_safetensors
+from ..tensor_kinds import is_dense
 from .graph import Graph
 from .ir_parser import evaluate
 from .reference import Reference
@@ -52,7 +53,7 @@ class Captured:
 def uniform_parameters(tensors: Mapping[str, Tensor]) -> list[Tensor]:
     """Such as fresh norms and biases, whose ones and zeros would hide mistakes."""
     parameters = {id(x): x for x in tensors.values() if isinstance(x, torch.nn.Parameter)}
-    floats = [x for x in parameters.values() if x.is_floating_point() and x.layout == torch.strided]
+    floats = [x for x in parameters.values() if x.is_floating_point() and is_dense(x)]
     rows = [(x, x.detach().view(-1)) for x in floats if x.numel() and x.is_contiguous()]
     return [x for x, row in rows if row[0] == row[-1] and bool((row == row[0]).all())]
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import FrameType
-from typing import Any
+from typing import Any, override
 
 import torch
 from torch import Tensor
@@ -92,8 +92,9 @@ class _Steps(TorchDispatchMode):
         self.gradients: list[_Step] = []
         self._first_uses: dict[int, tuple[Tensor, Place]] = {}
 
+    @override
     def __exit__(self, *error: Any) -> None:
-        super().__exit__(*error)
+        super().__exit__(*error)  # type: ignore[no-untyped-call]
         for tensor, place in self._first_uses.values():
             if tensor.requires_grad:
                 tensor.register_hook(functools.partial(self._note_gradient, place))
@@ -104,9 +105,11 @@ class _Steps(TorchDispatchMode):
             self.gradients.append(_Step(0, place, _fingerprint(gradient), gradient.itemsize == 2))
 
     @classmethod
+    @override
     def _should_skip_dynamo(cls) -> bool:
         return False
 
+    @override
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:

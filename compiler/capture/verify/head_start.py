@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+from torch.jit._script import RecursiveScriptModule
 
 from ..packages import is_users
 
@@ -23,7 +24,7 @@ _SIDE_EFFECTS = {
     *("subprocess.Popen", "socket.bind", "socket.connect", "socket.getaddrinfo", "socket.sendto"),
 }
 # These write files outside Python, where no audit event shows it.
-_SAVERS = (torch.save, torch.jit.save, torch.jit.RecursiveScriptModule.save)
+_SAVERS = (torch.save, torch.jit.save, RecursiveScriptModule.save)
 _TOOL = 4
 
 

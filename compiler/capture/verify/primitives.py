@@ -177,7 +177,7 @@ def compute(
         case "select", []:
             assert x.dtype == torch.bool and operands[1].dtype == operands[2].dtype
             _alike(operands)
-            return torch.where(*operands)
+            return torch.where(x, operands[1], operands[2])
         case "reshape", []:
             return x.reshape(shape)
         case "broadcast", []:

@@ -1,4 +1,4 @@
-"""Finds sizes that a variant takes: its smallest, odd ones, and those at the edges of its guards."""
+"""Finds sizes that a variant takes: its smallest, odd ones, and those beside its guards."""
 
 import itertools
 import math
