@@ -57,6 +57,9 @@ class Construction(TorchFunctionMode):
     ) -> Any:
         func, args, kwargs = redirected(func, args, kwargs or {})
         result = func(*args, **kwargs)
+        # `torch.jit.trace` would record the marking. Its graph is checked when an entry runs it.
+        if torch._C._get_tracing_state():
+            return result
         if func in _ALLOCATORS or (func is torch.Tensor.new and not _has_data(args[1:])):
             self._mark(result)
         return result

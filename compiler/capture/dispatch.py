@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from . import lowering, mutation
+from . import autocast, lowering, mutation
 from .checks.call_log import CallLog
 from .complex_numbers import complex_rule
 from .computed import ComputingBuilder
@@ -121,7 +121,7 @@ class Tracer(TorchDispatchMode):
     def __torch_dispatch__(
         self, func: Op, types: Any, args: Arguments = (), kwargs: Keywords | None = None
     ) -> Any:
-        return self.guarded(func, lambda: self.call(func, args, kwargs or {}))
+        return self.guarded(func, lambda: autocast.call(self, func, args, kwargs or {}))
 
     def guarded[T](self, op: Op, action: Callable[[], T]) -> T:
         """Runs a part of the tracer for the user's code, and words its failures for the user."""

@@ -31,8 +31,7 @@ _ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "",
     "HF_HUB_OFFLINE": "1",
     "TORCH_DEVICE_BACKEND_AUTOLOAD": "0",
-    # Scripted and compiled functions stay the Python that they were made from.
-    "PYTORCH_JIT": "0",
+    # Compiled functions stay the Python that they were made from.
     "TORCHDYNAMO_DISABLE": "1",
     "INGOT_CAPTURE": "1",
 }

@@ -12,7 +12,7 @@ import torch
 from torch.nn.utils import rnn
 from torch.utils._python_dispatch import _pop_mode_temporarily
 
-from . import running
+from . import autocast, running
 from .errors import refuse
 from .lowering.array import Array
 from .lowering.recurrent import Network, run_network
@@ -21,6 +21,7 @@ from .patching import Patch
 
 Tensor = torch.Tensor
 
+NO_FULL_ROW = "no row is as long as the batch; give pad_packed_sequence a total_length"
 _UNKNOWN_LENGTH = -1
 
 
@@ -31,7 +32,7 @@ def _refuse_use() -> NoReturn:
     )
 
 
-class _Packed:
+class Packed:
     """Stands for both the data and the batch sizes. `padded` is `[steps, batch, …]`."""
 
     device = torch.device("cpu")
@@ -53,7 +54,7 @@ class _Packed:
         _refuse_use()
 
 
-def _pack(x: Tensor, lengths: Tensor, batch_first: bool) -> Any:
+def pack(x: Tensor, lengths: Tensor, batch_first: bool) -> Any:
     with running.unlogged():
         if running.tracer is None:
             return torch._pack_padded_sequence(x, lengths, batch_first)
@@ -62,21 +63,18 @@ def _pack(x: Tensor, lengths: Tensor, batch_first: bool) -> Any:
         fits = ((lengths > 0) & (lengths <= x.shape[0])).all()
         torch._assert_async(fits, "a length is not between 1 and the padded length")
         torch._assert_async((lengths[:-1] >= lengths[1:]).all(), "the lengths are not sorted")
-        packed = _Packed(x.clone(), lengths.clone())
+        packed = Packed(x.clone(), lengths.clone())
     return packed, packed
 
 
-def _pad(data: Any, batch_sizes: Any, batch_first: bool, filler: float, total: Any) -> Any:
+def pad(data: Any, batch_sizes: Any, batch_first: bool, filler: float, total: Any) -> Any:
     with running.unlogged():
-        if not isinstance(data, _Packed):
+        if not isinstance(data, Packed):
             return torch._pad_packed_sequence(data, batch_sizes, batch_first, filler, total)
         x, lengths = data.padded, data.lengths
         if isinstance(total, int) and total == _UNKNOWN_LENGTH:
-            total, problem = (
-                x.shape[0],
-                "no row is as long as the batch; give pad_packed_sequence a ",
-            )
-            torch._assert_async(lengths[0] == total, problem + "total_length")
+            total = x.shape[0]
+            torch._assert_async(lengths[0] == total, NO_FULL_ROW)
         torch._assert_async(lengths[0] <= total, "total_length is less than the longest row's")
         x = torch.nn.functional.pad(x, [0, 0] * (x.dim() - 1) + [0, total - x.shape[0]])
         is_padding = torch.arange(total).unsqueeze(1) >= lengths
@@ -84,23 +82,29 @@ def _pad(data: Any, batch_sizes: Any, batch_first: bool, filler: float, total: A
         return x.transpose(0, 1) if batch_first else x, lengths.clone()
 
 
-def _recur(module: Any, packed: _Packed, starts: list[Tensor]) -> list[Tensor]:
-    tracer, kind = running.active(), module.mode.lower()
+def recur(
+    kind: str, packed: Packed, starts: list[Tensor], weights: list[Tensor], *options: Any
+) -> list[Tensor]:
+    """The output and the final states. `options` are those of the operator's `data` overload."""
+    tracer = running.active()
+    biased, layers, dropout, training, bidirectional = options
 
     def array(tensor: Tensor) -> Array:
         return Array.of(tracer.builder, tracer.memory.value_of(tensor))
 
-    def run() -> list[Tensor]:
-        directions, dropout = 1 + module.bidirectional, module.dropout * module.training
-        weights = [*map(array, module._flat_weights)]
-        network = Network(kind, weights, module.bias, module.num_layers, directions, dropout)
-        results = run_network(
-            network, array(packed.padded), [*map(array, starts)], array(packed.lengths)
-        )
+    def run(x: Tensor, weights: list[Tensor]) -> list[Tensor]:
+        arrays = [*map(array, weights)]
+        network = Network(kind, arrays, biased, layers, 1 + bidirectional, dropout * training)
+        results = run_network(network, array(x), [*map(array, starts)], array(packed.lengths))
         return [tracer.memory.new_tensor(result.value()) for result in results]
 
-    with _pop_mode_temporarily():
-        return tracer.guarded(getattr(aten, kind).data, run)
+    def guarded(x: Tensor, weights: list[Tensor]) -> list[Tensor]:
+        with _pop_mode_temporarily():
+            return tracer.guarded(getattr(aten, kind).data, lambda: run(x, weights))
+
+    if not torch.is_autocast_enabled("cpu"):
+        return guarded(packed.padded, weights)
+    return autocast.recurrence(kind, guarded, packed.padded, starts, weights, is_packed=True)
 
 
 def _taking_packed(forward: Callable[..., Any]) -> Callable[..., Any]:
@@ -109,7 +113,7 @@ def _taking_packed(forward: Callable[..., Any]) -> Callable[..., Any]:
             return forward(self, input, hx)
         with running.unlogged():
             packed, is_lstm = input.data, isinstance(self, torch.nn.LSTM)
-            if not isinstance(packed, _Packed):
+            if not isinstance(packed, Packed):
                 return forward(self, input, hx)
             self._update_flat_weights()
             if hx is None:
@@ -119,8 +123,9 @@ def _taking_packed(forward: Callable[..., Any]) -> Callable[..., Any]:
             else:
                 hx = self.permute_hidden(hx, input.sorted_indices)
                 starts = list(hx) if is_lstm else [hx]
-            history, *ends = _recur(self, packed, starts)
-            result: Any = _Packed(history, packed.lengths)
+            options = self.bias, self.num_layers, self.dropout, self.training, self.bidirectional
+            history, *ends = recur(self.mode.lower(), packed, starts, self._flat_weights, *options)
+            result: Any = Packed(history, packed.lengths)
             hidden = self.permute_hidden(
                 tuple(ends) if is_lstm else ends[0], input.unsorted_indices
             )
@@ -130,7 +135,7 @@ def _taking_packed(forward: Callable[..., Any]) -> Callable[..., Any]:
 
 
 PATCHES: list[Patch] = [
-    (rnn, "_VF", types.SimpleNamespace(_pack_padded_sequence=_pack, _pad_packed_sequence=_pad)),
+    (rnn, "_VF", types.SimpleNamespace(_pack_padded_sequence=pack, _pad_packed_sequence=pad)),
     *(
         (kind, "forward", _taking_packed(kind.forward))
         for kind in (torch.nn.LSTM, torch.nn.GRU, torch.nn.RNN)

@@ -23,6 +23,7 @@ from .holders import UNBOUND, Attributes, Cell, Holder, Items, Namespace, Variab
 from .packages import globals_of, is_library, is_users
 from .structure import flat
 from .symbols import SYMBOLIC
+from .torchscript.attribute_holders import script_holders
 
 _ATOMS = {int, float, bool, str, bytes, complex, type(None), torch.dtype, torch.device, range}
 _ATOMS |= {*SYMBOLIC, type(UNBOUND)}
@@ -224,6 +225,8 @@ class Snapshot:
         self._hold(Attributes(vars(function), function.__name__))
 
     def _visit_instance(self, name: str, item: Any) -> None:
+        for holder in script_holders(item, name, self.seen):
+            self._hold(holder)
         module = _module_of(item)
         if (contents := _sealed_contents(item)) is not None:
             self._sealed.append((item, contents))

@@ -41,6 +41,14 @@ class Sandbox:
             return from_file(filename, *args, **kwargs)
 
         torch.UntypedStorage.from_file = staticmethod(checked)  # type: ignore[method-assign]
+        import_module = torch._C.import_ir_module
+
+        # So does `torch.jit.load`.
+        def checked_script(unit: Any, filename: Any, *args: Any) -> Any:
+            self._audit("open", (filename, "r", os.O_RDONLY))
+            return import_module(unit, filename, *args)
+
+        setattr(torch._C, "import_ir_module", checked_script)  # noqa: B010
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self.is_on:

@@ -13,6 +13,7 @@ from .errors import Refusal
 from .ir import DTYPE_NAMES
 from .size_words import size_words
 from .structure import children, is_plain_value
+from .torchscript.parameters import script_parameters
 
 _Parameter = inspect.Parameter
 POSITIONAL = (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD)
@@ -44,6 +45,8 @@ def find_method(model: Any, name: str) -> Callable[..., Any]:
 def parameters_of(method: Callable[..., Any]) -> list[inspect.Parameter]:
     try:
         target = method.forward if isinstance(method, torch.nn.Module) else method
+        if isinstance(target, torch.ScriptFunction | torch.ScriptMethod):
+            return script_parameters(target)
         return list(inspect.signature(target).parameters.values())
     except (TypeError, ValueError):
         return [_Parameter("args", _Parameter.VAR_POSITIONAL)]

@@ -1,13 +1,17 @@
 """The parts of `torch.nn` that look at a tensor's values in Python, restated on tensors."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch.nn.modules import transformer
 
-from . import packed_sequences, scripted
+from . import packed_sequences
+from .autocast import traceable_autocast
 from .patching import patched
+from .torchscript import calls
+from .torchscript.compiling import compiler_patches
 
 Tensor = torch.Tensor
 
@@ -48,11 +52,13 @@ def _encode(
     return src if self.norm is None else self.norm(src)
 
 
-def traceable_modules() -> AbstractContextManager[None]:
+@contextmanager
+def traceable_modules() -> Iterator[None]:
     patches = [
         (transformer, "_detect_is_causal_mask", _is_declared_causal),
         (transformer.TransformerEncoder, "forward", _encode),
         *packed_sequences.PATCHES,
-        *scripted.PATCHES,
+        *calls.PATCHES,
     ]
-    return patched(patches)
+    with patched([*patches, *compiler_patches(patches)]), traceable_autocast():
+        yield

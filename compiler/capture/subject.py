@@ -84,6 +84,8 @@ def _file_of(module: Any) -> Any:
 def _root_module(model: Any) -> torch.nn.Module:
     """The module that names the weights. Those of another object go by its attributes."""
     owner = getattr(model, "__self__", model)
+    if isinstance(model, torch.ScriptMethod):
+        owner = torch.jit._recursive.wrap_cpp_module(model.owner)
     if isinstance(owner, torch.nn.Module):
         return owner
     members = dict(owner) if isinstance(owner, Mapping) else dict(getattr(owner, "__dict__", {}))

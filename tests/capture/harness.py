@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import linecache
 import os
 import re
 import sys
@@ -35,6 +36,10 @@ class Expected:
     loops: int | None = None
     variants: int | None = None
     refusal: str | None = None
+    # Whether the decorated function returns the model.
+    is_factory: bool = False
+    # Absolute and relative, for results in half types.
+    tolerance: float | None = None
 
 
 def expect(*entries, **fields):
@@ -51,6 +56,8 @@ def load_source(text, path, rewritten=True):
     module.__file__ = path = str(path) if rewritten else f"{path}.plain"
     if rewritten:
         USER_FILES[path] = Path(path).name
+    # TorchScript reads a function's source.
+    linecache.cache[path] = len(text), None, text.splitlines(keepends=True), path
     exec(compile_source(text, path) if rewritten else compile(text, path, "exec"), vars(module))
     return module
 
@@ -70,6 +77,8 @@ def names_in(file):
 def made(path, name, rewritten=True):
     model = getattr(load(path, rewritten), name)
     torch.manual_seed(0)
+    if model.expected.is_factory:
+        return model()
     if not isinstance(model, type):
         return model
     model = model()
@@ -131,7 +140,12 @@ def compare(run, eager, expected):
                 right = outputs_of(find_target(eager, entry)(theirs))
             results = run(entry.name, ours)
             torch.testing.assert_close(
-                results, right, equal_nan=True, msg=f"at {list(wanted.items())}: {{}}".format
+                results,
+                right,
+                rtol=expected.tolerance,
+                atol=expected.tolerance,
+                equal_nan=True,
+                msg=f"at {list(wanted.items())}: {{}}".format,
             )
             torch.testing.assert_close(inputs_of(ours), inputs_of(theirs))
 

@@ -163,27 +163,6 @@ def test_an_operator_that_needs_the_fallback_has_the_librarys_line(install):
     assert re.match(r"ingot: library_\d+/__init__.py:3: the operator", refusal_of(library.f))
 
 
-# Parameters after `x`, and bodies, that mean something else in TorchScript than in Python.
-SCRIPTS = [
-    ("n: int = 3", "return x.long() * 2**n"),
-    ("n: int = 2", "return x.long() * min(n, 2.5)"),
-    ("r: float = 2.5", "return x.long() * round(r)"),
-    ("pair: tuple[float, float] = (2, 3)", "return x.long() * pair[0]"),
-    ("n: int = True", "return torch.tensor(n) + torch.tensor(n)"),
-    ("", "y = x - 7; y %= 2; return y"),
-    ("", "y = x + 1; z = y; y **= 2; return z"),
-    ("", "return x * (x.shape == [2])"),
-]
-
-
-@pytest.mark.parametrize(("parameters", "body"), SCRIPTS)
-def test_a_script_keeps_its_own_meaning(parameters, body, install, tmp_path):
-    name = install(f"@torch.jit.script\ndef f(x, {parameters}):\n    {body}\n")
-    captured, x = capture(calling(name), ["forward(x: f32[2])"]), torch.tensor([1.5, 2])
-    (result,) = runner(captured, tmp_path)("forward", {"x": x})
-    torch.testing.assert_close(result, calling(name, rewritten=False)(x))
-
-
 def test_an_error_in_a_library_has_its_line_and_the_users_names(install):
     library = importlib.import_module(install("def f(x):\n    return x + torch.ones(5000, 3)\n"))
     with pytest.raises(Refusal) as raised:

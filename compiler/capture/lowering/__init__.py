@@ -11,6 +11,7 @@ from . import (  # noqa: F401  Each module registers its lowerings.
     attention,
     convolution,
     creation,
+    fused_layers,
     indexing,
     losses,
     movement,

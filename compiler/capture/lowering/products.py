@@ -67,7 +67,7 @@ type Term = tuple[Array, list[str]]
 
 @lowers("einsum", infers_types=True)
 def _einsum(call: Call, equation: str, operands: list[Array], path: Any) -> Array:
-    inputs, output = _parse_equation(equation, [x.rank for x in operands])
+    inputs, output = parse_equation(equation, [x.rank for x in operands])
     dtype = operands[0].dtype
     # Whether eager widens narrow integers depends on the order in which it contracts.
     if any(x.dtype != dtype for x in operands) or not (
@@ -86,7 +86,7 @@ def _einsum(call: Call, equation: str, operands: list[Array], path: Any) -> Arra
     return _arranged(_summed(result, set(output)), output).cast(dtype)
 
 
-def _parse_equation(equation: str, ranks: list[int]) -> tuple[list[list[str]], list[str]]:
+def parse_equation(equation: str, ranks: list[int]) -> tuple[list[list[str]], list[str]]:
     """Each operand's labels and the output's. The axes of an ellipsis are labelled by number."""
     left, arrow, right = equation.replace(" ", "").replace("...", "*").partition("->")
     terms = left.split(",")
