@@ -111,3 +111,11 @@ def _fake_quantize(x: Tensor, scale: float, zero: int, low: int, high: int) -> T
 def _rrelu(x: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, *_: Any, **__: Any) -> Tensor:
     """The tracer has refused training mode by now."""
     return torch.nn.functional.leaky_relu(x, (lower + upper) / 2)
+
+
+@decomposes("multilabel_margin_loss_forward")
+def _multilabel_margin(x: Tensor, target: Tensor, reduction: int) -> Any:
+    """The table's entry gives an unbatched loss an axis."""
+    op = torch.ops.aten.multilabel_margin_loss_forward.default
+    loss, is_target = decomposition_table[op](x, target, reduction)
+    return loss.reshape(()) if x.dim() < 2 else loss, is_target
