@@ -43,8 +43,12 @@ _is_on_inside: list[bool] = []
 def _is_on() -> bool:
     if _is_on_inside:
         return _is_on_inside[-1]
-    # The thread's state as it was when the call entered the dispatcher.
-    with _C._RestorePythonTLSSnapshot():
+    try:
+        # The thread's state as it was when the call entered the dispatcher.
+        with _C._RestorePythonTLSSnapshot():
+            return torch.is_autocast_enabled("cpu")
+    except RuntimeError:
+        # There is none for an operator that is dispatched in Python, which changes no state.
         return torch.is_autocast_enabled("cpu")
 
 

@@ -307,3 +307,23 @@ class Odd(torch.nn.ELU):
         parity.main, tmp_path, {"model.py": source}, [*flags_for(), built[0], *tools]
     )
     assert status == 1 and "The first difference is in 1.0." in log, log
+
+
+def test_a_torchscript_file_must_be_declared(tmp_path):
+    torch.jit.save(torch.jit.trace(torch.nn.Linear(3, 2), torch.ones(1, 3)), tmp_path / "m.pt")
+    source = "import torch\ndef build():\n    return torch.jit.load('m.pt')\n"
+    status, log = exported(tmp_path, source)
+    assert status == 1 and "model.py:3: this line reads m.pt, which is not declared" in log, log
+    status, log = exported(tmp_path, source, "--data=m.pt")
+    assert status == 0, log
+
+
+def test_autocast_that_construction_leaves_on(tmp_path):
+    source = "import torch\ndef build():\n    torch.autocast('cpu').__enter__()\n"
+    source += "    model = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.GRU(4, 2))\n"
+    source += "    model(torch.ones(2, 3))\n    return model\n"
+    status, log = exported(tmp_path, source)
+    assert status == 0, log
+    graph = json.loads((tmp_path / "graph").read_text())
+    run = GraphFile(graph, safetensors.torch.load_file(tmp_path / "weights")).run
+    assert [y.dtype for y in run("forward", [torch.ones(5, 3)])] == [torch.bfloat16] * 2

@@ -123,8 +123,8 @@ class _Writer:
             self._emit(f"{target}[{mask}] {update.symbol}= {source}")
         elif kind in _ALIASES:
             self._spellings[outputs[0].unique()] = self._name(node.inputsAt(0))
-        elif kind == "prim::Uninitialized" or (kind == "prim::Constant" and _literal(node)):
-            self._spellings[outputs[0].unique()] = _literal(node) or "None"
+        elif _is_literal(node):
+            self._spellings[outputs[0].unique()] = str(_literal(node))
         elif kind in ("prim::ListConstruct", "prim::TupleConstruct"):
             display = f"[{inputs}]" if kind == "prim::ListConstruct" else f"({inputs})"
             self._emit(f"{self._name(outputs[0])} = {display}")
@@ -206,13 +206,18 @@ class _Writer:
             self._check(node.inputsAt(0), guard)
             self._side(node, blocks[not guard[0]])
         else:
+            # The sides can share a variant only if they leave their own variables alike.
+            inner = (each for block in blocks for each in nodes_in(block))
+            own = (value for each in inner if not _is_literal(each) for value in each.outputs())
+            forget = "".join(f"v{value.unique()} = " for value in own) + "None"
+            self._emit(forget)
             headers = f"if {self._name(node.inputsAt(0))}:", "else:"
             for header, block in zip(headers, blocks, strict=True):
                 self._locate(node)
                 self._emit(header)
                 self._depth += 1
-                self._emit("pass")
                 self._side(node, block)
+                self._emit(forget)
                 self._depth -= 1
         for output in node.outputs():
             if output.unique() in self._required:
@@ -251,6 +256,10 @@ class _Writer:
         self._emit(f"if not {flag}: {leave}")
         self._emit(step)
         self._depth = outer
+
+
+def _is_literal(node: Any) -> bool:
+    return node.kind() in ("prim::Constant", "prim::Uninitialized") and _literal(node) is not None
 
 
 def _literal(node: Any) -> str | None:

@@ -147,7 +147,8 @@ class Composites(nn.Module):
 
     @bfloat16
     def forward(self, x):
-        w = self.weight
+        with torch.profiler.record_function("cast"):
+            w = self.weight * 2
         products = (
             torch.tensordot(x, w, 1),
             torch.inner(x, w.T),

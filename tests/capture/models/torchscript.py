@@ -119,6 +119,14 @@ def size_arithmetic(x):
     return x / math.sqrt(n), torch.tensor(rounded), torch.zeros(n << 1), n, n / 2
 
 
+@scripted(variants=2)
+def negative_operands(x):
+    m = 3 - len(x)
+    k = m
+    k %= 2
+    return torch.tensor([m**3, (m * 0.5) % 2, k, m * 0.5 // 2])
+
+
 @scripted()
 def assignments_that_make_new_tensors(x):
     y = x + 1
@@ -186,6 +194,14 @@ def branch_on_a_size(x):
     if x.size(0) > 4:
         return x[:4] * 2
     return x.flip(0)
+
+
+@scripted(variants=1)
+def many_branches_share_a_variant(x):
+    for width in (2, 3, 5, 7, 11):
+        if x.size(0) % width != 0:
+            x = torch.tanh(x * 2) + width
+    return x
 
 
 @scripted(loops=1, variants=1)
@@ -513,3 +529,8 @@ class MadeInsideTheEntry(nn.Module):
 @expect(refusal="traces with an example that depends on the entry's arguments")
 def traced_on_an_argument(x):
     return torch.jit.trace(shifted, x)(x)  # here
+
+
+@scripted()
+def unbatched_loss_has_no_axis(x):
+    return F.multilabel_margin_loss(x[0], torch.tensor([2, 0, -1]), reduction="none")
