@@ -7,7 +7,7 @@ from typing import Any, override
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from . import lowering, mutation
+from . import autocast, lowering, mutation
 from .assumptions import Assumptions
 from .complex_numbers import complex_rule
 from .computed import ComputingBuilder
@@ -126,7 +126,7 @@ class Tracer(TorchDispatchMode):
     ) -> Any:
         if not self._running:
             check_call(func, args, kwargs or {}, self.memory.inventory.names)
-        return self.guarded(func, lambda: self.call(func, args, kwargs or {}))
+        return self.guarded(func, lambda: autocast.call(self, func, args, kwargs or {}))
 
     def guarded[T](self, op: Op, action: Callable[[], T]) -> T:
         """Runs a part of the tracer for the user's code, and words its failures for the user."""

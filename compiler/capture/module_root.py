@@ -12,6 +12,8 @@ from .introspection import is_a
 def root_module(model: Any) -> torch.nn.Module:
     """The weights of an object that is no module go by its attributes."""
     owner = getattr(model, "__self__", model)
+    if isinstance(model, torch.ScriptMethod):
+        owner = torch.jit._recursive.wrap_cpp_module(model.owner)
     if isinstance(owner, torch.nn.Module):
         return owner
     members = dict(owner) if isinstance(owner, Mapping) else dict(getattr(owner, "__dict__", {}))

@@ -27,6 +27,7 @@ from .introspection import (
 from .packages import globals_of, is_library, is_users
 from .structure import flat
 from .symbols import SYMBOLIC
+from .torchscript.attribute_holders import script_holders
 
 _ATOM_TYPES = (
     *(int, float, bool, str, bytes, complex, type(None), torch.dtype, torch.device, range),
@@ -213,6 +214,8 @@ class Snapshot:
         self._hold(Attributes(vars(function), function.__name__))
 
     def _visit_instance(self, name: str, item: Any) -> None:
+        for holder in script_holders(item, name, self.seen):
+            self._hold(holder)
         module = _module_of(item)
         if (contents := _sealed_objects(item)) is not None:
             self._sealed.append((item, contents))

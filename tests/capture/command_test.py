@@ -265,3 +265,20 @@ def build():
     done = ingot_build(tmp_path, source)
     assert (done.returncode, done.stdout, done.stderr) == (0, "made\n", "")
     assert verified(tmp_path)["calls"] >= 6 and verified(tmp_path)["skipped"] == []
+
+
+def test_a_torchscript_file_must_be_declared(tmp_path):
+    torch.jit.save(torch.jit.trace(torch.nn.Linear(3, 2), torch.ones(1, 3)), tmp_path / "m.pt")
+    source = "import torch\ndef build():\n    return torch.jit.load('m.pt')\n"
+    status, log = exported(tmp_path, source)
+    assert status == 1 and "model.py:3: this line reads m.pt, which is not declared" in log, log
+    assert exported(tmp_path, source, "--data=m.pt")[0] == 0
+
+
+def test_autocast_that_construction_leaves_on(tmp_path):
+    source = "import torch\ndef build():\n    torch.autocast('cpu').__enter__()\n"
+    source += "    model = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.GRU(4, 2))\n"
+    source += "    model(torch.ones(2, 3))\n    return model\n"
+    assert exported(tmp_path, source) == (0, "")
+    results = program_in(tmp_path)("forward", [torch.ones(5, 3)])
+    assert [y.dtype for y in results] == [torch.bfloat16] * 2

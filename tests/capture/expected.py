@@ -17,6 +17,10 @@ class Expected:
     refusal: str | None = None
     skipped: str | None = None
     assumes: dict | None = None
+    # Whether the decorated function returns the model.
+    is_factory: bool = False
+    # Absolute and relative, for results in half types.
+    tolerance: float | None = None
 
 
 def expect(*entries, **fields):
@@ -29,6 +33,8 @@ def expect(*entries, **fields):
 
 def instance(model):
     torch.manual_seed(0)
+    if model.expected.is_factory:
+        return model()
     if not isinstance(model, type):
         return model
     model = model()

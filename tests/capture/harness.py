@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import linecache
 import os
 import re
 import sys
@@ -32,6 +33,8 @@ def load_source(text, path, rewritten=True):
     module.__file__ = path = str(path) if rewritten else f"{path}.plain"
     if rewritten:
         USER_FILES[path] = Path(path).name
+    # TorchScript reads a function's source.
+    linecache.cache[path] = len(text), None, text.splitlines(keepends=True), path
     exec(compile_source(text, path) if rewritten else compile(text, path, "exec"), vars(module))
     return module
 
@@ -126,7 +129,12 @@ def compare(run, eager, expected):
                 right = outputs_of(find_target(eager, entry)(theirs))
             results = run(entry.name, ours)
             torch.testing.assert_close(
-                results, right, equal_nan=True, msg=f"at {list(wanted.items())}: {{}}".format
+                results,
+                right,
+                rtol=expected.tolerance,
+                atol=expected.tolerance,
+                equal_nan=True,
+                msg=f"at {list(wanted.items())}: {{}}".format,
             )
             torch.testing.assert_close(inputs_of(ours), inputs_of(theirs))
 
