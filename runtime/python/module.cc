@@ -29,9 +29,13 @@ size_t ToSize(PyObject* number) {
 
 // From bytes, or from a str as UTF-8.
 std::string ToString(PyObject* text) {
-  const char* data = nullptr;
+  const Ref bytes = Own(PyUnicode_Check(text) ? PyUnicode_AsUTF8String(text)
+                                              : Py_NewRef(text));
+  char* data = nullptr;
   Py_ssize_t size = 0;
-  if (PyArg_Parse(text, "s#", &data, &size) == 0) throw PythonError();
+  if (PyBytes_AsStringAndSize(bytes.get(), &data, &size) != 0) {
+    throw PythonError();
+  }
   return {data, static_cast<size_t>(size)};
 }
 
@@ -212,9 +216,10 @@ PyObject* Invoke(PyObject* /*module*/, PyObject* const* arguments,
     return nullptr;
   }
   return PyObject_CallFunction(
-      imports.raise_error, "iy#", static_cast<int>(failure.code()),
-      failure.message().data(),
-      static_cast<Py_ssize_t>(failure.message().size()));
+      imports.raise_error, "iN", static_cast<int>(failure.code()),
+      PyBytes_FromStringAndSize(
+          failure.message().data(),
+          static_cast<Py_ssize_t>(failure.message().size())));
 }
 
 template <typename... Parameters>

@@ -1,12 +1,19 @@
 // Python objects in C++. The extension uses only Python's stable ABI, and meets
 // PyTorch only through DLPack, so one build serves other versions of both.
+//
+// Two things in these headers break older Pythons despite Py_LIMITED_API: a `#`
+// in a format, as in "s#", and Py_RETURN_NONE and its like, which take no
+// reference. tests/old_python runs the package on those Pythons.
 
 #ifndef RUNTIME_PYTHON_OBJECTS_H_
 #define RUNTIME_PYTHON_OBJECTS_H_
 
-#define PY_SSIZE_T_CLEAN
 #define Py_LIMITED_API 0x030A0000
 #include <python3.13/Python.h>
+
+#undef Py_RETURN_NONE
+#undef Py_RETURN_TRUE
+#undef Py_RETURN_FALSE
 
 #include <memory>
 #include <typeinfo>
