@@ -30,12 +30,17 @@ Translation TranslateAsAsked(std::string_view graph_file,
                              const CompileOptions& options) {
   using enum format::BlasUse;
   const bool with_cuda = !options.cuda_archs.empty();
+  const cuda::TileTable tiles =
+      options.cuda_tiles.empty()
+          ? cuda::DefaultTileTable()
+          : cuda::ParseTileTable(ReadFile(options.cuda_tiles));
   if (with_cuda && options.cuda_blas) {
-    Translation translation = Translate(graph::ReadGraph(graph_file), true, {},
-                                        options.cuda_tf32 ? kTf32 : kExact);
+    Translation translation =
+        Translate(graph::ReadGraph(graph_file), true, {},
+                  {options.cuda_tf32 ? kTf32 : kExact, tiles});
     if (format::BlasUseOf(translation.description) != kNone) return translation;
   }
-  return Translate(graph::ReadGraph(graph_file), with_cuda);
+  return Translate(graph::ReadGraph(graph_file), with_cuda, {}, {kNone, tiles});
 }
 
 void Dump(const Translation& translation, const std::string& folder) {
@@ -67,7 +72,6 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
   Compiled compiled{.description = std::move(translation.description)};
   format::Description& description = compiled.description;
   description.cpu_kernels.resize(translation.cpu_kernels.size());
-  description.cuda_kernels.resize(translation.cuda_kernels.size());
   std::vector<cache::Job> jobs;
   std::vector<std::string*> destinations;
   const auto want = [&](cache::Job job, const std::string& name,
@@ -91,7 +95,7 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
       images.empty() ? Environment{} : FindEnvironment("INGOT_CUDA_ENV");
   for (size_t i = 0; i < translation.cuda_kernels.size(); ++i) {
     format::CudaKernel& kernel = description.cuda_kernels[i];
-    kernel = {translation.cuda_kernels[i].name, images};
+    kernel.images = images;
     for (format::CudaImage& image : kernel.images) {
       want(cuda::NvrtcJob(toolkit, translation.cuda_kernels[i].source, image,
                           options.cuda_tf32),

@@ -19,6 +19,8 @@ struct CompileOptions {
   bool cuda_tf32 = false;
   // Leaves large products to cuBLASLt, which the program then needs.
   bool cuda_blas = false;
+  // If not empty, a file that stands in for compiler/cuda/tile_table.inc.
+  std::string cuda_tiles;
   cache::Settings cache;
   // If not empty, receives the optimised IR and each kernel's source.
   std::string dump_folder;

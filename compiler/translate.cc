@@ -3,6 +3,7 @@
 #include "compiler/autodiff/entries.h"
 #include "compiler/autodiff/saved_tensor.h"
 #include "compiler/base/text.h"
+#include "compiler/cuda/part.h"
 #include "compiler/graph/hashes.h"
 #include "compiler/lower/lower.h"
 #include "compiler/passes/pipeline.h"
@@ -78,7 +79,7 @@ format::Description Describe(const graph::Graph& graph) {
 std::vector<lower::KernelSource> PlanCalls(const graph::Graph& graph,
                                            const ir::Module& module,
                                            lower::Device device,
-                                           format::BlasUse blas,
+                                           const lower::CudaOptions& cuda,
                                            const Watcher& watcher,
                                            format::Description& description) {
   lower::KernelTable kernels;
@@ -88,7 +89,7 @@ std::vector<lower::KernelSource> PlanCalls(const graph::Graph& graph,
       const ir::Function& function = module.functions[variant.function];
       format::Variant& described = description.entries[i].variants[j];
       lower::Procedure procedure =
-          lower::Lower(function, device, blas, kernels);
+          lower::Lower(function, device, cuda, kernels);
       autodiff::GatherSavedBuffers(variant, procedure);
       (device == lower::Device::kCpu ? described.cpu : described.cuda) =
           plan::MakeCallPlan(variant, function, procedure);
@@ -100,7 +101,7 @@ std::vector<lower::KernelSource> PlanCalls(const graph::Graph& graph,
     (device == lower::Device::kCpu ? description.prepare_cpu
                                    : description.prepare_cuda) =
         plan::MakePreparation(
-            lower::Lower(module.functions.back(), device, blas, kernels));
+            lower::Lower(module.functions.back(), device, cuda, kernels));
   }
   return kernels.kernels();
 }
@@ -108,15 +109,15 @@ std::vector<lower::KernelSource> PlanCalls(const graph::Graph& graph,
 }  // namespace
 
 Translation Translate(graph::Graph graph, bool with_cuda,
-                      const Watcher& watcher, format::BlasUse blas) {
+                      const Watcher& watcher, const lower::CudaOptions& cuda) {
   std::string graph_hash = graph::GraphHash(graph);
   std::string guard_hash = graph::GuardHash(graph);
   passes::RunFirstPasses(graph.module, watcher.common_pass);
   autodiff::DifferentiateEntries(graph);
   // cuBLASLt cannot read panels. The CPU's are then derived values.
-  passes::RunCommonPasses(
-      graph.module, watcher.common_pass,
-      /*keeps_weights_row_major=*/with_cuda && blas != format::BlasUse::kNone);
+  passes::RunCommonPasses(graph.module, watcher.common_pass,
+                          /*keeps_weights_row_major=*/with_cuda &&
+                              cuda.blas != format::BlasUse::kNone);
   Translation translation{.description = Describe(graph)};
   format::Description& description = translation.description;
   description.graph_hash = std::move(graph_hash);
@@ -125,12 +126,16 @@ Translation Translate(graph::Graph graph, bool with_cuda,
     ir::Module module = graph.module;
     passes::RunCudaPasses(module, watcher.cuda_pass);
     translation.cuda_kernels = PlanCalls(graph, module, lower::Device::kCuda,
-                                         blas, watcher, description);
+                                         cuda, watcher, description);
+    for (lower::KernelSource& kernel : translation.cuda_kernels) {
+      description.cuda_kernels.push_back(
+          {.name = kernel.name,
+           .symbol = cuda::NameFunction(kernel.name, kernel.source)});
+    }
   }
   passes::RunCpuPasses(graph.module, watcher.cpu_pass);
-  translation.cpu_kernels =
-      PlanCalls(graph, graph.module, lower::Device::kCpu,
-                format::BlasUse::kNone, watcher, description);
+  translation.cpu_kernels = PlanCalls(graph, graph.module, lower::Device::kCpu,
+                                      cuda, watcher, description);
   translation.cpu_module = std::move(graph.module);
   return translation;
 }

@@ -10,13 +10,12 @@
 #include "compiler/lower/lower.h"
 #include "compiler/lower/steps.h"
 #include "compiler/passes/pipeline.h"
-#include "runtime/format/blas_product.h"
 #include "runtime/format/description.h"
 
 namespace ingot {
 
 struct Translation {
-  format::Description description;  // Complete but for its kernels.
+  format::Description description;  // Complete but for its kernels' code.
   std::vector<lower::KernelSource> cpu_kernels;
   std::vector<lower::KernelSource> cuda_kernels;
   ir::Module cpu_module;  // After the passes.
@@ -33,10 +32,9 @@ struct Watcher {
       lowered;
 };
 
-// `blas` is the most that CUDA's plans may rely on cuBLASLt.
 Translation Translate(graph::Graph graph, bool with_cuda,
                       const Watcher& watcher = {},
-                      format::BlasUse blas = format::BlasUse::kNone);
+                      const lower::CudaOptions& cuda = {});
 
 }  // namespace ingot
 

@@ -1,5 +1,6 @@
 #include "compiler/cuda/part.h"
 
+#include "cache/key.h"
 #include "compiler/base/text.h"
 #include "compiler/codegen/loop_nests.h"
 
@@ -7,6 +8,7 @@ namespace ingot::cuda {
 namespace {
 
 constexpr int64_t kMostBlocks = 1 << 18;
+constexpr std::string_view kPlaceholder = "ingot_kernel";
 
 constexpr std::string_view kDialect =
 #include "compiler/cuda/dialect.quoted.inc"
@@ -29,8 +31,9 @@ Kernel KernelOf(const Part& part, const ir::Size& blocks,
       part.name,
       Cat("using idx = ", part.needs_wide_indices ? "i64" : "i32", ";\n\n",
           library, "\nextern \"C\" __global__ void __launch_bounds__(", threads,
-          // Else the assembler may spill, to fit more blocks at once.
-          ", 1)\n    ingot_kernel(", Join(parameters), ") {\n",
+          // Without it the assembler may spill, to fit more blocks at once.
+          ", ", part.blocks_per_sm, ")\n    ", kPlaceholder, "(",
+          Join(parameters), ") {\n",
           "  const idx thread = threadIdx.x, block = blockIdx.x, blocks = "
           "gridDim.x;\n",
           part.text, "}\n"),
@@ -38,6 +41,14 @@ Kernel KernelOf(const Part& part, const ir::Size& blocks,
   kernel.arguments.insert(kernel.arguments.end(), part.arguments.begin(),
                           part.arguments.end());
   return kernel;
+}
+
+std::string NameFunction(std::string_view name, std::string& source) {
+  constexpr size_t kHashDigits = 8;
+  const cache::Key hash = cache::KeyBuilder().Add("source", source).Finish();
+  std::string symbol = Cat(name, "_", hash.Hex().substr(0, kHashDigits));
+  source.replace(source.find(kPlaceholder), kPlaceholder.size(), symbol);
+  return symbol;
 }
 
 ir::Size BlocksFor(const ir::Size& items, int64_t items_per_block) {

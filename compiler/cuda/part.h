@@ -25,6 +25,7 @@ struct Part {
   std::string text;
   bool needs_wide_indices = false;  // Whether `idx` must be i64.
   bool reads_what_it_writes = false;
+  int64_t blocks_per_sm = 1;  // The assembler leaves registers for so many.
 };
 
 // Buffers of which a block holds only its own row, and each row's elements.
@@ -37,9 +38,14 @@ struct Kernel {
   std::vector<codegen::Argument> arguments;
 };
 
-// `library` is source that the part uses.
+// `library` is source that the part uses. The function has a placeholder for a
+// name, so that kernels compare by what they compute.
 Kernel KernelOf(const Part& part, const ir::Size& blocks,
                 std::string_view library = "", int64_t threads = kThreads);
+
+// Names the function in a kernel's `source`, and returns that symbol: `name`
+// and a hash of the source, which tells apart the many kernels of one name.
+std::string NameFunction(std::string_view name, std::string& source);
 
 // As many blocks as `items` need, up to a limit: a part loops over the rest.
 ir::Size BlocksFor(const ir::Size& items, int64_t items_per_block);

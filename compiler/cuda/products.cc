@@ -13,12 +13,6 @@ using ir::Shape;
 using ir::Size;
 using ir::Value;
 
-constexpr int64_t kSmallTile = 16;
-constexpr int64_t kMediumTile = 32;
-constexpr int64_t kLargeTile = 128;
-// With fewer large tiles than this, much of a GPU would idle.
-constexpr int64_t kFewestLargeTiles = 64;
-
 constexpr std::string_view kTiles =
 #include "compiler/cuda/tiles.quoted.inc"
     ;
@@ -60,6 +54,25 @@ const char* WriteOperand(Nest& nest, const std::string& name,
   return across ? "false" : "true";
 }
 
+Size TileCount(const ProductSizes& s, int64_t side) {
+  return s.batch * ir::CeilDiv(s.rows, side) * ir::CeilDiv(s.columns, side);
+}
+
+// 1 or 0.
+Size Fits(const TileRule& rule, const ProductSizes& s) {
+  const Size narrowest = ir::Min(s.rows, s.columns);
+  Size fits = 1;
+  const auto require_at_most = [&](const Size& a, const Size& b) {
+    fits = fits * ir::Apply(ir::AtomKind::kLe, a, b);
+  };
+  if (rule.least) require_at_most(*rule.least, narrowest);
+  if (rule.most) require_at_most(narrowest, *rule.most);
+  if (rule.large_tiles) {
+    require_at_most(*rule.large_tiles, TileCount(s, kLargeTile));
+  }
+  return fits;
+}
+
 }  // namespace
 
 bool IsCheapToRead(const Graph& graph, Value value) {
@@ -88,7 +101,8 @@ ProductSizes::ProductSizes(const Graph& graph, const ir::Node& product) {
 }
 
 std::vector<Choice> ProductKernels(const Graph& graph, const ir::Node& product,
-                                   Value value, int target) {
+                                   Value value, int target,
+                                   const TileTable& table) {
   const ProductSizes s(graph, product);
   const Shape& result = graph.TypeOf(value).shape;
   const DType dtype = graph.TypeOf(product.operands[0]).dtype;
@@ -115,28 +129,19 @@ std::vector<Choice> ProductKernels(const Graph& graph, const ir::Node& product,
       Join({nest.Spell(s.rows), nest.Spell(s.columns), nest.Spell(s.depth)});
   const Part common = nest.Finish();
 
-  const auto tiles = [&](int64_t side) {
-    return s.batch * ir::CeilDiv(s.rows, side) * ir::CeilDiv(s.columns, side);
-  };
-  const auto at_most = [](const Size& a, const Size& b) {
-    return ir::Apply(ir::AtomKind::kLe, a, b);
-  };
-  const Size narrowest = ir::Min(s.rows, s.columns);
   std::vector<Choice> choices;
-  for (const auto& [side, condition] :
-       {std::pair(kSmallTile, at_most(narrowest, kSmallTile)),
-        std::pair(kLargeTile,
-                  at_most(kLargeTile / 2, narrowest) *
-                      at_most(kFewestLargeTiles, tiles(kLargeTile))),
-        std::pair(kMediumTile, Size(1))}) {
+  for (const TileRule& rule : table) {
+    if (rule.is_half != (dtype != DType::kF32)) continue;
+    const Size condition = Fits(rule, s);
     if (condition == 0) continue;
     Part part = common;
-    part.name = Cat("matmul_", side, "_", common.name);
-    part.text += Cat("  multiply_tiles<", side, ", ", DTypeName(dtype), ", ",
-                     FormatOf(dtype), ", ", left, ", ", right, ">(", sizes,
-                     ", left, right, finish);\n");
-    choices.push_back(
-        {condition, KernelOf(part, tiles(side), Cat(Formats(), kTiles))});
+    part.name = Cat("matmul_", rule.side, "_", common.name);
+    part.blocks_per_sm = rule.blocks;
+    part.text += Cat("  multiply_tiles<", rule.side, ", ", DTypeName(dtype),
+                     ", ", FormatOf(dtype), ", ", left, ", ", right, ">(",
+                     sizes, ", left, right, finish);\n");
+    choices.push_back({condition, KernelOf(part, TileCount(s, rule.side),
+                                           Cat(Formats(), kTiles))});
     if (condition == 1) break;
   }
   return choices;

@@ -10,6 +10,7 @@
 
 #include "compiler/codegen/kernel.h"
 #include "compiler/cuda/part.h"
+#include "compiler/cuda/tile_table.h"
 
 namespace ingot::cuda {
 
@@ -37,7 +38,7 @@ struct Choice {
 // Computes `value`, which is `product`'s result or the end of its epilogue.
 std::vector<Choice> ProductKernels(const codegen::Graph& graph,
                                    const ir::Node& product, ir::Value value,
-                                   int target);
+                                   int target, const TileTable& table);
 
 }  // namespace ingot::cuda
 

@@ -137,7 +137,7 @@ Analysis Analyse(const ProgramFile& file, const Model& model) {
   }};
   const format::Description& description = file.description();
   Translation again = Translate(model.graph, HasCuda(description), watcher,
-                                format::BlasUseOf(description));
+                                {.blas = format::BlasUseOf(description)});
   RequireSamePlans(file, again.description);
   Analysis analysis{.cpu = Arrange(std::move(calls[Device::kCpu]),
                                    std::move(again.cpu_kernels), description,

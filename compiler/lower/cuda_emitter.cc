@@ -18,8 +18,8 @@ namespace {
 
 class CudaEmitter final : public Emitter {
  public:
-  CudaEmitter(Writer& writer, format::BlasUse blas)
-      : writer_(writer), graph_(writer.graph()), blas_(blas) {}
+  CudaEmitter(Writer& writer, const CudaOptions& options)
+      : writer_(writer), graph_(writer.graph()), options_(options) {}
 
   void Map(ir::Value value, const codegen::View& target) override {
     if (loop_) return writer_.Append({loop_->Map(value, target)});
@@ -44,13 +44,15 @@ class CudaEmitter final : public Emitter {
     }
     for (const ir::Value operand : product.operands) StoreUnlessCheap(operand);
     Either(
-        blas_ == format::BlasUse::kNone ? 0 : SuitsBlas(graph_, product),
+        options_.blas == format::BlasUse::kNone ? 0
+                                                : SuitsBlas(graph_, product),
         [&] {
           CallBlas(writer_, product, value, target,
-                   blas_ == format::BlasUse::kTf32);
+                   options_.blas == format::BlasUse::kTf32);
         },
         [&] {
-          RunOneOf(cuda::ProductKernels(graph_, product, value, target));
+          RunOneOf(cuda::ProductKernels(graph_, product, value, target,
+                                        options_.tiles));
         });
   }
 
@@ -115,14 +117,15 @@ class CudaEmitter final : public Emitter {
 
   Writer& writer_;
   const codegen::Graph& graph_;
-  format::BlasUse blas_;
+  const CudaOptions& options_;
   std::optional<PersistentLoop> loop_;
 };
 
 }  // namespace
 
-std::unique_ptr<Emitter> NewCudaEmitter(Writer& writer, format::BlasUse blas) {
-  return std::make_unique<CudaEmitter>(writer, blas);
+std::unique_ptr<Emitter> NewCudaEmitter(Writer& writer,
+                                        const CudaOptions& options) {
+  return std::make_unique<CudaEmitter>(writer, options);
 }
 
 }  // namespace ingot::lower

@@ -8,8 +8,8 @@
 #include <string>
 
 #include "compiler/codegen/kernel.h"
+#include "compiler/lower/lower.h"
 #include "compiler/lower/steps.h"
-#include "runtime/format/blas_product.h"
 
 namespace ingot::lower {
 
@@ -46,7 +46,8 @@ class Emitter {
 };
 
 std::unique_ptr<Emitter> NewCpuEmitter(Writer& writer);
-std::unique_ptr<Emitter> NewCudaEmitter(Writer& writer, format::BlasUse blas);
+std::unique_ptr<Emitter> NewCudaEmitter(Writer& writer,
+                                        const CudaOptions& options);
 
 }  // namespace ingot::lower
 

@@ -31,11 +31,11 @@ void CountStateReads(const Region& region, std::map<int, int>& counts) {
 
 class Lowerer {
  public:
-  Lowerer(const ir::Function& function, Device device, format::BlasUse blas,
+  Lowerer(const ir::Function& function, Device device, const CudaOptions& cuda,
           KernelTable& kernels)
       : function_(function),
         schedule_(schedule::MakeSchedule(function)),
-        writer_(function, schedule_, device, blas, kernels) {}
+        writer_(function, schedule_, device, cuda, kernels) {}
 
   Procedure Run() {
     const Region& body = function_.body;
@@ -394,8 +394,8 @@ class Lowerer {
 }  // namespace
 
 Procedure Lower(const ir::Function& function, Device device,
-                format::BlasUse blas, KernelTable& kernels) {
-  return Lowerer(function, device, blas, kernels).Run();
+                const CudaOptions& cuda, KernelTable& kernels) {
+  return Lowerer(function, device, cuda, kernels).Run();
 }
 
 }  // namespace ingot::lower

@@ -30,11 +30,11 @@ std::vector<ir::Shape> SplitIntoRuns(const ir::Shape& shape,
 }  // namespace
 
 Writer::Writer(const ir::Function& function, const schedule::Schedule& schedule,
-               Device device, format::BlasUse blas, KernelTable& kernels)
+               Device device, const CudaOptions& cuda, KernelTable& kernels)
     : graph_{function, schedule, std::vector(function.types.size(), kNoBuffer)},
       kernels_(kernels),
       emitter_(device == Device::kCpu ? NewCpuEmitter(*this)
-                                      : NewCudaEmitter(*this, blas)) {}
+                                      : NewCudaEmitter(*this, cuda)) {}
 
 int Writer::NewBuffer(const ir::Type& type, BufferKind kind, int number) {
   // One size must serve every iteration, and a branch that is never taken.

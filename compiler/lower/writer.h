@@ -18,7 +18,7 @@ namespace ingot::lower {
 class Writer {
  public:
   Writer(const ir::Function& function, const schedule::Schedule& schedule,
-         Device device, format::BlasUse blas, KernelTable& kernels);
+         Device device, const CudaOptions& cuda, KernelTable& kernels);
 
   const codegen::Graph& graph() const { return graph_; }
   KernelTable& kernels() { return kernels_; }

@@ -140,7 +140,8 @@ class Encoder {
     cuda_code_ += '\0';
   }
   void Field(const format::CudaKernel& kernel) {
-    Record(kernel.name, kernel.images);
+    if (kernel.symbol.empty()) return Record(kernel.name, kernel.images);
+    Record(kernel.name, kernel.images, kernel.symbol);
   }
 
   std::string metadata_;

@@ -63,7 +63,7 @@ class CudaBackend final : public internal::Backend {
             ChooseImage(kernel.images, gpu_->arch());
         if (!image) return UnlistedCard(kernel.images, gpu_->arch());
         INGOT_RETURN_IF_ERROR(LoadKernel(
-            kernel.name, &images[metadata.cuda_images[i][*image].offset]));
+            kernel, &images[metadata.cuda_images[i][*image].offset]));
       }
       return {};
     });
@@ -103,17 +103,18 @@ class CudaBackend final : public internal::Backend {
   }
 
  private:
-  Status LoadKernel(const std::string& name, const char* image) {
-    const std::string doing = "to load the kernel " + name;
+  Status LoadKernel(const format::CudaKernel& described, const char* image) {
+    const std::string doing = "to load the kernel " + described.name;
     Handle module = nullptr;
     INGOT_RETURN_IF_ERROR(
         driver_.Check(driver_.module_load(&module, image), doing));
     LoadedKernel& kernel = kernels_.emplace_back();
-    kernel.name = name;
+    kernel.name = described.name;
     kernel.module = module;
+    const char* const symbol =
+        described.symbol.empty() ? "ingot_kernel" : described.symbol.c_str();
     return driver_.Check(
-        driver_.module_get_function(&kernel.function, module, "ingot_kernel"),
-        doing);
+        driver_.module_get_function(&kernel.function, module, symbol), doing);
   }
 
   std::shared_ptr<const Gpu> gpu_;

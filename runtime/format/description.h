@@ -79,10 +79,11 @@ struct CudaImage {
   std::string bytes;
 };
 
-// Each image holds one function, named `ingot_kernel`.
 struct CudaKernel {
   std::string name;
   std::vector<CudaImage> images;
+  // Of the one function in each image. If empty, that is `ingot_kernel`.
+  std::string symbol;
 };
 
 // Computes buffers from the weights alone, before the first call that uses

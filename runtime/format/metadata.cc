@@ -150,7 +150,7 @@ class Decoder {
   }
   void Field(CudaKernel& kernel) {
     metadata_.cuda_images.emplace_back();
-    Record(kernel.name, kernel.images);
+    Record(kernel.name, kernel.images, kernel.symbol);
   }
 
   std::string_view rest_;

@@ -15,14 +15,14 @@ def build(captured, folder, *flags, archs=("compute_80",)):
     )
 
 
-def build_cases(title, names, folder, **options):
+def build_cases(title, names, folder, *flags, **options):
     """As `build`, for some cases of a suite."""
     suite = traceable(cases).SUITES[title]
     chosen = [suite.cases[name] for name in names]
     dims = {dim: cases.DIMS[dim] for case in chosen for dim in case.sizes[0]}
     entries = [case.entry for case in chosen]
     captured = capture(suite.model(), entries, dims, backward=list(names) if suite.trains else [])
-    return build(captured, folder, *suite.flags, **options)
+    return build(captured, folder, *suite.flags, *flags, **options)
 
 
 def sources(folder):

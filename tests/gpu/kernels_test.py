@@ -17,8 +17,9 @@ def loaded(captured, folder, *flags):
     return ingot.load(build(captured, folder, *flags), device="cuda")
 
 
-def check(case, folder, **options):
-    program = ingot.load(build_cases("kernels", [case.name], folder, **options), device="cuda")
+def check(case, folder, *flags, **options):
+    path = build_cases("kernels", [case.name], folder, *flags, **options)
+    program = ingot.load(path, device="cuda")
     for sizes in case.sizes:
         inputs = case.inputs(sizes)
         try:
@@ -35,7 +36,7 @@ def test_agrees_with_eager(name, tmp_path):
     kernels = check(case, tmp_path)
     assert any((case.kernel or "") in kernel for kernel in kernels), list(kernels)
     if name in ("half_product", "bfloat_product", "convolution"):
-        assert any("16, Format::k" in text.split("ingot_kernel")[1] for text in kernels.values())
+        assert any("16, Format::k" in text.split("__global__")[1] for text in kernels.values())
     if name in ("short_rows", "norms"):
         assert len(kernels) == 1, list(kernels)
 

@@ -35,7 +35,7 @@ std::string PassesText(const inspect::Model& model, Device device,
   (device == Device::kCpu ? watcher.cpu_pass : watcher.cuda_pass) = observe;
   Translate(model.graph,
             device == Device::kCuda || blas != format::BlasUse::kNone, watcher,
-            blas);
+            {.blas = blas});
   if (wanted.empty()) return list;
   if (found) return ir::ToString(*found);
   throw UserError(Cat("there is no pass '", wanted, "'; --passes lists them"));
