@@ -3,72 +3,106 @@
 import argparse
 import gzip
 import os
+import re
 import shutil
-import subprocess
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import torch
-from safetensors.torch import save_file
-from torch import nn
 
-from tests.benchmarks.cases import WORKLOAD_CASES
+from compiler.capture.capture import capture
+from tests.benchmarks import workloads
 from tests.gpu import cases
+from tests.gpu.building import traceable
+from tests.operators import runners
 
-ROOT = Path(__file__).resolve().parents[3]
+from . import tiles
+from .catalog import BLAS, Catalog, Program
+from .tasks import Manifest, Task, add_filters, chosen
+
 ARCHS = ["sm_80", "sm_90", "sm_100", "sm_120"]
 MOST_BYTES = 50_000_000
-CACHES = shutil.ignore_patterns("__pycache__")
+# Paths are from the runfiles, which are the working folder.
 COPIED = [
-    "gpu/folder/check.py",
+    *(f"benchmarks/{name}.py" for name in ("cases", "pretrained", "workloads")),
+    *(f"gpu/folder/{name}.py" for name in ("catalog", "models", "results", "supervisor")),
+    *(f"gpu/folder/{name}.py" for name in ("tasks", "tiles", "timing", "worker")),
     "gpu/cases.py",
-    "benchmarks/workloads.py",
     "operators/agreement.py",
 ]
 
 
-def build(model: nn.Module, arguments: list[str], path: Path) -> None:
-    """With weights of zero, which compress to nothing; check.py loads the real ones."""
-    with tempfile.TemporaryDirectory() as scratch:
-        weights, program = Path(scratch, "zeros.safetensors"), Path(scratch, "program.ingot")
-        save_file({name: torch.zeros_like(x) for name, x in model.state_dict().items()}, weights)
-        command = [str(ROOT / "tools/ingot"), "build", *arguments, "--cpu-variant=baseline"]
-        subprocess.run(
-            [*command, f"--weights={weights}", f"--output={program}"], check=True, cwd=ROOT
-        )
-        path.write_bytes(gzip.compress(program.read_bytes(), mtime=0))
+def copy_code(folder: Path) -> None:
+    caches = shutil.ignore_patterns("__pycache__")
+    shutil.copytree("runtime/python/ingot", folder / "ingot", ignore=caches)
+    shutil.copyfile("runtime/python/libingot.so", folder / "libingot.so")
+    shutil.copyfile("tests/gpu/folder/check.py", folder / "check.py")
+    for name in COPIED:
+        (folder / "tests" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(Path("tests", name), folder / "tests" / name)
+    # Or an installed package of that name would come first.
+    (folder / "tests/__init__.py").touch()
+
+
+def build(program: Program, archs: list[str], path: Path) -> None:
+    """With weights of zero, which compress to nothing; the worker loads the real ones."""
+    backward = [entry.partition("(")[0] for entry in program.entries] if program.trains else []
+    words = re.findall(r"\w+", " ".join(program.entries))
+    dims = {name: ends for name, ends in program.dims.items() if name in words}
+    model = program.model(traceable(program.source))
+    captured = capture(model, program.entries, dims, backward=backward)
+    for key in captured.tensors.keys() - captured.constants().keys():
+        captured.tensors[key] = torch.zeros_like(captured.tensors[key])
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        graph, weights = runners.write_capture(captured, scratch)
+        code, packed, table = scratch / "code", scratch / "program.ingot", scratch / "tiles"
+        flags = [*program.flags, "--cpu-variant=baseline", *(f"--cuda-arch={a}" for a in archs)]
+        if program.tile:
+            table.write_text(tiles.table_of_one(program.tile))
+            flags.append(f"--cuda-tiles={table}")
+        runners.run_tool("INGOT_COMPILE", "--graph", graph, "--out-code", code, *flags)
+        inputs = ["--code", code, "--graph", graph, "--captured-weights", weights]
+        runners.run_tool("INGOT", "pack", *inputs, "--out", packed)
+        path.write_bytes(gzip.compress(packed.read_bytes(), mtime=0))
+
+
+def programs_for(tasks: list[Task], catalog: Catalog, uses_blas: bool) -> dict[str, Program]:
+    programs = {}
+    for task in tasks:
+        program = catalog.programs[task.program]
+        if suite := cases.SUITES.get(task.suite):
+            names = [t.part for t in tasks if (t.stage, t.suite) == ("correctness", task.suite)]
+            if not names:
+                raise SystemExit(f"{task.name} needs a task of correctness/{task.suite}")
+            program = replace(program, entries=[suite.cases[name].entry for name in names])
+        elif uses_blas and program.source is workloads:
+            program = replace(program, flags=(*program.flags, BLAS))
+        programs[task.program] = program
+    return programs
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(prog="//tests/gpu:folder", description=__doc__)
     parser.add_argument("folder", type=Path, help="must not exist yet")
     parser.add_argument("--cuda-arch", action="append", help=f"repeats; default: {' '.join(ARCHS)}")
     parser.add_argument("--cuda-blas", action="store_true", help="time the models with cuBLASLt")
+    parser.add_argument("--small", action="store_true", help="tiny sizes, for the emulator")
+    add_filters(parser)
     options = parser.parse_args()
     folder = Path(os.environ.get("BUILD_WORKING_DIRECTORY", "."), options.folder).resolve()
     if folder.exists():
         parser.error(f"{folder} exists; name a new folder")
-    archs = [f"--cuda-arch={arch}" for arch in options.cuda_arch or ARCHS]
+    catalog = Catalog(options.small)
+    tasks = chosen(catalog.tasks(), parser, options)
+    programs = programs_for(tasks, catalog, options.cuda_blas)
 
-    shutil.copytree(ROOT / "runtime/python/ingot", folder / "ingot", ignore=CACHES)
-    shutil.copy(os.environ["INGOT_LIBRARY"], folder / "libingot.so")
-    for path in COPIED:
-        shutil.copy(ROOT / "tests" / path, folder)
-    for title, suite in cases.SUITES.items():
-        arguments = ["--src=tests/gpu/cases.py", f"--model=tests.gpu.cases:{suite.model.__name__}"]
-        arguments += [f"--entry={case.entry}" for case in suite.cases.values()]
-        arguments += [f"--backward={name}" for name in suite.cases if suite.trains]
-        used = {dim for case in suite.cases.values() for dim in case.sizes[0]}
-        arguments += ["--dim={}={}..{}".format(dim, *cases.DIMS[dim]) for dim in sorted(used)]
-        build(suite.model(), [*arguments, *suite.flags, *archs], folder / f"{title}.ingot.gz")
-    for name, case in WORKLOAD_CASES.items():
-        arguments = [
-            f"--src=tests/benchmarks/{file}.py" for file in ("cases", "pretrained", "workloads")
-        ]
-        arguments += [f"--model=tests.benchmarks.cases:{name}", f"--entry={case.entry}", *archs]
-        arguments += [f"--dim={dim}" for dim in case.dims]
-        arguments += ["--cuda-blas"] if options.cuda_blas else []
-        build(case.model(), arguments, folder / f"{name}.ingot.gz")
+    copy_code(folder)
+    for number, (name, program) in enumerate(programs.items(), start=1):
+        print(f"Building {name} ({number} of {len(programs)})", flush=True)
+        build(program, options.cuda_arch or ARCHS, folder / f"{name}.ingot.gz")
+    Manifest(options.small, tasks).write(folder)
 
     size = sum(path.stat().st_size for path in folder.rglob("*"))
     if size > MOST_BYTES:
