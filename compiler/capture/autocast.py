@@ -22,7 +22,6 @@ from .lowering.products import parse_equation
 from .lowering.registry import Op, aten
 from .patching import patched
 from .schemas import bind
-from .tensors import Traced
 
 if TYPE_CHECKING:
     from .dispatch import Tracer
@@ -31,7 +30,6 @@ Tensor = torch.Tensor
 
 _C: Any = torch._C
 _KEY = _C.DispatchKey.AutocastCPU
-_HAS_TORCH_FUNCTION = torch.overrides.has_torch_function
 _RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 # Their kernels call operators on the list, as their decompositions here do.
 _CASTING_KERNELS = {"_transformer_encoder_layer_fwd", "affine_grid_generator"}
@@ -155,14 +153,6 @@ def _recurrent(tracer: Tracer, op: Op, x: Tensor, start: Any, weights: Any, *opt
         return tuple(recurrence(op._opname, run, x, starts, weights))
 
 
-def _has_torch_function(items: Any) -> bool:
-    """The tracer's mode would turn off the fast paths, whose types differ under autocast."""
-    plain = (Tensor, torch.nn.Parameter, Traced, type(None))
-    if torch.is_autocast_enabled("cpu") and all(type(item) in plain for item in items):
-        return False
-    return _HAS_TORCH_FUNCTION(items)
-
-
 def _settings() -> tuple[bool, torch.dtype]:
     return torch.is_autocast_enabled("cpu"), torch.get_autocast_dtype("cpu")
 
@@ -173,12 +163,8 @@ def traceable_autocast() -> Iterator[None]:
     before, was_caching = _settings(), torch.is_autocast_cache_enabled()
     set_caching: Callable[[bool], None] = torch.set_autocast_cache_enabled
     set_caching(False)
-    patches = [
-        (torch, "set_autocast_cache_enabled", lambda is_enabled: None),
-        (torch.overrides, "has_torch_function", _has_torch_function),
-    ]
     try:
-        with patched(patches):
+        with patched([(torch, "set_autocast_cache_enabled", lambda is_enabled: None)]):
             yield
         if _settings() != before and (before[0] or _settings()[0]):
             refuse(

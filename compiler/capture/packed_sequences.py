@@ -123,9 +123,7 @@ def _taking_packed(forward: Callable[..., Any]) -> Callable[..., Any]:
         options = self.bias, self.num_layers, self.dropout, self.training, self.bidirectional
         history, *ends = recur(self.mode.lower(), packed, starts, self._flat_weights, *options)
         result: Any = Packed(history, packed.lengths)
-        hidden = self.permute_hidden(
-            tuple(ends) if is_lstm else ends[0], input.unsorted_indices
-        )
+        hidden = self.permute_hidden(tuple(ends) if is_lstm else ends[0], input.unsorted_indices)
         return rnn.PackedSequence(result, result, *input[2:]), hidden
 
     return patched

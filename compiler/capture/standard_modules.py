@@ -1,5 +1,7 @@
-"""The parts of `torch.nn` that look at a tensor's values in Python, restated on tensors."""
+"""The parts of `torch.nn` that a trace would run otherwise than eager, restated."""
 
+import functools
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,13 +11,15 @@ from torch.nn.modules import transformer
 
 from . import packed_sequences
 from .autocast import traceable_autocast
-from .patching import patched
+from .patching import Patch, patched
+from .tensors import Traced
 from .torchscript import calls
 from .torchscript.compiling import compiler_patches
 
 Tensor = torch.Tensor
 
 _ENCODE = transformer.TransformerEncoder.forward
+_HAS_TORCH_FUNCTION = torch.overrides.has_torch_function
 
 
 def _is_declared_causal(
@@ -52,11 +56,41 @@ def _encode(
     return src if self.norm is None else self.norm(src)
 
 
+def _has_torch_function(items: Any) -> bool:
+    plain = (Tensor, torch.nn.Parameter, Traced, type(None))
+    return any(type(item) not in plain for item in items) and _HAS_TORCH_FUNCTION(items)
+
+
+def _with_fast_path(kind: Any, *masks: str) -> Patch:
+    """The tracer's mode turns off the module's fast path, where eager would take it.
+
+    That shows only under autocast, and with a mask: there a hidden row is NaN, and floats are bools.
+    """
+    forward, signature = kind.forward, inspect.signature(kind.forward)
+
+    @functools.wraps(forward)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        given = signature.bind(*args, **kwargs).arguments
+        if not torch.is_autocast_enabled("cpu") and all(given.get(m) is None for m in masks):
+            return forward(*args, **kwargs)
+        with patched([(torch.overrides, "has_torch_function", _has_torch_function)]):
+            return forward(*args, **kwargs)
+
+    return kind, "forward", run
+
+
+_FAST_PATHS = [
+    _with_fast_path(transformer.TransformerEncoderLayer, "src_mask", "src_key_padding_mask"),
+    _with_fast_path(torch.nn.MultiheadAttention, "attn_mask", "key_padding_mask"),
+]
+
+
 @contextmanager
 def traceable_modules() -> Iterator[None]:
     patches = [
         (transformer, "_detect_is_causal_mask", _is_declared_causal),
         (transformer.TransformerEncoder, "forward", _encode),
+        *_FAST_PATHS,
         *packed_sequences.PATCHES,
         *calls.PATCHES,
     ]

@@ -67,7 +67,7 @@ def test_python_ints_never_wrap(program):
     one, n = torch.ones((), dtype=torch.float64), 3 * 10**9
     assert program.square(one, n) == (n * n, n * n % 7)
     assert program.product(torch.tensor([n, -n])) == -n * n
-    with pytest.raises(ingot.CheckError, match="does not fit in 64 bits"):
+    with pytest.raises(ingot.GuardError, match="64 bits"):
         program.square(one, 2**32)
     with pytest.raises(ingot.CheckError, match="does not fit in 64 bits"):
         program.product(torch.tensor([2**32, 2**32]))

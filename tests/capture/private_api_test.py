@@ -76,6 +76,8 @@ def test_every_override_is_marked():
         for kind in vars(module).values():
             if isinstance(kind, type) and kind.__module__ == module.__name__:
                 bases = [base for base in kind.__mro__ if base.__module__.startswith("torch")]
+                # Autograd's public interface makes its own attributes in each subclass.
+                bases = [] if issubclass(kind, torch.autograd.Function) else bases
                 inherited = {name for base in bases for name in vars(base) if name[:2] != "__"}
                 assert inherited & vars(kind).keys() <= marked, kind
 

@@ -191,7 +191,8 @@ def forward(x):
         modules = [name.partition(".")[2] for name in sys.modules if "
         "name.startswith("ingot_capture.")]
         facts = [torch.jit._state._enabled.enabled, not torch.compiler.is_compiling()]
-        facts += [not torch._C._len_torch_function_stack(), not torch._C._len_torch_dispatch_stack()]
+        facts += [not torch._C._len_torch_function_stack()]
+        facts += [not torch._C._len_torch_dispatch_stack()]
         facts += [not hasattr(builtins, "__ingot__"), "__ingot__" not in forward.__code__.co_names]
         json.dump([facts, modules], open("facts", "w"))
     return x

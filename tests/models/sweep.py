@@ -8,26 +8,30 @@ import transformers as hf
 from .timm_library import timm
 
 TEXT_ENCODERS = """
-    albert bert camembert convbert data2vec-text deberta deberta-v2 distilbert electra ernie esm fnet
-    megatron-bert mobilebert modernbert mpnet nystromformer rembert roberta roberta-prelayernorm
-    roformer splinter xlm-roberta xlm-roberta-xl
+    albert bert camembert convbert data2vec-text deberta deberta-v2 distilbert electra ernie esm
+    fnet megatron-bert mobilebert modernbert mpnet nystromformer rembert roberta
+    roberta-prelayernorm roformer splinter xlm-roberta xlm-roberta-xl
 """
 DECODERS = """
-    biogpt bloom codegen cohere ctrl falcon gemma gemma2 gemma3_text glm gpt2 gpt_bigcode gpt_neox gptj
-    granite helium llama mamba mistral mixtral mpt nemotron olmo olmo2 openai-gpt opt persimmon phi phi3
-    qwen2 qwen2_moe qwen3 smollm3 stablelm starcoder2 xglm
+    biogpt bloom codegen cohere ctrl falcon gemma gemma2 gemma3_text glm gpt2 gpt_bigcode gpt_neox
+    gptj granite helium llama mamba mistral mixtral mpt nemotron olmo olmo2 openai-gpt opt
+    persimmon phi phi3 qwen2 qwen2_moe qwen3 smollm3 stablelm starcoder2 xglm
 """
 ENCODER_DECODERS = "bart blenderbot-small m2m_100 marian mbart mt5 pegasus t5 umt5"
-VISION = "beit convnext convnextv2 deit dinov2 ijepa mobilenet_v1 mobilenet_v2 poolformer regnet resnet vit"
+VISION = """
+    beit convnext convnextv2 deit dinov2 ijepa mobilenet_v1 mobilenet_v2 poolformer regnet resnet
+    vit
+"""
 TIMM = """
     beit_base_patch16_224 cait_xxs24_224 coat_lite_tiny convit_tiny convmixer_1024_20_ks9_p14
-    convnext_atto convnextv2_atto cspresnet50 deit_tiny_patch16_224 densenet121 dla34 edgenext_xx_small
-    efficientformer_l1 efficientnet_b0 efficientvit_b0 eva02_tiny_patch14_224 fastvit_t8 ghostnet_100
-    gmlp_ti16_224 hardcorenas_a inception_v3 lcnet_050 levit_128s mixer_s32_224 mixnet_s mnasnet_small
-    mobilenetv2_050 mobilenetv4_conv_small mobileone_s0 mobilevit_xxs nf_resnet26 pit_ti_224
-    poolformer_s12 pvt_v2_b0 regnety_002 repvgg_a0 res2net50_48w_2s resmlp_12_224 resnest14d
-    resnetv2_50 rexnet_100 seresnet18 skresnet18 swin_tiny_patch4_window7_224 tf_efficientnetv2_b0
-    tinynet_e vit_tiny_patch16_224 xcit_nano_12_p16_224
+    convnext_atto convnextv2_atto cspresnet50 deit_tiny_patch16_224 densenet121 dla34
+    edgenext_xx_small efficientformer_l1 efficientnet_b0 efficientvit_b0 eva02_tiny_patch14_224
+    fastvit_t8 ghostnet_100 gmlp_ti16_224 hardcorenas_a inception_v3 lcnet_050 levit_128s
+    mixer_s32_224 mixnet_s mnasnet_small mobilenetv2_050 mobilenetv4_conv_small mobileone_s0
+    mobilevit_xxs nf_resnet26 pit_ti_224 poolformer_s12 pvt_v2_b0 regnety_002 repvgg_a0
+    res2net50_48w_2s resmlp_12_224 resnest14d resnetv2_50 rexnet_100 seresnet18 skresnet18
+    swin_tiny_patch4_window7_224 tf_efficientnetv2_b0 tinynet_e vit_tiny_patch16_224
+    xcit_nano_12_p16_224
 """
 # Also run in bf16, and with a backward pass.
 VARIED = "bert gemma2 gpt2 llama mixtral qwen3 t5 vit convnext resnet"

@@ -1,4 +1,4 @@
-"""Verification raises no false alarm: each architecture agrees with eager, or capture refuses it."""
+"""No false alarms: each architecture agrees with eager, or else capture refuses it."""
 
 import pytest
 

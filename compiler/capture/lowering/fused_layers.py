@@ -35,19 +35,21 @@ def _attention(
     else:
         parts = list(map(F.linear, (query, key, value), in_weight.chunk(3), in_bias.chunk(3)))
     q, k, v = (part.unflatten(-1, (heads, width // heads)).transpose(1, 2) for part in parts)
-    weights = None
-    if mask is None and not need_weights:
+    weights = hidden = None
+    if mask is not None:
+        is_padding = mask_type == KEY_PADDING and mask.dim() == 2
+        hidden = (mask.unsqueeze(1).unsqueeze(1) if is_padding else mask).bool()
+    if need_weights:
+        scores = (q * (1 / math.sqrt(width // heads))) @ k.transpose(2, 3)
+        weights = (scores if hidden is None else scores.masked_fill(hidden, -math.inf)).softmax(-1)
+        mixed = weights @ v
+    elif hidden is None:
         mixed = F.scaled_dot_product_attention(q, k, v)
     else:
-        scores = (q * (1 / math.sqrt(width // heads))) @ k.transpose(2, 3)
-        if mask is not None:
-            is_padding = mask_type == KEY_PADDING and mask.dim() == 2
-            hidden = mask.unsqueeze(1).unsqueeze(1) if is_padding else mask
-            scores = scores.masked_fill(hidden.bool(), -math.inf)
-        weights = scores.softmax(-1)
-        mixed = weights @ v
+        mixed = F.scaled_dot_product_attention(q, k, v, ~hidden)
+        mixed = mixed.masked_fill(hidden.all(-1, keepdim=True), math.nan)
     result = F.linear(mixed.transpose(1, 2).flatten(2), out_weight, out_bias)
-    if weights is None or not need_weights:
+    if weights is None:
         return result, None
     return result, weights.sum(1) / heads if average_weights else weights
 

@@ -16,7 +16,7 @@ import torch
 from torch.fx.experimental import symbolic_shapes
 
 from .. import running
-from ..askers import is_agent, is_models
+from ..askers import is_agent, is_models, relay
 from ..errors import refuse, throw
 from ..loops.plans import Replan
 from ..loops.series import Range
@@ -74,18 +74,12 @@ def _hasattr(item: Any, name: str) -> bool:
     return not _lacks(item, name) and hasattr(_example(item), name)
 
 
+@relay
 def _getattr(item: Any, name: str, *default: Any) -> Any:
     if _lacks(item, name):
         return getattr(object() if type(item) is Traced else _example(item), name, *default)
-    if type(item) not in _STAND_INS:
-        return getattr(item, name, *default)
-    if name == "__class__":
-        return eager_type(item)
-    return getattr(
-        item if hasattr(item, name) or type(item) not in SYMBOLIC else plain_number(item),
-        name,
-        *default,
-    )
+    is_class = name == "__class__" and type(item) in _STAND_INS
+    return eager_type(item) if is_class else getattr(item, name, *default)
 
 
 def _id(item: Any) -> int:
