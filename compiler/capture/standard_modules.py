@@ -64,7 +64,7 @@ def _has_torch_function(items: Any) -> bool:
 def _with_fast_path(kind: Any, *masks: str) -> Patch:
     """The tracer's mode turns off the module's fast path, where eager would take it.
 
-    That shows only under autocast, and with a mask: there a hidden row is NaN, and floats are bools.
+    That shows only under autocast, or with a mask: a hidden row is NaN, and floats count as bools.
     """
     forward, signature = kind.forward, inspect.signature(kind.forward)
 

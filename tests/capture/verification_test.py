@@ -280,6 +280,16 @@ def test_no_false_alarm(name, tmp_path):
     assert verdict["calls"] >= 6 and not verdict["skipped"]
 
 
+def test_gradients_that_cancel_to_nothing(tmp_path):
+    layer = "nn.TransformerEncoderLayer(4, 2, 8, dropout=0, norm_first=True)"
+    norm = "nn.Linear(4, 4), nn.Softmax(0)"
+    source = returning(f"nn.Sequential({layer}, {norm})")
+    verdict = commands.build_source(
+        source, ENTRY, {"T": (1, 9)}, tmp_path, backward=["forward"]
+    ).verdict
+    assert verdict["calls"] >= 12 and not verdict["skipped"]
+
+
 def test_a_full_cache_starts_the_calls_again(tmp_path):
     source = (
         HEADER

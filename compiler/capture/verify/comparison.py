@@ -102,6 +102,7 @@ class _Session:
         self.comparison, self.graph = comparison, comparison.graph
         self.has_state = bool(self.graph.module.states)
         self.history: list[Attempt] = []
+        self._gradient_scale = 0.0
         # Each float64 run, with the count of calls that it has made and its last outcome.
         self._runs: list[tuple[Interpreted, int, Outcome | None]] = []
 
@@ -176,6 +177,8 @@ class _Session:
         if ours.structure != eager.structure:
             found, wanted = (json.dumps(each.structure)[:200] for each in (ours, eager))
             return Difference(self.history, f"the result has the form {found}, not {wanted}")
+        gradients = [x for name, x in eager.tensors.items() if name.startswith(GRADIENT)]
+        self._gradient_scale = max(map(judge.typical, gradients), default=0)
         for name, expected in eager.tensors.items():
             if words := self._difference(call, name, ours.tensors[name], expected):
                 return Difference(self.history, f"{name} {words}", name)
@@ -192,13 +195,16 @@ class _Session:
             return f"is {ours.dtype}{list(ours.shape)}, not {eager.dtype}{list(eager.shape)}"
         if call.is_random or torch.equal(ours, eager):
             return None
+        scale = 0.0
         if name.startswith(GRADIENT):
+            # The runs model no rounding inside one operator's backward pass, as of a softmax.
+            scale = self._gradient_scale
             # Where eager multiplies a gradient of 0 by an infinite slope, a program keeps the 0.
             eager = torch.where(eager.isnan(), ours, eager)
         if self.comparison.tolerance is not None:
             is_wrong = judge.outside_tolerance(ours, eager, *self.comparison.tolerance)
         else:
-            is_wrong = judge.differing(ours, eager, self._in_float64(name))
+            is_wrong = judge.differing(ours, eager, self._in_float64(name), scale)
         return None if is_wrong is None else judge.in_words(ours, eager, is_wrong)
 
     def _may_vary(self, call: Call, name: str, ours: Tensor) -> bool:

@@ -96,7 +96,9 @@ class _Steps(TorchDispatchMode):
     def __exit__(self, *error: Any) -> None:
         super().__exit__(*error)  # type: ignore[no-untyped-call]
         for tensor, place in self._first_uses.values():
-            if tensor.requires_grad:
+            # A view has only a part of its base's gradient, which the graph may never compute.
+            is_view = id(tensor) in self._made and self._made[id(tensor)].is_view
+            if tensor.requires_grad and not is_view:
                 tensor.register_hook(functools.partial(self._note_gradient, place))
         self._first_uses.clear()
 

@@ -16,12 +16,12 @@ _MEDIANS = 6
 _MANY = 64
 
 
-def _median(tensor: Tensor) -> float:
-    """Of the magnitudes that are finite and not 0."""
+def _median(tensor: Tensor, limit: float = math.inf) -> float:
+    """Of the magnitudes between 0 and the limit, both left out."""
     flat = tensor.flatten()
     # A sample does as well. An odd step meets every column.
     magnitudes = flat[:: len(flat) // 4096 | 1].abs()
-    usable = magnitudes[(magnitudes > 0) & magnitudes.isfinite()]
+    usable = magnitudes[(magnitudes > 0) & (magnitudes < limit)]
     return float(usable.median()) if len(usable) else 0.0
 
 
@@ -34,34 +34,43 @@ def _distance(a: Tensor, b: Tensor) -> Tensor:
     return (a.to(wide) - b.to(wide)).abs().nan_to_num(math.inf, math.inf).masked_fill(is_same, 0)
 
 
-def _closeness(ours: Tensor, eager: Tensor) -> Tensor | float:
+def typical(tensor: Tensor) -> float:
+    """The magnitude of its elements. Masks hold the type's extremes, which say nothing of that."""
+    return (
+        _median(tensor, math.sqrt(torch.finfo(tensor.dtype).max))
+        if tensor.is_floating_point()
+        else 0.0
+    )
+
+
+def _closeness(ours: Tensor, eager: Tensor, scale: float) -> Tensor | float:
     if not eager.is_floating_point():
         return 0.0
-    info, is_half = torch.finfo(eager.dtype), eager.itemsize == 2
-    wide = torch.promote_types(eager.dtype, torch.float32)
-    magnitudes = eager.abs().to(wide).nan_to_num(0, 0)
-    # Masks are filled with the type's extremes, which say nothing of the other elements.
-    typical = _median(magnitudes.masked_fill(magnitudes > math.sqrt(info.max), 0))
-    return (magnitudes + typical) * (
-        (_HALF_CLOSE if is_half else _FULL_CLOSE) * info.eps
-    ) + info.tiny
+    info, units = torch.finfo(eager.dtype), _HALF_CLOSE if eager.itemsize == 2 else _FULL_CLOSE
+    magnitudes = eager.abs().to(torch.promote_types(eager.dtype, torch.float32)).nan_to_num(0, 0)
+    # Terms that cancel exactly in the graph may leave a trace in eager's order.
+    magnitudes = magnitudes + (ours == 0) * (torch.finfo(magnitudes.dtype).eps / info.eps)
+    return (magnitudes + max(typical(eager), scale)) * (units * info.eps) + info.tiny
 
 
 def _is_coarser(ours: Tensor, eager: Tensor, exact: Tensor) -> bool:
     """Whether the graph rounds to a narrower type than eager, which its own runs would excuse."""
     own, eagers = (float(_distance(x.double(), exact).median()) for x in (ours, eager))
-    typical = _median(exact)
-    return 100 * (eagers + torch.finfo(torch.float32).eps * typical) < own < 0.05 * typical
+    size = _median(exact)
+    return 100 * (eagers + torch.finfo(torch.float32).eps * size) < own < 0.05 * size
 
 
-def differing(ours: Tensor, eager: Tensor, runs: Iterator[Tensor | None]) -> Tensor | None:
+def differing(
+    ours: Tensor, eager: Tensor, runs: Iterator[Tensor | None], scale: float = 0
+) -> Tensor | None:
     """Marks the elements that differ, unless none does. The tensors have one type and shape.
 
     `runs` gives the result in float64, first exact and then with the `NOISES`; None for a run that
-    failed. It is asked for no more than it takes to explain the differences.
+    failed. It is asked for no more than it takes to explain the differences. `scale` is the
+    magnitude of terms that may have cancelled in the result.
     """
     distance = _distance(ours, eager)
-    excess = (distance - _closeness(ours, eager)).clamp(min=0)
+    excess = (distance - _closeness(ours, eager, scale)).clamp(min=0)
     is_wrong = excess > 0
     if not is_wrong.any():
         return None
