@@ -82,10 +82,18 @@ def call(tracer: Tracer, op: Op, args: Sequence[Any], kwargs: Mapping[str, Any])
     with _inside(_may_cast_inside(op)):
         if op._opname in _RECURRENT and op._overloadname == "input":
             return _recurrent(tracer, op, *bind(op, args, kwargs))
+        if op is aten.bilinear.default:
+            args = (*(_rounded(tracer, x) for x in args[:3]), *args[3:])
         if op is aten.einsum.default:
             _split_on_summed_axes(tracer, *args)
             return tracer.decompose(op, args, kwargs)
         return tracer.call(op, args, kwargs)
+
+
+def _rounded(tracer: Tracer, x: Tensor) -> Tensor:
+    """As the matrix products inside a kernel round it, though the result keeps its type."""
+    with tracer:
+        return x if x.dtype == torch.float64 else x.to(torch.get_autocast_dtype("cpu")).to(x.dtype)
 
 
 def _split_on_summed_axes(tracer: Tracer, equation: str, operands: Sequence[Tensor]) -> None:

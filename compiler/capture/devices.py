@@ -1,7 +1,7 @@
 """Lets code that names CUDA run on the CPU. The program's device is chosen when it is loaded."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
@@ -10,6 +10,7 @@ from torch.overrides import TorchFunctionMode
 from .old_habits import TENSOR_TYPES
 from .patching import patched
 
+_HAS_TORCH_FUNCTION = torch.overrides.has_torch_function
 _MOVES = (torch.Tensor.to, torch._C._nn._parse_to, torch.Tensor.type)
 
 
@@ -74,16 +75,22 @@ class _Redirection(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
+def _has_torch_function(items: Any) -> bool:
+    if not torch._C._len_torch_function_stack():
+        return _HAS_TORCH_FUNCTION(items)
+    with torch.overrides._pop_mode_temporarily():
+        return _HAS_TORCH_FUNCTION(items)
+
+
 @contextmanager
-def cuda_on_cpu() -> Iterator[None]:
-    """For eager. `torch.nn` must not see the mode, or it would leave its fast paths."""
-
-    def has_torch_function(items: Any) -> bool:
-        if not torch._C._len_torch_function_stack():
-            return bool(original(items))
-        with torch.overrides._pop_mode_temporarily():
-            return bool(original(items))
-
-    original = torch.overrides.has_torch_function
-    with patched([(torch.overrides, "has_torch_function", has_torch_function)]), _Redirection():
+def unseen(mode: TorchFunctionMode) -> Iterator[None]:
+    """Enters a mode that `torch.nn` does not see, since it would leave its fast paths."""
+    # TorchScript must know the function if it compiles such a module.
+    torch.jit._builtins._register_builtin(_has_torch_function, "aten::has_torch_function")
+    with patched([(torch.overrides, "has_torch_function", _has_torch_function)]), mode:
         yield
+
+
+def cuda_on_cpu() -> AbstractContextManager[None]:
+    """For eager."""
+    return unseen(_Redirection())

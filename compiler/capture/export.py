@@ -11,7 +11,7 @@ import torch
 
 from .capture import capture
 from .construction import Construction, is_unwritten
-from .devices import replace_cuda_api
+from .devices import replace_cuda_api, unseen
 from .errors import Kind, Refusal, describe, interrupts, raised_at, reporting
 from .graph_file import Captured
 from .loading import Loaded, model_parser
@@ -47,7 +47,7 @@ def _export(options: argparse.Namespace) -> None:
     if options.backward:
         intercept_functions()
     try:
-        with _users_code(sandbox), construction:
+        with _users_code(sandbox), unseen(construction):
             model, examples = loaded.make()
     except (Exception, SystemExit) as error:
         raise _explained(error) from error

@@ -46,6 +46,10 @@ def _encode(
 ) -> Tensor:
     """In inference, eager leaves zeros in the padding if all of it is at the ends of rows."""
     padding = src_key_padding_mask
+    if padding is not None and mask is not None and _skips_padding(self, src):
+        # Eager asks where the padding is before it finds that the mask rules its short cut out.
+        with patched([(self, "use_nested_tensor", False)]):
+            return _ENCODE(self, src, mask, padding, is_causal)
     if padding is None or mask is not None or is_causal or not _skips_padding(self, src):
         return _ENCODE(self, src, mask, padding, is_causal)
     for layer in self.layers:

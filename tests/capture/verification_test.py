@@ -188,8 +188,7 @@ def test_eager_runs_in_an_untouched_process(tmp_path):
 import builtins, json, sys
 def forward(x):
     if type(x).__name__ == "Tensor" and "ingot_capture.dispatch" not in sys.modules:
-        modules = [name.partition(".")[2] for name in sys.modules if "
-        "name.startswith("ingot_capture.")]
+        modules = [name[14:] for name in sys.modules if name.startswith("ingot_capture.")]
         facts = [torch.jit._state._enabled.enabled, not torch.compiler.is_compiling()]
         facts += [not torch._C._len_torch_function_stack()]
         facts += [not torch._C._len_torch_dispatch_stack()]

@@ -189,7 +189,7 @@ def identity_tests(code: CodeType) -> dict[int | None, list[dis.Instruction]]:
     for left, right, test in zip(instructions, instructions[1:], instructions[2:], strict=False):
         is_other_constant = right.opname == "LOAD_CONST" and type(right.argval) not in (bool, int)
         if test.opname == "IS_OP" and not is_other_constant:
-            found.setdefault(left.line_number, []).extend((left, right))
+            found.setdefault(right.line_number, []).extend((left, right))
     return found
 
 

@@ -156,7 +156,8 @@ class Interpreted:
         ):
             wide = interpreter.computed_as(weights[number].dtype)
             sources[name] = weights[number] = weights[number].detach().to(wide).requires_grad_()
-        with torch.set_grad_enabled(call.has_gradients):
+        # The model's construction may have left autocast on.
+        with torch.set_grad_enabled(call.has_gradients), torch.autocast("cpu", enabled=False):
             try:
                 results = interpreter.call(variant.described["function"], sizes, inputs)
             except CheckFailed as failure:

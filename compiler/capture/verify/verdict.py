@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from ..errors import Refusal
@@ -69,6 +70,7 @@ class Checker:
     def _check_group(self, calls: list[Call], prepare: Callable[[], None]) -> None:
         def start() -> Mapping[str, Tensor]:
             prepare()
+            torch.clear_autocast_cache()
             if calls[0].is_in_eval_mode:
                 self.reference.root.eval()
             tensors = self.reference.graph_tensors(self.graph, self.captured)
