@@ -35,6 +35,8 @@ class Listener(Protocol):
 
     def on_call(self, frame: FrameType, function: Any, first: Any) -> None: ...
 
+    def on_handler(self, frame: FrameType, error: BaseException) -> None: ...
+
     def identity_tests(self, code: CodeType) -> Container[int | None]: ...
 
     def on_identity_test(self, frame: FrameType, line: int) -> None: ...
@@ -72,11 +74,12 @@ class LibraryWatch:
         _MONITORING.register_callback(_TOOL, events.PY_START, self._on_start)
         _MONITORING.register_callback(_TOOL, events.CALL, self._on_call)
         _MONITORING.register_callback(_TOOL, events.LINE, self._on_line)
+        _MONITORING.register_callback(_TOOL, events.EXCEPTION_HANDLED, self._on_handler)
         bootstrap["_find_and_load"] = lambda name, *rest: self._import(load, name, *rest)
         self._thread = threading.get_ident()
         for code in (*self._started.values(), *self._agents.values()):
             _MONITORING.set_local_events(_TOOL, code, events.CALL | events.LINE)
-        _MONITORING.set_events(_TOOL, events.PY_START)
+        _MONITORING.set_events(_TOOL, events.PY_START | events.EXCEPTION_HANDLED)
         try:
             yield
         finally:
@@ -130,6 +133,10 @@ class LibraryWatch:
             self._listener.on_call(sys._getframe(1), function, first)
         if not self.saw_hidden_state and id(code) in self._started:
             self.saw_hidden_state = _may_hide_state(function)
+
+    def _on_handler(self, code: CodeType, offset: int, error: BaseException) -> None:
+        if self._listener and id(code) in self._started and self._thread == threading.get_ident():
+            self._listener.on_handler(sys._getframe(1), error)
 
     def _on_line(self, code: CodeType, line: int) -> Any:
         if self._listener is None or self._thread != threading.get_ident():

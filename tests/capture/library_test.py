@@ -236,6 +236,16 @@ def test_a_library_gets_no_key_from_a_size(body, install):
     )
 
 
+def test_a_library_hides_no_error_that_a_size_causes(install):
+    source = (
+        "import decimal\ndef f(x):\n    try:\n        return x * int(decimal.Decimal(x.shape[0]))\n"
+    )
+    assert (
+        "this handler catches"
+        in install(source + "    except TypeError:\n        return x\n").refusal()
+    )
+
+
 def test_a_library_asks_whether_two_arguments_are_one(install):
     library = install("def f(a, b):\n    return a if a is b else a - b\n", model="library.f")
     built = library.check(Expected(("forward(a: f32[T], b: f32[T])",), at=(1, 2)))

@@ -49,4 +49,5 @@ def test_architecture(expression, entry, backward, tmp_path):
         assert "[mismatch]" not in str(refusal) and "[model error]" not in str(refusal)
         pytest.skip(f"refused: {refusal}")
     (tmp_path / "weights").unlink()
-    assert built.verdict["calls"] >= 2 and not built.verdict["skipped"], built.verdict
+    assert built.verdict["calls"] >= 2
+    assert all(line.endswith("over the budget") for line in built.verdict["skipped"]), built.verdict

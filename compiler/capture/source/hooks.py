@@ -27,7 +27,7 @@ from .iteration import one_by_one
 from .liveness import Liveness
 from .masked_updates import masked_update as masked_update
 from .number_table import NumberTable
-from .questions import eager_type, plain_number
+from .questions import eager_type, is_caused_by_a_stand_in, plain_number
 from .substitutes import substitute as callee
 from .text_flow import handler_uses_error
 from .value_tests import expected as expected
@@ -234,7 +234,7 @@ def settled(item: Any) -> Any:
 def _check_cause(error: BaseException) -> None:
     """A handler must not hide an error that a plain int would not have caused."""
     rethrow()
-    if any(name in str(error) for name in (*(kind.__name__ for kind in SYMBOLIC), "symbolic")):
+    if is_caused_by_a_stand_in(error):
         reason = (
             f"this handler catches an error that a size with a range caused ({describe(error)})"
         )

@@ -101,7 +101,9 @@ class _Flow:
             case ast.For() | ast.AsyncFor() | ast.While():
                 return self.loop(node, live, jumps)
             case ast.With():
-                return self.block(node.body, live, jumps).union(*map(_reads, node.items))
+                # Its manager may swallow an exception.
+                inner = replace(jumps, raising=jumps.raising | live)
+                return self.block(node.body, live, inner).union(*map(_reads, node.items))
             case ast.Try() | ast.TryStar():
                 last = self.block(node.finalbody, live, jumps)
                 caught = _NONE.union(*map(_reads, node.finalbody), jumps.raising)

@@ -30,6 +30,19 @@ _IMITATED: dict[type, type] = {Traced: torch.Tensor, Range: range, SizedArray: n
 _STAND_INS = {*SYMBOLIC, *_IMITATED}
 _NUMPYS: dict[type, type] = {int: np.int64, float: np.float64}
 _OWN_ATTRIBUTES = set(Traced.__annotations__)
+_BINARY = "add sub mul truediv floordiv mod divmod pow lshift rshift and or xor"
+_OPERATORS = [
+    *(f"__{side}{name}__" for name in _BINARY.split() for side in ("", "r")),
+    *(f"__{name}__" for name in ("neg", "pos", "abs", "invert", "round", "trunc", "floor", "ceil")),
+]
+# Python's words for what a plain number cannot do either.
+_FAILS_ALIKE = (
+    "not iterable",
+    "non-iterable",
+    "has no len",
+    "not subscriptable",
+    "has no attribute",
+)
 # These ask for a type only to choose how to copy or to print, and do right by a stand-in.
 _FAITHFUL = {"copy", "dataclasses", "logging", "warnings", "pprint", "reprlib", "numpy"}
 
@@ -142,8 +155,19 @@ def _missing_attribute(number: Any, name: str) -> Any:
     return getattr(_example(number) if is_fixed else plain_number(number), name)
 
 
+def _by_value(name: str) -> Callable[..., Any]:
+    def method(number: Any, *others: Any) -> Any:
+        if not all(type(other) in (int, float, bool, *SYMBOLIC) for other in others):
+            return NotImplemented
+        return getattr(plain_number(number), name)(*map(plain_number, others))
+
+    return method
+
+
 def number_attributes() -> Iterator[Patch]:
-    for kind in SYMBOLIC:
+    for kind, plain in zip(SYMBOLIC, (int, float, bool), strict=True):
+        lacking = [name for name in _OPERATORS if hasattr(plain, name) and not hasattr(kind, name)]
+        yield from ((kind, name, _by_value(name)) for name in lacking)
         yield kind, "__getattribute__", _attribute
         yield kind, "__getattr__", _missing_attribute
         yield kind, "__copy__", lambda number: number
@@ -177,6 +201,19 @@ def on_call(frame: FrameType, function: Any, first: Any) -> None:
             needs_rewriting(frame, first)
     elif function is not isinstance or _mentions_symbolic_types(frame):
         needs_rewriting(frame, first)
+
+
+def is_caused_by_a_stand_in(error: BaseException) -> bool:
+    """Code in C names the type that it cannot take, and leaves no other trace."""
+    text = str(error)
+    is_named = any(name in text for name in (*(kind.__name__ for kind in SYMBOLIC), "symbolic"))
+    return is_named and not any(words in text for words in _FAILS_ALIKE)
+
+
+def on_handler(frame: FrameType, error: BaseException) -> None:
+    """With hooks, a handler refuses to hide such an error."""
+    if isinstance(error, TypeError | RuntimeError) and is_caused_by_a_stand_in(error):
+        needs_rewriting(frame)
 
 
 @functools.cache

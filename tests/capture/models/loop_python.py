@@ -1,6 +1,7 @@
 """Python's other ways to iterate, and numbers that only the running program knows."""
 
 import collections
+import contextlib
 import functools
 import itertools
 import math
@@ -203,3 +204,12 @@ def compares_its_index_with_a_fraction(x):
 @expect(refusal="needs T as a plain Python number")
 def compares_a_list(x):
     return x * ([t for t in range(len(x))] == [0, 1, 2, 3, 4])  # here  # noqa: C416
+
+
+@expect(at=(1, 2, 3, 4, 12))
+def assignment_that_a_manager_cuts_short(x):
+    h = x[0].clone()
+    for _ in range(len(x) - 1):
+        with contextlib.suppress(IndexError):
+            h = x[3] * 1
+    return h

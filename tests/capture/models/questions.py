@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import decimal
 import functools
 import inspect
 import numbers
@@ -111,8 +112,22 @@ def method_that_needs_the_value(x):
 
 
 @expect(refusal=r"eager runs this line, but capture cannot follow it.*\[unsupported\]")
-def operator_that_sizes_lack(x):
-    return x * (~len(x))  # here
+def machine_code_that_takes_only_ints(x):
+    return x * float(decimal.Decimal(len(x)))  # here
+
+
+@expect(dims={"T": (1, 5)}, at=(1, 2, 5))
+def operators_that_need_the_value(x):
+    return x * (~len(x) + (len(x) ^ 6) - (len(x) > 2) / 2)
+
+
+@expect(variants=1)
+def asks_by_trying(x):
+    try:
+        rows, columns = len(x)
+    except TypeError:
+        rows = columns = len(x)
+    return x * rows + columns
 
 
 @expect(refusal=r"RuntimeError.*mend the model.*\[model error\]")
