@@ -79,6 +79,7 @@ def _cond(pred: Any, true_fn: Any, false_fn: Any, operands: Sequence[Any] = ()) 
     tracer = running.active()
     if not isinstance(pred, Tensor):
         return (true_fn if pred else false_fn)(*operands)
+    tracer.subject.needs_dynamo |= tracer.trains
     flag, sides = _flag(pred), [Region(), Region()]
     first, ours = _traced_region("cond", true_fn, sides[0], lambda: true_fn(*operands))
     second, theirs = _traced_region("cond", false_fn, sides[1], lambda: false_fn(*operands))
@@ -91,7 +92,7 @@ def _cond(pred: Any, true_fn: Any, false_fn: Any, operands: Sequence[Any] = ()) 
 def _while_loop(cond_fn: Any, body_fn: Any, carried_inputs: Any, extra: Sequence[Any] = ()) -> Any:
     tracer = running.active()
     given, structure = pytree.tree_flatten(tuple(carried_inputs))
-    tracer.subject.needs_dynamo |= structure.num_nodes > len(given) + 1
+    tracer.subject.needs_dynamo |= tracer.trains or structure.num_nodes > len(given) + 1
     views = [tracer.memory.view_of(torch.as_tensor(item)) for item in given]
     initial = [tracer.memory.read(view) for view in views]
     flag = _flag(torch.as_tensor(cond_fn(*carried_inputs, *extra)))

@@ -33,7 +33,7 @@ def expect(*entries, **fields):
 
 def instance(model):
     torch.manual_seed(0)
-    if model.expected.is_factory:
+    if hasattr(model, "expected") and model.expected.is_factory:
         return model()
     if not isinstance(model, type):
         return model

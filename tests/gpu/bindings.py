@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import re
 from pathlib import Path
 
 Word = ctypes.c_uint64
@@ -54,8 +55,9 @@ def to_ptx(source):
 
 
 def launch(ptx, values, grid=(1, 1, 1), threads=64, shared=0):
-    """Runs `ingot_kernel` on the default stream, and waits for it."""
-    function = make("cuModuleGetFunction", make("cuModuleLoadData", ptx.encode()), b"ingot_kernel")
+    """Runs the module's one kernel on the default stream, and waits for it."""
+    (name,) = re.findall(r"\.entry (\w+)", ptx)
+    function = make("cuModuleGetFunction", make("cuModuleLoadData", ptx.encode()), name.encode())
     words = [Word(value) for value in values]
     parameters = (ctypes.c_void_p * len(words))(*map(ctypes.addressof, words))
     call("cuLaunchKernel", function, *grid, threads, 1, 1, shared, 0, parameters, None)

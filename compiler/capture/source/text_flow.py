@@ -226,9 +226,8 @@ class _Follower:
         names |= dict(zip(bound.arguments, owner, strict=False))
         cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
         names |= {name: cell.cell_contents for name, cell in cells}
-        inner = _Follower(
-            source, ChainMap(names, function.__globals__, function.__builtins__), self.depth + 1
-        )
+        builtins = function.__builtins__  # type: ignore[attr-defined]
+        inner = _Follower(source, ChainMap(names, function.__globals__, builtins), self.depth + 1)
         for name, given in bound.arguments.items():
             parts = (
                 given.values()

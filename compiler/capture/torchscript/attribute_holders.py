@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from ..holders import Holder
+from ..introspection import is_a
 
 _C: Any = torch._C
 _DATA = {"TensorType", "IntType", "FloatType", "BoolType", "StringType", "NoneType"}
@@ -59,18 +60,18 @@ class ScriptAttributes(Holder):
 
 
 def _is_unscripted(item: Any) -> bool:
-    return isinstance(item, torch.nn.Module) and not isinstance(item, torch.jit.ScriptModule)
+    return is_a(item, torch.nn.Module) and not is_a(item, torch.jit.ScriptModule)
 
 
 def script_holders(item: Any, name: str, seen: dict[int, Any]) -> Iterator[Holder]:
     """For a C++ module or a method of one, and its submodules. `seen` goes by addresses."""
-    if isinstance(item, torch.jit.ScriptModule | _C.ScriptMethod):
+    if is_a(item, torch.jit.ScriptModule | _C.ScriptMethod):
         # These lead to the module that was scripted, whose buffers no script reads.
         for part in vars(item).values():
-            if isinstance(part, MethodType) and _is_unscripted(part.__self__):
+            if is_a(part, MethodType) and _is_unscripted(part.__self__):
                 seen[id(part)] = part
-    module = item.owner if isinstance(item, _C.ScriptMethod) else item
-    if not isinstance(module, _C.ScriptModule) or hash(module) in seen:
+    module = item.owner if is_a(item, _C.ScriptMethod) else item
+    if not is_a(module, _C.ScriptModule) or hash(module) in seen:
         return
     seen[hash(module)] = module
     name = name.rpartition(".")[0] or name

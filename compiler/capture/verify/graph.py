@@ -28,7 +28,17 @@ class Variant:
     number: int
     described: dict[str, Any]
     body: Region
-    is_random: bool
+    graph: Graph
+
+    @functools.cached_property
+    def is_random(self) -> bool:
+        """Lazy, because the user's libraries and sources must first register their operators."""
+        states = self.graph.file["states"]
+        return any(
+            (node.op == "external" and draws_random_numbers(node))
+            or (node.op == "state" and SEED_NAME in states[int(node.sizes)]["names"])
+            for node in self.graph.module.inlined(self.body)
+        )
 
     @property
     def guards(self) -> list[str]:
@@ -111,12 +121,7 @@ class Graph:
 
     def _variant(self, entry: str, number: int, described: dict[str, Any]) -> Variant:
         body = self.module.functions[described["function"]]
-        is_random = any(
-            (node.op == "external" and draws_random_numbers(node))
-            or (node.op == "state" and SEED_NAME in self.file["states"][int(node.sizes)]["names"])
-            for node in self.module.inlined(body)
-        )
-        return Variant(entry, number, described, body, is_random)
+        return Variant(entry, number, described, body, self)
 
     def choose(
         self, entry: str, inputs: Sequence[Tensor], arguments: Any = None
