@@ -122,6 +122,7 @@ Translation Translate(graph::Graph graph, bool with_cuda,
   format::Description& description = translation.description;
   description.graph_hash = std::move(graph_hash);
   description.guard_hash = std::move(guard_hash);
+  description.loading = graph.loading;
   if (with_cuda) {
     ir::Module module = graph.module;
     passes::RunCudaPasses(module, watcher.cuda_pass);

@@ -17,6 +17,58 @@ Status SystemError(const std::string& what, int error) {
           what + ": " + std::strerror(error)};
 }
 
+class InputFile {
+ public:
+  explicit InputFile(const std::string& path) : path_(path) {}
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile() {
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+
+  Status Open() {
+    // Without O_NONBLOCK, opening a pipe would wait for a writer.
+    descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor_ < 0) return Failure(errno);
+    if (fstat(descriptor_, &facts_) == 0 && S_ISREG(facts_.st_mode)) return {};
+    return {StatusCode::kIo,
+            "cannot read " + path_ + ": it is not a regular file"};
+  }
+
+  Status ReadWhole(char* bytes) const {
+    size_t done = 0;
+    while (done < size()) {
+      const ssize_t count = read(descriptor_, bytes + done, size() - done);
+      if (count == 0) break;
+      if (count < 0 && errno != EINTR) return Failure(errno);
+      if (count > 0) done += static_cast<size_t>(count);
+    }
+    if (done == size() && !HasChanged()) return {};
+    return {StatusCode::kIo,
+            "cannot read " + path_ +
+                ": it is being written; try again, or have the writer rename "
+                "a finished file into place"};
+  }
+
+  Status Failure(int error) const {
+    return SystemError("cannot read " + path_, error);
+  }
+  int descriptor() const { return descriptor_; }
+  size_t size() const { return static_cast<size_t>(facts_.st_size); }
+
+ private:
+  bool HasChanged() const {
+    struct stat now = {};
+    return fstat(descriptor_, &now) != 0 || now.st_size != facts_.st_size ||
+           now.st_mtim.tv_sec != facts_.st_mtim.tv_sec ||
+           now.st_mtim.tv_nsec != facts_.st_mtim.tv_nsec;
+  }
+
+  const std::string& path_;
+  int descriptor_ = -1;
+  struct stat facts_ = {};
+};
+
 }  // namespace
 
 Mapping::~Mapping() {
@@ -34,22 +86,27 @@ void Mapping::Evict(const void* part, size_t size) const {
 }
 
 Result<Mapping> Mapping::OfFile(const std::string& path) {
-  const std::string what = "cannot read " + path;
-  // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) return SystemError(what, errno);
-  struct stat facts = {};
-  if (fstat(file, &facts) != 0 || !S_ISREG(facts.st_mode)) {
-    close(file);
-    return Status(StatusCode::kIo, what + ": it is not a regular file");
-  }
-  const auto size = static_cast<size_t>(facts.st_size);
-  void* data = size == 0 ? nullptr
-                         : mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
-  const int error = errno;
-  close(file);
-  if (data == MAP_FAILED) return SystemError(what, error);
-  return Mapping(data, size);
+  InputFile file(path);
+  INGOT_RETURN_IF_ERROR(file.Open());
+  if (file.size() == 0) return Mapping();
+  void* data =
+      mmap(nullptr, file.size(), PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
+  if (data == MAP_FAILED) return file.Failure(errno);
+  return Mapping(data, file.size());
+}
+
+Result<Mapping> Mapping::CopyOfFile(const std::string& path) {
+  InputFile file(path);
+  INGOT_RETURN_IF_ERROR(file.Open());
+  if (file.size() == 0) return Mapping();
+  void* data = mmap(nullptr, file.size(), PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (data == MAP_FAILED) return file.Failure(errno);
+  Mapping copy(data, file.size());
+  madvise(data, file.size(), MADV_HUGEPAGE);
+  INGOT_RETURN_IF_ERROR(file.ReadWhole(static_cast<char*>(data)));
+  mprotect(data, file.size(), PROT_READ);
+  return copy;
 }
 
 Result<Mapping> Mapping::OfCode(std::string_view code) {

@@ -24,7 +24,10 @@ class Mapping {
   }
   ~Mapping();
 
+  // Shows later writes to the file, and faults if that is truncated.
   static Result<Mapping> OfFile(const std::string& path);
+  // A copy, which no later write reaches. Fails if the file changes meanwhile.
+  static Result<Mapping> CopyOfFile(const std::string& path);
   // A copy, so that it also works for a file on a `noexec` mount.
   static Result<Mapping> OfCode(std::string_view code);
 

@@ -58,8 +58,8 @@ Result<size_t> Program::FindEntry(StringRef entry_name) const {
 
 Status Program::ReplaceWeights(const std::vector<NamedView>& weights,
                                WeightMatch match) const {
-  const auto values =
-      format::MatchWeights(description(), weights, match == WeightMatch::kAll);
+  INGOT_RETURN_IF_ERROR(format::CheckReplaceable(description(), match));
+  const auto values = format::MatchWeights(description(), weights, match);
   if (!values.ok()) return values.status();
   return loaded_->ReplaceWeights(*values);
 }

@@ -17,6 +17,7 @@
 #include "runtime/timed_instruction.h"
 #include "runtime/view.h"
 #include "runtime/vocabulary.h"
+#include "runtime/weight_choice.h"
 
 namespace ingot {
 
@@ -31,12 +32,6 @@ class LoadedProgram;
 }  // namespace internal
 
 class Instance;
-
-// What ReplaceWeights does when names and weights do not pair up.
-enum class WeightMatch : uint8_t {
-  kAll,   // Every parameter and buffer is needed; other names are ignored.
-  kSome,  // Weights that are not named stay; an unknown name is an error.
-};
 
 struct SharedWeight {
   std::string name;

@@ -33,6 +33,18 @@ std::vector<Tensor> ReadTensors(const Json& list) {
   return tensors;
 }
 
+format::Loading ReadLoading(const Json& json) {
+  format::Loading loading{.hook = json.value("hook", ""),
+                          .hook_computes = json.value("hook_computes", false),
+                          .ignored = json.value("ignored", Names{})};
+  const Json saved_names = json.value("saved_names", Json::object());
+  for (const auto& [saved, own] : saved_names.items()) {
+    loading.saved_names.push_back(saved);
+    loading.saved_names.push_back(own);
+  }
+  return loading;
+}
+
 Input ReadInput(const Json& json, const ir::Function& function,
                 const ir::Type& type) {
   Input input{.name = json.at("name")};
@@ -103,7 +115,8 @@ bool IsFixed(const ir::Type& type) {
 Graph Read(const Json& json) {
   Graph graph{.module = ir::ParseModule(json.at("ir").get<std::string>()),
               .weights = ReadTensors(json.value("weights", Json::array())),
-              .states = ReadTensors(json.value("states", Json::array()))};
+              .states = ReadTensors(json.value("states", Json::array())),
+              .loading = ReadLoading(json.value("loading", Json::object()))};
   ir::Module& module = graph.module;
   Expect(graph.weights.size() == module.weights.size() &&
              graph.states.size() == module.states.size(),

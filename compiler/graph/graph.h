@@ -60,6 +60,7 @@ struct Graph {
   std::vector<Tensor> weights;
   std::vector<Tensor> states;
   std::vector<Entry> entries;
+  format::Loading loading;
 };
 
 // The result is verified. Throws UserError if the file is malformed.

@@ -43,6 +43,10 @@ class Encoder {
           description.states, description.entries, description.cpu_kernels,
           description.cuda_kernels, description.prepare_cpu,
           description.prepare_cuda);
+    const auto& [hook, computes, ignored, saved_names] = description.loading;
+    if (!hook.empty() || !ignored.empty() || !saved_names.empty()) {
+      Record(hook, computes, ignored, saved_names);
+    }
   }
 
   std::string File() const {

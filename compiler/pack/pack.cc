@@ -63,7 +63,7 @@ void Pack(const PackRequest& request) {
 
   const WeightSource weights(program.metadata.description,
                              request.captured_weights_path,
-                             request.weights_paths);
+                             request.weights);
   program.sections.push_back(DescribeWeights(weights));
   program.header = EncodeHeader(program.sections);
   program.write_section = [&](const format::Section& section,

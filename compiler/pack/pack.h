@@ -5,7 +5,8 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
+
+#include "compiler/pack/weight_source.h"
 
 namespace ingot::pack {
 
@@ -18,8 +19,7 @@ struct PackRequest {
   std::string graph;
   // Safetensors, with the keys weight.N and state.N.
   std::string captured_weights_path;
-  // If there are any, they supply every parameter and buffer, by name.
-  std::vector<std::string> weights_paths;
+  UserWeights weights;
   // The .ingot file and the object file. An empty path is not written.
   std::string program_path;
   std::string object_path;

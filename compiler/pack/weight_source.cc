@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <utility>
 
 #include "compiler/base/error.h"
 #include "compiler/base/text.h"
@@ -10,6 +11,7 @@
 #include "runtime/format/weight_layout.h"
 #include "runtime/format/weight_match.h"
 #include "runtime/strided.h"
+#include "runtime/weights/choose.h"
 
 namespace ingot::pack {
 namespace {
@@ -25,25 +27,31 @@ bool IsAlreadyStored(const format::Weight& weight, const AnyView& value) {
 
 WeightSource::WeightSource(const format::Description& description,
                            const std::string& captured_path,
-                           const std::vector<std::string>& weights_paths)
+                           const UserWeights& user)
     : description_(description), values_(format::StoredCount(description)) {
-  if (!weights_paths.empty()) TakeFromUser(weights_paths);
+  // A model with a hook has been given the user's files in capture.
+  if (!user.paths.empty() && description.loading.hook.empty()) {
+    TakeFromUser(user);
+  }
   TakeTheRestFromCapture(captured_path);
 }
 
-void WeightSource::TakeFromUser(const std::vector<std::string>& paths) {
-  supplied_ = OrThrow(WeightsFile::Open(paths));
-  OrThrow(supplied_.CheckReadable(description_).WithContext(supplied_.name()));
-  const auto matches =
-      MatchWeights(description_, supplied_.tensors(), /*complete=*/true);
-  OrThrow(matches.status().WithContext(supplied_.name()));
-  values_ = *matches;
+void WeightSource::TakeFromUser(const UserWeights& user) {
+  supplied_ = OrThrow(WeightsFile::Open(user.paths));
+  auto chosen = ChooseWeights(description_, supplied_, user.choice, user.syntax);
+  OrThrow(chosen.status().WithContext(supplied_.name()));
+  supplied_tensors_ = std::move(*chosen);
+  values_ =
+      OrThrow(MatchWeights(description_, supplied_tensors_, WeightMatch::kAll));
 }
 
 void WeightSource::TakeTheRestFromCapture(const std::string& path) {
-  if (!path.empty()) captured_ = OrThrow(WeightsFile::Open({path}));
+  if (!path.empty()) {
+    captured_ = OrThrow(WeightsFile::Open({path}, /*map=*/true));
+  }
+  captured_tensors_ = captured_.tensors();
   std::map<std::string, const AnyView*> by_key;
-  for (const auto& [key, view] : captured_.tensors()) by_key[key] = &view;
+  for (const auto& [key, view] : captured_tensors_) by_key[key] = &view;
   const size_t weights = description_.weights.size();
   for (size_t i = 0; i < values_.size(); ++i) {
     if (values_[i] != nullptr) continue;

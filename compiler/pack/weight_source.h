@@ -10,28 +10,39 @@
 
 #include "runtime/format/description.h"
 #include "runtime/view.h"
+#include "runtime/weight_choice.h"
+#include "runtime/weights/advice.h"
 #include "runtime/weights/weights_file.h"
 
 namespace ingot::pack {
+
+// If there are any paths, they supply every parameter and buffer, by name.
+struct UserWeights {
+  std::vector<std::string> paths;
+  WeightChoice choice;
+  internal::Syntax syntax = internal::Syntax::kCommandLine;
+};
 
 class WeightSource {
  public:
   // Finds a value for every weight and state, or throws UserError.
   WeightSource(const format::Description& description,
                const std::string& captured_path,
-               const std::vector<std::string>& weights_paths);
+               const UserWeights& user);
 
   // Gives the section to `sink` in pieces, with one converted tensor in memory
   // at a time.
   void Stream(const std::function<void(std::string_view)>& sink) const;
 
  private:
-  void TakeFromUser(const std::vector<std::string>& paths);
+  void TakeFromUser(const UserWeights& user);
   void TakeTheRestFromCapture(const std::string& path);
 
   const format::Description& description_;
   WeightsFile supplied_;
   WeightsFile captured_;
+  std::vector<NamedView> supplied_tensors_;
+  std::vector<NamedView> captured_tensors_;
   std::vector<const AnyView*> values_;
 };
 

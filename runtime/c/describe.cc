@@ -81,7 +81,8 @@ std::string DescribeAsJson(const Program& program) {
        {"threads", Number(options.threads)},
        {"entries", Array(description.entries, DescribeEntry)},
        {"weights", Array(description.weights, DescribeWeight)},
-       {"states", Array(description.states, DescribeWeight)}});
+       {"states", Array(description.states, DescribeWeight)},
+       {"ignored_names", Array(description.loading.ignored, QuoteJson)}});
 }
 
 }  // namespace ingot::internal

@@ -94,6 +94,21 @@ struct Preparation {
   Plan plan;
 };
 
+// What the model's load_state_dict does, beyond copying tensors by name.
+struct Loading {
+  // Python of the model's own that it runs, as in "Net.set_extra_state". If
+  // there is any, capture has loaded the weights.
+  std::string hook;
+  // Whether that Python does more than rename tensors, so that no weights file
+  // can be loaded without it.
+  bool hook_computes = false;
+  // Names in its state dict that are views of another tensor, or that no entry
+  // can read.
+  std::vector<std::string> ignored;
+  // Pairs: the name that save_pretrained writes, then the state dict's.
+  std::vector<std::string> saved_names;
+};
+
 struct Description {
   std::string graph_hash;
   std::string guard_hash;
@@ -104,6 +119,7 @@ struct Description {
   std::vector<CudaKernel> cuda_kernels;
   Preparation prepare_cpu;
   Preparation prepare_cuda;
+  Loading loading;
 };
 
 }  // namespace ingot::format

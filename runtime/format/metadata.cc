@@ -19,7 +19,7 @@ class Decoder {
     Fields(description.graph_hash, description.guard_hash, description.weights,
            description.states, description.entries, description.cpu_kernels,
            description.cuda_kernels, description.prepare_cpu,
-           description.prepare_cuda);
+           description.prepare_cuda, description.loading);
     if (!status_.ok()) return status_;
     return std::move(metadata_);
   }
@@ -138,6 +138,10 @@ class Decoder {
   }
   void Field(Preparation& preparation) {
     Record(preparation.buffers, preparation.plan);
+  }
+  void Field(Loading& loading) {
+    Record(loading.hook, loading.hook_computes, loading.ignored,
+           loading.saved_names);
   }
   void Field(Entry& entry) { Record(entry.name, entry.variants); }
   void Field(CpuKernel& kernel) {

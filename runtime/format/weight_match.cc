@@ -13,31 +13,23 @@ Status Invalid(const std::string& message) {
   return {StatusCode::kInvalidArgument, message};
 }
 
-// Whether `longer` is "<something>.<shorter>".
-bool AddsPrefix(std::string_view longer, std::string_view shorter) {
-  return longer.size() > shorter.size() &&
-         longer.substr(longer.size() - shorter.size()) == shorter &&
-         longer[longer.size() - shorter.size() - 1] == '.';
-}
-
-Status Missing(const std::vector<std::string>& names,
-               const std::vector<NamedView>& values) {
-  const std::string& name = names.front();
-  std::string message = "there is no tensor named '" + name + "'";
-  if (names.size() > 1) {
-    message += " (" + std::to_string(names.size()) + " are missing)";
-  }
-  for (const NamedView& value : values) {
-    if (AddsPrefix(value.name, name) || AddsPrefix(name, value.name)) {
-      return Invalid(
-          message + ", though there is '" + value.name +
-          "'; give the tensors the names in the model's state_dict()");
-    }
-  }
-  return Invalid(message + "; supply all of the model's state_dict()");
-}
-
 }  // namespace
+
+bool IsRequired(const Weight& weight) {
+  if (weight.kind == WeightKind::kConstant) return false;
+  if (weight.kind != WeightKind::kBuffer || weight.names.empty()) return true;
+  const std::string& name = weight.names.front();
+  return name.substr(name.rfind('.') + 1) != "num_batches_tracked";
+}
+
+Status CheckReplaceable(const Description& description, WeightMatch match) {
+  if (!description.loading.hook_computes || match == WeightMatch::kAssign) {
+    return {};
+  }
+  return Invalid("the model loads weights through " + description.loading.hook +
+                 ", which a compiled program cannot run; build it again with "
+                 "the new weights");
+}
 
 Status CheckWeightValue(const Weight& weight, const std::string& name,
                         const AnyView& value) {
@@ -56,7 +48,7 @@ Status CheckWeightValue(const Weight& weight, const std::string& name,
 
 Result<std::vector<const AnyView*>> MatchWeights(
     const Description& description, const std::vector<NamedView>& values,
-    bool complete) {
+    WeightMatch match) {
   std::map<std::string_view, const AnyView*> unused;
   for (const NamedView& value : values) {
     if (!unused.emplace(value.name, &value.view).second) {
@@ -76,12 +68,19 @@ Result<std::vector<const AnyView*>> MatchWeights(
       matches[index] = found->second;
       unused.erase(name);
     }
-    if (matches[index] == nullptr) {
+    if (matches[index] == nullptr && IsRequired(weight)) {
       missing.push_back(weight.names.empty() ? "" : weight.names.front());
     }
   }
-  if (complete && !missing.empty()) return Missing(missing, values);
-  if (!complete && !unused.empty()) {
+  if (match == WeightMatch::kAll && !missing.empty()) {
+    return Invalid("there is no tensor named '" + missing.front() + "' (" +
+                   std::to_string(missing.size()) +
+                   " missing); supply all of the model's state_dict()");
+  }
+  for (const std::string& name : description.loading.ignored) {
+    unused.erase(name);
+  }
+  if (!unused.empty()) {
     return Invalid("the program has no parameter or buffer named '" +
                    std::string(unused.begin()->first) + "'");
   }

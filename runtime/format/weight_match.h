@@ -10,17 +10,22 @@
 #include "runtime/format/description.h"
 #include "runtime/status.h"
 #include "runtime/view.h"
+#include "runtime/weight_choice.h"
 
 namespace ingot::format {
 
+// Whether load_state_dict needs a value for it. As in PyTorch, a batch norm
+// keeps its own count of batches if it is given none.
+bool IsRequired(const Weight& weight);
+
+// Fails if the model's own Python would have to run on the new values.
+Status CheckReplaceable(const Description& description, WeightMatch match);
+
 // For each stored tensor, its value among `values`, or null. Constants never
 // match. As in load_state_dict, the last of a tied weight's names wins.
-//
-// With `complete`, every parameter and buffer needs a value, and other values
-// are ignored. Without it, every value needs a parameter or a buffer.
 Result<std::vector<const AnyView*>> MatchWeights(
     const Description& description, const std::vector<NamedView>& values,
-    bool complete);
+    WeightMatch match);
 
 // Succeeds if StoreWeight accepts the value.
 Status CheckWeightValue(const Weight& weight, const std::string& name,

@@ -4,6 +4,7 @@
 #include <array>
 #include <deque>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -19,6 +20,7 @@ using Kind = PickleObject::Kind;
 
 constexpr std::string_view kUtils = "torch._utils";
 constexpr std::string_view kPickleName = "/data.pkl";
+constexpr size_t kMaxDepth = 4;  // Of a state dict among a checkpoint's dicts.
 
 // In the order of DType.
 constexpr std::array<std::string_view, kDTypeCount> kStorageTypes = {
@@ -31,32 +33,26 @@ Status Refused(const std::string& detail) {
           detail + "; save just model.state_dict() with torch.save"};
 }
 
-// Nothing is ever called, so this list guards the meaning, not the process: any
-// other class might stand for different numbers than its raw storage holds.
-bool IsPlainData(const PickleObject& global) {
-  const std::string_view name = global.text;
-  if (global.module == "torch") return true;  // Storage types, dtypes, Size.
-  if (global.module == kUtils) {
-    return name == "_rebuild_tensor_v2" || name == "_rebuild_tensor_v3" ||
-           name == "_rebuild_parameter" ||
-           name == "_rebuild_parameter_with_state";
-  }
-  return global.IsGlobal("collections", "OrderedDict") ||
-         global.IsGlobal("collections", "Counter") ||
-         global.IsGlobal("torch.storage", "UntypedStorage") ||
-         global.IsGlobal("_codecs", "encode") ||
-         global.IsGlobal("__builtin__", "set");
+// As in "argparse.Namespace".
+std::string ClassOf(const PickleObject& call) {
+  const PickleObject& callee = *call.items[0];
+  return std::string(callee.module) + "." + std::string(callee.text);
 }
 
-// The call that rebuilds a tensor or a parameter's data, or null.
+// The call that rebuilds a plain tensor or a parameter's data, or null. Any
+// other class might stand for different numbers than its raw storage holds.
 const PickleObject* AsTensor(const PickleObject* object) {
-  const auto calls = [&](std::string_view prefix) {
-    return object->kind == Kind::kCall && object->items[0]->module == kUtils &&
-           object->items[0]->text.substr(0, prefix.size()) == prefix &&
+  const auto calls = [&](std::string_view name) {
+    return object->kind == Kind::kCall &&
+           object->items[0]->IsGlobal(kUtils, name) &&
            !object->items[1]->items.empty();
   };
-  if (calls("_rebuild_parameter")) object = object->items[1]->items[0];
-  return calls("_rebuild_tensor") ? object : nullptr;
+  if (calls("_rebuild_parameter") || calls("_rebuild_parameter_with_state")) {
+    object = object->items[1]->items[0];
+  }
+  const bool is_plain =
+      calls("_rebuild_tensor_v2") || calls("_rebuild_tensor_v3");
+  return is_plain ? object : nullptr;
 }
 
 using Members = std::vector<std::pair<std::string, const PickleObject*>>;
@@ -71,28 +67,8 @@ Members NamedMembers(const PickleObject& dict) {
   return members;
 }
 
-bool HoldsTensors(const PickleObject& dict) {
-  const Members members = NamedMembers(dict);
-  return std::any_of(members.begin(), members.end(), [](const auto& member) {
-    return AsTensor(member.second) != nullptr;
-  });
-}
-
-// Training checkpoints keep the state dict beside the optimizer's and the
-// epoch.
-Result<const PickleObject*> FindStateDict(const PickleObject& top) {
-  if (top.kind != Kind::kDict) return Refused("the checkpoint is not a dict");
-  Members nested;
-  for (const auto& member : NamedMembers(top)) {
-    // A module's extra state is a part of its state dict.
-    if (member.first.find("_extra_state") != std::string::npos) return &top;
-    if (HoldsTensors(*member.second)) nested.push_back(member);
-    if (nested.size() > 1) {
-      return Refused("the checkpoint holds several state dicts, such as '" +
-                     nested[0].first + "' and '" + nested[1].first + "'");
-    }
-  }
-  return nested.empty() ? &top : nested.front().second;
+bool IsExtraState(std::string_view name) {
+  return name.substr(name.rfind('.') + 1) == "_extra_state";
 }
 
 std::optional<Shape> Naturals(const PickleObject& tuple) {
@@ -176,12 +152,46 @@ class Archive {
   std::string folder_;
 };
 
+// Training checkpoints keep the state dict beside the optimizer's, the epoch
+// and much else. Breadth first, so that a dict goes by its shortest key.
+Status ReadDicts(const Archive& archive, const PickleObject& top,
+                 std::vector<TensorList>* lists) {
+  std::set<const PickleObject*> seen = {&top};
+  std::deque<std::pair<std::vector<std::string>, const PickleObject*>> queue;
+  for (queue.emplace_back().second = &top; !queue.empty(); queue.pop_front()) {
+    const auto& [keys, dict] = queue.front();
+    TensorList list{keys, {}, {}};
+    for (const auto& [name, value] : NamedMembers(*dict)) {
+      if (const PickleObject* tensor = AsTensor(value)) {
+        INGOT_RETURN_IF_ERROR(archive.ReadTensor(name, *tensor, &list));
+      } else if (IsExtraState(name)) {
+        list.unreadable.push_back({name, "a module's extra state"});
+      } else if (value->kind == Kind::kCall) {
+        const bool is_tensor = value->items[0]->text.rfind("_rebuild", 0) == 0;
+        list.unreadable.push_back({name, "a " + ClassOf(*value), is_tensor});
+      } else if (value->kind == Kind::kDict && keys.size() < kMaxDepth &&
+                 seen.insert(value).second) {
+        queue.emplace_back(keys, value).first.push_back(name);
+      }
+    }
+    if (dict == &top || !list.tensors.empty()) {
+      lists->push_back(std::move(list));
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
-Status ReadCheckpoint(std::string_view file, TensorList* list) {
+Status ReadCheckpoint(std::string_view file, std::vector<TensorList>* lists) {
   const Result<ZipDirectory> directory = ReadZipDirectory(file);
   if (!directory.ok()) return directory.status();
   const Archive archive(*directory);
+  if (archive.Member("/constants.pkl").ok()) {
+    return {StatusCode::kCorrupt,
+            "the file is a TorchScript module; convert it with "
+            "torch.save(torch.jit.load(path).state_dict(), 'weights.pt')"};
+  }
   const Result<std::string_view> order = archive.Member("/byteorder");
   if (order.ok() && *order != "little") {
     return Refused("the checkpoint is big-endian");
@@ -190,24 +200,18 @@ Status ReadCheckpoint(std::string_view file, TensorList* list) {
   if (!pickle.ok()) return pickle.status();
 
   std::deque<PickleObject> objects;
-  const Result<const PickleObject*> top = ReadPickle(*pickle, &objects);
-  for (const PickleObject& object : objects) {
-    if (object.kind == Kind::kGlobal && !object.text.empty() &&
-        !IsPlainData(object)) {
-      return Refused("the checkpoint holds a " + std::string(object.module) +
-                     "." + std::string(object.text) +
-                     ", and only weights are loaded");
-    }
+  const Result<const PickleObject*> read = ReadPickle(*pickle, &objects);
+  if (!read.ok()) return read.status();
+  const PickleObject& top = **read;
+  if (top.kind == Kind::kCall && AsTensor(&top) == nullptr) {
+    return {StatusCode::kCorrupt,
+            "the file holds a whole " + ClassOf(top) +
+                ", whose code Ingot does not run; convert it with "
+                "torch.save(torch.load(path, weights_only=False).state_dict(), "
+                "'weights.pt')"};
   }
-  if (!top.ok()) return top.status();
-  const Result<const PickleObject*> state_dict = FindStateDict(**top);
-  if (!state_dict.ok()) return state_dict.status();
-  for (const auto& [name, value] : NamedMembers(**state_dict)) {
-    if (const PickleObject* tensor = AsTensor(value)) {
-      INGOT_RETURN_IF_ERROR(archive.ReadTensor(name, *tensor, list));
-    }
-  }
-  return {};
+  if (top.kind != Kind::kDict) return Refused("the checkpoint is not a dict");
+  return ReadDicts(archive, top, lists);
 }
 
 }  // namespace ingot::internal

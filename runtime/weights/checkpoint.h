@@ -4,16 +4,16 @@
 #define RUNTIME_WEIGHTS_CHECKPOINT_H_
 
 #include <string_view>
+#include <vector>
 
 #include "runtime/status.h"
 #include "runtime/weights/tensor_list.h"
 
 namespace ingot::internal {
 
-// The file holds a state dict, or a dict with exactly one among its values.
-// Like weights_only=True, it refuses any class but tensors and containers.
-// Appends to `list`.
-Status ReadCheckpoint(std::string_view file, TensorList* list);
+// Appends a list for the dict that the file holds, and one for each dict of
+// tensors inside that. Objects of any other class are passed over.
+Status ReadCheckpoint(std::string_view file, std::vector<TensorList>* lists);
 
 }  // namespace ingot::internal
 

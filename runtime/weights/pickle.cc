@@ -16,6 +16,8 @@ enum class Op : uint8_t {
   kMark = '(',
   kEmptyTuple = ')',
   kStop = '.',
+  kPop = '0',
+  kPopMark = '1',
   kBinBytes = 'B',
   kShortBinBytes = 'C',
   kBinFloat = 'G',
@@ -47,12 +49,17 @@ enum class Op : uint8_t {
   kNewTrue = 0x88,
   kNewFalse = 0x89,
   kLong1 = 0x8a,
+  kLong4 = 0x8b,
   kShortBinUnicode = 0x8c,
+  kBinBytes8 = 0x8e,
   kEmptySet = 0x8f,
   kAddItems = 0x90,
+  kFrozenSet = 0x91,
+  kNewObjEx = 0x92,
   kStackGlobal = 0x93,
   kMemoize = 0x94,
   kFrame = 0x95,
+  kByteArray8 = 0x96,
 };
 
 // Each step returns false if the pickle is malformed.
@@ -67,8 +74,8 @@ class Unpickler {
       if (op == Op::kStop && stack_.size() == 1) return stack_.back();
       if (!(PushLeaf(op) || Combine(op)) || !in_.ok()) {
         return Status(StatusCode::kCorrupt,
-                      "the checkpoint's pickle is damaged, or holds more than "
-                      "plain data (opcode " +
+                      "the checkpoint's pickle is damaged, or is older than "
+                      "protocol 2 (opcode " +
                           std::to_string(static_cast<int>(op)) +
                           "); save model.state_dict() with torch.save");
       }
@@ -111,6 +118,10 @@ class Unpickler {
         return PushText(Kind::kOther, 0);
       case Op::kBinFloat:
         return PushText(Kind::kOther, sizeof(double));
+      case Op::kBinBytes8:
+      case Op::kByteArray8:
+        return PushText(Kind::kOther, in_.Read<uint64_t>());
+      case Op::kLong4:
       case Op::kBinBytes:
         return PushText(Kind::kOther, in_.Read<uint32_t>());
       case Op::kShortBinBytes:
@@ -171,6 +182,7 @@ class Unpickler {
       case Op::kTuple3:
         return Wrap(Kind::kSequence, 3);
       case Op::kTuple:
+      case Op::kFrozenSet:
         return Wrap(Kind::kSequence, CountSinceMark());
       case Op::kAppend:
         return Extend(Kind::kSequence, 1);
@@ -188,10 +200,13 @@ class Unpickler {
       case Op::kReduce:
       case Op::kNewObj:
         return Call();
+      case Op::kNewObjEx:
+        return Drop(1) && Call();
       case Op::kBuild:  // Attributes, such as a state dict's _metadata.
-        if (stack_.size() < 2) return false;
-        stack_.pop_back();
-        return true;
+      case Op::kPop:
+        return Drop(1);
+      case Op::kPopMark:
+        return Drop(CountSinceMark());
       default:
         return false;
     }
@@ -211,6 +226,12 @@ class Unpickler {
     stack_.erase(first, stack_.end());
   }
 
+  bool Drop(size_t count) {
+    if (count > stack_.size()) return false;
+    stack_.resize(stack_.size() - count);
+    return true;
+  }
+
   bool Wrap(Kind kind, size_t count) {
     if (count > stack_.size()) return false;
     PickleObject& object = objects_->emplace_back();
@@ -223,9 +244,9 @@ class Unpickler {
   bool Extend(Kind kind, size_t count) {
     if (count >= stack_.size()) return false;
     PickleObject& object = *stack_[stack_.size() - count - 1];
-    if (object.kind == Kind::kCall) {  // A subclass, which stays opaque.
-      stack_.resize(stack_.size() - count);
-      return true;
+    if (object.kind == Kind::kCall) {  // A subclass, such as OrderedDict.
+      object.kind = kind;
+      object.items.clear();
     }
     if (object.kind != kind || (kind == Kind::kDict && count % 2 != 0)) {
       return false;
@@ -255,16 +276,7 @@ class Unpickler {
     return true;
   }
 
-  bool Call() {
-    if (!Wrap(Kind::kCall, 2)) return false;
-    PickleObject& call = *stack_.back();
-    if (call.items[0]->IsGlobal("collections", "OrderedDict")) {
-      if (!call.items[1]->items.empty()) return false;
-      call.kind = Kind::kDict;
-      call.items.clear();
-    }
-    return true;
-  }
+  bool Call() { return Wrap(Kind::kCall, 2); }
 
   Cursor in_;
   std::deque<PickleObject>* objects_;

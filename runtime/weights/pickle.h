@@ -36,7 +36,7 @@ struct PickleObject {
 };
 
 // Returns the top object, and keeps it and all others in `objects`. Strings
-// point into `bytes`. An OrderedDict becomes a dict.
+// point into `bytes`. A subclass of dict that has items becomes a dict.
 Result<const PickleObject*> ReadPickle(std::string_view bytes,
                                        std::deque<PickleObject>* objects);
 

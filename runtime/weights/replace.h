@@ -8,13 +8,25 @@
 
 #include "runtime/program.h"
 #include "runtime/status.h"
+#include "runtime/weight_choice.h"
 
 namespace ingot {
 
-// Program::ReplaceWeights, with the tensors that WeightsFile finds in `paths`.
+// Program::ReplaceWeights, with the tensors that `paths` hold. The files are
+// read whole, so another process may be writing them: that gives an error.
+Status ReplaceWeightsFromFiles(const Program& program,
+                               const std::vector<std::string>& paths,
+                               const WeightChoice& choice);
 Status ReplaceWeightsFromFiles(const Program& program,
                                const std::vector<std::string>& paths,
                                WeightMatch match = WeightMatch::kAll);
+
+namespace internal {
+// The same, with advice in the words of the Python package.
+Status ReplaceWeightsForPython(const Program& program,
+                               const std::vector<std::string>& paths,
+                               const WeightChoice& choice);
+}  // namespace internal
 
 }  // namespace ingot
 

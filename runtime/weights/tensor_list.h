@@ -10,13 +10,16 @@
 
 namespace ingot {
 
-// A tensor of a type that Ingot lacks. It matters only if it is needed.
+// A value that Ingot cannot read. It matters only if it is needed.
 struct UnreadableTensor {
   std::string name;
   std::string type;
+  bool is_tensor = true;  // Else some other object, such as a Namespace.
 };
 
+// The tensors of a safetensors file, or of one dict in a checkpoint.
 struct TensorList {
+  std::vector<std::string> keys;   // Those that lead to the dict.
   std::vector<NamedView> tensors;  // They point into the file's bytes.
   std::vector<UnreadableTensor> unreadable;
 };

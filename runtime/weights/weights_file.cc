@@ -7,7 +7,6 @@
 #include <optional>
 #include <utility>
 
-#include "runtime/format/weight_layout.h"
 #include "runtime/weights/checkpoint.h"
 #include "runtime/weights/json.h"
 #include "runtime/weights/safetensors.h"
@@ -17,6 +16,7 @@ namespace ingot {
 namespace {
 
 using internal::Json;
+using internal::Mapping;
 
 bool StartsWith(std::string_view text, std::string_view prefix) {
   return text.substr(0, prefix.size()) == prefix;
@@ -34,8 +34,8 @@ const char* ExplainUnknown(std::string_view file) {
     return "the file is only a Git LFS pointer; run `git lfs pull`";
   }
   if (StartsWith(file, "\x80")) {
-    return "the file is a bare pickle, as PyTorch wrote before 1.6; load it "
-           "and save its state dict again with torch.save";
+    return "the file is a bare pickle, as PyTorch wrote before 1.6; convert it "
+           "with torch.save(torch.load(path), 'weights.pt')";
   }
   if (StartsWith(file, "\xff\xfe") || StartsWith(file, "\xfe\xff")) {
     return "the file is UTF-16 text; save an index as UTF-8";
@@ -46,14 +46,19 @@ const char* ExplainUnknown(std::string_view file) {
 
 }  // namespace
 
-Status internal::ReadTensors(std::string_view file, TensorList* list) {
-  if (LooksLikeSafetensors(file)) return ReadSafetensors(file, list);
-  if (LooksLikeZip(file)) return ReadCheckpoint(file, list);
+Status internal::ReadTensors(std::string_view file,
+                             std::vector<TensorList>* lists) {
+  if (LooksLikeSafetensors(file)) {
+    return ReadSafetensors(file, &lists->emplace_back());
+  }
+  if (LooksLikeZip(file)) return ReadCheckpoint(file, lists);
   return {StatusCode::kCorrupt, ExplainUnknown(file)};
 }
 
-Result<WeightsFile> WeightsFile::Open(const std::vector<std::string>& paths) {
+Result<WeightsFile> WeightsFile::Open(const std::vector<std::string>& paths,
+                                      bool map) {
   WeightsFile weights;
+  weights.map_ = map;
   for (const std::string& path : paths) {
     INGOT_RETURN_IF_ERROR(weights.Add(path, /*may_be_index=*/true));
   }
@@ -62,16 +67,13 @@ Result<WeightsFile> WeightsFile::Open(const std::vector<std::string>& paths) {
   return weights;
 }
 
-Status WeightsFile::CheckReadable(
-    const format::Description& description) const {
-  for (const auto& [name, type] : list_.unreadable) {
-    if (!FindStoredTensor(description, name)) continue;
-    return {StatusCode::kInvalidArgument,
-            "'" + name + "' is " + type +
-                ", which Ingot cannot read; save it with the type that the "
-                "model uses"};
+std::vector<NamedView> WeightsFile::tensors() const {
+  std::vector<NamedView> all;
+  for (const Shard& shard : shards_) {
+    const std::vector<NamedView>& top = shard.lists.front().tensors;
+    all.insert(all.end(), top.begin(), top.end());
   }
-  return {};
+  return all;
 }
 
 // NOLINTBEGIN(misc-no-recursion): a shard is never an index.
@@ -82,7 +84,8 @@ Status WeightsFile::Add(const std::string& path, bool may_be_index) {
       !real_paths_.insert(real.data()).second) {
     return {};
   }
-  Result<internal::Mapping> mapping = internal::Mapping::OfFile(path);
+  Result<Mapping> mapping =
+      map_ ? Mapping::OfFile(path) : Mapping::CopyOfFile(path);
   if (!mapping.ok()) return mapping.status();
   const std::string_view file = mapping->bytes();
   files_.push_back(std::move(*mapping));
@@ -90,7 +93,13 @@ Status WeightsFile::Add(const std::string& path, bool may_be_index) {
       StartsWith(TrimText(file), "{")) {
     return AddShards(path, TrimText(file)).WithContext(path);
   }
-  return internal::ReadTensors(file, &list_).WithContext(path);
+  Shard& shard = shards_.emplace_back();
+  shard.path = path;
+  shard.is_checkpoint = internal::LooksLikeZip(file);
+  if (shard.is_checkpoint && !map_) {
+    INGOT_RETURN_IF_ERROR(internal::VerifyZip(file).WithContext(path));
+  }
+  return internal::ReadTensors(file, &shard.lists).WithContext(path);
 }
 
 Status WeightsFile::AddShards(const std::string& path, std::string_view index) {

@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/format/description.h"
 #include "runtime/mapping.h"
 #include "runtime/status.h"
 #include "runtime/view.h"
@@ -16,20 +15,25 @@
 
 namespace ingot {
 
+// The views that it gives last as long as it does.
 class WeightsFile {
  public:
+  struct Shard {
+    std::string path;
+    bool is_checkpoint = false;
+    std::vector<TensorList> lists;  // The first is the top level.
+  };
+
   // Each file, whatever its name, is safetensors, a checkpoint from torch.save,
-  // or an index.json that lists shards of either kind. They are mapped.
-  static Result<WeightsFile> Open(const std::vector<std::string>& paths);
+  // or an index.json that lists shards of either kind. They are read and
+  // checked whole. With `map` they are only mapped, and nothing may write them.
+  static Result<WeightsFile> Open(const std::vector<std::string>& paths,
+                                  bool map = false);
 
-  // The views last as long as this object.
-  const std::vector<NamedView>& tensors() const { return list_.tensors; }
-  const std::vector<UnreadableTensor>& unreadable() const {
-    return list_.unreadable;
-  }
+  const std::vector<Shard>& shards() const { return shards_; }
 
-  // Fails if the program needs one of the unreadable tensors.
-  Status CheckReadable(const format::Description& description) const;
+  // Those at the top level of every file.
+  std::vector<NamedView> tensors() const;
 
   // What messages call the files.
   const std::string& name() const { return name_; }
@@ -38,15 +42,16 @@ class WeightsFile {
   Status Add(const std::string& path, bool may_be_index);
   Status AddShards(const std::string& path, std::string_view index);
 
+  bool map_ = false;
   std::string name_;
   std::set<std::string> real_paths_;
   std::vector<internal::Mapping> files_;
-  TensorList list_;
+  std::vector<Shard> shards_;
 };
 
 namespace internal {
-// Appends the tensors of one file that is not an index.
-Status ReadTensors(std::string_view file, TensorList* list);
+// Reads one file that is not an index.
+Status ReadTensors(std::string_view file, std::vector<TensorList>* lists);
 }  // namespace internal
 
 }  // namespace ingot

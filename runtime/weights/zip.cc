@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <string>
 
+#include "runtime/weights/crc32.h"
 #include "runtime/weights/cursor.h"
 
 namespace ingot::internal {
@@ -65,7 +67,8 @@ bool ReadEntry(std::string_view file, Cursor& entry, ZipDirectory* directory) {
   if (entry.Take(4) != kDirectoryEntry) return false;
   entry.Take(6);
   const auto method = entry.Read<uint16_t>();
-  entry.Take(8);
+  entry.Take(4);
+  const auto crc = entry.Read<uint32_t>();
   uint64_t stored_size = entry.Read<uint32_t>();
   uint64_t full_size = entry.Read<uint32_t>();
   const auto name_bytes = entry.Read<uint16_t>();
@@ -85,7 +88,7 @@ bool ReadEntry(std::string_view file, Cursor& entry, ZipDirectory* directory) {
   local.Take(22);
   const uint64_t local_name_bytes = local.Read<uint16_t>();
   local.Take(local_name_bytes + local.Read<uint16_t>());
-  (*directory)[name] = {local.Take(stored_size), method != 0};
+  (*directory)[name] = {local.Take(stored_size), method != 0, crc};
   return entry.ok() && wide.ok() && local.ok();
 }
 
@@ -107,6 +110,20 @@ Result<ZipDirectory> ReadZipDirectory(std::string_view file) {
     if (!ReadEntry(file, entries, &directory)) return damaged;
   }
   return directory;
+}
+
+Status VerifyZip(std::string_view file) {
+  const Result<ZipDirectory> directory = ReadZipDirectory(file);
+  if (!directory.ok()) return directory.status();
+  for (const auto& [name, member] : *directory) {
+    // torch.serialization.set_crc32_options(False) writes zeros.
+    if (member.compressed || member.crc == 0) continue;
+    if (Crc32(member.bytes) == member.crc) continue;
+    return {StatusCode::kCorrupt,
+            "the checkpoint is damaged: the checksum of " + std::string(name) +
+                " is wrong; download or save it again"};
+  }
+  return {};
 }
 
 }  // namespace ingot::internal

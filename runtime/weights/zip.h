@@ -3,6 +3,7 @@
 #ifndef RUNTIME_WEIGHTS_ZIP_H_
 #define RUNTIME_WEIGHTS_ZIP_H_
 
+#include <cstdint>
 #include <map>
 #include <string_view>
 
@@ -13,6 +14,7 @@ namespace ingot::internal {
 struct ZipMember {
   std::string_view bytes;
   bool compressed = false;
+  uint32_t crc = 0;
 };
 
 using ZipDirectory = std::map<std::string_view, ZipMember>;
@@ -21,6 +23,9 @@ bool LooksLikeZip(std::string_view file);
 
 // Reads zip64 too. Names and contents point into `file`.
 Result<ZipDirectory> ReadZipDirectory(std::string_view file);
+
+// Compares the members that are not compressed with their checksums.
+Status VerifyZip(std::string_view file);
 
 }  // namespace ingot::internal
 

@@ -10,14 +10,18 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   namespace internal = ingot::internal;
-  ingot::TensorList list;
-  if (!internal::ReadTensors({reinterpret_cast<const char*>(data), size}, &list)
+  std::vector<ingot::TensorList> lists;
+  if (!internal::ReadTensors({reinterpret_cast<const char*>(data), size}, &lists)
            .ok()) {
     return 0;
   }
   const auto file =
       internal::AddressRange::Of(data, static_cast<int64_t>(size));
-  for (const auto& [name, view] : list.tensors) {
+  std::vector<ingot::NamedView> tensors;
+  for (const ingot::TensorList& list : lists) {
+    tensors.insert(tensors.end(), list.tensors.begin(), list.tensors.end());
+  }
+  for (const auto& [name, view] : tensors) {
     internal::Footprint footprint;
     if (!Measure(view, &footprint).ok() || footprint.range.begin < file.begin ||
         footprint.range.end > file.end) {

@@ -53,7 +53,7 @@ void RequireWritable(const std::string& path, const BuildOptions& options) {
     throw UserError(Cat("cannot write ", path, ": ", std::strerror(errno)));
   }
   for (const auto* inputs :
-       {&options.sources, &options.data, &options.weights}) {
+       {&options.sources, &options.data, &options.weights.paths}) {
     RequireDistinct(path, *inputs);
   }
 }
@@ -63,7 +63,12 @@ void CheckOptions(const BuildOptions& options) {
   RequireReadable(options.sources, "--src");
   RequireReadable(options.data, "--data");
   RequireReadable(options.libraries, "--library");
-  RequireReadable(options.weights, "--weights");
+  RequireReadable(options.weights.paths, "--weights");
+  const WeightChoice& choice = options.weights.choice;
+  if (options.weights.paths.empty() &&
+      !(choice.key.empty() && choice.unused.empty())) {
+    throw UserError("--weights-key and --unused-weights need --weights");
+  }
   RequireWritable(options.output, options);
   std::set<fs::path> outputs = {
       fs::absolute(options.output).lexically_normal()};
@@ -99,28 +104,29 @@ std::vector<std::string> ImportRoots(const std::vector<std::string>& sources) {
   return roots;
 }
 
+void Pass(Command& command, const char* flag,
+          const std::vector<std::string>& values) {
+  for (const std::string& value : values) {
+    command.arguments.push_back(Cat(flag, "=", value));
+  }
+}
+
 // Runs a script beside capture's, which makes the model.
 Command ModelCommand(const BuildOptions& options, const std::string& script) {
   Command command{.arguments = {RequiredVariable("INGOT_PYTHON"), "-B", "-s",
                                 "-P",
                                 fs::path(RequiredVariable("INGOT_CAPTURE_MAIN"))
                                     .replace_filename(script)}};
-  const auto pass = [&](const char* flag,
-                        const std::vector<std::string>& values) {
-    for (const std::string& value : values) {
-      command.arguments.push_back(Cat(flag, "=", value));
-    }
-  };
-  pass("--model", {options.model});
-  pass("--src", options.sources);
-  pass("--data", options.data);
-  pass("--library", options.libraries);
-  pass("--import-root", ImportRoots(options.sources));
-  pass("--entry", options.entries);
-  pass("--dim", options.dims);
-  pass("--backward", options.backward);
-  if (!options.examples.empty()) pass("--examples", {options.examples});
-  if (!options.fallback.empty()) pass("--fallback", {options.fallback});
+  Pass(command, "--model", {options.model});
+  Pass(command, "--src", options.sources);
+  Pass(command, "--data", options.data);
+  Pass(command, "--library", options.libraries);
+  Pass(command, "--import-root", ImportRoots(options.sources));
+  Pass(command, "--entry", options.entries);
+  Pass(command, "--dim", options.dims);
+  Pass(command, "--backward", options.backward);
+  if (!options.examples.empty()) Pass(command, "--examples", {options.examples});
+  if (!options.fallback.empty()) Pass(command, "--fallback", {options.fallback});
   return command;
 }
 
@@ -131,8 +137,13 @@ Command CaptureCommand(const BuildOptions& options,
                            {"--out-graph=" + folder.Path("graph"),
                             "--out-weights=" + folder.Path("weights"),
                             "--out-source-map=" + folder.Path("source_map")});
-  if (!options.weights.empty())
-    command.arguments.emplace_back("--external-weights");
+  if (options.weights.paths.empty()) return command;
+  command.arguments.insert(command.arguments.end(),
+                           {"--external-weights",
+                            "--weights-key=" + options.weights.choice.key,
+                            "--out-state-dict=" + folder.Path("state_dict")});
+  Pass(command, "--weights", options.weights.paths);
+  Pass(command, "--unused-weights", options.weights.choice.unused);
   return command;
 }
 
@@ -144,6 +155,7 @@ Command VerifyCommand(const BuildOptions& options,
                            {"--head-start", "--graph=" + folder.Path("graph"),
                             "--captured-weights=" + folder.Path("weights"),
                             "--source-map=" + folder.Path("source_map"),
+                            "--state-dict=" + folder.Path("state_dict"),
                             "--out-verdict=" + folder.Path("verdict")});
   return command;
 }
@@ -183,7 +195,7 @@ bool Build(const BuildOptions& options) {
   pack::Pack({.code = pack::SerializeCode(compiled.description),
               .graph = graph,
               .captured_weights_path = folder.Path("weights"),
-              .weights_paths = options.weights,
+              .weights = options.weights,
               .program_path = options.output});
   if (!options.report.empty()) {
     const std::string verdict =

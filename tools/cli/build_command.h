@@ -8,6 +8,7 @@
 
 #include "compiler/compile.h"
 #include "compiler/onnx/convert.h"
+#include "compiler/pack/weight_source.h"
 
 namespace ingot::cli {
 
@@ -21,7 +22,7 @@ struct BuildOptions {
   std::vector<std::string> backward;
   std::vector<std::string> libraries;
   std::string fallback;
-  std::vector<std::string> weights;
+  pack::UserWeights weights;
   bool verify = true;
   CompileOptions compile;
   std::string report;

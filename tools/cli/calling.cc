@@ -48,8 +48,15 @@ const format::Variant& MatchByNames(const format::Entry& entry,
 Tensors ReadInputs(const std::string& path) {
   Tensors tensors;
   if (path.empty()) return tensors;
-  const WeightsFile file = OrThrow(WeightsFile::Open({path}));
-  for (const auto& [name, view] : file.tensors()) {
+  const Result<WeightsFile> file = WeightsFile::Open({path});
+  if (file.status().code() == StatusCode::kCorrupt) {
+    throw UserError(Cat("cannot read the inputs in ", path,
+                        ": it is not a whole file of named tensors; write it "
+                        "with safetensors.torch.save_file({'x': x}, path), "
+                        "under the names of the entry's arguments"));
+  }
+  OrThrow(file.status());
+  for (const auto& [name, view] : file->tensors()) {
     OrThrow(tensors[name].Resize(view.dtype, view.shape));
     internal::Gather(view, tensors[name].bytes());
   }

@@ -31,6 +31,15 @@ CLI::Option* Flag(CLI::App& command, const char* name, Value& value,
       ->allow_extra_args(false);
 }
 
+void DeclareWeights(CLI::App& command, pack::UserWeights& weights) {
+  Flag(command, "--weights", weights.paths, "FILE",
+       "Safetensors or a checkpoint, in place of the callable's; repeats");
+  Flag(command, "--weights-key", weights.choice.key, "KEY",
+       "Which state dict of a checkpoint, or . for its top level");
+  Flag(command, "--unused-weights", weights.choice.unused, "PATTERN",
+       "Names in the file that the model may lack, as in 'cls.*'; repeats");
+}
+
 void DeclareBuild(CLI::App& command, BuildOptions& options) {
   Flag(command, "--src", options.sources, "FILE",
        "A Python file that the model may import; repeats");
@@ -45,8 +54,7 @@ void DeclareBuild(CLI::App& command, BuildOptions& options) {
        "The inclusive range of a named size; repeats");
   Flag(command, "--examples", options.examples, "MODULE:CALLABLE",
        "Gives arguments that a signature cannot describe");
-  Flag(command, "--weights", options.weights, "FILE",
-       "Safetensors or a checkpoint, in place of the callable's; repeats");
+  DeclareWeights(command, options.weights);
   Flag(command, "--backward", options.backward, "ENTRY",
        "Also compile this entry's backward pass; repeats");
   Flag(command, "--fallback", options.fallback, "libtorch",
@@ -191,8 +199,8 @@ void DeclarePack(CLI::App& command, PackOptions& options, std::string& label) {
   Flag(command, "--captured-weights", request.captured_weights_path, "FILE",
        "Capture's weights")
       ->required();
-  Flag(command, "--weights", request.weights_paths, "FILE",
-       "The user's; repeats");
+  DeclareWeights(command, request.weights);
+  request.weights.syntax = internal::Syntax::kBazel;
   Flag(command, "--out", request.program_path, "FILE",
        "An .ingot file to write");
   Flag(command, "--out-object", request.object_path, "FILE",
