@@ -8,6 +8,7 @@ from torch.overrides import TorchFunctionMode
 
 from .devices import names_cuda, redirected
 from .errors import Kind, Position, Refusal, user_position
+from .meta_device import MetaTape
 from .weights import Stored, storage_key
 
 _ALLOCATORS = {torch.empty, torch.empty_like, torch.empty_strided, torch.Tensor.new_empty}
@@ -28,6 +29,7 @@ class Construction(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self.names_cuda = False
+        self.meta_tape = MetaTape()
         self._made_at: dict[int, Position | None] = {}
 
     def __torch_function__(
@@ -39,7 +41,7 @@ class Construction(TorchFunctionMode):
     ) -> Any:
         self.names_cuda |= names_cuda(func, args, kwargs or {})
         func, args, kwargs = redirected(func, args, kwargs or {})
-        result = func(*args, **kwargs)
+        result = self.meta_tape.call(func, args, kwargs)
         # `torch.jit.trace` would record the marking. Its graph is checked when an entry runs it.
         if torch._C._get_tracing_state():
             return result

@@ -5,16 +5,22 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 import torch
 
 from .capture import capture
+from .checkpoints import choosing
+from .checkpoints.hooks import hook_computes, load_hook
+from .checkpoints.reading import StateDict
+from .checkpoints.saved_names import saved_names
 from .construction import Construction, is_unwritten
 from .devices import replace_cuda_api, unseen
 from .errors import Kind, Refusal, describe, interrupts, raised_at, reporting
 from .graph_file import Captured
 from .loading import Loaded, model_parser
+from .module_root import root_module
 from .private_api import check_private_api
 from .sandbox import Sandbox, shown
 from .source.rewriting import compile_source
@@ -22,11 +28,24 @@ from .tensor_files import write_safetensors
 from .training.functions import intercept_functions
 
 
+@dataclass
+class _Weights:
+    """How the model came by its weights."""
+
+    # Whether files are to supply them when the program is packed.
+    come_later: bool
+    on_meta: list[str] = field(default_factory=list)
+    state_dict: StateDict | None = None
+
+
 def main(arguments: list[str]) -> int:
     parser = model_parser(__doc__)
     for flag in ("out-graph", "out-weights", "out-source-map"):
         parser.add_argument(f"--{flag}", required=True)
+    # Without the files themselves, a model that has a load hook gives only empty outputs.
     parser.add_argument("--external-weights", action="store_true")
+    choosing.add_flags(parser)
+    parser.add_argument("--out-state-dict")
     options = parser.parse_args(arguments)
     return reporting(options.label, lambda: _export(options))
 
@@ -46,18 +65,40 @@ def _export(options: argparse.Namespace) -> None:
     replace_cuda_api()
     if options.backward:
         intercept_functions()
-    try:
-        with _users_code(sandbox), unseen(construction):
-            model, examples = loaded.make()
-    except (Exception, SystemExit) as error:
-        raise _explained(error) from error
-    if options.external_weights:
+    weights = _Weights(options.external_weights)
+    with _making(sandbox, construction):
+        model = loaded.make_model()
+    root = root_module(model)
+    hook = load_hook(root)
+    if hook and options.external_weights and not options.weights:
+        paths = options.out_weights, options.out_source_map, options.out_graph
+        return _write_all(dict.fromkeys(paths, lambda file: None))
+    with _making(sandbox, construction):
+        if options.external_weights:
+            weights.on_meta = construction.meta_tape.materialise(root)
+        if hook and options.weights:
+            weights.come_later, weights.state_dict = False, choosing.load_weights(root, options)
+        examples = loaded.make_examples(model)
+    if weights.come_later:
         _check_loadable(model)
+    loading: dict[str, Any] = {"hook": hook, "hook_computes": hook and hook_computes(root)}
     with _users_code(sandbox):
         captured = capture(
             model, loaded.entries, loaded.dims, examples, bool(options.fallback), options.backward
         )
-    _write_outputs(options, captured, construction)
+    loading |= {"ignored": captured.ignored_names, "saved_names": saved_names(root)}
+    if any(loading.values()):
+        captured.graph["loading"] = {key: value for key, value in loading.items() if value}
+    _write_outputs(options, captured, construction, weights)
+
+
+@contextmanager
+def _making(sandbox: Sandbox, construction: Construction) -> Iterator[None]:
+    try:
+        with _users_code(sandbox), unseen(construction):
+            yield
+    except (Exception, SystemExit) as error:
+        raise _explained(error) from error
 
 
 @contextmanager
@@ -98,23 +139,28 @@ def _check_loadable(model: Any) -> None:
 
 
 def _write_outputs(
-    options: argparse.Namespace, captured: Captured, construction: Construction
+    options: argparse.Namespace, captured: Captured, construction: Construction, weights: _Weights
 ) -> None:
-    ours = [s for s in captured.read if s.kind == "constant" or not options.external_weights]
-    construction.check_written(ours)
-    tensors = captured.constants() if options.external_weights else captured.tensors
-    unwritten = [
-        s.name for s in captured.read if options.external_weights and is_unwritten(s.tensor)
-    ]
-    notes = {"unwritten": unwritten, "makes_on_cuda": construction.names_cuda}
-    source_map = json.dumps(captured.source_map | notes, separators=(",", ":"))
-    _write_all(
-        {
-            options.out_weights: lambda file: write_safetensors(tensors, file),
-            options.out_source_map: lambda file: file.write(source_map.encode()),
-            options.out_graph: lambda file: file.write(captured.graph_text().encode()),
-        }
+    later = [s for s in captured.read if weights.come_later and s.kind != "constant"]
+    construction.check_written(
+        s for s in captured.read if not weights.come_later or s.kind == "constant"
     )
+    tensors = captured.beyond_files() if weights.come_later else captured.tensors
+    notes = {
+        "unwritten": [stored.name for stored in later if is_unwritten(stored.tensor)],
+        "makes_on_cuda": construction.names_cuda,
+        "makes_on_meta": bool(weights.on_meta),
+        "has_state_dict": weights.state_dict is not None,
+    }
+    source_map = json.dumps(captured.source_map | notes, separators=(",", ":"))
+    writers: dict[str, Callable[[BinaryIO], object]] = {
+        options.out_weights: lambda file: write_safetensors(tensors, file),
+        options.out_source_map: lambda file: file.write(source_map.encode()),
+        options.out_graph: lambda file: file.write(captured.graph_text().encode()),
+    }
+    if weights.state_dict is not None:
+        writers[options.out_state_dict] = lambda file: torch.save(weights.state_dict, file)
+    _write_all(writers)
 
 
 def _write_all(writers: dict[str, Callable[[BinaryIO], object]]) -> None:

@@ -28,17 +28,19 @@ class Captured:
     source_map: dict[str, Any]
     # The stored tensors whose first values some entry reads.
     read: list[Stored]
+    # Names in the state dict that no stored tensor has.
+    ignored_names: list[str]
 
     def graph_text(self) -> str:
         return json.dumps(self.graph, indent=1) + "\n"
 
-    def constants(self) -> dict[str, torch.Tensor]:
-        """The tensors that no weights file supplies."""
+    def beyond_files(self) -> dict[str, torch.Tensor]:
+        """The tensors that a weights file cannot supply, or need not."""
         return {
             f"{kind}.{number}": self.tensors[f"{kind}.{number}"]
             for kind in ("weight", "state")
             for number, item in enumerate(self.graph[f"{kind}s"])
-            if item["kind"] == "constant"
+            if item["kind"] == "constant" or item["names"][0].endswith("num_batches_tracked")
         }
 
 
@@ -96,7 +98,8 @@ def assemble(traces: list[Trace], inventory: Inventory) -> Captured:
     tensors |= {f"state.{i}": stored.tensor.detach() for i, stored in enumerate(table.states)}
     read = {stored for trace in traces for stored in trace.leaves}
     source_map = _source_map(module, text) | flat_places(flat_nodes)
-    return Captured(graph, tensors, source_map, [s for s in inventory.stored if s in read])
+    in_order = [stored for stored in inventory.stored if stored in read]
+    return Captured(graph, tensors, source_map, in_order, inventory.ignored_names)
 
 
 def _source_map(module: Module, text: str) -> dict[str, Any]:

@@ -54,15 +54,19 @@ class Loaded:
         self._finder = SourceFinder(sources, roots, compile_source)
         self._finder.install()
 
-    def make(self) -> tuple[Any, Any]:
-        """The model and its examples."""
+    def make_model(self) -> Any:
         options = self._options
         seed_everything()
         if options.model.endswith(".pt2"):
-            model = load_exported(options.model, options.src + options.data)
-        else:
-            model = self._made(options.model)
-        return model, self._examples(options.examples, model) if options.examples else None
+            return load_exported(options.model, options.src + options.data)
+        return self._made(options.model)
+
+    def make_examples(self, model: Any) -> Any:
+        if not self._options.examples:
+            return None
+        make = self._callable(self._options.examples, "{examples}")
+        parameters = inspect.signature(make).parameters.values()
+        return make(model) if any(p.default is p.empty for p in parameters) else make()
 
     def _made(self, name: str) -> Any:
         make = self._callable(name, "{model}")
@@ -85,11 +89,6 @@ class Loaded:
                 kind=Kind.DECLARATION,
             )
         return model
-
-    def _examples(self, name: str, model: Any) -> Any:
-        make = self._callable(name, "{examples}")
-        parameters = inspect.signature(make).parameters.values()
-        return make(model) if any(p.default is p.empty for p in parameters) else make()
 
     def _callable(self, name: str, attribute: str) -> Any:
         module, _, path = (part.strip() for part in name.partition(":"))

@@ -26,7 +26,7 @@ QUANTIZED = Kind(
     "dequantize() it before the entry runs, or keep integers and their scale as plain tensors",
 )
 MKLDNN = Kind("an mkldnn tensor", "leave out to_mkldnn(): the compiler chooses the layouts")
-META = Kind("a meta tensor, which has no values", "create it on the CPU")
+META = Kind("a meta tensor, which has no values", "create it on the CPU, or supply it in {weights}")
 LAZY = Kind("a lazy parameter, which has no values yet", "have {model} call the model once")
 
 _QUANTIZED_TYPES = (torch.qint8, torch.quint8, torch.qint32, torch.quint4x2, torch.quint2x4)

@@ -82,6 +82,7 @@ class Inventory:
         named = _named_tensors(module) if module is not None else []
         # By id, for messages. A tensor that cannot be stored is refused only if an entry uses it.
         self.names = {id(tensor): name for name, tensor, _ in named}
+        saved = [name for name, _, kind in named if kind != "constant"]
         named = [row for row in named if is_dense(row[1]) and row[1].dtype in DTYPE_NAMES]
         # The largest come first, so that their views are found inside them.
         for _, tensor, kind in sorted(
@@ -95,6 +96,8 @@ class Inventory:
             if self.is_whole(stored, tensor):
                 stored.names.append(name)
         self.registered = list(order)
+        stored_names = {name for stored in order for name in stored.names}
+        self.ignored_names = [name for name in saved if name not in stored_names]
 
     def find(self, tensor: torch.Tensor, kind: str = "constant") -> Stored:
         """The stored tensor that is, or that contains, this one."""

@@ -53,8 +53,8 @@ def _lay_out(ctx, files):
     folder = links[0].path.removesuffix(_exec_path(files[0].short_path))
     return links, lambda short_path: (folder + _exec_path(short_path)).removesuffix("/.")
 
-def _run_model(ctx, exporter, main, laid_out, flags, inputs = [], **kwargs):
-    """Runs one of capture's scripts, which makes the model."""
+def _run_model(ctx, exporter, main, laid_out, flags, inputs = [], wrapper = [], **kwargs):
+    """Runs one of capture's scripts, which makes the model. `wrapper` is a script and its arguments."""
     args = ctx.actions.args()
     args.use_param_file("@%s")  # A pip package in deps has thousands of files.
     args.set_param_file_format("multiline")
@@ -63,19 +63,52 @@ def _run_model(ctx, exporter, main, laid_out, flags, inputs = [], **kwargs):
     run_tool(
         ctx,
         exporter,
-        executable = exporter.python,
-        arguments = [main.path, args],
+        executable = wrapper[0] if wrapper else exporter.python,
+        arguments = (wrapper[1:] + [exporter.python.path] if wrapper else []) + [main.path, args],
         inputs = laid_out.files + inputs,
-        tools = exporter.capture_sources,
+        tools = exporter.capture_sources + [exporter.python],
         tools_by_variable = {"INGOT_PYTHON_ENV": exporter.python_env},
         execution_requirements = {"block-network": "1"},
         **kwargs
     )
 
+def weights_flags(ctx):
+    """Returns the flags that say what to take from the `weights` attribute's files."""
+    key = ["--weights-key=" + ctx.attr.weights_key] if ctx.attr.weights_key else []
+    return key + ["--unused-weights=" + pattern for pattern in ctx.attr.unused_weights]
+
+def _capture_outputs(ctx, folder):
+    """Returns the graph, the weights and the source map, and the flags that name them."""
+    files = [_intermediate(ctx, folder + name) for name in ("graph.ir", "captured.safetensors", "source_map.json")]
+    return files, ["--out-graph", files[0], "--out-weights", files[1], "--out-source-map", files[2]]
+
+def _load(ctx, exporter, laid_out, first):
+    """Captures again with the weights, if the model has to load them itself. See the script."""
+    final, flags = _capture_outputs(ctx, "")
+    state_dict = _intermediate(ctx, "state_dict.pt")
+    unused_inputs = _intermediate(ctx, "unused_inputs.txt")
+    weights_list = _intermediate(ctx, "weights.txt")
+    ctx.actions.write(weights_list, "".join([file.path + "\n" for file in ctx.files.weights]))
+    flags += ["--external-weights", "--out-state-dict", state_dict] + weights_flags(ctx)
+    _run_model(
+        ctx,
+        exporter,
+        exporter.capture_main,
+        laid_out,
+        flags + ["--weights=" + file.path for file in ctx.files.weights],
+        wrapper = [exporter.load_script, first[0].dirname, final[0].dirname, weights_list.path],
+        mnemonic = "IngotLoad",
+        progress_message = "Running any load hooks of %{label}",
+        inputs = first + ctx.files.weights + [weights_list],
+        outputs = final + [state_dict, unused_inputs],
+        unused_inputs_list = unused_inputs,
+    )
+    return final, [state_dict]
+
 def capture(ctx, exporter, model):
     """Traces the model, and compares the graph with eager.
 
-    Neither action reads the `weights` attribute's files, so new weights run no Python.
+    New weights run no Python, unless the model has a load hook.
 
     Args:
       ctx: The rule's context.
@@ -85,14 +118,11 @@ def capture(ctx, exporter, model):
     Returns:
       A struct of Files: `graph`, `weights` (those the callable made), `source_map` and `verdict`.
     """
-    graph = _intermediate(ctx, "graph.ir")
-    weights = _intermediate(ctx, "captured.safetensors")
-    source_map = _intermediate(ctx, "source_map.json")
     verdict = _intermediate(ctx, "verdict.json")
     files, locate = _lay_out(ctx, depset(model.srcs + model.data).to_list())
     laid_out = struct(files = files, arguments = model_arguments(model, locate))
 
-    flags = ["--out-graph", graph, "--out-weights", weights, "--out-source-map", source_map]
+    outputs, flags = _capture_outputs(ctx, "first/" if ctx.files.weights else "")
     _run_model(
         ctx,
         exporter,
@@ -101,17 +131,19 @@ def capture(ctx, exporter, model):
         flags + (["--external-weights"] if ctx.files.weights else []),
         mnemonic = "IngotCapture",
         progress_message = "Capturing the model of %{label}",
-        outputs = [graph, weights, source_map],
+        outputs = outputs,
     )
+    (graph, weights, source_map), state_dicts = _load(ctx, exporter, laid_out, outputs) if ctx.files.weights else (outputs, [])
+    flags = ["--graph", graph, "--captured-weights", weights, "--source-map", source_map, "--out-verdict", verdict]
     _run_model(
         ctx,
         exporter,
         exporter.verify_main,
         laid_out,
-        ["--graph", graph, "--captured-weights", weights, "--source-map", source_map, "--out-verdict", verdict],
+        flags + ["--state-dict=" + file.path for file in state_dicts],
         mnemonic = "IngotVerify",
         progress_message = "Comparing the graph of %{label} with eager",
-        inputs = [graph, weights, source_map],
+        inputs = [graph, weights, source_map] + state_dicts,
         outputs = [verdict],
     )
     return struct(graph = graph, weights = weights, source_map = source_map, verdict = verdict)
@@ -208,6 +240,7 @@ def _pack(ctx, exporter, code, captured_weights, output, output_flags, inputs = 
     args.add("--code", code)
     args.add("--captured-weights", captured_weights)
     args.add_all(ctx.files.weights, before_each = "--weights")
+    args.add_all(weights_flags(ctx))
     args.add_all(output_flags)
     ctx.actions.run(
         mnemonic = "IngotPack",

@@ -13,6 +13,7 @@ IngotProgramInfo = provider(
         "program": "The `.ingot` File.",
         "source_map": "The File that gives the graph's source lines.",
         "weights": "List of the Files in the `weights` attribute.",
+        "weights_flags": "List of strings: `weights_key` and `unused_weights`, as flags of `ingot build`.",
     },
 )
 

@@ -1,7 +1,7 @@
 """torch_export: a PyTorch model as a C++ library."""
 
 load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
-load(":actions.bzl", "capture", "compile_graph", "pack_file", "pack_object", "write_report")
+load(":actions.bzl", "capture", "compile_graph", "pack_file", "pack_object", "weights_flags", "write_report")
 load(":cc_names.bzl", "cc_names")
 load(":custom_operators.bzl", "custom_operators")
 load(":flags.bzl", "FlagInfo", "chosen_cuda_archs", "detect_cuda")
@@ -61,6 +61,8 @@ def _targets(ctx):
     )
 
 def _torch_export_impl(ctx):
+    if weights_flags(ctx) and not ctx.files.weights:
+        fail("`weights_key` and `unused_weights` need `weights`")
     exporter = ctx.toolchains[TOOLCHAIN_TYPE]
     operators = custom_operators(ctx, _cc_arguments(ctx))
     model = collect_model(ctx, operators.libraries)
@@ -92,6 +94,7 @@ def _torch_export_impl(ctx):
             program = ctx.outputs.program,
             source_map = captured.source_map,
             weights = ctx.files.weights,
+            weights_flags = weights_flags(ctx),
         ),
     ]
 
@@ -117,7 +120,9 @@ _torch_export = rule(
         "program": attr.output(mandatory = True),
         "report": attr.output(mandatory = True),
         "srcs": attr.label_list(doc = "The model's Python files. They import by their path from the package or from the workspace's root.", allow_files = [".py"]),
-        "weights": attr.label_list(doc = "A file of weights, or a list of them, in place of those that the callable makes.", allow_files = True),
+        "unused_weights": attr.string_list(doc = "Names in `weights` that the model may lack, as patterns such as `cls.*`."),
+        "weights": attr.label_list(doc = "A [file of weights](weights.md), or a list of them, in place of those that the callable makes.", allow_files = True),
+        "weights_key": attr.string(doc = "Which state dict of a checkpoint, if several fit the model. `.` is its top level."),
         "_cpu_variants": attr.label(default = "//rules:cpu_variants"),
         "_cuda_archs": attr.label(default = "//rules:cuda_archs"),
         "_cuda_env": attr.label(default = ":cuda_env", cfg = detect_cuda),

@@ -15,7 +15,7 @@ def _torch_parity_test_impl(ctx):
     scripts = ([exporter.unpack] if exporter.unpack else []) + [exporter.python]
     command = [file.short_path for file in scripts + [exporter.parity_main]]
     command += model_arguments(model, locate = lambda short_path: short_path)
-    command += ["--weights=" + file.short_path for file in exported.weights]
+    command += ["--weights=" + file.short_path for file in exported.weights] + exported.weights_flags
     command += ["--program=" + exported.program.short_path, "--device=" + ctx.attr.device]
     command += ["--size=" + sizes for sizes in ctx.attr.sizes]
     command += ["--%s=%s" % pair for pair in [("rtol", ctx.attr.rtol), ("atol", ctx.attr.atol)] if pair[1]]

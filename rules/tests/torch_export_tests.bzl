@@ -12,10 +12,10 @@ def _names(files):
 
 def _inputs(subject):
     return [
-        (readers_of(subject, "model.py"), ["IngotCapture", "IngotVerify"]),
-        (readers_of(subject, "model.safetensors"), ["IngotPack"]),
-        (readers_of(subject, "graph.ir"), ["IngotCompile", "IngotPack", "IngotReport", "IngotVerify"]),
-        (readers_of(subject, "source_map.json"), ["IngotReport", "IngotVerify"]),
+        (readers_of(subject, "model.py"), ["IngotCapture", "IngotLoad", "IngotVerify"]),
+        (readers_of(subject, "model.safetensors"), ["IngotLoad", "IngotPack"]),
+        (readers_of(subject, "graph.ir"), ["IngotCompile", "IngotLoad", "IngotPack", "IngotReport", "IngotVerify"]),
+        (readers_of(subject, "source_map.json"), ["IngotLoad", "IngotReport", "IngotVerify"]),
         (readers_of(subject, "verdict.json"), ["IngotPack", "IngotReport"]),
     ]
 

@@ -85,7 +85,8 @@ def test_bazels_remote_cache_serves_every_export(
     with from_source.cache_server("served") as url:
         ours = build(from_source, url).exports()
         theirs = build(stranger, url).exports()
-    assert len({action.key for action in ours}) == 8  # Capture, compile and two packs, twice.
+    # Capture, verify, compile and two packs for each model, and a load for the one with weights.
+    assert len({action.key for action in ours}) == 11
     assert {action.key for action in theirs} == {action.key for action in ours}
     assert {action.runner for action in theirs} == {"remote cache hit"}
     assert read_outputs(stranger) == expected

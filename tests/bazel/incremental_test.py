@@ -49,7 +49,8 @@ def test_the_cache_survives_clean_expunge(second: Workspace) -> None:
 def test_a_new_comment_only_captures_and_verifies_again(second: Workspace) -> None:
     second.bazel("build", "//scorer:score")
     second.replace("scorer/scorer.py", "class Scorer", "# Moves every line down.\nclass Scorer")
-    assert second.bazel("build", "//scorer:score").mnemonics() == {"IngotCapture", "IngotVerify"}
+    mnemonics = second.bazel("build", "//scorer:score").mnemonics()
+    assert mnemonics == {"IngotCapture", "IngotLoad", "IngotVerify"}
 
 
 def test_new_weights_only_pack_and_link(second: Workspace) -> None:
@@ -76,6 +77,24 @@ def test_a_changed_library_compiles_what_explain_names(second: Workspace) -> Non
     assert f"\n{compiled} of " in explanation
     (node,) = [line for line in explanation.splitlines() if "= tanh(" in line]
     assert node.endswith("activations.py:5")
+
+
+def test_a_load_hook_runs_on_each_new_weights_file(second: Workspace) -> None:
+    hook = """
+    def _load_from_state_dict(self, state, *rest):
+        state["linear.bias"] = state["linear.bias"] * 10
+        super()._load_from_state_dict(state, *rest)
+
+    def forward("""
+    second.replace("layers/src/activations.py", "return", "return x  #")
+    second.replace("scorer/scorer.py", "\n    def forward(", hook)
+    second.replace("scorer/BUILD.bazel", "    weights =", '    unused_weights = ["cls.*"],\n    weights =')
+    for bias in (1, 2):
+        weights = {"linear.weight": np.zeros((1, 3), np.float32), "linear.bias": np.float32([bias])}
+        save_file(weights | {"cls.bias": np.ones(1)}, second.folder / "scorer/weights.safetensors")
+        run = second.bazel("run", "//scorer:score")
+        assert run.stdout == f"{20 * bias}\n"
+    assert run.mnemonics().isdisjoint({"IngotCapture", "IngotCompile"})
 
 
 def test_one_flag_shares_kernels_with_a_teammate(second: Workspace) -> None:

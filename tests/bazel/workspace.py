@@ -13,7 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 INGOT_HOME = Path(sys.prefix).parents[1]  # This is the pinned Python.
-EXPORT_MNEMONICS = {"IngotCapture", "IngotCompile", "IngotPack", "IngotVerify"}
+EXPORT_MNEMONICS = {"IngotCapture", "IngotCompile", "IngotLoad", "IngotPack", "IngotVerify"}
 # These servers live too briefly to repay the optimising JIT.
 QUICK_JIT = "--host_jvm_args=-XX:TieredStopAtLevel=1"
 

@@ -64,7 +64,7 @@ class Built:
         return [f"--{flag}={self.folder / name}" for name, flag in FILES.items()]
 
 
-def build(flags, folder, *, export_flags=(), verify=True, prelude="", **options):
+def build(flags, folder, *, export_flags=(), verify_flags=(), verify=True, prelude="", **options):
     """Raises Refused. `prelude` runs only before capture; the rest are as for `run`."""
     folder = Path(folder).absolute()
     folder.mkdir(parents=True, exist_ok=True)
@@ -74,7 +74,7 @@ def build(flags, folder, *, export_flags=(), verify=True, prelude="", **options)
     )
     built = Built(folder, flags, log)
     if verify and not status:
-        verifying = [*flags, *built.file_flags, f"--out-verdict={folder / 'verdict'}"]
+        verifying = [*flags, *built.file_flags, *verify_flags, f"--out-verdict={folder / 'verdict'}"]
         status, log = run("verify.command", verifying, folder, **options)
         built.log += log
     assert status in (0, 1) and "[bug]" not in log and "Traceback" not in log, log

@@ -144,6 +144,32 @@ def build():
 """
 
 
+CACHED = """
+import torch
+from transformers import LlamaConfig, LlamaForCausalLM, StaticCache
+class Chat(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        config = LlamaConfig(
+            vocab_size=2000, hidden_size=64, intermediate_size=128, num_hidden_layers=3,
+            num_attention_heads=4, num_key_value_heads=2,
+        )
+        self.net = LlamaForCausalLM(config).bfloat16()
+        self.cache = StaticCache(config, max_cache_len=512)
+        self.cache.early_initialization(1, 2, 16, torch.bfloat16, "cpu")
+    def forward(self, ids):
+        return self.net(ids, past_key_values=self.cache, use_cache=True, logits_to_keep=1).logits
+def build():
+    return Chat().eval()
+"""
+
+
+def test_a_half_decoder_with_a_static_cache(tmp_path):
+    built = compiled(CACHED, tmp_path, ["forward(ids: i64[1, T] in 0..1999)"])
+    status, log = parity(built, CACHED, tmp_path)
+    assert status == 0 and "agrees at T = 9" in log and built.graph["states"], log
+
+
 def test_half_types_may_round_otherwise_but_not_lean(tmp_path):
     built = compiled(HALF, tmp_path, ["forward(x: bf16[T, 3])"])
     status, log = parity(built, HALF, tmp_path)

@@ -3,6 +3,9 @@
 import argparse
 import functools
 
+import torch
+
+from ..checkpoints import choosing
 from ..errors import Kind, Refusal, describe, raised_at, reporting
 from ..loading import model_parser
 from ..verify import captured as captured_files
@@ -13,14 +16,13 @@ from ..verify.verdict import RANDOM, Checker, Verdict
 from .culprit import explain
 from .program import Compiled
 from .sizes import chosen_calls, default_calls
-from .weights import load_weights
 
 
 def main(arguments: list[str]) -> int:
     parser = model_parser(__doc__)
     captured_files.add_flags(parser)
-    for flag in ("weights", "size"):
-        parser.add_argument(f"--{flag}", action="append", default=[])
+    choosing.add_flags(parser)
+    parser.add_argument("--size", action="append", default=[])
     # The last two serve only to find the module at fault.
     for flag in ("program", "compiler", "command"):
         parser.add_argument(f"--{flag}", required=True)
@@ -49,14 +51,17 @@ def _tolerance(options: argparse.Namespace) -> tuple[float, float] | None:
 
 def _test(options: argparse.Namespace) -> None:
     tolerance, captured = _tolerance(options), Captured(options)
+
+    def load(root: torch.nn.Module) -> None:
+        if options.weights:
+            choosing.load_weights(root, options)
+
     try:
-        reference = Reference(options, captured.source_map["makes_on_cuda"])
+        reference = Reference(options, captured.source_map, load)
     except Exception as error:
         reason = f"eager cannot make the model ({describe(error)})"
         raise Refusal(reason, "", raised_at(error), Kind.MODEL_ERROR) from error
     reference.prepare_for(captured.source_map)
-    if options.weights:
-        load_weights(reference.root, options.weights)
     graph = captured.graph
     checker = Checker(
         reference,

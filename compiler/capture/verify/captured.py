@@ -15,6 +15,8 @@ from .graph import Graph
 from .ir_parser import evaluate
 from .reference import Reference
 
+_ELEMENTS_AT_ONCE = 1 << 20
+
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     for flag in ("graph", "captured-weights", "source-map"):
@@ -55,14 +57,15 @@ def uniform_parameters(tensors: Mapping[str, Tensor]) -> list[Tensor]:
     parameters = {id(x): x for x in tensors.values() if isinstance(x, torch.nn.Parameter)}
     floats = [x for x in parameters.values() if x.is_floating_point() and is_dense(x)]
     rows = [(x, x.detach().view(-1)) for x in floats if x.numel() and x.is_contiguous()]
-    return [x for x, row in rows if row[0] == row[-1] and bool((row == row[0]).all())]
+    return [x for x, row in rows if row[0] == row[-1] and row.min() == row.max()]
 
 
 @torch.no_grad()
 def vary(parameters: list[Tensor]) -> None:
     generator = torch.Generator().manual_seed(0)
     for parameter in parameters:
-        noise = torch.rand(parameter.shape, generator=generator, device="cpu")
         # A matrix's rows keep a sum near 0, and a scale or a variance stays positive.
-        is_matrix = parameter.dim() > 1 and parameter[0].numel() > 1
-        parameter += (noise - 0.5) / math.sqrt(parameter[0].numel()) if is_matrix else noise / 4
+        width = parameter[0].numel() if parameter.dim() > 1 else 1
+        for part in parameter.view(-1).split(_ELEMENTS_AT_ONCE):
+            noise = torch.rand(part.shape, generator=generator, device="cpu")
+            part += (noise - 0.5) / math.sqrt(width) if width > 1 else noise / 4

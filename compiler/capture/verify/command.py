@@ -9,6 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+import torch
+
+from ..checkpoints.protocol import load_state
+from ..checkpoints.reading import read_checkpoint
 from ..errors import Refusal, describe, raised_at, reporting
 from ..loading import model_parser
 from . import captured as captured_files
@@ -32,6 +36,7 @@ class _Restart(Exception):
 def main(arguments: list[str]) -> int:
     parser = model_parser(__doc__)
     captured_files.add_flags(parser)
+    parser.add_argument("--state-dict")
     parser.add_argument("--out-verdict", required=True)
     parser.add_argument("--head-start", action=argparse.BooleanOptionalAction, default=False)
     options = parser.parse_args(arguments)
@@ -74,7 +79,7 @@ def _early_reference(options: argparse.Namespace) -> Reference:
     head_start = HeadStart()
     try:
         with head_start.running():
-            return Reference(options, names_cuda=False)
+            return Reference(options, {})
     except (TooLarge, Refusal, Exception, SystemExit):
         raise _Restart from None
     finally:
@@ -84,12 +89,18 @@ def _early_reference(options: argparse.Namespace) -> Reference:
 def _verify(options: argparse.Namespace) -> Verdict:
     reference = _early_reference(options) if options.head_start else None
     captured = Captured(options)
-    if reference is not None and captured.source_map["makes_on_cuda"]:
+    is_special = ("makes_on_cuda", "makes_on_meta", "has_state_dict")
+    if reference is not None and any(captured.source_map[key] for key in is_special):
         raise _Restart
     if captured.weight_bytes > MOST_WEIGHT_BYTES:
         return Verdict(notes=[f"its weights are over the budget of {MOST_WEIGHT_BYTES >> 30} GiB"])
+
+    def load(root: torch.nn.Module) -> None:
+        if captured.source_map["has_state_dict"]:
+            load_state(root, read_checkpoint(options.state_dict))
+
     try:
-        reference = reference or Reference(options, captured.source_map["makes_on_cuda"])
+        reference = reference or Reference(options, captured.source_map, load)
     except (Exception, SystemExit) as error:
         where = f" at {position}" if (position := raised_at(error)) else ""
         return Verdict(notes=[f"eager cannot make the model ({describe(error)}{where})"])

@@ -93,8 +93,11 @@ class Interpreter:
     def stored_value(self, tensor: Tensor) -> Tensor:
         return tensor
 
+    def as_operand(self, tensor: Tensor) -> Tensor:
+        return tensor
+
     def _assert_types(self, tensors: Sequence[Tensor], types: list[Type], symbols: Symbols) -> None:
-        actual = [(tensor.dtype, list(tensor.shape)) for tensor in tensors]
+        actual = [(self.computed_as(x.dtype), list(x.shape)) for x in tensors]
         declared = [(self.computed_as(t.dtype), evaluate(t.sizes, symbols)) for t in types]
         assert actual == declared, f"got {actual} for the declared {declared}"
 
@@ -135,7 +138,7 @@ class Interpreter:
 
     def _node(self, node: Node, symbols: Symbols, values: Values) -> list[Tensor]:
         sizes = evaluate(node.sizes, symbols)
-        operands = [values[name][0] for name in node.operands]
+        operands = [self.as_operand(values[name][0]) for name in node.operands]
         if node.op in ("check", "while") or (node.op == "if" and operands):
             assert operands[0].dtype == torch.bool and operands[0].dim() == 0
         match node.op:

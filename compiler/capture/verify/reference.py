@@ -3,12 +3,14 @@
 import argparse
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from torch import Tensor
+from torch.nn import Module
 
-from ..devices import cuda_on_cpu, replace_cuda_api
+from ..construction import Construction
+from ..devices import cuda_on_cpu, replace_cuda_api, unseen
 from ..errors import Kind, Refusal
 from ..examples import completed
 from ..loading import Loaded
@@ -21,15 +23,25 @@ from .outcomes import Outcome, named, python_outcome
 
 
 class Reference:
-    """Redirecting CUDA takes a function mode, so it is done only for code that names CUDA."""
+    """CUDA and the meta device take a function mode, so only code that names them gets one."""
 
-    def __init__(self, options: argparse.Namespace, names_cuda: bool) -> None:
-        self.names_cuda = names_cuda
+    def __init__(
+        self,
+        options: argparse.Namespace,
+        source_map: Mapping[str, Any],
+        load: Callable[[Module], object] = lambda root: None,
+    ) -> None:
+        self.names_cuda = bool(source_map.get("makes_on_cuda"))
         self.loaded = Loaded(options)
         replace_cuda_api()
-        with self._devices():
-            self.model, examples = self.loaded.make()
-        self.root = root_module(self.model)
+        construction = Construction() if source_map.get("makes_on_meta") else None
+        with unseen(construction) if construction else self._devices():
+            self.model = self.loaded.make_model()
+            self.root = root_module(self.model)
+            if construction:
+                construction.meta_tape.materialise(self.root)
+            load(self.root)
+            examples = self.loaded.make_examples(self.model)
         entries = completed(self.model, self.loaded.entries, examples, self.loaded.dims)
         self.listings = listings_of(entries, self.loaded.dims)
 

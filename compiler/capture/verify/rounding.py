@@ -21,6 +21,7 @@ _SUMS = {"sum", "scan", "matmul", "convolution", "attention"}
 # The largest error, in units of a type's epsilon. Half types round once, from f32. Full types also
 # have long sums in other orders, and functions that are a few units off.
 _HALF_ERROR, _FULL_ERROR = 1, 4
+_LARGE = 1 << 20
 
 
 def widened(tensor: Tensor) -> Tensor:
@@ -42,12 +43,18 @@ class Float64Interpreter(Interpreter):
         self._noise, self._generator = noise, torch.Generator().manual_seed(seed)
 
     def call(self, function: int, sizes: Sequence[int], inputs: Sequence[Tensor]) -> list[Tensor]:
-        return super().call(function, sizes, [widened(tensor) for tensor in inputs])
+        results = super().call(function, sizes, [widened(tensor) for tensor in inputs])
+        return [widened(tensor) for tensor in results]
 
     def computed_as(self, dtype: torch.dtype) -> torch.dtype:
         return torch.float64 if dtype.is_floating_point else dtype
 
     def stored_value(self, tensor: Tensor) -> Tensor:
+        """A large weight is widened only for each use, or all would be in memory at once."""
+        is_large = tensor.numel() >= _LARGE and not tensor.requires_grad
+        return tensor if is_large else widened(tensor)
+
+    def as_operand(self, tensor: Tensor) -> Tensor:
         return widened(tensor)
 
     def compute(

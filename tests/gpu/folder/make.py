@@ -52,7 +52,7 @@ def build(program: Program, archs: list[str], path: Path) -> None:
     dims = {name: ends for name, ends in program.dims.items() if name in words}
     model = program.model(traceable(program.source))
     captured = capture(model, program.entries, dims, backward=backward)
-    for key in captured.tensors.keys() - captured.constants().keys():
+    for key in captured.tensors.keys() - captured.beyond_files().keys():
         captured.tensors[key] = torch.zeros_like(captured.tensors[key])
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
