@@ -11,7 +11,9 @@ import runpy
 import sys
 import traceback
 
-LAUNCH = os.path.join(os.path.dirname(__file__), "../../compiler/capture/launch.py")
+ROOT = os.path.abspath(os.path.join(os.path.dirname(__file__), "../.."))
+# Another checkout's, for tools/compare-commits.
+LAUNCH = os.environ.get("INGOT_LAUNCH") or os.path.join(ROOT, "compiler/capture/launch.py")
 
 
 def run(main, request):
@@ -28,8 +30,8 @@ def run(main, request):
 def serve():
     if library := os.environ.get("INGOT_LIBRARY"):
         os.environ["INGOT_LIBRARY"] = os.path.abspath(library)
-    sys.path.append(os.path.abspath(os.path.join(LAUNCH, "../../../runtime/python")))
-    main = runpy.run_path(os.path.abspath(LAUNCH))["prepare"](sys.argv[1])
+    sys.path.append(os.path.join(ROOT, "runtime/python"))
+    main = runpy.run_path(LAUNCH)["prepare"](sys.argv[1])
     for module in sys.argv[2:]:
         importlib.import_module(module)
     for line in sys.stdin:
