@@ -144,10 +144,14 @@ Ref ShareWeights(PyObject* capsule, PyObject* handles) {
   return Perform([&] { return program.ShareWeights(weights); });
 }
 
-Ref LoadWeights(PyObject* capsule, PyObject* paths) {
+Ref LoadWeights(PyObject* capsule, PyObject* paths, PyObject* key,
+                PyObject* unused) {
   const Program& program = Unwrap<Program>(capsule);
   const std::vector<std::string> files = ToVector(paths, ToString);
-  return Perform([&] { return ReplaceWeightsFromFiles(program, files); });
+  const WeightChoice choice{ToString(key), ToVector(unused, ToString)};
+  return Perform([&] {
+    return internal::ReplaceWeightsForPython(program, files, choice);
+  });
 }
 
 Ref NewInstance(PyObject* program) {

@@ -3,7 +3,7 @@
 import functools
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NoReturn
 
 import torch
@@ -96,9 +96,17 @@ class Program(Submodule):
         self._ingot_state.push()
         native().reset(self._ingot_state.instance)
 
-    def load_weights(self, *paths: str | os.PathLike[str]) -> None:
-        """Takes every weight, or none, from safetensors, checkpoints or an index of shards."""
-        self._ingot_weights.load([os.fsencode(path) for path in paths])
+    def load_weights(
+        self, *paths: str | os.PathLike[str], key: str | None = None, unused: Iterable[str] = ()
+    ) -> None:
+        """Takes every weight, or none, from safetensors, checkpoints or an index of shards.
+
+        `key` names one of a checkpoint's state dicts, or with "" its top level. `unused` lists
+        names in the files that the model may lack, as in "cls.*".
+        """
+        files = [os.fsencode(path) for path in paths]
+        patterns = [unused] if isinstance(unused, str) else list(unused)
+        self._ingot_weights.load(files, "" if key is None else key or ".", patterns)
         Program.reset_state(self)
 
     def load_state_dict(

@@ -175,9 +175,9 @@ class Weights(Store):
             self._write(values)
             self._pull()
 
-    def load(self, paths: list[bytes]) -> None:
+    def load(self, paths: list[bytes], key: str, unused: list[str]) -> None:
         with self._lock:
-            native().load_weights(self.program, paths)
+            native().load_weights(self.program, paths, key, unused)
             self._pull()
 
     def _pull(self) -> None:
