@@ -1,6 +1,6 @@
 """Gives memory to a model that was made on the `meta` device, for a weights file to fill.
 
-Its other tensors, such as a table of frequencies, are computed by repeating the calls that made them.
+Its other tensors, such as tables of frequencies, come from repeating the calls that made them.
 """
 
 import gc
@@ -119,7 +119,7 @@ class MetaTape:
     def materialise(self, root: torch.nn.Module) -> list[str]:
         """Returns the names of the weights, which hold zeros where no call tells their values.
 
-        Any other tensor whose values would be random, or would depend on a parameter, stays as it is.
+        Any other tensor stays as it is if its values would be random, or depend on a parameter.
         """
         weights = {n: x for n, x in root.state_dict(keep_vars=True).items() if _is_meta(x)}
         tensors = [item for item in gc.get_objects() if _is_meta(item)] if weights else []

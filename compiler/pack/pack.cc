@@ -62,8 +62,7 @@ void Pack(const PackRequest& request) {
   program.metadata = OrThrow(ReadMetadata(program.sections));
 
   const WeightSource weights(program.metadata.description,
-                             request.captured_weights_path,
-                             request.weights);
+                             request.captured_weights_path, request.weights);
   program.sections.push_back(DescribeWeights(weights));
   program.header = EncodeHeader(program.sections);
   program.write_section = [&](const format::Section& section,

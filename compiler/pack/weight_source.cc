@@ -38,7 +38,8 @@ WeightSource::WeightSource(const format::Description& description,
 
 void WeightSource::TakeFromUser(const UserWeights& user) {
   supplied_ = OrThrow(WeightsFile::Open(user.paths));
-  auto chosen = ChooseWeights(description_, supplied_, user.choice, user.syntax);
+  auto chosen =
+      ChooseWeights(description_, supplied_, user.choice, user.syntax);
   OrThrow(chosen.status().WithContext(supplied_.name()));
   supplied_tensors_ = std::move(*chosen);
   values_ =

@@ -27,8 +27,7 @@ class WeightSource {
  public:
   // Finds a value for every weight and state, or throws UserError.
   WeightSource(const format::Description& description,
-               const std::string& captured_path,
-               const UserWeights& user);
+               const std::string& captured_path, const UserWeights& user);
 
   // Gives the section to `sink` in pieces, with one converted tensor in memory
   // at a time.

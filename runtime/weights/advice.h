@@ -17,7 +17,8 @@ enum class Syntax : uint8_t { kCpp, kPython, kBazel, kCommandLine };
 // As in `weights_key = "ema"`.
 std::string SpellKey(Syntax syntax, const std::string& key);
 
-// Gives the line that lists the fit's unexpected names, after those in `unused`.
+// Gives the line that lists the fit's unexpected names, after those in
+// `unused`.
 std::string ExplainUnexpected(const Fit& fit, Syntax syntax,
                               std::vector<std::string> unused);
 

@@ -96,7 +96,11 @@ class Chooser {
       Candidate next{&dict, naming.extra(),
                      FitOf(description_, dict.members, naming, choice_.unused)};
       const bool fits = Fits(next.fit);
-      fits ? AddFitting(std::move(next)) : AddMisfit(std::move(next));
+      if (fits) {
+        AddFitting(std::move(next));
+      } else {
+        AddMisfit(std::move(next));
+      }
       if (std::exchange(is_own, false) && fits) return;
     }
   }
@@ -153,7 +157,8 @@ class Chooser {
       std::string objects;
       for (const auto& [name, member] : dict->members) {
         if (member.view != nullptr) continue;
-        objects += ", and '" + std::string(name) + "' is " + member.unreadable->type;
+        objects +=
+            ", and '" + std::string(name) + "' is " + member.unreadable->type;
       }
       return Invalid("there is no state dict of the model's" + objects +
                      "; supply what torch.save(model.state_dict(), "

@@ -35,7 +35,8 @@ void Take(const format::Weight& weight, const Members& members,
     if (found == members.end()) continue;
     is_there = true;
     const Member& member = found->second;
-    if (fit->bad_value.ok()) fit->bad_value = CheckMember(weight, *name, member);
+    if (fit->bad_value.ok())
+      fit->bad_value = CheckMember(weight, *name, member);
     if (member.view == nullptr) continue;
     fit->has_wrong_shape |= member.view->shape != Shape(weight.shape);
     fit->values.push_back({own, *member.view});
@@ -48,7 +49,8 @@ void Take(const format::Weight& weight, const Members& members,
 // A pattern may spell a name with the files' prefix, or without it.
 bool IsUnused(const std::string& name, const std::string& prefix,
               const std::vector<std::string>& patterns) {
-  const char* rest = name.c_str() + (name.rfind(prefix, 0) == 0 ? prefix.size() : 0);
+  const char* rest =
+      name.c_str() + (name.rfind(prefix, 0) == 0 ? prefix.size() : 0);
   return std::any_of(patterns.begin(), patterns.end(), [&](const auto& each) {
     return each == name || fnmatch(each.c_str(), name.c_str(), 0) == 0 ||
            fnmatch(each.c_str(), rest, 0) == 0;

@@ -12,7 +12,8 @@ constexpr size_t kMaxPrefixes = 64;
 std::string_view PrefixBefore(std::string_view name, std::string_view suffix) {
   if (name.size() <= suffix.size()) return {};
   const std::string_view prefix = name.substr(0, name.size() - suffix.size());
-  const bool ends = prefix.back() == '.' && name.substr(prefix.size()) == suffix;
+  const bool ends =
+      prefix.back() == '.' && name.substr(prefix.size()) == suffix;
   return ends ? prefix : std::string_view();
 }
 
@@ -47,7 +48,8 @@ std::vector<Naming> PossibleNamings(const std::vector<std::string>& samples,
   for (const Naming::SavedNames* scheme : schemes) {
     std::set<std::pair<std::string, std::string>> prefixes = {{}};
     for (const std::string& sample : samples) {
-      const std::string own = Naming(scheme, "", "").InFile(sample).value_or("");
+      const std::string own =
+          Naming(scheme, "", "").InFile(sample).value_or("");
       for (const auto& [name, member] : members) {
         if (prefixes.size() > kMaxPrefixes) break;
         prefixes.emplace(PrefixBefore(name, own), PrefixBefore(own, name));

@@ -43,16 +43,16 @@ std::vector<StateDict> StateDictsOf(const WeightsFile& files) {
   std::set<std::string> keys;
   for (const WeightsFile::Shard& shard : files.shards()) {
     for (const TensorList& list : shard.lists) {
-      if (keys.insert(KeyOf(list)).second) dicts.emplace_back().key = KeyOf(list);
+      if (keys.insert(KeyOf(list)).second)
+        dicts.emplace_back().key = KeyOf(list);
     }
   }
   for (const WeightsFile::Shard& shard : files.shards()) {
     std::map<std::string, const TensorList*> by_key;
     for (const TensorList& list : shard.lists) by_key[KeyOf(list)] = &list;
     const TensorList& largest = *std::max_element(
-        shard.lists.begin(), shard.lists.end(), [](auto& a, auto& b) {
-          return a.tensors.size() < b.tensors.size();
-        });
+        shard.lists.begin(), shard.lists.end(),
+        [](auto& a, auto& b) { return a.tensors.size() < b.tensors.size(); });
     for (StateDict& dict : dicts) {
       const auto found = by_key.find(dict.key);
       const TensorList& list = found == by_key.end() ? largest : *found->second;

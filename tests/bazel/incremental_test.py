@@ -88,7 +88,9 @@ def test_a_load_hook_runs_on_each_new_weights_file(second: Workspace) -> None:
     def forward("""
     second.replace("layers/src/activations.py", "return", "return x  #")
     second.replace("scorer/scorer.py", "\n    def forward(", hook)
-    second.replace("scorer/BUILD.bazel", "    weights =", '    unused_weights = ["cls.*"],\n    weights =')
+    second.replace(
+        "scorer/BUILD.bazel", "    weights =", '    unused_weights = ["cls.*"],\n    weights ='
+    )
     for bias in (1, 2):
         weights = {"linear.weight": np.zeros((1, 3), np.float32), "linear.bias": np.float32([bias])}
         save_file(weights | {"cls.bias": np.ones(1)}, second.folder / "scorer/weights.safetensors")

@@ -39,7 +39,8 @@ def test_troubleshooting_quotes_real_messages() -> None:
     code = subprocess.check_output(["git", "grep", "-Ih", "", "--", *sources], cwd=ROOT, text=True)
     joined = re.sub(r'"\s*\n\s*f?"', "", code)  # A long literal is split over lines.
     assert quotes
-    assert [quote for quote in quotes if quote not in joined] == []
+    # A refusal's kind gets its brackets as it is printed.
+    assert [quote for quote in quotes if re.sub(r"^\[(.*)\]$", r'"\1"', quote) not in joined] == []
 
 
 def anchors(page: Path) -> set[str]:

@@ -74,7 +74,12 @@ def build(flags, folder, *, export_flags=(), verify_flags=(), verify=True, prelu
     )
     built = Built(folder, flags, log)
     if verify and not status:
-        verifying = [*flags, *built.file_flags, *verify_flags, f"--out-verdict={folder / 'verdict'}"]
+        verifying = [
+            *flags,
+            *built.file_flags,
+            *verify_flags,
+            f"--out-verdict={folder / 'verdict'}",
+        ]
         status, log = run("verify.command", verifying, folder, **options)
         built.log += log
     assert status in (0, 1) and "[bug]" not in log and "Traceback" not in log, log

@@ -55,7 +55,9 @@ def _architectures():
         ordered = sorted(files, key=lambda file: not case.build.__module__.endswith(file))
         expression = f"module.case.__globals__['CASES']['{name}'].model()"
         sources = [f"models/{file}.py" for file in ordered]
-        yield Model(f"models/{name}", sources, expression, case.entries, case.dims, {"modules": IMPORTED})
+        yield Model(
+            f"models/{name}", sources, expression, case.entries, case.dims, {"modules": IMPORTED}
+        )
 
 
 def _workloads():

@@ -24,7 +24,12 @@ def write(model, compiler, folder):
         # One line for each node, so that a difference is short.
         (folder / "graph").write_text(built.graph_text().replace("\\n", "\n"))
         (scratch / "verdict").write_text("{}")
-        files = {"graph": "graph", "source-map": "source-map", "verdict": "verdict", "out-report": "report"}
+        files = {
+            "graph": "graph",
+            "source-map": "source-map",
+            "verdict": "verdict",
+            "out-report": "report",
+        }
         flags = [f"--{flag}={scratch / file}" for flag, file in files.items()]
         command = [compiler, *flags, "--cuda-arch=compute_80", f"--dump={folder}"]
         if errors := subprocess.run(command, capture_output=True, text=True).stderr:
@@ -41,7 +46,11 @@ def main():
     shutil.rmtree(options.output, ignore_errors=True)
     for model in all_models():
         if re.search(options.only, model.name):
-            write(model, options.checkout / "bazel-bin/tools/cli/ingot_compile", options.output / model.name)
+            write(
+                model,
+                options.checkout / "bazel-bin/tools/cli/ingot_compile",
+                options.output / model.name,
+            )
 
 
 if __name__ == "__main__":

@@ -11,7 +11,8 @@
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   namespace internal = ingot::internal;
   std::vector<ingot::TensorList> lists;
-  if (!internal::ReadTensors({reinterpret_cast<const char*>(data), size}, &lists)
+  if (!internal::ReadTensors({reinterpret_cast<const char*>(data), size},
+                             &lists)
            .ok()) {
     return 0;
   }

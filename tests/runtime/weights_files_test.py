@@ -1,4 +1,4 @@
-"""Weights files as people save them, given to a loaded program. Builds read them with the same code."""
+"""Weights files as people save them, given to a loaded program. Builds share that code."""
 
 import argparse
 import ast
@@ -72,7 +72,13 @@ def save_among_much_else(model, path, **options):
         "metrics": {"loss": torch.tensor(0.5), "best": np.float32(0.9), "curve": np.arange(3)},
         "rng": {"torch": torch.get_rng_state(), "numpy": np.random.get_state(), "id": 2**3000},
         "args": argparse.Namespace(rate=0.1, folder=pathlib.Path("runs")),
-        "notes": [datetime.date(2020, 1, 1), Stage.FIT, Settings(a=1), frozenset("a"), bytearray(2)],
+        "notes": [
+            datetime.date(2020, 1, 1),
+            Stage.FIT,
+            Settings(a=1),
+            frozenset("a"),
+            bytearray(2),
+        ],
         "counts": collections.defaultdict(list, a=[1]),
         "critic": {name: torch.ones(1) for name in model.state_dict()},
         "code": Touches(path.parent / "ran"),
@@ -213,7 +219,9 @@ def test_a_name_that_the_model_lacks_needs_the_line_that_the_message_gives(
 ):
     extra = {"mix.gate.weight": IDS, "cls.0.bias": IDS.to(torch.float8_e4m3fn), "step [1]": IDS}
     torch.save(prefixed("module.", separate(other) | extra), path := tmp_path / "weights")
-    with pytest.raises(ingot.Error, match="the model lacks 'module.cls.0.bias' and 2 more") as error:
+    with pytest.raises(
+        ingot.Error, match="the model lacks 'module.cls.0.bias' and 2 more"
+    ) as error:
         stateful.load_weights(path)
     assert_has(stateful, eager_stateful)
     unused = ast.literal_eval(str(error.value).partition("unused=")[2])
@@ -254,7 +262,10 @@ def test_other_names_get_a_conversion_that_works(stateful, other, tmp_path, monk
     save(tensors, "it's.safetensors" if save is save_file else "it's.pt")
     with pytest.raises(ingot.Error, match="there is no tensor named 'norm.weight'") as error:
         stateful.load_weights(*tmp_path.iterdir())
-    exec(str(error.value).partition("rename them with ")[2], {"torch": torch, "safetensors": safetensors})
+    exec(
+        str(error.value).partition("rename them with ")[2],
+        {"torch": torch, "safetensors": safetensors},
+    )
     stateful.load_weights("weights.pt")
     assert_has(stateful, other)
 

@@ -32,7 +32,9 @@ def build(make, weights, *choice, entry=ENTRY, modules=()):
     )
     assert built.verdict["calls"] and not built.verdict["skipped"]
     target = ["--cpu-variant", runners.best_cpu(), "--cache", runners.kernel_cache()]
-    runners.run_tool("INGOT_COMPILE", "--graph", folder / "graph", "--out-code", folder / "code", *target)
+    runners.run_tool(
+        "INGOT_COMPILE", "--graph", folder / "graph", "--out-code", folder / "code", *target
+    )
     parts = [f"--code={folder}/code", f"--captured-weights={folder}/weights", *weights_flags]
     command = [os.environ["INGOT"], "pack", *parts, f"--out={folder}/program"]
     if (packing := subprocess.run(command, capture_output=True, text=True)).returncode:

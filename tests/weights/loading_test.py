@@ -43,7 +43,9 @@ def test_a_deeper_checkpoint_is_refused_with_flags_that_work(path):
     deep = models.layers(6)
     torch.save(deep.state_dict(), path)
     refusal = ingot_build(models.layers, path).stderr
-    assert "the model lacks '4.bias' and 3 more" in refusal and not path.with_name("program").exists()
+    assert (
+        "the model lacks '4.bias' and 3 more" in refusal and not path.with_name("program").exists()
+    )
     flags = shlex.split(refusal.partition("leave them out with ")[2])
     assert flags == ["--unused-weights", "4.*", "--unused-weights", "5.*"]
     assert ingot_build(models.layers, path, *flags).stderr == ""

@@ -32,6 +32,8 @@ def test_in_a_build_and_at_run_time(tmp_path, name):
 
 def test_it_computes_with_them(tmp_path):
     model, path = saved(pretrained.vit, tmp_path, 1)
-    program = build(pretrained.vit, path, entry="forward(pixel_values: f32[1, 3, 8, 8])", modules=MODULES)
+    program = build(
+        pretrained.vit, path, entry="forward(pixel_values: f32[1, 3, 8, 8])", modules=MODULES
+    )
     images = torch.randn(1, 3, 8, 8)
     assert_close(program(images).logits, model(images).logits, rtol=1e-4, atol=1e-4)

@@ -125,8 +125,10 @@ Command ModelCommand(const BuildOptions& options, const std::string& script) {
   Pass(command, "--entry", options.entries);
   Pass(command, "--dim", options.dims);
   Pass(command, "--backward", options.backward);
-  if (!options.examples.empty()) Pass(command, "--examples", {options.examples});
-  if (!options.fallback.empty()) Pass(command, "--fallback", {options.fallback});
+  if (!options.examples.empty())
+    Pass(command, "--examples", {options.examples});
+  if (!options.fallback.empty())
+    Pass(command, "--fallback", {options.fallback});
   return command;
 }
 
@@ -138,10 +140,10 @@ Command CaptureCommand(const BuildOptions& options,
                             "--out-weights=" + folder.Path("weights"),
                             "--out-source-map=" + folder.Path("source_map")});
   if (options.weights.paths.empty()) return command;
-  command.arguments.insert(command.arguments.end(),
-                           {"--external-weights",
-                            "--weights-key=" + options.weights.choice.key,
-                            "--out-state-dict=" + folder.Path("state_dict")});
+  command.arguments.insert(
+      command.arguments.end(),
+      {"--external-weights", "--weights-key=" + options.weights.choice.key,
+       "--out-state-dict=" + folder.Path("state_dict")});
   Pass(command, "--weights", options.weights.paths);
   Pass(command, "--unused-weights", options.weights.choice.unused);
   return command;

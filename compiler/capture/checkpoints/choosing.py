@@ -52,7 +52,9 @@ class _Candidate:
         state = OrderedDict((n, v) for n, v in values if is_weight(n, v) or not foreign_class(v))
         if versions := getattr(self.source, "_metadata", None):
             inside = [path for path in versions if f"{path}.".startswith(self.extra)]
-            moved = (self.absent + f"{path}.".removeprefix(self.extra).lstrip(".") for path in inside)
+            moved = (
+                self.absent + f"{path}.".removeprefix(self.extra).lstrip(".") for path in inside
+            )
             pairs = zip(moved, inside, strict=True)
             vars(state)["_metadata"] = {new.rstrip("."): versions[old] for new, old in pairs}
         return state
@@ -174,7 +176,9 @@ def _explained(candidate: _Candidate, options: argparse.Namespace) -> Refusal:
         reason, remedy = f"PyTorch cannot load {{weights}} ({misfit.error})", ""
     elif misfit.missing:
         reason, remedy = f"{{weights}} has no {_first_of(misfit.missing)}", ""
-        reason += f", and the model lacks {_first_of(misfit.unexpected)}" if misfit.unexpected else ""
+        reason += (
+            f", and the model lacks {_first_of(misfit.unexpected)}" if misfit.unexpected else ""
+        )
     else:
         needed = candidate.source.keys() - set(misfit.unexpected)
         found = sorted({_pattern_for(name, needed) for name in misfit.unexpected})

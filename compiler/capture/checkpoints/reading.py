@@ -24,7 +24,10 @@ _PLAIN_DATA = {
     "numpy._core.multiarray": ("scalar", "_reconstruct"),
     "torch": ("Size", "device"),
     "torch.storage": ("UntypedStorage",),
-    "torch._utils": ("_rebuild_tensor_v2", "_rebuild_tensor_v3", "_rebuild_parameter"),
+    "torch._utils": (
+        *("_rebuild_tensor_v2", "_rebuild_tensor_v3"),
+        *("_rebuild_parameter", "_rebuild_parameter_with_state"),
+    ),
 }
 
 type StateDict = OrderedDict[str, Any]
@@ -35,6 +38,9 @@ class Foreign(dict[Any, Any]):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__()
+
+    def __call__(self, *args: Any) -> "Foreign":
+        return self
 
     def __setstate__(self, state: Any) -> None:
         pass
