@@ -1,6 +1,7 @@
 #include "runtime/weights/advice.h"
 
 #include <algorithm>
+#include <iterator>
 #include <optional>
 #include <set>
 #include <utility>
@@ -50,28 +51,49 @@ std::string PatternFor(const std::string& name,
   return last != name && known_last_parts.count(last) == 0 ? "*." + last : name;
 }
 
-using Renaming = std::pair<std::string, std::string>;
+struct Renaming {
+  std::string from;
+  std::string to;
+  size_t kept_parts = 0;
+};
 
-// The one stretch in which the names differ, with a whole part on each side.
+// ".a" and ".b" for "a.b".
+std::vector<std::string> PartsOf(const std::string& name) {
+  std::vector<std::string> parts = {"."};
+  for (const char c : name) {
+    if (c == '.') parts.emplace_back();
+    parts.back() += c;
+  }
+  return parts;
+}
+
+// The one stretch of whole parts in which the names differ.
 Renaming Difference(const std::string& from, const std::string& to) {
-  const size_t most = std::min(from.size(), to.size());
+  const std::vector<std::string> a = PartsOf(from);
+  const std::vector<std::string> b = PartsOf(to);
+  const size_t most = std::min(a.size(), b.size());
   size_t head = 0;
-  while (head < most && from[head] == to[head]) ++head;
-  head = head == 0 ? 0 : from.rfind('.', head - 1) + 1;
   size_t tail = 0;
-  while (tail < most - head &&
-         from[from.size() - 1 - tail] == to[to.size() - 1 - tail]) {
+  while (head < most && a[head] == b[head]) ++head;
+  while (head + tail < most &&
+         a[a.size() - 1 - tail] == b[b.size() - 1 - tail]) {
     ++tail;
   }
-  while (tail > 0 && from[from.size() - tail] != '.') --tail;
-  if (tail > 0) --tail;
-  return {from.substr(head, from.size() - tail - head),
-          to.substr(head, to.size() - tail - head)};
+  const size_t kept = head + tail;
+  // An insertion needs something to replace.
+  if (kept == a.size()) --(head > 0 ? head : tail);
+  const auto stretch = [&](const std::vector<std::string>& parts) {
+    std::string text;
+    for (size_t i = head; i < parts.size() - tail; ++i) text += parts[i];
+    if (tail > 0) text += '.';
+    return text.substr(head == 0 && !text.empty() ? 1 : 0);
+  };
+  return {stretch(a), stretch(b), kept};
 }
 
 // As Python's str.replace.
 std::string Renamed(std::string name, const Renaming& renaming) {
-  const auto& [from, to] = renaming;
+  const auto& [from, to, kept_parts] = renaming;
   for (size_t at = name.find(from); at != std::string::npos;
        at = name.find(from, at + to.size())) {
     name.replace(at, from.size(), to);
@@ -79,33 +101,19 @@ std::string Renamed(std::string name, const Renaming& renaming) {
   return name;
 }
 
-// One that gives the first missing name, keeps the names that are right, and
-// gives as many of the others as it can.
-std::optional<Renaming> FindRenaming(const Fit& fit,
-                                     const std::set<std::string>& missing,
+// From the one spare name that is most like `wanted`. Where two are as like it,
+// a guess might swap two tensors of one shape, so there is none.
+std::optional<Renaming> FindRenaming(const std::string& wanted,
                                      const std::vector<std::string>& spare) {
-  constexpr size_t kMaxTries = 2000;
-  std::optional<Renaming> best;
-  std::pair<size_t, int64_t> best_score;
-  for (size_t i = 0; i < std::min(spare.size(), kMaxTries); ++i) {
-    const Renaming renaming = Difference(spare[i], *missing.begin());
-    if (renaming.first.empty()) continue;
-    const auto gains = [&](const std::string& name) {
-      return missing.count(Renamed(name, renaming)) > 0;
-    };
-    const auto loses = [&](const std::string& name) {
-      return name.find(renaming.first) != std::string::npos &&
-             std::find(fit.missing.begin(), fit.missing.end(), name) ==
-                 fit.missing.end();
-    };
-    const std::pair<size_t, int64_t> score = {
-        std::count_if(spare.begin(), spare.end(), gains),
-        -static_cast<int64_t>(renaming.first.size())};
-    if (score.first == 0 || (best && score <= best_score)) continue;
-    if (std::any_of(fit.known.begin(), fit.known.end(), loses)) continue;
-    best = renaming;
-    best_score = score;
+  Renaming best;
+  bool is_alone = false;
+  for (const std::string& name : spare) {
+    Renaming next = Difference(name, wanted);
+    if (next.kept_parts < best.kept_parts) continue;
+    is_alone = next.kept_parts > best.kept_parts;
+    best = std::move(next);
   }
+  if (!is_alone || best.from.empty()) return std::nullopt;
   return best;
 }
 
@@ -114,16 +122,23 @@ std::string RenamingCalls(const Fit& fit) {
   constexpr int kMaxCalls = 4;
   std::set<std::string> missing(fit.missing.begin(), fit.missing.end());
   std::vector<std::string> spare = fit.unexpected;
+  std::vector<std::string> given;
+  std::set_difference(fit.known.begin(), fit.known.end(), missing.begin(),
+                      missing.end(), std::back_inserter(given));
   std::string calls;
   for (int count = 0; count < kMaxCalls && !missing.empty(); ++count) {
-    const std::optional<Renaming> renaming = FindRenaming(fit, missing, spare);
+    const std::optional<Renaming> renaming =
+        FindRenaming(*missing.begin(), spare);
     if (!renaming) break;
-    calls += ".replace(" + QuoteJson(renaming->first) + ", " +
-             QuoteJson(renaming->second) + ")";
+    for (const std::string& name : given) {
+      if (Renamed(name, *renaming) != name) return "";
+    }
+    calls += ".replace(" + QuoteJson(renaming->from) + ", " +
+             QuoteJson(renaming->to) + ")";
     std::vector<std::string> rest;
     for (const std::string& name : spare) {
       std::string renamed = Renamed(name, *renaming);
-      if (missing.erase(renamed) == 0) rest.push_back(std::move(renamed));
+      (missing.erase(renamed) > 0 ? given : rest).push_back(std::move(renamed));
     }
     spare = std::move(rest);
   }

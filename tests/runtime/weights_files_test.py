@@ -270,6 +270,14 @@ def test_other_names_get_a_conversion_that_works(stateful, other, tmp_path, monk
     assert_has(stateful, other)
 
 
+def test_no_conversion_is_guessed_between_equals(stateful, other, tmp_path):
+    tensors = separate(other)
+    tensors["norm.beta"], tensors["norm.gamma"] = map(tensors.pop, ["norm.bias", "norm.weight"])
+    save_file(tensors, tmp_path / "weights")
+    with pytest.raises(ingot.Error, match="lacks 'norm.beta' and 1 more; load the file into"):
+        stateful.load_weights(tmp_path / "weights")
+
+
 def test_no_flipped_bit_of_a_checkpoint_gives_other_weights(stateful, other, tmp_path):
     torch.save(other.state_dict(), path := tmp_path / "weights")
     good, generator, refused = path.read_bytes(), random.Random(0), 0
