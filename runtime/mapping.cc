@@ -80,9 +80,10 @@ void Mapping::Evict(const void* part, size_t size) const {
   const size_t offset =
       reinterpret_cast<uintptr_t>(part) - reinterpret_cast<uintptr_t>(data_);
   if (offset >= size_ || size > size_ - offset) return;
-  const size_t first = offset / page * page;
-  madvise(static_cast<char*>(data_) + first, offset + size - first,
-          MADV_DONTNEED);
+  const size_t first = (offset + page - 1) / page * page;
+  const size_t end = (offset + size) / page * page;
+  if (first >= end) return;
+  madvise(static_cast<char*>(data_) + first, end - first, MADV_DONTNEED);
 }
 
 Result<Mapping> Mapping::OfFile(const std::string& path) {

@@ -35,8 +35,8 @@ class Mapping {
     return {static_cast<const char*>(data_), size_};
   }
 
-  // Stops part of a file from counting as the process's memory, until it is
-  // read again. Does nothing for memory outside the mapping.
+  // Gives the system the pages that lie wholly in `part`. A copy then reads as
+  // zeros there. Does nothing for memory outside the mapping.
   void Evict(const void* part, size_t size) const;
 
  private:

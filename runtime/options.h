@@ -26,6 +26,10 @@ struct Options {
   // Lets Instance::Enqueue check values, such as indices, without waiting. As
   // in eager PyTorch, a bad one then ends the process's use of the GPU.
   bool device_asserts = false;
+  // Maps a file, where the default reads it whole and checks every byte. Then
+  // processes share its weights, which are read on first use and checked only
+  // by VerifyWeights. Nothing may write over the file while it is loaded.
+  bool map_file = false;
 };
 
 // Sets `device` and `cuda_device` from "cpu", "cuda" or "cuda:1".

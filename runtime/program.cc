@@ -155,6 +155,20 @@ void Instance::SetProfile(std::vector<TimedInstruction>* profile) {
   caller_->SetProfile(profile);
 }
 
+void Instance::Cancel() { caller_->cancellation().Cancel(); }
+
+void Instance::SetDeadline(std::chrono::steady_clock::time_point deadline) {
+  caller_->cancellation().SetDeadline(deadline);
+}
+
+void Instance::SetTimeout(std::chrono::steady_clock::duration timeout) {
+  caller_->cancellation().SetTimeout(timeout);
+}
+
+void Instance::SetInterruptCheck(bool (*check)(void* data), void* data) {
+  caller_->cancellation().SetInterruptCheck(check, data);
+}
+
 Status Instance::Reset() { return caller_->Reset(); }
 
 void Instance::ReleaseScratch() { caller_->ReleaseScratch(); }

@@ -3,6 +3,7 @@
 #ifndef RUNTIME_PROGRAM_H_
 #define RUNTIME_PROGRAM_H_
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -42,8 +43,8 @@ struct SharedWeight {
 // methods may run at once, also beside calls.
 class Program {
  public:
-  // Maps an .ingot file. It holds machine code: trust it as you would a shared
-  // library, and replace it by renaming, never by writing over it.
+  // Reads and checks an .ingot file, or maps it if `options` say so. It holds
+  // machine code: trust it as you would a shared library.
   static Result<Program> Load(const std::string& path,
                               const Options& options = {});
   // For generated headers. The second keeps CUDA's host code out of a binary.
@@ -71,7 +72,8 @@ class Program {
   // A row-major copy of a weight, or of a state's first value.
   Result<AnyTensor> ReadWeight(StringRef weight_name) const;
 
-  // Reads all the weights that were loaded, and compares their checksum.
+  // Reads all the weights that were mapped or linked in, and compares their
+  // checksum. Load has done so for a file that it read.
   Status VerifyWeights() const;
 
   // The options in effect: `threads` and `max_cpu_level` are those in use.
@@ -114,6 +116,26 @@ class Instance {
   Status Enqueue(const EntryChoice& entry, const AnyView* inputs,
                  size_t input_count, const GpuCall& call,
                  size_t* variant = nullptr);
+
+  // The next four end calls early, with kCancelled and with the state and the
+  // written inputs as they were. Any thread may use them, without waiting.
+
+  // Stops the calls that are running or waiting for their turn, and no later
+  // one. A signal handler may call it.
+  void Cancel();
+
+  // Calls stop at `deadline`, running ones too, and then no more start until it
+  // is set again. time_point::max() means never.
+  void SetDeadline(std::chrono::steady_clock::time_point deadline);
+
+  // Each later call gets this long, its wait for a turn included.
+  // duration::max() means no limit.
+  void SetTimeout(std::chrono::steady_clock::duration timeout);
+
+  // A call that lasts runs `check(data)` on its own thread about every 20 ms,
+  // and stops if that is true. `check` must not throw, or wait for a turn on
+  // this instance. Null removes it.
+  void SetInterruptCheck(bool (*check)(void* data), void* data);
 
   // Gives the state its first values again.
   Status Reset();

@@ -23,7 +23,8 @@ enum class StatusCode : uint8_t {
   kCorrupt,
   kUnsupported,  // A newer format, or no code for this hardware.
   kOutOfMemory,
-  kDevice,  // No CUDA driver or GPU, or a driver call failed.
+  kDevice,     // No CUDA driver or GPU, or a driver call failed.
+  kCancelled,  // By Cancel, a deadline, a timeout or an interrupt check.
 };
 
 // One pointer, which is null for success, so that success costs nothing.

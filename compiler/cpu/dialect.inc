@@ -44,10 +44,14 @@ INLINE void for_ranges(const Context* context, i64 count, i64 work,
                        const Body& body) {
   constexpr f32 kWorkPerTask = 32768;
   constexpr i64 kTasksPerThread = 8;
+  // A call can be cancelled only between tasks.
+  constexpr f32 kMostWorkPerTask = 2048 * kWorkPerTask;
   if (count <= 0) return;
   i64 tasks = context->threads == 1 ? 1 : context->threads * kTasksPerThread;
   const f32 worthwhile = (f32)count * (f32)work / kWorkPerTask;
   if (worthwhile < (f32)tasks) tasks = (i64)worthwhile;
+  const f32 fewest = worthwhile * (kWorkPerTask / kMostWorkPerTask);
+  if (fewest > (f32)tasks) tasks = fewest < (f32)count ? (i64)fewest : count;
   if (count < tasks) tasks = count;
   if (tasks <= 1) return body(0, count, 0);
   if (tasks > context->threads) tasks -= tasks % context->threads;

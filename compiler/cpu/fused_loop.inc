@@ -6,7 +6,19 @@ struct Rows {
   i64 end;
   i64 share;  // Picks its own copy of each buffer that lives in the loop alone.
   bool alone;  // The other threads are idle, and may help with products.
+  i64 unpolled;  // A mask: the steps that pass between two looks for a cancel.
 };
+
+// The runtime skips tasks once the call is cancelled.
+static __attribute__((noinline, cold)) bool is_cancelled(const Context* context) {
+  bool skipped = true;
+  context->parallel(context, [](const void* flag, i64, i64) { *(bool*)flag = false; }, &skipped, 1);
+  return skipped;
+}
+
+INLINE bool must_stop(const Context* context, Rows rows, i64 step) {
+  return (step & rows.unpolled) == rows.unpolled && is_cancelled(context);
+}
 
 // fused_loop.cc fills in the arguments.
 struct StepProduct {
@@ -55,13 +67,14 @@ INLINE void run_by_rows(const i64* args, const Context* context) {
   constexpr i64 kCachedWeights = 128 * 1024;
   const i64 rows = args[0];
   if (rows <= 0) return;
+  const i64 unpolled = (f32)rows * (f32)(args[2] + 1024) < 0x1p20F ? 15 : 0;
   // Each thread would read all the weights from afar, for too little work.
   if (args[2] > kCachedWeights && rows < 4 * context->threads) {
-    return steps(args, context, {0, rows, 0, true});
+    return steps(args, context, {0, rows, 0, true, unpolled});
   }
   const i64 shares = index_min(context->threads, rows);
   const i64 work = index_min(args[1], 1 << 20) * index_min(args[2] + 1024, 1 << 20) * ceil_div(rows, shares);
   for_ranges(context, shares, work, [=](i64 begin, i64 end, i64) {
-    steps(args, context, {rows * begin / shares, rows * end / shares, begin, false});
+    steps(args, context, {rows * begin / shares, rows * end / shares, begin, false, unpolled});
   });
 }

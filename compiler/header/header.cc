@@ -37,6 +37,15 @@ class $C {
   // Gives the state its first values again.
   ingot::Status Reset() { return instance_.Reset(); }
 
+  // These end calls early, from any thread, and leave the state as it was.
+  void Cancel() { instance_.Cancel(); }
+  void SetDeadline(std::chrono::steady_clock::time_point deadline) {
+    instance_.SetDeadline(deadline);
+  }
+  void SetTimeout(std::chrono::steady_clock::duration timeout) {
+    instance_.SetTimeout(timeout);
+  }
+
   // For reading state, replacing weights, and calls by name.
   ingot::Instance& instance() { return instance_; }
 )";
@@ -283,8 +292,9 @@ std::string GenerateHeader(const format::Description& description,
       symbol.empty()) {
     throw InternalError("the symbol '" + symbol + "' is not an identifier");
   }
-  Scope members({"Load", "NewInstance", "Reset", "Seed", "Start", "instance",
-                 "instance_", "options", "program"});
+  Scope members({"Cancel", "Load", "NewInstance", "Reset", "Seed",
+                 "SetDeadline", "SetTimeout", "Start", "instance", "instance_",
+                 "options", "program"});
   const std::string class_name = members.Declare(options.class_name);
   // One by one, since users may compile as C++14.
   std::string opening;
@@ -307,7 +317,7 @@ std::string GenerateHeader(const format::Description& description,
       "\".\n// Graph hash: ", CommentText(description.graph_hash),
       "\n// Guard hash: ", CommentText(description.guard_hash), "\n\n#ifndef ",
       guard, "\n#define ", guard,
-      "\n\n#include <cstddef>\n#include <cstdint>\n#include "
+      "\n\n#include <chrono>\n#include <cstddef>\n#include <cstdint>\n#include "
       "<utility>\n#include <vector>\n\n"
       "#include \"runtime/program.h\"\n\n"
       "extern \"C\" const ingot::format::LinkedProgram ",

@@ -41,6 +41,8 @@ class StepsWriter {
   void Write(const Loop& loop, Scope* scope) {
     Scope* body = tree_.Open(scope, bind_(loop.count));
     bind_.Bind(loop.index, body->variable);
+    tree_.Add(body, Cat("if (must_stop(context, rows, ",
+                        tree_.Spell(body->variable).text, ")) return;"));
     Write(loop.body, body);
   }
 

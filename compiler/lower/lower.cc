@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <ranges>
 #include <set>
+#include <utility>
 
 #include "compiler/codegen/indexing.h"
 #include "compiler/lower/library_calls.h"
+#include "compiler/lower/state_saves.h"
 #include "compiler/lower/writer.h"
 
 namespace ingot::lower {
@@ -35,7 +37,8 @@ class Lowerer {
           KernelTable& kernels)
       : function_(function),
         schedule_(schedule::MakeSchedule(function)),
-        writer_(function, schedule_, device, cuda, kernels) {}
+        writer_(function, schedule_, device, cuda, kernels),
+        saves_state_(device == Device::kCpu) {}
 
   Procedure Run() {
     const Region& body = function_.body;
@@ -60,6 +63,8 @@ class Lowerer {
       values.push_back(value);
       states.push_back(StateBuffer(number, TypeOf(value)));
     }
+    if (std::exchange(saves_state_, false) && !state_buffers_.empty())
+      writer_.Append({CommitState{}});
     Assign(states, values);
     return std::move(writer_.procedure());
   }
@@ -73,6 +78,10 @@ class Lowerer {
 
   const ir::Type& TypeOf(Value value) const { return function_.types[value]; }
   Buffer& BufferAt(int buffer) { return writer_.procedure().buffers[buffer]; }
+
+  bool MustSave(int buffer) {
+    return saves_state_ && BufferAt(buffer).kind == BufferKind::kState;
+  }
 
   int StateBuffer(int number, const ir::Type& type) {
     if (!state_buffers_.contains(number)) {
@@ -165,12 +174,12 @@ class Lowerer {
     }
     const Buffer& candidate = BufferAt(buffer);
     if (candidate.kind == BufferKind::kScratch) return buffer;
-    // A call that fails must leave the state as it was. Inside a loop, the
-    // buffer was found to be spare when the loop took it.
+    // A call that fails must leave the state as it was, or put it back. Inside
+    // a loop, the buffer was found to be spare when the loop took it.
     const bool is_spare_state =
         candidate.kind == BufferKind::kState &&
         (site.region == &function_.body
-             ? site.position > last_failure_ &&
+             ? (saves_state_ || site.position > last_failure_) &&
                    state_reads_[candidate.number] == 1 &&
                    new_states_.contains(candidate.number)
              : schedule_.stored[value]);
@@ -197,6 +206,7 @@ class Lowerer {
                       writer_.WriteToNewBuffer(node.operands[i]));
       }
     }
+    if (MustSave(target)) SaveOverwritten(writer_, node, target);
     if (node.op == Op::kScatter) {
       writer_.emitter().Lines(node, target);
     } else {
@@ -221,7 +231,10 @@ class Lowerer {
       }
     }
     for (const auto& [value, buffer] : set_aside) writer_.Place(value, buffer);
-    for (const size_t i : changed) writer_.Write(values[i], targets[i]);
+    for (const size_t i : changed) {
+      if (MustSave(targets[i])) SaveWhole(writer_, targets[i]);
+      writer_.Write(values[i], targets[i]);
+    }
   }
 
   int CarriedBuffer(const Node& loop, size_t slot, Site site) {
@@ -383,6 +396,8 @@ class Lowerer {
   const ir::Function& function_;
   const schedule::Schedule schedule_;
   Writer writer_;
+  // Only the host can save a part without waiting for a GPU's indices.
+  bool saves_state_;
   // Values that a side of a branch may overwrite.
   std::set<std::pair<Value, const Region*>> lent_;
   std::map<int, int> state_buffers_;

@@ -67,6 +67,15 @@ struct External {
   std::vector<Tensor> results;
 };
 
+// Comes before each write of the state that a cancelled call must undo.
+struct SaveState {
+  int state = 0;
+  std::vector<codegen::Argument> part;  // As format::StatePart.
+};
+
+// What follows cannot be cancelled, and writes the state without saving it.
+struct CommitState {};
+
 struct Loop {
   ir::Size index;
   ir::Size count;
@@ -90,7 +99,8 @@ struct Branch {
 inline constexpr ir::Value kNoSubject = -1;
 
 struct Step {
-  std::variant<Launch, BlasProduct, Copy, Check, External, Loop, While, Branch>
+  std::variant<Launch, BlasProduct, Copy, Check, External, SaveState,
+               CommitState, Loop, While, Branch>
       action;
   ir::Value subject = kNoSubject;  // The value that it helps to compute.
 };

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "compiler/codegen/indexing.h"
+#include "compiler/lower/state_saves.h"
 
 namespace ingot::lower {
 namespace {
@@ -97,7 +98,11 @@ bool Writer::TryFusing(const ir::Node& loop,
   is_fusing_ = true;
   bool succeeded = true;
   try {
-    Append({emitter_->Fuse(Block(fill), loop.sizes[0])});
+    Steps steps = Block(fill);
+    const Steps saves = TakeSaves(steps);
+    lower::Launch fused = emitter_->Fuse(steps, loop.sizes[0]);
+    steps_->insert(steps_->end(), saves.begin(), saves.end());
+    Append({std::move(fused)});
   } catch (const RowsAreNeededTogether&) {
     ForgetPlaces(outer_count);
     steps_ = outer_steps;

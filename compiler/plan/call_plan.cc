@@ -60,6 +60,14 @@ class Planner {
     TakeResults(call, address_of, assembler_);
   }
 
+  void operator()(const lower::SaveState& save) {
+    assembler_.Append({Opcode::kSaveState, save.state, ListOf(save.part)});
+  }
+
+  void operator()(const lower::CommitState& /*commit*/) {
+    assembler_.Append({Opcode::kCommitState});
+  }
+
   void operator()(const lower::Loop& loop) {
     const Register count = assembler_.Evaluate(loop.count);
     const Register index = assembler_.NewVariable();

@@ -28,6 +28,8 @@ class LifetimeFinder {
     for (const auto& operand : call.operands) Use(operand.buffer);
     for (const auto& result : call.results) Use(result.buffer);
   }
+  void operator()(const lower::SaveState& save) { Use(save.part); }
+  void operator()(const lower::CommitState& /*commit*/) {}
   void operator()(const lower::Loop& loop) {
     const size_t first_use = used_.size();
     for (const int buffer : loop.carried) Use(buffer);

@@ -1,5 +1,6 @@
 #include "runtime/c/ingot.h"
 
+#include <chrono>
 #include <new>
 #include <string>
 #include <utility>
@@ -29,8 +30,10 @@ namespace {
 using ingot::AnyView;
 using ingot::Status;
 using ingot::StatusCode;
+using ingot::WeightMatch;
 
-static_assert(INGOT_DEVICE == static_cast<int>(StatusCode::kDevice));
+static_assert(INGOT_CANCELLED == static_cast<int>(StatusCode::kCancelled));
+static_assert(INGOT_MATCH_ASSIGN == static_cast<int>(WeightMatch::kAssign));
 static_assert(INGOT_BOOL + 1 == ingot::kDTypeCount);
 
 thread_local std::string last_error;
@@ -93,16 +96,32 @@ ingot_view ToC(const void* data, ingot::DType dtype, const int64_t* shape,
           0};
 }
 
-}  // namespace
+Status FromC(const char* const* from, size_t count,
+             std::vector<std::string>* to) {
+  for (size_t i = 0; i < count; ++i) {
+    INGOT_RETURN_IF_ERROR(NotNull(from));
+    INGOT_RETURN_IF_ERROR(NotNull(from[i]));
+    to->emplace_back(from[i]);
+  }
+  return {};
+}
 
-const char* ingot_last_error() { return last_error.c_str(); }
+Status FromC(const ingot_weight_choice& from, ingot::WeightChoice* to) {
+  if (from.match < INGOT_MATCH_ALL || from.match > INGOT_MATCH_ASSIGN) {
+    return Invalid("there is no match number " + std::to_string(from.match));
+  }
+  to->match = static_cast<WeightMatch>(from.match);
+  if (from.key != nullptr) to->key = from.key;
+  return FromC(from.unused, from.unused_count, &to->unused);
+}
 
-ingot_status ingot_program_load(const char* path, const char* device,
-                                int threads, ingot_program** program) {
+ingot_status Load(const char* path, const char* device, int threads,
+                  bool map_file, ingot_program** program) {
   return Run(NotNull(path, device, program), [&]() -> Status {
     *program = nullptr;
     ingot::Options options;
     options.threads = threads;
+    options.map_file = map_file;
     INGOT_RETURN_IF_ERROR(ParseDevice(device, &options));
     const auto loaded = ingot::Program::Load(path, options);
     if (!loaded.ok()) return loaded.status();
@@ -110,6 +129,35 @@ ingot_status ingot_program_load(const char* path, const char* device,
         new ingot_program{*loaded, ingot::internal::DescribeAsJson(*loaded)};
     return {};
   });
+}
+
+ingot_status Replace(const ingot_program* program, const char* const* names,
+                     const ingot_view* values, size_t count,
+                     WeightMatch match) {
+  return Run(NotNull(program), [&]() -> Status {
+    std::vector<ingot::NamedView> weights(count);
+    for (size_t i = 0; i < count; ++i) {
+      INGOT_RETURN_IF_ERROR(NotNull(names, values));
+      INGOT_RETURN_IF_ERROR(NotNull(names[i]));
+      weights[i].name = names[i];
+      INGOT_RETURN_IF_ERROR(FromC(values[i], &weights[i].view));
+    }
+    return program->program.ReplaceWeights(weights, match);
+  });
+}
+
+}  // namespace
+
+const char* ingot_last_error() { return last_error.c_str(); }
+
+ingot_status ingot_program_load(const char* path, const char* device,
+                                int threads, ingot_program** program) {
+  return Load(path, device, threads, /*map_file=*/false, program);
+}
+
+ingot_status ingot_program_map(const char* path, const char* device,
+                               int threads, ingot_program** program) {
+  return Load(path, device, threads, /*map_file=*/true, program);
 }
 
 void ingot_program_free(ingot_program* program) { delete program; }
@@ -136,24 +184,31 @@ ingot_status ingot_program_replace_weights(const ingot_program* program,
                                            const char* const* names,
                                            const ingot_view* values,
                                            size_t count, int all) {
-  return Run(NotNull(program), [&]() -> Status {
-    std::vector<ingot::NamedView> weights(count);
-    for (size_t i = 0; i < count; ++i) {
-      INGOT_RETURN_IF_ERROR(NotNull(names, values));
-      INGOT_RETURN_IF_ERROR(NotNull(names[i]));
-      weights[i].name = names[i];
-      INGOT_RETURN_IF_ERROR(FromC(values[i], &weights[i].view));
-    }
-    return program->program.ReplaceWeights(
-        weights,
-        all != 0 ? ingot::WeightMatch::kAll : ingot::WeightMatch::kSome);
-  });
+  return Replace(program, names, values, count,
+                 all != 0 ? WeightMatch::kAll : WeightMatch::kSome);
+}
+
+ingot_status ingot_program_assign_weights(const ingot_program* program,
+                                          const char* const* names,
+                                          const ingot_view* values,
+                                          size_t count) {
+  return Replace(program, names, values, count, WeightMatch::kAssign);
 }
 
 ingot_status ingot_program_load_weights(const ingot_program* program,
                                         const char* path) {
-  return Run(NotNull(program, path), [&] {
-    return ingot::ReplaceWeightsFromFiles(program->program, {path});
+  return ingot_program_load_weights_files(program, &path, 1, nullptr);
+}
+
+ingot_status ingot_program_load_weights_files(
+    const ingot_program* program, const char* const* paths, size_t path_count,
+    const ingot_weight_choice* choice) {
+  return Run(NotNull(program), [&]() -> Status {
+    std::vector<std::string> files;
+    INGOT_RETURN_IF_ERROR(FromC(paths, path_count, &files));
+    ingot::WeightChoice chosen;
+    if (choice != nullptr) INGOT_RETURN_IF_ERROR(FromC(*choice, &chosen));
+    return ingot::ReplaceWeightsFromFiles(program->program, files, chosen);
   });
 }
 
@@ -184,14 +239,48 @@ ingot_status ingot_instance_call(ingot_instance* instance, size_t entry,
                                  const ingot_view* inputs, size_t input_count,
                                  ingot_tensors* outputs) {
   return Run(NotNull(instance, outputs), [&]() -> Status {
-    thread_local std::vector<AnyView> views;
+    // Taken while in use, since an interrupt check may make a call of its own.
+    thread_local std::vector<AnyView> spare;
+    std::vector<AnyView> views = std::exchange(spare, {});
     views.resize(input_count);
     for (size_t i = 0; i < input_count; ++i) {
       INGOT_RETURN_IF_ERROR(NotNull(inputs));
       INGOT_RETURN_IF_ERROR(FromC(inputs[i], &views[i]));
     }
-    return instance->instance.Call(entry, views.data(), input_count,
-                                   &outputs->tensors);
+    Status status = instance->instance.Call(entry, views.data(), input_count,
+                                            &outputs->tensors);
+    spare = std::move(views);
+    return status;
+  });
+}
+
+void ingot_instance_cancel(ingot_instance* instance) {
+  if (instance != nullptr) instance->instance.Cancel();
+}
+
+ingot_status ingot_instance_set_deadline(ingot_instance* instance,
+                                         int64_t deadline) {
+  return Run(NotNull(instance), [&] {
+    instance->instance.SetDeadline(std::chrono::steady_clock::time_point(
+        std::chrono::nanoseconds(deadline)));
+    return Status();
+  });
+}
+
+ingot_status ingot_instance_set_timeout(ingot_instance* instance,
+                                        int64_t timeout) {
+  return Run(NotNull(instance), [&] {
+    instance->instance.SetTimeout(std::chrono::nanoseconds(timeout));
+    return Status();
+  });
+}
+
+ingot_status ingot_instance_set_interrupt_check(ingot_instance* instance,
+                                                bool (*check)(void* data),
+                                                void* data) {
+  return Run(NotNull(instance), [&] {
+    instance->instance.SetInterruptCheck(check, data);
+    return Status();
   });
 }
 

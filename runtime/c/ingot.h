@@ -5,6 +5,7 @@
 #define RUNTIME_C_INGOT_H_
 
 // NOLINTBEGIN: this header is C.
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -21,8 +22,16 @@ typedef enum ingot_status {
   INGOT_CORRUPT,
   INGOT_UNSUPPORTED,
   INGOT_OUT_OF_MEMORY,
-  INGOT_DEVICE
+  INGOT_DEVICE,
+  INGOT_CANCELLED
 } ingot_status;
+
+// As WeightMatch. With each, a name that the model lacks is an error.
+enum {
+  INGOT_MATCH_ALL,    // Every parameter and buffer is needed.
+  INGOT_MATCH_SOME,   // Weights that are not named stay.
+  INGOT_MATCH_ASSIGN  // The same, and the model's load hooks are skipped.
+};
 
 enum {
   INGOT_F32,
@@ -58,6 +67,9 @@ const char* ingot_last_error(void);
 // `device` is "cpu", "cuda" or "cuda:1". With 0 `threads`, it uses all CPUs.
 ingot_status ingot_program_load(const char* path, const char* device,
                                 int threads, ingot_program** program);
+// The same with Options::map_file: nothing may write over the file afterwards.
+ingot_status ingot_program_map(const char* path, const char* device,
+                               int threads, ingot_program** program);
 // Instances keep what they need. Every `_free` accepts NULL.
 void ingot_program_free(ingot_program* program);
 
@@ -66,15 +78,32 @@ const char* ingot_program_describe(const ingot_program* program);
 ingot_status ingot_program_find_entry(const ingot_program* program,
                                       const char* name, size_t* entry);
 ingot_status ingot_program_verify_weights(const ingot_program* program);
-// With `all` set, every parameter and buffer is needed and other names are
-// ignored. Without it, an unknown name is an error.
+// With `all` set it is INGOT_MATCH_ALL, and without it INGOT_MATCH_SOME.
 ingot_status ingot_program_replace_weights(const ingot_program* program,
                                            const char* const* names,
                                            const ingot_view* values,
                                            size_t count, int all);
-// The same, from a safetensors file, a checkpoint or an index of shards.
+// The same, with INGOT_MATCH_ASSIGN.
+ingot_status ingot_program_assign_weights(const ingot_program* program,
+                                          const char* const* names,
+                                          const ingot_view* values,
+                                          size_t count);
+// All the weights, from a safetensors file, a checkpoint or an index of shards.
 ingot_status ingot_program_load_weights(const ingot_program* program,
                                         const char* path);
+
+// As WeightChoice. All zeros are the defaults.
+typedef struct ingot_weight_choice {
+  const char* key;            // Which state dict of a checkpoint, or NULL.
+  const char* const* unused;  // Names that the model may lack, as in "cls.*".
+  size_t unused_count;
+  int32_t match;  // INGOT_MATCH_ALL, ...
+} ingot_weight_choice;
+
+// ReplaceWeightsFromFiles. `choice` may be NULL.
+ingot_status ingot_program_load_weights_files(
+    const ingot_program* program, const char* const* paths, size_t path_count,
+    const ingot_weight_choice* choice);
 // Leaves the weight as the one tensor of `result`.
 ingot_status ingot_program_read_weight(const ingot_program* program,
                                        const char* name, ingot_tensors* result);
@@ -85,6 +114,17 @@ void ingot_instance_free(ingot_instance* instance);
 ingot_status ingot_instance_call(ingot_instance* instance, size_t entry,
                                  const ingot_view* inputs, size_t input_count,
                                  ingot_tensors* outputs);
+// These four end calls early, with INGOT_CANCELLED. Any thread may use them,
+// and a signal handler the first. Times are in nanoseconds, the deadline's on
+// CLOCK_MONOTONIC, and INT64_MAX means no limit.
+void ingot_instance_cancel(ingot_instance* instance);
+ingot_status ingot_instance_set_deadline(ingot_instance* instance,
+                                         int64_t deadline);
+ingot_status ingot_instance_set_timeout(ingot_instance* instance,
+                                        int64_t timeout);
+ingot_status ingot_instance_set_interrupt_check(ingot_instance* instance,
+                                                bool (*check)(void* data),
+                                                void* data);
 ingot_status ingot_instance_reset(ingot_instance* instance);
 ingot_status ingot_instance_get_state(ingot_instance* instance,
                                       const char* name, ingot_view* value);

@@ -143,6 +143,21 @@ Status VerifySection(const Section& section) {
   return Damaged("the checksum of its " + section.tag + " section is wrong");
 }
 
+Status VerifyFile(std::string_view file, const std::vector<Section>& sections) {
+  uint64_t end = HeaderBytes(sections.size());
+  for (const Section& section : sections) {
+    const std::string_view padding = file.substr(end, section.offset - end);
+    if (padding.find_first_not_of('\0') != std::string_view::npos) {
+      return Damaged("the padding before its " + section.tag +
+                     " section is not zero");
+    }
+    INGOT_RETURN_IF_ERROR(VerifySection(section));
+    end = section.offset + section.size;
+  }
+  if (end != file.size()) return Damaged("it has bytes after its last section");
+  return {};
+}
+
 Status Damaged(const std::string& detail) {
   return {StatusCode::kCorrupt,
           "the program is damaged: " + detail + "; copy or build it again"};

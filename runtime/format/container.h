@@ -53,6 +53,8 @@ const Section* FindSection(const std::vector<Section>& sections,
                            std::string_view tag);
 
 Status VerifySection(const Section& section);
+// Checks every byte that ReadSections did not.
+Status VerifyFile(std::string_view file, const std::vector<Section>& sections);
 
 // The two ways that a file can be unreadable, worded with their remedies.
 Status Damaged(const std::string& detail);

@@ -37,6 +37,8 @@ using KernelTask = void (*)(const void* closure, int64_t task, int64_t thread);
 
 struct KernelContext {
   // Runs tasks 0..count-1, in any order, and returns when all have finished.
+  // Once the call is cancelled it skips tasks, so a kernel must be safe with
+  // what they left unwritten. A long task learns of that by asking for another.
   void (*parallel)(const KernelContext* context, KernelTask task,
                    const void* closure, int64_t count);
   int64_t threads;

@@ -65,7 +65,31 @@ enum class Opcode : uint8_t {
   kLoadOrAssertFlag,
   kInputIsRowMajor,  // r[a] = 1 if the caller's view of input b is, else 0
   kInputsAreOne,     // r[a] = 1 if inputs b and c are the same view, else 0
+  // On the CPU, keep the StatePart list(b) of state a, to put it back if the
+  // call fails. A plan with a kCommitState does so before each earlier write.
+  kSaveState,
+  kCommitState,  // From here on, the call cannot be cancelled.
 };
+
+// Places in the list of a kSaveState. It names runs of bytes, one for each
+// position along the axes that follow it in the list. Strides are in bytes.
+struct StatePart {
+  enum : uint8_t {
+    kOffset,
+    kRunBytes,
+    // Unless this address is 0, each run has an i64 index there. Clamped to
+    // 0..limit-1, it moves the run by that many steps.
+    kIndices,
+    kIndexLimit,
+    kIndexStep,
+    kFields,
+  };
+};
+struct StateAxis {
+  enum : uint8_t { kCount, kStride, kIndexStride, kFields };
+};
+inline constexpr int kLongestStatePart =
+    StatePart::kFields + 16 * StateAxis::kFields;
 
 struct Instruction {
   Opcode opcode = Opcode::kReturn;

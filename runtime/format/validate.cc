@@ -94,6 +94,12 @@ class PlanChecker {
                static_cast<int64_t>(variant_->outputs[output].shape.size());
   }
 
+  bool IsStatePart(int32_t list) const {
+    const int64_t length = ListLength(list);
+    return length >= StatePart::kFields && length <= kLongestStatePart &&
+           (length - StatePart::kFields) % StateAxis::kFields == 0;
+  }
+
   bool IsScalarInput(int32_t input) const {
     if (!IsInput(input)) return false;
     const Port& port = variant_->inputs[input];
@@ -185,6 +191,11 @@ class PlanChecker {
                ListLength(c) > 0;
       case Opcode::kLateArena:
         return variant_ != nullptr && IsRegister(a) && IsRegister(c);
+      case Opcode::kSaveState:
+        return role_ == Role::kCpu && variant_ != nullptr &&
+               Indexes(a, description_.states) && IsStatePart(b);
+      case Opcode::kCommitState:
+        return role_ == Role::kCpu && variant_ != nullptr;
       case Opcode::kCopy:
         return IsRegister(a) && IsRegister(b) && IsRegister(c);
       default:

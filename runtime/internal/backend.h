@@ -14,6 +14,8 @@
 
 namespace ingot::internal {
 
+class Cancellation;
+
 inline int64_t AddressOf(const void* pointer) {
   return reinterpret_cast<int64_t>(pointer);
 }
@@ -28,6 +30,9 @@ inline std::byte* PointerTo(int64_t address) {
 class Executor {
  public:
   virtual ~Executor() = default;
+
+  // Lets a launch end early, with its results unwritten, once Poll is true.
+  virtual void Obey(Cancellation& /*cancellation*/) {}
 
   // Every other method is called between these two. End follows only a Begin
   // that succeeded, and waits for the device.

@@ -14,6 +14,11 @@ namespace {
 
 using format::Opcode;
 
+bool MayTakeLong(Opcode opcode) {
+  return opcode == Opcode::kLaunch || opcode == Opcode::kJump ||
+         opcode == Opcode::kCallOperator;
+}
+
 Status CheckResults(const Results& results, size_t count) {
   if (results.count != count) {
     return {StatusCode::kInvalidArgument,
@@ -39,7 +44,10 @@ Caller::Caller(const LoadedProgram& program, std::unique_ptr<Executor> executor)
       operators_(program.backend(), *executor_,
                  program.options().device == Device::kCpu),
       frame_(*executor_, /*first_slot=*/program.description().states.size()),
-      gpu_frame_(*executor_, program.description().states.size()) {
+      gpu_frame_(*executor_, program.description().states.size()),
+      journal_(program.backend(), *executor_, states_,
+               program.description().states.size()) {
+  executor_->Obey(cancellation_);
   const bool on_cpu = program.options().device == Device::kCpu;
   for (const format::Entry& entry : program.description().entries) {
     EntryPlans plans{Dispatcher(entry), {}, InputsReadByHost(entry)};
@@ -53,6 +61,22 @@ Caller::Caller(const LoadedProgram& program, std::unique_ptr<Executor> executor)
     const int64_t bytes = format::StoredBytes(state);
     states_.push_back({state_bytes_, bytes, 0});
     state_bytes_ += bytes + (-bytes & (format::kAlignment - 1));
+  }
+  program_.AddUser(this);
+}
+
+Caller::~Caller() { program_.RemoveUser(this); }
+
+void Caller::DropOldWeightsIfIdle() {
+  const std::unique_lock<std::timed_mutex> lock(mutex_, std::try_to_lock);
+  if (lock) DropOldWeights();
+}
+
+// A GPU may still be reading them, so there they last until the next call.
+void Caller::DropOldWeights() {
+  if (!program_.IsCurrent(weights_.get()) &&
+      program_.options().device == Device::kCpu) {
+    weights_ = nullptr;
   }
 }
 
@@ -71,10 +95,30 @@ Status Caller::InTurn(const EntryChoice& entry, Work work) {
     return {StatusCode::kInvalidArgument,
             "the program has no entry number " + std::to_string(entry.index)};
   }
-  const std::lock_guard<std::mutex> lock(mutex_);
-  const Status status = work();
+  Cancellation::Ticket ticket = cancellation_.Enter();
+  Status status = mutex_.try_lock() ? Status() : AwaitTurn(ticket);
+  if (status.ok()) {
+    const Lock lock(mutex_, std::adopt_lock);
+    cancellation_.Begin(ticket);
+    status = cancellation_.Poll() ? cancellation_.Failure() : work();
+    DropOldWeights();
+  }
   if (status.ok()) return {};
   return status.WithContext(program_.description().entries[entry.index].name);
+}
+
+Status Caller::AwaitTurn(Cancellation::Ticket& ticket) {
+  constexpr std::chrono::milliseconds kPatience{4};
+  for (;;) {
+    const Cancellation::Reason reason = cancellation_.Examine(ticket);
+    if (reason != Cancellation::Reason::kNone) {
+      return Cancellation::Failure(reason);
+    }
+    // Older ThreadSanitizers do not know the wait on the steady clock.
+    if (mutex_.try_lock_until(std::chrono::system_clock::now() + kPatience)) {
+      return {};
+    }
+  }
 }
 
 Status Caller::Call(const EntryChoice& entry, const AnyView* inputs,
@@ -139,11 +183,8 @@ Status Caller::CallEntry(const EntryChoice& entry, const AnyView* inputs,
       variant, tensors, AddressRange::Of(state_memory_.data(), state_bytes_)));
 
   INGOT_RETURN_IF_ERROR(ReadyWeightsFor(plans.variants[chosen]));
-  Status status = machine_.OnDevice([&] {
-    Interpreter& plan = plans.variants[chosen];
-    return profile_ == nullptr ? Execute(plan, inputs, frame_)
-                               : ExecuteTimed(plan, inputs);
-  });
+  Status status = machine_.OnDevice(
+      [&] { return Execute(plans.variants[chosen], inputs, frame_); });
   operators_.Release();
   if (!status.ok()) {
     frame_.Abandon();
@@ -158,9 +199,25 @@ Status Caller::CallEntry(const EntryChoice& entry, const AnyView* inputs,
 template <typename AnyFrame>
 Status Caller::Execute(Interpreter& plan, const AnyView* inputs,
                        AnyFrame& frame) {
+  journal_.Clear();
+  Status status = Follow(plan, inputs, frame);
+  if (!status.ok()) INGOT_RETURN_IF_ERROR(journal_.Undo());
+  return status;
+}
+
+template <typename AnyFrame>
+Status Caller::Follow(Interpreter& plan, const AnyView* inputs,
+                      AnyFrame& frame) {
+  const bool is_timed = std::is_same_v<AnyFrame, Frame> && profile_ != nullptr;
   size_t next = 0;
   while (const format::Instruction* instruction = plan.Advance(inputs, &next)) {
-    INGOT_RETURN_IF_ERROR(Perform(plan, *instruction, frame));
+    INGOT_RETURN_IF_ERROR(is_timed ? PerformTimed(plan, *instruction)
+                                   : Perform(plan, *instruction, frame));
+    // A launch that was cut short left its results unwritten, so nothing may
+    // come between it and this.
+    if (MayTakeLong(instruction->opcode) && cancellation_.Poll()) {
+      return cancellation_.Failure();
+    }
   }
   return frame.Finish();
 }
@@ -175,6 +232,15 @@ Status Caller::Perform(Interpreter& plan,
       return frame.InputAddress(static_cast<size_t>(b), &plan[a]);
     case Opcode::kStateAddress:
       plan[a] = states_[b].address;
+      if (plan.saves_state()) return {};
+      return GuardUnsavedState(plan, static_cast<size_t>(b));
+    case Opcode::kSaveState: {
+      std::array<int64_t, format::kLongestStatePart> part;
+      return journal_.SavePart(static_cast<size_t>(a), part.data(),
+                               plan.ReadList(b, part.data()));
+    }
+    case Opcode::kCommitState:
+      cancellation_.Commit();
       return {};
     case Opcode::kOutputAddress: {
       std::array<int64_t, Shape::kMaxRank> sizes;
@@ -199,29 +265,38 @@ Status Caller::Perform(Interpreter& plan,
   }
 }
 
-Status Caller::ExecuteTimed(Interpreter& plan, const AnyView* inputs) {
+Status Caller::PerformTimed(Interpreter& plan,
+                            const format::Instruction& instruction) {
   const auto now = [] {
     return std::chrono::nanoseconds(
                std::chrono::steady_clock::now().time_since_epoch())
         .count();
   };
-  size_t next = 0;
-  while (const format::Instruction* instruction = plan.Advance(inputs, &next)) {
-    const int64_t start = now();
-    INGOT_RETURN_IF_ERROR(Perform(plan, *instruction, frame_));
-    INGOT_RETURN_IF_ERROR(executor_->Wait());
-    profile_->push_back({next - 1, start, now()});
-  }
-  return frame_.Finish();
+  const int64_t start = now();
+  INGOT_RETURN_IF_ERROR(Perform(plan, instruction, frame_));
+  INGOT_RETURN_IF_ERROR(executor_->Wait());
+  const auto position =
+      static_cast<size_t>(&instruction - plan.code().instructions.data());
+  profile_->push_back({position, start, now()});
+  return {};
+}
+
+// Any launch may write it. A copy is worth its cost only if the call might
+// otherwise never end.
+Status Caller::GuardUnsavedState(const Interpreter& plan, size_t index) {
+  if (plan.may_never_end()) return journal_.SaveWhole(index);
+  cancellation_.Commit();
+  return {};
 }
 
 void Caller::ReleaseScratch() {
-  const std::lock_guard<std::mutex> lock(mutex_);
+  const Lock lock(mutex_);
   executor_->ReleaseArena();
+  if (program_.options().device == Device::kCpu) journal_.Release();
 }
 
 void Caller::SetProfile(std::vector<TimedInstruction>* profile) {
-  const std::lock_guard<std::mutex> lock(mutex_);
+  const Lock lock(mutex_);
   profile_ = profile;
 }
 
@@ -235,7 +310,7 @@ Status Caller::WriteState(size_t index, const std::byte* value) {
 }
 
 Status Caller::Reset() {
-  const std::lock_guard<std::mutex> lock(mutex_);
+  const Lock lock(mutex_);
   INGOT_RETURN_IF_ERROR(state_memory_.Reserve(state_bytes_));
   RefreshWeights();
   const size_t first = program_.description().weights.size();
@@ -248,7 +323,7 @@ Status Caller::Reset() {
 }
 
 Result<AnyView> Caller::State(size_t index) {
-  const std::lock_guard<std::mutex> lock(mutex_);
+  const Lock lock(mutex_);
   const StateTensor& state = states_[index];
   std::byte* host = state_memory_.data() + state.offset;
   INGOT_RETURN_IF_ERROR(machine_.OnDevice(
@@ -263,7 +338,7 @@ Status Caller::SetState(size_t index, const AnyView& value) {
   INGOT_RETURN_IF_ERROR(converted.Reserve(states_[index].bytes));
   INGOT_RETURN_IF_ERROR(format::StoreWeight(
       program_.description().states[index], value, converted.data()));
-  const std::lock_guard<std::mutex> lock(mutex_);
+  const Lock lock(mutex_);
   return machine_.OnDevice([&] { return WriteState(index, converted.data()); });
 }
 

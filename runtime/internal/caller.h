@@ -11,6 +11,7 @@
 
 #include "runtime/buffer.h"
 #include "runtime/internal/backend.h"
+#include "runtime/internal/cancellation.h"
 #include "runtime/internal/dispatcher.h"
 #include "runtime/internal/frame.h"
 #include "runtime/internal/gpu_frame.h"
@@ -18,6 +19,7 @@
 #include "runtime/internal/loaded_program.h"
 #include "runtime/internal/machine.h"
 #include "runtime/internal/operator_calls.h"
+#include "runtime/internal/state_journal.h"
 #include "runtime/status.h"
 #include "runtime/tensor.h"
 #include "runtime/timed_instruction.h"
@@ -34,9 +36,13 @@ struct Results {
 };
 
 // Public methods take turns. Reset must succeed before the others are used.
-class Caller {
+class Caller final : private WeightsUser {
  public:
   Caller(const LoadedProgram& program, std::unique_ptr<Executor> executor);
+  ~Caller() override;
+
+  // Unlike the rest, it does not wait for a turn.
+  Cancellation& cancellation() { return cancellation_; }
 
   Status Call(const EntryChoice& entry, const AnyView* inputs,
               size_t input_count, const Results& results);
@@ -55,12 +61,10 @@ class Caller {
     std::vector<Interpreter> variants;
     std::vector<bool> read_by_host;
   };
-  struct StateTensor {
-    int64_t offset = 0;  // In `state_memory_`.
-    int64_t bytes = 0;
-    int64_t address = 0;
-  };
+  using Lock = std::lock_guard<std::timed_mutex>;
 
+  void DropOldWeightsIfIdle() override;
+  void DropOldWeights();
   void RefreshWeights();
   Status ReadyWeightsFor(const Interpreter& plan);
   Status CallEntry(const EntryChoice& entry, const AnyView* inputs,
@@ -70,16 +74,23 @@ class Caller {
   // Checks the entry's number, takes the lock, and names the entry in errors.
   template <typename Work>
   Status InTurn(const EntryChoice& entry, Work work);
+  // Takes the lock, unless the call is cancelled first.
+  Status AwaitTurn(Cancellation::Ticket& ticket);
+  // After a failure, the state is as it was.
   template <typename AnyFrame>
   Status Execute(Interpreter& plan, const AnyView* inputs, AnyFrame& frame);
+  template <typename AnyFrame>
+  Status Follow(Interpreter& plan, const AnyView* inputs, AnyFrame& frame);
   template <typename AnyFrame>
   Status Perform(Interpreter& plan, const format::Instruction& instruction,
                  AnyFrame& frame);
   Status WriteState(size_t index, const std::byte* value);
-  Status ExecuteTimed(Interpreter& plan, const AnyView* inputs);
+  Status PerformTimed(Interpreter& plan,
+                      const format::Instruction& instruction);
+  Status GuardUnsavedState(const Interpreter& plan, size_t index);
 
   const LoadedProgram& program_;
-  std::mutex mutex_;
+  std::timed_mutex mutex_;
   std::unique_ptr<Executor> executor_;
   Machine machine_;
   OperatorCalls operators_;
@@ -92,6 +103,8 @@ class Caller {
   Buffer state_memory_;
   std::vector<AnyTensor*> result_pointers_;
   std::vector<TimedInstruction>* profile_ = nullptr;
+  StateJournal journal_;
+  Cancellation cancellation_;
 };
 
 }  // namespace ingot::internal

@@ -7,7 +7,8 @@
 
 #include "runtime/buffer.h"
 #include "runtime/format/kernel_abi.h"
-#include "runtime/internal/thread_pool.h"
+#include "runtime/internal/spare_stacks.h"
+#include "runtime/internal/workers.h"
 
 namespace ingot::internal {
 namespace {
@@ -33,16 +34,26 @@ void Parallel(const format::KernelContext* context, format::KernelTask task,
 
 class CpuExecutor final : public Executor {
  public:
-  CpuExecutor(const std::vector<int64_t>& kernels, int threads, int cpus)
+  CpuExecutor(const std::vector<int64_t>& kernels, SpareStacks& stacks,
+              int threads, int cpus)
       : kernels_(kernels),
+        stacks_(stacks),
         workers_(threads, cpus),
         context_{&Parallel, threads, kUnaryMath.data(), kBinaryMath.data(),
                  &workers_} {}
 
-  Status Begin() override { return {}; }
+  void Obey(Cancellation& cancellation) override {
+    workers_.Obey(&cancellation);
+  }
+
+  Status Begin() override {
+    has_room_ = HasRoomForKernels();
+    return {};
+  }
   Status Wait() override { return {}; }
   Status End() override {
     workers_.Release();
+    if (stack_ != nullptr) stacks_.GiveBack(std::exchange(stack_, nullptr));
     return {};
   }
 
@@ -75,8 +86,14 @@ class CpuExecutor final : public Executor {
   __attribute__((no_sanitize("function")))
 #endif
   Status Launch(size_t kernel, int64_t* arguments, size_t /*count*/) override {
-    reinterpret_cast<format::Kernel>(PointerTo(kernels_[kernel]))(arguments,
-                                                                  &context_);
+    const auto run =
+        reinterpret_cast<format::Kernel>(PointerTo(kernels_[kernel]));
+    if (has_room_) {
+      run(arguments, &context_);
+      return {};
+    }
+    if (stack_ == nullptr) INGOT_RETURN_IF_ERROR(stacks_.Borrow(&stack_));
+    RunOnStack(arguments, &context_, run, stack_);
     return {};
   }
 
@@ -92,6 +109,9 @@ class CpuExecutor final : public Executor {
 
  private:
   const std::vector<int64_t>& kernels_;
+  SpareStacks& stacks_;
+  bool has_room_ = false;
+  std::byte* stack_ = nullptr;
   Workers workers_;
   format::KernelContext context_;
   Buffer arena_;
@@ -103,7 +123,7 @@ class CpuBackend final : public Backend {
       : kernels_(std::move(kernels)), threads_(threads), cpus_(cpus) {}
 
   Result<std::unique_ptr<Executor>> NewExecutor() const override {
-    return {std::make_unique<CpuExecutor>(kernels_, threads_, cpus_)};
+    return {std::make_unique<CpuExecutor>(kernels_, stacks_, threads_, cpus_)};
   }
 
   Result<Placement> Place(const std::byte* host,
@@ -121,6 +141,8 @@ class CpuBackend final : public Backend {
   std::vector<int64_t> kernels_;
   int threads_;
   int cpus_;
+  mutable SpareStacks stacks_;
+  WorkerLease lease_;
 };
 
 }  // namespace

@@ -1,15 +1,15 @@
 #include "runtime/internal/host.h"
 
 #include <cpuid.h>
-#include <sched.h>
 
 #include <algorithm>
-#include <array>
 #include <climits>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
+
+#include "runtime/internal/affinity.h"
 
 namespace ingot::internal {
 namespace {
@@ -140,11 +140,7 @@ std::optional<int> CgroupCpuQuota(const std::string& root) {
 }
 
 int UsableCpus() {
-  std::array<cpu_set_t, 8> allowed{};  // Room for 8192 CPUs.
-  int cpus = 1;
-  if (sched_getaffinity(0, sizeof(allowed), allowed.data()) == 0) {
-    cpus = CPU_COUNT_S(sizeof(allowed), allowed.data());
-  }
+  const int cpus = AllowedCpus().count();
   return std::clamp(CgroupCpuQuota("").value_or(cpus), 1, std::max(cpus, 1));
 }
 

@@ -78,6 +78,10 @@ const Instruction* Interpreter::Advance(const AnyView* inputs, size_t* next) {
         r[a] = r[b];
         continue;
       case Opcode::kJump:
+        if (first + a < at) {
+          *next = static_cast<size_t>(a);
+          return at - 1;
+        }
         at = first + a;
         continue;
       case Opcode::kJumpIfZero:
@@ -129,9 +133,17 @@ Status Interpreter::Failure(const Instruction& instruction) const {
 
 Interpreter::Interpreter(const format::Plan& plan)
     : plan_(&plan), registers_(plan.registers) {
-  for (const Instruction& instruction : plan.instructions) {
-    if (instruction.opcode == Opcode::kDerivedAddress)
-      needs_preparation_ = true;
+  const std::vector<Instruction>& code = plan.instructions;
+  for (size_t i = 0; i < code.size(); ++i) {
+    const Opcode opcode = code[i].opcode;
+    const auto target = static_cast<size_t>(code[i].a);
+    if (opcode == Opcode::kDerivedAddress) needs_preparation_ = true;
+    if (opcode == Opcode::kCommitState) saves_state_ = true;
+    // A counted loop starts by comparing its index.
+    if (opcode == Opcode::kJump && target <= i &&
+        code[target].opcode != Opcode::kLt) {
+      may_never_end_ = true;
+    }
   }
 }
 

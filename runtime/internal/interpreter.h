@@ -21,7 +21,8 @@ class Interpreter {
   // Runs from instruction `*next` for as long as instructions need only the
   // registers and the inputs' sizes and values. Returns null at the end of the
   // plan. Otherwise returns the instruction that stopped it, with `*next` after
-  // it: a failure, or work for the caller. Never allocates.
+  // it: a failure, work for the caller, or a jump back, which it has taken so
+  // that the caller may end the loop. Never allocates.
   const format::Instruction* Advance(const AnyView* inputs, size_t* next);
 
   // The error of an instruction that failed in the latest Advance.
@@ -29,6 +30,10 @@ class Interpreter {
 
   const format::Plan& code() const { return *plan_; }
   bool needs_preparation() const { return needs_preparation_; }
+  // Whether it says what it overwrites of the state, with kSaveState.
+  bool saves_state() const { return saves_state_; }
+  // Whether it has a loop that is not counted.
+  bool may_never_end() const { return may_never_end_; }
   int64_t& operator[](int32_t index) { return registers_[index]; }
 
   // Copies the registers of a list to `values`, and returns their count.
@@ -46,6 +51,8 @@ class Interpreter {
   const format::Plan* plan_;
   std::vector<int64_t> registers_;
   bool needs_preparation_ = false;
+  bool saves_state_ = false;
+  bool may_never_end_ = false;
 };
 
 }  // namespace ingot::internal

@@ -31,22 +31,23 @@ bool HasCudaPlans(const format::Description& description) {
 }  // namespace
 
 Status LoadedProgram::Load(const std::string& path, const Options& options) {
-  Result<Mapping> file = Mapping::OfFile(path);
+  source_ = options.map_file ? Source::kMappedFile : Source::kCopiedFile;
+  Result<Mapping> file =
+      options.map_file ? Mapping::OfFile(path) : Mapping::CopyOfFile(path);
   if (!file.ok()) return file.status();
   file_ = std::move(*file);
   options_ = options;
-  return LoadSections(format::ReadSections(file_.bytes()), /*linked=*/false)
-      .WithContext(path);
+  return LoadSections(format::ReadSections(file_.bytes())).WithContext(path);
 }
 
 Status LoadedProgram::Load(const format::LinkedProgram& linked,
                            const Options& options) {
   options_ = options;
-  return LoadSections(format::ReadSections(linked), /*linked=*/true);
+  return LoadSections(format::ReadSections(linked));
 }
 
 Status LoadedProgram::LoadSections(
-    Result<std::vector<format::Section>> sections, bool linked) {
+    Result<std::vector<format::Section>> sections) {
   if (options_.threads < 0 || options_.threads > kMaxThreads) {
     return {StatusCode::kInvalidArgument,
             "threads = " + std::to_string(options_.threads) +
@@ -54,20 +55,27 @@ Status LoadedProgram::LoadSections(
   }
   if (!sections.ok()) return sections.status();
   sections_ = std::move(*sections);
+  if (source_ == Source::kCopiedFile) {
+    INGOT_RETURN_IF_ERROR(format::VerifyFile(file_.bytes(), sections_));
+  }
   Result<format::Metadata> metadata = format::ReadMetadata(sections_);
   if (!metadata.ok()) return metadata.status();
   metadata_ = std::move(*metadata);
-  // Linked code is part of the executable, where debuggers put breakpoints.
-  if (!linked) {
-    INGOT_RETURN_IF_ERROR(VerifySection(section(format::kCpuCodeTag)));
-  }
-  INGOT_RETURN_IF_ERROR(VerifySection(section(format::kCudaCodeTag)));
-  INGOT_RETURN_IF_ERROR(options_.device == Device::kCpu ? StartCpu(linked)
+  if (source_ != Source::kCopiedFile) INGOT_RETURN_IF_ERROR(VerifyCode());
+  INGOT_RETURN_IF_ERROR(options_.device == Device::kCpu ? StartCpu()
                                                         : StartCuda());
   return MapWeights();
 }
 
-Status LoadedProgram::StartCpu(bool linked) {
+Status LoadedProgram::VerifyCode() const {
+  // Linked code is part of the executable, where debuggers put breakpoints.
+  if (source_ != Source::kLinked) {
+    INGOT_RETURN_IF_ERROR(VerifySection(section(format::kCpuCodeTag)));
+  }
+  return VerifySection(section(format::kCudaCodeTag));
+}
+
+Status LoadedProgram::StartCpu() {
   const Result<CpuLevel> level = ChooseCpuLevel(options_.max_cpu_level);
   if (!level.ok()) return level.status();
   auto variant = static_cast<size_t>(*level);
@@ -79,7 +87,7 @@ Status LoadedProgram::StartCpu(bool linked) {
   options_.max_cpu_level = static_cast<CpuLevel>(variant);
 
   std::string_view code = section(format::kCpuCodeTag).bytes();
-  if (!linked) {
+  if (source_ != Source::kLinked) {
     Result<Mapping> executable = Mapping::OfCode(code);
     if (!executable.ok()) return executable.status();
     code_ = std::move(*executable);
@@ -119,6 +127,14 @@ Status LoadedProgram::MapWeights() {
   for (size_t index = 0; index < weights.size(); ++index) {
     weights[index].host =
         reinterpret_cast<const std::byte*>(data->data) + (*offsets)[index];
+    if (source_ != Source::kLinked) {
+      // Its memory goes back once no set of weights holds it.
+      const auto bytes =
+          static_cast<size_t>((*offsets)[index + 1] - (*offsets)[index]);
+      weights[index].owner = {
+          weights[index].host,
+          [this, bytes](const void* host) { file_.Evict(host, bytes); }};
+    }
     INGOT_RETURN_IF_ERROR(Place(index, &weights[index]));
   }
   Publish(std::move(weights));
@@ -165,21 +181,34 @@ Status LoadedProgram::Install(std::vector<StoredValue> next) {
   for (size_t index = 0; index < next.size(); ++index) {
     if (next[index].owner) INGOT_RETURN_IF_ERROR(Place(index, &next[index]));
   }
-  const std::lock_guard<std::mutex> lock(weights_mutex_);
-  for (size_t index = 0; index < next.size(); ++index) {
-    const StoredValue& old = weights_->stored[index];
-    if (!next[index].owner) {
-      next[index] = old;
-    } else if (!old.owner) {
-      file_.Evict(old.host, static_cast<size_t>(format::StoredBytes(
-                                format::StoredTensor(description(), index))));
+  // Outlives the locks, so that calls do not wait while it is freed.
+  std::shared_ptr<const WeightSet> old;
+  {
+    const std::lock_guard<std::mutex> lock(weights_mutex_);
+    old = weights_;
+    for (size_t index = 0; index < next.size(); ++index) {
+      if (!next[index].owner) next[index] = old->stored[index];
     }
+    Publish(std::move(next));
   }
-  Publish(std::move(next));
+  const std::lock_guard<std::mutex> lock(users_mutex_);
+  for (WeightsUser* user : users_) user->DropOldWeightsIfIdle();
   return {};
 }
 
+void LoadedProgram::AddUser(WeightsUser* user) const {
+  const std::lock_guard<std::mutex> lock(users_mutex_);
+  users_.insert(user);
+}
+
+void LoadedProgram::RemoveUser(WeightsUser* user) const {
+  const std::lock_guard<std::mutex> lock(users_mutex_);
+  users_.erase(user);
+}
+
 Status LoadedProgram::VerifyWeights() const {
+  // Loading checked the copy, which no longer holds weights that were replaced.
+  if (source_ == Source::kCopiedFile) return {};
   return VerifySection(section(format::kWeightsTag));
 }
 

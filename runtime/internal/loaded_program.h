@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "runtime/buffer.h"
@@ -24,7 +25,7 @@ namespace ingot::internal {
 
 struct StoredValue {
   const std::byte* host = nullptr;
-  std::shared_ptr<const void> owner;  // Of `host`, unless the file holds it.
+  std::shared_ptr<const void> owner;  // Of `host`, unless it is linked in.
   Placement placement;                // Weights only.
 };
 
@@ -36,6 +37,14 @@ struct WeightSet {
   mutable std::vector<Placement> derived;
   mutable std::atomic<bool> prepared{false};
   mutable std::mutex preparing;
+};
+
+// Keeps a WeightSet between calls, so that a call takes no shared lock.
+class WeightsUser {
+ public:
+  virtual ~WeightsUser() = default;
+  // Keeps an idle user from holding on to the memory of replaced weights.
+  virtual void DropOldWeightsIfIdle() = 0;
 };
 
 class LoadedProgram {
@@ -67,6 +76,9 @@ class LoadedProgram {
     return current_.load(std::memory_order_relaxed) == weights;
   }
 
+  void AddUser(WeightsUser* user) const;
+  void RemoveUser(WeightsUser* user) const;
+
   // `values` has an element for each stored tensor; null leaves it as it is.
   Status ReplaceWeights(const std::vector<const AnyView*>& values);
   // The same for values in their stored layouts; one with no owner is left.
@@ -74,9 +86,11 @@ class LoadedProgram {
   Status VerifyWeights() const;
 
  private:
-  Status LoadSections(Result<std::vector<format::Section>> sections,
-                      bool linked);
-  Status StartCpu(bool linked);
+  enum class Source : uint8_t { kLinked, kMappedFile, kCopiedFile };
+
+  Status LoadSections(Result<std::vector<format::Section>> sections);
+  Status VerifyCode() const;
+  Status StartCpu();
   Status StartCuda();
   Status MapWeights();
   void Publish(std::vector<StoredValue> stored);
@@ -86,6 +100,7 @@ class LoadedProgram {
   }
 
   NewBackend* new_cuda_backend_;
+  Source source_ = Source::kLinked;
   Mapping file_;
   Mapping code_;
   std::vector<format::Section> sections_;
@@ -97,6 +112,9 @@ class LoadedProgram {
   mutable std::mutex weights_mutex_;
   std::shared_ptr<const WeightSet> weights_;
   std::atomic<const WeightSet*> current_{nullptr};
+
+  mutable std::mutex users_mutex_;
+  mutable std::unordered_set<WeightsUser*> users_;
 };
 
 }  // namespace ingot::internal

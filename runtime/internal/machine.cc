@@ -94,6 +94,8 @@ Status Machine::Perform(Interpreter& plan,
     case Opcode::kLoadFlag:
     case Opcode::kLoadOrAssertFlag:
       return executor_.LoadFlag(plan[b], &plan[a]);
+    case Opcode::kJump:
+      return {};
     default:
       return plan.Failure(instruction);
   }

@@ -25,20 +25,19 @@ int64_t CpuNanoseconds(pthread_t thread) {
 
 void Steering::Add(pthread_t thread) { workers_[started_++].thread = thread; }
 
-void Steering::AvoidThisCore() {
-  if (started_ > kMostSteered) return;
-  const int core = sched_getcpu();
-  if (core == avoided_core_) return;
+void Steering::FollowCaller(bool after_pause) {
+  const bool avoids = started_ <= kMostSteered;
+  const int core = avoids ? sched_getcpu() : 0;
+  if (core == avoided_core_ && !after_pause) return;
+  CpuSet cpus = AllowedCpus();
+  if (core == avoided_core_ && cpus == allowed_) return;
   avoided_core_ = core;
-  exclusive_ = false;
-  cpu_set_t others;
-  if (core < 0 || sched_getaffinity(0, sizeof(others), &others) != 0) return;
-  CPU_CLR(core, &others);
-  if (static_cast<size_t>(CPU_COUNT(&others)) < started_) return;
-  exclusive_ = true;
+  allowed_ = cpus;
+  exclusive_ =
+      avoids && core >= 0 && static_cast<size_t>(cpus.count()) > started_;
+  if (exclusive_) cpus.Remove(core);
   for (size_t i = 0; i < started_; ++i) {
-    exclusive_ &= pthread_setaffinity_np(workers_[i].thread, sizeof(others),
-                                         &others) == 0;
+    exclusive_ &= cpus.ApplyTo(workers_[i].thread);
   }
 }
 
@@ -49,10 +48,9 @@ void Steering::RescueStalledWorker() {
     if (!worker.busy.load(std::memory_order_relaxed)) continue;
     const int64_t now = CpuNanoseconds(worker.thread);
     if (std::exchange(worker.cpu_nanoseconds, now) != now || now < 0) continue;
-    cpu_set_t here;
-    CPU_ZERO(&here);
-    CPU_SET(avoided_core_, &here);
-    pthread_setaffinity_np(worker.thread, sizeof(here), &here);
+    CpuSet here;
+    here.Add(avoided_core_);
+    here.ApplyTo(worker.thread);
     avoided_core_ = -1;
     exclusive_ = false;
     return;

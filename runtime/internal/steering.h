@@ -15,6 +15,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "runtime/internal/affinity.h"
+
 namespace ingot::internal {
 
 // All methods but SetBusy are for the pool's current caller.
@@ -22,7 +24,7 @@ class Steering {
  public:
   explicit Steering(int workers) : workers_(static_cast<size_t>(workers)) {}
 
-  // Workers are numbered from 0, in this order, and never end.
+  // Workers are numbered from 0, in this order.
   void Add(pthread_t thread);
 
   // A worker calls this around its tasks.
@@ -30,8 +32,9 @@ class Steering {
     workers_[worker].busy.store(busy, std::memory_order_relaxed);
   }
 
-  // Costs a system call only when the caller is on another core than before.
-  void AvoidThisCore();
+  // Gives workers the CPUs that the caller may use, but for its own core. Costs
+  // a system call only after a pause, or on another core than before.
+  void FollowCaller(bool after_pause);
 
   // Moves here a busy worker that has not run since the previous call.
   void RescueStalledWorker();
@@ -47,6 +50,7 @@ class Steering {
 
   std::vector<Worker> workers_;
   size_t started_ = 0;
+  CpuSet allowed_;
   int avoided_core_ = -1;
   bool exclusive_ = false;
 };

@@ -1,5 +1,3 @@
-#include "runtime/internal/thread_pool.h"
-
 #include <gtest/gtest.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -14,6 +12,8 @@
 #include <string>
 #include <thread>
 #include <vector>
+
+#include "runtime/internal/workers.h"
 
 namespace ingot::internal {
 namespace {

@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include <cstddef>
+#include <fstream>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -33,6 +34,9 @@ static_assert(static_cast<int>(Opcode::kDerivedAddress) == 28);
 static_assert(static_cast<int>(Opcode::kBlasProduct) == 33);
 static_assert(static_cast<int>(Opcode::kLoadOrAssertFlag) == 34);
 static_assert(static_cast<int>(Opcode::kInputsAreOne) == 36);
+static_assert(static_cast<int>(Opcode::kCommitState) == 38);
+static_assert(format::StatePart::kIndexStep == 4);
+static_assert(format::StateAxis::kIndexStride == 2);
 static_assert(offsetof(format::BlasProduct, depth) == 24);
 static_assert(offsetof(format::BlasProduct, left.is_column_major) == 40);
 static_assert(offsetof(format::BlasProduct, right.stride) == 80);
@@ -159,9 +163,9 @@ format::Description Description() {
           .cuda_kernels = {{"c", {{90, true, "ptx"}}}}};
 }
 
-Result<Program> Load(const std::string& file) {
+Result<Program> Load(const std::string& file, const Options& options = {}) {
   const std::string path = testing::SaveFile(file);
-  Result<Program> program = Program::Load(path);
+  Result<Program> program = Program::Load(path, options);
   unlink(path.c_str());
   return program;
 }
@@ -191,7 +195,8 @@ TEST(FileFormat, TheWriterGivesTheDocumentedBytes) {
 }
 
 TEST(FileFormat, OptionalAdditionsAreSkipped) {
-  std::vector<Part> parts = Parts(Metadata("new") + "more");
+  const std::string no_loading = Sized("");
+  std::vector<Part> parts = Parts(Metadata("new") + no_loading + "more");
   parts.push_back({"NOTE", "anything", 0});
   EXPECT_EQ(AddToOne(File(parts)), 3.5);
 }
@@ -224,7 +229,31 @@ TEST(FileFormat, EveryTruncationIsRefused) {
   ExpectRefusal(file + "\n", StatusCode::kCorrupt, "where it should have");
 }
 
-TEST(FileFormat, EveryChangedByteIsCaughtUnlessItIsPadding) {
+TEST(FileFormat, EveryChangedByteIsRefused) {
+  std::vector<Part> parts = Parts();
+  parts.insert(parts.end() - 1, {"GRPH", "anything", 0});
+  const std::string file = File(parts);
+  ASSERT_TRUE(Load(file).ok());
+  for (size_t at = 0; at < file.size(); ++at) {
+    std::string changed = file;
+    changed[at] ^= 1 << at % 8;
+    EXPECT_FALSE(Load(changed).ok()) << at;
+  }
+}
+
+TEST(FileFormat, OnlyAMappedProgramShowsWritesToItsFile) {
+  const std::string path = testing::SaveFile(File());
+  const Program read = Program::Load(path).value();
+  const Program mapped = Program::Load(path, {.map_file = true}).value();
+  std::vector<Part> parts = Parts();
+  parts.back().bytes[2] = '\x60';  // 3.5
+  std::ofstream(path, std::ios::in | std::ios::binary) << File(parts);
+  EXPECT_EQ(*read.ReadWeight("w")->data_as<float>(), 2.5);
+  EXPECT_EQ(*mapped.ReadWeight("w")->data_as<float>(), 3.5);
+  EXPECT_EQ(mapped.VerifyWeights().code(), StatusCode::kCorrupt);
+}
+
+TEST(FileFormat, OfAMappedFileOnlyThePaddingIsNeverChecked) {
   const std::string file = File();
   std::vector<bool> counts(file.size());
   std::fill_n(counts.begin(), 24 + 4 * 32 + 8, true);
@@ -234,7 +263,7 @@ TEST(FileFormat, EveryChangedByteIsCaughtUnlessItIsPadding) {
   for (size_t at = 0; at < file.size(); ++at) {
     std::string changed = file;
     changed[at] ^= 4;
-    const Result<Program> program = Load(changed);
+    const Result<Program> program = Load(changed, {.map_file = true});
     EXPECT_EQ(program.ok() && program->VerifyWeights().ok(), !counts[at]) << at;
   }
 }
@@ -269,6 +298,10 @@ TEST(FileFormat, PlansThatPointOutsideAreInvalid) {
       },
       [](auto&, auto& variant) {
         variant.cpu.instructions[0] = {Opcode::kDerivedAddress};
+      },
+      [](auto& all, auto& variant) {
+        all.states = all.weights;
+        variant.cpu.instructions[0] = {Opcode::kSaveState, 0, 1};
       },
       [](auto&, auto& variant) { variant.guards.instructions[0].c = 1; },
       [](auto&, auto& variant) {

@@ -5,6 +5,8 @@
 
 #include <atomic>
 #include <cstddef>
+#include <fstream>
+#include <string>
 #include <vector>
 
 #include "examples/decoder/decoder.h"
@@ -139,6 +141,56 @@ TEST(Linked, AllocatesNothingOnceItHasSeenTheLargestSizes) {
   };
   EXPECT_GT(run(1), 0);
   for (const int shrink : {1, 3, 8, 1}) EXPECT_EQ(run(shrink), 0) << shrink;
+}
+
+TEST(C, ChoosesAmongTheTensorsOfSeveralFiles) {
+  const auto save = [](const std::string& name, float value) {
+    const std::string header = R"({")" + name +
+                               R"(":{"dtype":"F32","shape":[2],)"
+                               R"("data_offsets":[0,8]}})";
+    const uint64_t size = header.size();
+    const float values[] = {value, value};
+    std::string path = testing::TempDir() + name + ".safetensors";
+    std::ofstream file(path, std::ios::binary);
+    file.write(reinterpret_cast<const char*>(&size), sizeof(size)) << header;
+    file.write(reinterpret_cast<const char*>(values), sizeof(values));
+    return path;
+  };
+  const std::string known = save("unused.bias", 5);
+  const std::string extra = save("cls.bias", 6);
+  const char* const paths[] = {known.c_str(), extra.c_str()};
+  const char* const pattern = "cls.*";
+  ingot_program* program = nullptr;
+  ASSERT_EQ(
+      ingot_program_load("tests/runtime/stateful.ingot", "cpu", 1, &program),
+      INGOT_OK);
+  ingot_tensors* tensors = ingot_tensors_new();
+  ingot_view bias{};
+  const char* const name = "unused.bias";
+  const auto read_bias = [&] {
+    EXPECT_FALSE(ingot_program_read_weight(program, name, tensors) ||
+                 ingot_tensors_get(tensors, 0, &bias));
+    return *static_cast<const float*>(bias.data);
+  };
+  const auto load = [&](const ingot_weight_choice& choice) {
+    return ingot_program_load_weights_files(program, paths, 2, &choice);
+  };
+  EXPECT_EQ(load({.match = INGOT_MATCH_SOME}), INGOT_INVALID_ARGUMENT);
+  EXPECT_THAT(ingot_last_error(), HasSubstr("cls.bias"));
+  EXPECT_EQ(load({nullptr, &pattern, 1, INGOT_MATCH_ALL}),
+            INGOT_INVALID_ARGUMENT);
+  EXPECT_EQ(load({"ema", &pattern, 1, INGOT_MATCH_SOME}),
+            INGOT_INVALID_ARGUMENT);
+  EXPECT_EQ(load({nullptr, &pattern, 1, 3}), INGOT_INVALID_ARGUMENT);
+  EXPECT_EQ(load({nullptr, &pattern, 1, INGOT_MATCH_SOME}), INGOT_OK)
+      << ingot_last_error();
+  EXPECT_EQ(read_bias(), 5);
+  const float values[] = {7, 7};
+  bias.data = values;
+  EXPECT_EQ(ingot_program_assign_weights(program, &name, &bias, 1), INGOT_OK);
+  EXPECT_EQ(read_bias(), 7);
+  ingot_tensors_free(tensors);
+  ingot_program_free(program);
 }
 
 TEST(C, ReachesStateAndWeightsAndReportsErrors) {

@@ -23,9 +23,11 @@ def _sanitized_impl(ctx):
     program = ctx.attr.program[0][DefaultInfo]
     link = ctx.actions.declare_file(ctx.label.name)
     ctx.actions.symlink(output = link, target_file = program.files_to_run.executable, is_executable = True)
-    return [DefaultInfo(executable = link, runfiles = program.default_runfiles)]
+    runfiles = ctx.runfiles(ctx.files.data).merge(program.default_runfiles)
+    return [DefaultInfo(executable = link, runfiles = runfiles)]
 
 _ATTRS = {
+    "data": attr.label_list(doc = "Files that need not be built again under the sanitizer.", allow_files = True),
     "program": attr.label(cfg = _sanitize, mandatory = True),
     "sanitizer": attr.string(mandatory = True, values = _FLAGS.keys()),
 }
