@@ -43,10 +43,14 @@ def call_external(
         raise Unsupported("only an operator that returns new tensors can run in LibTorch")
 
     plain_args, plain_kwargs = tracer.operands((args, kwargs), [])
-    known = len(tracer.sizes.late)
+    known, nodes = len(tracer.sizes.late), tracer.builder.current.nodes
+    start = len(nodes)
     types = _result_types(tracer, op, plain_args, plain_kwargs) if schema.returns else None
     results = [item for item in flat(types) if isinstance(item, Type)]
     late = _late_sizes(tracer, results, known)
+    # What the description asserts of its new sizes can be checked only once they exist.
+    promises = nodes[start:] if late else []
+    del nodes[len(nodes) - len(promises) :]
     if late and not why:
         use = Use(name, use.position, DEPENDS_ON_VALUES, _MASK_REMEDY)
 
@@ -57,6 +61,7 @@ def call_external(
     all_types = results + [tracer.memory.view_of(tensor).type for tensor in written]
     node = tracer.builder.emit_node("external", call.operands, all_types, call.sizes, call.text)
     node.late, node.use = late, use
+    nodes += promises
     tracer.unsupported.append(use)
     values = iter(node.results)
 
