@@ -94,6 +94,10 @@ def _plain(source):
     return load(TESTS / source, rewritten=False)
 
 
+def _functions_in(source):
+    return {name: f"module.{name}" for name in _members(_plain(source))}
+
+
 def without_a_verdict():
     """Those whose own tests capture them in process, and so do not verify them."""
     yield from _workloads()
@@ -101,11 +105,8 @@ def without_a_verdict():
     source, sizes = "kernels/loop_models.py", {"T": (1, 4096), "B": (0, 512)}
     loops = dict.fromkeys(_members(_plain(source).Loops), "module.Loops()")
     yield from _alike(source, loops, "x: f32[T, B, 5]", sizes)
-    source = "fallback/models.py"
-    functions = {name: f"module.{name}" for name in _members(_plain(source))}
-    yield from _alike(source, functions, "x: f32[B, 6]", {"B": (1, 64)}, fallback=True)
     source = "onnx/models.py"
-    functions = {name: f"module.{name}" for name in _members(_plain(source))}
+    functions = _functions_in(source)
     del functions["determinant"]  # It takes a square.
     functions["Ramped"] = "module.Ramped()"
     yield from _alike(source, functions, "x: f32[T, 3]", {"T": (2, 40)})
@@ -119,4 +120,6 @@ def all_models():
     yield from _decorated("capture", "expected")
     yield from _decorated("training", "cases", backward=["forward"])
     yield from _architectures()
+    source = "fallback/models.py"
+    yield from _alike(source, _functions_in(source), "x: f32[B, 6]", {"B": (1, 64)}, fallback=True)
     yield from without_a_verdict()

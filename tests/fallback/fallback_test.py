@@ -14,6 +14,7 @@ import ingot
 from compiler.capture.capture import capture
 from compiler.capture.errors import USER_FILES, Refusal
 from compiler.capture.source.rewriting import compile_source
+from tests.capture import commands
 from tests.operators import runners
 from tests.operators.agreement import assert_agree, tensors_in
 
@@ -47,8 +48,10 @@ def captured_with_fallback(functions):
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    captured = captured_with_fallback(MODELS)
-    return runners.build(captured, tmp_path_factory.mktemp("program"), runners.best_cpu())
+    folder, entries = tmp_path_factory.mktemp("program"), [f"{n}(x: f32[B, 6])" for n in MODELS]
+    expression = f"{{name: getattr(module, name) for name in {list(MODELS)}}}"
+    built = commands.build_expression(expression, [SOURCE], entries, DIMS, folder, fallback=True)
+    return runners.build(built, folder / "compiled", runners.best_cpu())
 
 
 @pytest.mark.parametrize("name", MODELS)
