@@ -26,15 +26,20 @@ int64_t CpuNanoseconds(pthread_t thread) {
 void Steering::Add(pthread_t thread) { workers_[started_++].thread = thread; }
 
 void Steering::FollowCaller(bool after_pause) {
-  const bool avoids = started_ <= kMostSteered;
-  const int core = avoids ? sched_getcpu() : 0;
+  const int core = sched_getcpu();
   if (core == avoided_core_ && !after_pause) return;
+  const bool has_moved = std::exchange(avoided_core_, core) != core;
   CpuSet cpus = AllowedCpus();
-  if (core == avoided_core_ && cpus == allowed_) return;
-  avoided_core_ = core;
+  const auto count = static_cast<size_t>(cpus.count());
+  has_seen_several_ = has_seen_several_ || count > 1;
+  caller_is_pinned_ = has_seen_several_ && count == 1;
+  const bool avoids = started_ <= kMostSteered;
+  if (avoids ? !has_moved && cpus == allowed_
+             : caller_is_pinned_ || cpus == allowed_) {
+    return;
+  }
   allowed_ = cpus;
-  exclusive_ =
-      avoids && core >= 0 && static_cast<size_t>(cpus.count()) > started_;
+  exclusive_ = avoids && core >= 0 && count > started_;
   if (exclusive_) cpus.Remove(core);
   for (size_t i = 0; i < started_; ++i) {
     exclusive_ &= cpus.ApplyTo(workers_[i].thread);

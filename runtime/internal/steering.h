@@ -36,6 +36,9 @@ class Steering {
   // a system call only after a pause, or on another core than before.
   void FollowCaller(bool after_pause);
 
+  // Whether this caller, unlike an earlier one, has no core for workers.
+  bool caller_is_pinned() const { return caller_is_pinned_; }
+
   // Moves here a busy worker that has not run since the previous call.
   void RescueStalledWorker();
 
@@ -53,6 +56,8 @@ class Steering {
   CpuSet allowed_;
   int avoided_core_ = -1;
   bool exclusive_ = false;
+  bool has_seen_several_ = false;
+  bool caller_is_pinned_ = false;
 };
 
 }  // namespace ingot::internal

@@ -31,7 +31,7 @@ void Futex(std::atomic<uint32_t>* word, int operation, uint32_t value) {
 
 // The tasks that one thread takes first. A job is dealt to each share whole,
 // so that starting it costs a worker one cache miss.
-struct alignas(ThreadPool::kLinePair) ThreadPool::Share {
+struct alignas(kLinePair) ThreadPool::Share {
   static uint64_t Range(uint64_t begin, uint64_t end) {
     return begin | (end << 32);
   }
@@ -117,7 +117,8 @@ void ThreadPool::WakeWorkers() {
 
 void ThreadPool::Run(const Job& job, int64_t count, WakePolicy& policy) {
   steering_.FollowCaller(/*after_pause=*/IsAsleep());
-  const int64_t dealt = std::min(size(), count);
+  const int64_t dealt =
+      steering_.caller_is_pinned() ? 1 : std::min(size(), count);
   const uint32_t float_mode = _mm_getcsr() & kFloatModeMask;
   // The caller's share goes last, or a late thief would start on it.
   auto end = static_cast<uint64_t>(count);
@@ -130,7 +131,7 @@ void ThreadPool::Run(const Job& job, int64_t count, WakePolicy& policy) {
     share.range.store(Share::Range(begin, end), std::memory_order_release);
     end = begin;
   }
-  if (IsAsleep()) WakeWorkers();
+  if (dealt > 1 && IsAsleep()) WakeWorkers();
   const Clock::time_point start =
       policy.measuring() ? Clock::now() : Clock::time_point();
   int64_t left = count - Drain(0, 0);

@@ -17,6 +17,9 @@
 
 namespace ingot::internal {
 
+// Two cache lines, since the prefetcher fetches them in pairs.
+inline constexpr size_t kLinePair = 128;
+
 // Whether `thread` should skip its next task. Only the caller, thread 0, polls.
 inline bool MustStop(Cancellation* cancellation, int64_t thread) {
   if (cancellation == nullptr) return false;
@@ -55,9 +58,6 @@ class ThreadPool {
   void GiveBack() { borrowed_.store(false, std::memory_order_release); }
 
  private:
-  // Two cache lines, since the prefetcher fetches them in pairs.
-  static constexpr size_t kLinePair = 128;
-
   struct Share;
   struct Worker {
     ThreadPool* pool;

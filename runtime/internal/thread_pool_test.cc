@@ -13,6 +13,7 @@
 #include <thread>
 #include <vector>
 
+#include "runtime/internal/affinity.h"
 #include "runtime/internal/workers.h"
 
 namespace ingot::internal {
@@ -99,6 +100,34 @@ TEST(ThreadPool, SleepsWhenIdleAndWakesAwayFromTheCaller) {
     looked.arrive_and_wait();
   });
   EXPECT_EQ(CPU_COUNT(&allowed), CPU_COUNT(&own) - 1);
+}
+
+TEST(ThreadPool, LeavesWorkersOutOfACallThatIsPinnedToOneCore) {
+  const CpuSet own = CpuSet::OfThisThread();
+  if (own.count() < 2) GTEST_SKIP() << "there is only one core";
+  for (const int threads : {2, 12}) {
+    Workers workers(threads, threads);
+    OnAWorker(workers, [] {});
+    CpuSet one;
+    one.Add(sched_getcpu());
+    ASSERT_TRUE(one.ApplyTo(pthread_self()));
+    // A change of affinity is seen once the workers have slept.
+    const auto comes_to = [&](bool wanted) {
+      for (int tries = 0; tries < 10'000; ++tries) {
+        std::this_thread::sleep_for(10 * kSpinTime);
+        std::atomic<bool> was_helped = false;
+        RunTasks(workers, 24, [&](int64_t, int64_t thread) {
+          if (thread != 0) was_helped = true;
+          std::this_thread::sleep_for(kSpinTime);
+        });
+        if (was_helped == wanted) return true;
+      }
+      return false;
+    };
+    EXPECT_TRUE(comes_to(false));
+    ASSERT_TRUE(own.ApplyTo(pthread_self()));
+    EXPECT_TRUE(comes_to(true));
+  }
 }
 
 TEST(WakePolicy, LeavesWorkersAsleepOnlyForALoneCallThatWillBeBrief) {

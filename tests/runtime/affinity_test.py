@@ -16,8 +16,8 @@ allowed = os.sched_getaffinity(0)
 import torch
 import ingot
 
-def load():
-    return ingot.load("tests/runtime/served.ingot")
+def load(threads=None):
+    return ingot.load("tests/runtime/served.ingot", threads=threads)
 
 def cores_of_workers():
     # They are steered when they wake, and a caller that waits lends its own core.
@@ -30,8 +30,8 @@ def cores_of_workers():
 torch.ones(1 << 20).sum()
 pinned = os.sched_getaffinity(0)
 assert pinned < allowed
-program = load()
-assert program.describe()["threads"] == THREADS
+assert load().describe()["threads"] == THREADS
+program = load(threads=2)
 while not cores_of_workers() >= allowed - pinned:
     pass
 assert os.sched_getaffinity(0) == pinned
