@@ -181,5 +181,5 @@ def _variant(trace: Trace, function: int) -> dict[str, Any]:
         "inputs": trace.inputs,
         "written_inputs": trace.written_inputs,
         "guards": [{"holds": holds, "text": text} for holds, text in sorted(guards.items())],
-        "structure": trace.structure | trace.notes,
+        "structure": trace.noted_structure(),
     }

@@ -8,7 +8,6 @@ import torch
 
 from .errors import Kind, Refusal
 from .introspection import is_a
-from .ir import Value
 from .leftovers import Formulas
 from .loops.lists import Run
 from .memory import Memory
@@ -17,14 +16,14 @@ from .structure import children
 from .symbols import SYMBOLIC
 from .tensor_files import tensor_bytes
 from .tensor_kinds import is_dense
-from .tensors import Storage, Traced
+from .tensors import Storage, Traced, View
 from .weights import Stored, storage_key
 
 _DEEPEST = 8
 
 
-def take_state(memory: Memory, snapshot: Snapshot) -> tuple[dict[Stored, Value], list[Change]]:
-    """Returns the new value of each stored tensor that was replaced, and the other changes."""
+def take_state(memory: Memory, snapshot: Snapshot) -> tuple[dict[Stored, View], list[Change]]:
+    """Returns what took the place of each stored tensor that was replaced, and other changes."""
     changes = [change for change in snapshot.changes() if change.parts()]
     replaced = [
         (change, key, old, _tensor_pairs(change.holder.part_name(key), old, new))
@@ -35,7 +34,7 @@ def take_state(memory: Memory, snapshot: Snapshot) -> tuple[dict[Stored, Value],
     for pair in (pair for *_, pairs in replaced for pair in pairs or ()):
         groups.setdefault(id(pair.old), []).append(pair)
     able = {key for key, group in groups.items() if _can_be_state(memory, snapshot, group)}
-    final: dict[Stored, Value] = {}
+    final: dict[Stored, View] = {}
     holders: dict[Storage, Stored] = {}
     for change, key, before, pairs in replaced:
         if not pairs or any(id(pair.old) not in able for pair in pairs):
@@ -47,7 +46,7 @@ def take_state(memory: Memory, snapshot: Snapshot) -> tuple[dict[Stored, Value],
             for origin in memory.origins(memory.view_of(new).storage):
                 if (other := origin.stored or holders.setdefault(origin, stored)) is not stored:
                     memory.inventory.joined.append((stored, other))
-            final[stored], stored.label = memory.respelled(memory.value_of(new), stored.type), name
+            final[stored], stored.label = memory.view_of(new), name
     return final, [change for change in changes if change.parts()]
 
 

@@ -26,10 +26,11 @@ from .source import questions
 from .source.joinable import Line
 from .source.symbolic_numbers import as_python_numbers
 from .standard_modules import traceable_modules
+from .state_writes import joined_writes, kinds_of_writes
 from .structure import Tree, described, is_plain_value, path_name, rebuilt
 from .subject import Subject
 from .symbols import SizeOracle, float_symbol, plain_type
-from .tensors import Storage
+from .tensors import Storage, View
 from .training.functions import traced_functions
 from .unsupported_calls import refusing_unsupported_calls
 from .value_sizes import ValueSizes
@@ -87,6 +88,7 @@ class Trace:
     structure: dict[str, Any] = field(default_factory=dict)
     leaves: dict[Stored, Value] = field(default_factory=dict)
     final: dict[Stored, Value] = field(default_factory=dict)
+    writes: dict[str, str] = field(default_factory=dict)
     assumptions: Assumptions = field(default_factory=Assumptions)
     # What it changes in Python's state, besides tensors that are the program's state.
     effects: list[Change] = field(default_factory=list)
@@ -99,6 +101,10 @@ class Trace:
     @property
     def entry_name(self) -> str:
         return self.case.name + (".saving" if self.settings.is_differentiated else self.suffix)
+
+    def noted_structure(self) -> dict[str, Any]:
+        writes = joined_writes(piece.writes for piece in self.pieces or [self])
+        return self.structure | self.notes | ({"writes": writes} if writes else {})
 
     def meaning(self, numbering: Numbering) -> Any:
         """Equal for traces that compute the same."""
@@ -171,9 +177,9 @@ def trace(
                 **target.conventions(),
                 "result": results,
             }
-            call.trace.final, call.trace.effects = take_state(tracer.memory, snapshot)
+            replaced, call.trace.effects = take_state(tracer.memory, snapshot)
             _check_containers(given, snapshot)
-            call.finish()
+            call.finish(replaced)
     finally:
         sizes.finished = True
         snapshot.restore()
@@ -272,8 +278,11 @@ class _Call:
         results.append(as_array(self.tracer.builder, number, _SCALAR_TYPES[kind]).value())
         return {"scalar": len(results) - 1, "type": kind.__name__}
 
-    def finish(self) -> None:
+    def finish(self, replaced: dict[Stored, View]) -> None:
         trace = self.trace
+        for stored, view in replaced.items():
+            trace.final[stored] = self.memory.respelled(self.memory.read(view), stored.type)
+        trace.writes = kinds_of_writes(self.memory, replaced)
         for number, storage in self._storages.items():
             self.memory.check_doubt(storage)
             if storage.value is not trace.body.parameters[number]:

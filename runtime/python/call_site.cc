@@ -95,7 +95,7 @@ bool ReadScalar(char kind, PyObject* object, int64_t* storage, AnyView* view) {
 
 }  // namespace
 
-CallSite::CallSite(std::shared_ptr<Instance> instance, size_t entry,
+CallSite::CallSite(std::shared_ptr<SharedInstance> instance, size_t entry,
                    std::vector<size_t> variants, std::string kinds)
     : instance_(std::move(instance)),
       entry_(entry),
@@ -103,12 +103,12 @@ CallSite::CallSite(std::shared_ptr<Instance> instance, size_t entry,
       kinds_(std::move(kinds)),
       spare_results_(std::make_shared<SpareResults>()) {}
 
-Ref CallSite::Call(PyObject* objects) {
+Ref CallSite::Call(PyObject* objects, const Deadline& deadline) {
   const Py_ssize_t count = PyTuple_Size(objects);
   if (count < 0) throw PythonError();
   if (static_cast<size_t>(count) != kinds_.size()) return None();
   Inputs inputs = std::move(spare_inputs_);
-  Ref reply = Read(objects, inputs) ? Run(inputs) : None();
+  Ref reply = Read(objects, inputs) ? Run(inputs, deadline) : None();
   inputs.tensors.clear();
   spare_inputs_ = std::move(inputs);
   return reply;
@@ -130,14 +130,14 @@ bool CallSite::Read(PyObject* objects, Inputs& inputs) const {
   return true;
 }
 
-Ref CallSite::Run(const Inputs& inputs) {
+Ref CallSite::Run(const Inputs& inputs, const Deadline& deadline) {
   std::vector<AnyTensor> results = spare_results_->TakeAll();
   size_t variant = 0;
-  Check(WithoutGil([&] {
-    return instance_->Call({entry_, variants_.data(), variants_.size()},
-                           inputs.views.data(), inputs.views.size(), &results,
-                           &variant);
-  }));
+  const auto call = [&](Instance& instance) {
+    return instance.Call(entry(), inputs.views.data(), inputs.views.size(),
+                         &results, &variant);
+  };
+  instance_->Call(call, deadline);
   Ref reply = Own(PyTuple_New(static_cast<Py_ssize_t>(results.size() + 1)));
   PyTuple_SetItem(reply.get(), 0, Own(PyLong_FromSize_t(variant)).release());
   for (size_t i = 0; i < results.size(); ++i) {

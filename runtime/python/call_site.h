@@ -11,6 +11,7 @@
 
 #include "runtime/program.h"
 #include "runtime/python/objects.h"
+#include "runtime/python/shared_instance.h"
 
 namespace ingot::python {
 
@@ -21,15 +22,15 @@ class CallSite {
  public:
   // `kinds` has a letter for each input: `t` for a tensor, or `i`, `f` or `b`
   // for a Python int, float or bool.
-  CallSite(std::shared_ptr<Instance> instance, size_t entry,
+  CallSite(std::shared_ptr<SharedInstance> instance, size_t entry,
            std::vector<size_t> variants, std::string kinds);
 
   // Returns the number of the variant that ran, then its results. Returns None
   // unless the tuple `inputs` is exactly of those kinds, with plain tensors
   // that need no gradient. Threads may call it at once.
-  Ref Call(PyObject* inputs);
+  Ref Call(PyObject* inputs, const Deadline& deadline);
 
-  Instance& instance() const { return *instance_; }
+  SharedInstance& instance() const { return *instance_; }
   EntryChoice entry() const {
     return {entry_, variants_.data(), variants_.size()};
   }
@@ -42,9 +43,9 @@ class CallSite {
   };
 
   bool Read(PyObject* objects, Inputs& inputs) const;
-  Ref Run(const Inputs& inputs);
+  Ref Run(const Inputs& inputs, const Deadline& deadline);
 
-  std::shared_ptr<Instance> instance_;
+  std::shared_ptr<SharedInstance> instance_;
   size_t entry_;
   std::vector<size_t> variants_;
   std::string kinds_;

@@ -49,8 +49,9 @@ Result<void*> Place(PyObject* place_result, size_t index, DType dtype,
 
 }  // namespace
 
-Ref Enqueue(Instance& instance, const EntryChoice& entry, PyObject* inputs,
-            PyObject* stream, PyObject* place_result) {
+Ref Enqueue(SharedInstance& shared, const EntryChoice& entry, PyObject* inputs,
+            PyObject* stream, PyObject* place_result,
+            const Deadline& deadline) {
   std::vector<AnyView> views;
   for (Py_ssize_t i = 0; i < PyList_Size(inputs); ++i) {
     views.push_back(ReadView(PyList_GetItem(inputs, i)));
@@ -65,11 +66,10 @@ Ref Enqueue(Instance& instance, const EntryChoice& entry, PyObject* inputs,
     return memory;
   };
   size_t variant = 0;
-  const Status status = WithoutGil([&] {
+  const auto enqueue = [&](Instance& instance) {
     return instance.Enqueue(entry, views.data(), views.size(), call, &variant);
-  });
-  ThrowIfRaised();
-  Check(status);
+  };
+  shared.Call(enqueue, deadline);
   return Own(PyLong_FromSize_t(variant));
 }
 

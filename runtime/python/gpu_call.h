@@ -5,14 +5,15 @@
 
 #include "runtime/program.h"
 #include "runtime/python/objects.h"
+#include "runtime/python/shared_instance.h"
 
 namespace ingot::python {
 
 // `inputs` is a list of (address, DType, shape), and `place_result` takes a
 // result's number, DType and shape, and returns its address. Returns the number
 // of the variant that ran.
-Ref Enqueue(Instance& instance, const EntryChoice& entry, PyObject* inputs,
-            PyObject* stream, PyObject* place_result);
+Ref Enqueue(SharedInstance& shared, const EntryChoice& entry, PyObject* inputs,
+            PyObject* stream, PyObject* place_result, const Deadline& deadline);
 
 }  // namespace ingot::python
 

@@ -8,18 +8,22 @@
 #include <vector>
 
 #include "runtime/c/describe.h"
+#include "runtime/format/description.h"
+#include "runtime/format/weight_match.h"
 #include "runtime/operator_library.h"
 #include "runtime/program.h"
 #include "runtime/python/call_site.h"
+#include "runtime/python/digest.h"
 #include "runtime/python/dlpack.h"
 #include "runtime/python/gpu_call.h"
 #include "runtime/python/objects.h"
+#include "runtime/python/shared_instance.h"
 #include "runtime/weights/replace.h"
 
 namespace ingot::python {
 namespace {
 
-using SharedInstance = std::shared_ptr<Instance>;
+using InstancePointer = std::shared_ptr<SharedInstance>;
 
 size_t ToSize(PyObject* number) {
   const size_t value = PyLong_AsSize_t(number);
@@ -88,8 +92,9 @@ Ref SetOperatorLibrary(PyObject* address) {
 }
 
 Ref Load(PyObject* path, PyObject* device, PyObject* threads,
-         PyObject* device_asserts) {
+         PyObject* device_asserts, PyObject* map) {
   Options options;
+  options.map_file = map == Py_True;
   options.device_asserts = device_asserts == Py_True;
   Check(ParseDevice(ToString(device), &options));
   if (PyArg_Parse(threads, "i", &options.threads) == 0) throw PythonError();
@@ -106,11 +111,10 @@ Ref VerifyWeights(PyObject* capsule) {
   return Perform([&] { return program.VerifyWeights(); });
 }
 
-// `values` is a list of (name, tensor).
-Ref ReplaceWeights(PyObject* capsule, PyObject* values) {
-  const Program& program = Unwrap<Program>(capsule);
-  std::vector<Ref> keepers;
-  const auto weights = ToVector(values, [&](PyObject* pair) {
+// `values` is a list of (name, tensor). The views last as long as `keepers`.
+std::vector<NamedView> BorrowWeights(PyObject* values,
+                                     std::vector<Ref>& keepers) {
+  return ToVector(values, [&](PyObject* pair) {
     PyObject* name = nullptr;
     PyObject* tensor = nullptr;
     if (PyArg_Parse(pair, "(OO)", &name, &tensor) == 0) throw PythonError();
@@ -118,8 +122,45 @@ Ref ReplaceWeights(PyObject* capsule, PyObject* values) {
     keepers.push_back(BorrowWeight(weight.name, tensor, &weight.view));
     return weight;
   });
+}
+
+// Raises what ReplaceWeights would with WeightMatch::kSome.
+Ref CheckWeights(PyObject* capsule, PyObject* values) {
+  const auto& description = Unwrap<Program>(capsule).description();
+  Check(format::CheckReplaceable(description, WeightMatch::kSome));
+  std::vector<Ref> keepers;
+  const std::vector<NamedView> weights = BorrowWeights(values, keepers);
+  Check(MatchWeights(description, weights, WeightMatch::kSome).status());
+  return None();
+}
+
+Ref ReplaceWeights(PyObject* capsule, PyObject* values) {
+  const Program& program = Unwrap<Program>(capsule);
+  std::vector<Ref> keepers;
+  const std::vector<NamedView> weights = BorrowWeights(values, keepers);
   return Perform(
-      [&] { return program.ReplaceWeights(weights, WeightMatch::kSome); });
+      [&] { return program.ReplaceWeights(weights, WeightMatch::kAssign); });
+}
+
+// The numbers of the weights that calls read through a copy: one on the GPU, or
+// a value that is derived from them.
+Ref CopiedWeights(PyObject* capsule) {
+  const Program& program = Unwrap<Program>(capsule);
+  const format::Description& description = program.description();
+  Ref numbers = Own(PyList_New(0));
+  const auto add = [&](size_t number) {
+    const Ref item = Own(PyLong_FromSize_t(number));
+    if (PyList_Append(numbers.get(), item.get()) != 0) throw PythonError();
+  };
+  if (program.options().device != Device::kCpu) {
+    for (size_t i = 0; i < description.weights.size(); ++i) add(i);
+  }
+  for (const auto& step : description.prepare_cpu.plan.instructions) {
+    if (step.opcode == format::Opcode::kWeightAddress) {
+      add(static_cast<size_t>(step.b));
+    }
+  }
+  return numbers;
 }
 
 using SharedTensor = std::shared_ptr<AnyTensor>;
@@ -155,52 +196,65 @@ Ref LoadWeights(PyObject* capsule, PyObject* paths, PyObject* key,
 }
 
 Ref NewInstance(PyObject* program) {
-  return Wrap(std::make_shared<Instance>(
+  return Wrap(std::make_shared<SharedInstance>(
       Unwrap<Program>(program).NewInstance().value()));
 }
 
 Ref Reset(PyObject* capsule) {
-  Instance& instance = *Unwrap<SharedInstance>(capsule);
-  return Perform([&] { return instance.Reset(); });
+  Unwrap<InstancePointer>(capsule)->Use(
+      [](Instance& instance) { return instance.Reset(); });
+  return None();
+}
+
+Ref Cancel(PyObject* capsule) {
+  Unwrap<InstancePointer>(capsule)->Cancel();
+  return None();
 }
 
 Ref ReleaseScratch(PyObject* site) {
-  Instance& instance = Unwrap<CallSite>(site).instance();
-  return Perform([&] {
+  Unwrap<CallSite>(site).instance().Use([](Instance& instance) {
     instance.ReleaseScratch();
     return Status();
   });
+  return None();
 }
 
 Ref State(PyObject* capsule, PyObject* name) {
-  const SharedInstance& instance = Unwrap<SharedInstance>(capsule);
+  const InstancePointer& shared = Unwrap<InstancePointer>(capsule);
   const std::string key = ToString(name);
-  return LendTensor(WithoutGil([&] { return instance->State(key); }).value(),
-                    instance);
+  AnyView view;
+  shared->Use([&](Instance& instance) {
+    const Result<AnyView> found = instance.State(key);
+    if (found.ok()) view = *found;
+    return found.status();
+  });
+  return LendTensor(view, shared);
 }
 
 Ref SetState(PyObject* capsule, PyObject* name, PyObject* tensor) {
-  Instance& instance = *Unwrap<SharedInstance>(capsule);
   const std::string key = ToString(name);
   AnyView view;
   const Ref keeper = BorrowWeight(key, tensor, &view);
-  return Perform([&] { return instance.SetState(key, view); });
+  Unwrap<InstancePointer>(capsule)->Use(
+      [&](Instance& instance) { return instance.SetState(key, view); });
+  return None();
 }
 
 Ref NewCallSite(PyObject* instance, PyObject* entry, PyObject* variants,
                 PyObject* kinds) {
-  return Wrap(CallSite(Unwrap<SharedInstance>(instance), ToSize(entry),
+  return Wrap(CallSite(Unwrap<InstancePointer>(instance), ToSize(entry),
                        ToVector(variants, ToSize), ToString(kinds)));
 }
 
-Ref Call(PyObject* site, PyObject* inputs) {
-  return Unwrap<CallSite>(site).Call(inputs);
+Ref Call(PyObject* site, PyObject* inputs, PyObject* seconds) {
+  return Unwrap<CallSite>(site).Call(inputs, ToDeadline(seconds));
 }
 
 Ref EnqueueAt(PyObject* capsule, PyObject* inputs, PyObject* stream,
-              PyObject* place_result) {
+              PyObject* place_result, PyObject* seconds) {
   const CallSite& site = Unwrap<CallSite>(capsule);
-  return Enqueue(site.instance(), site.entry(), inputs, stream, place_result);
+  return Enqueue(site.instance(), site.entry(), inputs, stream, place_result,
+                 ToDeadline(seconds));
 }
 
 template <auto kFunction, size_t... kIndex>
@@ -253,8 +307,12 @@ PyObject* CreateModule() {
                                     Define<CopyWeight>("copy_weight"),
                                     Define<ShareWeights>("share_weights"),
                                     Define<ReplaceWeights>("replace_weights"),
+                                    Define<CheckWeights>("check_weights"),
+                                    Define<CopiedWeights>("copied_weights"),
+                                    Define<Digest>("digest"),
                                     Define<LoadWeights>("load_weights"),
                                     Define<NewInstance>("new_instance"),
+                                    Define<Cancel>("cancel"),
                                     Define<Reset>("reset"),
                                     Define<ReleaseScratch>("release_scratch"),
                                     Define<State>("state"),

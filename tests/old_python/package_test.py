@@ -7,7 +7,10 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-TESTS = [f"tests/runtime/{name}_test.py" for name in ("calls", "docs", "state", "weights")]
+TESTS = [
+    f"tests/runtime/{name}_test.py"
+    for name in ("stopping", "submodules", "calls", "docs", "state", "weights")
+]
 
 
 @pytest.mark.parametrize("python", ["python310", "python312"])

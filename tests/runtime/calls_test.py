@@ -6,6 +6,7 @@ import re
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -308,3 +309,18 @@ def test_bad_options_and_files(tmp_path):
         cut.write_bytes(whole.read()[:-1])
     with pytest.raises(ingot.Error, match="coupé.ingot: the program is damaged: it is truncated"):
         ingot.load(cut)
+
+
+def test_a_file_is_read_and_checked_unless_it_is_to_be_mapped(eager_stateful, tmp_path):
+    path, ids = tmp_path / "program", torch.arange(18)
+    content = bytearray(Path("tests/runtime/stateful.ingot").read_bytes())
+    path.write_bytes(content)
+    assert_close(ingot.load(path, map=True)(ids), eager_stateful(ids))
+    program = ingot.load(path)
+    content[-64] ^= 1
+    path.write_bytes(content)
+    program.verify_weights()
+    mapped = ingot.load(path, map=True)
+    for check in (lambda: ingot.load(path), mapped.verify_weights):
+        with pytest.raises(ingot.Error, match="the checksum of its DATA section is wrong"):
+            check()

@@ -30,3 +30,13 @@ def stateful():
 @pytest.fixture
 def eager_stateful():
     return models.stateful()
+
+
+@pytest.fixture
+def recurrent():
+    return ingot.load("tests/runtime/recurrent.ingot")
+
+
+@pytest.fixture
+def eager_recurrent():
+    return models.recurrent()

@@ -122,6 +122,49 @@ class Stateful(nn.Module):
         self.total += self.embedding(ids)[0, :4]
 
 
+class Recurrent(nn.Module):
+    """Each entry changes its buffers in another way."""
+
+    def __init__(self):
+        super().__init__()
+        self.cell = nn.Linear(4, 4)
+        self.register_buffer("h", torch.rand(4))
+        self.register_buffer("c", torch.rand(4))
+        self.register_buffer("table", torch.rand(4), persistent=False)
+
+    def rebinds(self, x):
+        for row in x:
+            self.h = torch.tanh(self.cell(self.h) + row)
+        return self.h + self.c + self.table
+
+    def in_place(self, x):
+        for row in x:
+            self.h += row
+        self.c.data += self.h
+        self.h = self.h.detach()
+        return self.h + self.c
+
+    def sets_data(self, x):
+        self.h.data = self.h / 2 + x[0]
+        return self.h + self.c
+
+    def mixed(self, x):
+        self.h.mul_(2)
+        self.h = self.h + x[0]
+        return self.h + self.c
+
+    def settles(self, x):
+        """It never does if `x` has a NaN."""
+        self.h += 1
+        (y,) = torch.while_loop(lambda y: ~(y.abs().max() < 0.1), lambda y: (y / 2,), (x,))
+        return y + self.h
+
+
+def recurrent():
+    torch.manual_seed(0)
+    return Recurrent().eval()
+
+
 def examples():
     x = torch.ones(3)
     return {"records": (Pair(x, x), Summary(x, None, 4))}

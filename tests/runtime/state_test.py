@@ -1,6 +1,7 @@
 """Buffers that a model writes, against eager PyTorch."""
 
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -46,6 +47,73 @@ def test_python_can_write_the_state(stateful):
     assert_close(stateful.add(x), 6 * x)
     with pytest.raises(ingot.Error, match=r"'total' is f32\[5\], but the model needs f32\[4\]"):
         stateful.total = torch.ones(5)
+
+
+def test_a_loaded_state_dict_is_one_instances_alone(recurrent, eager_recurrent):
+    x, bob = torch.randn(2, 4), recurrent.new_instance()
+    first = eager_recurrent.rebinds(x)
+    recurrent.load_state_dict(eager_recurrent.state_dict())
+    assert_close(recurrent.rebinds(x), eager_recurrent.rebinds(x))
+    assert_close(bob.rebinds(x), first)
+    assert_close(recurrent.new_instance().rebinds(x), first)
+    recurrent.reset_state()
+    assert_close(recurrent.rebinds(x), first)
+
+
+SCRIPTS = {
+    "roll back": "kept = p.h; run(); p.h = kept; run()",
+    "roll back a state dict": "kept = p.state_dict(); run(); p.load_state_dict(kept); run()",
+    "hold": "kept = p.h, p.c; run(); run()",
+    "hold a view": "kept = p.h[1:]; run(); kept.zero_(); run()",
+    "write later": "kept = p.h; run(); kept.zero_(); run()",
+    "write through NumPy": "kept = p.h.numpy(); kept[0] = 3; run(); kept[1] = 4; run()",
+    "write and let go": "p.h[0].data.zero_(); run(); kept = p.h.clone(); run(); p.h.add_(1); run()",
+    "take turns": "kept = torch.ones(2, 4).unbind()\nfor p.h in kept * 2: run()",
+    "put aside": "kept = p.h; p.h = torch.zeros(4); run(); p.h = kept; run()",
+    "swap the data": "kept = p.h.data; p.h.data = torch.zeros(4); run(); p.h.data = kept; run()",
+}
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+@pytest.mark.parametrize("entry", ["rebinds", "in_place", "sets_data"])
+def test_a_held_buffer_behaves_as_eagers(recurrent, eager_recurrent, entry, script):
+    x = torch.randn(2, 4)
+
+    def outcome(model):
+        results = []
+        scope = {"p": model, "torch": torch}
+        exec(
+            SCRIPTS[script],
+            scope | {"run": lambda: results.append(getattr(model, entry)(x))},
+            scope,
+        )
+        return results, scope["kept"], model.state_dict()
+
+    assert_close(outcome(recurrent), outcome(eager_recurrent))
+
+
+def test_what_a_held_buffer_cannot_show_is_refused(recurrent, eager_recurrent):
+    x, kept = torch.randn(2, 4), recurrent.h
+    with pytest.raises(ingot.Error, match="writes h in place and then replaces it"):
+        recurrent.mixed(x)
+    with pytest.raises(ingot.Error, match="an input is a view of the program's state h"):
+        recurrent.in_place(kept.expand(2, 4))
+    other, recurrent.c = recurrent.c, kept
+    with pytest.raises(ingot.Error, match="h is a view of the program's state c|c is a view of"):
+        recurrent.in_place(x)
+    recurrent.c = other
+    del kept
+    assert_close(recurrent.mixed(x), eager_recurrent.mixed(x))
+
+
+def test_reading_the_state_from_another_thread_changes_nothing(recurrent, eager_recurrent):
+    rows = torch.randn(200, 2, 4) / 8
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(lambda: [recurrent.in_place(x) for x in rows])
+        while not running.done():
+            recurrent.state_dict()
+    assert_close(running.result(), [eager_recurrent.in_place(x) for x in rows])
+    assert_close(recurrent.state_dict(), eager_recurrent.state_dict())
 
 
 def test_a_failed_call_leaves_the_state_as_it_was(stateful, eager_stateful):

@@ -37,6 +37,30 @@ class Regularised(nn.Module):
         return torch.rand_like(x), torch.randn_like(x), torch.empty_like(x).bernoulli_(0.1)
 
 
+class Learner(nn.Module):
+    """Training learns `norm`'s statistics and `average`, while `h` is one stream's."""
+
+    def __init__(self):
+        super().__init__()
+        self.norm = nn.BatchNorm1d(4)
+        self.register_buffer("average", torch.zeros(4))
+        self.register_buffer("h", torch.zeros(4))
+
+    def forward(self, x):
+        if self.training:
+            self.average.lerp_(x.detach()[0], 0.5)
+        self.h = self.h + x.detach()[1]
+        return self.norm(x) + self.average + self.h
+
+
+class PartlyFrozen(nn.Sequential):
+    def __init__(self):
+        super().__init__(nn.BatchNorm1d(4).eval(), nn.BatchNorm1d(4))
+
+    def forward(self, x):
+        return super().forward(x)
+
+
 def recurrence(x, weight, bias, rate):
     h = torch.zeros_like(bias)
     for step in x:

@@ -28,14 +28,17 @@ def eager_model(name, rewritten=False):
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     @functools.cache
-    def path(name, entries, backward, is_training):
+    def path(name, entries, backward, is_training, is_old):
         model = eager_model(name, rewritten=True)
         model = model if is_training else model.eval()
         captured = capture(model, entries, ROWS, backward=backward)
+        for entry in captured.graph["entries"] if is_old else ():
+            for variant in entry["variants"]:
+                del variant["structure"]["writes"]
         return runners.build(captured, tmp_path_factory.mktemp(name), runners.best_cpu())
 
-    def fresh(name, *entries, backward=("forward",), is_training=True):
-        return ingot.load(path(name, entries, backward, is_training), threads=2)
+    def fresh(name, *entries, backward=("forward",), is_training=True, is_old=False):
+        return ingot.load(path(name, entries, backward, is_training, is_old), threads=2)
 
     return fresh
 
@@ -106,6 +109,34 @@ def test_every_entry_sees_what_the_optimizer_changed(heads, options):
     assert_close(heads[0].new_instance().score(x), heads[1].score(x), rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["trunk.weight", "trunk.bias", "left.weight", "gain"])
+def test_a_broadcast_between_steps_is_seen(heads, name):
+    x, found = torch.randn(5, 4), []
+    for model in heads:
+        optimizer, results = torch.optim.SGD(model.parameters(), lr=0.1), []
+        for _ in range(2):
+            model(x)[0].sum().backward()
+            optimizer.step()
+            results.append(model.score(x))
+            # As a collective does, it leaves the version as it is.
+            model.get_parameter(name).data.numpy()[1] += 1
+            results += [model.score(x), model(x)]
+        found.append(results)
+    assert_close(*found)
+
+
+def test_an_assigned_parameter_is_the_one_that_trains(heads):
+    x, first, found = torch.randn(5, 4), torch.randn(4, 4), []
+    for model in heads:
+        weight = model.left.weight = torch.nn.Parameter(first.clone())
+        optimizer = torch.optim.SGD([weight], lr=0.1)
+        for _ in range(2):
+            model(x)[0].square().sum().backward()
+            optimizer.step()
+        found.append((weight, model(x)))
+    assert_close(*found)
+
+
 def test_weights_go_to_the_eager_model_and_back(heads):
     program, eager = heads
     x, before = torch.randn(5, 4), copy.deepcopy(eager.state_dict())
@@ -139,6 +170,7 @@ def test_a_change_before_the_backward_pass_is_an_error(heads):
         (lambda: x.add_(1), "inplace operation"),
         (lambda: program.left.weight.data.add_(1), "inplace operation"),
         (lambda: program.gain.data.add_(1), "gain was changed"),
+        (lambda: program.gain[0].data.add_(1), "gain was changed"),
         (lambda: setattr(program.left, "weight", torch.nn.Parameter(torch.eye(4))), "was changed"),
     ]
     for change, message in changes:
@@ -236,6 +268,75 @@ def test_statistics_and_modes_follow_eager(regularised):
     assert [name for name, _ in regularised.named_buffers()] == [*dict(eager.named_buffers())]
     with pytest.raises(ingot.Error, match="forward in eval mode was built without a backward"):
         ours[0].sum().backward()
+
+
+def test_a_submodules_mode_takes_effect_or_raises(regularised, heads):
+    x, eager = torch.randn(6, 4), eager_model("Regularised")
+    with pytest.raises(ingot.Error, match="norm cannot be in eval mode while the program is not"):
+        regularised.norm.eval()
+    assert regularised.norm.training
+    regularised.training = False
+    with pytest.raises(ingot.Error, match="modules are in different modes"):
+        regularised(x)
+    regularised.norm.training = False
+    assert_close(regularised(x), eager.eval()(x))
+    for model in heads:
+        model.train().trunk.eval()
+    assert_close(heads[0](x), heads[1](x))
+
+
+def test_a_module_that_was_built_in_eval_mode_shows_it(built):
+    program, eager = built("PartlyFrozen", "forward(x: f32[B, 4])"), eager_model("PartlyFrozen")
+    x = torch.randn(6, 4) * 3 + 1
+    for model in (program, eager):
+        model.eval().train()[0].eval()
+    assert [m.training for m in program.modules()] == [m.training for m in eager.modules()]
+    assert_close(program(x), eager(x))
+    with pytest.raises(ingot.Error, match="0 was built in eval mode"):
+        program[0].train()
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_new_instance_has_the_mode_and_what_was_learned_but_no_history(built, is_old):
+    program = built("Learner", "forward(x: f32[B, 4])", is_old=is_old)
+    eager, x = eager_model("Learner"), torch.randn(6, 4) * 3 + 1
+    for model in (program, eager):
+        model(x)
+        model.eval()(x)
+    eager.h = torch.zeros(4)
+    if is_old:  # Nothing in such a file tells this buffer from a user's.
+        eager.average.zero_()
+    other = program.new_instance()
+    assert not any(module.training for module in other.modules())
+    assert_close(other.state_dict(), eager.state_dict())
+    program.reset_state()
+    expected = eager(x)
+    assert_close(other(x), expected)
+    assert_close(program(x), expected)
+    other.train()(x)
+    assert_close(program.state_dict(), eager.state_dict())
+
+
+def test_a_program_of_the_first_release_refuses_a_doubtful_rollback(built):
+    program = built("Learner", "forward(x: f32[B, 4])", is_old=True)
+    x, saved, snapshot, copied = torch.randn(6, 4), program.h, program.state_dict(), program.h + 0
+    first = program.eval()(x)
+    for restore in (
+        lambda: setattr(program, "h", saved),
+        lambda: program.load_state_dict(snapshot),
+    ):
+        with pytest.raises(ingot.Error, match=r"save a clone\(\) of h"):
+            restore()
+    program.h += 1
+    program.h = copied
+    assert_close(program(x), first)
+
+
+def test_state_that_requires_a_gradient_raises(built):
+    program = built("Learner", "forward(x: f32[B, 4])")
+    program.h = torch.ones(4, requires_grad=True) * 2
+    with pytest.raises(ingot.Error, match="h is state, which can have no gradient"):
+        program(torch.randn(6, 4))
 
 
 def test_a_mode_that_was_not_built_raises_only_if_it_differs(built, heads):

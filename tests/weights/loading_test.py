@@ -55,7 +55,11 @@ def test_a_deeper_checkpoint_is_refused_with_flags_that_work(path):
 def test_a_wrappers_prefix_a_view_and_no_count_of_batches(path):
     model = loaded(models.Wrapper, trained(models.Wrapper))
     torch.save({n: x for n, x in model.net.state_dict().items() if "batches" not in n}, path)
-    assert_close(build(models.Wrapper, path)(X), model(X))
+    program = build(models.Wrapper, path)
+    assert_close(program(X), model(X))
+    assert program.state_dict().keys() < model.state_dict().keys()
+    for whole, state in ((program, model), (program.net, model.net)):
+        assert whole.load_state_dict(state.state_dict()) == ([], [])
 
 
 COMPUTING = [

@@ -29,8 +29,8 @@ class Compiled:
             return {name: own[name].clone() for name in named(self.graph, "states")}
 
         ingot.Program.train(self.program, self._is_training and not call.is_in_eval_mode)
-        own = self.tensors() if call.has_gradients else {}
-        parameters = {name: own[name] for name in named(self.graph, "weights", "trainable") if own}
+        trained = named(self.graph, "weights", "trainable") if call.has_gradients else []
+        parameters = {name: torch.nn.Module.get_parameter(self.program, name) for name in trained}
         try:
             return python_outcome(call, arguments, function, states, parameters)
         except ingot.CheckError as error:

@@ -18,6 +18,8 @@ def trace_other_mode(
     """Notes the mode in each entry that depends on it. Only evaluation is ever added."""
     modules = [m for m in subject.root.modules() if type(m) is not torch.nn.Module]
     is_training, added = any(module.training for module in modules), []
+    named = subject.root.named_modules(remove_duplicate=False)
+    frozen = [name for name, module in named if is_training and name and not module.training]
     for name in dict.fromkeys(trace.case.name for trace in traces) if modules else ():
         own = [trace for trace in traces if trace.entry_name == name]
         with _in_mode(subject, not is_training) as keep:
@@ -29,6 +31,7 @@ def trace_other_mode(
                 added += others
         for trace in own:
             trace.notes["mode"] = "train" if is_training else "eval"
+            trace.notes |= {"frozen": frozen} if frozen else {}
     for trace in added:
         trace.suffix = ".eval"
     return added

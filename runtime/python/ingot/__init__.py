@@ -1,6 +1,6 @@
 """Loads compiled Ingot programs as PyTorch modules. See docs/python-api.md."""
 
-from ._errors import CheckError, Error, GuardError
+from ._errors import Cancelled, CheckError, Error, GuardError
 from ._program import Program, load
 
-__all__ = ["CheckError", "Error", "GuardError", "Program", "load"]
+__all__ = ["Cancelled", "CheckError", "Error", "GuardError", "Program", "load"]

@@ -14,6 +14,8 @@ DTYPES = (
     *(torch.float32, torch.float64, torch.float16, torch.bfloat16),
     *(torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool),
 )
+_NAMES = ("f32", "f64", "f16", "bf16", "i64", "i32", "i16", "i8", "u8", "bool")
+DTYPE_BY_NAME = dict(zip(_NAMES, DTYPES, strict=True))
 _SCALARS: dict[str, type] = {"int": int, "float": float, "bool": bool}
 _ABSENT = object()
 

@@ -21,8 +21,14 @@ class CheckError(GuardError, IndexError):
     __module__ = "ingot"
 
 
+class Cancelled(Error):
+    """A call was stopped by `cancel()` or by a deadline."""
+
+    __module__ = "ingot"
+
+
 # By the numbers of StatusCode, in runtime/status.h.
-_CLASSES = {1: GuardError, 2: CheckError}
+_CLASSES = {1: GuardError, 2: CheckError, 9: Cancelled}
 
 
 def raise_error(code: int, message: bytes) -> NoReturn:

@@ -26,7 +26,11 @@ def _dense(value: Any) -> torch.Tensor:
 
 
 def call_on_gpu(
-    site: Any, variants: list[dict[str, Any]], inputs: list[Any], gpu: torch.device
+    site: Any,
+    variants: list[dict[str, Any]],
+    inputs: list[Any],
+    gpu: torch.device,
+    seconds: float | None,
 ) -> tuple[Any, ...]:
     """Returns the number of the variant that ran, then its results."""
     dense = [_dense(value) for value in inputs]
@@ -39,7 +43,8 @@ def call_on_gpu(
         return results[index].data_ptr()
 
     views = [(tensor.data_ptr(), DTYPES.index(tensor.dtype), tensor.shape) for tensor in dense]
-    number = native().enqueue(site, views, torch.cuda.current_stream(gpu).cuda_stream, place_result)
+    stream = torch.cuda.current_stream(gpu).cuda_stream
+    number = native().enqueue(site, views, stream, place_result, seconds)
     for index in variants[number]["written_inputs"]:
         if dense[index] is not inputs[index]:
             inputs[index].copy_(dense[index])

@@ -1,9 +1,9 @@
 """A compiled program as a torch.nn.Module."""
 
-import functools
+import contextlib
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NoReturn
 
 import torch
@@ -11,67 +11,36 @@ from torch.nn.modules.module import _IncompatibleKeys
 
 from ._entry import entry_function
 from ._errors import Error
+from ._instance import Instance
+from ._loans import Store, readable
+from ._modes import built_mode
 from ._native import native
-from ._stored import Members, State, Store, Weights, readable
-from ._training import SEED, built_mode, training_function
-
-_FLOATS = {"f32": torch.float32, "f64": torch.float64, "f16": torch.half, "bf16": torch.bfloat16}
-
-
-class Submodule(torch.nn.Module):
-    """Stands where one of the eager model's modules stood, and holds its tensors."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        vars(self).update(training=False, _parameters=Members(), _buffers=Members())
-
-    def __getitem__(self, key: int | str) -> Any:
-        """As in nn.Sequential, nn.ModuleDict, nn.ParameterList and their like."""
-        if str(key) not in self._modules and str(key) not in self._parameters:
-            raise LookupError(f"there is no parameter, or submodule with weights, named {key!r}")
-        return getattr(self, str(key))
-
-    def _declare(self, store: Store, name: str) -> None:
-        *path, member = name.split(".")
-        owner: Any = self
-        for part in path:
-            if part not in owner._modules:
-                owner._modules[part] = Submodule()
-            owner = owner._modules[part]
-        kind = store.descriptions[name]["kind"]
-        (owner._parameters if kind == "parameter" else owner._buffers).declare(member, store, name)
-        if kind == "constant":
-            owner._non_persistent_buffers_set.add(member)
+from ._state import SEED
+from ._submodules import Submodule, is_optional
+from ._training import training_function
+from ._weights import Weights
 
 
 class Program(Submodule):
     """One instance of a compiled program, with a method for each entry point. See `load`."""
 
     def __init__(self, weights: Weights, description: dict[str, Any], device: str) -> None:
-        super().__init__()
-        self._ingot_weights = weights
-        self._ingot_description = description
-        self._ingot_device = device
-        instance = native().new_instance(weights.program)
-        self._ingot_state = State(instance, description["states"])
+        super().__init__(Instance(weights, description, device), "")
         # A tied weight's other names go last, or they would put their modules out of order.
         for is_first in (True, False):
             for store, name in self._stored():
                 if (name == store.descriptions[name]["names"][0]) == is_first and name != SEED:
                     self._declare(store, name)
         entries = description["entries"]
-        trains = len(self._entries()) < len(entries)
         if any(built_mode(entry) == "train" for entry in entries):
             Program.train(self)
         for number, entry in enumerate(entries):
             if "." in entry["name"]:
                 continue
-            if trains:
-                function = training_function(entries, entry["name"], weights, self._ingot_state)
+            if self._ingot.mode.trains:
+                function = training_function(self._ingot, entry["name"])
             else:
-                function = entry_function(instance, number, entry, weights)
-            if device != "cpu" and description["states"]:
-                function = _mirroring(self._ingot_state, function)
+                function = entry_function(self._ingot, number)
             # As in a subclass, an entry hides the method of Module that has its name.
             vars(self)[entry["name"]] = function
         if len(self._entries()) == 1:
@@ -81,20 +50,26 @@ class Program(Submodule):
         names = ", ".join(entry["name"] for entry in self._entries())
         raise Error(f"the program has no entry 'forward'; it has {names}")
 
-    def train(self, mode: bool = True) -> "Program":
-        """With `backward`, switches dropout and batch statistics as in eager."""
-        super().train(mode)
-        self._ingot_state.mode = "train" if mode else "eval"
-        return self
-
     def new_instance(self) -> "Program":
-        """Shares the weights, and has state and scratch memory of its own."""
-        return Program(self._ingot_weights, self._ingot_description, self._ingot_device)
+        """Shares the weights, starts with this one's mode and statistics, and has fresh state."""
+        own = self._ingot
+        other = Program(own.weights, own.description, own.device)
+        if own.statistics:
+            other._ingot.state.replace(own.state.copies(own.statistics))
+        Program.train(other, self.training)
+        return other
 
     def reset_state(self) -> None:
-        """Gives the buffers that the model writes their first values again."""
-        self._ingot_state.push()
-        native().reset(self._ingot_state.instance)
+        """Gives the buffers that the model writes their first values again, but for statistics."""
+        self._ingot.state.reset(kept=self._ingot.statistics)
+
+    def cancel(self) -> None:
+        """From any thread, makes the calls that are running or waiting raise `Cancelled`."""
+        native().cancel(self._ingot.handle)
+
+    def deadline(self, seconds: float) -> contextlib.AbstractContextManager[None]:
+        """Inside the block, calls raise `Cancelled` once that long has passed since its start."""
+        return self._ingot.deadlines.within(seconds)
 
     def load_weights(
         self, *paths: str | os.PathLike[str], key: str | None = None, unused: Iterable[str] = ()
@@ -106,36 +81,47 @@ class Program(Submodule):
         """
         files = [os.fsencode(path) for path in paths]
         patterns = [unused] if isinstance(unused, str) else list(unused)
-        self._ingot_weights.load(files, "" if key is None else key or ".", patterns)
-        Program.reset_state(self)
+        self._ingot.weights.load(files, "" if key is None else key or ".", patterns)
+        self._ingot.state.reset(kept=[])
 
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
     ) -> _IncompatibleKeys:
         """As for any module, except that after an error nothing has changed. It always copies."""
-        stores = {
-            name: store
-            for store, name in self._stored()
-            if store.descriptions[name]["kind"] != "constant"
-        }
-        missing = [name for name in stores if name not in state_dict]
-        unexpected = [name for name in state_dict if name not in stores]
+        self._ingot.weights.check([])
+        modules = torch.nn.Module.modules(self)
+        if not any(m._load_state_dict_pre_hooks or m._load_state_dict_post_hooks for m in modules):
+            return self._load(state_dict, strict)
+        before = {name: store.get(name).detach().clone() for name, store in self._saved().items()}
+        try:
+            keys: _IncompatibleKeys = super().load_state_dict(state_dict, strict)
+        except BaseException:
+            self._load(before, strict=True)
+            raise
+        return keys
+
+    def _load(self, state_dict: Mapping[str, Any], strict: bool) -> _IncompatibleKeys:
+        weights, state, stores = self._ingot.weights, self._ingot.state, self._saved()
+        missing = [name for name in stores if name not in state_dict and not is_optional(name)]
+        unexpected = [n for n in state_dict if n not in stores and n not in weights.ignored]
         if strict and (missing or unexpected):
             raise Error(f"the state dict has missing keys {missing}, unexpected keys {unexpected}")
         values = [(name, readable(name, state_dict[name])) for name in stores if name in state_dict]
-        self._ingot_weights.replace(values)
-        for name, value in values:
-            if stores[name] is self._ingot_state:
-                self._ingot_state.assign(name, value)
+        states = [(name, value) for name, value in values if stores[name] is state]
+        weights.check(values)
+        for name, value in states:
+            state.check_rollback(name, value)
+        state.replace(states)
+        weights.replace([(name, value) for name, value in values if stores[name] is weights])
         return _IncompatibleKeys(missing, unexpected)
 
     def verify_weights(self) -> None:
         """Reads all the weights in the file, and compares their checksum."""
-        native().verify_weights(self._ingot_weights.program)
+        native().verify_weights(self._ingot.weights.program)
 
     def describe(self) -> dict[str, Any]:
         """The hashes, entries, guards and weights, and the code and threads in use."""
-        description: dict[str, Any] = json.loads(native().describe(self._ingot_weights.program))
+        description: dict[str, Any] = json.loads(native().describe(self._ingot.weights.program))
         return description
 
     def extra_repr(self) -> str:
@@ -144,37 +130,23 @@ class Program(Submodule):
 
     def _entries(self) -> list[dict[str, Any]]:
         """Without those that training adds."""
-        return [entry for entry in self._ingot_description["entries"] if "." not in entry["name"]]
+        return [entry for entry in self._ingot.description["entries"] if "." not in entry["name"]]
 
     def _stored(self) -> Iterator[tuple[Store, str]]:
-        for store in (self._ingot_weights, self._ingot_state):
+        for store in (self._ingot.weights, self._ingot.state):
             for name in store.descriptions:
                 yield store, name
 
-    def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Any:
-        """`to`, `half`, `cuda` and their like come here. They may only ask for what is so."""
-        used = {store.descriptions[name]["dtype"] for store, name in self._stored()}
-        for dtype in [_FLOATS[name] for name in used & _FLOATS.keys()] or [torch.int64]:
-            probe = fn(torch.empty(0, dtype=dtype))
-            if probe.dtype != dtype:
-                raise Error(f"a compiled program cannot become {probe.dtype}; build it so")
-            if probe.device.type not in ("cpu", self._ingot_device.partition(":")[0]):
-                raise Error(f"a program cannot move to {probe.device}; pass that to ingot.load")
-        return self
+    def _saved(self) -> dict[str, Store]:
+        """The names in the state dict."""
+        return {n: each for each, n in self._stored() if each.descriptions[n]["kind"] != "constant"}
+
+    def _may_set(self, name: str) -> bool:
+        """A wrapper may take an entry's place, as it may a method's."""
+        return super()._may_set(name) or (name in vars(self) and callable(vars(self)[name]))
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a program cannot be copied or pickled; use new_instance() or ingot.load")
-
-
-def _mirroring(state: State, function: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(function)
-    def mirrored(*args: Any, **kwargs: Any) -> Any:
-        state.push()
-        result = function(*args, **kwargs)
-        state.pull()
-        return result
-
-    return mirrored
 
 
 def load(
@@ -183,15 +155,20 @@ def load(
     threads: int | None = None,
     *,
     device_asserts: bool = False,
+    map: bool = False,
 ) -> Program:
-    """Maps an .ingot file. It holds machine code: trust it as you would a shared library.
+    """Reads an .ingot file. It holds machine code: trust it as you would a shared library.
 
     `device` is "cpu", "cuda" or "cuda:1". By default a call uses every CPU that the process may.
     With `device_asserts`, a call on CUDA tensors checks indices without waiting. As in eager, a bad
     one then ends the process's use of the GPU.
+
+    The whole file is read and checked. With `map` its weights are mapped instead, and unchecked;
+    nothing may then write over the file while the program lives.
     """
     if str(device) == "cuda" and torch.cuda.is_initialized():
         device = f"cuda:{torch.cuda.current_device()}"
-    program = native().load(os.fsencode(path), str(device), threads or 0, bool(device_asserts))
+    flags = bool(device_asserts), bool(map)
+    program = native().load(os.fsencode(path), str(device), threads or 0, *flags)
     description = json.loads(native().describe(program))
-    return Program(Weights(program, description["weights"]), description, str(device))
+    return Program(Weights(program, description), description, str(device))

@@ -9,10 +9,11 @@ import torch
 
 from ._entry import Entry, NoGradient, entry_function
 from ._errors import Error
+from ._instance import Instance
+from ._modes import built_mode
 from ._native import native
-from ._stored import State, Weights
-
-SEED = "ingot.seed"
+from ._state import SEED
+from ._weights import Weights
 
 
 @dataclass
@@ -83,7 +84,8 @@ class _Compiled(torch.autograd.Function):
         of_inputs = sum(isinstance(source, int) for source in backward.sources)
         skipped = 0 if backward.weights_site is None or any(needs[:of_inputs]) else of_inputs
         site = backward.weights_site if skipped else backward.site
-        _, *found = backward.entry.call_untracked(site, [*inputs, *seeds, saved], writes=False)
+        variants: list[dict[str, Any]] = [{"written_inputs": []}] * len(backward.entry.variants)
+        (_, *found), _ = backward.entry.call_site(site, variants, [*inputs, *seeds, saved])
         # Else it would add to the next loss's temporaries, as eager's does not.
         native().release_scratch(site)
         gradients: list[torch.Tensor | None] = [None] * len(needs)
@@ -110,12 +112,9 @@ def _or_zeros(gradient: torch.Tensor | None, shape: Any, dtype: Any, device: Any
 
 
 class _SavingEntry(Entry):
-    def __init__(
-        self, instance: Any, entries: list[dict[str, Any]], name: str, weights: Weights
-    ) -> None:
-        numbers = {entry["name"]: number for number, entry in enumerate(entries)}
-        super().__init__(instance, numbers[f"{name}.saving"], entries[numbers[f"{name}.saving"]])
-        self.name, self.weights = name, weights
+    def __init__(self, instance: Instance, numbers: dict[str, int], name: str) -> None:
+        super().__init__(instance, numbers[f"{name}.saving"])
+        self.name, self.weights, handle = name, instance.weights, instance.handle
         self.backwards: dict[int, _Backward] = {}
         for (signature, _), indices in zip(self.sites, self.groups, strict=True):
             for index in indices:
@@ -123,7 +122,7 @@ class _SavingEntry(Entry):
                 outputs = [set(gradient["outputs"]) for gradient in about["gradients"]]
                 kinds = signature.kinds + "t" * (len(set().union(*outputs)) + 1)
                 site, weights_site = (
-                    None if n is None else native().new_call_site(instance, n, [index], kinds)
+                    None if n is None else native().new_call_site(handle, n, [index], kinds)
                     for n in map(numbers.get, (f"{name}.backward", f"{name}.backward_weights"))
                 )
                 sources = [gradient["of"] for gradient in about["gradients"]]
@@ -152,11 +151,9 @@ class _SavingEntry(Entry):
 class _EntryWithoutBackward(Entry):
     """Its results may depend on weights that are being trained."""
 
-    def __init__(
-        self, instance: Any, number: int, description: dict[str, Any], weights: Weights
-    ) -> None:
-        super().__init__(instance, number, description)
-        self.weights = weights
+    def __init__(self, instance: Instance, number: int) -> None:
+        super().__init__(instance, number)
+        self.weights = instance.weights
         if self.name.endswith(".eval"):
             self.name = self.name.replace(".eval", " in eval mode")
 
@@ -169,44 +166,36 @@ class _EntryWithoutBackward(Entry):
         return self.builders[number]((number, *results))
 
 
-def built_mode(entry: dict[str, Any]) -> str | None:
-    """The model's mode, "train" or "eval", if the entry depends on it."""
-    mode: str | None = entry["variants"][0]["structure"].get("mode")
-    return mode
-
-
-def training_function(
-    entries: list[dict[str, Any]], name: str, weights: Weights, state: State
-) -> Callable[..., Any]:
+def training_function(instance: Instance, name: str) -> Callable[..., Any]:
     """Chooses among the entry's forms by the program's mode, and by whether gradients are on."""
-    instance = state.instance
+    entries, weights, state = instance.description["entries"], instance.weights, instance.state
     numbers = {entry["name"]: number for number, entry in enumerate(entries)}
 
     def forms(of: str) -> tuple[Callable[..., Any], Entry]:
-        arguments = instance, numbers[of], entries[numbers[of]], weights
+        plain = entry_function(instance, numbers[of])
         if f"{of}.saving" in numbers:
-            return entry_function(*arguments), _SavingEntry(instance, entries, of, weights)
-        return entry_function(*arguments), _EntryWithoutBackward(*arguments)
+            return plain, _SavingEntry(instance, numbers, of)
+        return plain, _EntryWithoutBackward(instance, numbers[of])
 
     mode, as_built = built_mode(entries[numbers[name]]), forms(name)
     evaluating = forms(f"{name}.eval") if f"{name}.eval" in numbers else None
-    seed = state.get(SEED) if SEED in state.descriptions else None
+    is_random = SEED in state.descriptions
 
     @functools.wraps(as_built[0])
     def function(*args: Any, **kwargs: Any) -> Any:
-        chosen = as_built if mode in (None, state.mode) else evaluating
+        chosen = as_built if mode is None or mode == instance.mode.name() else evaluating
         if chosen is None:
             raise Error(
                 f"{name} was built in {mode} mode, and would differ in the other; "
                 f"call program.{mode}(), or build it from a model in the mode that you need"
             )
-        if seed is not None and chosen is as_built:
-            seed.random_()
-            state.push()
+        if is_random and chosen is as_built:
+            state.reseed()
         if not torch.is_grad_enabled():
             return chosen[0](*args, **kwargs)
         weights.push()
         weights.check_frozen()
+        state.check_detached()
         return chosen[1].call(args, kwargs)
 
     return function

@@ -63,7 +63,7 @@ def resident_kib():
 def test_the_file_loads():
     assert (HERE / "table.ingot").stat().st_size > 2**31
     before = resident_kib()
-    program = ingot.load(HERE / "table.ingot")
+    program = ingot.load(HERE / "table.ingot", map=True)
     row = program(torch.tensor([1_099_999]))[0]
     assert (row[0], row[-1]) == (1_099_999, 7)
     assert resident_kib() - before < MOST_RESIDENT_KIB

@@ -1,0 +1,75 @@
+"""Training and evaluation: the mode of an instance, and the state that training learns."""
+
+from typing import Any
+
+from ._errors import Error
+from ._state import SEED
+
+_NORM_BUFFERS = ("running_mean", "running_var", "num_batches_tracked")
+
+
+def built_mode(entry: dict[str, Any]) -> str | None:
+    """The model's mode, "train" or "eval", if the entry depends on it."""
+    mode: str | None = entry["variants"][0]["structure"].get("mode")
+    return mode
+
+
+class Mode:
+    """A program has code for the whole model in one mode or in the other, and none between."""
+
+    def __init__(self, entries: list[dict[str, Any]]) -> None:
+        self.trains = any("." in entry["name"] for entry in entries)
+        self._matters = any(map(built_mode, entries))
+        # The modules that were built in eval mode, in a model that was training.
+        structures = (entry["variants"][0]["structure"] for entry in entries)
+        self.frozen = {path for structure in structures for path in structure.get("frozen", ())}
+        # The paths of the other modules whose `training` is false, and of those where it is true.
+        self._paths: tuple[set[str], set[str]] = set(), set()
+
+    def switch(self, path: str, is_training: bool) -> None:
+        if path in self.frozen:
+            if is_training:
+                raise Error(f"{path} was built in eval mode; build the program again to train it")
+            return
+        # Without `backward`, nothing says what training mode would change.
+        matters = self._matters or (is_training and not self.trains)
+        if path and matters and "" not in self._paths[is_training]:
+            method = "train" if is_training else "eval"
+            raise Error(
+                f"{path} cannot be in {method} mode while the program is not; call "
+                f"program.{method}(), or build it from a model whose modules are as you need them"
+            )
+        self._paths[not is_training].discard(path)
+        self._paths[is_training].add(path)
+
+    def name(self) -> str:
+        evaluating, training = self._paths
+        if evaluating and training and self._matters:
+            raise Error("the program's modules are in different modes; call train() or eval()")
+        return "train" if "" in training else "eval"
+
+
+def statistics(description: dict[str, Any]) -> list[str]:
+    """The states that are the model's, as its weights are. The rest are one user's."""
+    entries = {entry["name"]: entry for entry in description["entries"]}
+    learning = [entry for entry in entries.values() if built_mode(entry) == "train"]
+    if not learning:
+        return []
+    # What only training changes, such as a codebook's moving average.
+    learned = _written(learning) - _written(
+        [entries.get(f"{name}.eval", entry) for name, entry in entries.items() if "." not in name]
+    )
+    # A norm's are known by name too, as an entry may clear them, and older files have no notes.
+    stored = {n for each in description["weights"] + description["states"] for n in each["names"]}
+    found = []
+    for name in (each["names"][0] for each in description["states"] if each["names"]):
+        path, dot, member = name.rpartition(".")
+        is_norm = member in _NORM_BUFFERS and all(path + dot + b in stored for b in _NORM_BUFFERS)
+        if is_norm or (name in learned and name != SEED):
+            found.append(name)
+    return found
+
+
+def _written(entries: list[dict[str, Any]]) -> set[str]:
+    structures = (variant["structure"] for entry in entries for variant in entry["variants"])
+    return {name for structure in structures for name in structure.get("writes", ())}
