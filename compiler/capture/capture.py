@@ -82,8 +82,7 @@ def _captured(
         first = listed(uses)
         first.details.append(f"The trace then stopped: {refusal.message('')}")
         raise first from refusal
-    if backward:
-        traces += trace_other_mode(subject, traces, retrace)
+    traces += trace_other_mode(subject, traces, retrace, trains=bool(backward))
     if not fallback:
         _refuse_external_calls(traces)
     return _finish(subject, traces)

@@ -281,3 +281,31 @@ def test_a_library_is_rewritten_when_it_needs_to_be(tmp_path):
     exec(compile(path.read_text(), str(path), "exec"), library)
     captured = capture(library["total"], ["forward(x: f32[T])"], {"T": (1, 99)})
     assert interpreted(captured)("forward", [torch.ones(4)])[0] == 4.25
+
+
+@pytest.mark.parametrize(
+    ("model", "mode"),
+    [
+        ("nn.Sequential(nn.Linear(3, 3), nn.Dropout(0.0)).eval()", None),
+        ("nn.Sequential(nn.Linear(3, 3), nn.Dropout(0.1)).eval()", "eval"),
+        ("Halves().eval()", "eval"),
+        ("torch.jit.script(Halves().eval())", "eval"),
+        ("Halves()", "train"),
+        ("Halves(1.0)", None),
+    ],
+)
+def test_an_entry_notes_a_mode_that_matters(tmp_path, model, mode):
+    source = f"""
+import torch
+from torch import nn
+class Halves(nn.Module):
+    def __init__(self, factor=0.5):
+        super().__init__()
+        self.factor = factor
+    def forward(self, x):
+        return x * (self.factor if self.training else 1.0)
+def build():
+    return {model}
+"""
+    built = commands.build_source(source, ["forward(x: f32[2, 3])"], {}, tmp_path)
+    assert built.graph["entries"][0]["variants"][0]["structure"].get("mode") == mode

@@ -87,3 +87,14 @@ def test_hooks_on_saving_and_loading_run(stateful, eager_stateful):
         model.norm.register_state_dict_post_hook(lambda *given: double(*given))
     assert_close(stateful.state_dict(), eager_stateful.state_dict())
     assert_close(stateful(IDS), eager_stateful(IDS))
+
+
+def test_a_program_without_backward_fails_only_in_a_mode_that_matters(
+    stateful, eager_stateful, calls, eager_calls
+):
+    ids, x = torch.arange(3), torch.ones(2, 5)
+    torch.nn.ModuleList([stateful, calls, eager_calls]).train()
+    assert_close(calls(x), eager_calls(x))
+    with pytest.raises(ingot.Error, match="forward was built in eval mode"):
+        stateful(ids)
+    assert_close(stateful.eval()(ids), eager_stateful(ids))

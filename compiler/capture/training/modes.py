@@ -1,10 +1,13 @@
 """Traces the entries again as `train()` or `eval()` would leave the model, where that differs."""
 
 import copy
+import functools
+import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
+from torch import nn
 
 from ..errors import Refusal
 from ..graphs import Numbering
@@ -12,12 +15,40 @@ from ..subject import Subject
 from ..trace import Trace
 
 
+@functools.cache
+def _names_the_mode(kind: type) -> bool:
+    """Whether a method of the class, outside `torch.nn`, may ask for `training`."""
+    bases = [base for base in kind.__mro__ if not base.__module__.startswith("torch.nn.")]
+    members = (item for base in bases for item in vars(base).values())
+    functions = (inspect.unwrap(item) for item in members if inspect.isfunction(item))
+    return any(inspect.isfunction(f) and "training" in f.__code__.co_names for f in functions)
+
+
+def _may_mind_the_mode(module: torch.nn.Module) -> bool:
+    if isinstance(module, torch.jit.ScriptModule):
+        return "training" in getattr(module, "code", "")
+    if isinstance(module, nn.modules.dropout._DropoutNd):
+        return module.p > 0
+    if isinstance(module, nn.RNNBase | nn.MultiheadAttention):
+        return module.dropout > 0
+    if isinstance(module, nn.modules.batchnorm._NormBase):
+        return module.track_running_stats
+    return isinstance(module, nn.RReLU) or _names_the_mode(type(module))
+
+
 def trace_other_mode(
-    subject: Subject, traces: list[Trace], retrace: Callable[[str], list[Trace]]
+    subject: Subject, traces: list[Trace], retrace: Callable[[str], list[Trace]], trains: bool
 ) -> list[Trace]:
-    """Notes the mode in each entry that depends on it. Only evaluation is ever added."""
+    """Notes the mode in each entry that depends on it. A program that trains gains evaluation."""
     modules = [m for m in subject.root.modules() if type(m) is not torch.nn.Module]
     is_training, added = any(module.training for module in modules), []
+    if not trains and not any(map(_may_mind_the_mode, modules)):
+        return []
+    if not trains and not is_training:
+        # Few callers ask such a program to train, so no build pays for a second trace.
+        for trace in traces:
+            trace.notes["mode"] = "eval"
+        return []
     named = subject.root.named_modules(remove_duplicate=False)
     frozen = [name for name, module in named if is_training and name and not module.training]
     for name in dict.fromkeys(trace.case.name for trace in traces) if modules else ():
@@ -26,7 +57,7 @@ def trace_other_mode(
             others = _tried(name, retrace)
             if _meanings(others, numbering := Numbering()) == _meanings(own, numbering):
                 continue
-            if is_training and others:
+            if trains and is_training and others:
                 keep()
                 added += others
         for trace in own:

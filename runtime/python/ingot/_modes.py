@@ -1,5 +1,7 @@
 """Training and evaluation: the mode of an instance, and the state that training learns."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from ._errors import Error
@@ -31,7 +33,7 @@ class Mode:
             if is_training:
                 raise Error(f"{path} was built in eval mode; build the program again to train it")
             return
-        # Without `backward`, nothing says what training mode would change.
+        # Without `backward`, a file of the first release does not say whether the mode matters.
         matters = self._matters or (is_training and not self.trains)
         if path and matters and "" not in self._paths[is_training]:
             method = "train" if is_training else "eval"
@@ -47,6 +49,27 @@ class Mode:
         if evaluating and training and self._matters:
             raise Error("the program's modules are in different modes; call train() or eval()")
         return "train" if "" in training else "eval"
+
+
+def wrong_mode(name: str, mode: str | None) -> Error:
+    return Error(
+        f"{name} was built in {mode} mode, and may differ in the other; "
+        f"call program.{mode}(), or build it from a model in the mode that you need"
+    )
+
+
+def only_in_built_mode(
+    function: Callable[..., Any], entry: dict[str, Any], mode: Mode
+) -> Callable[..., Any]:
+    built = built_mode(entry)
+
+    @functools.wraps(function)
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        if mode.name() != built:
+            raise wrong_mode(entry["name"], built)
+        return function(*args, **kwargs)
+
+    return function if built is None else checked
 
 
 def statistics(description: dict[str, Any]) -> list[str]:

@@ -13,7 +13,7 @@ from ._entry import entry_function
 from ._errors import Error
 from ._instance import Instance
 from ._loans import Store, readable
-from ._modes import built_mode
+from ._modes import built_mode, only_in_built_mode
 from ._native import native
 from ._state import SEED
 from ._submodules import Submodule, is_optional
@@ -41,6 +41,7 @@ class Program(Submodule):
                 function = training_function(self._ingot, entry["name"])
             else:
                 function = entry_function(self._ingot, number)
+                function = only_in_built_mode(function, entry, self._ingot.mode)
             # As in a subclass, an entry hides the method of Module that has its name.
             vars(self)[entry["name"]] = function
         if len(self._entries()) == 1:

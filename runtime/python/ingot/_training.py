@@ -10,7 +10,7 @@ import torch
 from ._entry import Entry, NoGradient, entry_function
 from ._errors import Error
 from ._instance import Instance
-from ._modes import built_mode
+from ._modes import built_mode, wrong_mode
 from ._native import native
 from ._state import SEED
 from ._weights import Weights
@@ -185,10 +185,7 @@ def training_function(instance: Instance, name: str) -> Callable[..., Any]:
     def function(*args: Any, **kwargs: Any) -> Any:
         chosen = as_built if mode is None or mode == instance.mode.name() else evaluating
         if chosen is None:
-            raise Error(
-                f"{name} was built in {mode} mode, and would differ in the other; "
-                f"call program.{mode}(), or build it from a model in the mode that you need"
-            )
+            raise wrong_mode(name, mode)
         if is_random and chosen is as_built:
             state.reseed()
         if not torch.is_grad_enabled():
