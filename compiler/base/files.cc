@@ -3,27 +3,26 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 
 #include "compiler/base/error.h"
+#include "compiler/base/leftovers.h"
 #include "compiler/base/output_file.h"
 #include "compiler/base/text.h"
 
 namespace ingot {
 namespace {
 
-[[noreturn]] void Fail(std::string_view action, const std::string& path,
-                       int error) {
-  throw UserError(Cat("cannot ", action, " ", path, ": ", strerror(error)));
+[[noreturn]] void FailToRead(const std::string& path, int error) {
+  throw UserError(Cat("cannot read ", path, ": ", strerror(error)));
 }
 
 }  // namespace
 
 std::string ReadFile(const std::string& path) {
   FILE* file = fopen(path.c_str(), "rbe");
-  if (file == nullptr) Fail("read", path, errno);
+  if (file == nullptr) FailToRead(path, errno);
   std::string bytes;
   std::array<char, 65536> block;
   while (feof(file) == 0 && ferror(file) == 0) {
@@ -31,7 +30,7 @@ std::string ReadFile(const std::string& path) {
   }
   const int error = ferror(file) != 0 ? errno : 0;
   fclose(file);
-  if (error != 0) Fail("read", path, error);
+  if (error != 0) FailToRead(path, error);
   return bytes;
 }
 
@@ -41,11 +40,7 @@ void WriteFileAtomically(const std::string& path, std::string_view bytes) {
   file.Commit();
 }
 
-TemporaryFolder::TemporaryFolder() {
-  const char* root = getenv("TMPDIR");
-  path_ = Cat(root != nullptr && *root != 0 ? root : "/tmp", "/ingot-XXXXXX");
-  if (mkdtemp(path_.data()) == nullptr) Fail("create", path_, errno);
-}
+TemporaryFolder::TemporaryFolder() : path_(MakeTemporaryFolder()) {}
 
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;

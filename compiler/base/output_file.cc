@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "compiler/base/error.h"
+#include "compiler/base/leftovers.h"
 #include "compiler/base/text.h"
 
 namespace ingot {
@@ -23,6 +24,7 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
     file_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
   } else {
     partial_path_ = Cat(path_, ".partial-", getpid(), "-", serial++);
+    NoteLeftover(partial_path_);
     file_ = open(partial_path_.c_str(),
                  O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
   }

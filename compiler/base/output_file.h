@@ -21,6 +21,11 @@ class OutputFile {
   // Appends zeros until the file has that size.
   void PadTo(uint64_t size);
 
+  // Where the contents are until Commit, for other code to write or read them.
+  const std::string& staged_path() const {
+    return partial_path_.empty() ? path_ : partial_path_;
+  }
+
   // Reports any error that writing has left, so that Commit only renames.
   void Close();
   void Commit();

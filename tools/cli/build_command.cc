@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <optional>
@@ -12,7 +13,9 @@
 #include "compiler/base/environment.h"
 #include "compiler/base/error.h"
 #include "compiler/base/files.h"
+#include "compiler/base/output_file.h"
 #include "compiler/base/process.h"
+#include "compiler/base/supervisor.h"
 #include "compiler/base/text.h"
 #include "compiler/cpu/clang.h"
 #include "compiler/cuda/nvrtc.h"
@@ -177,6 +180,8 @@ bool Succeeded(const char* step, int status) {
 
 bool Build(const BuildOptions& options) {
   CheckOptions(options);
+  const char* const cache_tool = getenv("INGOT_CACHE_TOOL");
+  ContinueSupervised(cache_tool == nullptr ? "" : cache_tool);
   const TemporaryFolder folder;
   std::optional<ChildProcess> verifier;
   if (options.verify) verifier.emplace(VerifyCommand(options, folder));
@@ -194,11 +199,17 @@ bool Build(const BuildOptions& options) {
                           options.onnx_options);
   const Compiled compiled = Compile(graph, options.compile);
   if (verifier && !Succeeded("verification", verifier->Wait())) return false;
+  // It replaces an earlier program only once nothing else can fail.
+  OutputFile program(options.output);
   pack::Pack({.code = pack::SerializeCode(compiled.description),
               .graph = graph,
               .captured_weights_path = folder.Path("weights"),
               .weights = options.weights,
-              .program_path = options.output});
+              .program_path = program.staged_path()});
+  if (!options.onnx.empty()) {
+    WriteModel(converted, inspect::ProgramFile(program.staged_path()),
+               options.onnx, onnx::ExternalData::kIfNeeded);
+  }
   if (!options.report.empty()) {
     const std::string verdict =
         verifier ? ReadFile(folder.Path("verdict")) : kUnverified;
@@ -209,10 +220,7 @@ bool Build(const BuildOptions& options) {
   if (!options.source_map.empty()) {
     WriteFileAtomically(options.source_map, source_map);
   }
-  if (!options.onnx.empty()) {
-    WriteModel(converted, inspect::ProgramFile(options.output), options.onnx,
-               onnx::ExternalData::kIfNeeded);
-  }
+  program.Commit();
   return true;
 }
 

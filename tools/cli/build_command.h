@@ -34,6 +34,7 @@ struct BuildOptions {
 
 // Returns false if capture or verification failed, which print their own
 // messages. Throws UserError. Either way, an earlier output stays as it was.
+// It returns in a copy of the process: see compiler/base/supervisor.h.
 bool Build(const BuildOptions& options);
 
 }  // namespace ingot::cli
