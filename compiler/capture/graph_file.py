@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+import sympy
 import torch
 
 from .graphs import live_values, remove_dead_nodes, walk
@@ -174,10 +175,16 @@ def _variant(trace: Trace, function: int) -> dict[str, Any]:
     case = trace.case
     symbols = {symbol: f"s{number}" for number, symbol in enumerate(trace.body.symbols)}
     guards = {size_text(fact, symbols): case.in_words(fact) for fact in case.domain.facts}
+    implied = {
+        dim.name: size_text(case.size(dim), symbols)
+        for dim in case.sizes
+        if not isinstance(dim, sympy.Dummy) and dim.name not in map(case.names.get, symbols)
+    }
     return {
         "function": function,
         "signature": case.signature(),
         "dims": [case.names[symbol] for symbol in symbols],
+        **({"implied_dims": implied} if implied else {}),
         "inputs": trace.inputs,
         "written_inputs": trace.written_inputs,
         "guards": [{"holds": holds, "text": text} for holds, text in sorted(guards.items())],

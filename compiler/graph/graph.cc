@@ -98,6 +98,11 @@ Variant ReadVariant(const Json& json, ir::Module& module) {
   for (const int32_t input : named) {
     Expect(input >= 0 && input < std::ssize(parameters), "no such input");
   }
+  const Json implied = json.value("implied_dims", Json::object());
+  for (const auto& [name, size] : implied.items()) {
+    variant.implied_dims[name] =
+        ir::ParseSize(size.get<std::string>(), function.symbols);
+  }
   for (const Json& guard : json.value("guards", Json::array())) {
     variant.guards.push_back(
         {ir::ParseSize(guard.at("holds").get<std::string>(), function.symbols),

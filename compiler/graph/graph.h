@@ -4,6 +4,7 @@
 #define COMPILER_GRAPH_GRAPH_H_
 
 #include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -35,6 +36,8 @@ struct Variant {
   int function = 0;
   std::string signature;
   std::vector<std::string> dims;
+  // Named sizes that are fixed in this variant, or follow from its `dims`.
+  std::map<std::string, ir::Size> implied_dims;
   std::vector<Input> inputs;
   std::vector<int32_t> written_inputs;
   std::vector<Guard> guards;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 
 #include "compiler/base/error.h"
 #include "compiler/base/text.h"
@@ -151,41 +152,6 @@ Analysis Analyse(const ProgramFile& file, const Model& model) {
     analysis.derived_bytes += type.Bytes().constant();
   }
   return analysis;
-}
-
-void CheckDims(const Analysis& analysis, const Dims& dims) {
-  std::map<std::string, ir::Interval> ranges;
-  for (const std::vector<Call>& variants : analysis.cpu.calls) {
-    for (const Call& call : variants) {
-      for (size_t i = 0; i < call.dims.size(); ++i) {
-        const ir::Interval range = ir::RangeOf(call.symbols[i]);
-        ir::Interval& all =
-            ranges.try_emplace(call.dims[i], range).first->second;
-        all = {std::min(all.low, range.low), std::max(all.high, range.high)};
-      }
-    }
-  }
-  std::vector<std::string> known;
-  known.reserve(ranges.size());
-  for (const auto& [name, range] : ranges) {
-    known.push_back(Cat(name, " in ", range.low, "..", range.high));
-  }
-  for (const auto& [name, value] : dims) {
-    const auto found = ranges.find(name);
-    if (found == ranges.end() || value < found->second.low ||
-        value > found->second.high) {
-      throw UserError(Cat("the program does not take ", name, "=", value,
-                          "; it has ",
-                          known.empty() ? "no named sizes" : Join(known)));
-    }
-  }
-}
-
-std::string ToString(const Dims& dims) {
-  std::vector<std::string> parts;
-  parts.reserve(dims.size());
-  for (const auto& [name, value] : dims) parts.push_back(Cat(name, "=", value));
-  return Join(parts, " ");
 }
 
 }  // namespace ingot::inspect

@@ -4,21 +4,18 @@
 #define COMPILER_INSPECT_ANALYSIS_H_
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "compiler/inspect/model.h"
+#include "compiler/inspect/named_sizes.h"
 #include "compiler/inspect/program_file.h"
 #include "compiler/inspect/steps.h"
 #include "compiler/translate.h"
 
 namespace ingot::inspect {
-
-// Values of named sizes.
-using Dims = std::map<std::string, int64_t>;
 
 // One variant of an entry, on one device.
 struct Call {
@@ -55,12 +52,6 @@ bool HasCuda(const format::Description& description);
 
 // Throws UserError unless the translation gives the file's plans.
 Analysis Analyse(const ProgramFile& file, const Model& model);
-
-// Throws UserError for a name that no entry has, or a value outside its ranges.
-void CheckDims(const Analysis& analysis, const Dims& dims);
-
-// As in "B=8 T=120".
-std::string ToString(const Dims& dims);
 
 }  // namespace ingot::inspect
 

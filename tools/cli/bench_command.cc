@@ -25,7 +25,7 @@ void Bench(const BenchOptions& options) {
   const inspect::Summary summary{file, &model, &analysis,
                                  ParseDims(options.dims),
                                  program.options().threads};
-  CheckDims(analysis, summary.dims);
+  inspect::CheckDims(model.graph, summary.dims);
 
   const size_t entry = ChooseEntry(program, call.entry);
   const format::Entry& described = program.description().entries[entry];

@@ -69,7 +69,7 @@ void PrintSummary(const inspect::ProgramFile& file,
     if (!options.source_map.empty() || !options.dims.empty()) throw;
     std::fprintf(stderr, "ingot: some is left out, as %s\n", error.what());
   }
-  CheckDims(analysis, summary.dims);
+  inspect::CheckDims(model.graph, summary.dims);
   Print(options.json ? SummaryJson(summary) : SummaryText(summary));
 }
 
@@ -96,7 +96,7 @@ void Inspect(const InspectOptions& options) {
   const inspect::Analysis analysis = Analyse(file, model);
   const inspect::Summary summary{file, &model, &analysis,
                                  ParseDims(options.dims)};
-  CheckDims(analysis, summary.dims);
+  inspect::CheckDims(model.graph, summary.dims);
   if (wants_passes)
     return Print(PassesText(model, device,
                             format::BlasUseOf(file.description()),

@@ -47,21 +47,31 @@ void Fill(AnyTensor& tensor, int64_t integer) {
   }
 }
 
-// Nothing unless the variant takes these sizes.
-std::optional<ir::Substitution> BindDims(const graph::Variant& variant,
-                                         const ir::Function& function,
-                                         const inspect::Dims& dims) {
+// Nothing if the variant does not take these sizes. It binds those that are
+// given, or have one value; `missing` gets the name of another, if any.
+std::optional<ir::Substitution> BindDims(const graph::Graph& graph,
+                                         const graph::Entry& entry,
+                                         const graph::Variant& variant,
+                                         const inspect::Dims& dims,
+                                         std::string& missing) {
+  const ir::Function& function = graph.module.functions[variant.function];
   ir::Substitution bind;
   for (size_t i = 0; i < variant.dims.size(); ++i) {
     const ir::Interval range = ir::RangeOf(function.symbols[i]);
     const auto given = dims.find(variant.dims[i]);
     if (given == dims.end() && range.low != range.high) {
-      throw UserError(Cat("`", variant.signature, "` needs --dim ",
-                          variant.dims[i], "=SIZE, or --inputs"));
+      if (missing.empty()) missing = variant.dims[i];
+      continue;
     }
     const int64_t value = given == dims.end() ? range.low : given->second;
     if (value < range.low || value > range.high) return std::nullopt;
     bind.Bind(function.symbols[i], value);
+  }
+  for (const auto& [name, size] : inspect::NamedSizes(graph, entry, variant)) {
+    const ir::Size value = bind(size);
+    if (dims.contains(name) && value.is_constant() && value != dims.at(name)) {
+      return std::nullopt;
+    }
   }
   for (const graph::Guard& guard : variant.guards) {
     if (bind(guard.holds) == 0) return std::nullopt;
@@ -76,10 +86,16 @@ Tensors MakeUpInputs(const graph::Graph& graph, const std::string& name,
   const auto entry =
       std::ranges::find(graph.entries, name, &graph::Entry::name);
   if (entry == graph.entries.end()) throw UserError(name + " needs --inputs");
+  std::string request;
   for (const graph::Variant& variant : entry->variants) {
     const ir::Function& function = graph.module.functions[variant.function];
-    const auto bind = BindDims(variant, function, dims);
-    if (!bind) continue;
+    std::string missing;
+    const auto bind = BindDims(graph, *entry, variant, dims, missing);
+    if (bind && !missing.empty() && request.empty()) {
+      request = Cat("`", variant.signature, "` needs --dim ", missing,
+                    "=SIZE, or --inputs");
+    }
+    if (!bind || !missing.empty()) continue;
     Tensors tensors;
     for (size_t i = 0; i < variant.inputs.size(); ++i) {
       const graph::Input& input = variant.inputs[i];
@@ -96,6 +112,7 @@ Tensors MakeUpInputs(const graph::Graph& graph, const std::string& name,
     }
     return tensors;
   }
+  if (!request.empty()) throw UserError(request);
   throw UserError(Cat(name, " does not take ", inspect::ToString(dims),
                       "; `ingot inspect` lists its guards"));
 }

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "compiler/graph/graph.h"
-#include "compiler/inspect/analysis.h"
+#include "compiler/inspect/named_sizes.h"
 #include "tools/cli/calling.h"
 
 namespace ingot::cli {
