@@ -30,6 +30,7 @@ from .schemas import bind, by_name, written_arguments
 from .structure import flat, map_nested
 from .subject import Subject
 from .symbols import SYMBOLIC, DataDependent, OpenLoop, SizeOracle
+from .tally import Tally
 from .tensor_kinds import check_call
 from .tensors import Traced, View
 from .value_sizes import ValueSizes
@@ -40,8 +41,6 @@ type Keywords = Mapping[str, Any]
 
 # Operators that the tracer defines itself: `f(tracer, op, *schema_arguments)`. See special_ops.
 SPECIAL_RULES = Rules()
-
-MOST_OPERATORS = 1_000_000
 
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 _EVAL_REMEDY = "call .eval() on the model"
@@ -60,7 +59,7 @@ def _is_complex(op: Op, args: Arguments, kwargs: Keywords) -> bool:
 
 
 class Tracer(TorchDispatchMode):
-    def __init__(self, sizes: SizeOracle, subject: Subject, plans: Plans) -> None:
+    def __init__(self, sizes: SizeOracle, subject: Subject, plans: Plans, skims_from: int) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.sizes, self.plans, self.subject = sizes, plans, subject
         self.unsupported, self.libraries = subject.unsupported, subject.libraries
@@ -81,7 +80,7 @@ class Tracer(TorchDispatchMode):
         # The functions that `map` will call as loops take its items.
         self.mapped: list[Any] = []
         self._running = sizes.operators
-        self._count = 0
+        self.tally = Tally(self.builder, sizes, skims_from)
         # The statements whose sides are traced together. See choices.
         self.joined: frozenset[tuple[str, int]] = frozenset()
         self.value_sizes = ValueSizes({}, {})
@@ -133,11 +132,7 @@ class Tracer(TorchDispatchMode):
         rethrow()
         if not self._running:
             self.builder.origin = self.origin_here()
-            self._count += 1
-            if self._count > MOST_OPERATORS:
-                refuse(
-                    f"the entry runs over {MOST_OPERATORS} operators", "use loops that stay loops"
-                )
+            self.tally.add(1)
         self._running.append(op)
         try:
             with torch._C.DisableTorchFunction():

@@ -53,11 +53,16 @@ class PythonApi(TorchFunctionMode):
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
         rethrow()
+        return self.tracer.tally.call(self._checked, func, args, kwargs or {})
+
+    def _checked(
+        self, func: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Any:
         tracer = self.tracer
         if args and isinstance(args[0], Traced):
             tracer.memory.view_of(args[0])
-        tracer.subject.names_cuda |= names_cuda(func, args, kwargs or {})
-        func, args, kwargs = redirected(func, args, kwargs or {})
+        tracer.subject.names_cuda |= names_cuda(func, args, kwargs)
+        func, args, kwargs = redirected(func, args, kwargs)
         check_call(func, args, kwargs, tracer.memory.inventory.names)
         tracer.sizes.presumed.clear()
         return self._call(func, args, kwargs)

@@ -30,6 +30,7 @@ from .state_writes import joined_writes, kinds_of_writes
 from .structure import Tree, described, is_plain_value, path_name, rebuilt
 from .subject import Subject
 from .symbols import SizeOracle, float_symbol, plain_type
+from .tally import FIRST_SKIM, Skimmed
 from .tensors import Storage, View
 from .training.functions import traced_functions
 from .unsupported_calls import refusing_unsupported_calls
@@ -127,6 +128,7 @@ class Trace:
 def _tracing(tracer: Tracer, settings: Settings) -> Iterator[None]:
     gradients = settings.is_differentiated
     with (
+        tracer.tally.counting(),
         interrupts(),
         running.entry(tracer),
         as_python_numbers(settings.decides_comparisons),
@@ -149,9 +151,28 @@ def trace(
     settings: Settings,
     prepare: Callable[[Tracer], None] = lambda tracer: None,
 ) -> Trace:
+    skims_from = FIRST_SKIM
+    while True:
+        before = settings.copy()
+        try:
+            return _run(subject, case, settings, prepare, skims_from)
+        except Skimmed as skimmed:
+            # Skims that give up early then cost a fraction of the trace.
+            skims_from = 4 * skimmed.count
+        settings.plans, settings.value_sizes = before.plans, before.value_sizes
+        subject.forget_cached_tensors()
+
+
+def _run(
+    subject: Subject,
+    case: Case,
+    settings: Settings,
+    prepare: Callable[[Tracer], None],
+    skims_from: int,
+) -> Trace:
     target, snapshot = subject.target(case), subject.snapshot
     sizes = SizeOracle(case.domain, case.names)
-    tracer = Tracer(sizes, subject, settings.plans)
+    tracer = Tracer(sizes, subject, settings.plans, skims_from)
     tracer.builder.is_differentiated = settings.is_differentiated
     tracer.joined, tracer.contiguity = settings.joined, settings.contiguity
     tracer.memory.knows_size_tensors = settings.knows_size_tensors

@@ -17,6 +17,7 @@ from .source.joinable import STARTS, Line
 from .source.libraries import rewrite_files
 from .subject import Subject
 from .symbols import Undecided, UnknownValue
+from .tally import TooManyOperators
 from .trace import Settings, Trace, trace
 
 MOST_VARIANTS = 64
@@ -195,6 +196,8 @@ class _Coverer:
                     settings.decides_comparisons = True
                 elif rewrite_files(_files_in_trouble(error)):
                     continue
+                elif isinstance(error, TooManyOperators):
+                    raise
                 elif plans.kept_fixed and not plans.unrolls_fixed and not self.subject.is_spoiled:
                     plans.unrolls_fixed = True
                 elif not isinstance(error, UnknownValue):

@@ -44,6 +44,8 @@ _LIST_READERS = {"append", "extend", "copy", "clear"}
 
 
 def substitute(function: Any) -> Any:
+    # The checks would take most of a skim's time, and the trace that follows it makes them.
+    checks = running.tracer is not None and not running.tracer.tally.is_skimming
     if running.tracer is not None:
         if id(function) in _WHILE_TRACING:
             return _WHILE_TRACING[id(function)]
@@ -57,14 +59,15 @@ def substitute(function: Any) -> Any:
             and function.__name__ == "numel"
         ):
             return functools.partial(math.prod, function.__self__)
-        _check_repeatable(function)
+        if checks:
+            _check_repeatable(function)
         if isinstance(function, functools._lru_cache_wrapper):
             return functools.partial(_uncached, function)
         if replacement := control_flow.replacement(function):
             return replacement
     if id(function) in _ALWAYS:
         return _ALWAYS[id(function)]
-    if running.tracer is not None and _may_misread_runs(function):
+    if checks and _may_misread_runs(function):
         return functools.partial(_given_no_runs, function)
     return function
 
