@@ -88,7 +88,12 @@ std::pair<Size, Size> ConvolutionScratch(const Shape& filters, bool winograd) {
     return {rows, (rows * (filters[1] + kStrip) + 160) * 16 + filters[1]};
   }
   const Size depth = ir::Product({filters.begin() + 1, filters.end()});
-  const Size rows = ir::ProvablyAtMost(depth, 1024) ? 96 : 66;
+  // The windows of very long filters take no more memory than the filters do.
+  constexpr int64_t kFreeFloats = int64_t{1} << 20;
+  const Size affordable = ir::Max(ir::FloorDiv(kFreeFloats, ir::Max(depth, 1)),
+                                  ir::Max(filters[0], 1));
+  const Size rows =
+      ir::Min(ir::ProvablyAtMost(depth, 1024) ? 96 : 66, affordable);
   return {rows, rows * (depth + kStrip) + format::kPanelWidth};
 }
 

@@ -1,5 +1,6 @@
 #include "compiler/passes/choose_weight_layouts.h"
 
+#include "compiler/passes/expand_products.h"
 #include "compiler/passes/rewrite.h"
 
 namespace ingot::passes {
@@ -16,6 +17,10 @@ void ChooseFor(const Node& product, const ir::Function& function,
   const ir::Type& right = function.types[product.operands[1]];
   if (right.dtype != DType::kF32 || right.rank() != 2 ||
       right.Elements() == 0) {
+    return;
+  }
+  if (ir::RangeOf(right.shape[1]).high < kHalfPanel &&
+      !ir::ProvablyAtMost(right.shape[0], kMostPaddedRows)) {
     return;
   }
   const Node* node = definitions[product.operands[1]];

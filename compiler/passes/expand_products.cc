@@ -9,28 +9,82 @@ using ir::Builder;
 using ir::Node;
 using ir::Op;
 using ir::Shape;
+using ir::Size;
 using ir::Type;
 using ir::Value;
 
 // A tile would be nearly empty with so few columns, or so little depth.
 constexpr int64_t kMostForSums = 2;
 
-void ExpandMatmul(const Node& node, Builder& builder) {
-  const Shape left = builder.TypeOf(node.operands[0]).shape;
-  const Shape right = builder.TypeOf(node.operands[1]).shape;
-  const ir::Size batch = ir::Product({right.begin(), right.end() - 2});
-  const ir::Size rows = right.size() == 2
-                            ? ir::Product({left.begin(), left.end() - 1})
-                            : left[left.size() - 2];
-  const Shape all = {batch, rows, left.back(), right.back()};
-  const Value a = builder.Broadcast(
-      builder.Reshape(node.operands[0], {batch, rows, left.back(), 1}), all);
+// A product as [batch, rows, depth] by [batch, depth, columns].
+struct Sides {
+  Sides(const Node& node, const Builder& builder) {
+    const Shape left = builder.TypeOf(node.operands[0]).shape;
+    const Shape right = builder.TypeOf(node.operands[1]).shape;
+    batch = ir::Product({right.begin(), right.end() - 2});
+    rows = ir::Product({left.begin() + std::ssize(right) - 2, left.end() - 1});
+    depth = left.back();
+    columns = right.back();
+  }
+
+  Size batch;
+  Size rows;
+  Size depth;
+  Size columns;
+};
+
+// The first `rows` of each matrix of the product.
+Value SumsOf(const Node& node, const Size& rows, Builder& builder) {
+  const Sides s(node, builder);
+  const Shape all = {s.batch, rows, s.depth, s.columns};
+  Value a = builder.Reshape(node.operands[0], {s.batch, s.rows, s.depth, 1});
+  if (rows != s.rows) a = builder.Slice(a, 1, 0, rows);
+  a = builder.Broadcast(a, all);
   const Value b = builder.Broadcast(
-      builder.Reshape(node.operands[1], {batch, 1, left.back(), right.back()}),
-      all);
-  builder.Reshape(
-      builder.Reduce(Op::kSum, builder.Elementwise(Op::kMul, {a, b}), 2),
-      builder.TypeOf(node.result()).shape);
+      builder.Reshape(node.operands[1], {s.batch, 1, s.depth, s.columns}), all);
+  return builder.Reduce(Op::kSum, builder.Elementwise(Op::kMul, {a, b}), 2);
+}
+
+void ExpandMatmul(const Node& node, Builder& builder) {
+  builder.Reshape(SumsOf(node, Sides(node, builder).rows, builder),
+                  builder.TypeOf(node.result()).shape);
+}
+
+// In a call where `is_thin` is 1, the product has no depth and sums overwrite
+// its zeros. In the others, the sums have no rows. A branch would not do: the
+// side that is not taken gets its memory too.
+void ExpandWhereThin(const Node& node, const Size& is_thin, Builder& builder) {
+  const Sides s(node, builder);
+  const Size depth = s.depth * ir::Apply(ir::AtomKind::kEq, is_thin, 0);
+  const auto cut = [&](Value operand, int from_end) {
+    return builder.Slice(operand, builder.TypeOf(operand).rank() - from_end, 0,
+                         depth);
+  };
+  const Type result = builder.TypeOf(node.result());
+  const Type stack{result.dtype, {s.batch, s.rows, 1, s.columns}};
+  const Value tiled = builder.Reshape(
+      builder.Add(Op::kMatmul,
+                  {cut(node.operands[0], 1), cut(node.operands[1], 2)}, result),
+      stack.shape);
+  const Value sums = SumsOf(node, s.rows * is_thin, builder);
+  builder.Reshape(builder.Add(Op::kUpdate, {tiled, sums}, stack, {1, 0, 1}),
+                  result.shape);
+}
+
+bool ExpandIfThin(const Node& node, Builder& builder) {
+  if (node.op != Op::kMatmul) return false;
+  const Sides s(node, builder);
+  if (ir::ProvablyAtMost(s.batch * s.depth, kMostPaddedRows)) return false;
+  const Size is_thin =
+      ir::Apply(ir::AtomKind::kLt, s.rows + s.columns, kHalfPanel);
+  if (s.columns == 1 || is_thin == 1) {
+    ExpandMatmul(node, builder);
+  } else if (is_thin != 0) {
+    ExpandWhereThin(node, is_thin, builder);
+  } else {
+    return false;
+  }
+  return true;
 }
 
 Value HideLaterKeys(Value scores, Builder& builder) {
@@ -125,6 +179,10 @@ Value AttentionWeights(const Node& attention, Builder& builder) {
 
 void ExpandUnusualProducts(ir::Module& module) {
   Expand(module, kMaxHeadWidth);
+}
+
+void ExpandThinProducts(ir::Module& module) {
+  ExpandNodes(module, ExpandIfThin);
 }
 
 void ExpandProductsForCuda(ir::Module& module) {

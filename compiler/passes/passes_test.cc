@@ -3,7 +3,9 @@
 #include "compiler/ir/parser.h"
 #include "compiler/ir/verifier.h"
 #include "compiler/passes/chunk_stack_products.h"
+#include "compiler/passes/chunk_window_products.h"
 #include "compiler/passes/derive_constants.h"
+#include "compiler/passes/expand_products.h"
 #include "compiler/passes/hoist_invariants.h"
 #include "compiler/passes/narrow_products.h"
 #include "compiler/passes/pipeline.h"
@@ -82,6 +84,36 @@ TEST(ChunkStackProductsTest, OnlyAStackThatCanBeLongIsCut) {
   EXPECT_EQ(chunk("1..5000"),
             "loop{} permute fill loop{slice slice matmul add}");
   EXPECT_EQ(chunk("1..100"), "loop{} permute matmul");
+}
+
+TEST(ChunkWindowProductsTest, OnlyManyWindowsAreCut) {
+  const auto chunk = [](const std::string& range) {
+    return After(ChunkWindowProducts,
+                 "func<s0 in " + range + R"(>(%0: f32[s0 + 8], %1: f32[9, 2]) {
+      %2 = window<0, 1, 1>(%0) : f32[s0, 9]
+      %3 = matmul(%2, %1) : f32[s0, 2]
+      return(%3) })");
+  };
+  EXPECT_EQ(chunk("1..1000000"),
+            "window reshape empty loop{slice matmul update} reshape");
+  EXPECT_EQ(chunk("1..1000"), "window matmul");
+}
+
+TEST(ExpandThinProductsTest, NeedsGreatDepthAndFewResults) {
+  const auto expand = [](const std::string& columns, const std::string& depth) {
+    return After(ExpandThinProducts, "func<s0 in " + columns + ", s1 in 1.." +
+                                         depth +
+                                         R"(>(%0: f32[2, s1], %1: f32[s1, s0]) {
+      %2 = matmul(%0, %1) : f32[2, s0]
+      return(%2) })");
+  };
+  const std::string sums = "broadcast reshape broadcast mul sum";
+  EXPECT_EQ(expand("1..5", "100000"), "reshape " + sums + " reshape");
+  EXPECT_EQ(
+      expand("1..6", "100000"),
+      "slice slice matmul reshape reshape slice " + sums + " update reshape");
+  EXPECT_EQ(expand("6..9", "100000"), "matmul");
+  EXPECT_EQ(expand("1..5", "1000"), "matmul");
 }
 
 TEST(HoistTest, ASliceStaysInALoopThatMayNotRun) {

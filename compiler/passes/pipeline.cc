@@ -8,6 +8,7 @@
 #include "compiler/passes/choose_weight_layouts.h"
 #include "compiler/passes/chunk_projections.h"
 #include "compiler/passes/chunk_stack_products.h"
+#include "compiler/passes/chunk_window_products.h"
 #include "compiler/passes/convolutions.h"
 #include "compiler/passes/derive_constants.h"
 #include "compiler/passes/expand_products.h"
@@ -82,6 +83,8 @@ void RunCpuPasses(ir::Module& module, const Observer& observer) {
       {{"chunk_projections", ChunkProjections},
        {"chunk_stack_products", ChunkStackProducts},
        {"expand_unusual_products", ExpandUnusualProducts},
+       {"chunk_window_products", ChunkWindowProducts},
+       {"expand_thin_products", ExpandThinProducts},
        {"use_panels", UsePanels},
        {"pack_filters", PackFilters},
        {"use_pads", UsePads},

@@ -258,7 +258,10 @@ class Simplifier {
   }
 
   std::optional<Value> FoldOther(Expression& e) {
-    if (e.op == Op::kPanels) return StoredPanels(e);
+    if (e.op == Op::kPanels) {
+      const std::optional<Value> stored = StoredPanels(e);
+      return stored ? stored : RepeatedPanels(e);
+    }
     if (e.op == Op::kUpdate && TypeOf(e.operands[1]).shape == e.shape &&
         e.sizes[1] == 0 && e.sizes[2] == 1) {
       return e.operands[1];
@@ -288,6 +291,20 @@ class Simplifier {
       start = start + slice->shape[axis.constant()];
     }
     return source && TypeOf(*source).shape == e.shape ? source : std::nullopt;
+  }
+
+  // A matrix that a whole batch shares is packed once.
+  std::optional<Value> RepeatedPanels(const Expression& e) {
+    const Expression* broadcast = DefinedBy(e.operands[0], Op::kBroadcast);
+    if (broadcast == nullptr) return std::nullopt;
+    const Shape source = TypeOf(broadcast->operands[0]).shape;
+    if (!std::equal(source.end() - 2, source.end(),
+                    broadcast->shape.end() - 2)) {
+      return std::nullopt;
+    }
+    const Value once = Make(
+        {Op::kPanels, broadcast->operands, e.dtype, ir::PanelShape(source)});
+    return Make({Op::kBroadcast, {once}, e.dtype, e.shape});
   }
 
   // Finds a matrix's panels, or a run of its rows or columns, in a weight.

@@ -14,6 +14,9 @@ from .registry import Call, lowers
 from .shapes import match, per_axis
 from .windows import Sliding, overlap_add, slidings, windows
 
+# The compiler pads filters to a multiple of 16, which for a few long ones is too much memory.
+_FEWEST_PADDED_FILTERS, _LONGEST_PADDED_FILTER = 8, 1 << 16
+
 
 def _patches(x: Array, axes: Sequence[Sliding], groups: Size) -> Array:
     """`[batch, *counts, groups, channels of a group * window]`."""
@@ -48,6 +51,11 @@ def _convolve(x: Array, weight: Array, axes: Sequence[Sliding], groups: Size) ->
         filters = weight.reshape((outputs, *[1] * len(axes), *weight.shape[2:]))
         taps = range(x.rank, x.rank + len(axes))
         return (windows(x, axes) * filters).reduce("sum", taps).squeeze(taps)
+    is_long = not x.builder.proves(product(weight.shape[1:]) <= _LONGEST_PADDED_FILTER)
+    if groups == 1 and is_long and x.builder.proves(outputs < _FEWEST_PADDED_FILTERS):
+        filters = weight.reshape((outputs, inputs, *[1] * len(axes), *weight.shape[2:]))
+        terms = [2, *range(x.rank + 1, x.rank + 1 + len(axes))]
+        return (windows(x, axes).unsqueeze(1) * filters).reduce("sum", terms).squeeze(terms)
     if groups == 1 and x.dtype == torch.float32 and len(axes) <= 2:
         return _convolve_image(x, weight, axes)
     patches = _patches(x, axes, groups)
