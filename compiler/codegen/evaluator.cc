@@ -13,6 +13,37 @@ using ir::Op;
 using ir::OpKind;
 using ir::Size;
 
+namespace {
+
+// Of the innermost loop that OpenReduction opens.
+Size LengthOfLoop(const Node& reduction, const ir::Shape& source) {
+  Size length = 1;
+  for (const Size& axis : reduction.sizes) {
+    if (source[axis.constant()] != 1) length = source[axis.constant()];
+  }
+  return length;
+}
+
+// Runs the loop `block` turns at a time, and ends a block of the sums between.
+void CloseInBlocks(LoopTree& tree, Scope* loop, const Size& length,
+                   int64_t block, const std::vector<std::string>& sums) {
+  const std::string i = tree.Spell(loop->variable).text;
+  const std::string end = tree.Spell(length).text;
+  const std::string first = tree.NewName('b');
+  Scope* blocks = tree.OpenIf(loop->parent, "");
+  blocks->header = Cat("for (i64 ", first, " = 0; ", first, " < ", end, "; ",
+                       first, " += ", block, ") {\n");
+  loop->header = Cat("for (i64 ", i, " = ", first, "; ", i, " < index_min(",
+                     first, " + ", block, ", ", end, "); ++", i, ") {\n");
+  Scope* const parent = std::exchange(loop->parent, blocks);
+  tree.Close(loop);
+  loop->parent = parent;
+  for (const std::string& sum : sums) tree.Add(blocks, sum + ".EndBlock();");
+  tree.Close(blocks);
+}
+
+}  // namespace
+
 Scalar Evaluator::Evaluate(ir::Value value, const Index& index) {
   if (const auto found = assumed_.find(value); found != assumed_.end()) {
     return found->second;
@@ -117,20 +148,68 @@ Scalar Evaluator::ComputeTermByTerm(const Node& node, Index index, int terms) {
                       accumulator + ".Result()");
 }
 
-Scalar Evaluator::ComputeReduction(const Node& node, Index index) {
+Scalar Evaluator::ComputeReduction(const Node& node, const Index& index) {
   if (const int terms = schedule::UnrolledTerms(graph_.function, node))
     return ComputeTermByTerm(node, index, terms);
   Scope* parent = tree_.root();
   for (const Size& size : index) {
     parent = LoopTree::Deeper(parent, tree_.Spell(size).scope);
   }
-  const std::string accumulator = tree_.NewName('a');
-  Scope* loop = OpenReduction(node, parent, index);
-  tree_.Add(parent, Cat(AccumulatorOf(node), " ", accumulator, ";"));
-  Accumulate(node, index, loop, accumulator);
+  Index term = index;
+  Scope* loop = OpenReduction(node, parent, term);
+  // Of twins, the sum of squares comes second, as its terms come later.
+  std::vector<const Node*> nodes = {&node};
+  if (const Node* twin = graph_.schedule.twin[node.result()]) {
+    const Node* square = graph_.schedule.definition[twin->operands[0]];
+    const bool is_second = square != nullptr && square->op == Op::kMul &&
+                           square->operands[0] == node.operands[0];
+    nodes.insert(is_second ? nodes.end() : nodes.begin(), twin);
+  }
+  std::vector<std::string> names = {tree_.NewName('a')};
+  Accumulate(*nodes[0], term, loop, names[0]);
+  if (nodes.size() > 1) {
+    names.push_back(tree_.NewName('a'));
+    tree_.Add(loop, Cat(names[1], ".AddSquare(",
+                        Evaluate(nodes[0]->operands[0], term).text, ");"));
+  }
+
+  const ir::Type& source = graph_.TypeOf(node.operands[0]);
+  const int lanes = loop == parent ? 1 : SpreadOverLanes(node, *loop);
+  const int64_t block = lanes * kLongestSingleSum;
+  const bool in_blocks =
+      lanes > 1 && source.dtype == DType::kF32 && MostTerms(node) > block;
+  const std::string type =
+      in_blocks ? "SumOfBlocks"
+                : Accumulator(node.op, source.dtype, MostTerms(node), lanes);
+  tree_.Add(parent, Cat(type, " ", Join(names), ";"));
+  if (in_blocks) {
+    CloseInBlocks(tree_, loop, LengthOfLoop(node, source.shape), block, names);
+    loop = loop->parent;
+  }
   CloseUpTo(loop, parent);
-  return tree_.Define(parent, ScalarType(graph_.TypeOf(node.result()).dtype),
-                      accumulator + ".Result()");
+  const std::string result = ScalarType(graph_.TypeOf(node.result()).dtype);
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    known_[{nodes[i]->result(), index}] =
+        tree_.Define(parent, result, names[i] + ".Result()");
+  }
+  return known_.at({node.result(), index});
+}
+
+int Evaluator::SpreadOverLanes(const Node& node, Scope& loop) const {
+  constexpr int kFewestLanes = 8;
+  constexpr int kLanesOfLongSum = 32;
+  if (node.op != Op::kSum || !loop.vectorize) return 1;
+  const ir::Type& type = graph_.TypeOf(node.operands[0]);
+  const Size length = LengthOfLoop(node, type.shape);
+  const int64_t terms = MostTerms(node);
+  // So many lanes would leave much of a short or ragged row to scalar code.
+  if (type.dtype == DType::kF32 && !loop.ragged && length == terms &&
+      terms > kFewestLanes * kLongestSingleSum &&
+      terms <= kLanesOfLongSum * kLongestSingleSum) {
+    loop.is_long_sum = true;
+    return kLanesOfLongSum;
+  }
+  return ir::ProvablyAtMost(length, kFewestLanes) ? 1 : kFewestLanes;
 }
 
 Scope* Evaluator::OpenReduction(const Node& node, Scope* parent, Index& index) {
@@ -150,13 +229,18 @@ void Evaluator::CloseUpTo(Scope* loop, const Scope* parent) {
   for (; loop != parent; loop = loop->parent) tree_.Close(loop);
 }
 
-std::string Evaluator::AccumulatorOf(const Node& node) const {
+int64_t Evaluator::MostTerms(const Node& node) const {
   const ir::Type& type = graph_.TypeOf(node.operands[0]);
   Size count = 1;
   for (const Size& axis : node.sizes) {
     count = count * type.shape[axis.constant()];
   }
-  return Accumulator(node.op, type.dtype, ir::RangeOf(count).high);
+  return ir::RangeOf(count).high;
+}
+
+std::string Evaluator::AccumulatorOf(const Node& node) const {
+  return Accumulator(node.op, graph_.TypeOf(node.operands[0]).dtype,
+                     MostTerms(node));
 }
 
 void Evaluator::Accumulate(const Node& node, const Index& index, Scope* scope,

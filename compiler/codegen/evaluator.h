@@ -44,6 +44,9 @@ class Evaluator {
  protected:
   // What Evaluate does the first time. A device may have better ways.
   virtual Scalar Compute(ir::Value value, const Index& index);
+  // The fewest partial results among which the innermost loop of a reduction
+  // divides its terms. It may mark the loop to get more.
+  virtual int SpreadOverLanes(const ir::Node& node, Scope& loop) const;
 
   const Graph& graph_;
 
@@ -51,7 +54,8 @@ class Evaluator {
   Scalar ComputePad(const ir::Node& node, Index index);
   Scalar ComputeElementwise(const ir::Node& node, const Index& index);
   Scalar ComputeTermByTerm(const ir::Node& node, Index index, int terms);
-  Scalar ComputeReduction(const ir::Node& node, Index index);
+  Scalar ComputeReduction(const ir::Node& node, const Index& index);
+  int64_t MostTerms(const ir::Node& node) const;
   void Note(const ir::Node& node);
 
   LoopTree& tree_;

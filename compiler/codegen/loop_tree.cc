@@ -62,6 +62,7 @@ Scope* LoopTree::OpenIf(Scope* parent, const std::string& condition) {
 
 void LoopTree::Close(Scope* loop) {
   const char* hint = loop->ragged ? "VECTORIZE_RAGGED\n" : "VECTORIZE\n";
+  if (loop->is_long_sum) hint = "VECTORIZE_32_LANES\n";
   loop->parent->text += Cat(loop->vectorize ? hint : "", loop->header,
                             Indented(loop->text), "}\n");
 }

@@ -22,6 +22,7 @@ struct Scope {
   ir::Size trips = 1;  // For each iteration of the outermost loop.
   bool vectorize = true;
   bool ragged = true;  // The count may be no multiple of 16.
+  bool is_long_sum = false;
   std::string text;
 };
 

@@ -96,7 +96,18 @@ template <class T, class Wide>
 struct Sum {
   Wide total = 0;
   METHOD void Add(T x) { total += (Wide)x; }
+  METHOD void AddSquare(T x) { total = add_square(total, (Wide)x); }
   METHOD T Result() const { return (T)total; }
+};
+
+// A long sum whose error does not grow with its length, in a loop of f32 lanes.
+struct SumOfBlocks : Sum<f32, f32> {
+  f64 earlier = 0;
+  METHOD void EndBlock() {
+    earlier += total;
+    total = 0;
+  }
+  METHOD f32 Result() const { return (f32)earlier; }
 };
 
 template <class T, class Wide>

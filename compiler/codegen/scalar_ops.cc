@@ -17,8 +17,8 @@ using format::BinaryMath;
 using format::UnaryMath;
 using ir::Op;
 
-// Longer f32 sums accumulate in f64, to stay as close as eager's cascade.
-constexpr int64_t kLongestSingleSum = 2048;
+// A shorter product stays in f32, and so overflows where eager's does.
+constexpr int64_t kLongestSingleProduct = 2048;
 
 std::string Cast(DType from, DType to, std::string value) {
   if (from == to) return value;
@@ -134,11 +134,13 @@ std::string Elementwise(Op op, DType from, DType to,
              Join(operands), ")");
 }
 
-std::string Accumulator(Op op, DType dtype, int64_t count) {
+std::string Accumulator(Op op, DType dtype, int64_t count, int lanes) {
+  const int64_t longest =
+      op == Op::kSum ? kLongestSingleSum * lanes : kLongestSingleProduct;
   const std::string type = MemoryType(dtype);
   const std::string wide = ir::TypeSetOf(dtype) == ir::kIntegers
                                ? "u64"
-                               : (count > kLongestSingleSum ? "f64" : type);
+                               : (count > longest ? "f64" : type);
   switch (op) {
     case Op::kSum:
       return Cat("Sum<", type, ", ", wide, ">");

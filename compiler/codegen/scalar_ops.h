@@ -20,8 +20,13 @@ std::string Literal(DType dtype, const std::string& number);
 std::string Elementwise(ir::Op op, DType from, DType to,
                         const std::vector<std::string>& operands);
 
-// The prelude's type that folds at most `count` values with a reduction.
-std::string Accumulator(ir::Op op, DType dtype, int64_t count);
+// Terms that are alike all round one way. So where one partial sum of f32 takes
+// more than these, it is in f64, to stay as close as eager's cascade.
+inline constexpr int64_t kLongestSingleSum = 64;
+
+// The prelude's type that folds at most `count` values with a reduction, in at
+// least `lanes` parts.
+std::string Accumulator(ir::Op op, DType dtype, int64_t count, int lanes = 1);
 std::string ScanAccumulator(const ir::Node& scan, DType dtype);
 
 }  // namespace ingot::codegen

@@ -11,6 +11,12 @@
 #else
 #define VECTORIZE_RAGGED VECTORIZE
 #endif
+// Splits a sum of f32 at least that many ways, which limits its rounding error.
+#ifdef __AVX512F__
+#define VECTORIZE_32_LANES _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) interleave_count(4)")
+#else
+#define VECTORIZE_32_LANES _Pragma("clang loop vectorize(assume_safety) vectorize_width(8) interleave_count(4)")
+#endif
 #define UNARY(name, number) context->unary[number]
 #define BINARY(name, number) context->binary[number]
 
@@ -98,4 +104,11 @@ INLINE T multiply_add(T a, T b, T c) {
 #else
   return a * b + c;
 #endif
+}
+
+// Unlike multiply_add, it lets a sum vectorise.
+template <class T>
+INLINE T add_square(T total, T x) {
+#pragma clang fp contract(on)
+  return total + x * x;
 }

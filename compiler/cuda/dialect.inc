@@ -55,3 +55,6 @@ INLINE f32 log_f32(f32 x) { return logf(x); }
 INLINE f32 log1p_f32(f32 x) { return log1pf(x); }
 INLINE f32 tanh_f32(f32 x) { return tanhf(x); }
 INLINE f32 erf_f32(f32 x) { return erff(x); }
+
+template <class T>
+INLINE T add_square(T total, T x) { return total + x * x; }

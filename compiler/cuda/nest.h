@@ -83,6 +83,11 @@ class Nest : public internal::OwnTree, public codegen::Evaluator {
 
  protected:
   codegen::Scalar Compute(ir::Value value, const Index& index) override;
+  // A thread has no vectors.
+  int SpreadOverLanes(const ir::Node& /*node*/,
+                      Scope& /*loop*/) const override {
+    return 1;
+  }
 
  private:
   struct Lanes {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compiler/schedule/epilogues.h"
+#include "compiler/schedule/twin_sums.h"
 
 namespace ingot::schedule {
 namespace {
@@ -76,6 +77,7 @@ class Scheduler {
     schedule_.region.resize(count);
     schedule_.stored.resize(count);
     schedule_.product.resize(count);
+    schedule_.twin.resize(count);
     schedule_.last_read.resize(count, -1);
   }
 
@@ -118,6 +120,7 @@ class Scheduler {
       if (!Decide(node)) time = schedule_.last_read[node.result()];
       ir::ForEachUse(node, [&](Value value) { NoteRead(region, value, time); });
     }
+    FindTwinSums(region, schedule_);
   }
 
   void NoteRead(const Region& region, Value value, int time) {
@@ -180,6 +183,11 @@ class Scheduler {
     // Left as a view, a slice would stop an update from working in place.
     if (node.op == Op::kSlice && OutlivesItsSource(node)) return true;
     if (node.kind() == OpKind::kMovement || node.op == Op::kPad) return false;
+    // Its operand takes less memory, and is as quick to read.
+    if (node.op == Op::kCast &&
+        function_.types[node.result()].dtype == DType::kF64) {
+      return false;
+    }
     if (reads.shared || reads.list.empty()) return true;
     Kernel& kernel = kernels_[reads.list[0].kernel];
     const int terms = UnrolledTerms(function_, node);
@@ -230,6 +238,11 @@ class Scheduler {
     const bool is_index = node.op == Op::kGather && i == 1;
     if (node.kind() == OpKind::kElementwise || is_index) return read;
 
+    // A reduction in a loop of its own runs once for each row, however read.
+    if (node.kind() == OpKind::kReduction &&
+        UnrolledTerms(function_, node) == 0) {
+      read.path = 0;
+    }
     constexpr uint64_t kOddMultiplier = 0x9E3779B97F4A7C15;
     read.path = (read.path + node.result() + 1) * kOddMultiplier;
     int kept = 0;

@@ -17,6 +17,8 @@ struct Schedule {
   std::vector<bool> stored;
   // For a stored value, the matrix product whose epilogue computes it, if any.
   std::vector<const ir::Node*> product;
+  // For a sum that is not stored, another that its loop can compute as well.
+  std::vector<const ir::Node*> twin;
   // The last position in the value's region at which a kernel reads it, itself
   // or through values that are not stored.
   std::vector<int> last_read;

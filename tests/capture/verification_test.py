@@ -325,3 +325,18 @@ def test_a_test_of_values_that_capture_skipped_is_listed(tmp_path):
     )
     (line,) = commands.build_source(source, ENTRY, DIMS, tmp_path).verdict["skipped"]
     assert line.startswith("model.py:5 tests a tensor's value unless is_compiling()")
+
+
+def test_no_alarm_where_eagers_own_deviation_is_far_off(tmp_path):
+    source = f"""{HEADER}
+class build(nn.BatchNorm1d):
+    def __init__(self):
+        super().__init__(100)
+
+    def forward(self, x):
+        return x.std(), x.var(1), super().forward(x)
+"""
+    entry = "forward(x: f32[B, 100] in 1700000000..1700001000)"
+    built = commands.build_source(source, [entry], {"B": (8, 16)}, tmp_path, backward=["forward"])
+    assert built.verdict["calls"] > 0
+    assert not built.verdict["skipped"]

@@ -20,6 +20,7 @@ OF_FLOATS = {
     "activations": lambda x, y: (x.erf(), x.erfc(), x.relu(), x.tanh(), x.sigmoid(), x.exp()),
     "pairs": lambda x, y: (x.atan2(y), x.copysign(y), x.maximum(y), x.minimum(y), x.fmod(y)),
     "extremes": lambda x, y: (x.amax(0), x.amin(1), x.argmax(0), x.argmin(1), x.amax()),
+    "moments": lambda x, y: [torch.var_mean(z.nan_to_num().clamp(-9, 9), 0) for z in (x, y)],
     "scans": lambda x, y: (x.cumsum(0), y.cumprod(1), x.cummax(0).values),
     "sorting": lambda x, y: [x.argsort(dim=0, descending=d, stable=True) for d in (False, True)],
 }

@@ -10,6 +10,7 @@ from ..ir import Size, Unsupported
 from ..ir_sizes import floor_div, product
 from .array import Array
 from .gradients import detached
+from .moments import mean_and_variance, moments_of_groups
 from .registry import Call, lowers
 from .result_types import given_or, same_float
 from .shapes import match, wrap_axes
@@ -43,10 +44,10 @@ def log_softmax(x: Array, axes: Sequence[int]) -> Array:
 
 def _standardize(x: Array, axes: Sequence[int], epsilon: float) -> tuple[Array, Array, Array]:
     """The standardised values, their mean and the reciprocal of their deviation."""
-    mean = x.mean(axes)
-    centred = x - mean
-    scale = 1 / ((centred * centred).mean(axes) + epsilon).apply("sqrt")
-    return centred * scale, mean, scale
+    wide = x.widen()
+    mean, variance = mean_and_variance(wide, axes, wide.dtype != x.dtype)
+    scale = 1 / (variance + epsilon).apply("sqrt")
+    return (wide - mean) * scale, mean, scale
 
 
 def _affine(x: Array, weight: Array | None, bias: Array | None) -> Array:
@@ -77,7 +78,7 @@ def _layer_norm_with_statistics(
     call: Call, x: Array, shape: list[Size], weight: Array | None, bias: Array | None, eps: float
 ) -> list[Array]:
     axes = _trailing_axes(x, shape, weight, bias)
-    result, mean, scale = _standardize(x.widen(), axes, eps)
+    result, mean, scale = _standardize(x, axes, eps)
     return [
         _affine(result, weight, bias),
         mean.filled(0, mean.shape) if 0 in shape else mean,
@@ -110,17 +111,18 @@ def _normalize_groups(
     wide, positions = x.widen(), range(2, x.rank)
 
     # Reducing each channel first leaves `x` in whatever layout it has.
-    def group_mean(y: Array) -> Array:
+    def group_sum(y: Array) -> Array:
         sums = y.reduce("sum", positions).reshape((x.shape[0], groups, members))
-        return sums.reduce("sum", [2]).apply("div", members * product(x.shape[2:]))
+        return sums.reduce("sum", [2])
 
     def by_channel(y: Array) -> Array:
         repeated = y.broadcast((x.shape[0], groups, members))
         return repeated.reshape((*x.shape[:2], *(1 for _ in positions)))
 
-    mean = group_mean(wide)
+    count = members * product(x.shape[2:])
+    mean, variance = moments_of_groups(wide, group_sum, by_channel, count, wide.dtype != x.dtype)
     centred = wide - by_channel(mean)
-    scale = 1 / (group_mean(centred * centred) + epsilon).apply("sqrt")
+    scale = 1 / (variance + epsilon).apply("sqrt")
     result = _affine(centred * by_channel(scale), *_per_channel(x, weight, bias))
     return [result.cast(x.dtype), mean.squeeze([2]), scale.squeeze([2])]
 
@@ -142,7 +144,6 @@ def _normalize_channels(
     x: Array, vectors: Sequence[Array | None], own_axes: Sequence[int] | None, epsilon: float
 ) -> tuple[Array, Array, Array]:
     """Uses the statistics over `own_axes`, or else the running ones among `vectors`."""
-    x = x.widen()
     weight, bias, mean, variance = _per_channel(x, *vectors)
     if own_axes is not None:
         if mean is not None or variance is not None:
@@ -154,6 +155,7 @@ def _normalize_channels(
         return _affine(result, weight, bias), mean, scale
     if mean is None or variance is None:
         raise RuntimeError("running_mean and running_var must be defined in evaluation mode")
+    x = x.widen()
     scale = _affine(1 / (variance.cast(x.dtype) + epsilon).apply("sqrt"), weight, None)
     return x * scale + _affine(-mean.cast(x.dtype), scale, bias), mean, scale
 

@@ -9,7 +9,8 @@ import torch
 from ..ir_sizes import product
 from .arithmetic import power
 from .array import Array, Operand
-from .gradients import detached, frozen_where
+from .gradients import detached, frozen_where, with_gradient
+from .moments import mean_and_variance
 from .registry import Call, lowers
 from .result_types import accumulating, floating, given_or, same, same_float
 from .shapes import replaced, wrap_axes
@@ -107,11 +108,19 @@ def _flat_at_zero(x: Array) -> Array:
 
 def _moments(call: Call, x: Array, dims: Axes, correction: Operand, keep: bool) -> list[Array]:
     axes = wrap_axes(dims, x.rank)
+    # Eager's are in f64, so a variance may overflow f32 and still give its deviation.
+    wide = x.cast(torch.float64) if x.dtype == torch.float32 else x.widen()
     x = x.widen()
-    mean = x.mean(axes)
-    count = x.filled(product(x.shape[axis] for axis in axes))
-    freedom = (count - call.array(1 if correction is None else correction, x.dtype)).apply("max", 0)
-    spread = power(x - mean, 2).reduce("sum", axes) / freedom
+    mean, variance = mean_and_variance(wide, axes, x.dtype != torch.float64)
+    count = wide.filled(product(x.shape[axis] for axis in axes))
+    correction = call.array(1 if correction is None else correction, wide.dtype)
+    freedom = (count - correction).apply("max", 0)
+    # As in eager, the gradient is in the input's type.
+    spread = with_gradient(
+        variance * count / freedom,
+        [x],
+        lambda g: [(2 * g / freedom).cast(x.dtype) * (x - mean.cast(x.dtype))],
+    )
     if call.name.startswith("std"):
         spread = _flat_at_zero(spread).apply("sqrt")
     return [_kept(spread, axes, keep), _kept(mean, axes, keep)]

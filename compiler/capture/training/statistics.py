@@ -6,16 +6,21 @@ from ..dispatch import Tracer
 from ..ir_sizes import product
 from ..lowering.array import Array
 from ..lowering.gradients import detached
+from ..lowering.moments import mean_and_variance
 from ..lowering.scalars import as_array
 
 
 def update_statistics(tracer: Tracer, given: dict[str, Any], per_instance: bool) -> None:
     """`given` holds the operator's arguments by name."""
     memory, builder = tracer.memory, tracer.builder
-    x = Array.of(builder, memory.value_of(given["input"])).widen()
+    source = Array.of(builder, memory.value_of(given["input"]))
+    if source.count == 0:
+        return
+    x = source.widen()
     axes = [*([] if per_instance else [0]), *range(2, x.rank)]
     count = x.filled(product(x.shape[axis] for axis in axes))
-    mean = x.mean(axes)
+    # As in eager, the deviations are from the mean as it is rounded.
+    mean, _ = mean_and_variance(x, axes, x.dtype != source.dtype)
     variance = ((x - mean) * (x - mean)).mean(axes) * (count / (count - 1))
     momentum = as_array(builder, tracer.sizes.operand(given["momentum"]), x.dtype)
     for name, statistic in (("running_mean", mean), ("running_var", variance)):

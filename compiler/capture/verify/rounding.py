@@ -41,6 +41,8 @@ class Float64Interpreter(Interpreter):
     ) -> None:
         super().__init__(module, weights, states)
         self._noise, self._generator = noise, torch.Generator().manual_seed(seed)
+        # The values that are casts of f32 to f64.
+        self._doubled: set[str] = set()
 
     def call(self, function: int, sizes: Sequence[int], inputs: Sequence[Tensor]) -> list[Tensor]:
         results = super().call(function, sizes, [widened(tensor) for tensor in inputs])
@@ -73,6 +75,11 @@ class Float64Interpreter(Interpreter):
         result = result.double()
         if not self._noise or node.op in _EXACT or (node.op, node.text) == ("scatter", "set"):
             return result
+        if is_cast and (values[node.operands[0]][1].dtype, dtype) == (torch.float32, torch.float64):
+            self._doubled.update(node.results)
+        # Eager's `var` and `std` are in f64, but with a single result their mean is in f32.
+        if node.op == "sum" and result.numel() == 1 and node.operands[0] in self._doubled:
+            return self._disturbed(result, torch.float32)
         if is_cast and _holds_all_of(dtype, values[node.operands[0]][1].dtype):
             return result
         # Whole numbers and halves, as for indices and counts, stay exact in every order.
