@@ -1,6 +1,7 @@
 """Prints how the cost of a build grows. docs/performance.md has the method."""
 
 import json
+import multiprocessing
 import os
 import statistics
 import subprocess
@@ -28,7 +29,9 @@ class Build:
     compiled: int
 
 
-def build(folder: Path, model: str, entry: str, steps: int = 128, cold: bool = True) -> Build:
+def build(
+    folder: Path, model: str, entry: str, steps: int = 128, cold: bool = True, weights: str = ""
+) -> Build:
     cache, program, report = (folder / name for name in ("cache", "program.ingot", "report.json"))
     if cold:
         manage_cache("clear", cache)
@@ -37,6 +40,7 @@ def build(folder: Path, model: str, entry: str, steps: int = 128, cold: bool = T
     command += [f"--entry={entry}", "--dim=B=1..256"]
     command += [f"--dim=T=1..{steps}"] if "T" in entry else []
     command += [f"--cache={cache}", f"--output={program}", f"--report={report}"]
+    command += [f"--weights={weights}"] if weights else []
     start = time.perf_counter()
     _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
     seconds = time.perf_counter() - start
@@ -45,6 +49,19 @@ def build(folder: Path, model: str, entry: str, steps: int = 128, cold: bool = T
     counts = json.loads(report.read_text())["kernels"]
     size = program.stat().st_size / 1e6
     return Build(seconds, usage.ru_maxrss / 1e3, size, counts["total"], counts["compiled"])
+
+
+def save_mlp(width: int, path: str) -> None:
+    save_file(WORKLOADS["mlp"][0](width=width).state_dict(), path)
+
+
+def build_on_meta(folder: Path, width: int) -> Build:
+    weights = str(folder / "weights")
+    # In another process, since a child starts with its parent's peak memory.
+    saving = multiprocessing.get_context("fork").Process(target=save_mlp, args=(width, weights))
+    saving.start()
+    saving.join()
+    return build(folder, f"meta_mlp_{width}", f"forward(input: f32[B, {width}])", weights=weights)
 
 
 def seconds_to_relink() -> float:
@@ -78,6 +95,7 @@ def main() -> None:
                 f"mlp, width {n}": build(folder, f"wide_mlp_{n}", f"forward(input: f32[B, {n}])")
                 for n in (2560, 8192)
             },
+            "mlp, width 11200, on the meta device": build_on_meta(folder, 11200),
             **{
                 f"a chain of {n:,} nodes": build(folder, f"chain_{n}", "forward(x: f32[B, 32])")
                 for n in (10_000, 100_000)

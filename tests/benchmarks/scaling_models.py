@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from .workloads import WORKLOADS
@@ -20,12 +21,19 @@ def _chain(nodes: int) -> Callable[[Tensor], Tensor]:
     return forward
 
 
+def _mlp_on_meta(width: int) -> Any:
+    with torch.device("meta"):
+        return WORKLOADS["mlp"][0](width=width)
+
+
 def __getattr__(name: str) -> Callable[[], Any]:
     family, _, size = name.rpartition("_")
     if family == "chain":
         return partial(_chain, int(size))
     if family == "wide_mlp":
         return partial(WORKLOADS["mlp"][0], width=int(size))
+    if family == "meta_mlp":
+        return partial(_mlp_on_meta, int(size))
     if family in WORKLOADS:
         return partial(WORKLOADS[family][0], layers=int(size))
     raise AttributeError(name)

@@ -55,6 +55,13 @@ def test_run_explains_mistakes_and_writes_nothing(run, tmp_path):
     assert "not an Ingot program" in run("forward", tmp_path / "in", x=x)
 
 
+def test_run_speaks_of_inputs_when_it_cannot_read_them(tmp_path):
+    torch.save(torch.ones(2, 5), tmp_path / "in")
+    message = ingot("run", CALLS, "--inputs", tmp_path / "in", "--outputs", tmp_path / "out").stderr
+    assert "cannot read the inputs in" in message
+    assert "weights" not in message and "state_dict" not in message
+
+
 def test_inspect_shows_entries_guards_and_weights(stateful, tmp_path):
     text = ingot("inspect", "tests/runtime/stateful.ingot").stdout
     for words in [
