@@ -152,7 +152,7 @@ class Tally:
         return tuple(parts)
 
     def _operand(self, item: Any) -> Hashable:
-        return type(item) if type(item) in (int, float) else self._key(item)
+        return type(item).__name__ if type(item) in (int, float) else self._key(item)
 
     def _key(self, item: Any) -> Hashable:
         if known := self._tensors.get(id(item)):
