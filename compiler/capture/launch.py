@@ -22,7 +22,7 @@ _ENVIRONMENT = {
     "MKL_CBWR": "COMPATIBLE",
     "MKL_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
-    # Another sandbox's process of the same id can pass for a second OpenMP runtime: see openmp.py.
+    # Another sandbox's process of the same id can pass for a second OpenMP runtime: see openmp.
     "KMP_DUPLICATE_LIB_OK": "TRUE",
     "OPENBLAS_NUM_THREADS": "1",
     "PYTHONHASHSEED": "0",
@@ -65,7 +65,7 @@ def _values(arguments: list[str], flag: str) -> list[str]:
 
 
 def prepare(command: str, keep: tuple[str, ...] = ()) -> Callable[[list[str]], int]:
-    """The `main` of the module `command`. Under a build rule it keeps only these variables."""
+    """The `main` of `cli/<command>.py`. Under a build rule it keeps only these variables."""
     if sys.version_info < _LEAST_PYTHON:
         sys.exit(f"ingot: capture needs Python 3.13 or later, but {sys.executable} is older")
     arguments = _arguments()
@@ -78,11 +78,11 @@ def prepare(command: str, keep: tuple[str, ...] = ()) -> Callable[[list[str]], i
     sys.path[:0] = filter(holds_packages, map(os.path.abspath, _values(arguments, "--import-root")))
     package = sys.modules[_PACKAGE] = types.ModuleType(_PACKAGE)
     package.__path__ = [os.path.dirname(os.path.abspath(__file__))]
-    importlib.import_module(f"{_PACKAGE}.openmp").start_openmp()
+    importlib.import_module(f"{_PACKAGE}.base.openmp").start_openmp()
     # Importing PyTorch makes a million lasting objects, which each collection would visit.
     gc.disable()
-    import_command = importlib.import_module(f"{_PACKAGE}.private_api").import_command
-    module = import_command(f"{_PACKAGE}.{command}", "".join(_values(arguments, "--label")))
+    import_command = importlib.import_module(f"{_PACKAGE}.base.private_api").import_command
+    module = import_command(f"{_PACKAGE}.cli.{command}", "".join(_values(arguments, "--label")))
     main: Callable[[list[str]], int] = module.main
     gc.freeze()
     gc.set_threshold(200_000)

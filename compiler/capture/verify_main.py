@@ -5,4 +5,4 @@ import runpy
 
 if __name__ == "__main__":
     launch = runpy.run_path(os.path.join(os.path.dirname(__file__), "launch.py"))["launch"]
-    launch("verify.command")
+    launch("verify")

@@ -8,7 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from compiler.capture.tensor_files import map_safetensors
+from compiler.capture.model.tensor_files import map_safetensors
 
 ROOT = Path(__file__).absolute().parents[2]
 FILES = {"graph": "graph", "weights": "captured-weights", "source-map": "source-map"}
@@ -80,7 +80,7 @@ def build(flags, folder, *, export_flags=(), verify_flags=(), verify=True, prelu
             *verify_flags,
             f"--out-verdict={folder / 'verdict'}",
         ]
-        status, log = run("verify.command", verifying, folder, **options)
+        status, log = run("verify", verifying, folder, **options)
         built.log += log
     assert status in (0, 1) and "[bug]" not in log and "Traceback" not in log, log
     if status:

@@ -5,10 +5,10 @@ import random
 
 import sympy
 
-from compiler.capture.domain import Domain, evaluate
-from compiler.capture.ir_sizes import floor_div, modulo, symbolic
-from compiler.capture.linear import has_no_solution
-from compiler.capture.symbols import index_symbol, size_symbol
+from compiler.capture.sizes.arithmetic import floor_div, modulo, symbolic
+from compiler.capture.sizes.domain import Domain, evaluate
+from compiler.capture.sizes.linear import has_no_solution
+from compiler.capture.sizes.symbols import index_symbol, size_symbol
 
 S, T, INDEX = size_symbol(0, 0), size_symbol(1, 1), index_symbol(0)
 

@@ -2,8 +2,8 @@
 
 import random
 
-from compiler.capture.entries import parse_entry
-from compiler.capture.errors import Refusal
+from compiler.capture.base.errors import Refusal
+from compiler.capture.model.entries import parse_entry
 
 VALID = [
     "forward(x: f32[B, 2*T + 1], ids: i64[T] in 0..999)",

@@ -9,8 +9,8 @@ import pytest
 import torch
 from torch import nn
 
-from compiler.capture.capture import capture
-from compiler.capture.errors import Refusal
+from compiler.capture.base.errors import Refusal
+from compiler.capture.output.capture import capture
 from compiler.capture.verify.graph import GuardFailed
 from compiler.capture.verify.interpreter import CheckFailed
 from tests.capture import commands

@@ -12,13 +12,13 @@ from pathlib import Path
 import pytest
 import torch
 
-from compiler.capture.cases import Case
-from compiler.capture.entries import parse_entry
-from compiler.capture.errors import USER_FILES
-from compiler.capture.inputs import arguments_at
-from compiler.capture.signatures import find_target
-from compiler.capture.source.rewriting import compile_source
-from compiler.capture.structure import leaves
+from compiler.capture.adapters.source.rewriting import compile_source
+from compiler.capture.base.packages import USER_FILES
+from compiler.capture.base.structure import leaves
+from compiler.capture.model.cases import Case
+from compiler.capture.model.entries import parse_entry
+from compiler.capture.model.inputs import arguments_at
+from compiler.capture.model.signatures import find_target
 from tests.capture import commands
 from tests.capture.expected import instance
 from tests.operators import runners

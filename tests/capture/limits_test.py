@@ -7,12 +7,14 @@ from tests.capture import commands
 # With these, capture fails as a bug if it makes too many nodes.
 SMALL_LIMITS = """
 import itertools
-from ingot_capture import ir, tally, trace
+from ingot_capture.ir.builder import Builder
+from ingot_capture.search import trace
+from ingot_capture.tracer import tally
 tally.MOST_OPERATORS, trace.FIRST_SKIM = {limit}, 50
-def emit_node(*arguments, emit=ir.Builder.emit_node, made=itertools.count(), **options):
+def emit_node(*arguments, emit=Builder.emit_node, made=itertools.count(), **options):
     assert next(made) < 3000
     return emit(*arguments, **options)
-ir.Builder.emit_node = emit_node
+Builder.emit_node = emit_node
 """
 
 

@@ -44,7 +44,7 @@ def parity(built, source, folder, *flags):
         *built.file_flags,
         f"--program={built.folder}/compiled/program.ingot",
     ]
-    return commands.run("parity.command", [*arguments, *flags], folder)
+    return commands.run("parity", [*arguments, *flags], folder)
 
 
 def test_both_ends_and_the_gradients(layers, tmp_path):

@@ -12,11 +12,12 @@ import pytest
 import torch
 from torch.fx.experimental.sym_node import SymNode
 
-from compiler.capture import export, private_api
-from compiler.capture.errors import Refusal
-from compiler.capture.patching import patched
+from compiler.capture.base import private_api
+from compiler.capture.base.errors import Refusal
+from compiler.capture.base.patching import patched
+from compiler.capture.cli import export
 
-MAIN = Path(export.__file__).with_name("main.py")
+MAIN = Path(export.__file__).parents[1] / "main.py"
 MODULES = private_api.our_modules()
 OVERRIDES = {
     name: bases

@@ -59,9 +59,9 @@ def after(owner, name, change):
         return result
     setattr(owner, name, changed)
 def nodes(change):
-    after(module("ir").Builder, "emit_node", lambda node, *_: change(node))
+    after(module("ir.builder").Builder, "emit_node", lambda node, *_: change(node))
 def traces(change):
-    after(module("trace")._Call, "finish", lambda _, call: change(call.trace))
+    after(module("search.trace")._Call, "finish", lambda _, call: change(call.trace))
 """
 # Each has the fault, words of the message, and the module and the line's comment that it names.
 FAULTS = {
@@ -92,13 +92,13 @@ FAULTS = {
         ("the model's own code", "loop"),
     ),
     "a guard that is off by one": (
-        "after(module('graph_file'), '_function', lambda f, *_: setattr(f, 'ranges', "
+        "after(module('output.graph_file'), '_function', lambda f, *_: setattr(f, 'ranges', "
         "[(a + (a > 1), b + (b < 4096)) for a, b in f.ranges]))",
         "T = 301 differs",
         ("the model's own code", "branch"),
     ),
     "a guessed branch": (
-        "module('symbols').SizeOracle.decide = lambda self, c: "
+        "module('sizes.oracle').SizeOracle.decide = lambda self, c: "
         "bool(c.subs(dict.fromkeys(c.free_symbols, 999)))",
         "T = 1 differs",
         ("the model's own code", None),
@@ -187,7 +187,7 @@ def test_eager_runs_in_an_untouched_process(tmp_path):
         + """
 import builtins, json, sys
 def forward(x):
-    if type(x).__name__ == "Tensor" and "ingot_capture.dispatch" not in sys.modules:
+    if type(x).__name__ == "Tensor" and "ingot_capture.tracer" not in sys.modules:
         modules = [name[14:] for name in sys.modules if name.startswith("ingot_capture.")]
         facts = [torch.jit._state._enabled.enabled, not torch.compiler.is_compiling()]
         facts += [not torch._C._len_torch_function_stack()]
@@ -202,7 +202,7 @@ def build():
     commands.build_source(source, ENTRY, DIMS, tmp_path)
     facts, modules = json.loads((tmp_path / "facts").read_text())
     assert all(facts), facts
-    tracing = ("dispatch", "trace", "lowering", "source", "loops", "symbols", "sympy_repairs")
+    tracing = ("lowering", "tracer", "control", "adapters", "search", "sizes.sympy_repairs")
     assert "verify.interpreter" in modules and not [m for m in modules if m.startswith(tracing)]
 
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import torch
 
-from compiler.capture.capture import capture
+from compiler.capture.output.capture import capture
 from tests.operators import runners
 
 

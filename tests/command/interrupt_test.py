@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from compiler.capture.capture import capture
+from compiler.capture.output.capture import capture
 from tests.operators import runners
 
 ENTRY = "forward(x: f32[3])"

@@ -11,9 +11,10 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import ingot
-from compiler.capture.capture import capture
-from compiler.capture.errors import USER_FILES, Refusal
-from compiler.capture.source.rewriting import compile_source
+from compiler.capture.adapters.source.rewriting import compile_source
+from compiler.capture.base.errors import Refusal
+from compiler.capture.base.packages import USER_FILES
+from compiler.capture.output.capture import capture
 from tests.capture import commands
 from tests.operators import runners
 from tests.operators.agreement import assert_agree, tensors_in

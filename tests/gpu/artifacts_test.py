@@ -9,7 +9,7 @@ import subprocess
 import pytest
 import torch
 
-from compiler.capture.capture import capture, capture_call
+from compiler.capture.output.capture import capture, capture_call
 from tests.benchmarks import workloads
 
 from .bindings import toolkit

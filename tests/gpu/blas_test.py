@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from safetensors.torch import save_file
 
 import ingot
-from compiler.capture.capture import capture_call
+from compiler.capture.output.capture import capture_call
 from tests.operators.agreement import assert_agree
 
 from . import cases

@@ -1,6 +1,6 @@
 """Builds programs for the emulator, which needs only their PTX."""
 
-from compiler.capture.capture import capture
+from compiler.capture.output.capture import capture
 from tests.capture.harness import load
 from tests.operators import runners
 

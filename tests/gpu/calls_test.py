@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 import ingot
-from compiler.capture.capture import capture
+from compiler.capture.output.capture import capture
 
 from . import bindings
 from .building import build

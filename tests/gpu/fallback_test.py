@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import ingot
-from compiler.capture.capture import capture
+from compiler.capture.output.capture import capture
 from tests.operators.agreement import assert_agree
 
 from .building import build

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import ingot
-from compiler.capture.capture import capture, capture_call
+from compiler.capture.output.capture import capture, capture_call
 from tests.operators.agreement import assert_agree
 
 from . import bindings, cases, fake_tensors

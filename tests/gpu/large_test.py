@@ -7,7 +7,7 @@ import subprocess
 import torch
 
 import ingot
-from compiler.capture.capture import capture
+from compiler.capture.output.capture import capture
 
 from .building import build
 

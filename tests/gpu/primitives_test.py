@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import ingot
-from compiler.capture.capture import capture_call
+from compiler.capture.output.capture import capture_call
 
 from .building import build
 

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from compiler.capture.capture import capture
+from compiler.capture.output.capture import capture
 from tests.operators.agreement import assert_agree
 
 

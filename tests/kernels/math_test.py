@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from compiler.capture.capture import capture
+from compiler.capture.output.capture import capture
 
 FUNCTIONS = ["exp", "expm1", "log", "log1p", "tanh", "erf", "sigmoid"]
 UNITS_IN_LAST_PLACE = 3

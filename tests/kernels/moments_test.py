@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from compiler.capture.capture import capture
+from compiler.capture.output.capture import capture
 from tests.operators import runners
 from tests.operators.agreement import ERROR_RATIO, assert_agree
 

@@ -6,8 +6,8 @@ import random
 import pytest
 import torch
 
-from compiler.capture.capture import capture
-from compiler.capture.source.rewriting import compile_source
+from compiler.capture.adapters.source.rewriting import compile_source
+from compiler.capture.output.capture import capture
 from tests.operators import runners
 from tests.operators.agreement import assert_agree
 

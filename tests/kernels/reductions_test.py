@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from compiler.capture.capture import capture
+from compiler.capture.output.capture import capture
 
 
 def truths(x):

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 
 import ingot
-from compiler.capture.capture import capture
+from compiler.capture.output.capture import capture
 from tests.operators import runners
 from tests.operators.agreement import assert_agree
 

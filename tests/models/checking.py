@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 
-from compiler.capture.entries import dimension, parse_entry
+from compiler.capture.model.entries import dimension, parse_entry
 from tests.capture import commands
 from tests.operators.agreement import assert_agree
 

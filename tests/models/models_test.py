@@ -6,7 +6,7 @@ import pytest
 import torch
 import transformers as hf
 
-from compiler.capture.capture import capture
+from compiler.capture.output.capture import capture
 from examples.generate.gpt2 import Generator
 from tests.operators import runners
 

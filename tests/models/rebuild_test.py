@@ -3,7 +3,7 @@
 import torch
 
 import ingot
-from compiler.capture.capture import capture_call
+from compiler.capture.output.capture import capture_call
 from tests.operators import runners
 
 

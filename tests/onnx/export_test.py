@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from compiler.capture.capture import capture
+from compiler.capture.output.capture import capture
 from tests.benchmarks import workloads
 from tests.capture.harness import load, made
 from tests.operators import runners

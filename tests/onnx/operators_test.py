@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 
-from compiler.capture.capture import capture, capture_call
+from compiler.capture.output.capture import capture, capture_call
 from tests.operators.agreement import assert_agree
 
 from .harness import export, pack

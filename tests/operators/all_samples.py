@@ -17,7 +17,7 @@ from pathlib import Path
 
 import torch
 
-from compiler.capture.ir import DTYPE_NAMES
+from compiler.capture.ir.nodes import DTYPE_NAMES
 
 from . import runners
 from .journal import Journal

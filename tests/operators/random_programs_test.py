@@ -5,8 +5,8 @@ import os
 import pytest
 import torch
 
-from compiler.capture.capture import capture, capture_call
-from compiler.capture.errors import Refusal
+from compiler.capture.base.errors import Refusal
+from compiler.capture.output.capture import capture, capture_call
 
 from . import runners
 from .agreement import assert_agree

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import torch
 from torch.utils import _pytree as pytree
 
-from compiler.capture.ir import DTYPE_NAMES
+from compiler.capture.ir.nodes import DTYPE_NAMES
 
 from .agreement import tensors_in
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from compiler.capture.capture import capture
-from compiler.capture.entries import Entry, TensorSpec, dimension
-from compiler.capture.errors import Refusal
+from compiler.capture.base.errors import Refusal
+from compiler.capture.model.entries import Entry, TensorSpec, dimension
+from compiler.capture.output.capture import capture
 
 from . import runners
 from .agreement import assert_agree, assert_same_zeros

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from compiler.capture.cases import Case
-from compiler.capture.entries import parse_entry
-from compiler.capture.inputs import arguments_at
+from compiler.capture.model.cases import Case
+from compiler.capture.model.entries import parse_entry
+from compiler.capture.model.inputs import arguments_at
 from tests.capture import commands
 from tests.capture.harness import check_verdict, load
 from tests.training import cases, harness

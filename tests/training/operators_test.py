@@ -8,9 +8,9 @@ import os
 import pytest
 import torch
 
-from compiler.capture.capture import capture
-from compiler.capture.entries import Entry, TensorSpec
-from compiler.capture.errors import Refusal
+from compiler.capture.base.errors import Refusal
+from compiler.capture.model.entries import Entry, TensorSpec
+from compiler.capture.output.capture import capture
 from tests.operators import samples
 from tests.training import harness
 

@@ -9,8 +9,8 @@ import torch
 from torch.testing import assert_close
 
 import ingot
-from compiler.capture.capture import capture
-from compiler.capture.errors import Refusal
+from compiler.capture.base.errors import Refusal
+from compiler.capture.output.capture import capture
 from tests.capture.harness import load
 from tests.operators import runners
 from tests.training.harness import through_autograd

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 import ingot
-from compiler.capture.capture import capture
+from compiler.capture.output.capture import capture
 from tests.capture.harness import load
 from tests.operators import runners
 from tests.training import harness

@@ -11,8 +11,8 @@ from typing import Any
 
 import torch
 
-from ..errors import Kind, Refusal
-from ..verify.forking import forked
+from ..base.errors import Kind, Refusal
+from ..base.forking import forked
 from .protocol import Misfit, is_unused, is_weight, load_state
 from .reading import TOP_KEY, StateDict, foreign_class, joined, read_state_dicts
 from .saved_names import saved_names

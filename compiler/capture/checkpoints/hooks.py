@@ -9,8 +9,8 @@ import torch
 from torch.nn import Module
 from torch.overrides import TorchFunctionMode
 
-from ..python_state import Snapshot
-from ..verify.forking import Crashed, forked
+from ..base.forking import Crashed, forked
+from ..heap.snapshots import Snapshot
 
 # The runtime does what these do.
 _PLAIN_LOADERS = (

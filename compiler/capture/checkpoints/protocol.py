@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ..errors import Position, describe, raised_at
+from ..base.errors import Position, describe, raised_at
 from .reading import StateDict
 
 

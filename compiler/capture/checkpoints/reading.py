@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ..errors import Kind, Refusal, describe
+from ..base.errors import Kind, Refusal, describe
 
 TOP_KEY = "."
 _MOST_DEPTH = 4

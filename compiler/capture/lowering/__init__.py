@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..ir import Builder, Type
-from ..ir import Unsupported as Unsupported
+from ..base.errors import Unsupported
+from ..ir.builder import Builder
+from ..ir.nodes import Type
 from . import (  # noqa: F401  Each module registers its lowerings.
     activations,
     arithmetic,
@@ -26,7 +27,7 @@ from . import (  # noqa: F401  Each module registers its lowerings.
     scattering,
     special_functions,
     subgradients,
-    view_rules,
+    views,
 )
 from .array import Array
 from .decompositions import decomposition_for as decomposition_for

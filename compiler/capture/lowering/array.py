@@ -8,8 +8,10 @@ from typing import Any
 
 import torch
 
-from ..ir import Builder, Shape, Size, Type, Unsupported, Value
-from ..ir_sizes import plain, product
+from ..base.errors import Unsupported
+from ..ir.builder import Builder
+from ..ir.nodes import Shape, Type, Value
+from ..sizes.arithmetic import Size, plain, product
 from .dtypes import Number, accepts, rounded, widened
 from .shapes import equal, joint_shape, replaced
 

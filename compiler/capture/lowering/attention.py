@@ -4,8 +4,8 @@ import math
 
 import torch
 
-from ..ir import Shape
-from ..ir_sizes import floor_div
+from ..ir.nodes import Shape
+from ..sizes.arithmetic import floor_div
 from .array import Array, Operand
 from .normalization import safe_softmax
 from .products import matmul

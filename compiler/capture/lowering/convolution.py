@@ -6,8 +6,7 @@ from typing import Any
 
 import torch
 
-from ..ir import Size
-from ..ir_sizes import floor_div, product
+from ..sizes.arithmetic import Size, floor_div, product
 from .array import Array
 from .products import matmul
 from .registry import Call, lowers

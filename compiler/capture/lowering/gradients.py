@@ -5,7 +5,8 @@ Outside a trace that will be differentiated, these functions emit nothing.
 
 from collections.abc import Callable, Sequence
 
-from ..ir import Builder, Region, Value
+from ..ir.builder import Builder
+from ..ir.nodes import Region, Value
 from .array import Array
 
 OP = "with_gradient"

@@ -6,8 +6,9 @@ from typing import Any
 
 import torch
 
-from ..ir import Shape, Size, Unsupported
-from ..ir_sizes import product
+from ..base.errors import Unsupported
+from ..ir.nodes import Shape
+from ..sizes.arithmetic import Size, product
 from .array import Array, concat
 from .movement import inverse
 from .registry import Call, lowers

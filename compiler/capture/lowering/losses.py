@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from ..ir import Size
+from ..sizes.arithmetic import Size
 from .array import Array, Operand
 from .dtypes import promoted
 from .indexing import checked

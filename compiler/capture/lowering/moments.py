@@ -3,8 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
-from ..ir import Size
-from ..ir_sizes import product
+from ..sizes.arithmetic import Size, product
 from .array import Array
 from .gradients import detached
 

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..ir import Size
-from ..ir_sizes import modulo
+from ..sizes.arithmetic import Size, modulo
 from .array import Array, Operand, concat
 from .registry import Call, lowers
 from .result_types import joined, same

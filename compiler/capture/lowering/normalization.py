@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from ..ir import Size, Unsupported
-from ..ir_sizes import floor_div, product
+from ..base.errors import Unsupported
+from ..sizes.arithmetic import Size, floor_div, product
 from .array import Array
 from .gradients import detached
 from .moments import mean_and_variance, moments_of_groups

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from ..ir import Size
+from ..sizes.arithmetic import Size
 from .array import Array, Operand
 from .indexing import at_least_vector, checked
 from .reductions import extreme_position, orderable

@@ -8,8 +8,7 @@ from typing import Any
 
 import torch
 
-from ..ir import Size
-from ..ir_sizes import ceil_div, floor_div, product
+from ..sizes.arithmetic import Size, ceil_div, floor_div, product
 from .array import Array, Operand
 from .dtypes import lowest
 from .registry import Call, lowers

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from ..ir import Size, Unsupported
-from ..ir_sizes import product
+from ..base.errors import Unsupported
+from ..sizes.arithmetic import Size, product
 from .array import Array, Operand
 from .indexing import segment_of
 from .movement import diagonal

@@ -5,7 +5,9 @@ from typing import Any
 
 import torch
 
-from ..ir import Builder, Shape, Unsupported
+from ..base.errors import Unsupported
+from ..ir.builder import Builder
+from ..ir.nodes import Shape
 from .array import Array, Operand
 from .gradients import detached
 from .registry import Call, lowers

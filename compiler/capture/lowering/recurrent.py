@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy
 
-from ..ir import Region, Value
+from ..ir.nodes import Region, Value
 from .activations import relu
 from .array import Array, concat
 from .products import linear

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ..ir_sizes import product
+from ..sizes.arithmetic import product
 from .arithmetic import power
 from .array import Array, Operand
 from .gradients import detached, frozen_where, with_gradient

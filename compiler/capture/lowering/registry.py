@@ -7,7 +7,8 @@ from typing import Any
 import sympy
 import torch
 
-from ..ir import Builder, Shape, Type, Value
+from ..ir.builder import Builder
+from ..ir.nodes import Shape, Type, Value
 from .array import Array, Operand
 from .result_types import TypeRule
 from .scalars import as_array

@@ -9,8 +9,8 @@ from typing import Any
 import sympy
 import torch
 
-from ..ir import Size, Unsupported
-from ..ir_sizes import floor_div, simple_ratio
+from ..base.errors import Unsupported
+from ..sizes.arithmetic import Size, floor_div, simple_ratio
 from .array import Array
 from .movement import repeat_axis
 from .registry import Call, lowers

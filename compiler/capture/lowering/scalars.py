@@ -7,7 +7,8 @@ import sympy
 import torch
 from sympy.logic.boolalg import Boolean
 
-from ..ir import Builder, Unsupported
+from ..base.errors import Unsupported
+from ..ir.builder import Builder
 from .array import Array, Operand
 from .dtypes import category, promoted
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import sympy
 
-from ..ir import Builder, Condition, Shape, Size
-from ..ir_sizes import floor_div, plain, product
+from ..ir.builder import Builder
+from ..ir.nodes import Shape
+from ..sizes.arithmetic import Condition, Size, floor_div, plain, product
 
 
 def equal(a: Size, b: Size) -> Condition:

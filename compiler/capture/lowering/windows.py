@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..ir import Builder, Size
-from ..ir_sizes import ceil_div, floor_div
+from ..ir.builder import Builder
+from ..sizes.arithmetic import Size, ceil_div, floor_div
 from .array import Array, Operand
 from .movement import pad_or_crop
 from .shapes import per_axis, replaced

@@ -13,13 +13,13 @@ from typing import Any
 
 import torch
 
-from ..errors import Position, Refusal
-from ..tensor_files import write_safetensors
+from ..base.errors import Position, Refusal
+from ..base.forking import forked
+from ..model.tensor_files import write_safetensors
 from ..verify import judge
 from ..verify.captured import Captured
 from ..verify.comparison import Comparison, Difference
 from ..verify.culprit import ROOT, Place, first_difference, mismatch
-from ..verify.forking import forked
 from ..verify.graph import Graph, Variant
 from ..verify.interpreter import Interpreter
 from ..verify.ir_parser import Node

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
-from ..errors import Kind, Refusal
+from ..base.errors import Kind, Refusal
 from ..verify.calls import BUDGET, Call, EntryForm
 from ..verify.sizes import SizeFinder, Symbols
 

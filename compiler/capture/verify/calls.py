@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ..errors import Kind, Refusal
-from ..inputs import Values
+from ..base.errors import Kind, Refusal
+from ..model.inputs import Values
 from .costs import Cost, cost_of
 from .graph import Graph, Variant
 from .listings import Listing, Point, point_in_words

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..tensor_files import map_safetensors
-from ..tensor_kinds import is_dense
+from ..base.tensor_kinds import is_dense
+from ..model.tensor_files import map_safetensors
 from .graph import Graph
 from .ir_parser import evaluate
 from .reference import Reference

@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..errors import describe, raised_at
-from ..inputs import Values, arguments_at
+from ..base.errors import describe, raised_at
+from ..base.forking import Crashed, forked
+from ..model.inputs import Values, arguments_at
 from . import judge
 from .calls import Call
-from .forking import Crashed, forked
 from .graph import Graph
 from .interpreter import Endless
 from .listings import size_at

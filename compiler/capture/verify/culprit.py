@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ..errors import Kind, Position, Refusal, defined_at, library_position, user_position
-from ..signatures import find_method
-from ..structure import flat
+from ..base.errors import Kind, Position, Refusal, defined_at, library_position, user_position
+from ..base.forking import Crashed, forked
+from ..base.structure import flat
+from ..model.signatures import find_method
 from .comparison import GRAPH_ERRORS, Comparison, Difference
-from .forking import Crashed, forked
 from .interpreter import Interpreter, Values
 from .ir_parser import Node
 from .outcomes import GRADIENT, Interpreted, Refused

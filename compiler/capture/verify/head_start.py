@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch.jit._script import RecursiveScriptModule
 
-from ..packages import is_users
+from ..base.packages import is_users
 
 # Past this much memory, two copies of the model at once may be too many.
 _MOST_BYTES = 2 << 30

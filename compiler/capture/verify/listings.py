@@ -6,9 +6,9 @@ from typing import Any
 
 import sympy
 
-from ..entries import Entry, Range, ScalarSpec, TensorSpec, with_dimensions
-from ..signatures import signature_text
-from ..structure import leaves
+from ..base.structure import leaves
+from ..model.entries import Entry, Range, ScalarSpec, TensorSpec, with_dimensions
+from ..model.signatures import signature_text
 
 # A value for each of a listing's dimensions, its int and bool arguments included.
 type Point = dict[sympy.Symbol, int]

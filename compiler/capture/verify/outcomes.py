@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..entries import ScalarSpec, TensorSpec
-from ..structure import Tree, described, leaves, path_name, rebuilt
+from ..base.structure import Tree, described, leaves, path_name, rebuilt
+from ..model.entries import ScalarSpec, TensorSpec
 from .calls import Call
 from .graph import SEED_NAME, Graph
 from .interpreter import CheckFailed, Interpreter

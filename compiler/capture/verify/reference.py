@@ -9,13 +9,13 @@ from typing import Any
 from torch import Tensor
 from torch.nn import Module
 
-from ..construction import Construction
-from ..devices import cuda_on_cpu, replace_cuda_api, unseen
-from ..errors import Kind, Refusal
-from ..examples import completed
-from ..loading import Loaded
-from ..module_root import root_module
-from ..signatures import find_target
+from ..base.errors import Kind, Refusal
+from ..model.construction import Construction
+from ..model.devices import cuda_on_cpu, replace_cuda_api, unseen
+from ..model.examples import completed
+from ..model.loading import Loaded
+from ..model.module_root import root_module
+from ..model.signatures import find_target
 from .calls import Call
 from .graph import Graph
 from .listings import listings_of

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 
-from ..entries import ScalarSpec
+from ..model.entries import ScalarSpec
 from .graph import Variant
 from .listings import Listing, Point
 

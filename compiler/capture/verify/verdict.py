@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..errors import Refusal
+from ..base.errors import Refusal
 from .calls import Call
 from .comparison import Candidate, Comparison, Difference
 from .graph import Graph

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from compiler.capture.capture import capture
+from compiler.capture.output.capture import capture
 from tests.benchmarks import workloads
 from tests.gpu import cases
 from tests.gpu.building import traceable

@@ -1,0 +1,1 @@
+"""Makes Python, NumPy, TorchScript and the rest of PyTorch take traced tensors and sizes."""

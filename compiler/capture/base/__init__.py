@@ -1,0 +1,1 @@
+"""What every layer needs: refusals, patches, and knowing whose code is running."""

@@ -1,0 +1,247 @@
+"""A user's mistakes, and where in their sources they are."""
+
+import enum
+import inspect
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any, NoReturn
+
+from .packages import PACKAGE_FOLDER, USER_FILES, is_library, is_users
+
+PYTHON_RANDOMNESS = (
+    "this line draws a random number in Python, which would freeze in the program",
+    "draw it in the caller, and pass it as an argument",
+)
+
+
+@dataclass(frozen=True, order=True)
+class Position:
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+def call_entry(method: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """Its frame marks where an entry starts on the stack."""
+    return method(*args, **kwargs)
+
+
+def user_position(frame: FrameType | None = None) -> Position | None:
+    """The innermost line of a declared source that is running."""
+    frame = frame or sys._getframe(1)
+    while frame is not None:
+        if frame.f_code.co_filename in USER_FILES:
+            return Position(USER_FILES[frame.f_code.co_filename], frame.f_lineno)
+        frame = frame.f_back
+    return None
+
+
+def _in_library(frame: FrameType, line: int) -> Position:
+    """The folder in which a library is installed differs between machines, and is left out."""
+    depth = frame.f_globals["__name__"].count(".") + 1 + ("__path__" in frame.f_globals)
+    return Position(os.path.join(*frame.f_code.co_filename.split(os.sep)[-depth:]), line)
+
+
+def library_position(frame: FrameType | None) -> Position | None:
+    """The innermost line of an installed library that runs inside the entry and the user's code."""
+    found = None
+    while frame is not None and not is_users(frame.f_globals):
+        if frame.f_code is call_entry.__code__:
+            return found
+        if found is None and is_library(frame.f_globals):
+            found = _in_library(frame, frame.f_lineno)
+        frame = frame.f_back
+    return found if frame else None
+
+
+def calling_line(frame: FrameType | None) -> tuple[str, int]:
+    """The file and line of the innermost frame that is the user's or a library's."""
+    while frame is not None and not (is_users(frame.f_globals) or is_library(frame.f_globals)):
+        frame = frame.f_back
+    return (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)
+
+
+def raised_at(error: BaseException) -> Position | None:
+    """The innermost line of a declared source that the error passed through."""
+    if isinstance(error, SyntaxError) and error.filename in USER_FILES:
+        return Position(USER_FILES[error.filename], error.lineno or 1)
+    lines = [
+        (frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
+    return next((Position(USER_FILES[f], line) for f, line in lines[::-1] if f in USER_FILES), None)
+
+
+def defined_at(function: Any) -> Position | None:
+    """The first line of a function, or of a module's `forward`, in a declared source."""
+    function = inspect.unwrap(getattr(function, "forward", function))
+    code = getattr(function, "__code__", None)
+    if code is None or code.co_filename not in USER_FILES:
+        return None
+    return Position(USER_FILES[code.co_filename], code.co_firstlineno)
+
+
+def raised_in_library(error: BaseException) -> Position | None:
+    """The innermost line of an installed library that the error passed through."""
+    frames = [
+        pair for pair in traceback.walk_tb(error.__traceback__) if is_library(pair[0].f_globals)
+    ]
+    return _in_library(*frames[-1]) if frames else None
+
+
+def model_files(frames: Iterable[FrameType]) -> list[str]:
+    """The files of the frames, given from the innermost, that run inside an entry."""
+    files: list[str] = []
+    for frame in frames:
+        if frame.f_code is call_entry.__code__:
+            return files
+        files.append(frame.f_code.co_filename)
+    return []
+
+
+class Interrupt(BaseException):
+    """Stops the user's code. It is no Exception, so that few handlers of theirs see it."""
+
+
+class Kind(enum.Enum):
+    """What a refusal is about: its name in messages, and the advice for one that has no other."""
+
+    DECLARATION = "declaration", "correct how the model is declared"
+    MODEL_ERROR = "model error", "mend the model's code"
+    DYNAMIC = "dynamic value", "use tensor operations"
+    STATE = "state", "keep state in a buffer (register_buffer), or pass it as an argument"
+    UNSUPPORTED = "unsupported", "write this with other operations"
+    MISMATCH = "mismatch", "write this in another way, and please report it"
+    BUG = "bug", "this is a bug in Ingot, please report it"
+
+    def __init__(self, title: str, advice: str) -> None:
+        self.title, self.advice = title, advice
+
+
+class Refusal(Interrupt):
+    """Ends the build. `{srcs}`, `{dims}` and so on in its text become attributes or flags."""
+
+    def __init__(
+        self,
+        reason: str,
+        remedy: str = "",
+        position: Position | None = None,
+        kind: Kind = Kind.UNSUPPORTED,
+    ) -> None:
+        super().__init__(reason)
+        self.reason, self.remedy, self.kind = reason, remedy, kind
+        self.position = position or user_position() or library_position(sys._getframe())
+        self.details: list[str] = []
+        self.files: list[str] = model_files(
+            frame for frame, _ in traceback.walk_stack(sys._getframe())
+        )
+
+    def message(self, label: str) -> str:
+        text = f"{self.reason}; {self.remedy or self.kind.advice} [{self.kind.title}]"
+        for attribute, flag in _FLAGS.items():
+            text = text.replace(f"{{{attribute}}}", f"`{attribute}`" if label else flag)
+        choice = '`fallback = "libtorch"`' if label else "--fallback libtorch"
+        text = text.replace("{the fallback}", choice)
+        text = text.replace("{srcs or deps}", "`srcs` or `deps`" if label else "--src")
+        headline = ": ".join(filter(None, [label or "ingot", str(self.position or ""), text]))
+        return "\n  ".join([headline, *self.details])
+
+
+_FLAGS = {
+    "srcs": "--src",
+    "data": "--data",
+    "dims": "--dim",
+    "model": "--model",
+    "entries": "--entry",
+    "examples": "--examples",
+    "weights": "--weights",
+    "backward": "--backward",
+    "fallback": "--fallback",
+}
+
+_thrown: list[Interrupt] = []
+
+
+def throw(interrupt: Interrupt) -> NoReturn:
+    """Raises the interrupt and remembers it, since `except:` or PyTorch's C++ may swallow it."""
+    if not _thrown:
+        _thrown.append(interrupt)
+    raise _thrown[0]
+
+
+def refuse(reason: str, remedy: str = "", kind: Kind = Kind.UNSUPPORTED) -> NoReturn:
+    throw(Refusal(reason, remedy, kind=kind))
+
+
+def rethrow() -> None:
+    """Raises again an interrupt that was swallowed."""
+    if _thrown:
+        raise _thrown[0]
+
+
+def forget_thrown(error: BaseException) -> None:
+    """Lets the trace go on after a refusal that the tracer has found a way around."""
+    if _thrown and not isinstance(_thrown[0], Refusal):
+        raise _thrown[0] from error
+    _thrown.clear()
+
+
+@contextmanager
+def interrupts() -> Iterator[None]:
+    """Runs the user's code. An interrupt comes out of it, whatever became of it inside."""
+    _thrown.clear()
+    try:
+        yield
+        rethrow()
+    except BaseException:
+        rethrow()
+        raise
+    finally:
+        _thrown.clear()
+
+
+def reporting(label: str, command: Callable[[], None]) -> int:
+    """Runs a command, and returns its exit status."""
+    try:
+        command()
+    except (Interrupt, Exception) as error:
+        if os.environ.get("INGOT_DEBUG"):
+            raise
+        refusal = error if isinstance(error, Refusal) else as_bug(error)
+        print(refusal.message(label), file=sys.stderr)
+        return 1
+    return 0
+
+
+def as_bug(error: BaseException) -> Refusal:
+    """For an exception that Ingot's own code raised."""
+    frames = traceback.extract_tb(error.__traceback__)
+    ours = [frame for frame in frames if frame.filename.startswith(PACKAGE_FOLDER)]
+    refusal = Refusal(f"Ingot failed ({describe(error)})", "", raised_at(error), Kind.BUG)
+    for frame in ours[-1:]:
+        file = frame.filename.removeprefix(PACKAGE_FOLDER)
+        refusal.details.append(f"It failed in {frame.name}, at {file}:{frame.lineno}.")
+    return refusal
+
+
+def describe(error: BaseException) -> str:
+    """An exception of the user's code, in one line."""
+    text = error.msg if isinstance(error, SyntaxError) else str(error)
+    first = next((line.strip() for line in text.splitlines() if line.strip()), "").rstrip(".")
+    first = first if len(first) <= 300 else first[:300] + "..."
+    return f"{type(error).__name__}: {first}" if first else type(error).__name__
+
+
+class Unsupported(Exception):
+    """The model needs something that the IR cannot express."""
+
+    def __init__(self, reason: str, remedy: str = "") -> None:
+        super().__init__(f"{reason}; {remedy}" if remedy else reason)
+        self.reason = reason
+        self.remedy = remedy

@@ -1,0 +1,37 @@
+"""Tells installed libraries from the user's sources, and from what capture itself stands on."""
+
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+PACKAGE = str(__package__).rpartition(".")[0]
+PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# Maps each declared source, as its code objects spell it, to the name that messages use.
+USER_FILES: dict[str, str] = {}
+# The tracer runs these too, so their caches change in every trace.
+_FOUNDATIONS = {"torch", "numpy", "sympy", "mpmath", "typing_extensions", *sys.stdlib_module_names}
+
+
+def is_ours(module: str) -> bool:
+    return f"{module}.".startswith(f"{PACKAGE}.")
+
+
+def is_library_name(module: Any) -> bool:
+    """Whether a module of this name, unless it is the user's, belongs to a library."""
+    if not isinstance(module, str) or is_ours(module):
+        return False
+    return module.partition(".")[0] not in _FOUNDATIONS
+
+
+def is_users(module_globals: Mapping[str, Any]) -> bool:
+    return module_globals.get("__file__") in USER_FILES
+
+
+def is_library(module_globals: Mapping[str, Any]) -> bool:
+    return not is_users(module_globals) and is_library_name(module_globals.get("__name__"))
+
+
+def globals_of(kind: type) -> Mapping[str, Any]:
+    """Those of the module that defines the class."""
+    return getattr(sys.modules.get(str(kind.__module__)), "__dict__", {})

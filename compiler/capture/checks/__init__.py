@@ -1,1 +1,0 @@
-"""What is checked at some sizes, because it cannot be proved for all."""

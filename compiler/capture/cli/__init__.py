@@ -1,0 +1,1 @@
+"""The commands that capture a model, verify its graph, and test its program."""

@@ -1,0 +1,180 @@
+"""Traces a model and writes its graph file, its weights and its source map."""
+
+import argparse
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+import torch
+
+from ..adapters.autograd_functions import intercept_functions
+from ..adapters.source.rewriting import compile_source
+from ..base.errors import Kind, Refusal, describe, interrupts, raised_at, reporting
+from ..base.private_api import check_private_api
+from ..checkpoints import choosing
+from ..checkpoints.hooks import hook_computes, load_hook
+from ..checkpoints.reading import StateDict
+from ..checkpoints.saved_names import saved_names
+from ..model.construction import Construction, is_unwritten
+from ..model.devices import replace_cuda_api, unseen
+from ..model.loading import Loaded, model_parser
+from ..model.module_root import root_module
+from ..model.sandbox import Sandbox, shown
+from ..model.tensor_files import write_safetensors
+from ..output.capture import capture
+from ..output.graph_file import Captured
+
+
+@dataclass
+class _Weights:
+    """How the model came by its weights."""
+
+    # Whether files are to supply them when the program is packed.
+    come_later: bool
+    on_meta: list[str] = field(default_factory=list)
+    state_dict: StateDict | None = None
+
+
+def main(arguments: list[str]) -> int:
+    parser = model_parser(__doc__)
+    for flag in ("out-graph", "out-weights", "out-source-map"):
+        parser.add_argument(f"--{flag}", required=True)
+    # Without the files themselves, a model that has a load hook gives only empty outputs.
+    parser.add_argument("--external-weights", action="store_true")
+    choosing.add_flags(parser)
+    parser.add_argument("--out-state-dict")
+    options = parser.parse_args(arguments)
+    return reporting(options.label, lambda: _export(options))
+
+
+def _export(options: argparse.Namespace) -> None:
+    if options.fallback not in ("", "libtorch"):
+        raise Refusal(
+            f"{{fallback}} is {options.fallback!r}",
+            "the only one is libtorch",
+            kind=Kind.DECLARATION,
+        )
+    check_private_api()
+    loaded, construction = Loaded(options, compile_source), Construction()
+    # A build rule declares every file that the model reads; `ingot build` need not.
+    sandbox = Sandbox(options.src + options.data if options.label else None)
+    sandbox.install()
+    replace_cuda_api()
+    if options.backward:
+        intercept_functions()
+    weights = _Weights(options.external_weights)
+    with _making(sandbox, construction):
+        model = loaded.make_model()
+    root = root_module(model)
+    hook = load_hook(root)
+    if hook and options.external_weights and not options.weights:
+        paths = options.out_weights, options.out_source_map, options.out_graph
+        return _write_all(dict.fromkeys(paths, lambda file: None))
+    with _making(sandbox, construction):
+        if options.external_weights:
+            weights.on_meta = construction.meta_tape.materialise(root)
+        if hook and options.weights:
+            weights.come_later, weights.state_dict = False, choosing.load_weights(root, options)
+        examples = loaded.make_examples(model)
+    if weights.come_later:
+        _check_loadable(model)
+    loading: dict[str, Any] = {"hook": hook, "hook_computes": hook and hook_computes(root)}
+    with _users_code(sandbox):
+        captured = capture(
+            model, loaded.entries, loaded.dims, examples, bool(options.fallback), options.backward
+        )
+    loading |= {"ignored": captured.ignored_names, "saved_names": saved_names(root)}
+    if any(loading.values()):
+        captured.graph["loading"] = {key: value for key, value in loading.items() if value}
+    _write_outputs(options, captured, construction, weights)
+
+
+@contextmanager
+def _making(sandbox: Sandbox, construction: Construction) -> Iterator[None]:
+    try:
+        with _users_code(sandbox), unseen(construction):
+            yield
+    except (Exception, SystemExit) as error:
+        raise _explained(error) from error
+
+
+@contextmanager
+def _users_code(sandbox: Sandbox) -> Iterator[None]:
+    sandbox.is_on = True
+    try:
+        with interrupts():
+            yield
+    except Refusal as refusal:
+        if isinstance(refusal.__cause__, ModuleNotFoundError | FileNotFoundError):
+            raise _explained(refusal.__cause__) from refusal.__cause__
+        raise
+    except SystemExit as error:
+        raise _explained(error) from error
+    finally:
+        sandbox.is_on = False
+
+
+def _explained(error: BaseException) -> Refusal:
+    position = raised_at(error)
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        reason, remedy = f"no module {error.name} is declared", "add it to {srcs or deps}"
+    elif isinstance(error, FileNotFoundError):
+        name = shown(os.fsdecode(error.filename)) if error.filename else None
+        reason = f"there is no file {name}" if name else describe(error)
+        remedy = "add it to {data}, and open it relative to __file__"
+    else:
+        return Refusal(describe(error), "", position, Kind.MODEL_ERROR)
+    return Refusal(reason, remedy, position, Kind.DECLARATION)
+
+
+def _check_loadable(model: Any) -> None:
+    tensors = model.state_dict(keep_vars=True) if isinstance(model, torch.nn.Module) else {}
+    for name, tensor in tensors.items():
+        if torch.is_tensor(tensor) and tensor.is_complex():
+            reason = f"{name} is complex, so {{weights}} cannot supply it"
+            raise Refusal(reason, "store it as pairs of floats, and use torch.view_as_complex")
+
+
+def _write_outputs(
+    options: argparse.Namespace, captured: Captured, construction: Construction, weights: _Weights
+) -> None:
+    later = [s for s in captured.read if weights.come_later and s.kind != "constant"]
+    construction.check_written(
+        s for s in captured.read if not weights.come_later or s.kind == "constant"
+    )
+    tensors = captured.beyond_files() if weights.come_later else captured.tensors
+    notes = {
+        "unwritten": [stored.name for stored in later if is_unwritten(stored.tensor)],
+        "makes_on_cuda": construction.names_cuda,
+        "makes_on_meta": bool(weights.on_meta),
+        "has_state_dict": weights.state_dict is not None,
+    }
+    source_map = json.dumps(captured.source_map | notes, separators=(",", ":"))
+    writers: dict[str, Callable[[BinaryIO], object]] = {
+        options.out_weights: lambda file: write_safetensors(tensors, file),
+        options.out_source_map: lambda file: file.write(source_map.encode()),
+        options.out_graph: lambda file: file.write(captured.graph_text().encode()),
+    }
+    if weights.state_dict is not None:
+        writers[options.out_state_dict] = lambda file: torch.save(weights.state_dict, file)
+    _write_all(writers)
+
+
+def _write_all(writers: dict[str, Callable[[BinaryIO], object]]) -> None:
+    """Writes all of the files, or leaves none."""
+    opened = []
+    for path, write in writers.items():
+        try:
+            with open(path, "wb") as file:
+                opened.append(path)
+                write(file)
+        except OSError as error:
+            for each in filter(os.path.isfile, opened):
+                os.remove(each)
+            reason = f"cannot write {path}: {error.strerror}"
+            raise Refusal(
+                reason, "make room, or name another folder", kind=Kind.DECLARATION
+            ) from error

@@ -1,0 +1,1 @@
+"""Keeps the model's loops and branches as the IR's."""

@@ -1,0 +1,139 @@
+"""Guesses at the Python numbers that a loop carries."""
+
+from typing import Any
+
+import sympy
+import torch
+
+from ...ir.nodes import Value
+from ...lowering.array import Array
+from ...lowering.scalars import as_array
+from ...sizes.arithmetic import Indicator, Size, plain
+from .guess import Guess, Turn
+
+# A carried int must stay below this, so that the product of two cannot overflow.
+LARGEST_CARRIED = 2**31 - 1
+
+
+def is_int(item: Any) -> bool:
+    return type(item) in (int, torch.SymInt)
+
+
+def is_bool(item: Any) -> bool:
+    return type(item) in (bool, torch.SymBool)
+
+
+def is_float(item: Any) -> bool:
+    return type(item) in (float, torch.SymFloat)
+
+
+class Counter(Guess):
+    """An int that is a formula of the index, so that it can serve as a size."""
+
+    def __init__(self, turn: Turn, name: str, old: Any, new: Any) -> None:
+        super().__init__(turn, name, old)
+        self.start = turn.tracer.sizes.expression(old)
+        self.progress = turn.progress(self._step(new, self.start), name)
+
+    def _step(self, new: Any, before: Size) -> Size:
+        step = plain(sympy.expand(self.turn.tracer.sizes.expression(new) - before))
+        if self.turn.tracer.builder.is_computed(step):
+            raise self.mismatch(new)
+        return step
+
+    def learn(self, new: Any) -> Guess:
+        if not is_int(new):
+            raise self.mismatch(new)
+        step = self._step(new, self.start + self.progress.after(self.turn.at))
+        self.turn.confirm(self.progress, step, self.name)
+        return self
+
+    def value(self, carried: list[Value], turns: Size) -> Any:
+        return self.turn.tracer.sizes.number(self.start + self.progress.after(turns))
+
+
+class FinalInt(Guess):
+    """An int that each turn sets before it reads it, such as the loop's own variable."""
+
+    def __init__(self, turn: Turn, name: str) -> None:
+        super().__init__(turn, name, 0)
+        self.formula: Size | None = None
+
+    def learn(self, new: Any) -> Guess:
+        if not self.turn.is_trial:
+            tracer = self.turn.tracer
+            formula = sympy.sympify(tracer.sizes.expression(new)) if is_int(new) else None
+            if (
+                formula is None
+                or self.formula not in (None, formula)
+                or tracer.builder.is_computed(formula)
+            ):
+                raise self.mismatch(new)
+            self.formula = formula
+        return self
+
+    def value(self, carried: list[Value], turns: Size) -> Any:
+        if turns is self.turn.index or self.formula is None:
+            return 0
+        last = sympy.sympify(turns - 1)
+        return self.turn.tracer.sizes.number(self.formula.xreplace({self.turn.index: last}))
+
+
+class CarriedInt(Guess):
+    """An int or a bool that the program computes. A turn may test it if no tensor feeds it."""
+
+    def __init__(self, turn: Turn, name: str, old: Any) -> None:
+        super().__init__(turn, name, old)
+        self.is_kind = is_bool if is_bool(old) else is_int
+        self.symbol = turn.tracer.sizes.computed_int(name, turn.loop)
+        if not turn.tracer.builder.is_computed(self._size(old)):
+            ends = (0, 1) if is_bool(old) else (-LARGEST_CARRIED, LARGEST_CARRIED)
+            turn.ranges[self.symbol] = ends
+
+    def _size(self, number: Any) -> Size:
+        size = self.turn.tracer.sizes.operand(number)
+        return plain(Indicator(sympy.sympify(size))) if is_bool(number) else size
+
+    def learn(self, new: Any) -> Guess:
+        if not self.is_kind(new):
+            raise self.mismatch(new)
+        is_open = not self.turn.tracer.sizes.expressible(self._size(new))
+        if is_open and self.symbol in self.turn.ranges:
+            del self.turn.ranges[self.symbol]
+            self.turn.is_stale = True
+        return self
+
+    def first(self) -> list[Value]:
+        return self.last(self.old)
+
+    def value(self, carried: list[Value], turns: Size) -> Any:
+        tracer, value = self.turn.tracer, carried.pop(0)
+        symbol = self.symbol if turns is self.turn.index else tracer.sizes.computed_int(self.name)
+        tracer.builder.integers[symbol] = lambda: Array.of(tracer.builder, value)
+        return tracer.sizes.number(sympy.Eq(symbol, 1) if self.is_kind is is_bool else symbol)
+
+    def last(self, new: Any) -> list[Value]:
+        builder, size = self.turn.tracer.builder, self._size(new)
+        fits = sympy.And(size >= -LARGEST_CARRIED, size <= LARGEST_CARRIED)
+        builder.require(fits, "a Python int that a loop carries grew past 31 bits")
+        return [Array.full(builder, size, torch.int64).value()]
+
+
+class CarriedFloat(Guess):
+    def learn(self, new: Any) -> Guess:
+        if not is_float(new):
+            raise self.mismatch(new)
+        return self
+
+    def first(self) -> list[Value]:
+        return self.last(self.old)
+
+    def value(self, carried: list[Value], turns: Size) -> Any:
+        tracer = self.turn.tracer
+        symbol = tracer.sizes.computed_float(self.name)
+        tracer.builder.scalars[symbol] = carried.pop(0)
+        return tracer.sizes.number(symbol)
+
+    def last(self, new: Any) -> list[Value]:
+        tracer = self.turn.tracer
+        return [as_array(tracer.builder, tracer.sizes.expression(new), torch.float64).value()]

@@ -1,0 +1,327 @@
+"""Drives a `for` statement: its body runs once as a trial, then once for each path through it."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+import sys
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, replace
+from types import FrameType
+from typing import Any, NoReturn
+
+import sympy
+
+from ...base import running
+from ...base.errors import Position, Refusal, describe, raised_at, rethrow, throw, user_position
+from ...heap.containers import Variable
+from ...ir.nodes import Region, Value
+from ...sizes.arithmetic import Condition, Size, plain
+from ...sizes.domain import Domain
+from ...sizes.oracle import MOST_ENUMERATED
+from ...sizes.symbols import LATE_NAME, index_symbol
+from ...tracer.tensors import next_serial
+from .carried import first_guess
+from .carrier import Carrier
+from .growth import Growth
+from .guess import Turn
+from .plans import MOST_UNROLLED, Mismatch, Plan, Replan, Site
+from .series import Series, Turns
+from .sharing import Sharing
+
+MOST_PATHS = 64
+MOST_NESTED = 8
+_MOST_ROUNDS = 12
+
+
+@dataclass
+class _Path:
+    conditions: tuple[Condition, ...]
+    region: Region
+
+
+class Loop:
+    """The body's Python state is that of `frame`, or else what `roots` reach."""
+
+    def __init__(
+        self, series: Series, site: Site, frame: FrameType | None, roots: tuple[Any, ...] = ()
+    ) -> None:
+        self.tracer = running.active()
+        self.series, self.site, self.frame, self.roots = series, site, frame, roots
+        self.index = index_symbol(len(self.tracer.sizes.loops))
+        self._is_fixed = isinstance(series.count, int)
+        self._key = site.key, self._is_fixed
+        self._plan = self.tracer.plans.by_site.get(self._key, Plan())
+        self._is_open = False
+        self._first = 0
+        self._lists = 0
+        self._conditions: tuple[Condition, ...] = ()
+        self._pending: list[tuple[Condition, ...]] = []
+        self._outer_error = sys.exception()
+
+    def __iter__(self) -> Iterator[Any]:
+        if not isinstance(self.series, Turns):
+            return self._items()
+        return itertools.chain(self._items(), itertools.repeat(None))
+
+    def _items(self) -> Iterator[Any]:
+        series, plan, builder = self.series, self._plan, self.tracer.builder
+        is_short = self._is_fixed and (
+            series.count <= MOST_UNROLLED or self.tracer.plans.unrolls_fixed
+        )
+        if plan.unrolled or is_short:
+            yield from () if isinstance(series, Turns) else series
+            return
+        if self.tracer.sizes.is_late(series.count):
+            throw(Refusal(f"this loop's length is {LATE_NAME}", "use tensor operations"))
+        if len(self.tracer.sizes.loops) == MOST_NESTED:
+            self.unroll(f"loops nest more than {MOST_NESTED} deep", "merge some of them")
+        first, last = plan.peeling
+        for position in range(first + last):
+            if not builder.holds(series.count > position):
+                return
+            if position < first:
+                yield series.item(position)
+        stop = plain(series.count - last)
+        if plan.stop is not None and self.tracer.sizes.expressible(plan.stop):
+            stop = builder.min(stop, builder.max(plan.stop, first))
+        self._first = first
+        if not (yield from self._repeated(plain(stop - first))):
+            yield from map(series.item, range(first + 1, series.count))
+            return
+        for position in (stop, stop + 1):
+            if not builder.holds(series.count > position):
+                return
+            yield series.item(plain(position))
+        if builder.holds(series.count > stop + 2):
+            self.retry("it does not always stop at the same turn", "remove the break")
+
+    def _repeated(self, count: Size) -> Generator[Any, None, bool]:
+        """Returns False after one real turn, if that shows a fixed loop to be plain Python."""
+        tracer = self.tracer
+        if not tracer.sizes.expressible(count) or tracer.builder.is_computed(count):
+            tracer.sizes.needs_fixed(count)
+        if tracer.builder.proves(count <= 0):
+            return True
+        variables, outputs = self._variables(count)
+        if tracer.builder.proves(count <= 0):
+            return True
+        roots = [
+            ("", root)
+            for root in (*self.roots, *tracer.mapped, self.frame and self.frame.f_globals)
+        ]
+        snapshot = tracer.libraries.snapshot(roots, variables)
+        sharing = Sharing(tracer.memory, next_serial(), self.site.position)
+        self._turn = turn = Turn(
+            tracer,
+            self.index,
+            count,
+            sharing,
+            snapshot,
+            self,
+            first_guess,
+            self._growth,
+            self._plan.computes_ints,
+        )
+        carrier = Carrier(turn, snapshot, outputs)
+        tracer.snapshots.append((snapshot, self))
+
+        trial = self._open(())
+        yield self.series.item(self._first)
+        if self._is_fixed and not trial.nodes:
+            self._close(trial)
+            tracer.snapshots.pop()
+            return False
+        tracer.plans.kept_fixed |= self._is_fixed
+        self._attempt(carrier.learn)
+        carrier.undo()
+        self._close(trial)
+
+        turn.at = self.index
+        for _ in range(_MOST_ROUNDS):
+            turn.is_stale = sharing.learned = False
+            initial = carrier.first()
+            parameters = [Value(value.type) for value in initial]
+            paths: list[_Path] = []
+            self._pending = [()]
+            while self._pending and not (turn.is_stale or sharing.learned):
+                if len(paths) == MOST_PATHS:
+                    self.unroll(f"its body has over {MOST_PATHS} paths", "use torch.where")
+                region = self._open(self._pending.pop())
+                carrier.install(parameters, self.index)
+                sharing.begin_turn(turn.storages)
+                yield self.series.item(plain(self._first + self.index))
+                self._attempt(carrier.learn)
+                if not turn.is_stale:
+                    results = zip(self._attempt(carrier.last), parameters, strict=True)
+                    region.results = [tracer.memory.respelled(v, p.type) for v, p in results]
+                paths.append(_Path(self._conditions, region))
+                carrier.undo()
+                self._close(region)
+            if not (turn.is_stale or sharing.learned):
+                break
+        else:
+            self.retry("what it carries from turn to turn never settles", "carry only tensors")
+
+        tracer.snapshots.pop()
+        tracer.builder.origin = tracer.origin(self.site.position)
+        body = self._joined(paths, 0)
+        body.parameters, body.symbols = parameters, [self.index]
+        types = [parameter.type for parameter in parameters]
+        node = tracer.builder.emit_node("loop", initial, types, [count], regions=[body])
+        carrier.install(list(node.results), count)
+        sharing.link(turn.storages, has_turned=tracer.builder.proves(count > 0))
+        return True
+
+    def _variables(self, count: Size) -> tuple[list[Variable], list[Variable]]:
+        """Those whose values a turn may read, and those that only the code after the loop does."""
+        if self.frame is None:
+            return [], []
+        code = self.frame.f_code
+        names = dict.fromkeys(code.co_varnames + code.co_cellvars + code.co_freevars)
+        read = [Variable(self.frame, name) for name in names if name in self.site.at_start]
+        later = self.site.at_end - self.site.at_start
+        outputs = [Variable(self.frame, name) for name in names if name in later]
+        if outputs and not self.tracer.builder.proves(count > 0):
+            if all(hasattr(variable.read()[0], "dtype") for variable in outputs):
+                return read + outputs, []
+            self.tracer.builder.holds(count > 0)
+        return read, outputs
+
+    def _growth(self, turn: Turn, name: str, old: Any, new: Any) -> Growth:
+        number, self._lists = self._lists, self._lists + 1
+
+        def prefer(axis: int) -> None:
+            plan = self.tracer.plans.by_site.get(self._key, Plan())
+            if number not in dict(plan.axes):
+                self._replan(replace(plan, axes=(*plan.axes, (number, axis))))
+
+        return Growth(turn, name, old, new, dict(self._plan.axes).get(number, 0), prefer)
+
+    def _open(self, conditions: tuple[Condition, ...]) -> Region:
+        region = Region()
+        self._is_open = True
+        self._conditions = self._turn.conditions = conditions
+        self.tracer.enter_path(self, region)
+        return region
+
+    def _close(self, region: Region) -> None:
+        self.tracer.leave_path(region)
+        self._is_open = False
+
+    def narrowed(self, domain: Domain) -> Domain:
+        domain = domain.with_index(self.index, self._turn.count).with_symbols(self._turn.ranges)
+        for condition in self._conditions:
+            domain = domain.assuming(condition)
+        return domain
+
+    def owns(self, size: Size) -> bool:
+        return bool(size.has(self.index, *self._turn.ranges))
+
+    def branch(self, condition: Condition) -> bool:
+        if len(self._conditions) == MOST_PATHS:
+            self.unroll(f"its body has over {MOST_PATHS} paths", "use torch.where")
+        self._pending.append((*self._conditions, sympy.Not(condition)))
+        self._conditions = self._turn.conditions = (*self._conditions, condition)
+        self.tracer.enter_loops()
+        return True
+
+    def _joined(self, paths: list[_Path], depth: int) -> Region:
+        if len(paths) == 1:
+            return paths[0].region
+        condition, region = paths[0].conditions[depth], Region()
+        taken = [path for path in paths if path.conditions[depth] == condition]
+        sides = [self._joined(side, depth + 1) for side in (taken, paths[len(taken) :])]
+        with self.tracer.builder.inside(region):
+            types = [value.type for value in sides[0].results]
+            node = self.tracer.builder.emit_node("if", [], types, [condition], regions=sides)
+        region.results = list(node.results)
+        return region
+
+    def _attempt[T](self, action: Callable[[], T]) -> T:
+        rethrow()
+        try:
+            return action()
+        except Mismatch as mismatch:
+            self.retry(mismatch.reason, mismatch.remedy, self.site.position)
+
+    def close(self) -> None:
+        """Runs however the statement ends. In the middle of a turn, that is a break or an error."""
+        if not self._is_open:
+            return
+        rethrow()
+        error = sys.exception()
+        if error is not self._outer_error and error is not None:
+            turns = [c.xreplace({self.index: self.index - self._first}) for c in self._conditions]
+            where = " and ".join(map(self.tracer.sizes.in_words, turns))
+            reason = f"{describe(error)}{f' where {where}' if where else ''}"
+            if isinstance(error, Exception):
+                self.retry(reason, "", raised_at(error))
+            return
+        if self._plan.stop is None and (turn := self._stopping_turn()) is not None:
+            self._replan(replace(self._plan, stop=plain(self._first + turn)))
+        self.retry("it ends early, by break or return", "put the limit in its range")
+
+    def _stopping_turn(self) -> Size | None:
+        """The first turn that meets the latest condition, if that is linear in the index."""
+        condition = self._conditions[-1] if self._conditions else sympy.true
+        gap = (
+            sympy.expand(condition.lhs - condition.rhs)
+            if condition.is_Relational
+            else self.index**2
+        )
+        slope = gap.coeff(self.index)
+        root = self.index - gap * slope
+        if slope not in (1, -1) or self.owns(root):
+            return None
+        return root + int(condition.rel_op in ("<", ">"))
+
+    def _replan(self, plan: Plan) -> NoReturn:
+        self.tracer.plans.by_site[self._key] = plan
+        throw(Replan())
+
+    def retry(self, reason: str, remedy: str, position: Position | None = None) -> NoReturn:
+        if plan := self._plan.peeled_more():
+            self._replan(plan)
+        self.unroll(reason, remedy, position)
+
+    def unroll(self, reason: str, remedy: str, position: Position | None = None) -> NoReturn:
+        count, sizes = self.series.count, self.tracer.sizes
+        if self._is_fixed or sizes.domain.values(count, MOST_ENUMERATED):
+            self._replan(Plan(unrolled=True))
+        position = position or user_position()
+        where = (
+            "this loop" if position == self.site.position else f"the loop at {self.site.position}"
+        )
+        refusal = Refusal(f"{where} cannot stay a loop: {reason}", remedy, position)
+        refusal.details.append(f"It runs {sizes.in_words(count)} times; a fixed count is unrolled.")
+        throw(refusal)
+
+
+def _own_site(purpose: str) -> Site:
+    position = user_position()
+    return Site((purpose, position), position)
+
+
+def _drive(series: Series, site: Site, step: Callable[[Any], None]) -> None:
+    loop = Loop(series, site, None, (step,))
+    try:
+        for item in loop:
+            step(item)
+    finally:
+        loop.close()
+
+
+def collected(
+    series: Series, step: Callable[[Any], list[Any]], site: Site | None = None
+) -> list[Any]:
+    """`[part for item in series for part in step(item)]`."""
+    results: list[Any] = []
+    _drive(series, site or _own_site("collect"), lambda item: results.extend(step(item)))
+    return results
+
+
+def folded(series: Series, step: Callable[[Any, Any], Any], start: Any) -> Any:
+    total = [start]
+    _drive(series, _own_site("fold"), lambda x: operator.setitem(total, 0, step(total[0], x)))
+    return total[0]

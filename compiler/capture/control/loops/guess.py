@@ -1,0 +1,110 @@
+"""A guess at how a Python value changes from turn to turn. Each traced turn must confirm it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import sympy
+import torch
+
+from ...heap.containers import UNBOUND
+from ...heap.snapshots import Snapshot, same_value
+from ...ir.nodes import Value
+from ...sizes.arithmetic import Condition, Size, plain
+from ...sizes.symbols import plain_type
+from ...tracer.tensors import Storage
+from .plans import Mismatch
+from .progress import Progress
+from .sharing import Sharer, Sharing
+
+if TYPE_CHECKING:
+    from ...tracer.dispatch import Tracer
+
+
+@dataclass
+class Turn:
+    """What the guesses share. `at` is 0 in the trial turn, and then the symbolic `index`."""
+
+    tracer: Tracer
+    index: sympy.Symbol
+    count: Size
+    sharing: Sharing
+    snapshot: Snapshot
+    loop: Any
+    # These make the guess for a value that has changed, and for a list that has grown.
+    first_guess: Callable[[Turn, str, Any, Any], Guess]
+    growth: Callable[[Turn, str, Any, Any], Guess]
+    # Whether the program is to compute the ints and bools that change.
+    computes_ints: bool
+    at: Size = 0
+    conditions: tuple[Condition, ...] = ()
+    # Whether a guess changed, so that the body must be traced again.
+    is_stale: bool = False
+    storages: dict[Sharer, Storage] = field(default_factory=dict)
+    # The computed ints that a turn may branch on, with their first and their next values.
+    ranges: dict[sympy.Symbol, tuple[int, int]] = field(default_factory=dict)
+
+    @property
+    def is_trial(self) -> bool:
+        return self.at is not self.index
+
+    def progress(self, step: Size, what: str) -> Progress:
+        """The first guess for a count that has just changed by `step`."""
+        progress = Progress(self.tracer.builder, self.index, step if self.is_trial else 0)
+        if not self.is_trial:
+            progress.confirms(step, self.conditions, what)
+        return progress
+
+    def confirm(self, progress: Progress, step: Size, what: str) -> None:
+        self.is_stale |= not progress.confirms(step, self.conditions, what)
+
+    def equal(self, a: Size, b: Size) -> bool:
+        return bool(a == b) or self.tracer.builder.proves(plain(sympy.Eq(a, b)))
+
+
+class Guess:
+    """The guess that a value stays as it is, and the interface of the others.
+
+    `first` gives the IR values that carry it into the loop, and `last` those at the end of a turn.
+    `value` makes the Python value from such IR values, after some number of turns.
+    """
+
+    def __init__(self, turn: Turn, name: str, old: Any) -> None:
+        self.turn, self.name, self.old = turn, name, old
+        self.memory = turn.tracer.memory
+
+    def learn(self, new: Any) -> Guess:
+        """This guess, or a better one, given the value at the end of a turn."""
+        if same_value(self.old, new):
+            return self
+        self.turn.is_stale = True
+        return self.turn.first_guess(self.turn, self.name, self.old, new)
+
+    def first(self) -> list[Value]:
+        return []
+
+    def value(self, carried: list[Value], turns: Size) -> Any:
+        """Takes its values from the front of `carried`."""
+        return self.old
+
+    def last(self, new: Any) -> list[Value]:
+        return []
+
+    def mismatch(self, new: Any) -> Mismatch:
+        before, after = (_in_words(self.turn.tracer, item) for item in (self.old, new))
+        return Mismatch(
+            f"{self.name} is {before} before a turn and {after} after it",
+            "carry only tensors of one type, counters, and lists that are appended to",
+        )
+
+
+def _in_words(tracer: Tracer, item: Any) -> str:
+    if isinstance(item, torch.Tensor):
+        shape = ", ".join(map(tracer.sizes.in_words, tracer.memory.view_of(item).shape))
+        return f"{str(item.dtype).removeprefix('torch.')}[{shape}]"
+    if item is UNBOUND or isinstance(item, bool | None):
+        return repr(item)
+    name = plain_type(item).__name__
+    return f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}"

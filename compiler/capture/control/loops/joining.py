@@ -1,0 +1,159 @@
+"""PyTorch's functions that split a tensor into a symbolic number of parts, or join such parts."""
+
+from collections.abc import Callable
+from typing import Any
+
+import sympy
+import torch
+
+from ...base import running
+from ...sizes.arithmetic import Size, ceil_div
+from ...tracer.aliasing import axis_of
+from .driver import collected
+from .lists import Run, Spliced, has_runs
+from .plans import MOST_UNROLLED
+from .series import Range, Series, as_size, parts
+
+Tensor = torch.Tensor
+
+
+def _as_tuple(series: Series) -> Any:
+    if not isinstance(series.count, int):
+        return (Run(series),)
+    if series.count <= MOST_UNROLLED:
+        return NotImplemented
+    items = tuple(series)
+    running.active().parts[id(items)] = Spliced((Run(series),), whole=items)
+    return items
+
+
+def _size(tensor: Tensor, dim: int) -> Size:
+    shape = running.active().memory.view_of(tensor).shape
+    return shape[axis_of(dim, len(shape))]
+
+
+def _unbind(input: Tensor, dim: int = 0) -> Any:
+    if not input.dim():
+        return NotImplemented
+    return _as_tuple(parts(_size(input, dim), lambda i: input.select(dim, i)))
+
+
+def _split(tensor: Tensor, split_size: Any = None, dim: int = 0, **others: Any) -> Any:
+    tracer = running.active()
+    if not isinstance(split_size, int | torch.SymInt) or not tensor.dim():
+        return NotImplemented
+    total, size = _size(tensor, dim), as_size(split_size)
+    if not (tracer.builder.holds(total > 0) and tracer.builder.holds(size > 0)):
+        return NotImplemented
+    count = ceil_div(total, size)
+    if not isinstance(count, int) and tracer.sizes.domain.values(count, MOST_UNROLLED):
+        return NotImplemented
+
+    def part(position: Any) -> Tensor:
+        start = as_size(position) * size
+        ends = (start, tracer.builder.min(size, total - start))
+        return tensor.narrow(dim, *map(tracer.sizes.number, ends))
+
+    return _as_tuple(parts(count, part))
+
+
+def _chunk(input: Tensor, chunks: Any, dim: int = 0) -> Any:
+    if not input.dim():
+        return NotImplemented
+    total, count = _size(input, dim), as_size(chunks)
+    tracer = running.active()
+    if tracer.builder.proves(sympy.Eq(total, count)):
+        return _split(input, 1, dim)
+    is_even = not isinstance(count, int) and (total / count).is_integer
+    return _split(input, tracer.sizes.number(total / count), dim) if is_even else NotImplemented
+
+
+def _stacked(run: Run, axis_for: Callable[[int], int]) -> list[Any]:
+    """The run's items as tensors, or as pairs of a stack of them and its axis."""
+    if running.active().builder.proves(run.series.count <= 0):
+        return []
+    if run.block is None:
+        items = collected(run.series, lambda item: [item])
+        return [
+            part for x in items for part in (_stacked(x, axis_for) if isinstance(x, Run) else [x])
+        ]
+    if not isinstance(run.block.template, Tensor):
+        raise TypeError(f"expected tensors, but got a {type(run.block.template).__name__}")
+    rank = run.block.template.dim()
+    axis, own = axis_for(rank), min(run.block.axis, rank)
+    if axis != own:
+        run.block.prefer(axis)
+    return [(run.block.columns[0].movedim(own, axis), axis)]
+
+
+def _joiner(adds_axis: bool) -> Callable[..., Any]:
+    def join(tensors: Any, dim: int = 0, **options: Any) -> Any:
+        if not has_runs(tensors):
+            return NotImplemented
+        dim = options.pop("axis", dim)
+        if not running.active().builder.holds(Spliced(tensors).count > 0):
+            raise RuntimeError("expected a non-empty list of tensors")
+        pieces = []
+        for item in tensors:
+            is_run = isinstance(item, Run)
+            for piece in (
+                _stacked(item, lambda r: axis_of(dim, r + adds_axis)) if is_run else [item]
+            ):
+                if isinstance(piece, tuple):
+                    stack, axis = piece
+                    pieces.append(stack if adds_axis else stack.flatten(axis, axis + 1))
+                else:
+                    pieces.append(piece.unsqueeze(dim) if adds_axis else piece)
+        joined = torch.cat(pieces, dim, **options)
+        return joined if options else joined.clone(memory_format=torch.contiguous_format)
+
+    return join
+
+
+def as_tensor(items: Any, dtype: torch.dtype | None) -> Any:
+    """`torch.tensor` of a range or a list whose length is symbolic."""
+    series = Spliced(items).series() if has_runs(items) else items
+    if isinstance(series, Range):
+        start, step, count = map(
+            running.active().sizes.number, (series.start, series.step, series.count)
+        )
+        return (torch.arange(count) * step + start).to(dtype or torch.int64)
+    if not series:
+        return torch.empty(0, dtype=dtype)
+    rows = collected(series, lambda item: [torch.tensor(item, dtype=dtype)])
+    return torch.stack(rows)
+
+
+def _vstack(tensors: Any) -> Any:
+    return _by_rank(tensors, lambda rank: _joiner(rank == 1)(tensors, 0) if rank else None)
+
+
+def _hstack(tensors: Any) -> Any:
+    return _by_rank(tensors, lambda rank: _joiner(rank == 0)(tensors, int(rank > 1)))
+
+
+def _pad_sequence(
+    sequences: Any, batch_first: bool = False, padding_value: float = 0, padding_side: str = ""
+) -> Any:
+    """The items of one run have one length, so none needs padding."""
+    if not has_runs(sequences) or len(sequences) != 1:
+        return NotImplemented
+    return _joiner(adds_axis=True)(sequences, int(not batch_first))
+
+
+def _by_rank(tensors: Any, join: Callable[[int], Any]) -> Any:
+    joined = join(Spliced(tensors)[0].dim()) if has_runs(tensors) else None
+    return NotImplemented if joined is None else joined
+
+
+# Each takes the function's arguments, and may return NotImplemented.
+RULES: dict[Any, Callable[..., Any]] = {
+    **dict.fromkeys((torch.unbind, Tensor.unbind), _unbind),
+    **dict.fromkeys((torch.split, Tensor.split), _split),
+    **dict.fromkeys((torch.chunk, Tensor.chunk), _chunk),
+    **dict.fromkeys((torch.cat, torch.concat, torch.concatenate), _joiner(adds_axis=False)),
+    torch.stack: _joiner(adds_axis=True),
+    torch._C._nn.pad_sequence: _pad_sequence,
+    torch.vstack: _vstack,
+    torch.hstack: _hstack,
+}

@@ -1,0 +1,72 @@
+"""How each loop is to be traced. A trace whose plan fails changes it and starts again."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ...base.errors import Interrupt, Position
+from ...sizes.arithmetic import Size
+
+# A loop of a fixed count up to this is unrolled.
+MOST_UNROLLED = 8
+
+# How many first and last turns run outside the loop, in the order in which they are tried.
+_PEELINGS = ((0, 0), (1, 0), (0, 1), (0, 0), (1, 1), (1, 0), (2, 1), (4, 1))
+# In these attempts the program computes the Python ints that change. They cannot then be sizes.
+_COMPUTING = (3, 5)
+
+
+@dataclass(frozen=True)
+class Site:
+    """A loop in the sources, with the variables that are live at a turn's start and at its end."""
+
+    key: Any
+    position: Position | None
+    at_start: frozenset[str] = frozenset()
+    at_end: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`stop` is a turn that leaves the loop. `axes` says how each list that it fills is stacked."""
+
+    attempt: int = 0
+    stop: Size | None = None
+    axes: tuple[tuple[int, int], ...] = ()
+    unrolled: bool = False
+
+    @property
+    def peeling(self) -> tuple[int, int]:
+        return _PEELINGS[self.attempt]
+
+    @property
+    def computes_ints(self) -> bool:
+        return self.attempt in _COMPUTING
+
+    def peeled_more(self) -> "Plan | None":
+        return (
+            replace(self, attempt=self.attempt + 1) if self.attempt + 1 < len(_PEELINGS) else None
+        )
+
+
+@dataclass
+class Plans:
+    by_site: dict[Any, Plan] = field(default_factory=dict)
+    unrolls_fixed: bool = False
+    # Whether any loop of a fixed count has been kept so far.
+    kept_fixed: bool = False
+
+    def copy(self) -> "Plans":
+        return replace(self, by_site=dict(self.by_site))
+
+
+class Replan(Interrupt):
+    """The plans have changed: trace again."""
+
+
+class Mismatch(Exception):
+    """What a turn did cannot be repeated by a loop."""
+
+    def __init__(self, reason: str, remedy: str = "") -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.remedy = remedy

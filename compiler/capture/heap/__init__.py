@@ -1,0 +1,1 @@
+"""Python's objects: remembers them, sees what changes, and puts them back."""

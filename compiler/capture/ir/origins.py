@@ -1,0 +1,49 @@
+"""Which source line, and which call of which module, each node came from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+
+from ..base.errors import Position
+from ..base.patching import patched
+
+
+@dataclass(frozen=True, eq=False)
+class ModuleCall:
+    name: str
+    class_name: str
+
+
+class Origin(NamedTuple):
+    """`calls` are the module calls that were running, from the outermost."""
+
+    position: Position | None
+    calls: tuple[ModuleCall, ...]
+
+
+class ModuleStack:
+    """`names` has the qualified name of each of the model's modules, by its id."""
+
+    def __init__(self, names: Mapping[int, str]) -> None:
+        self.names = names
+        self.calls: tuple[ModuleCall, ...] = ()
+
+    def following(self) -> AbstractContextManager[None]:
+        # Not a global hook, since some modules take other paths when there is one.
+        original: Any = torch.nn.Module._call_impl
+
+        def call(module: torch.nn.Module, *args: Any, **kwargs: Any) -> Any:
+            outer = self.calls
+            if self.names.get(id(module)):
+                self.calls = (*outer, ModuleCall(self.names[id(module)], type(module).__name__))
+            try:
+                return original(module, *args, **kwargs)
+            finally:
+                self.calls = outer
+
+        return patched([(torch.nn.Module, "_call_impl", call)])

@@ -1,0 +1,1 @@
+"""Checks finished traces, and writes them as a graph file."""

@@ -1,0 +1,152 @@
+"""Turns a model and its entries into a graph file."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from ..base.errors import Kind, Refusal, Unsupported, defined_at
+from ..ir.analysis import walk
+from ..ir.libtorch_uses import VALUE_AS_SIZE, Use, listed
+from ..model.cases import Case
+from ..model.entries import Entry, Range, TensorSpec, parse_entry
+from ..model.examples import completed
+from ..model.signatures import suggestion
+from ..model.subject import Subject
+from ..search.lasting_state import check_lasting_state
+from ..search.modes import trace_other_mode
+from ..search.strides import note_assumptions
+from ..search.trace import Trace
+from ..search.variants import cover
+from ..search.warm_caches import traced_cold
+from .gradient_flow import check_gradients, check_hooks
+from .graph_file import Captured, assemble, prune
+from .unwritten import check_unwritten
+
+
+def capture(
+    model: Any,
+    entries: Sequence[str | Entry],
+    dims: Mapping[str, Range] | None = None,
+    examples: Any = None,
+    fallback: bool = False,
+    backward: Sequence[str] = (),
+) -> Captured:
+    """Raises a Refusal for what cannot be compiled, or with `fallback` run in LibTorch."""
+    subject = Subject(model, trains=bool(backward))
+    cases = _cases(subject, entries, dict(dims or {}), examples)
+    _check_backward(subject, cases, backward)
+    try:
+        return _captured(subject, cases, fallback, backward)
+    except Refusal as refusal:
+        # What is refused once an entry has returned has no running line.
+        names = list(dict.fromkeys(case.name for case in cases))
+        if refusal.position is None and len(names) == 1:
+            refusal.position = defined_at(subject.target(cases[0]).method)
+        if refusal.position is None:
+            refusal.details.append(f"It is in {' or '.join(names)} of {type(model).__name__}.")
+        raise
+
+
+def _captured(
+    subject: Subject, cases: list[Case], fallback: bool, backward: Sequence[str]
+) -> Captured:
+    def traced(runs: list[tuple[Case, bool]]) -> list[Trace]:
+        def covered() -> list[Trace]:
+            traces = [
+                trace for case, gradients in runs for trace in cover(subject, case, gradients)
+            ]
+            for trace in traces:
+                note_assumptions(subject, trace)
+            return traces
+
+        traces = covered()
+        try:
+            check_lasting_state(subject, traces)
+        except Refusal as refusal:
+            return traced_cold(subject, traces, covered, refusal)
+        return traces
+
+    def retrace(name: str) -> list[Trace]:
+        return traced([(case, False) for case in cases if case.name == name])
+
+    try:
+        differentiated = [(case, True) for case in cases if case.name in backward]
+        traces = traced([(case, False) for case in cases] + differentiated)
+    except Refusal as refusal:
+        uses = [u for u in subject.unsupported if not u.is_random and u.reason != VALUE_AS_SIZE]
+        if fallback or not uses:
+            raise
+        first = listed(uses)
+        first.details.append(f"The trace then stopped: {refusal.message('')}")
+        raise first from refusal
+    traces += trace_other_mode(subject, traces, retrace, trains=bool(backward))
+    if not fallback:
+        _refuse_external_calls(traces)
+    return _finish(subject, traces)
+
+
+def _check_backward(subject: Subject, cases: list[Case], backward: Sequence[str]) -> None:
+    names = list(dict.fromkeys(case.name for case in cases))
+    for name in backward:
+        if name not in names:
+            reason = f"{{backward}} names {name}{suggestion(name, names)}, which is no entry"
+            raise Refusal(reason, f"list one of {', '.join(names)}")
+    if backward:
+        check_hooks(subject)
+
+
+def _finish(subject: Subject, traces: list[Trace]) -> Captured:
+    prune(traces)
+    check_gradients(traces)
+    for trace in traces:
+        check_unwritten(trace)
+    try:
+        captured = assemble(traces, subject.inventory)
+    except Unsupported as error:
+        raise Refusal(error.reason, error.remedy) from error
+    # For verification.
+    captured.source_map["names_cuda"] = subject.names_cuda
+    captured.source_map["needs_dynamo"] = subject.needs_dynamo
+    captured.source_map["says_compiling"] = any(trace.settings.says_compiling for trace in traces)
+    tests = {trace.settings.skipped_test for trace in traces}
+    captured.source_map["skipped_tests"] = sorted(str(test) for test in tests if test)
+    return captured
+
+
+def capture_call(model: Any, *inputs: torch.Tensor) -> Captured:
+    """Captures `model(*inputs)` as the entry `forward`, for these types and sizes only."""
+    specs = {f"x{i}": TensorSpec(x.dtype, tuple(x.shape)) for i, x in enumerate(inputs)}
+    return capture(model, [Entry("forward", specs)])
+
+
+def _cases(
+    subject: Subject, entries: Sequence[str | Entry], dims: dict[str, Range], examples: Any
+) -> list[Case]:
+    """Where an entry is listed several times, the listing that takes the fewest sizes is first."""
+    if not entries:
+        raise Refusal(
+            "there is no entry",
+            "list one in {entries}, such as forward(x: f32[T, 8])",
+            kind=Kind.DECLARATION,
+        )
+    parsed = [parse_entry(entry, dims) if isinstance(entry, str) else entry for entry in entries]
+    listings: dict[str, dict[str, list[Case]]] = {}
+    for entry in completed(subject.model, parsed, examples, dims):
+        cases = Case.whole(entry, dims)
+        subject.target(cases[0])
+        listings.setdefault(entry.name, {}).setdefault(cases[0].signature(), cases)
+    ordered = (sorted(alike.values(), key=_breadth) for alike in listings.values())
+    return [case for alike in ordered for cases in alike for case in cases]
+
+
+def _breadth(cases: list[Case]) -> int:
+    return sum(math.prod(b - a + 1 for a, b in case.domain.limits.values()) for case in cases)
+
+
+def _refuse_external_calls(traces: list[Trace]) -> None:
+    prune(traces)
+    uses = [node.use for trace in traces for node in walk(trace.body) if isinstance(node.use, Use)]
+    if uses:
+        raise listed(uses)

@@ -1,0 +1,98 @@
+"""Traces the entries again as `train()` or `eval()` would leave the model, where that differs."""
+
+import copy
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import nn
+
+from ..base.errors import Refusal
+from ..ir.analysis import Numbering
+from ..model.subject import Subject
+from .trace import Trace
+
+
+@functools.cache
+def _names_the_mode(kind: type) -> bool:
+    """Whether a method of the class, outside `torch.nn`, may ask for `training`."""
+    bases = [base for base in kind.__mro__ if not base.__module__.startswith("torch.nn.")]
+    members = (item for base in bases for item in vars(base).values())
+    functions = (inspect.unwrap(item) for item in members if inspect.isfunction(item))
+    return any(inspect.isfunction(f) and "training" in f.__code__.co_names for f in functions)
+
+
+def _may_mind_the_mode(module: torch.nn.Module) -> bool:
+    if isinstance(module, torch.jit.ScriptModule):
+        return "training" in getattr(module, "code", "")
+    if isinstance(module, nn.modules.dropout._DropoutNd):
+        return module.p > 0
+    if isinstance(module, nn.RNNBase | nn.MultiheadAttention):
+        return module.dropout > 0
+    if isinstance(module, nn.modules.batchnorm._NormBase):
+        return module.track_running_stats
+    return isinstance(module, nn.RReLU) or _names_the_mode(type(module))
+
+
+def trace_other_mode(
+    subject: Subject, traces: list[Trace], retrace: Callable[[str], list[Trace]], trains: bool
+) -> list[Trace]:
+    """Notes the mode in each entry that depends on it. A program that trains gains evaluation."""
+    modules = [m for m in subject.root.modules() if type(m) is not torch.nn.Module]
+    is_training, added = any(module.training for module in modules), []
+    if not trains and not any(map(_may_mind_the_mode, modules)):
+        return []
+    if not trains and not is_training:
+        # Few callers ask such a program to train, so no build pays for a second trace.
+        for trace in traces:
+            trace.notes["mode"] = "eval"
+        return []
+    named = subject.root.named_modules(remove_duplicate=False)
+    frozen = [name for name, module in named if is_training and name and not module.training]
+    for name in dict.fromkeys(trace.case.name for trace in traces) if modules else ():
+        own = [trace for trace in traces if trace.entry_name == name]
+        with _in_mode(subject, not is_training) as keep:
+            others = _tried(name, retrace)
+            if _meanings(others, numbering := Numbering()) == _meanings(own, numbering):
+                continue
+            if trains and is_training and others:
+                keep()
+                added += others
+        for trace in own:
+            trace.notes["mode"] = "train" if is_training else "eval"
+            trace.notes |= {"frozen": frozen} if frozen else {}
+    for trace in added:
+        trace.suffix = ".eval"
+    return added
+
+
+def _tried(name: str, retrace: Callable[[str], list[Trace]]) -> list[Trace]:
+    try:
+        return retrace(name)
+    except Refusal:
+        return []
+
+
+def _meanings(traces: list[Trace], numbering: Numbering) -> list[object]:
+    return [(trace.case.described(), trace.meaning(numbering)) for trace in traces]
+
+
+@contextmanager
+def _in_mode(subject: Subject, is_training: bool) -> Iterator[Callable[[], None]]:
+    """What tracing notes about stored tensors is undone too, unless the traces are kept."""
+    base = subject.snapshot
+    notes = {stored: copy.copy(vars(stored)) for stored in subject.inventory.stored}
+    flags = {module: module.training for module in subject.root.modules()}
+    subject.root.train(is_training)
+    subject.snapshot = subject.look()
+    try:
+        yield notes.clear
+    finally:
+        subject.snapshot = base
+        base.restore()
+        for module, flag in flags.items():
+            module.training = flag
+        for stored, old in notes.items():
+            vars(stored).update(old)

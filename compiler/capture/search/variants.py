@@ -1,0 +1,218 @@
+"""Covers an entry's sizes with traces, split wherever the model treats them differently."""
+
+import re
+import traceback
+from dataclasses import dataclass, replace
+
+import sympy
+
+from ..adapters.source.libraries import rewrite_files
+from ..base.errors import (
+    Interrupt,
+    Kind,
+    Refusal,
+    describe,
+    model_files,
+    raised_at,
+    raised_in_library,
+)
+from ..control.branches import Unjoinable
+from ..control.joinable import STARTS, Line
+from ..control.loops.plans import Replan
+from ..ir.analysis import Numbering
+from ..model.cases import Case
+from ..model.subject import Subject
+from ..sizes.oracle import Undecided, UnknownValue
+from ..tracer.tally import TooManyOperators
+from .eager import MOST_INPUT_BYTES, error_at
+from .lasting_state import check_restorable
+from .trace import Settings, Trace, trace
+
+MOST_VARIANTS = 64
+# Up to this many, each side of an `if` is worth the code that is made just for it.
+_FEW_VARIANTS = 8
+_MOST_VALUE_SIZES = 32
+
+
+class _Joinable(Interrupt):
+    def __init__(self, line: Line) -> None:
+        super().__init__(line)
+        self.line = line
+
+
+@dataclass(frozen=True)
+class _Failure:
+    case: Case
+    error: Exception
+
+
+def cover(subject: Subject, case: Case, is_differentiated: bool = False) -> list[Trace]:
+    """Sizes that are left out are those where eager fails for want of a relation between them."""
+    joined: frozenset[Line] = frozenset()
+    tried: set[Line] | None = set()
+    while True:
+        settings = Settings(is_differentiated=is_differentiated, joined=joined)
+        try:
+            results = _Coverer(subject, case, tried).cover(case, settings)
+            return _traces(subject, case, results)
+        except _Joinable as found:
+            joined, tried = joined | {found.line}, {*(tried or ()), found.line}
+        except Unjoinable as found:
+            joined -= {found.line}
+        except Refusal:
+            if not joined or subject.is_spoiled:
+                raise
+            # What was joined may be needed as a plain number.
+            joined, tried = frozenset(), None
+
+
+def _traces(subject: Subject, case: Case, results: list[Trace | _Failure]) -> list[Trace]:
+    failures = [result for result in results if isinstance(result, _Failure)]
+    for failure in failures:
+        if failure.case is case or not _is_guard(subject, failure):
+            raise _refusal(subject, case, failure) from failure.error
+    return [result for result in results if isinstance(result, Trace)]
+
+
+def _refusal(subject: Subject, case: Case, failure: _Failure) -> Refusal:
+    """Only eager can tell whether the error is the model's own."""
+    position = raised_at(failure.error) or raised_in_library(failure.error)
+    words = _with_names(case, describe(failure.error))
+    point = failure.case.point_near(2)
+    is_small = point is not None and failure.case.input_bytes(point) <= MOST_INPUT_BYTES
+    if point is not None and is_small and error_at(subject, failure.case, point) is None:
+        remedy = "write it with other operations, or list the entry with fixed sizes"
+        refusal = Refusal("eager runs this line, but capture cannot follow it", remedy, position)
+        refusal.details.append(f"On traced tensors it raises {words}.")
+    else:
+        remedy = "leave these sizes out of {dims}, or make the model take them"
+        remedy = remedy if failure.case is not case else "mend the model, or correct {entries}"
+        refusal = Refusal(words, remedy, position, Kind.MODEL_ERROR)
+    if failure.case is not case:
+        refusal.details.append(f"Not covered: {failure.case.described()}.")
+    return refusal
+
+
+def _with_names(case: Case, text: str) -> str:
+    """An operator's error spells sizes with the tracer's symbols."""
+    names = {symbol.name: name for symbol, name in case.names.items()}
+    return re.sub(r"\bu\d+\b", lambda found: names.get(found[0], found[0]), text)
+
+
+def _is_guard(subject: Subject, failure: _Failure) -> bool:
+    """A range is the user's to declare, but divisibility and relations cannot be."""
+    case = failure.case
+    is_relation = any(len(f.free_symbols) > 1 or f.atoms(sympy.Function) for f in case.domain.facts)
+    is_relation |= any(
+        isinstance(dim, sympy.Dummy) or (size.free_symbols and case.names.get(size) != dim.name)
+        for dim, size in case.sizes.items()
+    )
+    point = case.point_near(2)
+    if point is None or case.input_bytes(point) > MOST_INPUT_BYTES:
+        return point is None or bool(is_relation)
+    return bool(is_relation) and error_at(subject, case, point) is not None
+
+
+def _files_in_trouble(error: BaseException) -> list[str]:
+    """Where code may have failed only because it was given a symbolic size."""
+    if isinstance(error, Refusal):
+        return error.files
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return model_files(reversed(frames)) if isinstance(error, TypeError | AttributeError) else []
+
+
+class _Coverer:
+    """Where variants grow many, it stops at a joinable statement that is not among the `tried`.
+
+    If those are None, it never does.
+    """
+
+    def __init__(self, subject: Subject, whole: Case, tried: set[Line] | None) -> None:
+        self.subject, self.whole, self.tried = subject, whole, tried
+        self.count = 1
+
+    def cover(self, case: Case, settings: Settings) -> list[Trace | _Failure]:
+        try:
+            return [self._traced(case, settings)]
+        except Undecided as undecided:
+            fork = undecided
+        except Refusal as refusal:
+            if case is not self.whole:
+                refusal.details.append(f"Not covered: {case.described()}.")
+            raise
+        except Exception as error:
+            return [_Failure(case, error)]
+        return self._split(case, settings, fork)
+
+    def _split(self, case: Case, settings: Settings, fork: Undecided) -> list[Trace | _Failure]:
+        if (
+            self.tried is not None
+            and fork.is_pythons
+            and (self.tried or self.count >= _FEW_VARIANTS)
+        ):
+            rewrite_files(fork.asked_at[:1])
+            if fork.asked_at in STARTS and STARTS[fork.asked_at] not in self.tried:
+                raise _Joinable(STARTS[fork.asked_at])
+        sides = [case.narrowed(fork.condition), case.narrowed(sympy.Not(fork.condition))]
+        tries = [self._tried(side, settings) if fork.is_pythons else None for side in sides]
+        numbering = Numbering()
+        if tries[0] and tries[1] and tries[0].meaning(numbering) == tries[1].meaning(numbering):
+            pieces = [piece for tried in tries if tried for piece in tried.pieces or [tried]]
+            return [replace(tries[0], case=case, pieces=pieces)]
+        self.count += 1
+        if self.count > MOST_VARIANTS:
+            refusal = Refusal(
+                f"this line splits the sizes into more than {MOST_VARIANTS} cases",
+                "write a loop over a size as `for t in range(...)`, or narrow {dims}",
+                fork.position,
+                kind=Kind.DYNAMIC,
+            )
+            refusal.details.append(f"Not covered: {case.described()}.")
+            raise refusal
+        results: list[Trace | _Failure] = []
+        for side, tried in zip(sides, tries, strict=True):
+            simple = side.simplified()
+            results += [tried] if tried and simple is side else self.cover(simple, settings.copy())
+        failures = [result for result in results if isinstance(result, _Failure)]
+        return [_Failure(case, failures[-1].error)] if len(failures) == len(results) else results
+
+    def _tried(self, case: Case, settings: Settings) -> Trace | None:
+        try:
+            return self._traced(case, settings.copy())
+        except (Undecided, Refusal, Exception):
+            return None
+
+    def _traced(self, case: Case, settings: Settings) -> Trace:
+        """Changes the settings until they work, or nothing is left to try."""
+        while True:
+            self.subject.forget_cached_tensors()
+            try:
+                try:
+                    return trace(self.subject, case, settings)
+                finally:
+                    check_restorable(self.subject, case)
+            except Replan:
+                continue
+            except (Refusal, Exception) as error:
+                plans = settings.plans
+                if isinstance(error, UnknownValue) and error.position == settings.skipped_test:
+                    settings.skipped_test = None
+                if isinstance(error, UnknownValue) and not settings.says_compiling:
+                    settings.says_compiling = True
+                    settings.skipped_test = error.position if error.is_users else None
+                elif "SymBool" in str(error) and not settings.decides_comparisons:
+                    settings.decides_comparisons = True
+                elif rewrite_files(_files_in_trouble(error)):
+                    continue
+                elif isinstance(error, TooManyOperators):
+                    raise
+                elif plans.kept_fixed and not plans.unrolls_fixed and not self.subject.is_spoiled:
+                    plans.unrolls_fixed = True
+                elif not isinstance(error, UnknownValue):
+                    raise
+                elif not settings.knows_size_tensors:
+                    settings.knows_size_tensors = True
+                elif error.place is not None and len(settings.value_sizes) < _MOST_VALUE_SIZES:
+                    settings.value_sizes[error.place] = None
+                else:
+                    raise

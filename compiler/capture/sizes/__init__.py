@@ -1,0 +1,1 @@
+"""Symbolic sizes, and what can be proved about them."""

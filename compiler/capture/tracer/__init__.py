@@ -1,0 +1,1 @@
+"""One run of an entry: ATen calls become IR, and views and writes become values."""

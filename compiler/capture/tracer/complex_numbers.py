@@ -1,0 +1,182 @@
+"""Complex tensors inside an entry: views of pairs of floats, and the simplest arithmetic."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ..base.errors import user_position
+from ..base.rule_tables import Rules
+from ..ir.nodes import Type
+from ..lowering.registry import Op, aten
+from ..sizes.arithmetic import floor_div
+from .aliasing import VIEW_RULES, select
+from .layout import Layout
+from .memory import Memory
+from .tensors import Kinship, Step, View
+
+Tensor = torch.Tensor
+
+# Each computes an operator from real tensors, or returns NotImplemented.
+_RULES = Rules()
+_rule = _RULES.of_operators
+
+
+def complex_rule(op: Op) -> Callable[..., Any] | None:
+    return _RULES.get(op.name())
+
+
+def _as_real(memory: Memory, x: View) -> View:
+    if not x.type.dtype.is_complex:
+        raise RuntimeError("view_as_real needs a complex tensor")
+    step = Step(aten.view_as_real.default, (), Type(x.type.dtype.to_real(), (*x.shape, 2)))
+    strides = (*(2 * stride for stride in x.layout.strides), 1)
+    return memory.derive(x, step, Layout(strides, x.layout.certain))
+
+
+def _as_complex(memory: Memory, x: View) -> View:
+    if x.shape[-1:] != (2,) or x.type.dtype not in (torch.float32, torch.float64):
+        raise RuntimeError("view_as_complex needs floats, and a last dimension of size 2")
+    step = Step(aten.view_as_complex.default, (), Type(x.type.dtype.to_complex(), x.shape[:-1]))
+    strides = tuple(floor_div(stride, 2) for stride in x.layout.strides[:-1])
+    return memory.derive(x, step, Layout(strides, x.layout.certain))
+
+
+def _part(number: int) -> Callable[[Memory, View], View]:
+    def rule(memory: Memory, x: View) -> View:
+        is_whole = number == 0 and not x.type.dtype.is_complex
+        return x if is_whole else select(memory, _as_real(memory, x), -1, number)
+
+    return rule
+
+
+def _conjugate(memory: Memory, x: View) -> View:
+    if not x.type.dtype.is_complex:
+        return x
+    pairs, imaginary = memory.read(_as_real(memory, x)), memory.read(_part(1)(memory, x))
+    copy = memory.fresh(pairs, Layout(_as_real(memory, x).layout.strides, x.layout.certain))
+    memory.write(
+        select(memory, copy, -1, 1), memory.builder.emit("neg", [imaginary], imaginary.type)
+    )
+    reason = "the conjugate made here shares its memory with its source"
+    memory.relate(x.storage, copy.storage, Kinship(reason, user_position()))
+    return _as_complex(memory, copy)
+
+
+VIEW_RULES.update(
+    {
+        "aten::view_as_real": _as_real,
+        "aten::view_as_complex": _as_complex,
+        "aten::real": _part(0),
+        "aten::imag": _part(1),
+        "aten::conj": _conjugate,
+        "aten::_conj": _conjugate,
+    }
+)
+
+
+def _parts(x: Any, dtype: torch.dtype) -> tuple[Any, Any]:
+    if isinstance(x, Tensor):
+        x = x if x.is_complex() else _joined(x.to(dtype.to_real()), 0)
+        return x.real.to(dtype.to_real()), x.imag.to(dtype.to_real())
+    return (x.real, x.imag) if isinstance(x, complex) else (x, 0)
+
+
+def _both(a: Any, b: Any) -> tuple[Any, ...]:
+    plain: list[Any] = [x if isinstance(x, Tensor | complex) else 0.0 for x in (a, b)]
+    dtype = torch.result_type(*plain)
+    return *_parts(a, dtype), *_parts(b, dtype)
+
+
+@_rule("complex")
+def _joined(real: Tensor, imaginary: Any) -> Tensor:
+    imaginary = imaginary if isinstance(imaginary, Tensor) else real.new_full((), imaginary)
+    return torch.view_as_complex(torch.stack(torch.broadcast_tensors(real, imaginary), -1))
+
+
+@_rule("polar")
+def _polar(size: Tensor, angle: Tensor) -> Tensor:
+    return _joined(size * angle.cos(), size * angle.sin())
+
+
+@_rule("add.Tensor add.Scalar")
+def _add(a: Any, b: Any, alpha: Any = 1) -> Any:
+    p, q, r, s = _both(a, b if alpha == 1 else b * alpha)
+    return _joined(p + r, q + s)
+
+
+@_rule("sub.Tensor sub.Scalar")
+def _subtract(a: Any, b: Any, alpha: Any = 1) -> Any:
+    p, q, r, s = _both(a, b if alpha == 1 else b * alpha)
+    return _joined(p - r, q - s)
+
+
+@_rule("mul.Tensor mul.Scalar")
+def _multiply(a: Any, b: Any) -> Tensor:
+    p, q, r, s = _both(a, b)
+    return _joined(p * r - q * s, p * s + q * r)
+
+
+@_rule("matmul mm bmm")
+def _product(a: Tensor, b: Tensor) -> Any:
+    if a.dtype != b.dtype:
+        return NotImplemented
+    return _joined(a.real @ b.real - a.imag @ b.imag, a.real @ b.imag + a.imag @ b.real)
+
+
+@_rule("sum sum.dim_IntList")
+def _sum(x: Tensor, *axes: Any, dtype: torch.dtype | None = None) -> Any:
+    return NotImplemented if dtype else _joined(x.real.sum(*axes), x.imag.sum(*axes))
+
+
+def _joining(join: Callable[..., Tensor]) -> Callable[..., Any]:
+    def joined(tensors: list[Tensor], dim: int = 0) -> Any:
+        if len({x.dtype for x in tensors}) > 1:
+            return NotImplemented
+        return _joined(join([x.real for x in tensors], dim), join([x.imag for x in tensors], dim))
+
+    return joined
+
+
+_RULES["aten::cat"], _RULES["aten::stack"] = _joining(torch.cat), _joining(torch.stack)
+
+
+@_rule("neg")
+def _negated(x: Tensor) -> Tensor:
+    return _joined(-x.real, -x.imag)
+
+
+@_rule("exp")
+def _exponential(x: Tensor) -> Tensor:
+    return _polar(x.real.exp(), x.imag)
+
+
+@_rule("zeros")
+def _zeros(size: Any, dtype: torch.dtype, **_: Any) -> Tensor:
+    return torch.view_as_complex(torch.zeros(*size, 2, dtype=dtype.to_real()))
+
+
+@_rule("zeros_like")
+def _zeros_like(x: Tensor, dtype: torch.dtype | None = None, **_: Any) -> Any:
+    return _zeros(x.shape, dtype or x.dtype) if (dtype or x.dtype).is_complex else NotImplemented
+
+
+@_rule("abs")
+def _size(x: Tensor) -> Tensor:
+    return torch.hypot(x.real, x.imag)
+
+
+@_rule("angle")
+def _angle(x: Tensor) -> Tensor:
+    return torch.atan2(x.imag, x.real)
+
+
+@_rule("clone _to_copy")
+def _converted(x: Tensor, dtype: torch.dtype | None = None, **_: Any) -> Any:
+    dtype = dtype or x.dtype
+    return _joined(*_parts(x, dtype)) if dtype.is_complex else NotImplemented
+
+
+@_rule("index.Tensor")
+def _indexed(x: Tensor, indices: list[Any]) -> Tensor:
+    return torch.view_as_complex(aten.index.Tensor(torch.view_as_real(x), indices))

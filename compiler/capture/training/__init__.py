@@ -1,1 +1,0 @@
-"""What capture adds for a program with a backward pass."""
