@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from compiler.capture.adapters.source.rewriting import compile_source
-from compiler.capture.base.packages import USER_FILES
+from compiler.capture.base.context import user_files
 from compiler.capture.base.structure import leaves
 from compiler.capture.model.cases import Case
 from compiler.capture.model.entries import parse_entry
@@ -32,7 +32,7 @@ def load_source(text, path, rewritten=True):
     module = sys.modules[name] = types.ModuleType(name)
     module.__file__ = path = str(path) if rewritten else f"{path}.plain"
     if rewritten:
-        USER_FILES[path] = Path(path).name
+        user_files()[path] = Path(path).name
     # TorchScript reads a function's source.
     linecache.cache[path] = len(text), None, text.splitlines(keepends=True), path
     exec(compile_source(text, path) if rewritten else compile(text, path, "exec"), vars(module))

@@ -12,8 +12,8 @@ from safetensors.torch import load_file, save_file
 
 import ingot
 from compiler.capture.adapters.source.rewriting import compile_source
+from compiler.capture.base.context import user_files
 from compiler.capture.base.errors import Refusal
-from compiler.capture.base.packages import USER_FILES
 from compiler.capture.output.capture import capture
 from tests.capture import commands
 from tests.operators import runners
@@ -24,7 +24,7 @@ DIMS = {"B": (1, 64)}
 
 
 def load_models():
-    USER_FILES[str(SOURCE)] = SOURCE.name
+    user_files()[str(SOURCE)] = SOURCE.name
     scope = {"__name__": "fallback_models"}
     exec(compile_source(SOURCE.read_text(), str(SOURCE)), scope)
     is_model = lambda item: inspect.isfunction(item) and item.__globals__ is scope  # noqa: E731

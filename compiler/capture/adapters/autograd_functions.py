@@ -9,11 +9,14 @@ import torch
 from torch.autograd.function import BackwardCFunction, FunctionCtx, _SingleLevelFunction
 from torch.utils.checkpoint import CheckpointFunction
 
-from ..base import running
-from ..base.errors import refuse
+from ..base.context import active, is_tracing
+from ..base.errors import refuse, user_position
+from ..ir.builder import Builder
 from ..ir.nodes import Region, Value
+from ..ir.origins import ModuleStack
+from ..lowering.computed import ComputingBuilder
 from ..lowering.gradients import OP, varies
-from ..tracer.dispatch import Tracer
+from ..tracer.memory import Memory
 from ..tracer.tensors import next_serial
 
 
@@ -36,22 +39,21 @@ def intercept_functions() -> None:
     """Must precede the model's import, where `spike = Spike.apply` takes the method for good."""
 
     def apply(function: Any, *args: Any, **kwargs: Any) -> Any:
-        tracer = running.tracer
-        if tracer is None or not tracer.builder.is_differentiated:
+        if not is_tracing() or not active(ComputingBuilder).is_differentiated:
             return vars(torch._C._FunctionBase)["apply"](function, *args, **kwargs)
         if function is CheckpointFunction:
             return args[0](*args[2:])
-        return _apply(tracer, function, args, kwargs)
+        return _apply(active(Memory), function, args, kwargs)
 
     torch.autograd.Function.apply = classmethod(apply)
 
 
 @contextmanager
-def traced_functions(tracer: Tracer) -> Iterator[None]:
+def traced_functions(builder: Builder) -> Iterator[None]:
     """Refuses an `apply` that was not intercepted, since its `backward` would be ignored."""
 
     def start(context: Any) -> None:
-        if tracer.builder.is_differentiated:
+        if builder.is_differentiated:
             name = context._forward_cls.__name__
             refuse(f"{name}.apply cannot be traced under this name", f"call {name}.apply itself")
 
@@ -63,15 +65,14 @@ def traced_functions(tracer: Tracer) -> Iterator[None]:
         del BackwardCFunction.__init__
 
 
-def _apply(tracer: Tracer, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    memory = tracer.memory
+def _apply(memory: Memory, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     has_setup = function.setup_context is not _SingleLevelFunction.setup_context
     if kwargs:
         bound = inspect.signature(function.forward).bind(*[None][has_setup:], *args, **kwargs)
         args = bound.args[not has_setup :]
     sources = {i: memory.value_of(x) for i, x in enumerate(args) if torch.is_tensor(x)}
     sources = {
-        i: x for i, x in sources.items() if torch.is_grad_enabled() and varies(tracer.builder, x)
+        i: x for i, x in sources.items() if torch.is_grad_enabled() and varies(memory.builder, x)
     }
     context = _Context(tuple(i in sources for i in range(len(args))))
     with torch.no_grad():
@@ -88,18 +89,18 @@ def _apply(tracer: Tracer, function: Any, args: Sequence[Any], kwargs: dict[str,
     ]
     if not places or not torch.is_grad_enabled():
         return result
-    tracer.builder.origin = origin = tracer.origin_here()
+    memory.builder.origin = origin = active(ModuleStack).origin(user_position())
     values = {i: memory.value_of(outputs[i]) for i in places}
     fixed = [i for i in places if any(outputs[i] is y for y in context.non_differentiable)]
     flowing = {i: value for i, value in values.items() if i not in fixed and sources}
-    new = {i: tracer.builder.emit(OP, [v], v.type) for i, v in values.items() if i not in flowing}
+    new = {i: memory.builder.emit(OP, [v], v.type) for i, v in values.items() if i not in flowing}
     if flowing:
         rule = Region([Value(value.type) for value in flowing.values()])
         given = dict(zip(flowing, rule.parameters, strict=True))
-        reached = _trace_backward(tracer, function, context, outputs, given, sources, rule)
-        tracer.builder.origin = origin
+        reached = _trace_backward(memory, function, context, outputs, given, sources, rule)
+        memory.builder.origin = origin
         types, regions = [value.type for value in flowing.values()], [rule] if reached else []
-        node = tracer.builder.emit_node(OP, [*flowing.values(), *reached], types, regions=regions)
+        node = memory.builder.emit_node(OP, [*flowing.values(), *reached], types, regions=regions)
         new |= zip(flowing, node.results, strict=True)
     for i, value in new.items():
         outputs[i] = memory.new_tensor(value)
@@ -107,7 +108,7 @@ def _apply(tracer: Tracer, function: Any, args: Sequence[Any], kwargs: dict[str,
 
 
 def _trace_backward(
-    tracer: Tracer,
+    memory: Memory,
     function: Any,
     context: _Context,
     outputs: list[Any],
@@ -116,9 +117,9 @@ def _trace_backward(
     rule: Region,
 ) -> list[Value]:
     """Fills in the rule, and returns the sources for which it has a result."""
-    memory, reached = tracer.memory, []
+    reached = []
     start, writes = next_serial(), len(memory.journal)
-    tracer.builder.is_differentiated = False
+    memory.builder.is_differentiated = False
     try:
         with memory.inside(rule), torch.no_grad():
             gradients = [torch.zeros_like(y) if torch.is_tensor(y) else None for y in outputs]
@@ -131,12 +132,12 @@ def _trace_backward(
                 raise RuntimeError(f"{function.__name__}.backward returned too few gradients")
             for i, source in sources.items():
                 if found[i] is not None:
-                    shape = [tracer.sizes.number(size) for size in source.shape]
+                    shape = [memory.sizes.number(size) for size in source.shape]
                     gradient = found[i].sum_to_size(shape).to(source.dtype)
                     rule.results.append(memory.respelled(memory.value_of(gradient), source.type))
                     reached.append(source)
     finally:
-        tracer.builder.is_differentiated = True
+        memory.builder.is_differentiated = True
     written = [storage for storage, _ in memory.journal[writes:]]
     memory.rewind(writes)
     if any(storage.serial < start for storage in written):

@@ -12,13 +12,14 @@ import torch
 from torch.nn.utils import rnn
 from torch.utils._python_dispatch import _pop_mode_temporarily
 
-from ..base import running
+from ..base.context import active, is_tracing
 from ..base.errors import refuse
 from ..base.patching import Patch
 from ..lowering.array import Array
 from ..lowering.recurrent import Network, run_network
 from ..lowering.registry import aten
 from ..tracer import autocast
+from ..tracer.dispatch import Tracer
 
 Tensor = torch.Tensor
 
@@ -56,7 +57,7 @@ class Packed:
 
 
 def pack(x: Tensor, lengths: Tensor, batch_first: bool) -> Any:
-    if running.tracer is None:
+    if not is_tracing():
         return torch._pack_padded_sequence(x, lengths, batch_first)
     x = x.transpose(0, 1) if batch_first else x
     torch._check(lengths.shape[0] == x.shape[1], lambda: "expected one length for each row")
@@ -85,7 +86,7 @@ def recur(
     kind: str, packed: Packed, starts: list[Tensor], weights: list[Tensor], *options: Any
 ) -> list[Tensor]:
     """The output and the final states. `options` are those of the operator's `data` overload."""
-    tracer = running.active()
+    tracer = active(Tracer)
     biased, layers, dropout, training, bidirectional = options
 
     def array(tensor: Tensor) -> Array:

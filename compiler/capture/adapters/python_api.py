@@ -10,6 +10,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from ..base.callers import caller, is_called_by_model
+from ..base.context import active
 from ..base.errors import library_position, refuse, rethrow, user_position
 from ..base.packages import is_users
 from ..base.rule_tables import Rules
@@ -24,13 +25,16 @@ from ..lowering.gradients import in_place_of, varies
 from ..lowering.registry import aten
 from ..model import legacy_constructors
 from ..model.devices import names_cuda, redirected
+from ..model.subject import Subject
 from ..sizes.oracle import refuse_unknown_value
 from ..sizes.symbols import SYMBOLIC, plain_type
 from ..tracer import aliasing, indexing, special_ops
+from ..tracer.assumptions import Assumptions
 from ..tracer.dispatch import Tracer
 from ..tracer.known_values import known_number, known_sizes, known_tensor
 from ..tracer.layout import format_order, is_dense
 from ..tracer.no_grad import call_without_gradient
+from ..tracer.tally import Tally
 from ..tracer.tensors import Kinship, Traced
 from . import symbolic_arguments
 from .numpy_arrays import SizedArray
@@ -57,7 +61,7 @@ class PythonApi(TorchFunctionMode):
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
         rethrow()
-        return self.tracer.tally.call(self._checked, func, args, kwargs or {})
+        return active(Tally).call(self._checked, func, args, kwargs or {})
 
     def _checked(
         self, func: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
@@ -65,7 +69,7 @@ class PythonApi(TorchFunctionMode):
         tracer = self.tracer
         if args and isinstance(args[0], Traced):
             tracer.memory.view_of(args[0])
-        tracer.subject.names_cuda |= names_cuda(func, args, kwargs)
+        active(Subject).names_cuda |= names_cuda(func, args, kwargs)
         func, args, kwargs = redirected(func, args, kwargs)
         check_call(func, args, kwargs, tracer.memory.inventory.names)
         tracer.sizes.presumed.clear()
@@ -192,17 +196,17 @@ def _is_contiguous(
     if not is_called_by_model():
         # PyTorch asks only to choose between a view and a copy, which is worth no split of sizes.
         return is_dense(view.shape, view.layout.strides, order, tracer.builder.proves)
-    tracer.assumptions.minds_strides = True
+    active(Assumptions).minds_strides = True
     if view.layout.certain:
         return is_dense(view.shape, view.layout.strides, order, tracer.builder.holds)
-    tracer.assumptions.open_contiguity.append(user_position() or library_position(sys._getframe()))
-    return tracer.contiguity
+    active(Assumptions).open_contiguity.append(user_position() or library_position(sys._getframe()))
+    return active(Assumptions).contiguity
 
 
 @_rule(Tensor.stride, Tensor.dim_order)
 def _strides(tracer: Tracer, function: Any, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
     if function is Tensor.dim_order or is_called_by_model():
-        tracer.assumptions.minds_strides = True
+        active(Assumptions).minds_strides = True
         if not tracer.memory.view_of(tensor).layout.certain:
             refuse(
                 "this line reads strides that eager does not promise", "call .contiguous() first"
@@ -219,10 +223,10 @@ def _strides(tracer: Tracer, function: Any, tensor: Tensor, *args: Any, **kwargs
     Tensor.as_strided_scatter,
 )
 def _as_strided(tracer: Tracer, function: Any, *args: Any, **kwargs: Any) -> Any:
-    tracer.assumptions.minds_strides = True
+    active(Assumptions).minds_strides = True
     place = 4 if "scatter" in function.__name__ else 3
     if args and [*args[place:], kwargs.get("storage_offset")][0] is not None:
-        tracer.assumptions.note_offset(tracer.memory.view_of(args[0]).storage)
+        active(Assumptions).note_offset(tracer.memory.view_of(args[0]).storage)
     return NotImplemented
 
 
@@ -299,7 +303,7 @@ def _offset(tracer: Tracer, function: Any, tensor: Tensor) -> Any:
         tensor.traced_view.steps or tensor.traced_view.storage.stored
     ):
         refuse("the storage offset of a view is not known", "use slicing or unfold")
-    tracer.assumptions.note_offset(tracer.memory.view_of(tensor).storage)
+    active(Assumptions).note_offset(tracer.memory.view_of(tensor).storage)
     return NotImplemented
 
 
@@ -319,9 +323,9 @@ def _data(tracer: Tracer, function: Any, tensor: Tensor) -> Tensor:
 
 @_rule(Tensor.requires_grad.__get__)  # type: ignore[attr-defined]
 def _requires_grad(tracer: Tracer, function: Any, tensor: Tensor) -> Any:
-    number = tracer.assumptions.number_of(tensor)
-    if number is not None and not tracer.trains and is_called_by_model():
-        tracer.assumptions.needs_no_gradient.add(number)
+    number = active(Assumptions).number_of(tensor)
+    if number is not None and not tracer.builder.trains and is_called_by_model():
+        active(Assumptions).needs_no_gradient.add(number)
     if not tracer.builder.is_differentiated or not isinstance(tensor, Traced):
         return NotImplemented
     return varies(tracer.builder, tracer.memory.value_of(tensor))
@@ -354,7 +358,7 @@ def _set_data(tracer: Tracer, function: Any, tensor: Tensor, data: Tensor) -> No
 @_rule(torch._is_all_true, Tensor._is_all_true)
 def _validate(tracer: Tracer, function: Any, tensor: Tensor) -> bool:
     """PyTorch asks this only in order to raise an error, as `torch.distributions` does."""
-    assert_true(tracer, tensor.all(), "a value is outside the range that PyTorch accepts")
+    assert_true(tensor.all(), "a value is outside the range that PyTorch accepts")
     return True
 
 
@@ -410,7 +414,7 @@ def _interpolate(
     return _outside_mode(tracer, op, lambda: tracer.lower(op, arguments, {}))
 
 
-def assert_true(tracer: Tracer, condition: Tensor, message: str) -> None:
+def assert_true(condition: Tensor, message: str) -> None:
     """Makes the program's call fail unless the tensor's only element is true."""
-    op = aten._assert_async.msg
+    tracer, op = active(Tracer), aten._assert_async.msg
     _outside_mode(tracer, op, lambda: special_ops.check(tracer, op, condition, message))

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any, NoReturn
 
-from .packages import PACKAGE_FOLDER, USER_FILES, is_library, is_users
+from .context import current, user_files
+from .packages import PACKAGE_FOLDER, is_library, is_users
 
 PYTHON_RANDOMNESS = (
     "this line draws a random number in Python, which would freeze in the program",
@@ -37,8 +38,8 @@ def user_position(frame: FrameType | None = None) -> Position | None:
     """The innermost line of a declared source that is running."""
     frame = frame or sys._getframe(1)
     while frame is not None:
-        if frame.f_code.co_filename in USER_FILES:
-            return Position(USER_FILES[frame.f_code.co_filename], frame.f_lineno)
+        if frame.f_code.co_filename in user_files():
+            return Position(user_files()[frame.f_code.co_filename], frame.f_lineno)
         frame = frame.f_back
     return None
 
@@ -70,21 +71,23 @@ def calling_line(frame: FrameType | None) -> tuple[str, int]:
 
 def raised_at(error: BaseException) -> Position | None:
     """The innermost line of a declared source that the error passed through."""
-    if isinstance(error, SyntaxError) and error.filename in USER_FILES:
-        return Position(USER_FILES[error.filename], error.lineno or 1)
+    if isinstance(error, SyntaxError) and error.filename in user_files():
+        return Position(user_files()[error.filename], error.lineno or 1)
     lines = [
         (frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)
     ]
-    return next((Position(USER_FILES[f], line) for f, line in lines[::-1] if f in USER_FILES), None)
+    return next(
+        (Position(user_files()[f], line) for f, line in lines[::-1] if f in user_files()), None
+    )
 
 
 def defined_at(function: Any) -> Position | None:
     """The first line of a function, or of a module's `forward`, in a declared source."""
     function = inspect.unwrap(getattr(function, "forward", function))
     code = getattr(function, "__code__", None)
-    if code is None or code.co_filename not in USER_FILES:
+    if code is None or code.co_filename not in user_files():
         return None
-    return Position(USER_FILES[code.co_filename], code.co_firstlineno)
+    return Position(user_files()[code.co_filename], code.co_firstlineno)
 
 
 def raised_in_library(error: BaseException) -> Position | None:
@@ -107,6 +110,10 @@ def model_files(frames: Iterable[FrameType]) -> list[str]:
 
 class Interrupt(BaseException):
     """Stops the user's code. It is no Exception, so that few handlers of theirs see it."""
+
+
+class Retrace(Interrupt):
+    """The trace has learned something that it needed from its start."""
 
 
 class Kind(enum.Enum):
@@ -165,14 +172,12 @@ _FLAGS = {
     "fallback": "--fallback",
 }
 
-_thrown: list[Interrupt] = []
-
 
 def throw(interrupt: Interrupt) -> NoReturn:
     """Raises the interrupt and remembers it, since `except:` or PyTorch's C++ may swallow it."""
-    if not _thrown:
-        _thrown.append(interrupt)
-    raise _thrown[0]
+    context = current()
+    context.thrown = context.thrown or interrupt
+    raise context.thrown
 
 
 def refuse(reason: str, remedy: str = "", kind: Kind = Kind.UNSUPPORTED) -> NoReturn:
@@ -181,21 +186,22 @@ def refuse(reason: str, remedy: str = "", kind: Kind = Kind.UNSUPPORTED) -> NoRe
 
 def rethrow() -> None:
     """Raises again an interrupt that was swallowed."""
-    if _thrown:
-        raise _thrown[0]
+    if thrown := current().thrown:
+        raise thrown
 
 
 def forget_thrown(error: BaseException) -> None:
     """Lets the trace go on after a refusal that the tracer has found a way around."""
-    if _thrown and not isinstance(_thrown[0], Refusal):
-        raise _thrown[0] from error
-    _thrown.clear()
+    thrown = current().thrown
+    if thrown and not isinstance(thrown, Refusal):
+        raise thrown from error
+    current().thrown = None
 
 
 @contextmanager
 def interrupts() -> Iterator[None]:
     """Runs the user's code. An interrupt comes out of it, whatever became of it inside."""
-    _thrown.clear()
+    current().thrown = None
     try:
         yield
         rethrow()
@@ -203,7 +209,7 @@ def interrupts() -> Iterator[None]:
         rethrow()
         raise
     finally:
-        _thrown.clear()
+        current().thrown = None
 
 
 def reporting(label: str, command: Callable[[], None]) -> int:

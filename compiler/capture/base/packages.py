@@ -5,10 +5,11 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from .context import user_files
+
 PACKAGE = str(__package__).rpartition(".")[0]
 PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
-# Maps each declared source, as its code objects spell it, to the name that messages use.
-USER_FILES: dict[str, str] = {}
+
 # The tracer runs these too, so their caches change in every trace.
 _FOUNDATIONS = {"torch", "numpy", "sympy", "mpmath", "typing_extensions", *sys.stdlib_module_names}
 
@@ -25,7 +26,7 @@ def is_library_name(module: Any) -> bool:
 
 
 def is_users(module_globals: Mapping[str, Any]) -> bool:
-    return module_globals.get("__file__") in USER_FILES
+    return module_globals.get("__file__") in user_files()
 
 
 def is_library(module_globals: Mapping[str, Any]) -> bool:

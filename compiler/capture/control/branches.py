@@ -13,18 +13,21 @@ import sympy
 import torch
 from torch.utils._sympy import functions as symbolic
 
-from ..base import running
+from ..base.context import active
 from ..base.errors import Interrupt, rethrow, throw, user_position
 from ..heap.containers import UNBOUND, Holder, Variable
 from ..heap.snapshots import Snapshot, same_value
 from ..ir.nodes import Region, Type
+from ..ir.origins import ModuleStack
 from ..sizes.arithmetic import Condition, Size, choose, plain
 from ..sizes.domain import Domain
 from ..sizes.quotients import without_choices
 from ..sizes.symbols import index_symbol, plain_type
 from ..tracer.layout import Layout, dense_strides
+from ..tracer.memory import Memory
 from ..tracer.tensors import Kinship, next_serial
 from .joinable import Line
+from .state import ControlState
 
 _MOST_PATHS = 8
 _OURS = ("__choice__", "__path__", "__ingot_")
@@ -52,8 +55,9 @@ class Choice:
     """The statement runs once for each item. To the oracle of sizes it is an open loop."""
 
     def __init__(self, line: Line, frame: FrameType) -> None:
-        self.line, self.frame, self.tracer = line, frame, running.active()
-        self.index = index_symbol(len(self.tracer.sizes.loops))
+        self.line, self.frame, self.memory = line, frame, active(Memory)
+        self.builder, self.sizes = self.memory.builder, self.memory.sizes
+        self.index = index_symbol(len(self.sizes.loops))
         self._conditions: tuple[Condition, ...] = ()
         self._pending: list[tuple[Condition, ...]] = [()]
         self._paths: list[_Path] = []
@@ -62,20 +66,20 @@ class Choice:
         self._results: list[tuple[Type, Sequence[torch.Tensor]]] = []
 
     def __iter__(self) -> Iterator[None]:
-        tracer, memory, code = self.tracer, self.tracer.memory, self.frame.f_code
+        memory, code = self.memory, self.frame.f_code
         names = dict.fromkeys(code.co_varnames + code.co_cellvars + code.co_freevars)
         variables = [Variable(self.frame, name) for name in names if not name.startswith(_OURS)]
-        snapshot = tracer.libraries.snapshot([("", self.frame.f_globals)], variables)
+        snapshot = active(ControlState).libraries.snapshot([("", self.frame.f_globals)], variables)
         start = next_serial()
         written, rebound = len(memory.journal), len(memory.rebound)
         while self._pending:
             region = self._open(self._pending.pop())
             yield
             rethrow()
-            domain = tracer.sizes.domain
+            domain = self.sizes.domain
             self._close(region)
             if not self._conditions:
-                tracer.builder.current.nodes += region.nodes
+                self.builder.current.nodes += region.nodes
                 return
             changed = [storage for storage, _ in memory.journal[written:]] + memory.rebound[
                 rebound:
@@ -92,11 +96,11 @@ class Choice:
 
     def _open(self, conditions: tuple[Condition, ...]) -> Region:
         self._conditions, self._is_open, region = conditions, True, Region()
-        self.tracer.enter_path(self, region)
+        self.memory.enter_path(self, region)
         return region
 
     def _close(self, region: Region) -> None:
-        self.tracer.leave_path(region)
+        self.memory.leave_path(region)
         self._is_open = False
 
     def close(self) -> None:
@@ -117,7 +121,7 @@ class Choice:
             self._give_up()
         self._pending.append((*self._conditions, sympy.Not(condition)))
         self._conditions = (*self._conditions, condition)
-        self.tracer.enter_loops()
+        self.memory.enter_loops()
         return True
 
     def _give_up(self, *why: str) -> NoReturn:
@@ -159,7 +163,7 @@ class Choice:
             return self._container(sides)
         if not all(isinstance(side, torch.Tensor) for side in sides):
             self._give_up()
-        types = [self.tracer.memory.view_of(side).type for side in sides]
+        types = [self.memory.view_of(side).type for side in sides]
         if len({(each.dtype, len(each.shape)) for each in types}) > 1:
             self._give_up()
         shape = [self._size(sizes) for sizes in zip(*(each.shape for each in types), strict=True)]
@@ -168,7 +172,7 @@ class Choice:
         return lambda tensors: tensors[place]
 
     def _number(self, sides: Sequence[Any]) -> Any:
-        oracle = self.tracer.sizes
+        oracle = self.sizes
         sizes = list(map(oracle.expression, sides))
         if not all(oracle.expressible(size) and self._is_defined(size) for size in sizes):
             self._give_up()
@@ -188,12 +192,12 @@ class Choice:
             if all(path.domain.proves(sympy.Eq(size, own)) for path, own in pairs):
                 return size
         chosen = self._nested(pairs, 0, choose)
-        return plain(without_choices(self.tracer.sizes.domain, sympy.sympify(chosen)))
+        return plain(without_choices(self.sizes.domain, sympy.sympify(chosen)))
 
     def _is_defined(self, size: Size) -> bool:
         """Whether it can be computed on the other paths too."""
         divisions = sympy.sympify(size).atoms(symbolic.FloorDiv, symbolic.Mod, symbolic.PythonMod)
-        return all(self.tracer.sizes.domain.proves(sympy.Ne(d.args[1], 0)) for d in divisions)
+        return all(self.sizes.domain.proves(sympy.Ne(d.args[1], 0)) for d in divisions)
 
     def _nested[T](
         self, pairs: list[tuple[_Path, T]], depth: int, pick: Callable[[Condition, T, T], T]
@@ -206,24 +210,24 @@ class Choice:
         return pick(condition, yes, no)
 
     def _emit(self) -> list[Any]:
-        tracer, memory = self.tracer, self.tracer.memory
+        memory = self.memory
         types = [wanted for wanted, _ in self._results]
         for number, path in enumerate(self._paths):
             self._conditions = path.conditions
-            tracer.enter_path(self, path.region)
+            self.memory.enter_path(self, path.region)
             values = [memory.value_of(sides[number]) for _, sides in self._results]
             path.region.results = list(map(memory.respelled, values, types))
             self._close(path.region)
 
         def either(condition: Condition, yes: Region, no: Region) -> Region:
-            with tracer.builder.inside(Region()) as region:
-                node = tracer.builder.emit_node("if", [], types, [condition], regions=[yes, no])
+            with self.builder.inside(Region()) as region:
+                node = self.builder.emit_node("if", [], types, [condition], regions=[yes, no])
             region.results = list(node.results)
             return region
 
-        tracer.builder.origin = tracer.origin_here()
+        self.builder.origin = active(ModuleStack).origin(user_position())
         whole = self._nested([(path, path.region) for path in self._paths], 0, either)
-        tracer.builder.current.nodes += whole.nodes
+        self.builder.current.nodes += whole.nodes
         kinship = Kinship("this line may leave a tensor as it was", user_position())
         tensors = []
         for value, (_, sides) in zip(whole.results, self._results, strict=True):

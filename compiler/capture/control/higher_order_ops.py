@@ -7,14 +7,19 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from ..base import running
+from ..base.context import active
 from ..base.errors import Kind, refuse, user_position
 from ..ir.nodes import Region, Type, Value
+from ..lowering.computed import ComputingBuilder
+from ..model.subject import Subject
+from ..sizes.oracle import SizeOracle
 from ..tracer.layout import Layout, dense_strides
+from ..tracer.memory import Memory
 from ..tracer.tensors import Kinship, Storage, next_serial
 from .loops.driver import collected
 from .loops.lists import Spliced, has_runs
 from .loops.series import Series
+from .state import ControlState
 
 Tensor = torch.Tensor
 
@@ -32,15 +37,17 @@ def replacement(function: Any) -> Callable[..., Any] | None:
 
 
 def _flag(tensor: Tensor) -> Value:
-    return running.active().memory.value_of(tensor.to(torch.bool).reshape(()))
+    return active(Memory).value_of(tensor.to(torch.bool).reshape(()))
 
 
 def _traced_region(
     what: str, function: Callable[..., Any], region: Region, run: Callable[[], Any]
 ) -> tuple[Any, list[Storage]]:
     """Fills the region. Returns the results' structure, and the memory that they may share."""
-    tracer = running.active()
-    memory, snapshot = tracer.memory, tracer.libraries.snapshot([("", function), ("", run)])
+    memory, snapshot = (
+        active(Memory),
+        active(ControlState).libraries.snapshot([("", function), ("", run)]),
+    )
     start, length = next_serial(), len(memory.journal)
     with memory.inside(region):
         results, structure = pytree.tree_flatten(run())
@@ -57,7 +64,7 @@ def _traced_region(
 
 
 def _conformed(region: Region, types: Sequence[Type], problem: str) -> None:
-    memory = running.active().memory
+    memory = active(Memory)
     pairs = list(zip(region.results, types, strict=False))
     if len(region.results) != len(types) or not all(memory.same_type(v.type, t) for v, t in pairs):
         refuse(problem, "give them the same types and shapes")
@@ -66,7 +73,7 @@ def _conformed(region: Region, types: Sequence[Type], problem: str) -> None:
 
 
 def _results(values: Sequence[Value], sources: Sequence[Sequence[Storage]]) -> list[Tensor]:
-    memory = running.active().memory
+    memory = active(Memory)
     kinship = Kinship("this line may return a tensor that it was given", user_position())
     views = [memory.fresh(v, Layout(dense_strides(v.shape), certain=False)) for v in values]
     for view, storages in zip(views, sources, strict=True):
@@ -76,28 +83,28 @@ def _results(values: Sequence[Value], sources: Sequence[Sequence[Storage]]) -> l
 
 
 def _cond(pred: Any, true_fn: Any, false_fn: Any, operands: Sequence[Any] = ()) -> Any:
-    tracer = running.active()
     if not isinstance(pred, Tensor):
         return (true_fn if pred else false_fn)(*operands)
-    tracer.subject.needs_dynamo |= tracer.trains
+    active(Subject).needs_dynamo |= active(ComputingBuilder).trains
     flag, sides = _flag(pred), [Region(), Region()]
     first, ours = _traced_region("cond", true_fn, sides[0], lambda: true_fn(*operands))
     second, theirs = _traced_region("cond", false_fn, sides[1], lambda: false_fn(*operands))
     types = [value.type for value in sides[0].results]
     _conformed(sides[1], types if first == second else [], "the two sides of cond differ")
-    node = tracer.builder.emit_node("if", [flag], types, regions=sides)
+    node = active(ComputingBuilder).emit_node("if", [flag], types, regions=sides)
     return first.unflatten(_results(node.results, list(zip(ours, theirs, strict=True))))
 
 
 def _while_loop(cond_fn: Any, body_fn: Any, carried_inputs: Any, extra: Sequence[Any] = ()) -> Any:
-    tracer = running.active()
     given, structure = pytree.tree_flatten(tuple(carried_inputs))
-    tracer.subject.needs_dynamo |= tracer.trains or structure.num_nodes > len(given) + 1
-    views = [tracer.memory.view_of(torch.as_tensor(item)) for item in given]
-    initial = [tracer.memory.read(view) for view in views]
+    active(Subject).needs_dynamo |= (
+        active(ComputingBuilder).trains or structure.num_nodes > len(given) + 1
+    )
+    views = [active(Memory).view_of(torch.as_tensor(item)) for item in given]
+    initial = [active(Memory).read(view) for view in views]
     flag = _flag(torch.as_tensor(cond_fn(*carried_inputs, *extra)))
     body = Region([Value(value.type) for value in initial])
-    arguments = structure.unflatten([tracer.memory.new_tensor(p) for p in body.parameters])
+    arguments = structure.unflatten([active(Memory).new_tensor(p) for p in body.parameters])
 
     def turn() -> Any:
         results = body_fn(*arguments, *extra)
@@ -106,7 +113,7 @@ def _while_loop(cond_fn: Any, body_fn: Any, carried_inputs: Any, extra: Sequence
     _, storages = _traced_region("while_loop", body_fn, body, turn)
     types = [value.type for value in initial]
     _conformed(body, [flag.type, *types], "the inputs and results of while_loop's body differ")
-    node = tracer.builder.emit_node("while", [flag, *initial], types, regions=[body])
+    node = active(ComputingBuilder).emit_node("while", [flag, *initial], types, regions=[body])
     sources = [(view.storage, last) for view, last in zip(views, storages[1:], strict=True)]
     return structure.unflatten(_results(node.results, sources))
 
@@ -141,9 +148,9 @@ def _scan(
 
     if not count > 0:
         refuse("scan has no steps", "start the range of its length at 1 in {dims}")
-    sizes = running.active().sizes
+    sizes = active(SizeOracle)
     rows = collected(Series(sizes.expression(count), sizes.number), step)
-    running.active().subject.needs_dynamo |= not (
+    active(Subject).needs_dynamo |= not (
         seen.structure.is_leaf() and isinstance(init, Tensor | None)
     )
     columns = Spliced(rows).transposed() if has_runs(rows) else list(zip(*rows, strict=True))

@@ -1,11 +1,8 @@
-"""The statements that choose by a test and can be run once for each answer. See `choices`."""
+"""The statements that choose by a test and can be run once for each answer. See `branches`."""
 
 import ast
 
 type Line = tuple[str, int]
-
-# For each line that has a test of such a statement, the statement's first.
-STARTS: dict[Line, Line] = {}
 
 _STATEMENTS = (ast.If, ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Pass)
 
@@ -21,8 +18,11 @@ def is_joinable(statement: ast.If | ast.Assign) -> bool:
     return is_plain and any(isinstance(part, ast.If | ast.IfExp) for part in parts)
 
 
-def register(filename: str, statement: ast.stmt) -> None:
-    for part in ast.walk(statement):
-        if isinstance(part, ast.If | ast.IfExp):
-            for line in range(part.lineno, (part.test.end_lineno or part.lineno) + 1):
-                STARTS[filename, line] = filename, statement.lineno
+def test_lines(statement: ast.stmt) -> tuple[int, ...]:
+    tests = (part for part in ast.walk(statement) if isinstance(part, ast.If | ast.IfExp))
+    spans = (range(part.lineno, (part.test.end_lineno or part.lineno) + 1) for part in tests)
+    return tuple(line for span in spans for line in span)
+
+
+class JoinableStatements(dict[Line, Line]):
+    """For each line that has a test of such a statement that has run, the statement's first."""

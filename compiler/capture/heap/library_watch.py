@@ -10,7 +10,7 @@ import importlib._bootstrap
 import sys
 import threading
 import weakref
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any, Protocol
@@ -30,12 +30,14 @@ _UNREPEATABLE = (
 )
 
 
+# Hears of each exception that reaches a handler, a `with` or a `finally` of the model's.
+type OnHandler = Callable[[FrameType, BaseException], object]
+
+
 class Listener(Protocol):
-    """Hears what running code asks. See source/questions.py."""
+    """Hears what running code asks. See adapters/source/questions.py."""
 
     def on_call(self, frame: FrameType, function: Any, first: Any) -> None: ...
-
-    def on_handler(self, frame: FrameType, error: BaseException) -> None: ...
 
     def identity_tests(self, code: CodeType) -> Container[int | None]: ...
 
@@ -53,6 +55,7 @@ class LibraryWatch:
         # The standard library's code, and generated code, that may ask for a type or an id.
         self._agents: dict[int, CodeType] = {}
         self._listener: Listener | None = None
+        self._tell_handler: OnHandler | None = None
         self._snapshots: weakref.WeakSet[Snapshot] = weakref.WeakSet()
         self._thread: int | None = None
 
@@ -66,8 +69,10 @@ class LibraryWatch:
         return snapshot
 
     @contextmanager
-    def watching(self, listener: Listener | None = None) -> Iterator[None]:
-        self._listener = listener
+    def watching(
+        self, listener: Listener | None = None, on_handler: OnHandler | None = None
+    ) -> Iterator[None]:
+        self._listener, self._tell_handler = listener, on_handler
         events, bootstrap = _MONITORING.events, vars(importlib._bootstrap)
         load = bootstrap["_find_and_load"]
         _MONITORING.use_tool_id(_TOOL, "ingot")
@@ -135,8 +140,12 @@ class LibraryWatch:
             self.saw_hidden_state = _may_hide_state(function)
 
     def _on_handler(self, code: CodeType, offset: int, error: BaseException) -> None:
-        if self._listener and id(code) in self._started and self._thread == threading.get_ident():
-            self._listener.on_handler(sys._getframe(1), error)
+        if (
+            self._tell_handler
+            and id(code) in self._started
+            and self._thread == threading.get_ident()
+        ):
+            self._tell_handler(sys._getframe(1), error)
 
     def _on_line(self, code: CodeType, line: int) -> Any:
         if self._listener is None or self._thread != threading.get_ident():

@@ -7,8 +7,7 @@ import sympy
 
 from ..sizes.arithmetic import Size
 from .nodes import Node, Region, Value
-
-_EFFECTS = ("check", "set_state")
+from .operators import Trait
 
 
 def walk(region: Region) -> Iterator[Node]:
@@ -65,7 +64,7 @@ def remove_dead_nodes(region: Region, live: set[Value]) -> None:
 
 def _has_effect(node: Node) -> bool:
     if not node.regions:
-        return node.op in _EFFECTS or bool(node.late) or not node.results
+        return node.has(Trait.HAS_EFFECT) or bool(node.late) or not node.results
     return any(
         not each.regions and _has_effect(each) for region in node.regions for each in walk(region)
     )

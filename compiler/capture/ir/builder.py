@@ -13,6 +13,8 @@ from ..base.errors import Unsupported
 from ..sizes.arithmetic import Condition, Size, plain
 from ..sizes.ranges import Ranges
 from .nodes import Node, Region, Type, Value
+from .operators import OPERATORS
+from .origins import Origin
 
 
 class Builder:
@@ -23,11 +25,11 @@ class Builder:
     """
 
     def __init__(self, region: Region | None = None) -> None:
-        self.current = region or Region()
+        self.top = self.current = region or Region()
         self.ranges = Ranges()
         # The `f64[]` values of float symbols, which stand for numbers given at run time.
         self.scalars: dict[sympy.Symbol, Value] = {}
-        self.origin: object = None
+        self.origin: Origin | None = None
         self.decide: Callable[[Condition], bool] = _undecidable
         self.knows: Callable[[Condition], bool] = lambda condition: False
         # For lowering/gradients.py.
@@ -35,6 +37,10 @@ class Builder:
         self.varying: dict[Value, bool] = {}
         # Advances the program's random state and returns it, if the program may have one.
         self.next_key: Callable[[], Value] | None = None
+
+    @property
+    def trains(self) -> bool:
+        return self.next_key is not None
 
     def emit_node(
         self,
@@ -45,6 +51,7 @@ class Builder:
         text: str | None = None,
         regions: Sequence[Region] = (),
     ) -> Node:
+        assert op in OPERATORS, op
         node = Node(op, tuple(operands), tuple(map(plain, sizes)), text, tuple(regions))
         node.results = tuple(Value(result, node) for result in types)
         node.origin = self.origin

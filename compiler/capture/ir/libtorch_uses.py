@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from ..base.errors import Position, Refusal
 
 _REMEDY = "add {the fallback} to run {them} in LibTorch"
-VALUE_AS_SIZE = "a tensor's value is used as a size"
 
 
 @dataclass(frozen=True)
@@ -18,6 +17,8 @@ class Use:
     reason: str = ""
     remedy: str = ""
     is_random: bool = False
+    # Whether it only makes a size of a tensor's value, which a later operator may yet fix.
+    is_for_a_size: bool = False
 
     @property
     def explanation(self) -> str:

@@ -10,6 +10,9 @@ import torch
 
 from ..base.errors import Unsupported
 from ..sizes.arithmetic import Size, plain
+from .libtorch_uses import Use
+from .operators import OPERATORS, Trait
+from .origins import Origin
 
 DTYPE_NAMES = {
     torch.float32: "f32",
@@ -78,10 +81,14 @@ class Node:
     regions: tuple[Region, ...] = ()
     results: tuple[Value, ...] = ()
     # The builder's `origin` when the node was made. It is never printed.
-    origin: object = None
+    origin: Origin | None = None
     # The symbols that its results' sizes define, and why it needs LibTorch.
     late: tuple[LateSize, ...] = ()
-    use: object = None
+    use: Use | None = None
+
+    def has(self, traits: Trait) -> bool:
+        """Whether its operator has any of them."""
+        return bool(OPERATORS[self.op] & traits)
 
 
 @dataclass(eq=False)

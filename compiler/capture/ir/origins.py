@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -33,17 +33,25 @@ class ModuleStack:
         self.names = names
         self.calls: tuple[ModuleCall, ...] = ()
 
+    def origin(self, position: Position | None) -> Origin:
+        return Origin(position, self.calls)
+
+    @contextmanager
+    def inside(self, call: ModuleCall) -> Iterator[None]:
+        outer, self.calls = self.calls, (*self.calls, call)
+        try:
+            yield
+        finally:
+            self.calls = outer
+
     def following(self) -> AbstractContextManager[None]:
         # Not a global hook, since some modules take other paths when there is one.
         original: Any = torch.nn.Module._call_impl
 
         def call(module: torch.nn.Module, *args: Any, **kwargs: Any) -> Any:
-            outer = self.calls
-            if self.names.get(id(module)):
-                self.calls = (*outer, ModuleCall(self.names[id(module)], type(module).__name__))
-            try:
+            if not (name := self.names.get(id(module))):
                 return original(module, *args, **kwargs)
-            finally:
-                self.calls = outer
+            with self.inside(ModuleCall(name, type(module).__name__)):
+                return original(module, *args, **kwargs)
 
         return patched([(torch.nn.Module, "_call_impl", call)])

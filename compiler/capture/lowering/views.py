@@ -272,13 +272,13 @@ def _scatter_into_view(call: Call, x: Array, values: Array, *arguments: Any) -> 
 
 def read(builder: Builder, op: Op, args: Sequence[Any]) -> Value:
     """The view's value. It adds no guard where min and max will do."""
-    return _view(builder, op, args).read().value()
+    return _bound_view(builder, op, args).read().value()
 
 
 def write_back(builder: Builder, op: Op, args: Sequence[Any], value: Value) -> Value:
     """The base, after its view has become `value`."""
-    return _view(builder, op, args).write(Array.of(builder, value)).value()
+    return _bound_view(builder, op, args).write(Array.of(builder, value)).value()
 
 
-def _view(builder: Builder, op: Op, args: Sequence[Any]) -> View:
+def _bound_view(builder: Builder, op: Op, args: Sequence[Any]) -> View:
     return VIEWS[op.name()](*bind(builder, op, args, {}))

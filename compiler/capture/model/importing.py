@@ -8,7 +8,7 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..base.packages import USER_FILES
+from ..base.context import user_files
 
 _Spec = importlib.machinery.ModuleSpec
 
@@ -35,7 +35,9 @@ class SourceFinder(importlib.abc.MetaPathFinder):
         self, sources: Sequence[str], roots: Sequence[str], compile_source: Compile
     ) -> None:
         self._compile_source = compile_source
-        USER_FILES.update({os.path.abspath(source): os.path.normpath(source) for source in sources})
+        user_files().update(
+            {os.path.abspath(source): os.path.normpath(source) for source in sources}
+        )
         self.roots = list(dict.fromkeys(map(os.path.abspath, roots)))
         self._real = {os.path.realpath(path): path for path in map(os.path.abspath, sources)}
 
@@ -52,7 +54,7 @@ class SourceFinder(importlib.abc.MetaPathFinder):
         for folder in self.roots if folders is None else folders:
             stem = os.path.join(folder, name.rpartition(".")[2])
             for path in (os.path.join(stem, "__init__.py"), f"{stem}.py"):
-                if path in USER_FILES:
+                if path in user_files():
                     return self._spec(name, path)
         return None
 
@@ -77,7 +79,7 @@ class SourceFinder(importlib.abc.MetaPathFinder):
 
     @staticmethod
     def _holds_sources(folder: str) -> bool:
-        return any(path.startswith(folder + os.sep) for path in USER_FILES)
+        return any(path.startswith(folder + os.sep) for path in user_files())
 
     def install(self) -> None:
         sys.meta_path.insert(sys.meta_path.index(importlib.machinery.PathFinder), self)

@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
+from ..base.context import user_files
 from ..base.errors import Kind, Refusal, defined_at, raised_at
-from ..base.packages import USER_FILES
 from ..launch import holds_packages
 from .entries import parse_dims, parse_entry
 from .exported import load_exported
@@ -109,7 +109,7 @@ class Loaded:
         except ModuleNotFoundError as error:
             if raised_at(error) or not f"{module}.".startswith(f"{error.name}."):
                 raise
-            stems = [os.path.splitext(os.path.basename(file))[0] for file in USER_FILES]
+            stems = [os.path.splitext(os.path.basename(file))[0] for file in user_files()]
             reason = f"{attribute} names the module {module}{suggestion(module, stems)}"
             raise Refusal(
                 f"{reason}, which no source defines",

@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
+from ..base.context import user_files
 from ..base.introspection import instance_dict, is_a
-from ..base.packages import USER_FILES
 from ..heap.library_watch import LibraryWatch
 from ..heap.snapshots import Snapshot
 from ..ir.libtorch_uses import Use
@@ -47,7 +47,7 @@ class Subject:
 
     def look(self) -> Snapshot:
         """The Python state as it is now."""
-        sources = [m for m in list(sys.modules.values()) if _file_of(m) in USER_FILES]
+        sources = [m for m in list(sys.modules.values()) if _file_of(m) in user_files()]
         generators = [random.random, getattr(sys.modules.get("numpy.random"), "random", None)]
         roots: list[tuple[str, Any]] = [
             ("self", self.model),

@@ -1,9 +1,10 @@
 """The real tensors that a model holds: each stored once, under all of its names."""
 
+import copy
 import functools
 import hashlib
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -47,6 +48,16 @@ class Stored:
     @functools.cached_property
     def digest(self) -> str:
         return hashlib.sha256(tensor_bytes(self.tensor)).hexdigest()
+
+
+def _usage(stored: Stored) -> dict[str, Any]:
+    names = ("label", "first_used_at", "is_state", "written_in_place", "value_taken_at")
+    return {name: copy.copy(getattr(stored, name)) for name in names}
+
+
+class Notes(NamedTuple):
+    usages: list[dict[str, Any]]
+    joined: list[tuple[Stored, Stored]]
 
 
 def storage_key(tensor: torch.Tensor) -> int:
@@ -111,6 +122,19 @@ class Inventory:
     def add(self, tensor: torch.Tensor, kind: str = "constant") -> Stored:
         self.stored.append(Stored(tensor, kind, len(self.stored)))
         return self.stored[-1]
+
+    def notes(self) -> Notes:
+        """What traces have recorded about the tensors so far."""
+        return Notes([_usage(stored) for stored in self.stored], list(self.joined))
+
+    def restore(self, notes: Notes) -> None:
+        for stored in self.stored:
+            is_known = stored.serial < len(notes.usages)
+            usage = (
+                notes.usages[stored.serial] if is_known else _usage(Stored(stored.tensor, "", 0))
+            )
+            vars(stored).update({name: copy.copy(item) for name, item in usage.items()})
+        self.joined[:] = notes.joined
 
     @staticmethod
     def is_whole(stored: Stored, tensor: torch.Tensor) -> bool:

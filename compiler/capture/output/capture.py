@@ -6,9 +6,10 @@ from typing import Any
 
 import torch
 
+from ..base.context import new_capture
 from ..base.errors import Kind, Refusal, Unsupported, defined_at
 from ..ir.analysis import walk
-from ..ir.libtorch_uses import VALUE_AS_SIZE, Use, listed
+from ..ir.libtorch_uses import Use, listed
 from ..model.cases import Case
 from ..model.entries import Entry, Range, TensorSpec, parse_entry
 from ..model.examples import completed
@@ -16,6 +17,7 @@ from ..model.signatures import suggestion
 from ..model.subject import Subject
 from ..search.lasting_state import check_lasting_state
 from ..search.modes import trace_other_mode
+from ..search.settings import Option
 from ..search.strides import note_assumptions
 from ..search.trace import Trace
 from ..search.variants import cover
@@ -25,6 +27,7 @@ from .graph_file import Captured, assemble, prune
 from .unwritten import check_unwritten
 
 
+@new_capture()
 def capture(
     model: Any,
     entries: Sequence[str | Entry],
@@ -75,7 +78,7 @@ def _captured(
         differentiated = [(case, True) for case in cases if case.name in backward]
         traces = traced([(case, False) for case in cases] + differentiated)
     except Refusal as refusal:
-        uses = [u for u in subject.unsupported if not u.is_random and u.reason != VALUE_AS_SIZE]
+        uses = [u for u in subject.unsupported if not (u.is_random or u.is_for_a_size)]
         if fallback or not uses:
             raise
         first = listed(uses)
@@ -109,7 +112,9 @@ def _finish(subject: Subject, traces: list[Trace]) -> Captured:
     # For verification.
     captured.source_map["names_cuda"] = subject.names_cuda
     captured.source_map["needs_dynamo"] = subject.needs_dynamo
-    captured.source_map["says_compiling"] = any(trace.settings.says_compiling for trace in traces)
+    captured.source_map["says_compiling"] = any(
+        Option.SAYS_COMPILING in trace.settings.options for trace in traces
+    )
     tests = {trace.settings.skipped_test for trace in traces}
     captured.source_map["skipped_tests"] = sorted(str(test) for test in tests if test)
     return captured

@@ -13,6 +13,7 @@ import sympy
 from ..base.errors import Kind, Refusal
 from ..ir.analysis import walk
 from ..ir.nodes import Node, Region, Value
+from ..ir.operators import Trait
 from ..search.trace import Trace
 from ..sizes.domain import Point, evaluate
 
@@ -23,20 +24,6 @@ type Mask = Any
 _LENGTHS = (1, 2, 3, 4, 7, 70)
 _MOST_ELEMENTS = 1 << 24
 _MOST_STEPS = 60_000
-_MIXING = [
-    "sum",
-    "prod",
-    "amax",
-    "amin",
-    "argmax",
-    "argmin",
-    "scan",
-    "argsort",
-    "matmul",
-    "convolution",
-    "attention",
-    "check",
-]
 
 
 class _TooLarge(Exception):
@@ -107,7 +94,7 @@ class _Follower:
                 self._assign(node.results, node.operands[: len(node.results)])
             elif node.regions:
                 self._control(node, point)
-            elif marked and node.op in _MIXING:
+            elif marked and (node.has(Trait.COMBINES) or node.op == "check"):
                 self.refuse(marked[0], node)
             elif (marked and node.op != "external") or node.op == "empty":
                 shape = _at(node.results[0].shape, point)
@@ -170,12 +157,6 @@ class _Follower:
                 (slice(None),) * axis + (sizes[1] + sizes[2] * np.arange(parts[1].shape[axis]),)
             ] = parts[1]
             return result
-        if node.op == "pad":
-            axis, before = sizes
-            mask = self._of(x, point, axis)
-            margins = [(0, 0)] * x.rank
-            margins[axis] = before, shape[axis] - before - mask.shape[axis]
-            return np.pad(mask, margins)
         if node.op == "gather":
             return self._of(x, point).min(sizes[0], keepdims=True)
         if node.op == "scatter":

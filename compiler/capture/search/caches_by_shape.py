@@ -20,7 +20,7 @@ from ..sizes.arithmetic import Condition, Size, plain
 from ..sizes.domain import Domain
 from ..sizes.oracle import Undecided
 from ..sizes.symbols import SYMBOLIC, earlier_symbol
-from ..tracer.dispatch import Tracer
+from ..tracer.memory import Memory
 from ..tracer.retained_values import Formulas
 from ..tracer.tensors import Traced
 from .table_prefixes import shorten_tables
@@ -147,7 +147,7 @@ class _State:
         sign, term = earlier.as_coeff_Mul()
         return {term: -sign * present} if sign in (1, -1) else {}
 
-    def _install(self, equals: dict[Size, Size], tracer: Tracer) -> None:
+    def _install(self, equals: dict[Size, Size], memory: Memory) -> None:
         """Replaces what earlier traces left by objects of this one, where that can be done."""
         tensors: dict[int, Any] = {}
         present = {earlier: symbol for (_, symbol), earlier in self._symbols.items()}
@@ -162,7 +162,7 @@ class _State:
         def as_now(size: Size) -> Size:
             """Where the finer grid has the same size as before, so has the coarser."""
             now = size.xreplace(present)
-            if now == size or (size.is_integer and tracer.sizes.domain.proves(sympy.Eq(size, now))):
+            if now == size or (size.is_integer and memory.sizes.domain.proves(sympy.Eq(size, now))):
                 return now
             return size.func(*map(as_now, size.args)) if size.args else size
 
@@ -170,14 +170,14 @@ class _State:
             if isinstance(item, SYMBOLIC):
                 size = rename(item.node.shape_env, item.node._expr)
                 is_int = size is not None and item.node.pytype is int
-                return tracer.sizes.number(size) if is_int else item
+                return memory.sizes.number(size) if is_int else item
             if not isinstance(item, Traced):
                 return _mapped(revived, item)
             if id(item) not in tensors:
                 renaming = functools.partial(rename, item.traced_sizes)
                 is_usable = self._described(item)[0] is not None  # type: ignore[index]
-                view = is_usable and tracer.memory.revived(item.traced_view, renaming)
-                tensors[id(item)] = tracer.memory.tensor(view) if view else item
+                view = is_usable and memory.revived(item.traced_view, renaming)
+                tensors[id(item)] = memory.tensor(view) if view else item
             return tensors[id(item)]
 
         for holder, content in self._changed.items():

@@ -1,10 +1,10 @@
 """Traces the entries again as `train()` or `eval()` would leave the model, where that differs."""
 
-import copy
 import functools
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any, cast
 
 import torch
 from torch import nn
@@ -33,7 +33,7 @@ def _may_mind_the_mode(module: torch.nn.Module) -> bool:
         return module.dropout > 0
     if isinstance(module, nn.modules.batchnorm._NormBase):
         return module.track_running_stats
-    return isinstance(module, nn.RReLU) or _names_the_mode(type(module))
+    return isinstance(module, nn.RReLU) or _names_the_mode(cast(Any, type(module)))
 
 
 def trace_other_mode(
@@ -83,16 +83,16 @@ def _meanings(traces: list[Trace], numbering: Numbering) -> list[object]:
 def _in_mode(subject: Subject, is_training: bool) -> Iterator[Callable[[], None]]:
     """What tracing notes about stored tensors is undone too, unless the traces are kept."""
     base = subject.snapshot
-    notes = {stored: copy.copy(vars(stored)) for stored in subject.inventory.stored}
+    undone = [subject.inventory.notes()]
     flags = {module: module.training for module in subject.root.modules()}
     subject.root.train(is_training)
     subject.snapshot = subject.look()
     try:
-        yield notes.clear
+        yield undone.clear
     finally:
         subject.snapshot = base
         base.restore()
         for module, flag in flags.items():
             module.training = flag
-        for stored, old in notes.items():
-            vars(stored).update(old)
+        for notes in undone:
+            subject.inventory.restore(notes)

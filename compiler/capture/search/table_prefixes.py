@@ -6,12 +6,9 @@ import sympy
 
 from ..ir.analysis import walk
 from ..ir.nodes import Node, Region, Shape, Value
+from ..ir.operators import Trait
 from ..tracer.retained_values import recomputed
 from .trace import Trace
-
-# These have the axis that they work along as their first size.
-_ALONG_AN_AXIS = ("slice", "concat", "pad", "update")
-_OTHER_MOVES = ("iota", "fill", "broadcast", "permute", "matmul")
 
 
 def shorten_tables(trace: Trace, lengths: Collection[sympy.Symbol]) -> None:
@@ -69,12 +66,11 @@ def _keeps_rows(node: Node, length: sympy.Symbol) -> bool:
         return False
     if length not in shape:
         return not any(length in operand for operand in operands)
-    if node.op in _ALONG_AN_AXIS:
+    if node.has(Trait.ALONG_AN_AXIS):
         return all(each[node.sizes[0]] != length for each in (shape, *operands))
     if node.op == "reshape":
         return _without_units(shape) == _without_units(operands[0])
-    is_elementwise = not node.sizes and all(operand == shape for operand in operands)
-    return node.op in _OTHER_MOVES or (is_elementwise and node.op not in ("attention", "random"))
+    return node.has(Trait.ELEMENTWISE | Trait.KEEPS_AXES) or node.op == "matmul"
 
 
 def _without_units(shape: Shape) -> Shape:

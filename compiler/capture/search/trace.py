@@ -1,7 +1,8 @@
 """Runs one entry once, for a whole domain of sizes."""
 
+import functools
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,32 +12,35 @@ import torch
 from ..adapters.autograd_functions import traced_functions
 from ..adapters.python_api import PythonApi
 from ..adapters.source import questions
-from ..adapters.source.symbolic_numbers import as_python_numbers
+from ..adapters.source.caught_errors import CaughtErrors
+from ..adapters.source.libraries import HookedLibraries
+from ..adapters.source.symbolic_numbers import Comparisons, as_python_numbers
 from ..adapters.standard_modules import traceable_modules
 from ..adapters.unsupported_calls import refusing_unsupported_calls
-from ..base import running
-from ..base.errors import Kind, Position, Refusal, interrupts
+from ..base.context import activated
+from ..base.errors import Kind, Refusal, interrupts
 from ..base.structure import Tree, described, is_plain_value, path_name, rebuilt
-from ..control.joinable import Line
 from ..control.loops.lists import has_runs
-from ..control.loops.plans import Plans
+from ..control.state import ControlState
 from ..heap.snapshots import Change, Snapshot
 from ..ir.analysis import Numbering, without_constant_checks
 from ..ir.nodes import Region, Type, Value
+from ..ir.origins import ModuleStack
 from ..lowering.scalars import as_array
 from ..model.cases import Case
 from ..model.entries import ScalarSpec, TensorSpec
 from ..model.subject import Subject
 from ..model.weights import Stored
-from ..sizes.arithmetic import Size
 from ..sizes.oracle import SizeOracle
 from ..sizes.symbols import float_symbol, plain_type
 from ..tracer.assumptions import Assumptions
 from ..tracer.data_dependent_shapes import ValueSizes
 from ..tracer.dispatch import Tracer
+from ..tracer.memory import Memory
 from ..tracer.state_writes import joined_writes, kinds_of_writes
-from ..tracer.tally import FIRST_SKIM, Skimmed
+from ..tracer.tally import FIRST_SKIM, Skimmed, Tally
 from ..tracer.tensors import Storage, View
+from .settings import Option, Settings
 from .side_effects import check_arrays, take_state
 
 _SCALAR_TYPES: dict[type, torch.dtype] = {bool: torch.bool, int: torch.int64, float: torch.float64}
@@ -47,36 +51,16 @@ for _key in (_KEYS.AutogradFunctionality, _KEYS.AutogradOther, _KEYS.AutogradNes
 
 
 @dataclass
-class Settings:
-    """`says_compiling` is what `torch.compiler.is_compiling()` answers.
+class Findings:
+    """What a trace saw that could explain its failure."""
 
-    It starts false, so that the model takes eager's path if it can. Libraries read it to skip
-    their tests of tensors' values.
-    """
+    caught: CaughtErrors
+    comparisons: Comparisons
 
-    plans: Plans = field(default_factory=Plans)
-    says_compiling: bool = False
-    # The user's own line that needed a tensor's value while it was false.
-    skipped_test: Position | None = None
-    # Whether to split the sizes at each comparison, for code that takes only plain bools.
-    decides_comparisons: bool = False
-    is_differentiated: bool = False
-    # For the modules choices, size_tensors and value_sizes.
-    joined: frozenset[Line] = frozenset()
-    knows_size_tensors: bool = False
-    value_sizes: dict[int, Size | None] = field(default_factory=dict)
-    # For checks/strides.py: the inputs that may have any strides, and whether a tensor with such
-    # strides is said to be contiguous.
-    strided: frozenset[int] = frozenset()
-    contiguity: bool = True
-
-    def copy(self) -> "Settings":
-        return replace(self, plans=self.plans.copy(), value_sizes=dict(self.value_sizes))
-
-    def applied(self) -> AbstractContextManager[Any]:
-        if self.says_compiling:
-            return torch.compiler._compile_session_context()
-        return nullcontext()
+    @staticmethod
+    def for_trace(settings: Settings) -> "Findings":
+        decides = Option.DECIDES_COMPARISONS in settings.options
+        return Findings(CaughtErrors(settings.stand_in_errors), Comparisons(decides))
 
 
 @dataclass
@@ -127,20 +111,39 @@ class Trace:
 
 
 @contextmanager
-def _tracing(tracer: Tracer, settings: Settings) -> Iterator[None]:
-    gradients = settings.is_differentiated
+def _tracing(
+    subject: Subject, memory: Memory, trace: Trace, findings: Findings, tally: Tally
+) -> Iterator[None]:
+    """Puts the parts of a trace together, and runs the user's code under them."""
+    settings, case, gradients = trace.settings, trace.case, trace.settings.is_differentiated
+    modules, libraries = ModuleStack(subject.module_names), HookedLibraries(settings.hooked_files)
+    first_symbols = dict(zip(case.names, case.sizes.values(), strict=False))
+    value_sizes = ValueSizes(settings.value_sizes, first_symbols)
+    tracer = Tracer(memory, modules, tally, value_sizes, subject.unsupported, bool(settings.joined))
+    control = ControlState(
+        subject.libraries,
+        [(subject.snapshot, None)],
+        settings.plans,
+        Option.UNROLLS_FIXED in settings.options,
+        settings.joined,
+    )
     with (
-        tracer.tally.counting(),
+        settings.applied(),
+        tally.counting(),
         interrupts(),
-        running.entry(tracer),
-        as_python_numbers(settings.decides_comparisons),
-        traced_functions(tracer) if gradients else nullcontext(),
+        activated(
+            *(subject, memory.sizes, memory.builder, memory, modules, tally, tracer, control),
+            *(trace.assumptions, libraries, findings.caught),
+        ),
+        libraries,
+        as_python_numbers(findings.comparisons),
+        traced_functions(memory.builder) if gradients else nullcontext(),
         torch.set_grad_enabled(gradients),
         # Without autograd's keys, composite operators reach the tracer whole.
         torch._C._ExcludeDispatchKeyGuard(_AUTOGRAD),
         traceable_modules(),
         refusing_unsupported_calls(),
-        tracer.modules.following(),
+        modules.following(),
         PythonApi(tracer),
         tracer,
     ):
@@ -151,13 +154,14 @@ def trace(
     subject: Subject,
     case: Case,
     settings: Settings,
-    prepare: Callable[[Tracer], None] = lambda tracer: None,
+    prepare: Callable[[Memory], None] = lambda memory: None,
+    findings: Findings | None = None,
 ) -> Trace:
-    skims_from = FIRST_SKIM
+    skims_from, findings = FIRST_SKIM, findings or Findings.for_trace(settings)
     while True:
         before = settings.copy()
         try:
-            return _run(subject, case, settings, prepare, skims_from)
+            return _run(subject, case, settings, prepare, findings, skims_from)
         except Skimmed as skimmed:
             # Skims that give up early then cost a fraction of the trace.
             skims_from = 4 * skimmed.count
@@ -165,46 +169,50 @@ def trace(
         subject.forget_cached_tensors()
 
 
+def _new_memory(subject: Subject, case: Case, settings: Settings) -> Memory:
+    memory = Memory(SizeOracle(case.domain, case.names), subject.inventory)
+    memory.builder.is_differentiated = settings.is_differentiated
+    memory.knows_size_tensors = Option.KNOWS_SIZE_TENSORS in settings.options
+    if subject.seed is not None:
+        memory.builder.next_key = functools.partial(memory.advanced, subject.seed)
+    return memory
+
+
 def _run(
     subject: Subject,
     case: Case,
     settings: Settings,
-    prepare: Callable[[Tracer], None],
+    prepare: Callable[[Memory], None],
+    findings: Findings,
     skims_from: int,
 ) -> Trace:
     target, snapshot = subject.target(case), subject.snapshot
-    sizes = SizeOracle(case.domain, case.names)
-    tracer = Tracer(sizes, subject, settings.plans, skims_from)
-    tracer.builder.is_differentiated = settings.is_differentiated
-    tracer.joined, tracer.contiguity = settings.joined, settings.contiguity
-    tracer.memory.knows_size_tensors = settings.knows_size_tensors
-    first_symbols = dict(zip(case.names, case.sizes.values(), strict=False))
-    tracer.value_sizes = ValueSizes(settings.value_sizes, first_symbols)
-    call = _Call(
-        tracer, Trace(case, settings, tracer.builder.current, assumptions=tracer.assumptions)
-    )
+    memory = _new_memory(subject, case, settings)
+    assumptions = Assumptions(contiguity=settings.contiguity)
+    call = _Call(memory, Trace(case, settings, memory.builder.top, assumptions=assumptions))
     arguments = {
         name: rebuilt(spec, call.argument, (name,)) for name, spec in case.arguments.items()
     }
     trees = [[name, described(item, call.tree, (name,))] for name, item in arguments.items()]
-    given = Snapshot(arguments.items())
+    given, tally = Snapshot(arguments.items()), Tally(memory.builder, memory.sizes, skims_from)
     try:
-        prepare(tracer)
-        with settings.applied(), _tracing(tracer, settings):
-            with subject.libraries.watching(questions):
+        prepare(memory)
+        with _tracing(subject, memory, call.trace, findings, tally):
+            with subject.libraries.watching(questions, questions.on_handler):
                 result = target(arguments)
-            tracer.builder.origin = None
+            memory.builder.origin = None
             results = described(result, call.output, ("result",))
             call.trace.structure = {
                 "arguments": trees,
                 **target.conventions(),
                 "result": results,
             }
-            replaced, call.trace.effects = take_state(tracer.memory, snapshot)
+            replaced, call.trace.effects = take_state(memory, snapshot)
             _check_containers(given, snapshot)
             call.finish(replaced)
+            check_arrays(memory, snapshot, call.trace.final)
     finally:
-        sizes.finished = True
+        memory.sizes.finished = True
         snapshot.restore()
     return call.trace
 
@@ -220,8 +228,8 @@ def _check_containers(arguments: Snapshot, model: Snapshot) -> None:
 
 
 class _Call:
-    def __init__(self, tracer: Tracer, trace: Trace) -> None:
-        self.tracer, self.memory, self.trace, self.case = tracer, tracer.memory, trace, trace.case
+    def __init__(self, memory: Memory, trace: Trace) -> None:
+        self.memory, self.trace, self.case = memory, trace, trace.case
         trace.body.symbols = list(trace.case.domain.limits)
         self._trees: dict[tuple[Any, ...], Tree] = {}
         self._storages: dict[int, Storage] = {}
@@ -249,10 +257,10 @@ class _Call:
         return self.trace.body.parameters[-1]
 
     def _scalar(self, path: tuple[Any, ...], spec: ScalarSpec, port: dict[str, Any]) -> Any:
-        value, sizes = self._parameter(Type(_SCALAR_TYPES[spec.type], ())), self.tracer.sizes
+        value, sizes = self._parameter(Type(_SCALAR_TYPES[spec.type], ())), self.memory.sizes
         if spec.type is float:
             symbol = float_symbol(len(self.trace.inputs))
-            self.tracer.builder.scalars[symbol], sizes.names[symbol] = value, path_name(path)
+            self.memory.builder.scalars[symbol], sizes.names[symbol] = value, path_name(path)
             return sizes.number(symbol)
         size = self.case.size(spec.dim)
         if isinstance(size, int):
@@ -297,8 +305,8 @@ class _Call:
                 reason,
                 "return tensors, numbers, None, or tuples, lists, dicts and dataclasses of them",
             )
-        number = self.tracer.sizes.operand(item)
-        results.append(as_array(self.tracer.builder, number, _SCALAR_TYPES[kind]).value())
+        number = self.memory.sizes.operand(item)
+        results.append(as_array(self.memory.builder, number, _SCALAR_TYPES[kind]).value())
         return {"scalar": len(results) - 1, "type": kind.__name__}
 
     def finish(self, replaced: dict[Stored, View]) -> None:
@@ -321,4 +329,3 @@ class _Call:
         trace.final = {s: value for s, value in trace.final.items() if value is not trace.leaves[s]}
         for stored in trace.final:
             stored.is_state = True
-        check_arrays(self.memory, self.tracer.snapshots[0][0], trace.final)

@@ -1,37 +1,34 @@
 """Covers an entry's sizes with traces, split wherever the model treats them differently."""
 
 import re
-import traceback
 from dataclasses import dataclass, replace
 
 import sympy
 
-from ..adapters.source.libraries import rewrite_files
+from ..adapters.source.libraries import hookable
+from ..base.context import lasting
 from ..base.errors import (
     Interrupt,
     Kind,
     Refusal,
     describe,
-    model_files,
     raised_at,
     raised_in_library,
 )
 from ..control.branches import Unjoinable
-from ..control.joinable import STARTS, Line
-from ..control.loops.plans import Replan
+from ..control.joinable import JoinableStatements, Line
 from ..ir.analysis import Numbering
 from ..model.cases import Case
 from ..model.subject import Subject
-from ..sizes.oracle import Undecided, UnknownValue
-from ..tracer.tally import TooManyOperators
+from ..sizes.oracle import Undecided
+from .attempts import Attempts
 from .eager import MOST_INPUT_BYTES, error_at
-from .lasting_state import check_restorable
-from .trace import Settings, Trace, trace
+from .settings import Settings
+from .trace import Trace
 
 MOST_VARIANTS = 64
 # Up to this many, each side of an `if` is worth the code that is made just for it.
 _FEW_VARIANTS = 8
-_MOST_VALUE_SIZES = 32
 
 
 class _Joinable(Interrupt):
@@ -51,7 +48,7 @@ def cover(subject: Subject, case: Case, is_differentiated: bool = False) -> list
     joined: frozenset[Line] = frozenset()
     tried: set[Line] | None = set()
     while True:
-        settings = Settings(is_differentiated=is_differentiated, joined=joined)
+        settings = Settings(is_differentiated, joined, hooked_files=hookable(f for f, _ in joined))
         try:
             results = _Coverer(subject, case, tried).cover(case, settings)
             return _traces(subject, case, results)
@@ -113,14 +110,6 @@ def _is_guard(subject: Subject, failure: _Failure) -> bool:
     return bool(is_relation) and error_at(subject, case, point) is not None
 
 
-def _files_in_trouble(error: BaseException) -> list[str]:
-    """Where code may have failed only because it was given a symbolic size."""
-    if isinstance(error, Refusal):
-        return error.files
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    return model_files(reversed(frames)) if isinstance(error, TypeError | AttributeError) else []
-
-
 class _Coverer:
     """Where variants grow many, it stops at a joinable statement that is not among the `tried`.
 
@@ -132,8 +121,9 @@ class _Coverer:
         self.count = 1
 
     def cover(self, case: Case, settings: Settings) -> list[Trace | _Failure]:
+        attempts = Attempts(self.subject, case, settings)
         try:
-            return [self._traced(case, settings)]
+            return [attempts.solved()]
         except Undecided as undecided:
             fork = undecided
         except Refusal as refusal:
@@ -142,7 +132,7 @@ class _Coverer:
             raise
         except Exception as error:
             return [_Failure(case, error)]
-        return self._split(case, settings, fork)
+        return self._split(case, attempts.settings, fork)
 
     def _split(self, case: Case, settings: Settings, fork: Undecided) -> list[Trace | _Failure]:
         if (
@@ -150,9 +140,12 @@ class _Coverer:
             and fork.is_pythons
             and (self.tried or self.count >= _FEW_VARIANTS)
         ):
-            rewrite_files(fork.asked_at[:1])
-            if fork.asked_at in STARTS and STARTS[fork.asked_at] not in self.tried:
-                raise _Joinable(STARTS[fork.asked_at])
+            if files := hookable(fork.asked_at[:1]) - settings.hooked_files:
+                settings.hooked_files |= files
+                return self.cover(case, settings)
+            start = lasting(JoinableStatements).get(fork.asked_at)
+            if start is not None and start not in self.tried:
+                raise _Joinable(start)
         sides = [case.narrowed(fork.condition), case.narrowed(sympy.Not(fork.condition))]
         tries = [self._tried(side, settings) if fork.is_pythons else None for side in sides]
         numbering = Numbering()
@@ -172,47 +165,12 @@ class _Coverer:
         results: list[Trace | _Failure] = []
         for side, tried in zip(sides, tries, strict=True):
             simple = side.simplified()
-            results += [tried] if tried and simple is side else self.cover(simple, settings.copy())
+            results += [tried] if tried and simple is side else self.cover(simple, settings)
         failures = [result for result in results if isinstance(result, _Failure)]
         return [_Failure(case, failures[-1].error)] if len(failures) == len(results) else results
 
     def _tried(self, case: Case, settings: Settings) -> Trace | None:
         try:
-            return self._traced(case, settings.copy())
+            return Attempts(self.subject, case, settings).solved()
         except (Undecided, Refusal, Exception):
             return None
-
-    def _traced(self, case: Case, settings: Settings) -> Trace:
-        """Changes the settings until they work, or nothing is left to try."""
-        while True:
-            self.subject.forget_cached_tensors()
-            try:
-                try:
-                    return trace(self.subject, case, settings)
-                finally:
-                    check_restorable(self.subject, case)
-            except Replan:
-                continue
-            except (Refusal, Exception) as error:
-                plans = settings.plans
-                if isinstance(error, UnknownValue) and error.position == settings.skipped_test:
-                    settings.skipped_test = None
-                if isinstance(error, UnknownValue) and not settings.says_compiling:
-                    settings.says_compiling = True
-                    settings.skipped_test = error.position if error.is_users else None
-                elif "SymBool" in str(error) and not settings.decides_comparisons:
-                    settings.decides_comparisons = True
-                elif rewrite_files(_files_in_trouble(error)):
-                    continue
-                elif isinstance(error, TooManyOperators):
-                    raise
-                elif plans.kept_fixed and not plans.unrolls_fixed and not self.subject.is_spoiled:
-                    plans.unrolls_fixed = True
-                elif not isinstance(error, UnknownValue):
-                    raise
-                elif not settings.knows_size_tensors:
-                    settings.knows_size_tensors = True
-                elif error.place is not None and len(settings.value_sizes) < _MOST_VALUE_SIZES:
-                    settings.value_sizes[error.place] = None
-                else:
-                    raise

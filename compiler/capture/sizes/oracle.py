@@ -11,6 +11,7 @@ from torch.fx.experimental.sym_node import SymNode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._sympy.value_ranges import ValueRanges
 
+from ..base.context import user_files
 from ..base.errors import (
     Interrupt,
     Kind,
@@ -21,7 +22,6 @@ from ..base.errors import (
     throw,
     user_position,
 )
-from ..base.packages import USER_FILES
 from ..base.private_api import used_by
 from ..base.without_dynamo import without_dynamo
 from .arithmetic import Condition, Size, plain
@@ -410,7 +410,7 @@ def refuse_unknown_value(place: int | None = None) -> NoReturn:
     reason = "Python needs a tensor's value here, which is known only when the program runs"
     remedy = "use torch.where or torch.cond to branch, and masks or index tensors to select"
     refusal = UnknownValue(reason, remedy, kind=Kind.DYNAMIC)
-    refusal.place, refusal.is_users = place, calling_line(sys._getframe())[0] in USER_FILES
+    refusal.place, refusal.is_users = place, calling_line(sys._getframe())[0] in user_files()
     throw(refusal)
 
 

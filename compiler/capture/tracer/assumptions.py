@@ -7,7 +7,6 @@ from typing import Any
 import torch
 
 from ..base.errors import Position
-from .tensors import Storage
 
 
 @dataclass
@@ -20,6 +19,8 @@ class Assumptions:
     needs_no_gradient: set[int] = field(default_factory=set)
     # Whether other strides of the inputs could change the trace. A second trace then tells.
     minds_strides: bool = False
+    # What `is_contiguous` answers where eager's strides are not certain.
+    contiguity: bool = True
     # Where the model asked whether a tensor is contiguous, and eager may answer either way.
     open_contiguity: list[Position | None] = field(default_factory=list)
     _identified: set[int] = field(default_factory=set)
@@ -43,6 +44,6 @@ class Assumptions:
             for a, b in itertools.combinations(self._identified, 2):
                 self.note_comparison(self.inputs[a], self.inputs[b])
 
-    def note_offset(self, storage: Storage) -> None:
+    def note_offset(self, storage: object) -> None:
         inputs: dict[int, Any] = self.inputs
         self.starts_storage |= {n for n, x in inputs.items() if x.traced_view.storage is storage}

@@ -16,6 +16,7 @@ import sympy
 import torch
 
 from .. import lowering
+from ..base.context import lasting
 from ..base.errors import refuse
 from ..base.patching import patched
 from ..lowering.products import parse_equation
@@ -34,13 +35,14 @@ _RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 # Their kernels call operators on the list, as their decompositions here do.
 _CASTING_KERNELS = {"_transformer_encoder_layer_fwd", "affine_grid_generator"}
 
-# For each operator that is running under autocast, whether eager has it on inside that operator.
-_is_on_inside: list[bool] = []
+
+class _OnInside(list[bool]):
+    """For each operator that is running under autocast, whether eager has it on inside."""
 
 
 def _is_on() -> bool:
-    if _is_on_inside:
-        return _is_on_inside[-1]
+    if inside := lasting(_OnInside):
+        return inside[-1]
     try:
         # The thread's state as it was when the call entered the dispatcher.
         with _C._RestorePythonTLSSnapshot():
@@ -52,12 +54,12 @@ def _is_on() -> bool:
 
 @contextmanager
 def _inside(is_on: bool) -> Iterator[None]:
-    _is_on_inside.append(is_on)
+    lasting(_OnInside).append(is_on)
     try:
         with _C._SetExcludeDispatchKeyGuard(_KEY, not is_on):
             yield
     finally:
-        _is_on_inside.pop()
+        lasting(_OnInside).pop()
 
 
 @functools.cache

@@ -12,15 +12,14 @@ from typing import TYPE_CHECKING
 import sympy
 import torch
 
-from ..base.errors import Unsupported, throw
-from ..control.loops.plans import Replan
-from ..ir.libtorch_uses import VALUE_AS_SIZE
+from ..base.errors import Retrace, Unsupported, throw
 from ..ir.nodes import Value
 from ..lowering.array import Array
 from ..lowering.registry import aten
 from ..sizes.arithmetic import Condition, Size, plain
 from .fallback.calls import call_external
 from .known_values import computed_int
+from .memory import Memory
 
 if TYPE_CHECKING:
     from .dispatch import Tracer
@@ -41,7 +40,7 @@ class ValueSizes:
     def number(self, tracer: Tracer, value: Value) -> Size:
         """The only element of an integer value."""
         sizes = tracer.sizes
-        if tracer.builder.current is not tracer.top:
+        if tracer.builder.current is not tracer.builder.top:
             return computed_int(tracer.memory, value)
         place, self._count = self._count, self._count + 1
         if place not in self._plan:
@@ -51,9 +50,12 @@ class ValueSizes:
             return number
         count = Array.of(tracer.builder, value).reshape((1,)).cast(torch.int64)
         if (equal := self._plan[place]) is None:
-            why = Unsupported(VALUE_AS_SIZE, "keep the full size and mask it, as with torch.where")
+            reason = "a tensor's value is used as a size"
+            why = Unsupported(reason, "keep the full size and mask it, as with torch.where")
             operands = (tracer.memory.new_tensor(count.value()),)
-            made = call_external(tracer, aten.repeat_interleave.Tensor, operands, {}, why)
+            made = call_external(
+                tracer, aten.repeat_interleave.Tensor, operands, {}, why, is_for_a_size=True
+            )
             (symbol,) = tracer.memory.view_of(made).shape
             self._late[symbol] = place
             return symbol
@@ -63,17 +65,14 @@ class ValueSizes:
         )
         return size
 
-    def learn(self, tracer: Tracer, claim: Condition) -> None:
+    def learn(self, memory: Memory, claim: Condition) -> None:
         """Starts the trace again if what an operator needs fixes one of the sizes."""
-        found = [s for s in tracer.sizes.late if isinstance(claim, sympy.Eq) and claim.has(s)]
-        if (
-            len(found) != 1
-            or found[0] not in self._late
-            or tracer.builder.current is not tracer.top
-        ):
+        found = [s for s in memory.sizes.late if isinstance(claim, sympy.Eq) and claim.has(s)]
+        is_at_top = memory.builder.current is memory.builder.top
+        if len(found) != 1 or found[0] not in self._late or not is_at_top:
             return
         gap = sympy.expand(claim.lhs - claim.rhs)
         size = found[0] - gap * gap.coeff(found[0])
         if not size.has(found[0]):
             self._plan[self._late[found[0]]] = size
-            throw(Replan())
+            throw(Retrace())

@@ -1,6 +1,5 @@
 """The tracer proper: turns each ATen call of the model into IR."""
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, override
 
@@ -10,7 +9,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from .. import lowering
 from ..base.errors import (
     Kind,
-    Position,
     Refusal,
     Unsupported,
     refuse,
@@ -21,24 +19,19 @@ from ..base.errors import (
 from ..base.rule_tables import Rules
 from ..base.structure import flat, map_nested
 from ..base.tensor_kinds import check_call
-from ..control.loops.plans import Plans
-from ..heap.snapshots import Snapshot
-from ..ir.nodes import Region, Type, Value
-from ..ir.origins import ModuleStack, Origin
+from ..ir.libtorch_uses import Use
+from ..ir.nodes import Type, Value
+from ..ir.origins import ModuleStack
 from ..lowering import decomposition_for
-from ..lowering.array import Array
-from ..lowering.computed import ComputingBuilder
 from ..lowering.gradients import varies
 from ..lowering.registry import Op, aten
 from ..lowering.schemas import bind, by_name, written_arguments
-from ..model.subject import Subject
 from ..sizes.arithmetic import Size, plain, without_remainders
-from ..sizes.oracle import DataDependent, OpenLoop, SizeOracle
+from ..sizes.oracle import DataDependent
 from ..sizes.quotients import without_choices
 from ..sizes.symbols import SYMBOLIC
 from . import autocast, mutation
 from .aliasing import VIEW_RULES
-from .assumptions import Assumptions
 from .complex_numbers import complex_rule
 from .data_dependent_shapes import ValueSizes
 from .fallback.calls import call_external
@@ -70,66 +63,29 @@ def _is_complex(op: Op, args: Arguments, kwargs: Keywords) -> bool:
 
 
 class Tracer(TorchDispatchMode):
-    def __init__(self, sizes: SizeOracle, subject: Subject, plans: Plans, skims_from: int) -> None:
+    """It adds each operator that only LibTorch could run to `unsupported`."""
+
+    def __init__(
+        self,
+        memory: Memory,
+        modules: ModuleStack,
+        tally: Tally,
+        value_sizes: ValueSizes,
+        unsupported: list[Use],
+        has_joined_branches: bool,
+    ) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.sizes, self.plans, self.subject = sizes, plans, subject
-        self.unsupported, self.libraries = subject.unsupported, subject.libraries
-        self.modules = ModuleStack(subject.module_names)
-        self.builder = ComputingBuilder(sizes.needs_fixed)
-        self.top = self.builder.current
-        self.builder.decide, sizes.require = sizes.decide, self._require
-        self.builder.knows = lambda condition: sizes.domain.proves(condition)
-        self.memory = Memory(self.builder, sizes, subject.inventory)
-        self.inference = TypeInference(sizes)
-        self.trains = subject.seed is not None
-        if subject.seed is not None:
-            self.builder.next_key = functools.partial(self._advanced, subject.seed)
-        # Python's state before the call, and before each open loop.
-        self.snapshots: list[tuple[Snapshot, OpenLoop | None]] = [(subject.snapshot, None)]
-        # The tuples that `unbind` and `split` returned, by id, in a form that a loop can index.
-        self.parts: dict[int, Any] = {}
-        # The functions that `map` will call as loops take its items.
-        self.mapped: list[Any] = []
-        self._running = sizes.operators
-        self.tally = Tally(self.builder, sizes, skims_from)
-        # The statements whose sides are traced together. See choices.
-        self.joined: frozenset[tuple[str, int]] = frozenset()
-        self.value_sizes = ValueSizes({}, {})
-        self.assumptions = Assumptions()
-        # What `is_contiguous` answers where eager's strides are not certain.
-        self.contiguity = True
-        self.enter_loops()
+        self.memory, self.builder, self.sizes = memory, memory.builder, memory.sizes
+        self.value_sizes, self.unsupported = value_sizes, unsupported
+        self.inference = TypeInference(self.sizes)
+        self._modules, self._tally, self._has_joined_branches = modules, tally, has_joined_branches
+        self._running = self.sizes.operators
+        self.sizes.require = self._require
 
     @classmethod
     @override
     def _should_skip_dynamo(cls) -> bool:
         return False
-
-    def enter_loops(self) -> None:
-        self.sizes.enter_loops()
-        self.builder.ranges.limits = self.sizes.domain.limits | self.memory.checked_ranges
-
-    def enter_path(self, owner: OpenLoop, region: Region) -> None:
-        """Until `leave_path`, nodes go to the region, and its owner answers for the sizes."""
-        self.sizes.loops.append(owner)
-        self.enter_loops()
-        self.memory.enter(region)
-
-    def leave_path(self, region: Region) -> None:
-        self.memory.leave(region)
-        self.sizes.loops.pop()
-        self.enter_loops()
-
-    def origin(self, position: Position | None) -> Origin:
-        return Origin(position, self.modules.calls)
-
-    def origin_here(self) -> Origin:
-        return self.origin(user_position())
-
-    def _advanced(self, seed: torch.Tensor) -> Value:
-        key = (Array.of(self.builder, self.memory.value_of(seed)) + 1).value()
-        self.memory.write(self.memory.view_of(seed), key)
-        return key
 
     def __torch_dispatch__(
         self, func: Op, types: Any, args: Arguments = (), kwargs: Keywords | None = None
@@ -142,8 +98,8 @@ class Tracer(TorchDispatchMode):
         """Runs a part of the tracer for the user's code, and words its failures for the user."""
         rethrow()
         if not self._running:
-            self.builder.origin = self.origin_here()
-            self.tally.add(1)
+            self.builder.origin = self._modules.origin(user_position())
+            self._tally.add(1)
         self._running.append(op)
         try:
             with torch._C.DisableTorchFunction():
@@ -197,7 +153,7 @@ class Tracer(TorchDispatchMode):
             types = self.inference.types(op, plain_args, plain_kwargs)
         results = lowering.lower(self.builder, op, plain_args, plain_kwargs, types)
         given = {id(item) for item in flat((plain_args, plain_kwargs))}
-        is_random = self.trains and torch.Tag.nondeterministic_seeded in op.tags
+        is_random = self.builder.trains and torch.Tag.nondeterministic_seeded in op.tags
         for index, value in enumerate(flat(results)):
             if isinstance(value, Value) and id(value) not in given and not is_random:
                 self.memory.recipes.setdefault(value, (op, plain_args, plain_kwargs, index))
@@ -217,7 +173,9 @@ class Tracer(TorchDispatchMode):
         if isinstance(size, int):
             return size
         size = without_remainders(size)
-        return plain(without_choices(self.sizes.domain, size)) if self.joined else size
+        return (
+            plain(without_choices(self.sizes.domain, size)) if self._has_joined_branches else size
+        )
 
     def operands(self, arguments: Any, views: list[View]) -> Any:
         def operand(item: Any) -> Any:
@@ -258,9 +216,9 @@ class Tracer(TorchDispatchMode):
 
     def _require(self, condition: Any, message: str) -> bool:
         """Returns whether the condition holds from here on, and not only inside a region."""
-        self.value_sizes.learn(self, condition)
+        self.value_sizes.learn(self.memory, condition)
         self.builder.require(condition, message)
-        return self.builder.current is self.top
+        return self.builder.current is self.builder.top
 
     def _alias(self, op: Op, arguments: Arguments) -> Any:
         def operand(item: Any) -> Any:
@@ -284,7 +242,7 @@ class Tracer(TorchDispatchMode):
     def _is_random(self, op: Op, args: Arguments, kwargs: Keywords) -> bool:
         given = by_name(op, bind(op, args, kwargs))
         # A program that trains has a generator of its own.
-        if self.trains and given.get("generator") is None:
+        if self.builder.trains and given.get("generator") is None:
             plain = mutation.functional_form(op) if op._schema.is_mutable else op
             if op._can_decompose() or (plain is not None and lowering.has_lowering(plain)):
                 return False

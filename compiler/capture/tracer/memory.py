@@ -18,7 +18,7 @@ from ..lowering.gradients import varies, without_derivative
 from ..lowering.registry import Op, aten
 from ..model.weights import Inventory, Stored
 from ..sizes.arithmetic import plain
-from ..sizes.oracle import SizeOracle, refuse_leftover
+from ..sizes.oracle import OpenLoop, SizeOracle, refuse_leftover
 from .layout import Layout, dense_strides
 from .retained_values import Renaming, last_value, only_fixed, recomputed
 from .tensors import Kinship, Step, Storage, Traced, View, next_serial, wrap
@@ -28,8 +28,10 @@ type Recipe = tuple[Op, Any, Any, int]
 
 
 class Memory:
-    def __init__(self, builder: ComputingBuilder, sizes: SizeOracle, inventory: Inventory) -> None:
-        self.builder = builder
+    def __init__(self, sizes: SizeOracle, inventory: Inventory) -> None:
+        self.builder = builder = ComputingBuilder(sizes.needs_fixed)
+        builder.decide = sizes.decide
+        builder.knows = lambda condition: sizes.domain.proves(condition)
         self.sizes = sizes
         self.inventory = inventory
         # Stored tensors' first values. Their nodes join the function when it is finished.
@@ -60,6 +62,22 @@ class Memory:
         # Detached aliases that were written with a gradient, which their storages do not keep.
         self._reattached: set[View] = set()
         self._real_views: dict[int, tuple[torch.Tensor, View]] = {}
+        self.enter_loops()
+
+    def enter_loops(self) -> None:
+        self.sizes.enter_loops()
+        self.builder.ranges.limits = self.sizes.domain.limits | self.checked_ranges
+
+    def enter_path(self, owner: OpenLoop, region: Region) -> None:
+        """Until `leave_path`, nodes go to the region, and its owner answers for the sizes."""
+        self.sizes.loops.append(owner)
+        self.enter_loops()
+        self.enter(region)
+
+    def leave_path(self, region: Region) -> None:
+        self.leave(region)
+        self.sizes.loops.pop()
+        self.enter_loops()
 
     def fresh(self, value: Value, layout: Layout | None = None) -> View:
         return View(Storage(value), (), value.type, layout or Layout(dense_strides(value.shape)))
@@ -78,6 +96,12 @@ class Memory:
         self.builder.integers[symbol] = lambda: value
         self.checked_ranges[symbol] = self.builder.ranges.limits[symbol] = 0, plain(last)
         return symbol
+
+    def advanced(self, seed: torch.Tensor) -> Value:
+        """Takes the program's random state a step on, and returns it."""
+        key = (Array.of(self.builder, self.value_of(seed)) + 1).value()
+        self.write(self.view_of(seed), key)
+        return key
 
     def new_tensor(self, value: Value) -> Traced:
         return self.tensor(self.fresh(value))

@@ -7,12 +7,12 @@ from ..lowering.gradients import detached
 from ..lowering.moments import mean_and_variance
 from ..lowering.scalars import as_array
 from ..sizes.arithmetic import product
-from .dispatch import Tracer
+from .memory import Memory
 
 
-def update_statistics(tracer: Tracer, given: dict[str, Any], per_instance: bool) -> None:
+def update_statistics(memory: Memory, given: dict[str, Any], per_instance: bool) -> None:
     """`given` holds the operator's arguments by name."""
-    memory, builder = tracer.memory, tracer.builder
+    builder = memory.builder
     source = Array.of(builder, memory.value_of(given["input"]))
     if source.count == 0:
         return
@@ -22,7 +22,7 @@ def update_statistics(tracer: Tracer, given: dict[str, Any], per_instance: bool)
     # As in eager, the deviations are from the mean as it is rounded.
     mean, _ = mean_and_variance(x, axes, x.dtype != source.dtype)
     variance = ((x - mean) * (x - mean)).mean(axes) * (count / (count - 1))
-    momentum = as_array(builder, tracer.sizes.operand(given["momentum"]), x.dtype)
+    momentum = as_array(builder, memory.sizes.operand(given["momentum"]), x.dtype)
     for name, statistic in (("running_mean", mean), ("running_var", variance)):
         view = memory.view_of(given[name])
         old = Array.of(builder, memory.read(view)).cast(x.dtype)

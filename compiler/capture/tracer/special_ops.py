@@ -122,7 +122,7 @@ def _to(tracer: Tracer, op: Op, *arguments: Any) -> Any:
 def _dropout(tracer: Tracer, op: Op, tensor: Tensor, rate: float, train: bool) -> Any:
     if not train or rate == 0:
         return tensor
-    if not tracer.trains:
+    if not tracer.builder.trains:
         refuse(
             "dropout is in training mode, where it is random",
             "call .eval() on the model",
@@ -133,7 +133,7 @@ def _dropout(tracer: Tracer, op: Op, tensor: Tensor, rate: float, train: bool) -
 
 @_rule("normal_")
 def _normal(tracer: Tracer, op: Op, tensor: Tensor, mean: Any, std: Any, generator: Any) -> Any:
-    if not tracer.trains:
+    if not tracer.builder.trains:
         return NotImplemented
     drawn = tracer.call(
         aten.normal_functional.default, (tensor, mean, std), {"generator": generator}
@@ -146,13 +146,13 @@ def _normal(tracer: Tracer, op: Op, tensor: Tensor, mean: Any, std: Any, generat
 def _norm(tracer: Tracer, op: Op, *arguments: Any) -> Any:
     given = by_name(op, arguments)
     if given.get("training", given.get("use_input_stats")) and given["running_mean"] is not None:
-        if not tracer.trains:
+        if not tracer.builder.trains:
             refuse(
                 f"{op._opname} is in training mode, where each call changes its running statistics",
                 "call .eval() on the model",
                 kind=Kind.DECLARATION,
             )
-        update_statistics(tracer, given, per_instance="use_input_stats" in given)
+        update_statistics(tracer.memory, given, per_instance="use_input_stats" in given)
         arguments = tuple((given | {"running_mean": None, "running_var": None}).values())
     return tracer.lower(op, arguments, {}) if has_lowering(op) else NotImplemented
 

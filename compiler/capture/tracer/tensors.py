@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -10,23 +9,23 @@ from typing import Any
 
 import torch
 
-from ..base import running
 from ..base.callers import is_called_by_model, is_models
+from ..base.context import active, current, is_tracing
 from ..base.errors import Position
 from ..base.text_flow import is_only_reported
 from ..ir.nodes import Region, Shape, Type, Value
 from ..lowering.registry import Op
 from ..model.weights import Stored
 from ..sizes.oracle import SizeOracle, refuse_leftover, refuse_unknown_value
+from .assumptions import Assumptions
 from .layout import Layout
 
 _CPU = torch.device("cpu")
-_serials = itertools.count()
 
 
 def next_serial() -> int:
     """Storages made later have greater serials."""
-    return next(_serials)
+    return next(current().serials)
 
 
 @dataclass(frozen=True)
@@ -105,8 +104,8 @@ class Traced(torch.Tensor):
         return torch.Tensor if is_models(sys._getframe(1)) else Traced
 
     def __hash__(self) -> int:
-        if running.tracer is not None and is_called_by_model():
-            running.tracer.assumptions.note_identity(self)
+        if is_tracing() and is_called_by_model():
+            active(Assumptions).note_identity(self)
         return id(self)
 
     def __iter__(self) -> Iterator[torch.Tensor]:

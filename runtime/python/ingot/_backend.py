@@ -102,8 +102,9 @@ class _Builder:
             command += [f"--dim={name}={a}..{b}" for name, (a, b) in signature.dims.items()]
             failure = _run(command + ["--backward=forward"] * self.trains)
             # Only a program that trains has dropout and batch statistics.
-            if failure and not self.trains and re.search("training mode|random", failure):
-                failure = _run([*command, "--backward=forward"])
+            if failure and not self.trains:
+                as_trainer = _run([*command, "--backward=forward"])
+                failure = as_trainer and "\n".join(dict.fromkeys((failure, as_trainer)))
             if failure:
                 raise Error(self._at_users_lines(failure))
             self.last = signature

@@ -11,63 +11,68 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...base import running
 from ...base.callers import is_models
+from ...base.context import active, is_tracing, lasting, user_files
 from ...base.errors import Position, describe, refuse, rethrow
-from ...base.packages import USER_FILES
 from ...base.text_flow import handler_uses_error
 from ...control.branches import Choice
+from ...control.joinable import JoinableStatements
 from ...control.loops import lists
 from ...control.loops.counters import is_int
 from ...control.loops.driver import Loop, collected
 from ...control.loops.lists import series_of
 from ...control.loops.plans import Site
 from ...control.loops.series import Range, Turns, as_size
+from ...control.state import ControlState
+from ...lowering.computed import ComputingBuilder
+from ...sizes.oracle import SizeOracle
 from ...sizes.symbols import SYMBOLIC
+from ...tracer.assumptions import Assumptions
+from ...tracer.memory import Memory
 from ...tracer.tensors import Traced
+from .caught_errors import CaughtErrors
 from .iteration import one_by_one
-from .liveness import Liveness
 from .masked_updates import masked_update as masked_update
 from .number_table import NumberTable
-from .questions import eager_type, is_caused_by_a_stand_in, plain_number
+from .questions import eager_type, plain_number
 from .substitutes import substitute as callee
 from .value_tests import expected as expected
 
-_SITES: list[Site] = []
+# A loop's file and line, its number in that file, and the variables that are live in it.
+type _Site = tuple[Any, ...]
 
 
-def new_site(filename: str, line: int, liveness: Liveness | None) -> int:
-    position = Position(USER_FILES[filename], line) if filename in USER_FILES else None
-    names = (liveness.at_start, liveness.at_end) if liveness else ()
-    _SITES.append(Site(len(_SITES), position, *names))
-    return len(_SITES) - 1
+def _site(file: str, line: int, number: int, *names: frozenset[str]) -> Site:
+    position = Position(user_files()[file], line) if file in user_files() else None
+    return Site((file, line, number), position, *names)
 
 
-def loop(iterable: Any, site: int) -> Any:
-    series = series_of(iterable, consume=True) if running.tracer else None
-    return each(iterable) if series is None else Loop(series, _SITES[site], sys._getframe(1))
+def loop(iterable: Any, site: _Site) -> Any:
+    series = series_of(iterable, consume=True) if is_tracing() else None
+    return each(iterable) if series is None else Loop(series, _site(*site), sys._getframe(1))
 
 
 def counting(function: Any) -> Any:
     """The `arange` or the progress bar that a `for` statement runs over."""
-    if running.tracer is not None and str(getattr(function, "__module__", "")).startswith("tqdm."):
+    if is_tracing() and str(getattr(function, "__module__", "")).startswith("tqdm."):
         if function.__name__ in ("trange", "tnrange"):
             return lambda *ends, **options: callee(range)(*ends)
         return lambda iterable, *args, **options: iterable
-    if function is not np.arange or running.tracer is None:
+    if function is not np.arange or not is_tracing():
         return function
     return lambda *ends, **options: (
         callee(range)(*ends) if torch.SymInt in map(type, ends) else np.arange(*ends, **options)
     )
 
 
-def choice(line: int) -> Any:
+def choice(line: int, tests: tuple[int, ...]) -> Any:
     """Has an item for each time that a joinable statement is to run."""
-    if running.tracer is None or not running.tracer.joined:
+    if not is_tracing():
         return (None,)
     frame = sys._getframe(1)
     start = frame.f_code.co_filename, line
-    return Choice(start, frame) if start in running.tracer.joined else (None,)
+    lasting(JoinableStatements).update({(start[0], test): start for test in tests})
+    return Choice(start, frame) if start in active(ControlState).joined else (None,)
 
 
 def leave(iterable: Any) -> None:
@@ -75,21 +80,21 @@ def leave(iterable: Any) -> None:
         iterable.close()
 
 
-def collect(iterable: Any, step: Callable[[Any], list[Any]], site: int) -> list[Any]:
-    series = series_of(iterable, consume=True) if running.tracer else None
+def collect(iterable: Any, step: Callable[[Any], list[Any]], site: _Site) -> list[Any]:
+    series = series_of(iterable, consume=True) if is_tracing() else None
     if series is None:
         return [part for item in each(iterable) for part in step(item)]
-    return collected(series, step, _SITES[site])
+    return collected(series, step, _site(*site))
 
 
 def each(iterable: Any) -> Any:
     """For a loop that has to take its items one at a time."""
-    return iterable if running.tracer is None else one_by_one(iterable)
+    return iterable if not is_tracing() else one_by_one(iterable)
 
 
 def turns(guess: Callable[[], tuple[Any, Any, Any, int]]) -> Any:
     """For a `while` statement: its counter, limit and step, and whether the limit is included."""
-    if running.tracer is None:
+    if not is_tracing():
         return itertools.repeat(None)
     try:
         first, limit, step, margin = guess()
@@ -102,27 +107,29 @@ def turns(guess: Callable[[], tuple[Any, Any, Any, int]]) -> Any:
 
 def unpacked(items: Any, before: int, after: int | None) -> Any:
     """The right side of an assignment to several targets."""
-    if running.tracer is not None and lists.has_runs(items):
+    if is_tracing() and lists.has_runs(items):
         return lists.Spliced(items).unpacked(before, after)
     return items
 
 
 def identical(a: Any, b: Any) -> bool:
     """`a is b`. A tensor that a loop carries may be any of several."""
-    tracer = running.tracer
-    if tracer is not None and eager_type(a) is eager_type(b) and {type(a), type(b)} & {*SYMBOLIC}:
+    if not is_tracing():
+        return a is b
+    if eager_type(a) is eager_type(b) and {type(a), type(b)} & {*SYMBOLIC}:
         return plain_number(a) is plain_number(b)
-    if tracer is not None and a is not b and torch.is_tensor(a) and torch.is_tensor(b):
-        tracer.assumptions.note_comparison(a, b)
-        ours, theirs = (tracer.memory.origins(tracer.memory.view_of(x).storage) for x in (a, b))
+    memory, assumptions = active(Memory), active(Assumptions)
+    if a is not b and torch.is_tensor(a) and torch.is_tensor(b):
+        assumptions.note_comparison(a, b)
+        ours, theirs = (memory.origins(memory.view_of(x).storage) for x in (a, b))
         if (ours[0].sources or theirs[0].sources) and not set(ours).isdisjoint(theirs):
             reason = "this line asks whether two tensors are one, which depends on a loop's turns"
-            if tracer.sizes.loops:
-                tracer.sizes.loops[-1].retry(reason, "test the loop's index instead")
+            if memory.sizes.loops:
+                memory.sizes.loops[-1].retry(reason, "test the loop's index instead")
             refuse(reason, "test the loop's length instead")
-    if tracer is not None and type(a) is type(b) is Traced:
+    if type(a) is type(b) is Traced:
         # `contiguous` and `to` give their argument itself for some strides.
-        tracer.assumptions.minds_strides |= bool(tracer.memory.aliased_by_strides)
+        assumptions.minds_strides |= bool(memory.aliased_by_strides)
     return a is b
 
 
@@ -132,7 +139,7 @@ def class_of(item: Any) -> Any:
 
 def matched(subject: Any) -> Any:
     """The subject of a `match`. Patterns test truth by identity, and take sequences apart."""
-    if running.tracer is None:
+    if not is_tracing():
         return subject
     if isinstance(subject, Range):
         return tuple(subject)
@@ -154,7 +161,7 @@ def plain(item: Any) -> Any:
 
 def entered(manager: Any) -> Any:
     """Of a `with` statement. `suppress` is a handler too."""
-    if running.tracer is None or type(manager) is not contextlib.suppress:
+    if not is_tracing() or type(manager) is not contextlib.suppress:
         return manager
     return _suppressing(manager)
 
@@ -170,16 +177,20 @@ def _suppressing(manager: Any) -> Iterator[None]:
 
 
 def container(item: Any) -> Any:
-    if running.tracer is None or not isinstance(item, list | tuple | np.ndarray):
+    if not is_tracing() or not isinstance(item, list | tuple | np.ndarray):
         return item
     if NumberTable.fits(item):
         return NumberTable(item)
-    return lists.Spliced(item) if lists.has_runs(item) else running.tracer.parts.get(id(item), item)
+    return (
+        lists.Spliced(item)
+        if lists.has_runs(item)
+        else active(ControlState).parts.get(id(item), item)
+    )
 
 
 def index(positions: Any) -> Any:
     """A range between square brackets, as in `scores[range(len(scores)), labels]`."""
-    if running.tracer is None or not isinstance(positions, range | Range):
+    if not is_tracing() or not isinstance(positions, range | Range):
         return positions
     return torch.tensor(positions, dtype=torch.int64)
 
@@ -191,7 +202,7 @@ def compared(item: Any) -> Any:
 
 def members(collection: Any) -> Any:
     """The right side of `in`."""
-    if running.tracer is None:
+    if not is_tracing():
         return collection
     if isinstance(collection, set | frozenset | dict | range):
         return _Members(collection)
@@ -217,8 +228,7 @@ def repeated(left: Any, right: Any) -> Any:
     """`left * right`, where one is a list or a tuple."""
     items, count = (right, left) if isinstance(left, torch.SymInt) else (left, right)
     if isinstance(count, torch.SymInt) and len(items) == 1 and not lists.has_runs(items):
-        tracer = running.active()
-        length = tracer.builder.max(tracer.sizes.expression(count), 0)
+        length = active(ComputingBuilder).max(active(SizeOracle).expression(count), 0)
         return type(items)([lists.Blank(items[0], length)])
     return left * right
 
@@ -227,32 +237,32 @@ def settled(item: Any) -> Any:
     """Before a test of truth or identity: a symbolic bool as a bool, and an empty list as such."""
     if isinstance(item, torch.SymBool):
         return bool(item)
-    if running.tracer is not None and lists.has_runs(item):
-        return item if running.tracer.builder.holds(lists.Spliced(item).count > 0) else item[:0]
+    if is_tracing() and lists.has_runs(item):
+        return item if active(ComputingBuilder).holds(lists.Spliced(item).count > 0) else item[:0]
     return item
 
 
 def _check_cause(error: BaseException) -> None:
     """A handler must not hide an error that a plain int would not have caused."""
     rethrow()
-    if is_caused_by_a_stand_in(error):
+    if active(CaughtErrors).is_stand_ins(error):
         reason = (
             f"this handler catches an error that a size with a range caused ({describe(error)})"
         )
         remedy = "remove the try, or list the entry once for each size"
-        if loops := running.active().sizes.loops:
+        if loops := active(SizeOracle).loops:
             loops[-1].unroll(reason, remedy)
         refuse(reason, remedy)
 
 
 def caught() -> None:
     """At the start of an `except` clause."""
-    tracer, error = running.tracer, sys.exception()
-    if tracer is None or error is None:
+    error = sys.exception()
+    if not is_tracing() or error is None:
         return
     _check_cause(error)
     *_, (raiser, _) = traceback.walk_tb(error.__traceback__)
-    may_spell_sizes = tracer.sizes.has_spelled or not is_models(raiser)
+    may_spell_sizes = active(SizeOracle).has_spelled or not is_models(raiser)
     if may_spell_sizes and handler_uses_error(sys._getframe(1)):
         refuse(
             "this handler reads an error whose text is not eager's while sizes have ranges",

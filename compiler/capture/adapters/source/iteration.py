@@ -8,20 +8,23 @@ from typing import Any, NoReturn
 
 import torch
 
-from ...base import running
+from ...base.context import active
 from ...base.errors import Kind, refuse
 from ...control.loops import lists
 from ...control.loops.driver import collected, folded
 from ...control.loops.lists import series_of
 from ...control.loops.series import Lazy, Range, Series, as_size
+from ...control.state import ControlState
+from ...lowering.computed import ComputingBuilder
 from ...sizes.arithmetic import floor_div, modulo, product
+from ...sizes.oracle import SizeOracle
 from ...sizes.symbols import plain_type
 from ..numpy_arrays import SizedArray
 
 
 def check_iterator(iterator: Any) -> None:
     """An iterator that is older than the loop, or than the call, gives other items each time."""
-    for snapshot, loop in running.active().snapshots:
+    for snapshot, loop in active(ControlState).snapshots:
         if id(iterator) not in snapshot.iterators:
             continue
         if loop is None:
@@ -73,15 +76,15 @@ def length(item: Any) -> Any:
     if isinstance(item, torch.Tensor | SizedArray) and item.shape:
         return item.shape[0]
     if lists.has_runs(item):
-        return running.active().sizes.number(lists.Spliced(item).count)
-    return running.active().sizes.number(item.count) if isinstance(item, Series) else len(item)
+        return active(SizeOracle).number(lists.Spliced(item).count)
+    return active(SizeOracle).number(item.count) if isinstance(item, Series) else len(item)
 
 
 def _enumerate(iterable: Any, start: Any = 0) -> Any:
     series = series_of(iterable, consume=True)
     if series is None:
         return enumerate(one_by_one(iterable), start)
-    number = running.active().sizes.number
+    number = active(SizeOracle).number
     return Lazy(Series(series.count, lambda i: (start + number(i), series.item(i))))
 
 
@@ -94,7 +97,7 @@ def _zip(*iterables: Any, strict: bool = False) -> Any:
     parts = [series for series in found if series is not None]
     # An iterator that is given twice must really be stepped.
     iterators = [id(iterable) for iterable in iterables if isinstance(iterable, Lazy)]
-    builder = running.active().builder
+    builder = active(ComputingBuilder)
     if parts and len(parts) == len(iterables) and len(set(iterators)) == len(iterators):
         count = functools.reduce(builder.min, (series.count for series in parts))
         if strict and not all(builder.holds(series.count <= count) for series in parts):
@@ -114,7 +117,7 @@ def _refuse_rest(position: Any) -> NoReturn:
 def _indexed(items: Any) -> Series | None:
     if not isinstance(items, list | tuple | torch.nn.ModuleList | torch.nn.ParameterList):
         return None
-    return Series(len(items), lambda i: items[int(running.active().sizes.number(i))])
+    return Series(len(items), lambda i: items[int(active(SizeOracle).number(i))])
 
 
 def _reversed(sequence: Any) -> Any:
@@ -127,7 +130,7 @@ def _listing(kind: type) -> Callable[..., Any]:
         if len(arguments) != 1 or isinstance(arguments[0], list | tuple | range):
             return kind(*arguments)
         series = series_of(arguments[0], consume=True)
-        if series is not None and running.active().mapped and isinstance(arguments[0], Lazy):
+        if series is not None and active(ControlState).mapped and isinstance(arguments[0], Lazy):
             return kind(collected(series, lambda item: [item]))
         return kind(one_by_one(arguments[0]) if series is None else lists.items_of(series))
 
@@ -150,7 +153,7 @@ def _map(function: Callable[..., Any], *iterables: Any) -> Any:
     series = _symbolic(iterables[0]) if len(iterables) == 1 else None
     if series is None:
         return map(function, *map(one_by_one, iterables))
-    running.active().mapped.append(function)
+    active(ControlState).mapped.append(function)
     return Lazy(Series(series.count, lambda i: function(series.item(i))))
 
 
@@ -158,7 +161,7 @@ def _pairwise(items: Any) -> Any:
     series = _symbolic(items)
     if series is None:
         return itertools.pairwise(one_by_one(items))
-    if running.active().mapped and isinstance(items, Lazy):
+    if active(ControlState).mapped and isinstance(items, Lazy):
         series = lists.Spliced(collected(series, lambda item: [item])).series()
     return _zip(series, series[1:])
 
@@ -192,7 +195,7 @@ def _product(*iterables: Any, repeat: int = 1) -> Any:
             position = floor_div(position, series.count)
         pairs = zip(factors, [position, *reversed(places)], strict=True)
         # The limit never applies, but spares a proof that is not linear.
-        least = running.active().builder.min
+        least = active(ComputingBuilder).min
         return tuple([series.item(least(place, series.count - 1)) for series, place in pairs])
 
     return Lazy(Series(product(series.count for series in factors), item))

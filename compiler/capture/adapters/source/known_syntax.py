@@ -2,8 +2,8 @@
 
 import ast
 
+from ...base.context import user_files
 from ...base.errors import Position, Refusal
-from ...base.packages import USER_FILES
 
 # Each has a hook in `rewriting`.
 _HOOKED = """
@@ -27,6 +27,6 @@ KNOWN = frozenset(_HOOKED.split() + _PLAIN.split())
 def check_syntax(tree: ast.Module, filename: str) -> None:
     for node in ast.walk(tree):
         if type(node).__name__ not in KNOWN:
-            position = Position(USER_FILES.get(filename, filename), getattr(node, "lineno", 1))
+            position = Position(user_files().get(filename, filename), getattr(node, "lineno", 1))
             reason = f"capture does not know Python's {type(node).__name__} syntax"
             raise Refusal(reason, "write this line as Python 3.13 allows", position)

@@ -1,7 +1,8 @@
-"""Rewrites a library's functions in place, once a trace has shown that they need it."""
+"""Gives a library's functions the hooks of the user's sources, in the traces that need that."""
 
 import gc
 import os
+import sys
 import sysconfig
 import types
 from collections.abc import Iterable, Iterator
@@ -10,7 +11,8 @@ import numpy as np
 import sympy
 import torch
 
-from ...base.packages import PACKAGE_FOLDER, USER_FILES
+from ...base.context import lasting, user_files
+from ...base.packages import PACKAGE_FOLDER
 
 _STANDARD = sysconfig.get_path("stdlib") + os.sep
 _INSTALLED = sysconfig.get_path("purelib") + os.sep
@@ -19,40 +21,93 @@ _LEFT_ALONE = (
     PACKAGE_FOLDER,
     *(os.path.dirname(str(m.__file__)) + os.sep for m in (np, sympy, torch)),
 )
-_rewritten: set[str] = set()
+
+# A function, its own code, and its code with hooks.
+type _Swap = tuple[types.FunctionType, types.CodeType, types.CodeType]
 
 
-def is_rewritten(file: str) -> bool:
-    return file in USER_FILES or file in _rewritten
+class HookedLibraries:
+    """Gives the functions of these files their hooks, for one trace. It adds to `files`."""
+
+    def __init__(self, files: set[str]) -> None:
+        self._files = files
+        self._swaps: list[_Swap] = []
+
+    def __enter__(self) -> None:
+        self._install(self._files)
+
+    def __exit__(self, *error: object) -> None:
+        for function, original, _ in self._swaps:
+            function.__code__ = original
+
+    def has(self, file: str) -> bool:
+        return file in user_files() or file in self._files
+
+    def add(self, files: Iterable[str]) -> bool:
+        """Returns whether any function changed."""
+        new = hookable(files) - self._files
+        self._files |= new
+        self._install(new)
+        return bool(new)
+
+    def _install(self, files: Iterable[str]) -> None:
+        for file in files:
+            swaps = lasting(_Rewritten).swaps(file)
+            self._swaps += swaps
+            for function, _, hooked in swaps:
+                function.__code__ = hooked
 
 
-def rewrite_files(files: Iterable[str]) -> bool:
-    """Returns whether any function changed."""
+def hookable(files: Iterable[str]) -> set[str]:
+    """Those that are a library's, and have a function that can take hooks."""
+    return {file for file in files if _is_library(file) and lasting(_Rewritten).swaps(file)}
+
+
+class _Rewritten:
+    def __init__(self) -> None:
+        self._codes: dict[str, dict[tuple[str, int], types.CodeType]] = {}
+        self._swaps: dict[str, list[_Swap]] = {}
+        self._functions: dict[str, list[types.FunctionType]] = {}
+        self._module_count = 0
+
+    def swaps(self, file: str) -> list[_Swap]:
+        # An import may make more functions of a file's code, as a decorator does.
+        if len(sys.modules) != self._module_count:
+            self._module_count, self._functions = len(sys.modules), _functions_by_file()
+        if file not in self._codes:
+            self._codes[file] = _hooked_codes(file)
+        swaps = self._swaps.setdefault(file, [])
+        known = {id(function) for function, *_ in swaps}
+        for function in self._functions.pop(file, ()):
+            old, new = function.__code__, self._codes[file].get(_key(function.__code__))
+            if new is not None and id(function) not in known and _interface(new) == _interface(old):
+                swaps.append((function, old, new))
+        return swaps
+
+
+def _functions_by_file() -> dict[str, list[types.FunctionType]]:
+    found: dict[str, list[types.FunctionType]] = {}
+    for item in gc.get_objects():
+        if type(item) is types.FunctionType:
+            found.setdefault(item.__code__.co_filename, []).append(item)
+    return found
+
+
+def _hooked_codes(file: str) -> dict[tuple[str, int], types.CodeType]:
     from .rewriting import compile_source
 
-    codes: dict[tuple[str, str, int], types.CodeType] = {}
-    for file in filter(_is_new_library, dict.fromkeys(files)):
-        _rewritten.add(file)
-        try:
-            with open(file, "rb") as source:
-                module = compile_source(source.read(), file)
-        except (OSError, SyntaxError, RecursionError):
-            continue
-        found = [(_key(code), code) for code in _nested(module)]
-        # Two lambdas on one line cannot be told apart.
-        codes |= {key: code for key, code in found if "<lambda>" not in key[1]}
-    changed = False
-    for function in gc.get_objects() if codes else ():
-        if type(function) is types.FunctionType:
-            old, new = function.__code__, codes.get(_key(function.__code__))
-            if new is not None and _interface(new) == _interface(old):
-                function.__code__, changed = new, True
-    return changed
+    try:
+        with open(file, "rb") as source:
+            module = compile_source(source.read(), file)
+    except (OSError, SyntaxError, RecursionError):
+        return {}
+    # Two lambdas on one line cannot be told apart.
+    return {_key(code): code for code in _nested(module) if "<lambda>" not in code.co_qualname}
 
 
-def _is_new_library(file: str) -> bool:
+def _is_library(file: str) -> bool:
     is_standard = file.startswith(_STANDARD) and not file.startswith(_INSTALLED)
-    is_known = is_rewritten(file) or file.startswith(_LEFT_ALONE)
+    is_known = file in user_files() or file.startswith(_LEFT_ALONE)
     return file.endswith(".py") and not is_standard and not is_known
 
 
@@ -63,8 +118,8 @@ def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
             yield from _nested(constant)
 
 
-def _key(code: types.CodeType) -> tuple[str, str, int]:
-    return code.co_filename, code.co_qualname, code.co_firstlineno
+def _key(code: types.CodeType) -> tuple[str, int]:
+    return code.co_qualname, code.co_firstlineno
 
 
 def _interface(code: types.CodeType) -> tuple[object, ...]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ...base import running
+from ...base.context import is_tracing
 from ...sizes.symbols import plain_type
 
 _OPERATORS: dict[type, str] = {
@@ -38,7 +38,7 @@ def update_in(statement: ast.Assign | ast.AugAssign) -> list[ast.expr] | None:
 
 def masked_update(target: Any, mask: Any, value: Any, name: str) -> bool:
     """False if the statement has to run as it is written."""
-    if running.tracer is None or not (torch.is_tensor(target) and torch.is_tensor(mask)):
+    if not is_tracing() or not (torch.is_tensor(target) and torch.is_tensor(mask)):
         return False
     if mask.dtype != torch.bool or mask.shape != target.shape[: mask.dim()]:
         return False

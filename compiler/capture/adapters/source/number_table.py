@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...base import running
-from ...sizes.oracle import MOST_ENUMERATED
+from ...base.context import active
+from ...sizes.oracle import MOST_ENUMERATED, SizeOracle
 
 
 class NumberTable:
@@ -22,7 +22,7 @@ class NumberTable:
         return len(items) > MOST_ENUMERATED and all(isinstance(item, float) for item in items)
 
     def __getitem__(self, index: Any) -> Any:
-        sizes = running.active().sizes
+        sizes = active(SizeOracle)
         position = sizes.expression(index) if isinstance(index, torch.SymInt) else 0
         if isinstance(position, int) or sizes.domain.values(position, MOST_ENUMERATED):
             return self.items[index]

@@ -15,16 +15,17 @@ import numpy as np
 import torch
 from torch.fx.experimental import symbolic_shapes
 
-from ...base import running
 from ...base.callers import is_agent, is_models, relay
-from ...base.errors import refuse, throw
+from ...base.context import active
+from ...base.errors import Retrace, refuse, throw
 from ...base.patching import Patch
-from ...control.loops.plans import Replan
 from ...control.loops.series import Range
 from ...sizes.symbols import SYMBOLIC, is_numpys, plain_type
+from ...tracer.assumptions import Assumptions
 from ...tracer.tensors import Traced
 from ..numpy_arrays import SizedArray
-from .libraries import rewrite_files
+from .caught_errors import CaughtErrors
+from .libraries import HookedLibraries
 
 _IMITATED: dict[type, type] = {Traced: torch.Tensor, Range: range, SizedArray: np.ndarray}
 _STAND_INS = {*SYMBOLIC, *_IMITATED}
@@ -35,14 +36,6 @@ _OPERATORS = [
     *(f"__{side}{name}__" for name in _BINARY.split() for side in ("", "r")),
     *(f"__{name}__" for name in ("neg", "pos", "abs", "invert", "round", "trunc", "floor", "ceil")),
 ]
-# Python's words for what a plain number cannot do either.
-_FAILS_ALIKE = (
-    "not iterable",
-    "non-iterable",
-    "has no len",
-    "not subscriptable",
-    "has no attribute",
-)
 # These ask for a type only to choose how to copy or to print, and do right by a stand-in.
 _FAITHFUL = {"copy", "dataclasses", "logging", "warnings", "pprint", "reprlib", "numpy"}
 
@@ -97,7 +90,7 @@ def _getattr(item: Any, name: str, *default: Any) -> Any:
 
 def _id(item: Any) -> int:
     if type(item) is Traced:
-        running.active().assumptions.note_identity(item)
+        active(Assumptions).note_identity(item)
     return id(plain_number(item) if type(item) in SYMBOLIC else item)
 
 
@@ -189,7 +182,7 @@ def on_call(frame: FrameType, function: Any, first: Any) -> None:
     if id(function) not in _QUESTION_IDS or type(first) not in _STAND_INS or not is_models(frame):
         return
     if function is id and type(first) is Traced:
-        running.active().assumptions.note_identity(first)
+        active(Assumptions).note_identity(first)
     elif is_agent(frame):
         if (
             function is type
@@ -203,16 +196,9 @@ def on_call(frame: FrameType, function: Any, first: Any) -> None:
         needs_rewriting(frame, first)
 
 
-def is_caused_by_a_stand_in(error: BaseException) -> bool:
-    """Code in C names the type that it cannot take, and leaves no other trace."""
-    text = str(error)
-    is_named = any(name in text for name in (*(kind.__name__ for kind in SYMBOLIC), "symbolic"))
-    return is_named and not any(words in text for words in _FAILS_ALIKE)
-
-
 def on_handler(frame: FrameType, error: BaseException) -> None:
-    """With hooks, a handler refuses to hide such an error."""
-    if isinstance(error, TypeError | RuntimeError) and is_caused_by_a_stand_in(error):
+    """With hooks, a handler refuses to hide an error that only a stand-in causes."""
+    if active(CaughtErrors).is_stand_ins(error):
         needs_rewriting(frame)
 
 
@@ -247,8 +233,8 @@ def on_identity_test(frame: FrameType, line: int) -> None:
 
 def needs_rewriting(frame: FrameType, *items: Any) -> None:
     """Traces again with hooks in the frame's file. If it can have none, the items must be real."""
-    if rewrite_files([frame.f_code.co_filename]):
-        throw(Replan())
+    if active(HookedLibraries).add([frame.f_code.co_filename]):
+        throw(Retrace())
     for item in items:
         _needs_the_real_one(item)
 

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import copy
+import itertools
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -43,6 +44,11 @@ def _hook(name: str, at: ast.AST, *arguments: ast.expr) -> ast.Call:
     return call
 
 
+def _constant(value: Any) -> ast.Constant:
+    """Python compiles tuples and frozen sets as constants too."""
+    return ast.Constant(value)
+
+
 def _name_of(call: ast.Call) -> str | None:
     return getattr(call.func, "id", None) or getattr(call.func, "attr", None)
 
@@ -72,7 +78,7 @@ class _Rewriter(ast.NodeTransformer):
     """Only functions' bodies have their loops and subscripts rewritten."""
 
     def __init__(self, filename: str) -> None:
-        self.filename = filename
+        self.filename, self.site_numbers = filename, itertools.count()
         self.liveness: dict[ast.For, Liveness] = {}
         self.in_function = self.in_try = self.in_choice = False
 
@@ -124,9 +130,9 @@ class _Rewriter(ast.NodeTransformer):
     def _as_choice[S: (ast.If, ast.Assign)](self, node: S, visit: Callable[[S], ast.stmt]) -> Any:
         if self.in_choice or not self.in_function or not joinable.is_joinable(node):
             return visit(node)
-        joinable.register(self.filename, node)
+        tests = _constant(joinable.test_lines(node))
         self.in_choice = True
-        choice = _hook("choice", node, ast.Constant(node.lineno))
+        choice = _hook("choice", node, ast.Constant(node.lineno), tests)
         paths = ast.For(ast.Name("__path__", ast.Store()), choice, [visit(node)], [])
         self.in_choice = False
         return _closing(ast.copy_location(paths, node), "__choice__", "__path__")
@@ -164,7 +170,8 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def _site(self, node: ast.expr | ast.stmt, liveness: Liveness | None = None) -> ast.Constant:
-        return ast.Constant(hooks.new_site(self.filename, node.lineno, liveness))
+        names = (frozenset(liveness.at_start), frozenset(liveness.at_end)) if liveness else ()
+        return _constant((self.filename, node.lineno, next(self.site_numbers), *names))
 
     def visit_For(self, node: ast.For) -> Any:
         is_ours = self.in_function and node in self.liveness

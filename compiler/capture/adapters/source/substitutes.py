@@ -13,20 +13,21 @@ from typing import Any
 
 import torch
 
-from ...base import running
 from ...base.callers import relay
+from ...base.context import active, is_tracing, user_files
 from ...base.errors import PYTHON_RANDOMNESS, Kind, refuse
-from ...base.packages import USER_FILES, is_ours
+from ...base.packages import is_ours
 from ...base.structure import flat
 from ...control import higher_order_ops
 from ...control.loops import lists
 from ...heap.snapshots import Snapshot, is_immutable
 from ...model import legacy_constructors
 from ...sizes.symbols import SYMBOLIC
+from ...tracer.tally import Tally
 from ...tracer.tensors import Traced
 from ..numpy_arrays import ARRAY_FUNCTIONS
 from .iteration import ITERATION_FUNCTIONS
-from .libraries import is_rewritten, rewrite_files
+from .libraries import HookedLibraries
 from .questions import QUESTIONS
 from .symbolic_numbers import NUMBER_FUNCTIONS
 
@@ -48,8 +49,8 @@ _LIST_READERS = {"append", "extend", "copy", "clear"}
 
 def substitute(function: Any) -> Any:
     # The checks would take most of a skim's time, and the trace that follows it makes them.
-    checks = running.tracer is not None and not running.tracer.tally.is_skimming
-    if running.tracer is not None:
+    checks = is_tracing() and not active(Tally).is_skimming
+    if is_tracing():
         if id(function) in _WHILE_TRACING:
             return _WHILE_TRACING[id(function)]
         if isinstance(function, types.BuiltinMethodType) and lists.has_runs(function.__self__):
@@ -100,7 +101,7 @@ def _uncached(function: Any, *args: Any, **kwargs: Any) -> Any:
     """A cache would keep this call's tensors for the next. Skipping it is right if none changes."""
     code = getattr(function.__wrapped__, "__code__", _uncached.__code__)
     is_keyed_by_sizes = any(isinstance(item, SYMBOLIC) for item in flat((args, kwargs)))
-    if code.co_filename not in USER_FILES and not is_keyed_by_sizes:
+    if code.co_filename not in user_files() and not is_keyed_by_sizes:
         return function(*args, **kwargs)
     result = function.__wrapped__(*args, **kwargs)
     if not is_immutable(result) and not _holds_stand_ins((args, kwargs, result)):
@@ -126,10 +127,8 @@ def _holds_stand_ins(items: Any) -> bool:
 def _given_no_runs(function: Any, *args: Any, **kwargs: Any) -> Any:
     """Code that is not rewritten would take a run for a single item."""
     if lists.holds_runs((*args, *kwargs.values())):
-        code = _code_of(function)
-        if code is None or not (
-            is_rewritten(code.co_filename) or rewrite_files([code.co_filename])
-        ):
+        code, hooked = _code_of(function), active(HookedLibraries)
+        if code is None or not (hooked.has(code.co_filename) or hooked.add([code.co_filename])):
             lists.refuse_runs((args, kwargs))
     return function(*args, **kwargs)
 
@@ -147,7 +146,7 @@ def _may_misread_runs(function: Any) -> bool:
     ):
         return False
     code = _code_of(function)
-    if code is not None and is_rewritten(code.co_filename):
+    if code is not None and active(HookedLibraries).has(code.co_filename):
         return False
     owner = getattr(function, "__self__", None)
     module = (

@@ -6,19 +6,22 @@ import operator
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch.utils._sympy import functions as symbolic
 
-from ...base import running
 from ...base.callers import caller, is_called_by_model
+from ...base.context import active
 from ...base.patching import Patch, patched
 from ...base.text_flow import is_only_reported
 from ...control.loops.lists import Spliced, has_runs, refuse_runs
 from ...sizes.arithmetic import FloatFloorDiv, FloatMod
+from ...sizes.oracle import SizeOracle
 from ...sizes.symbols import SYMBOLIC, is_numpys, plain_type
+from ...tracer.memory import Memory
 from ..numpy_arrays import SizedArray
 from .questions import needs_rewriting, number_attributes, plain_number
 
@@ -36,7 +39,7 @@ def _hash(number: Any) -> int:
 
 def _formatted(text: Callable[..., str]) -> Callable[..., str]:
     def formatted(number: Any, *spec: str) -> str:
-        sizes = running.active().sizes
+        sizes = active(SizeOracle)
         if not sizes.operators and not is_only_reported():
             return text(plain_number(number), *spec)
         sizes.has_spelled = True
@@ -45,13 +48,29 @@ def _formatted(text: Callable[..., str]) -> Callable[..., str]:
     return formatted
 
 
-def _comparison(compare: Callable[[Any, Any], Any], decides: bool) -> Callable[[Any, Any], Any]:
+@dataclass
+class Comparisons:
+    """A comparison of sizes gives a plain bool if its answer is proved, or if this `decides`."""
+
+    decides: bool
+    # Whether Python was given a symbolic bool that a split of the sizes would settle.
+    left_open: bool = False
+
+
+def _comparison(
+    compare: Callable[[Any, Any], Any], comparisons: Comparisons
+) -> Callable[[Any, Any], Any]:
     def compared(a: Any, b: Any) -> Any:
-        result, sizes = compare(a, b), running.active().sizes
+        result, sizes = compare(a, b), active(SizeOracle)
         if not isinstance(result, torch.SymBool) or sizes.operators:
             return result
-        truth = sizes.domain.truth(sizes.expression(result))
-        return bool(result) if decides else result if truth is None else truth
+        if comparisons.decides:
+            return bool(result)
+        condition = sizes.expression(result)
+        if (truth := sizes.domain.truth(condition)) is not None:
+            return truth
+        comparisons.left_open |= sizes.expressible(condition) and not sizes.is_late(condition)
+        return result
 
     return compared
 
@@ -64,7 +83,7 @@ def _rounding(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]
         number: Any = result.node._expr if isinstance(result, torch.SymFloat) else None
         if number is None or number.is_Atom:
             return result
-        return running.active().sizes.real(symbolic.ToFloat(number))
+        return active(SizeOracle).real(symbolic.ToFloat(number))
 
     return rounded
 
@@ -84,7 +103,7 @@ def _dividing(operation: Callable[[Any, Any], Any], name: str) -> Callable[[Any,
         )
         if function is FloatFloorDiv and is_short:
             return operation(a, b)
-        sizes = running.active().sizes
+        sizes = active(SizeOracle)
         return sizes.real(function(*(sizes.expression(torch.sym_float(x)) for x in (top, bottom))))
 
     return divided
@@ -136,8 +155,7 @@ def _arithmetic(kind: type) -> Iterator[Patch]:
         yield kind, method, _keeping_numpys(operation)
 
 
-def as_python_numbers(decides: bool) -> AbstractContextManager[None]:
-    """A comparison gives a plain bool if its answer is proved, or always if it `decides`."""
+def as_python_numbers(comparisons: Comparisons) -> AbstractContextManager[None]:
     methods = {
         "__hash__": _hash,
         "__repr__": _formatted(repr),
@@ -146,7 +164,7 @@ def as_python_numbers(decides: bool) -> AbstractContextManager[None]:
     }
     patches = [(kind, name, method) for kind in SYMBOLIC for name, method in methods.items()]
     for name in (f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")):
-        patches.append((torch.SymInt, name, _comparison(getattr(torch.SymInt, name), decides)))
+        patches.append((torch.SymInt, name, _comparison(getattr(torch.SymInt, name), comparisons)))
     patches.append((torch.SymFloat, "is_integer", lambda number: plain_number(number).is_integer()))
     added: list[Patch] = [(torch.SymInt, "bit_length", _bit_length), *number_attributes()]
     for kind in (torch.SymInt, torch.SymFloat):
@@ -206,9 +224,9 @@ def _extreme(builtin: Callable[..., Any]) -> Callable[..., Any]:
             return functools.reduce(getattr(torch, f"sym_{builtin.__name__}"), numbers)
         if kinds != {int}:
             return builtin(*numbers)
-        tracer = running.active()
-        choose = getattr(tracer.builder, builtin.__name__)
-        return tracer.sizes.number(functools.reduce(choose, map(tracer.sizes.expression, numbers)))
+        memory = active(Memory)
+        choose = getattr(memory.builder, builtin.__name__)
+        return memory.sizes.number(functools.reduce(choose, map(memory.sizes.expression, numbers)))
 
     return extreme
 
@@ -217,7 +235,7 @@ def _elementary(name: str, library: Any = math) -> Callable[..., Any]:
     def function(*numbers: Any, **options: Any) -> Any:
         if len(numbers) != 1 or not isinstance(numbers[0], torch.SymInt | torch.SymFloat):
             return getattr(library, name)(*numbers, **options)
-        sizes = running.active().sizes
+        sizes = active(SizeOracle)
         argument = sizes.expression(torch.sym_float(numbers[0]))
         result = sizes.real(getattr(symbolic, f"OpaqueUnaryFn_{name}")(argument))
         return _as_numpys(result) if library is np else result

@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
-from ...base import running
+from ...base.context import active, is_tracing
 from ...base.reporters import is_reporter
 from ...lowering.scalars import as_array
 from ...sizes.arithmetic import plain
-from ...tracer.dispatch import Tracer
+from ...tracer.memory import Memory
 from ...tracer.tensors import Traced
 from ..python_api import assert_true
 
@@ -26,17 +26,16 @@ _COMPARISONS = {
 
 def expected(condition: Any, answer: bool, message: str, callees: Callable[[], list[Any]]) -> Any:
     """A test of tensors' values whose other answer fails the call, or with no message prints."""
-    tracer = running.tracer
-    if tracer is None or not isinstance(condition, Traced | torch.SymBool):
+    if not is_tracing() or not isinstance(condition, Traced | torch.SymBool):
         return condition
     if not _only_report(callees):
         return condition
     if isinstance(condition, torch.SymBool):
-        condition = _as_flag(tracer, condition)
+        condition = _as_flag(active(Memory), condition)
     if not isinstance(condition, Traced):
         return condition
     if message:
-        assert_true(tracer, condition if answer else condition.logical_not(), message)
+        assert_true(condition if answer else condition.logical_not(), message)
     return answer
 
 
@@ -51,14 +50,14 @@ def _only_report(callees: Callable[[], list[Any]]) -> bool:
     )
 
 
-def _as_flag(tracer: Tracer, condition: Any) -> Any:
+def _as_flag(memory: Memory, condition: Any) -> Any:
     """A comparison of numbers that the program computes, as a tensor. Any other stays."""
-    comparison = tracer.sizes.expression(condition)
-    if not tracer.sizes.depends_on_values(comparison) or not comparison.is_Relational:
+    comparison = memory.sizes.expression(condition)
+    if not memory.sizes.depends_on_values(comparison) or not comparison.is_Relational:
         return condition
     dtype = torch.int64 if all(side.is_integer for side in comparison.args) else torch.float64
     left, right = (
-        tracer.memory.new_tensor(as_array(tracer.builder, _plain(side), dtype).value())
+        memory.new_tensor(as_array(memory.builder, _plain(side), dtype).value())
         for side in comparison.args
     )
     return _COMPARISONS[comparison.rel_op](left, right)

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from ...base.context import lasting
 from ...base.errors import Position, Refusal, refuse, throw, user_position
 from ...heap.script_attributes import are_equal, data_attributes
 from .values import specialised, to_script
@@ -26,18 +27,19 @@ class _Copy:
     position: Position | None
 
 
-_copies: list[list[_Copy]] = []
+class _Copies(list[list[_Copy]]):
+    """Those of each call from Python that is running."""
 
 
 @contextmanager
 def unchanged_containers() -> Iterator[None]:
     """Around a call from Python. Refuses it if it changes an attribute's list, dict or object."""
     copies: list[_Copy] = []
-    _copies.append(copies)
+    lasting(_Copies).append(copies)
     try:
         yield
     finally:
-        _copies.pop()
+        lasting(_Copies).pop()
     for copy in copies:
         if not are_equal(copy.given, copy.original):
             reason = f"the script changes the inside of the attribute {copy.name}"
@@ -46,7 +48,7 @@ def unchanged_containers() -> Iterator[None]:
 
 def _watch(name: str, item: Any) -> None:
     if isinstance(item, list | dict | tuple | SimpleNamespace):
-        _copies[-1].append(_Copy(name, item, _duplicate(item), user_position()))
+        lasting(_Copies)[-1].append(_Copy(name, item, _duplicate(item), user_position()))
 
 
 def _duplicate(item: Any) -> Any:

@@ -1,17 +1,17 @@
 """Calls of a `ScriptFunction` or a `ScriptMethod` while an entry is traced."""
 
 import functools
-import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
-from ...base import running
+from ...base.context import active, is_tracing, lasting
 from ...base.errors import refuse
 from ...base.patching import Patch
-from ...ir.origins import ModuleCall
+from ...ir.origins import ModuleCall, ModuleStack
+from ...tracer.memory import Memory
 from .attributes import unchanged_containers
 from .graphs import prepared
 from .translation import translated
@@ -24,9 +24,15 @@ _C: Any = torch._C
 _RESTATED: dict[str, Function] = {
     "_detect_is_causal_mask": lambda mask, is_causal, size: is_causal is True,
 }
-# For each root, the qualified name and the class of each scripted module, by its C++ address.
-_NAMES: weakref.WeakKeyDictionary[torch.nn.Module, dict[int, tuple[str, str]]]
-_NAMES = weakref.WeakKeyDictionary()
+
+
+class _ScriptedModules(dict[int, tuple[str, str]]):
+    """The qualified name and the class of each of the model's, by its C++ address."""
+
+    def __init__(self) -> None:
+        for name, module in active(Memory).inventory.root.named_modules():
+            if name and isinstance(module, torch.jit.ScriptModule):
+                self[hash(module._c)] = name, module.original_name
 
 
 def _function_of(script: Any) -> Function:
@@ -55,27 +61,13 @@ def _call_method(name: str, module: Any, *operands: Any) -> Any:
             f"a script calls {name} of an object that is no module, whose code is not in its graph",
             "call it through its class, not an interface, or build the model from its Python",
         )
-    function, tracer = _function_of(module._get_method(name)), running.tracer
-    known = _module_names(tracer.memory.inventory.root).get(hash(module)) if tracer else None
+    function = _function_of(module._get_method(name))
+    known = lasting(_ScriptedModules).get(hash(module)) if is_tracing() else None
     # A trace numbers the methods of a module that it calls more than once.
-    if tracer is None or known is None or not name.startswith("forward"):
+    if known is None or not name.startswith("forward"):
         return function(module, *operands)
-    outer = tracer.modules.calls
-    tracer.modules.calls = (*outer, ModuleCall(*known))
-    try:
+    with active(ModuleStack).inside(ModuleCall(*known)):
         return function(module, *operands)
-    finally:
-        tracer.modules.calls = outer
-
-
-def _module_names(root: torch.nn.Module) -> dict[int, tuple[str, str]]:
-    if root not in _NAMES:
-        _NAMES[root] = {
-            hash(module._c): (name, module.original_name)
-            for name, module in root.named_modules()
-            if name and isinstance(module, torch.jit.ScriptModule)
-        }
-    return _NAMES[root]
 
 
 def _bound(

@@ -7,12 +7,13 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
-from ...base import running
+from ...base.context import activated, active, is_tracing
 from ...base.errors import refuse
 from ...base.patching import Patch, patched
 from ...base.structure import map_nested
 from ...model.weights import storage_key
 from ...tracer.known_values import known_tensor
+from ...tracer.memory import Memory
 from ...tracer.tensors import Traced
 
 type Function = Callable[..., Any]
@@ -29,7 +30,7 @@ def _tensors_of(module: Any) -> list[torch.Tensor]:
 def _example(item: Any) -> Any:
     if not isinstance(item, Traced):
         return item
-    memory = running.active().memory
+    memory = active(Memory)
     known = known_tensor(memory, memory.value_of(item))
     if known is None:
         refuse("this line traces with an example that depends on the entry's arguments", _REMEDY)
@@ -44,9 +45,10 @@ class _Compilers:
 
     @contextmanager
     def _untraced(self) -> Iterator[None]:
-        stored = running.tracer.memory.inventory.stored if running.tracer else []
+        stored = active(Memory).inventory.stored if is_tracing() else []
         with (
-            patched([*self.originals, (running, "tracer", None)]),
+            patched(self.originals),
+            activated(),
             torch._C.DisableTorchFunction(),
             _disable_current_modes(),
         ):
@@ -76,8 +78,8 @@ class _Compilers:
         def load(*args: Any, **kwargs: Any) -> Any:
             module = self.running_it(original)(*args, **kwargs)
             # In eager each call has its own copy, where the program would keep state.
-            for tensor in _tensors_of(module) if running.tracer else ():
-                running.active().memory.view_of(tensor).storage.before_write = lambda: refuse(
+            for tensor in _tensors_of(module) if is_tracing() else ():
+                active(Memory).view_of(tensor).storage.before_write = lambda: refuse(
                     "this line changes a tensor of a module that the entry loads", _REMEDY
                 )
             return module
@@ -86,7 +88,7 @@ class _Compilers:
 
     def copying(self, original: Function) -> Function:
         def copy(module: Any, *args: Any, **kwargs: Any) -> Any:
-            weights = running.tracer.memory.inventory.registered if running.tracer else []
+            weights = active(Memory).inventory.registered if is_tracing() else []
             with self._untraced():
                 copied = set(map(storage_key, _tensors_of(module)))
                 for stored in weights:

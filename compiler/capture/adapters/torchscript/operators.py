@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 
 import torch
 
+from ...base.context import user_files
 from ...base.errors import Position, Refusal, refuse, throw, user_position
-from ...base.packages import USER_FILES
 from ...base.structure import flat
 from ..source import hooks
 from ..source.substitutes import substitute
@@ -52,7 +52,7 @@ def _first_kind(node: Any) -> str:
 
 def _refuse_node(name: str, source: Position | None, *operands: Any) -> NoReturn:
     position = shown(source) if source else None
-    is_users = source is not None and source.file in USER_FILES
+    is_users = source is not None and source.file in user_files()
     refusal = Refusal(
         f"the TorchScript operator {name} is not supported",
         "write this line with other operators, or build the model from its Python",

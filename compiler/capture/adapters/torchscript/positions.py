@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
+from ...base.context import user_files
 from ...base.errors import Position
-from ...base.packages import PACKAGE_FOLDER, USER_FILES
+from ...base.packages import PACKAGE_FOLDER
 
 _SCRIPTED = re.compile(r'\s*(?:Serialized\s+)?File "(.+)", line (\d+)')
 # A traced node has Python's stack, from the innermost frame.
@@ -18,10 +19,10 @@ def source_of(node: Any) -> Position | None:
         return Position(found[1], int(found[2]))
     frames = [Position(file, int(line)) for file, line in _TRACED.findall(text)]
     models = [f for f in frames if "/torch/" not in f.file and PACKAGE_FOLDER not in f.file]
-    users = [frame for frame in frames if frame.file in USER_FILES]
+    users = [frame for frame in frames if frame.file in user_files()]
     return next(iter(sorted(models[:1] + users[:1], key=frames.index) or frames), None)
 
 
 def shown(source: Position) -> Position:
     """Without the folders, which differ between machines."""
-    return Position(USER_FILES.get(source.file, source.file.rpartition("/")[2]), source.line)
+    return Position(user_files().get(source.file, source.file.rpartition("/")[2]), source.line)

@@ -9,10 +9,11 @@ from typing import Any, NoReturn
 
 import torch
 
-from ...base import running
+from ...base.context import active, lasting
 from ...base.errors import refuse
 from ...base.rule_tables import Rules
 from ...lowering.fused_layers import KEY_PADDING
+from ...sizes.oracle import SizeOracle
 from .. import packed_sequences
 from .values import code_of
 
@@ -133,8 +134,8 @@ def _recur(kind: str, data: StandIn, batch_sizes: Any, start: Any, *options: Any
 @_USES.of_functions("aten::_pad_packed_sequence")
 def _pad(kind: str, data: StandIn, batch_sizes: Any, *options: Any) -> Any:
     batch_first, filler, total = options
-    tracer = running.active()
-    if tracer.sizes.depends_on_values(tracer.sizes.expression(total)):
+    sizes = active(SizeOracle)
+    if sizes.depends_on_values(sizes.expression(total)):
         is_whole = torch.tensor(total) == data.padded.shape[0]
         torch._assert_async(is_whole, packed_sequences.NO_FULL_ROW)
         total = data.padded.shape[0]
@@ -145,20 +146,23 @@ def _is_padded_at_ends(is_kept: Tensor) -> Tensor:
     return (is_kept[:, :-1] >= is_kept[:, 1:]).all()
 
 
-# The tensor whose mask the script has just asked about.
-_asked: list[Tensor] = []
+class _Asked:
+    """The tensor whose mask the script has just asked about."""
+
+    tensor: Tensor | None = None
 
 
 @MAKERS.of_functions("aten::_nested_tensor_from_mask_left_aligned")
 def _is_aligned(x: Tensor, is_kept: Tensor) -> bool:
     """The answer only decides whether the padding ends up as zeros, which `_to_padded` does."""
-    _asked[:] = [x]
+    lasting(_Asked).tensor = x
     return True
 
 
 @MAKERS.of_functions("aten::_nested_tensor_from_mask")
 def _nest(x: Tensor, is_kept: Tensor, checks_mask: bool) -> _Nested:
-    if checks_mask or not _asked or _asked.pop() is not x:
+    asked, lasting(_Asked).tensor = lasting(_Asked).tensor, None
+    if checks_mask or asked is not x:
         torch._assert_async(_is_padded_at_ends(is_kept), "padding must be at the ends of rows")
     return _Nested(x, is_kept)
 

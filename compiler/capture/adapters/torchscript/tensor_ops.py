@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from ...base import running
+from ...base.context import active, is_tracing
+from ...tracer.memory import Memory
 from ..source.substitutes import substitute
 from .values import code_of, decoded, spelled_out
 
@@ -74,8 +75,8 @@ def dispatched(op: Any) -> Callable[..., Any]:
 
 def _number_as_tensor(number: Any) -> Tensor:
     """A trace does its arithmetic on sizes in such tensors."""
-    if running.tracer is not None:
-        running.tracer.memory.knows_size_tensors = True
+    if is_tracing():
+        active(Memory).knows_size_tensors = True
     is_float = isinstance(number, float | torch.SymFloat)
     return torch.tensor(number, dtype=torch.float64 if is_float else None)
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
+from ...base.context import user_files
 from ...base.errors import refuse
-from ...base.packages import USER_FILES
 from ..source.rewriting import compile_source
 from . import control
 from .graphs import nodes_in
@@ -33,7 +33,7 @@ class _Functions:
 def translated(original: Any, graph: Any, call_for: Callable[[Any], Function]) -> Function:
     """`call_for` gives the function for a `prim::CallMethod`."""
     sources = [source for node in nodes_in(original) if (source := source_of(node))]
-    first = next((s for s in sources if s.file in USER_FILES), sources[0] if sources else None)
+    first = next((s for s in sources if s.file in user_files()), sources[0] if sources else None)
     file, line = (first.file, first.line) if first else ("<TorchScript>", 1)
     writer = _Writer(file, line, call_for)
     writer.function(graph)

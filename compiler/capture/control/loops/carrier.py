@@ -17,7 +17,7 @@ class Carrier:
 
     def __init__(self, turn: Turn, snapshot: Snapshot, outputs: list[Variable]) -> None:
         self.turn, self.snapshot, self.outputs = turn, snapshot, outputs
-        self.memory = turn.tracer.memory
+        self.memory = turn.memory
         self.guesses: dict[Holder, Guess] = {}
         self.written: list[Storage] = []
         self._journal_length = len(self.memory.journal)

@@ -32,12 +32,12 @@ class Counter(Guess):
 
     def __init__(self, turn: Turn, name: str, old: Any, new: Any) -> None:
         super().__init__(turn, name, old)
-        self.start = turn.tracer.sizes.expression(old)
+        self.start = turn.memory.sizes.expression(old)
         self.progress = turn.progress(self._step(new, self.start), name)
 
     def _step(self, new: Any, before: Size) -> Size:
-        step = plain(sympy.expand(self.turn.tracer.sizes.expression(new) - before))
-        if self.turn.tracer.builder.is_computed(step):
+        step = plain(sympy.expand(self.memory.sizes.expression(new) - before))
+        if self.memory.builder.is_computed(step):
             raise self.mismatch(new)
         return step
 
@@ -49,7 +49,7 @@ class Counter(Guess):
         return self
 
     def value(self, carried: list[Value], turns: Size) -> Any:
-        return self.turn.tracer.sizes.number(self.start + self.progress.after(turns))
+        return self.memory.sizes.number(self.start + self.progress.after(turns))
 
 
 class FinalInt(Guess):
@@ -61,12 +61,11 @@ class FinalInt(Guess):
 
     def learn(self, new: Any) -> Guess:
         if not self.turn.is_trial:
-            tracer = self.turn.tracer
-            formula = sympy.sympify(tracer.sizes.expression(new)) if is_int(new) else None
+            formula = sympy.sympify(self.memory.sizes.expression(new)) if is_int(new) else None
             if (
                 formula is None
                 or self.formula not in (None, formula)
-                or tracer.builder.is_computed(formula)
+                or self.memory.builder.is_computed(formula)
             ):
                 raise self.mismatch(new)
             self.formula = formula
@@ -76,7 +75,7 @@ class FinalInt(Guess):
         if turns is self.turn.index or self.formula is None:
             return 0
         last = sympy.sympify(turns - 1)
-        return self.turn.tracer.sizes.number(self.formula.xreplace({self.turn.index: last}))
+        return self.memory.sizes.number(self.formula.xreplace({self.turn.index: last}))
 
 
 class CarriedInt(Guess):
@@ -85,19 +84,19 @@ class CarriedInt(Guess):
     def __init__(self, turn: Turn, name: str, old: Any) -> None:
         super().__init__(turn, name, old)
         self.is_kind = is_bool if is_bool(old) else is_int
-        self.symbol = turn.tracer.sizes.computed_int(name, turn.loop)
-        if not turn.tracer.builder.is_computed(self._size(old)):
+        self.symbol = turn.memory.sizes.computed_int(name, turn.loop)
+        if not turn.memory.builder.is_computed(self._size(old)):
             ends = (0, 1) if is_bool(old) else (-LARGEST_CARRIED, LARGEST_CARRIED)
             turn.ranges[self.symbol] = ends
 
     def _size(self, number: Any) -> Size:
-        size = self.turn.tracer.sizes.operand(number)
+        size = self.memory.sizes.operand(number)
         return plain(Indicator(sympy.sympify(size))) if is_bool(number) else size
 
     def learn(self, new: Any) -> Guess:
         if not self.is_kind(new):
             raise self.mismatch(new)
-        is_open = not self.turn.tracer.sizes.expressible(self._size(new))
+        is_open = not self.memory.sizes.expressible(self._size(new))
         if is_open and self.symbol in self.turn.ranges:
             del self.turn.ranges[self.symbol]
             self.turn.is_stale = True
@@ -107,13 +106,15 @@ class CarriedInt(Guess):
         return self.last(self.old)
 
     def value(self, carried: list[Value], turns: Size) -> Any:
-        tracer, value = self.turn.tracer, carried.pop(0)
-        symbol = self.symbol if turns is self.turn.index else tracer.sizes.computed_int(self.name)
-        tracer.builder.integers[symbol] = lambda: Array.of(tracer.builder, value)
-        return tracer.sizes.number(sympy.Eq(symbol, 1) if self.is_kind is is_bool else symbol)
+        value = carried.pop(0)
+        symbol = (
+            self.symbol if turns is self.turn.index else self.memory.sizes.computed_int(self.name)
+        )
+        self.memory.builder.integers[symbol] = lambda: Array.of(self.memory.builder, value)
+        return self.memory.sizes.number(sympy.Eq(symbol, 1) if self.is_kind is is_bool else symbol)
 
     def last(self, new: Any) -> list[Value]:
-        builder, size = self.turn.tracer.builder, self._size(new)
+        builder, size = self.memory.builder, self._size(new)
         fits = sympy.And(size >= -LARGEST_CARRIED, size <= LARGEST_CARRIED)
         builder.require(fits, "a Python int that a loop carries grew past 31 bits")
         return [Array.full(builder, size, torch.int64).value()]
@@ -129,11 +130,11 @@ class CarriedFloat(Guess):
         return self.last(self.old)
 
     def value(self, carried: list[Value], turns: Size) -> Any:
-        tracer = self.turn.tracer
-        symbol = tracer.sizes.computed_float(self.name)
-        tracer.builder.scalars[symbol] = carried.pop(0)
-        return tracer.sizes.number(symbol)
+        symbol = self.memory.sizes.computed_float(self.name)
+        self.memory.builder.scalars[symbol] = carried.pop(0)
+        return self.memory.sizes.number(symbol)
 
     def last(self, new: Any) -> list[Value]:
-        tracer = self.turn.tracer
-        return [as_array(tracer.builder, tracer.sizes.expression(new), torch.float64).value()]
+        return [
+            as_array(self.memory.builder, self.memory.sizes.expression(new), torch.float64).value()
+        ]

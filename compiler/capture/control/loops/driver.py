@@ -12,20 +12,32 @@ from typing import Any, NoReturn
 
 import sympy
 
-from ...base import running
-from ...base.errors import Position, Refusal, describe, raised_at, rethrow, throw, user_position
+from ...base.context import active
+from ...base.errors import (
+    Position,
+    Refusal,
+    Retrace,
+    describe,
+    raised_at,
+    rethrow,
+    throw,
+    user_position,
+)
 from ...heap.containers import Variable
 from ...ir.nodes import Region, Value
+from ...ir.origins import ModuleStack
 from ...sizes.arithmetic import Condition, Size, plain
 from ...sizes.domain import Domain
 from ...sizes.oracle import MOST_ENUMERATED
 from ...sizes.symbols import LATE_NAME, index_symbol
+from ...tracer.memory import Memory
 from ...tracer.tensors import next_serial
+from ..state import ControlState
 from .carried import first_guess
 from .carrier import Carrier
 from .growth import Growth
 from .guess import Turn
-from .plans import MOST_UNROLLED, Mismatch, Plan, Replan, Site
+from .plans import MOST_UNROLLED, Mismatch, Plan, Site
 from .series import Series, Turns
 from .sharing import Sharing
 
@@ -46,12 +58,13 @@ class Loop:
     def __init__(
         self, series: Series, site: Site, frame: FrameType | None, roots: tuple[Any, ...] = ()
     ) -> None:
-        self.tracer = running.active()
+        self.memory, self.control = active(Memory), active(ControlState)
+        self.builder, self.sizes = self.memory.builder, self.memory.sizes
         self.series, self.site, self.frame, self.roots = series, site, frame, roots
-        self.index = index_symbol(len(self.tracer.sizes.loops))
+        self.index = index_symbol(len(self.sizes.loops))
         self._is_fixed = isinstance(series.count, int)
         self._key = site.key, self._is_fixed
-        self._plan = self.tracer.plans.by_site.get(self._key, Plan())
+        self._plan = self.control.plans.by_site.get(self._key, Plan())
         self._is_open = False
         self._first = 0
         self._lists = 0
@@ -65,16 +78,14 @@ class Loop:
         return itertools.chain(self._items(), itertools.repeat(None))
 
     def _items(self) -> Iterator[Any]:
-        series, plan, builder = self.series, self._plan, self.tracer.builder
-        is_short = self._is_fixed and (
-            series.count <= MOST_UNROLLED or self.tracer.plans.unrolls_fixed
-        )
+        series, plan, builder = self.series, self._plan, self.builder
+        is_short = self._is_fixed and (series.count <= MOST_UNROLLED or self.control.unrolls_fixed)
         if plan.unrolled or is_short:
             yield from () if isinstance(series, Turns) else series
             return
-        if self.tracer.sizes.is_late(series.count):
+        if self.sizes.is_late(series.count):
             throw(Refusal(f"this loop's length is {LATE_NAME}", "use tensor operations"))
-        if len(self.tracer.sizes.loops) == MOST_NESTED:
+        if len(self.sizes.loops) == MOST_NESTED:
             self.unroll(f"loops nest more than {MOST_NESTED} deep", "merge some of them")
         first, last = plan.peeling
         for position in range(first + last):
@@ -83,7 +94,7 @@ class Loop:
             if position < first:
                 yield series.item(position)
         stop = plain(series.count - last)
-        if plan.stop is not None and self.tracer.sizes.expressible(plan.stop):
+        if plan.stop is not None and self.sizes.expressible(plan.stop):
             stop = builder.min(stop, builder.max(plan.stop, first))
         self._first = first
         if not (yield from self._repeated(plain(stop - first))):
@@ -98,22 +109,21 @@ class Loop:
 
     def _repeated(self, count: Size) -> Generator[Any, None, bool]:
         """Returns False after one real turn, if that shows a fixed loop to be plain Python."""
-        tracer = self.tracer
-        if not tracer.sizes.expressible(count) or tracer.builder.is_computed(count):
-            tracer.sizes.needs_fixed(count)
-        if tracer.builder.proves(count <= 0):
+        if not self.sizes.expressible(count) or self.builder.is_computed(count):
+            self.sizes.needs_fixed(count)
+        if self.builder.proves(count <= 0):
             return True
         variables, outputs = self._variables(count)
-        if tracer.builder.proves(count <= 0):
+        if self.builder.proves(count <= 0):
             return True
         roots = [
             ("", root)
-            for root in (*self.roots, *tracer.mapped, self.frame and self.frame.f_globals)
+            for root in (*self.roots, *self.control.mapped, self.frame and self.frame.f_globals)
         ]
-        snapshot = tracer.libraries.snapshot(roots, variables)
-        sharing = Sharing(tracer.memory, next_serial(), self.site.position)
+        snapshot = self.control.libraries.snapshot(roots, variables)
+        sharing = Sharing(self.memory, next_serial(), self.site.position)
         self._turn = turn = Turn(
-            tracer,
+            self.memory,
             self.index,
             count,
             sharing,
@@ -124,15 +134,15 @@ class Loop:
             self._plan.computes_ints,
         )
         carrier = Carrier(turn, snapshot, outputs)
-        tracer.snapshots.append((snapshot, self))
+        self.control.snapshots.append((snapshot, self))
 
         trial = self._open(())
         yield self.series.item(self._first)
         if self._is_fixed and not trial.nodes:
             self._close(trial)
-            tracer.snapshots.pop()
+            self.control.snapshots.pop()
             return False
-        tracer.plans.kept_fixed |= self._is_fixed
+        self.control.plans.kept_fixed |= self._is_fixed
         self._attempt(carrier.learn)
         carrier.undo()
         self._close(trial)
@@ -154,7 +164,7 @@ class Loop:
                 self._attempt(carrier.learn)
                 if not turn.is_stale:
                     results = zip(self._attempt(carrier.last), parameters, strict=True)
-                    region.results = [tracer.memory.respelled(v, p.type) for v, p in results]
+                    region.results = [self.memory.respelled(v, p.type) for v, p in results]
                 paths.append(_Path(self._conditions, region))
                 carrier.undo()
                 self._close(region)
@@ -163,14 +173,14 @@ class Loop:
         else:
             self.retry("what it carries from turn to turn never settles", "carry only tensors")
 
-        tracer.snapshots.pop()
-        tracer.builder.origin = tracer.origin(self.site.position)
+        self.control.snapshots.pop()
+        self.builder.origin = active(ModuleStack).origin(self.site.position)
         body = self._joined(paths, 0)
         body.parameters, body.symbols = parameters, [self.index]
         types = [parameter.type for parameter in parameters]
-        node = tracer.builder.emit_node("loop", initial, types, [count], regions=[body])
+        node = self.builder.emit_node("loop", initial, types, [count], regions=[body])
         carrier.install(list(node.results), count)
-        sharing.link(turn.storages, has_turned=tracer.builder.proves(count > 0))
+        sharing.link(turn.storages, has_turned=self.builder.proves(count > 0))
         return True
 
     def _variables(self, count: Size) -> tuple[list[Variable], list[Variable]]:
@@ -182,17 +192,17 @@ class Loop:
         read = [Variable(self.frame, name) for name in names if name in self.site.at_start]
         later = self.site.at_end - self.site.at_start
         outputs = [Variable(self.frame, name) for name in names if name in later]
-        if outputs and not self.tracer.builder.proves(count > 0):
+        if outputs and not self.builder.proves(count > 0):
             if all(hasattr(variable.read()[0], "dtype") for variable in outputs):
                 return read + outputs, []
-            self.tracer.builder.holds(count > 0)
+            self.builder.holds(count > 0)
         return read, outputs
 
     def _growth(self, turn: Turn, name: str, old: Any, new: Any) -> Growth:
         number, self._lists = self._lists, self._lists + 1
 
         def prefer(axis: int) -> None:
-            plan = self.tracer.plans.by_site.get(self._key, Plan())
+            plan = self.control.plans.by_site.get(self._key, Plan())
             if number not in dict(plan.axes):
                 self._replan(replace(plan, axes=(*plan.axes, (number, axis))))
 
@@ -202,11 +212,11 @@ class Loop:
         region = Region()
         self._is_open = True
         self._conditions = self._turn.conditions = conditions
-        self.tracer.enter_path(self, region)
+        self.memory.enter_path(self, region)
         return region
 
     def _close(self, region: Region) -> None:
-        self.tracer.leave_path(region)
+        self.memory.leave_path(region)
         self._is_open = False
 
     def narrowed(self, domain: Domain) -> Domain:
@@ -223,7 +233,7 @@ class Loop:
             self.unroll(f"its body has over {MOST_PATHS} paths", "use torch.where")
         self._pending.append((*self._conditions, sympy.Not(condition)))
         self._conditions = self._turn.conditions = (*self._conditions, condition)
-        self.tracer.enter_loops()
+        self.memory.enter_loops()
         return True
 
     def _joined(self, paths: list[_Path], depth: int) -> Region:
@@ -232,9 +242,9 @@ class Loop:
         condition, region = paths[0].conditions[depth], Region()
         taken = [path for path in paths if path.conditions[depth] == condition]
         sides = [self._joined(side, depth + 1) for side in (taken, paths[len(taken) :])]
-        with self.tracer.builder.inside(region):
+        with self.builder.inside(region):
             types = [value.type for value in sides[0].results]
-            node = self.tracer.builder.emit_node("if", [], types, [condition], regions=sides)
+            node = self.builder.emit_node("if", [], types, [condition], regions=sides)
         region.results = list(node.results)
         return region
 
@@ -253,7 +263,7 @@ class Loop:
         error = sys.exception()
         if error is not self._outer_error and error is not None:
             turns = [c.xreplace({self.index: self.index - self._first}) for c in self._conditions]
-            where = " and ".join(map(self.tracer.sizes.in_words, turns))
+            where = " and ".join(map(self.sizes.in_words, turns))
             reason = f"{describe(error)}{f' where {where}' if where else ''}"
             if isinstance(error, Exception):
                 self.retry(reason, "", raised_at(error))
@@ -277,8 +287,8 @@ class Loop:
         return root + int(condition.rel_op in ("<", ">"))
 
     def _replan(self, plan: Plan) -> NoReturn:
-        self.tracer.plans.by_site[self._key] = plan
-        throw(Replan())
+        self.control.plans.by_site[self._key] = plan
+        throw(Retrace())
 
     def retry(self, reason: str, remedy: str, position: Position | None = None) -> NoReturn:
         if plan := self._plan.peeled_more():
@@ -286,7 +296,7 @@ class Loop:
         self.unroll(reason, remedy, position)
 
     def unroll(self, reason: str, remedy: str, position: Position | None = None) -> NoReturn:
-        count, sizes = self.series.count, self.tracer.sizes
+        count, sizes = self.series.count, self.sizes
         if self._is_fixed or sizes.domain.values(count, MOST_ENUMERATED):
             self._replan(Plan(unrolled=True))
         position = position or user_position()

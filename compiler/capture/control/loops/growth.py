@@ -180,7 +180,7 @@ class Growth(Guess):
             self.turn.storages[sharer] = view.storage
             wholes.append(self.memory.tensor(view))
         axes, template = [self._axis_in(item) for item in self.types], self.template
-        number = self.turn.tracer.sizes.number
+        number = self.memory.sizes.number
 
         def item(position: Size) -> Any:
             rows: list[Any] = [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sympy
 import torch
@@ -14,20 +14,18 @@ from ...heap.snapshots import Snapshot, same_value
 from ...ir.nodes import Value
 from ...sizes.arithmetic import Condition, Size, plain
 from ...sizes.symbols import plain_type
+from ...tracer.memory import Memory
 from ...tracer.tensors import Storage
 from .plans import Mismatch
 from .progress import Progress
 from .sharing import Sharer, Sharing
-
-if TYPE_CHECKING:
-    from ...tracer.dispatch import Tracer
 
 
 @dataclass
 class Turn:
     """What the guesses share. `at` is 0 in the trial turn, and then the symbolic `index`."""
 
-    tracer: Tracer
+    memory: Memory
     index: sympy.Symbol
     count: Size
     sharing: Sharing
@@ -52,7 +50,7 @@ class Turn:
 
     def progress(self, step: Size, what: str) -> Progress:
         """The first guess for a count that has just changed by `step`."""
-        progress = Progress(self.tracer.builder, self.index, step if self.is_trial else 0)
+        progress = Progress(self.memory.builder, self.index, step if self.is_trial else 0)
         if not self.is_trial:
             progress.confirms(step, self.conditions, what)
         return progress
@@ -61,7 +59,7 @@ class Turn:
         self.is_stale |= not progress.confirms(step, self.conditions, what)
 
     def equal(self, a: Size, b: Size) -> bool:
-        return bool(a == b) or self.tracer.builder.proves(plain(sympy.Eq(a, b)))
+        return bool(a == b) or self.memory.builder.proves(plain(sympy.Eq(a, b)))
 
 
 class Guess:
@@ -73,7 +71,7 @@ class Guess:
 
     def __init__(self, turn: Turn, name: str, old: Any) -> None:
         self.turn, self.name, self.old = turn, name, old
-        self.memory = turn.tracer.memory
+        self.memory = turn.memory
 
     def learn(self, new: Any) -> Guess:
         """This guess, or a better one, given the value at the end of a turn."""
@@ -93,16 +91,16 @@ class Guess:
         return []
 
     def mismatch(self, new: Any) -> Mismatch:
-        before, after = (_in_words(self.turn.tracer, item) for item in (self.old, new))
+        before, after = (_in_words(self.memory, item) for item in (self.old, new))
         return Mismatch(
             f"{self.name} is {before} before a turn and {after} after it",
             "carry only tensors of one type, counters, and lists that are appended to",
         )
 
 
-def _in_words(tracer: Tracer, item: Any) -> str:
+def _in_words(memory: Memory, item: Any) -> str:
     if isinstance(item, torch.Tensor):
-        shape = ", ".join(map(tracer.sizes.in_words, tracer.memory.view_of(item).shape))
+        shape = ", ".join(map(memory.sizes.in_words, memory.view_of(item).shape))
         return f"{str(item.dtype).removeprefix('torch.')}[{shape}]"
     if item is UNBOUND or isinstance(item, bool | None):
         return repr(item)

@@ -6,9 +6,13 @@ from typing import Any
 import sympy
 import torch
 
-from ...base import running
+from ...base.context import active
+from ...lowering.computed import ComputingBuilder
 from ...sizes.arithmetic import Size, ceil_div
+from ...sizes.oracle import SizeOracle
 from ...tracer.aliasing import axis_of
+from ...tracer.memory import Memory
+from ..state import ControlState
 from .driver import collected
 from .lists import Run, Spliced, has_runs
 from .plans import MOST_UNROLLED
@@ -23,12 +27,12 @@ def _as_tuple(series: Series) -> Any:
     if series.count <= MOST_UNROLLED:
         return NotImplemented
     items = tuple(series)
-    running.active().parts[id(items)] = Spliced((Run(series),), whole=items)
+    active(ControlState).parts[id(items)] = Spliced((Run(series),), whole=items)
     return items
 
 
 def _size(tensor: Tensor, dim: int) -> Size:
-    shape = running.active().memory.view_of(tensor).shape
+    shape = active(Memory).view_of(tensor).shape
     return shape[axis_of(dim, len(shape))]
 
 
@@ -39,20 +43,20 @@ def _unbind(input: Tensor, dim: int = 0) -> Any:
 
 
 def _split(tensor: Tensor, split_size: Any = None, dim: int = 0, **others: Any) -> Any:
-    tracer = running.active()
+    memory = active(Memory)
     if not isinstance(split_size, int | torch.SymInt) or not tensor.dim():
         return NotImplemented
     total, size = _size(tensor, dim), as_size(split_size)
-    if not (tracer.builder.holds(total > 0) and tracer.builder.holds(size > 0)):
+    if not (memory.builder.holds(total > 0) and memory.builder.holds(size > 0)):
         return NotImplemented
     count = ceil_div(total, size)
-    if not isinstance(count, int) and tracer.sizes.domain.values(count, MOST_UNROLLED):
+    if not isinstance(count, int) and memory.sizes.domain.values(count, MOST_UNROLLED):
         return NotImplemented
 
     def part(position: Any) -> Tensor:
         start = as_size(position) * size
-        ends = (start, tracer.builder.min(size, total - start))
-        return tensor.narrow(dim, *map(tracer.sizes.number, ends))
+        ends = (start, memory.builder.min(size, total - start))
+        return tensor.narrow(dim, *map(memory.sizes.number, ends))
 
     return _as_tuple(parts(count, part))
 
@@ -61,16 +65,16 @@ def _chunk(input: Tensor, chunks: Any, dim: int = 0) -> Any:
     if not input.dim():
         return NotImplemented
     total, count = _size(input, dim), as_size(chunks)
-    tracer = running.active()
-    if tracer.builder.proves(sympy.Eq(total, count)):
+    memory = active(Memory)
+    if memory.builder.proves(sympy.Eq(total, count)):
         return _split(input, 1, dim)
     is_even = not isinstance(count, int) and (total / count).is_integer
-    return _split(input, tracer.sizes.number(total / count), dim) if is_even else NotImplemented
+    return _split(input, memory.sizes.number(total / count), dim) if is_even else NotImplemented
 
 
 def _stacked(run: Run, axis_for: Callable[[int], int]) -> list[Any]:
     """The run's items as tensors, or as pairs of a stack of them and its axis."""
-    if running.active().builder.proves(run.series.count <= 0):
+    if active(ComputingBuilder).proves(run.series.count <= 0):
         return []
     if run.block is None:
         items = collected(run.series, lambda item: [item])
@@ -91,7 +95,7 @@ def _joiner(adds_axis: bool) -> Callable[..., Any]:
         if not has_runs(tensors):
             return NotImplemented
         dim = options.pop("axis", dim)
-        if not running.active().builder.holds(Spliced(tensors).count > 0):
+        if not active(ComputingBuilder).holds(Spliced(tensors).count > 0):
             raise RuntimeError("expected a non-empty list of tensors")
         pieces = []
         for item in tensors:
@@ -115,7 +119,7 @@ def as_tensor(items: Any, dtype: torch.dtype | None) -> Any:
     series = Spliced(items).series() if has_runs(items) else items
     if isinstance(series, Range):
         start, step, count = map(
-            running.active().sizes.number, (series.start, series.step, series.count)
+            active(SizeOracle).number, (series.start, series.step, series.count)
         )
         return (torch.arange(count) * step + start).to(dtype or torch.int64)
     if not series:

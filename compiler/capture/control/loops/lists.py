@@ -9,11 +9,14 @@ from typing import Any, NoReturn
 import sympy
 import torch
 
-from ...base import running
+from ...base.context import active, is_tracing
 from ...base.errors import refuse
 from ...base.structure import children, flat
+from ...lowering.computed import ComputingBuilder
 from ...sizes.arithmetic import Size, plain
-from ...sizes.oracle import refuse_leftover
+from ...sizes.oracle import SizeOracle, refuse_leftover
+from ...tracer.memory import Memory
+from ..state import ControlState
 from .series import Lazy, Range, Series, as_size, parts, wrapped
 
 
@@ -30,16 +33,17 @@ class Block:
 
 class Run:
     def __init__(self, series: Series, block: Block | None = None) -> None:
-        self._series, self._tracer = series, running.active()
+        self._series, self._memory = series, active(Memory)
         self.block = block
 
     @property
     def series(self) -> Series:
-        return self._series if running.tracer is self._tracer else refuse_leftover("list")
+        is_current = is_tracing() and active(Memory) is self._memory
+        return self._series if is_current else refuse_leftover("list")
 
     def escape(self, *_: Any) -> NoReturn:
         """Code that does not know runs has taken this one for a single item."""
-        sizes = running.active().sizes
+        sizes = active(SizeOracle)
         reason = "this line takes apart a list whose length has a range"
         remedy = "use torch.stack, torch.cat, len, an index or a for loop on it"
         if sizes.loops and not isinstance(self.series.count, int):
@@ -116,7 +120,7 @@ class Spliced:
 
     def _find(self, position: Size, from_end: bool = False) -> tuple[int, Size]:
         """The item that holds the position, and the position within it."""
-        holds, places, start = running.active().builder.holds, [], 0
+        holds, places, start = active(ComputingBuilder).holds, [], 0
         for item in self.items:
             places.append((start, start := start + length_of([item])))
         for number in sorted(range(len(places)), reverse=from_end)[:-1]:
@@ -148,7 +152,7 @@ class Spliced:
         number, offset = self._find(
             wrapped(index, self.count), isinstance(index, int) and index < 0
         )
-        item, proves = self.items[number], running.active().builder.proves
+        item, proves = self.items[number], active(ComputingBuilder).proves
         if not isinstance(item, Run):
             self.items[number] = value
             return
@@ -193,14 +197,14 @@ class Spliced:
         """For an assignment with that many targets before and after its starred one, if any."""
         if after is None:
             return list(self.series())
-        if not running.active().builder.holds(self.count >= before + after):
+        if not active(ComputingBuilder).holds(self.count >= before + after):
             raise ValueError("not enough values to unpack")
         first, last = [self[i] for i in range(before)], [self[i] for i in range(-after, 0)]
         return [*first, *self[before : -after or None], *last]
 
     def transposed(self) -> list[tuple[Any, ...]]:
         """`zip(*items)`."""
-        if not running.active().builder.holds(self.count > 0):
+        if not active(ComputingBuilder).holds(self.count > 0):
             return []
         runs = [item for item in self.items if isinstance(item, Run)]
         rows = [item for item in self.items if not isinstance(item, Run)]
@@ -231,13 +235,13 @@ def _ends(index: Any) -> tuple[Any, ...]:
 
 def series_of(iterable: Any, consume: bool = False) -> Series | None:
     """The iterable's items, if they can be had by position. `consume` uses up an iterator."""
-    tracer = running.active()
+    control = active(ControlState)
     if isinstance(iterable, Series):
         return iterable
     if isinstance(iterable, range):
         return Range(iterable.start, len(iterable), iterable.step)
     if isinstance(iterable, Lazy):
-        is_older = any(id(iterable) in snapshot.iterators for snapshot, _ in tracer.snapshots)
+        is_older = any(id(iterable) in snapshot.iterators for snapshot, _ in control.snapshots)
         if is_older:
             return None
         rest = iterable.rest()
@@ -245,7 +249,7 @@ def series_of(iterable: Any, consume: bool = False) -> Series | None:
             iterable.taken = iterable.series.count
         return rest
     if isinstance(iterable, torch.Tensor) and iterable.dim():
-        return parts(tracer.memory.view_of(iterable).shape[0], lambda i: iterable.select(0, i))
-    if id(iterable) in tracer.parts:
-        return Spliced(tracer.parts[id(iterable)].items).series()
+        return parts(active(Memory).view_of(iterable).shape[0], lambda i: iterable.select(0, i))
+    if id(iterable) in control.parts:
+        return Spliced(control.parts[id(iterable)].items).series()
     return Spliced(iterable).series() if has_runs(iterable) else None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...base.errors import Interrupt, Position
+from ...base.errors import Position
 from ...sizes.arithmetic import Size
 
 # A loop of a fixed count up to this is unrolled.
@@ -51,16 +51,11 @@ class Plan:
 @dataclass
 class Plans:
     by_site: dict[Any, Plan] = field(default_factory=dict)
-    unrolls_fixed: bool = False
     # Whether any loop of a fixed count has been kept so far.
     kept_fixed: bool = False
 
     def copy(self) -> "Plans":
         return replace(self, by_site=dict(self.by_site))
-
-
-class Replan(Interrupt):
-    """The plans have changed: trace again."""
 
 
 class Mismatch(Exception):

@@ -7,8 +7,11 @@ from typing import Any
 
 import torch
 
-from ...base import running
+from ...base.context import active
+from ...lowering.computed import ComputingBuilder
 from ...sizes.arithmetic import Size, ceil_div, plain
+from ...sizes.oracle import SizeOracle
+from ...tracer.memory import Memory
 
 # An iterator gives this many items one by one before its length has to be fixed.
 MOST_TAKEN = 2
@@ -22,10 +25,10 @@ class Series:
         self.item = item
 
     def __len__(self) -> int:
-        return int(running.active().sizes.number(self.count))
+        return int(active(SizeOracle).number(self.count))
 
     def __bool__(self) -> bool:
-        return running.active().builder.holds(self.count > 0)
+        return active(ComputingBuilder).holds(self.count > 0)
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.item, range(len(self)))
@@ -47,22 +50,22 @@ class Series:
 
 class Range(Series):
     def __init__(self, start: Size, count: Size, step: Size) -> None:
-        super().__init__(count, lambda i: running.active().sizes.number(start + i * step))
+        super().__init__(count, lambda i: active(SizeOracle).number(start + i * step))
         self.start, self.step = start, step
 
     @staticmethod
     def of(*ends: Size) -> Range:
         start, stop, step = (0, ends[0], 1) if len(ends) == 1 else (*ends, 1)[:3]
-        builder = running.active().builder
+        builder = active(ComputingBuilder)
         sign = 1 if builder.holds(step > 0) else -1
         if not builder.holds(sign * step > 0):
             raise ValueError("range() arg 3 must not be zero")
         return Range(start, builder.max(ceil_div(sign * (stop - start), sign * step), 0), step)
 
     def __contains__(self, item: Any) -> bool:
-        tracer = running.active()
-        offset = item - tracer.sizes.number(self.start)
-        step, count = map(tracer.sizes.number, (self.step, self.count))
+        memory = active(Memory)
+        offset = item - memory.sizes.number(self.start)
+        step, count = map(memory.sizes.number, (self.step, self.count))
         return bool(offset % step == 0 and 0 <= offset // step < count)
 
 
@@ -81,7 +84,7 @@ class Lazy:
         return self
 
     def __next__(self) -> Any:
-        if not running.active().builder.holds(self.series.count > self.taken):
+        if not active(ComputingBuilder).holds(self.series.count > self.taken):
             raise StopIteration
         self.taken += 1
         if self.taken > MOST_TAKEN:
@@ -101,13 +104,13 @@ class Lazy:
 def as_size(index: Any) -> Size:
     index = index.item() if isinstance(index, torch.Tensor) else index
     if isinstance(index, torch.SymInt):
-        return running.active().sizes.expression(index)
+        return active(SizeOracle).expression(index)
     return index.__index__()
 
 
 def wrapped(index: Any, count: Size) -> Size:
     """The position that a Python index names."""
-    holds, position = running.active().builder.holds, as_size(index)
+    holds, position = active(ComputingBuilder).holds, as_size(index)
     position = position if holds(position >= 0) else position + count
     if not (holds(position >= 0) and holds(position < count)):
         raise IndexError("list index out of range")
@@ -115,7 +118,7 @@ def wrapped(index: Any, count: Size) -> Size:
 
 
 def _slice_ends(part: slice, count: Size) -> tuple[Size, Size, Size]:
-    builder = running.active().builder
+    builder = active(ComputingBuilder)
     step = 1 if part.step is None else as_size(part.step)
     low, high = (0, count) if builder.holds(step > 0) else (-1, count - 1)
 
@@ -133,4 +136,4 @@ def _slice_ends(part: slice, count: Size) -> tuple[Size, Size, Size]:
 
 def parts(count: Size, take: Callable[[Any], Any]) -> Series:
     """Parts of a tensor, each taken by its position as a Python number."""
-    return Series(count, lambda position: take(running.active().sizes.number(position)))
+    return Series(count, lambda position: take(active(SizeOracle).number(position)))

@@ -40,13 +40,16 @@ def call_external(
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
     why: Unsupported | None = None,
+    is_for_a_size: bool = False,
 ) -> Any:
     """Returns the operator's results as traced tensors, and writes those that it changes."""
     schema, is_random = op._schema, torch.Tag.nondeterministic_seeded in op.tags
     name = tracer.sizes.operators[0].name().replace("::", ".")
     reason, remedy = (why.reason, why.remedy and f"or {why.remedy}") if why else ("", "")
     position = user_position() or library_position(sys._getframe())
-    use = Use(name, position, *(_RANDOM if is_random else (reason, remedy)), is_random)
+    use = Use(
+        name, position, *(_RANDOM if is_random else (reason, remedy)), is_random, is_for_a_size
+    )
     if op.is_view or any("Tensor" not in str(result.type) for result in schema.returns):
         raise Unsupported("only an operator that returns new tensors can run in LibTorch")
 
@@ -132,11 +135,11 @@ def _late_sizes(tracer: Tracer, results: Sequence[Type], known: int) -> tuple[La
         raise Unsupported(f"{DEPENDS_ON_VALUES} in a way that cannot be read from it")
     if sizes.loops:
         sizes.loops[-1].unroll(f"an operator is called, and {DEPENDS_ON_VALUES}", "mask instead")
-    if tracer.builder.current is not tracer.top:
+    if tracer.builder.current is not tracer.builder.top:
         refuse(
             f"{DEPENDS_ON_VALUES}, inside cond or while_loop",
             "call it outside them",
             kind=Kind.DYNAMIC,
         )
-    tracer.enter_loops()
+    tracer.memory.enter_loops()
     return tuple((symbol, *sizes.domain.limits[symbol]) for symbol in used)
