@@ -194,7 +194,7 @@ def test_tied_weights_and_views_are_stored_once():
     assert [weight["names"] for weight in weights] == names
 
 
-def test_the_most_specific_listing_comes_first():
+def test_the_most_specific_overload_comes_first():
     entries = [
         "forward(x: f32[T])",
         "forward(x: f64[T])",

@@ -49,7 +49,7 @@ def test_too_many_are_refused_after_few(body, tmp_path):
         "    while len(x) > 29802:\n        x = x[1:]\n    y = y + x.shape[0]",
     ],
 )
-def test_the_limit_is_exact_where_later_turns_do_less(body, tmp_path):
+def test_the_limit_is_exact_where_later_iterations_do_less(body, tmp_path):
     assert build(body, tmp_path / "at", 200).verdict["calls"] > 0
     with pytest.raises(commands.Refused, match="over 199 operators"):
         build(body, tmp_path / "over", 199)

@@ -86,7 +86,7 @@ FAULTS = {
         "differs",
         ("the model's own code", "loop"),
     ),
-    "a loop that is a turn short": (
+    "a loop that is an iteration short": (
         "nodes(lambda n: n.op == 'loop' and setattr(n, 'sizes', (n.sizes[0] - 1,)))",
         "T = 1 differs",
         ("the model's own code", "loop"),

@@ -35,7 +35,7 @@ from ..tracer.known_values import known_number, known_sizes, known_tensor
 from ..tracer.layout import format_order, is_dense
 from ..tracer.no_grad import call_without_gradient
 from ..tracer.tally import Tally
-from ..tracer.tensors import Kinship, Traced
+from ..tracer.tensors import MayAlias, Traced
 from . import symbolic_arguments
 from .numpy_arrays import SizedArray
 
@@ -347,8 +347,8 @@ def _set_data(tracer: Tracer, function: Any, tensor: Tensor, data: Tensor) -> No
         if varies(tracer.builder, before.value()) and not memory.same_type(old.type, new.type):
             refuse("this line changes the type of a tensor that has a gradient", "make a new one")
         given, new = new, memory.fresh(in_place_of(after, before).value(), new.layout)
-        kinship = Kinship("this line makes two tensors share their memory", user_position())
-        memory.relate(given.storage, new.storage, kinship)
+        may_alias = MayAlias("this line makes two tensors share their memory", user_position())
+        memory.relate(given.storage, new.storage, may_alias)
     if isinstance(tensor, Traced) or not memory.same_type(old.type, new.type):
         _outside_mode(tracer, aten.set_.default, lambda: tracer.rebind(tensor, new))
     elif new is not old:

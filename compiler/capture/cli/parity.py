@@ -71,7 +71,7 @@ def _test(options: argparse.Namespace) -> None:
         functools.partial(explain, options, captured),
         tolerance,
     )
-    forms = entry_forms(graph, reference.listings)
+    forms = entry_forms(graph, reference.overloads)
     if options.size:
         calls = chosen_calls(forms, options.size)
     else:
@@ -90,9 +90,9 @@ def _conclude(calls: list[Call], verdict: Verdict) -> None:
         print(line)
     for line in verdict.skipped:
         print(f"Skipped {line}")
-    compared = {call.listing for call in verdict.agreed}
+    compared = {call.overload for call in verdict.agreed}
     for call in calls:
-        if call.listing not in compared and not (
+        if call.overload not in compared and not (
             call.is_random and verdict.has_skipped(call, RANDOM)
         ):
             remedy = "give the values that it takes in {entries}, as in `ids: i64[T] in 0..999`"

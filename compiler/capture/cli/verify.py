@@ -128,7 +128,7 @@ def _check(reference: Reference, captured: Captured) -> Verdict:
         functools.partial(_explain, captured),
     )
     # Code that asks whether it is being compiled does so to skip a test of values.
-    plan = Plan(entry_forms(graph, reference.listings), captured.source_map["says_compiling"])
+    plan = Plan(entry_forms(graph, reference.overloads), captured.source_map["says_compiling"])
     has_weights, uniform = captured.load_into(reference), uniform_parameters(reference.tensors())
     if not has_weights:
         vary(uniform)

@@ -15,7 +15,7 @@ from torch.utils._sympy import functions as symbolic
 
 from ..base.context import active
 from ..base.errors import Interrupt, rethrow, throw, user_position
-from ..heap.containers import UNBOUND, Holder, Variable
+from ..heap.referrers import UNBOUND, Referrer, Variable
 from ..heap.snapshots import Snapshot, same_value
 from ..ir.nodes import Region, Type
 from ..ir.origins import ModuleStack
@@ -25,7 +25,7 @@ from ..sizes.quotients import without_choices
 from ..sizes.symbols import index_symbol, plain_type
 from ..tracer.layout import Layout, dense_strides
 from ..tracer.memory import Memory
-from ..tracer.tensors import Kinship, next_serial
+from ..tracer.tensors import MayAlias, next_serial
 from .joinable import Line
 from .state import ControlState
 
@@ -48,7 +48,7 @@ class _Path:
     conditions: tuple[Condition, ...]
     domain: Domain
     region: Region
-    contents: dict[Holder, Any]
+    contents: dict[Referrer, Any]
 
 
 class Choice:
@@ -86,7 +86,7 @@ class Choice:
             ]
             if snapshot.lasting_change() or any(storage.serial < start for storage in changed):
                 self._give_up()
-            contents = {change.holder: change.new for change in snapshot.changes()}
+            contents = {change.referrer: change.new for change in snapshot.changes()}
             self._paths.append(_Path(self._conditions, domain, region, contents))
             snapshot.restore()
             for variable in variables:
@@ -130,13 +130,15 @@ class Choice:
     retry = unroll = _give_up
 
     def _join(self, snapshot: Snapshot) -> None:
-        makers: dict[Holder, Callable[[list[Any]], Any]] = {}
-        for holder in {holder: None for path in self._paths for holder in path.contents}:
-            sides = [path.contents.get(holder, snapshot.contents[holder]) for path in self._paths]
-            makers[holder] = self._container(sides)
+        makers: dict[Referrer, Callable[[list[Any]], Any]] = {}
+        for referrer in {referrer: None for path in self._paths for referrer in path.contents}:
+            sides = [
+                path.contents.get(referrer, snapshot.contents[referrer]) for path in self._paths
+            ]
+            makers[referrer] = self._container(sides)
         tensors = self._emit()
-        for holder, make in makers.items():
-            holder.write(make(tensors))
+        for referrer, make in makers.items():
+            referrer.write(make(tensors))
 
     def _container(self, sides: Sequence[Any]) -> Callable[[list[Any]], Any]:
         """What makes a list, tuple or dict of the joined parts, given the `if` node's tensors."""
@@ -228,13 +230,13 @@ class Choice:
         self.builder.origin = active(ModuleStack).origin(user_position())
         whole = self._nested([(path, path.region) for path in self._paths], 0, either)
         self.builder.current.nodes += whole.nodes
-        kinship = Kinship("this line may leave a tensor as it was", user_position())
+        may_alias = MayAlias("this line may leave a tensor as it was", user_position())
         tensors = []
         for value, (_, sides) in zip(whole.results, self._results, strict=True):
             views = list(map(memory.view_of, sides))
             is_dense = all(view.layout == Layout(dense_strides(view.shape)) for view in views)
             joined = memory.fresh(value, Layout(dense_strides(value.shape), is_dense))
             for view in views:
-                memory.choose(joined.storage, view.storage, kinship)
+                memory.choose(joined.storage, view.storage, may_alias)
             tensors.append(memory.tensor(joined))
         return tensors

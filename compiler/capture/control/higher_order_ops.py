@@ -15,7 +15,7 @@ from ..model.subject import Subject
 from ..sizes.oracle import SizeOracle
 from ..tracer.layout import Layout, dense_strides
 from ..tracer.memory import Memory
-from ..tracer.tensors import Kinship, Storage, next_serial
+from ..tracer.tensors import MayAlias, Storage, next_serial
 from .loops.driver import collected
 from .loops.lists import Spliced, has_runs
 from .loops.series import Series
@@ -74,11 +74,11 @@ def _conformed(region: Region, types: Sequence[Type], problem: str) -> None:
 
 def _results(values: Sequence[Value], sources: Sequence[Sequence[Storage]]) -> list[Tensor]:
     memory = active(Memory)
-    kinship = Kinship("this line may return a tensor that it was given", user_position())
+    may_alias = MayAlias("this line may return a tensor that it was given", user_position())
     views = [memory.fresh(v, Layout(dense_strides(v.shape), certain=False)) for v in values]
     for view, storages in zip(views, sources, strict=True):
         for storage in storages:
-            memory.choose(view.storage, storage, kinship)
+            memory.choose(view.storage, storage, may_alias)
     return [memory.tensor(view) for view in views]
 
 
@@ -106,11 +106,11 @@ def _while_loop(cond_fn: Any, body_fn: Any, carried_inputs: Any, extra: Sequence
     body = Region([Value(value.type) for value in initial])
     arguments = structure.unflatten([active(Memory).new_tensor(p) for p in body.parameters])
 
-    def turn() -> Any:
+    def iteration() -> Any:
         results = body_fn(*arguments, *extra)
         return torch.as_tensor(cond_fn(*results, *extra)).to(torch.bool).reshape(()), results
 
-    _, storages = _traced_region("while_loop", body_fn, body, turn)
+    _, storages = _traced_region("while_loop", body_fn, body, iteration)
     types = [value.type for value in initial]
     _conformed(body, [flag.type, *types], "the inputs and results of while_loop's body differ")
     node = active(ComputingBuilder).emit_node("while", [flag, *initial], types, regions=[body])
@@ -133,8 +133,8 @@ def _scan(
     dim = dim % tensors[0].dim() if tensors else 0
     carry, seen = [init], _Seen()
 
-    def step(turn: Any) -> list[Any]:
-        position = count - 1 - turn if reverse else turn
+    def step(iteration: Any) -> list[Any]:
+        position = count - 1 - iteration if reverse else iteration
         rows = [x.select(dim, position) if isinstance(x, Tensor) else x for x in inputs]
         carry[0], outputs = combine_fn(carry[0], structure.unflatten(rows))
         leaves, seen.structure = pytree.tree_flatten(outputs)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..base.errors import Position, library_position, user_position
 from ..base.packages import is_library, is_users
-from .containers import UNBOUND
+from .referrers import UNBOUND
 from .snapshots import Change
 
 
@@ -15,14 +15,16 @@ def has_changed(change: Change, key: Any) -> Callable[[], bool]:
     """Tells whether the reference has changed since now."""
 
     def current() -> Any:
-        content = change.holder.read()
+        content = change.referrer.read()
         return (content if isinstance(content, dict) else dict(enumerate(content))).get(
             key, UNBOUND
         )
 
-    before, length = current(), len(change.holder.read())
+    before, length = current(), len(change.referrer.read())
     is_sequence = not isinstance(change.old, dict)
-    return lambda: current() is not before or (is_sequence and len(change.holder.read()) != length)
+    return lambda: (
+        current() is not before or (is_sequence and len(change.referrer.read()) != length)
+    )
 
 
 class Place(NamedTuple):

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from ..base.introspection import is_a, is_iterator, plain_array
-from .containers import UNBOUND
+from .referrers import UNBOUND
 
 _WEAK_DICTS = (weakref.WeakKeyDictionary, weakref.WeakValueDictionary)
 

@@ -17,7 +17,7 @@ from typing import Any, Protocol
 
 from ..base.callers import is_agent
 from ..base.packages import is_library, is_library_name, is_users
-from .containers import Variable
+from .referrers import Variable
 from .snapshots import Snapshot
 
 _MONITORING = sys.monitoring

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ..base.introspection import is_a
-from .containers import Holder
+from .referrers import Referrer
 
 _C: Any = torch._C
 _DATA = {"TensorType", "IntType", "FloatType", "BoolType", "StringType", "NoneType"}
@@ -39,7 +39,7 @@ def are_equal(a: Any, b: Any) -> bool:
     return hasattr(a, "__dict__") and are_equal(vars(a), vars(b))
 
 
-class ScriptAttributes(Holder):
+class ScriptAttributes(Referrer):
     """C++ gives a new copy of a container each time, so an equal copy stands for it."""
 
     def __init__(self, target: Any, name: str) -> None:
@@ -63,7 +63,7 @@ def _is_unscripted(item: Any) -> bool:
     return is_a(item, torch.nn.Module) and not is_a(item, torch.jit.ScriptModule)
 
 
-def script_holders(item: Any, name: str, seen: dict[int, Any]) -> Iterator[Holder]:
+def script_referrers(item: Any, name: str, seen: dict[int, Any]) -> Iterator[Referrer]:
     """For a C++ module or a method of one, and its submodules. `seen` goes by addresses."""
     if is_a(item, torch.jit.ScriptModule | _C.ScriptMethod):
         # These lead to the module that was scripted, whose buffers no script reads.
@@ -77,4 +77,4 @@ def script_holders(item: Any, name: str, seen: dict[int, Any]) -> Iterator[Holde
     name = name.rpartition(".")[0] or name
     yield ScriptAttributes(module, name)
     for key, child in _C.ModuleDict(module).items():
-        yield from script_holders(child, f"{name}.{key}._c", seen)
+        yield from script_referrers(child, f"{name}.{key}._c", seen)

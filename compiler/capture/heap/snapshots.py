@@ -25,9 +25,9 @@ from ..base.introspection import (
 from ..base.packages import globals_of, is_library, is_ours, is_users
 from ..base.structure import flat
 from ..sizes.symbols import SYMBOLIC
-from .containers import UNBOUND, Attributes, Cell, Holder, Items, Namespace, Slots, Variable
 from .fingerprints import fingerprint, sealed_contents
-from .script_attributes import script_holders
+from .referrers import UNBOUND, Attributes, Cell, Items, Namespace, Referrer, Slots, Variable
+from .script_attributes import script_referrers
 
 _ATOM_TYPES = (
     *(int, float, bool, str, bytes, complex, type(None), torch.dtype, torch.device, range),
@@ -85,7 +85,7 @@ def _module_of(item: Any) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Change:
-    holder: Holder
+    referrer: Referrer
     old: Any
     new: Any
 
@@ -105,7 +105,7 @@ class Snapshot:
         variables: Iterable[Variable] = (),
         names: Set[str] | None = None,
     ) -> None:
-        self.contents: dict[Holder, Any] = {}
+        self.contents: dict[Referrer, Any] = {}
         self.iterators: set[int] = set()
         # How many references to each tensor there are, by its id.
         self.references: collections.Counter[int] = collections.Counter()
@@ -114,7 +114,7 @@ class Snapshot:
         self._sealed: list[tuple[Any, list[Any]]] = []
         self._names = names
         # The libraries' values that no code has named yet, by that name.
-        self._unnamed: dict[str, list[tuple[Holder, Any]]] = collections.defaultdict(list)
+        self._unnamed: dict[str, list[tuple[Referrer, Any]]] = collections.defaultdict(list)
         self._pending = collections.deque(roots)
         for variable in variables:
             self._hold(variable)
@@ -124,29 +124,29 @@ class Snapshot:
         """Takes in what a function that is about to start can reach."""
         self._pending.append(("", module_globals))
         for name in sorted(new_names):
-            for holder, item in self._unnamed.pop(name, ()):
-                self._pending.append((holder.part_name(name), item))
+            for referrer, item in self._unnamed.pop(name, ()):
+                self._pending.append((referrer.part_name(name), item))
         self._visit_pending()
 
     def _visit_pending(self) -> None:
         while self._pending:
             self._visit(*self._pending.popleft())
 
-    def _hold_library(self, holder: Holder) -> None:
+    def _hold_library(self, referrer: Referrer) -> None:
         if self._names is None:
             return
-        content = self.contents[holder] = holder.read()
+        content = self.contents[referrer] = referrer.read()
         for key, item in content.items():
             if key in self._names:
-                self._pending.append((holder.part_name(key), item))
+                self._pending.append((referrer.part_name(key), item))
             elif not _is_atom(item):
-                self._unnamed[key].append((holder, item))
+                self._unnamed[key].append((referrer, item))
 
-    def _hold(self, holder: Holder) -> None:
-        content = self.contents[holder] = holder.read()
+    def _hold(self, referrer: Referrer) -> None:
+        content = self.contents[referrer] = referrer.read()
         for key, item in content.items() if isinstance(content, dict) else enumerate(content):
             if not _is_atom(item):
-                self._pending.append((holder.part_name(key), item))
+                self._pending.append((referrer.part_name(key), item))
 
     def _visit(self, name: str, item: Any) -> None:
         if is_a(item, torch.Tensor):
@@ -162,7 +162,7 @@ class Snapshot:
             if type(item) is dict or type(item) is collections.OrderedDict:
                 return
         elif is_a(item, list | set | collections.deque):
-            self._hold(Holder(item, name))
+            self._hold(Referrer(item, name))
         elif is_a(item, tuple | frozenset):
             parts = (tuple if is_a(item, tuple) else frozenset).__iter__(item)
             self._pending += [(f"{name}[{i}]", part) for i, part in enumerate(parts)]
@@ -213,8 +213,8 @@ class Snapshot:
         self._hold(Attributes(vars(function), function.__name__))
 
     def _visit_instance(self, name: str, item: Any) -> None:
-        for holder in script_holders(item, name, self.seen):
-            self._hold(holder)
+        for referrer in script_referrers(item, name, self.seen):
+            self._hold(referrer)
         module = _module_of(item)
         if (contents := _sealed_objects(item)) is not None:
             self._sealed.append((item, contents))
@@ -238,7 +238,7 @@ class Snapshot:
             self._hold(Slots(item, name))
 
     def changes(self) -> list[Change]:
-        contents = ((holder, old, holder.read()) for holder, old in self.contents.items())
+        contents = ((referrer, old, referrer.read()) for referrer, old in self.contents.items())
         return [Change(*row) for row in contents if not same_content(row[1], row[2])]
 
     def lasting_change(self) -> str | None:
@@ -268,15 +268,15 @@ class Snapshot:
 
     def accept_all_but(self, earlier: Iterable[Change]) -> None:
         """Takes what has changed since `earlier` was seen as if it had always been so."""
-        known = {change.holder: change.new for change in earlier}
+        known = {change.referrer: change.new for change in earlier}
         for change in self.changes():
-            holder = change.holder
-            if holder not in known:
-                self.contents[holder] = change.new
+            referrer = change.referrer
+            if referrer not in known:
+                self.contents[referrer] = change.new
             elif isinstance(change.new, dict):
-                parts = Change(holder, known[holder], change.new).parts()
-                self.contents[holder] |= {key: new for key, _, new in parts if new is not UNBOUND}
+                parts = Change(referrer, known[referrer], change.new).parts()
+                self.contents[referrer] |= {key: new for key, _, new in parts if new is not UNBOUND}
 
     def restore(self) -> None:
         for change in self.changes():
-            change.holder.write(change.old)
+            change.referrer.write(change.old)

@@ -66,11 +66,11 @@ def _run_layer(
     biases = weights[2:4] if network.biased else [None, None]
     driven = linear(x, weights[0], biases[0])
     initial = [array.value() for array in (x.filled(0, (steps, *states[0].shape)), *states)]
-    turn = sympy.Dummy("step", integer=True, nonnegative=True)
-    body = Region([Value(value.type) for value in initial], [turn])
-    with builder.declared(turn, 0, steps - 1), builder.inside(body):
+    iteration = sympy.Dummy("step", integer=True, nonnegative=True)
+    body = Region([Value(value.type) for value in initial], [iteration])
+    with builder.declared(iteration, 0, steps - 1), builder.inside(body):
         history, *old = (Array.of(builder, value) for value in body.parameters)
-        time = steps - 1 - turn if backward else turn
+        time = steps - 1 - iteration if backward else iteration
         recurred = linear(old[0], weights[1], biases[1])
         new = _CELLS[network.kind](driven.slice(0, time, 1).squeeze([0]), recurred, old)
         if len(weights) % 2:

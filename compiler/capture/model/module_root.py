@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from ..base.introspection import is_a
-from ..heap.containers import Cell
+from ..heap.referrers import Cell
 
 
 def root_module(model: Any) -> torch.nn.Module:

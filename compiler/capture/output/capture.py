@@ -129,7 +129,7 @@ def capture_call(model: Any, *inputs: torch.Tensor) -> Captured:
 def _cases(
     subject: Subject, entries: Sequence[str | Entry], dims: dict[str, Range], examples: Any
 ) -> list[Case]:
-    """Where an entry is listed several times, the listing that takes the fewest sizes is first."""
+    """Where an entry is listed several times, the overload that takes the fewest sizes is first."""
     if not entries:
         raise Refusal(
             "there is no entry",
@@ -137,12 +137,12 @@ def _cases(
             kind=Kind.DECLARATION,
         )
     parsed = [parse_entry(entry, dims) if isinstance(entry, str) else entry for entry in entries]
-    listings: dict[str, dict[str, list[Case]]] = {}
+    overloads: dict[str, dict[str, list[Case]]] = {}
     for entry in completed(subject.model, parsed, examples, dims):
         cases = Case.whole(entry, dims)
         subject.target(cases[0])
-        listings.setdefault(entry.name, {}).setdefault(cases[0].signature(), cases)
-    ordered = (sorted(alike.values(), key=_breadth) for alike in listings.values())
+        overloads.setdefault(entry.name, {}).setdefault(cases[0].signature(), cases)
+    ordered = (sorted(alike.values(), key=_breadth) for alike in overloads.values())
     return [case for alike in ordered for cases in alike for case in cases]
 
 

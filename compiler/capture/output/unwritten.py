@@ -112,13 +112,13 @@ class _Follower:
             return
         skipped = int(node.op == "while")
         carried = node.operands[skipped:]
-        turns = 1 if skipped else int(evaluate(node.sizes[0], point))
-        self.steps += turns * len(body.nodes)
+        iterations = 1 if skipped else int(evaluate(node.sizes[0], point))
+        self.steps += iterations * len(body.nodes)
         if self.steps > _MOST_STEPS:
             raise _TooLarge
-        for turn in range(turns):
+        for iteration in range(iterations):
             self._assign(body.parameters, carried)
-            self.run(body, point | dict.fromkeys(body.symbols, turn))
+            self.run(body, point | dict.fromkeys(body.symbols, iteration))
             carried = tuple(body.results[skipped:])
         self._assign(node.results, carried)
 

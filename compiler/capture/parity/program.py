@@ -22,7 +22,7 @@ class Compiled:
 
     def __call__(self, call: Call, arguments: dict[str, Any]) -> Outcome:
         def function(arguments: dict[str, Any]) -> Any:
-            return getattr(self.program, call.listing.entry.name)(**arguments)
+            return getattr(self.program, call.overload.entry.name)(**arguments)
 
         def states() -> dict[str, torch.Tensor]:
             own = self.tensors() if self.graph.module.states else {}

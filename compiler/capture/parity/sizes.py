@@ -44,15 +44,15 @@ def chosen_calls(forms: Sequence[EntryForm], texts: Sequence[str]) -> list[Call]
     for text in texts:
         parts = [re.fullmatch(r"\s*(\w+)\s*=\s*(-?\d+)\s*", part) for part in text.split(",")]
         sizes = {part[1]: int(part[2]) for part in parts if part}
-        known = {symbol.name for form in forms for symbol in form.listing.ranges}
+        known = {symbol.name for form in forms for symbol in form.overload.ranges}
         if len(sizes) < len(parts) or not sizes.keys() <= known:
             remedy = f"write it as `B=2, T=128`, with names from {', '.join(sorted(known))}"
             raise Refusal(f"`sizes` has {text!r}", remedy, kind=Kind.DECLARATION)
         found = []
         for form in forms:
-            ranges = form.listing.ranges.items()
+            ranges = form.overload.ranges.items()
             point = {s: sizes.get(s.name, min(max(low, 1), high)) for s, (low, high) in ranges}
-            found += form.calls([point] if form.listing.contains(point) else [])
+            found += form.calls([point] if form.overload.contains(point) else [])
         taken = [call for call in found if call.variant]
         if not any(symbol.name in sizes for call in taken for symbol in call.point):
             reason = f"`sizes` has {text!r}, which no entry takes"

@@ -42,7 +42,7 @@ def are_only_caches(subject: Subject, originals: Sequence[Trace]) -> bool:
                     if budget < 0 or not original.agrees_with(again, numbering):
                         return False
                     for change in again.effects:
-                        change.holder.write(change.new)
+                        change.referrer.write(change.new)
                     after = _State(subject.look(), base, formulas)
                     state.snapshot.restore()
                     if all(after.description != known.description for known in states):
@@ -64,9 +64,9 @@ class _State:
         self._symbols: dict[tuple[int, sympy.Symbol], sympy.Symbol] = {}
         first = {(type(h), id(h.target)): content for h, content in base.contents.items()}
         self._changed = {
-            holder: content
-            for holder, content in snapshot.contents.items()
-            if (key := (type(holder), id(holder.target))) not in first
+            referrer: content
+            for referrer, content in snapshot.contents.items()
+            if (key := (type(referrer), id(referrer.target))) not in first
             or not same_content(first[key], content)
         }
         # What a call made is known by its place in this order, and not by its address.
@@ -75,10 +75,10 @@ class _State:
         self.description = (
             [
                 (
-                    self._described(holder.target),
+                    self._described(referrer.target),
                     [self._described(item) for item in _items(content)],
                 )
-                for holder, content in self._changed.items()
+                for referrer, content in self._changed.items()
             ],
             self._limits,
         )
@@ -180,10 +180,10 @@ class _State:
                 tensors[id(item)] = memory.tensor(view) if view else item
             return tensors[id(item)]
 
-        for holder, content in self._changed.items():
+        for referrer, content in self._changed.items():
             is_dict = isinstance(content, dict)
             values = [revived(item) for item in (content.values() if is_dict else content)]
-            holder.write(dict(zip(content, values, strict=True)) if is_dict else values)
+            referrer.write(dict(zip(content, values, strict=True)) if is_dict else values)
 
 
 def _items(content: Any) -> list[Any]:

@@ -10,7 +10,7 @@ from ..heap.snapshots import Change
 from ..ir.analysis import Numbering, walk
 from ..model.cases import Case
 from ..model.subject import RANDOM_STATE, Subject
-from ..sizes.oracle import Leftover
+from ..sizes.oracle import StaleValue
 from ..tracer.retained_values import Formulas
 from .caches_by_shape import are_only_caches
 from .eager import error_at
@@ -41,7 +41,7 @@ def check_lasting_state(subject: Subject, traces: Sequence[Trace]) -> None:
     explorer = _Explorer(subject, pieces)
     try:
         explorer.follow(pieces, 1)
-    except Leftover:
+    except StaleValue:
         if explorer.has_hidden_state() or not are_only_caches(subject, pieces):
             raise
     if explorer.has_hidden_state():
@@ -81,7 +81,7 @@ class _Explorer:
             if calls >= MOST_CALLS and (repeated or calls > 2 * MOST_CALLS):
                 self._refuse(last.case, (repeated or causes)[0], "with every call")
             for change in last.effects:
-                change.holder.write(change.new)
+                change.referrer.write(change.new)
             subject.snapshot = subject.look()
             self.history += marks
             try:
@@ -136,7 +136,9 @@ class _Explorer:
 
     def _refuse(self, case: Case, change: Change, how: str) -> NoReturn:
         key = self._matters(change)[0]
-        name = change.holder.part_name(key) if isinstance(change.old, dict) else change.holder.name
+        name = (
+            change.referrer.part_name(key) if isinstance(change.old, dict) else change.referrer.name
+        )
         place = _line(self.subject, case, has_changed(change, key))
         raise _refusal(f"this line changes the Python value {name} {how}", _REMEDY, place)
 
@@ -145,7 +147,7 @@ def _mark(change: Change, key: Any) -> tuple[Any, ...]:
     new = next(new for each, _, new in change.parts() if each == key)
     place = key if isinstance(change.old, dict) else None
     is_plain = isinstance(new, int | float | str | None)
-    return id(change.holder.target), place, repr(new) if is_plain else id(new)
+    return id(change.referrer.target), place, repr(new) if is_plain else id(new)
 
 
 def _line(subject: Subject, case: Case, condition: Callable[[], bool]) -> Place:

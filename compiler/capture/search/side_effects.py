@@ -26,7 +26,7 @@ def take_state(memory: Memory, snapshot: Snapshot) -> tuple[dict[Stored, View], 
     """Returns what took the place of each stored tensor that was replaced, and other changes."""
     changes = [change for change in snapshot.changes() if change.parts()]
     replaced = [
-        (change, key, old, _tensor_pairs(change.holder.part_name(key), old, new))
+        (change, key, old, _tensor_pairs(change.referrer.part_name(key), old, new))
         for change in changes
         for key, old, new in change.parts()
     ]
@@ -35,7 +35,7 @@ def take_state(memory: Memory, snapshot: Snapshot) -> tuple[dict[Stored, View], 
         groups.setdefault(id(pair.old), []).append(pair)
     able = {key for key, group in groups.items() if _can_be_state(memory, snapshot, group)}
     final: dict[Stored, View] = {}
-    holders: dict[Storage, Stored] = {}
+    referrers: dict[Storage, Stored] = {}
     for change, key, before, pairs in replaced:
         if not pairs or any(id(pair.old) not in able for pair in pairs):
             continue
@@ -44,7 +44,7 @@ def take_state(memory: Memory, snapshot: Snapshot) -> tuple[dict[Stored, View], 
             stored = memory.view_of(old).storage.stored
             assert stored is not None
             for origin in memory.origins(memory.view_of(new).storage):
-                if (other := origin.stored or holders.setdefault(origin, stored)) is not stored:
+                if (other := origin.stored or referrers.setdefault(origin, stored)) is not stored:
                     memory.inventory.joined.append((stored, other))
             final[stored], stored.label = memory.view_of(new), name
     return final, [change for change in changes if change.parts()]

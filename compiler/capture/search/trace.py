@@ -219,9 +219,9 @@ def _run(
 
 def _check_containers(arguments: Snapshot, model: Snapshot) -> None:
     for change in arguments.changes():
-        if change.parts() and id(change.holder.target) not in model.seen:
+        if change.parts() and id(change.referrer.target) not in model.seen:
             raise Refusal(
-                f"the entry changes the container {change.holder.name}, which the caller owns",
+                f"the entry changes the container {change.referrer.name}, which the caller owns",
                 "change a copy and return that, or write into its tensors with copy_()",
                 kind=Kind.STATE,
             )
@@ -315,7 +315,7 @@ class _Call:
             trace.final[stored] = self.memory.respelled(self.memory.read(view), stored.type)
         trace.writes = kinds_of_writes(self.memory, replaced)
         for number, storage in self._storages.items():
-            self.memory.check_doubt(storage)
+            self.memory.check_unclobbered(storage)
             if storage.value is not trace.body.parameters[number]:
                 trace.written_inputs.append(number)
                 trace.body.results.append(storage.value)
@@ -323,7 +323,7 @@ class _Call:
         trace.assumptions.minds_strides |= self.memory.has_written_by_strides()
         trace.body.nodes[:0] = self.memory.prologue.nodes
         for stored, root in self.memory.roots.items():
-            self.memory.check_doubt(root.storage)
+            self.memory.check_unclobbered(root.storage)
             if root.storage.value is not trace.leaves[stored]:
                 trace.final.setdefault(stored, root.storage.value)
         trace.final = {s: value for s, value in trace.final.items() if value is not trace.leaves[s]}

@@ -14,7 +14,7 @@ import torch
 from ..base.errors import Kind, Refusal
 from ..base.structure import MAX_NESTING, children, leaves, with_children
 from ..base.tensor_kinds import is_dense
-from ..heap.containers import UNBOUND, Holder
+from ..heap.referrers import UNBOUND, Referrer
 from ..heap.snapshots import Change, same_value
 from ..model.subject import Subject
 from ..model.tensor_files import tensor_bytes
@@ -26,26 +26,26 @@ from .eager import MOST_INPUT_BYTES, call_eagerly
 from .lasting_state import check_lasting_state
 from .trace import Trace
 
-# A holder's type and the id of its target, which are the same in every snapshot, and a key.
+# A referrer's type and the id of its target, which are the same in every snapshot, and a key.
 type _Place = tuple[type, int, Any]
 
 
 class _Slot(NamedTuple):
     """A reference that calls replace, and what it was in the model as it was made."""
 
-    holder: Holder
+    referrer: Referrer
     key: Any
     warm: Any
 
     def read(self) -> Any:
-        content = self.holder.read()
+        content = self.referrer.read()
         content = content if isinstance(content, dict) else dict(enumerate(content))
         return content.get(self.key, UNBOUND)
 
     def write(self, item: Any) -> None:
-        content = self.holder.read()
+        content = self.referrer.read()
         content[self.key] = item
-        self.holder.write(content)
+        self.referrer.write(content)
 
 
 def traced_cold(
@@ -81,7 +81,7 @@ def traced_cold(
             )
         if stale := _unreached(subject, cold, _slots(cold) | slots):
             raise Refusal(
-                f"the cache {stale.holder.part_name(stale.key)} was filled when the model was "
+                f"the cache {stale.referrer.part_name(stale.key)} was filled when the model was "
                 "made, and no call within {dims} fills it alike",
                 "have {model} leave it empty, as by making no warm-up call",
                 refusal.position,
@@ -98,12 +98,12 @@ def _pieces(traces: Sequence[Trace]) -> list[Trace]:
 
 
 def _place(change: Change, key: Any) -> _Place:
-    return type(change.holder), id(change.holder.target), key
+    return type(change.referrer), id(change.referrer.target), key
 
 
 def _slots(traces: Sequence[Trace]) -> dict[_Place, _Slot]:
     return {
-        _place(change, key): _Slot(change.holder, key, old)
+        _place(change, key): _Slot(change.referrer, key, old)
         for trace in _pieces(traces)
         for change in trace.effects
         for key, old, _ in change.parts()
@@ -174,7 +174,7 @@ def _unreached(subject: Subject, cold: list[Trace], slots: dict[_Place, _Slot]) 
             is_first = False
         # A second call may have changed what no first call does.
         others = {
-            _place(change, key): _Slot(change.holder, key, old)
+            _place(change, key): _Slot(change.referrer, key, old)
             for change in subject.snapshot.changes()
             for key, old, _ in change.parts()
             if not any(subject.inventory.find(tensor).is_state for tensor in _real_tensors(old))

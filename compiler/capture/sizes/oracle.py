@@ -63,7 +63,7 @@ class OpenLoop(Protocol):
     index: sympy.Symbol
 
     def owns(self, size: Size) -> bool:
-        """Whether the size depends on the turn."""
+        """Whether the size depends on the iteration."""
 
     def narrowed(self, domain: Domain) -> Domain:
         """The domain of the present path through the body."""
@@ -72,7 +72,7 @@ class OpenLoop(Protocol):
         """Takes one side now, and the other in a later run of the body."""
 
     def retry(self, reason: str, remedy: str) -> NoReturn:
-        """Traces again with more turns outside the loop, or unrolls it."""
+        """Traces again with more iterations outside the loop, or unrolls it."""
 
     def unroll(self, reason: str, remedy: str) -> NoReturn:
         """Gives up on keeping the loop."""
@@ -87,7 +87,7 @@ class UnknownValue(Refusal):
     is_users = False
 
 
-class Leftover(Refusal):
+class StaleValue(Refusal):
     """The code used a tensor or a size of an earlier call."""
 
 
@@ -128,7 +128,7 @@ class SizeOracle(ShapeEnv):
     def _replacements_version_counter(self) -> int:
         """Every use of a symbolic number reads this, which is how an outdated one is caught."""
         if self.finished:
-            refuse_leftover("size")
+            refuse_stale("size")
         return 0
 
     @_replacements_version_counter.setter
@@ -208,7 +208,7 @@ class SizeOracle(ShapeEnv):
     def in_words(self, size: Size) -> str:
         if not isinstance(size, sympy.Basic):
             return str(size)
-        names = {loop.index: "turn" for loop in self.loops} | self.names
+        names = {loop.index: "iteration" for loop in self.loops} | self.names
         return size_words(size.xreplace({s: sympy.Symbol(name) for s, name in names.items()}))
 
     def computed_float(self, name: str = COMPUTED) -> sympy.Symbol:
@@ -229,7 +229,7 @@ class SizeOracle(ShapeEnv):
         if not isinstance(node, SymNode):
             return node.guard_int("", 0) if node.is_int() else node.guard_bool("", 0)
         if node.shape_env is not self:
-            refuse_leftover("size")
+            refuse_stale("size")
         expression = node.expr
         if expression in (sympy.true, sympy.false) or expression.is_Number:
             return node.pytype(expression)
@@ -254,7 +254,7 @@ class SizeOracle(ShapeEnv):
 
     def decide(self, condition: Condition) -> bool:
         if self.finished:
-            refuse_leftover("size")
+            refuse_stale("size")
         truth = self.domain.truth(condition)
         if truth is not None:
             return truth
@@ -289,7 +289,7 @@ class SizeOracle(ShapeEnv):
     def fixed(self, size: Size) -> Any:
         """The size as a plain number."""
         if self.finished:
-            refuse_leftover("size")
+            refuse_stale("size")
         size = self._in_integers(size) if size.is_integer else size
         if size.is_Number:
             return size
@@ -414,10 +414,10 @@ def refuse_unknown_value(place: int | None = None) -> NoReturn:
     throw(refusal)
 
 
-def refuse_leftover(what: str) -> NoReturn:
+def refuse_stale(what: str) -> NoReturn:
     reason = f"this line uses a {what} that an earlier call left in Python state"
     throw(
-        Leftover(
+        StaleValue(
             reason,
             "keep state in a buffer (register_buffer), or pass it as an argument",
             kind=Kind.STATE,

@@ -23,7 +23,7 @@ from .layout import (
     view_strides,
 )
 from .memory import Memory
-from .tensors import Kinship, Step, View
+from .tensors import MayAlias, Step, View
 
 # Each takes the memory and the schema's arguments, with views for tensors, and returns views.
 VIEW_RULES = Rules()
@@ -59,7 +59,7 @@ def detach(memory: Memory, x: View) -> View:
     # As with `Variable(torch.zeros(...))`, it may go on to have a history of its own.
     copy = memory.fresh(memory.read(x), x.layout)
     reason = "this line makes a tensor that shares its memory, but not its gradient"
-    memory.relate(storage, copy.storage, Kinship(reason, user_position()))
+    memory.relate(storage, copy.storage, MayAlias(reason, user_position()))
     return copy
 
 
@@ -281,7 +281,7 @@ def _reshaped(memory: Memory, x: View, sizes: Sequence[Size], must_alias: bool) 
     copy = memory.fresh(value, Layout(dense_strides(value.shape), certain))
     is_shared = (lambda: strides_if(builder.holds) is not None) if certain else None
     reason = "whether this reshape copies depends on strides that eager does not promise"
-    memory.relate(x.storage, copy.storage, Kinship(reason, user_position(), is_shared))
+    memory.relate(x.storage, copy.storage, MayAlias(reason, user_position(), is_shared))
     return copy
 
 
@@ -325,5 +325,5 @@ def contiguous(memory: Memory, x: View, memory_format: torch.memory_format | Non
     copy = memory.fresh(memory.read(x), Layout(dense_strides(x.shape, order), certain or is_plain))
     is_shared = (lambda: _has_order(x, order, memory.builder.holds)) if certain else None
     reason = "whether .contiguous() copies depends on strides that eager does not promise"
-    memory.relate(x.storage, copy.storage, Kinship(reason, user_position(), is_shared))
+    memory.relate(x.storage, copy.storage, MayAlias(reason, user_position(), is_shared))
     return copy

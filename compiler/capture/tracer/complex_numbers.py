@@ -13,7 +13,7 @@ from ..sizes.arithmetic import floor_div
 from .aliasing import VIEW_RULES, select
 from .layout import Layout
 from .memory import Memory
-from .tensors import Kinship, Step, View
+from .tensors import MayAlias, Step, View
 
 Tensor = torch.Tensor
 
@@ -59,7 +59,7 @@ def _conjugate(memory: Memory, x: View) -> View:
         select(memory, copy, -1, 1), memory.builder.emit("neg", [imaginary], imaginary.type)
     )
     reason = "the conjugate made here shares its memory with its source"
-    memory.relate(x.storage, copy.storage, Kinship(reason, user_position()))
+    memory.relate(x.storage, copy.storage, MayAlias(reason, user_position()))
     return _as_complex(memory, copy)
 
 

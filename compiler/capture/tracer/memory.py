@@ -18,10 +18,10 @@ from ..lowering.gradients import varies, without_derivative
 from ..lowering.registry import Op, aten
 from ..model.weights import Inventory, Stored
 from ..sizes.arithmetic import plain
-from ..sizes.oracle import OpenLoop, SizeOracle, refuse_leftover
+from ..sizes.oracle import OpenLoop, SizeOracle, refuse_stale
 from .layout import Layout, dense_strides
 from .retained_values import Renaming, last_value, only_fixed, recomputed
-from .tensors import Kinship, Step, Storage, Traced, View, next_serial, wrap
+from .tensors import MayAlias, Step, Storage, Traced, View, next_serial, wrap
 
 # An operator, its arguments and keywords, and the place of the value among its results.
 type Recipe = tuple[Op, Any, Any, int]
@@ -43,7 +43,7 @@ class Memory:
         self.recipes: dict[Value, Recipe] = {}
         # The storages of tensor objects that became other views, as by `unsqueeze_`.
         self.rebound: list[Storage] = []
-        # Doubts that were cast at or after this serial are overlooked.
+        # Clobbers at or after this serial are overlooked.
         self.as_of = math.inf
         # Copies of the constants that earlier calls left in Python state.
         self.prologue = Region()
@@ -118,7 +118,7 @@ class Memory:
 
     def _adopt(self, tensor: Traced) -> None:
         """Takes over a tensor that an earlier call cached, if every call computes it alike."""
-        view = self.revived(tensor.traced_view, only_fixed) or refuse_leftover("tensor")
+        view = self.revived(tensor.traced_view, only_fixed) or refuse_stale("tensor")
         tensor.traced_view, tensor.traced_sizes = view, self.sizes
 
     def revived(self, old: View, rename: Renaming) -> View | None:
@@ -135,7 +135,7 @@ class Memory:
         if value is None or any(stride is None for stride in strides):
             return None
         view = self.fresh(value, Layout(strides, old.layout.certain))
-        view.storage.serial, view.storage.before_write = -1, lambda: refuse_leftover("tensor")
+        view.storage.serial, view.storage.before_write = -1, lambda: refuse_stale("tensor")
         return view
 
     def value_of(self, tensor: torch.Tensor) -> Value:
@@ -181,7 +181,7 @@ class Memory:
         return view
 
     def read(self, view: View) -> Value:
-        self.check_doubt(view.storage)
+        self.check_unclobbered(view.storage)
         base = view.storage.value
         stale = []
         while view.parent is not None and not self._is_cached(view):
@@ -231,14 +231,14 @@ class Memory:
         self.assign(storage, value)
         self._written.add(storage)
         if len(self._open_regions) == 1:
-            storage.doubts.clear()
+            storage.clobbers.clear()
         if storage.stored is not None:
             storage.stored.is_state = storage.stored.written_in_place = True
-        self.cast_doubt(storage)
+        self.clobber_aliases(storage)
 
     def has_written_by_strides(self) -> bool:
         """Whether a write reached memory that other strides would have shared otherwise."""
-        reached = _reachable(self._written, lambda s: s.kin + s.sources + s.choices, None)
+        reached = _reachable(self._written, lambda s: s.aliases + s.sources + s.choices, None)
         return not self.aliased_by_strides.isdisjoint(reached)
 
     def replace_stored(self, old: View, new: View) -> None:
@@ -250,7 +250,7 @@ class Memory:
         old.storage = Storage(self.leaf(earlier.stored), earlier.stored, serial=-1)
         self.assign(old.storage, value)
         reason = "this line makes two tensors share their memory"
-        self.relate(old.storage, new.storage, Kinship(reason, user_position()))
+        self.relate(old.storage, new.storage, MayAlias(reason, user_position()))
         self.rebound.append(earlier)
 
     def assign(self, storage: Storage, value: Value) -> None:
@@ -290,43 +290,43 @@ class Memory:
         self.builder.current = self._open_regions[-1]
 
     @staticmethod
-    def relate(a: Storage, b: Storage, kinship: Kinship) -> None:
-        a.kin.append((b, kinship))
-        b.kin.append((a, kinship))
+    def relate(a: Storage, b: Storage, may_alias: MayAlias) -> None:
+        a.aliases.append((b, may_alias))
+        b.aliases.append((a, may_alias))
 
     @staticmethod
-    def choose(choice: Storage, source: Storage, kinship: Kinship) -> None:
-        choice.sources.append((source, kinship))
-        source.choices.append((choice, kinship))
+    def choose(choice: Storage, source: Storage, may_alias: MayAlias) -> None:
+        choice.sources.append((source, may_alias))
+        source.choices.append((choice, may_alias))
 
     @staticmethod
     def origins(storage: Storage) -> list[Storage]:
         """The storages whose memory this one may be, itself included."""
-        return _reachable([storage], lambda each: each.kin + each.sources, None)
+        return _reachable([storage], lambda each: each.aliases + each.sources, None)
 
     @staticmethod
-    def cast_doubt(written: Storage) -> None:
+    def clobber_aliases(written: Storage) -> None:
         now = next_serial()
-        for links, goes_up in ((written.kin + written.sources, True), (written.choices, False)):
-            for first, kinship in links:
+        for links, goes_up in ((written.aliases + written.sources, True), (written.choices, False)):
+            for first, may_alias in links:
                 same = (
-                    _reachable([first], lambda s: s.kin + s.sources, written)
+                    _reachable([first], lambda s: s.aliases + s.sources, written)
                     if goes_up
                     else [first]
                 )
-                for storage in _reachable(same, lambda s: s.kin + s.choices, written):
-                    storage.doubts.setdefault(kinship, now)
+                for storage in _reachable(same, lambda s: s.aliases + s.choices, written):
+                    storage.clobbers.setdefault(may_alias, now)
 
-    def check_doubt(self, storage: Storage) -> None:
-        for doubt in [doubt for doubt, time in storage.doubts.items() if time < self.as_of]:
-            if doubt.is_shared is None or doubt.is_shared():
-                reason = f"{doubt.reason}, and then one is changed in place and the other is used"
-                throw(Refusal(reason, "add .clone() here to make it a copy", doubt.position))
+    def check_unclobbered(self, storage: Storage) -> None:
+        for clobber in [clobber for clobber, time in storage.clobbers.items() if time < self.as_of]:
+            if clobber.is_shared is None or clobber.is_shared():
+                reason = f"{clobber.reason}, and then one is changed in place and the other is used"
+                throw(Refusal(reason, "add .clone() here to make it a copy", clobber.position))
 
 
 def _reachable(
     starts: Iterable[Storage],
-    links: Callable[[Storage], list[tuple[Storage, Kinship]]],
+    links: Callable[[Storage], list[tuple[Storage, MayAlias]]],
     barrier: Storage | None,
 ) -> list[Storage]:
     found, seen = list(starts), {barrier, *starts}

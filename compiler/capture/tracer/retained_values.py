@@ -20,7 +20,7 @@ def only_fixed(size: Size) -> Size | None:
 def last_value(view: View) -> Value | None:
     """What the view held when its trace ended, if that trace worked it out."""
     is_current = view.cache is not None and view.cache[0] is view.storage.value
-    if view.storage.doubts or (view.steps and not is_current):
+    if view.storage.clobbers or (view.steps and not is_current):
         return None
     return view.cache[1] if view.cache and is_current else view.storage.value
 

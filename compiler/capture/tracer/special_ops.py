@@ -19,7 +19,7 @@ from .known_values import known_number
 from .layout import equal
 from .result_types import result_layout
 from .running_statistics import update_statistics
-from .tensors import Kinship
+from .tensors import MayAlias
 
 Tensor = torch.Tensor
 
@@ -163,9 +163,9 @@ def _einsum(tracer: Tracer, op: Op, equation: str, operands: Any, path: Any) -> 
     if len(operands) != 1 or not has_lowering(op):
         return NotImplemented
     result = tracer.lower(op, (equation, operands), {})
-    kinship = Kinship("einsum of one tensor may return a view of it", user_position())
+    may_alias = MayAlias("einsum of one tensor may return a view of it", user_position())
     given, made = (tracer.memory.view_of(x).storage for x in (operands[0], result))
-    tracer.memory.relate(given, made, kinship)
+    tracer.memory.relate(given, made, may_alias)
     return result
 
 

@@ -16,7 +16,7 @@ from ..base.text_flow import is_only_reported
 from ..ir.nodes import Region, Shape, Type, Value
 from ..lowering.registry import Op
 from ..model.weights import Stored
-from ..sizes.oracle import SizeOracle, refuse_leftover, refuse_unknown_value
+from ..sizes.oracle import SizeOracle, refuse_stale, refuse_unknown_value
 from .assumptions import Assumptions
 from .layout import Layout
 
@@ -29,7 +29,7 @@ def next_serial() -> int:
 
 
 @dataclass(frozen=True)
-class Kinship:
+class MayAlias:
     """Why two storages that the tracer keeps apart may be one in eager.
 
     `is_shared` splits the domain until that has one answer. Without it, none can be had.
@@ -46,12 +46,12 @@ class Storage:
     stored: Stored | None = None
     is_input: bool = False
     serial: int = field(default_factory=next_serial)
-    kin: list[tuple[Storage, Kinship]] = field(default_factory=list)
+    aliases: list[tuple[Storage, MayAlias]] = field(default_factory=list)
     # What a loop carries, or a branch returns, may be any of its `sources`; `choices` go back.
-    sources: list[tuple[Storage, Kinship]] = field(default_factory=list)
-    choices: list[tuple[Storage, Kinship]] = field(default_factory=list)
+    sources: list[tuple[Storage, MayAlias]] = field(default_factory=list)
+    choices: list[tuple[Storage, MayAlias]] = field(default_factory=list)
     # The ways in which other writes may have changed this storage too, each with the time.
-    doubts: dict[Kinship, int] = field(default_factory=dict)
+    clobbers: dict[MayAlias, int] = field(default_factory=dict)
     # Runs before each write, and may stop the trace.
     before_write: Callable[[], None] | None = None
 
@@ -97,7 +97,7 @@ class Traced(torch.Tensor):
 
     @classmethod
     def __torch_dispatch__(cls, *call: Any, **options: Any) -> Any:
-        refuse_leftover("tensor")
+        refuse_stale("tensor")
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:

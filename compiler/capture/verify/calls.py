@@ -9,7 +9,7 @@ from ..base.errors import Kind, Refusal
 from ..model.inputs import Values
 from .costs import Cost, cost_of
 from .graph import Graph, Variant
-from .listings import Listing, Point, point_in_words
+from .overloads import Overload, Point, point_in_words
 from .sizes import SizeFinder
 
 # One call may cost this much, and all of a build's calls ten times as much.
@@ -17,7 +17,7 @@ BUDGET = Cost(256 << 20, 50e9, 300_000)
 _BUDGETS = 10
 # Calls that only add confidence are made if they cost at most this.
 _CHEAP = Cost(16 << 20, 1e9, 4_000)
-# Hidden state may show only after some turns of a loop.
+# Hidden state may show only after some iterations of a loop.
 _LONG_LOOPS = (67, 35, 19)
 
 
@@ -26,7 +26,7 @@ class Call:
     """`variant` is None for declared sizes that the graph has none for."""
 
     entry: str
-    listing: Listing
+    overload: Overload
     point: Point
     variant: Variant | None
     cost: Cost
@@ -48,7 +48,7 @@ class Call:
     @property
     def name(self) -> str:
         suffix = " with gradients" * self.has_gradients + " in eval mode" * self.is_in_eval_mode
-        return self.listing.entry.name + suffix
+        return self.overload.entry.name + suffix
 
     @property
     def sizes(self) -> str:
@@ -59,35 +59,35 @@ class Call:
 
 
 class EntryForm:
-    """A listing under one of the graph's entries, such as `forward` or `forward.saving`."""
+    """An overload under one of the graph's entries, such as `forward` or `forward.saving`."""
 
-    def __init__(self, graph: Graph, entry: str, listing: Listing) -> None:
-        self.graph, self.entry, self.listing = graph, entry, listing
+    def __init__(self, graph: Graph, entry: str, overload: Overload) -> None:
+        self.graph, self.entry, self.overload = graph, entry, overload
         variants = graph.entries.get(entry, [])
-        self.variants = [v for v in variants if v.described["signature"] == listing.signature]
+        self.variants = [v for v in variants if v.described["signature"] == overload.signature]
         if not self.variants:
-            raise Refusal(f"the graph has nothing for {listing.signature}", kind=Kind.BUG)
-        self.finders = [SizeFinder(listing, variant) for variant in self.variants]
+            raise Refusal(f"the graph has nothing for {overload.signature}", kind=Kind.BUG)
+        self.finders = [SizeFinder(overload, variant) for variant in self.variants]
 
     def call(self, point: Point) -> Call:
-        facts = self.listing.facts(point)
+        facts = self.overload.facts(point)
         for variant in self.variants:
             if (symbols := variant.symbols_for(facts)) is not None:
                 cost = cost_of(self.graph.module, variant.body, symbols)
-                return Call(self.entry, self.listing, point, variant, cost)
+                return Call(self.entry, self.overload, point, variant, cost)
         largest = max((8 * math.prod(fact) for fact in facts), default=0)
-        return Call(self.entry, self.listing, point, None, Cost(largest))
+        return Call(self.entry, self.overload, point, None, Cost(largest))
 
     def calls(self, points: list[Point | None]) -> list[Call]:
         distinct = {tuple(point.values()): point for point in points if point is not None}
         return [self.call(point) for point in distinct.values()]
 
 
-def entry_forms(graph: Graph, listings: list[Listing]) -> list[EntryForm]:
+def entry_forms(graph: Graph, overloads: list[Overload]) -> list[EntryForm]:
     return [
-        EntryForm(graph, name, listing)
-        for listing in listings
-        for name in (listing.entry.name + suffix for suffix in ("", ".saving", ".eval"))
+        EntryForm(graph, name, overload)
+        for overload in overloads
+        for name in (overload.entry.name + suffix for suffix in ("", ".saving", ".eval"))
         if "." not in name or name in graph.entries
     ]
 
@@ -123,16 +123,16 @@ class Plan:
         points += [finder.point(finder.odd(stride)) for stride in (2, 4) for finder in form.finders]
         points += [point for finder in form.finders for point in finder.edges()]
         # The graph's own account of its ranges may be what is wrong.
-        ranges = form.listing.ranges
+        ranges = form.overload.ranges
         least = {symbol: min(max(low, 1), high) for symbol, (low, high) in ranges.items()}
-        is_declared = form.listing.contains(least) and not any(f.scalars for f in form.finders)
+        is_declared = form.overload.contains(least) and not any(f.scalars for f in form.finders)
         calls = form.calls([*points, least if is_declared else None])
         # A difference is easiest to read at the smallest sizes.
         return sorted(calls, key=lambda call: (call.variant is None, call.cost.multiplications))
 
     def _optional(self, form: EntryForm, made: list[Call]) -> Iterator[Call]:
         known = [call.point for call in made if call.entry == form.entry]
-        if (example := form.listing.example_point()) is not None:
+        if (example := form.overload.example_point()) is not None:
             yield replace(form.call(example), values=Values.EXAMPLE)
         for finder in form.finders:
             for call in form.calls([finder.point(finder.smallest(least)) for least in (1, 2)]):

@@ -17,8 +17,8 @@ from . import judge
 from .calls import Call
 from .graph import Graph
 from .interpreter import Endless
-from .listings import size_at
 from .outcomes import GRADIENT, Interpreted, Outcome, Refused
+from .overloads import size_at
 from .reference import Reference
 from .rounding import Float64Interpreter
 
@@ -88,7 +88,7 @@ class Comparison:
     def arguments(self, attempt: Attempt) -> dict[str, Any]:
         call = self.calls[attempt.number]
         size = functools.partial(size_at, point=call.point)
-        return arguments_at(call.listing.specs, size, attempt.number, attempt.values)
+        return arguments_at(call.overload.specs, size, attempt.number, attempt.values)
 
 
 class _Unusable(Exception):
@@ -134,7 +134,7 @@ class _Session:
         others = [
             v
             for v in _OTHER_VALUES[tried:]
-            if v is not Values.EXAMPLE or call.listing.example_point()
+            if v is not Values.EXAMPLE or call.overload.example_point()
         ]
         if self.has_state and len(self.history) > 1:
             # The earlier calls may have filled a cache.

@@ -63,10 +63,12 @@ class _Estimator:
                 self._calls[tuple(sizes)] = self.region(callee, bound, {})
             return self._calls[tuple(sizes)]
         if node.regions:
-            turns = max(sizes[0], 0) if node.op == "loop" else 1
+            iterations = max(sizes[0], 0) if node.op == "loop" else 1
             body = node.regions[int(node.op == "if" and sizes == [0])]
-            inner = ChainMap(dict.fromkeys(body.symbols, turns // 2), dict(symbols))
-            return Cost().then(self.region(body, inner, shapes), turns) if turns else Cost()
+            inner = ChainMap(dict.fromkeys(body.symbols, iterations // 2), dict(symbols))
+            return (
+                Cost().then(self.region(body, inner, shapes), iterations) if iterations else Cost()
+            )
         if not node.results or node.op in _VIEWS:
             return Cost(nodes=1)
         result, operands = shapes[node.results[0]], [shapes[name] for name in node.operands]

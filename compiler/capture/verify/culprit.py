@@ -218,7 +218,7 @@ def mismatch(comparison: Comparison, difference: Difference, place: Place | None
     call, earlier = comparison.calls[history[-1].number], len(history) - 1
     reason = f"{call} differs from eager: {difference.words}"
     position = place.position if place else None
-    method = find_method(comparison.reference.model, call.listing.entry.name)
+    method = find_method(comparison.reference.model, call.overload.entry.name)
     refusal = Refusal(reason, "", position or defined_at(method), Kind.MISMATCH)
     if place is not None:
         line = f", at {position}" if position else ""

@@ -11,7 +11,7 @@ from .external import call_operator
 from .ir_parser import Module, Node, Region, Type, evaluate
 
 # A `while` may never end on made-up values.
-MOST_WHILE_TURNS = 10_000
+MOST_WHILE_ITERATIONS = 10_000
 # The slopes of these may be infinite where a `select` has dropped their results.
 _UNBOUNDED_SLOPES = set(primitives.ELEMENTWISE) - {"add", "sub", "neg", "abs", "max", "min"}
 
@@ -164,18 +164,18 @@ class Interpreter:
                 self.calls.pop()
                 return results
             case "loop":
-                for turn in range(sizes[0]):
-                    operands = self._region(node.regions[0], [turn], operands, symbols, values)
+                for iteration in range(sizes[0]):
+                    operands = self._region(node.regions[0], [iteration], operands, symbols, values)
                 return operands
             case "if":
                 taken = node.regions[0 if (sizes or operands)[0] else 1]
                 return self._region(taken, [], [], symbols, values)
             case "while":
-                for _ in range(MOST_WHILE_TURNS):
+                for _ in range(MOST_WHILE_ITERATIONS):
                     if not operands[0]:
                         return operands[1:]
                     operands = self._region(node.regions[0], [], operands[1:], symbols, values)
-                raise Endless(f"a loop does not end within {MOST_WHILE_TURNS} turns")
+                raise Endless(f"a loop does not end within {MOST_WHILE_ITERATIONS} iterations")
         shape = evaluate(node.types[0].sizes, symbols)
         if node.op == "broadcast":
             axes = values[node.operands[0]][1].axes

@@ -45,12 +45,12 @@ def _input_names(call: Call) -> list[str]:
     def note(path: tuple[Any, ...], spec: Any) -> None:
         names.extend([path_name(path)] * isinstance(spec, TensorSpec | ScalarSpec))
 
-    rebuilt(call.listing.specs, note, ())
+    rebuilt(call.overload.specs, note, ())
     return names
 
 
 def flat_inputs(call: Call, arguments: dict[str, Any]) -> list[Tensor]:
-    pairs = zip(leaves(call.listing.specs), leaves(arguments), strict=True)
+    pairs = zip(leaves(call.overload.specs), leaves(arguments), strict=True)
     given = [item for spec, item in pairs if isinstance(spec, TensorSpec | ScalarSpec)]
     return [_as_tensor(item) for item in given]
 
@@ -97,7 +97,7 @@ def _gradients(results: Sequence[Tensor], sources: list[Tensor]) -> Sequence[Ten
 def _input_sources(call: Call, inputs: Sequence[Tensor]) -> dict[str, Tensor]:
     """Makes the inputs that have gradients require them."""
     written = call.variant.described["written_inputs"] if call.variant else ()
-    rows = enumerate(zip(_input_names(call), call.listing.ports, inputs, strict=True))
+    rows = enumerate(zip(_input_names(call), call.overload.ports, inputs, strict=True))
     return {
         f"the argument {name}": x.requires_grad_()
         for number, (name, spec, x) in rows

@@ -18,8 +18,8 @@ from ..model.module_root import root_module
 from ..model.signatures import find_target
 from .calls import Call
 from .graph import Graph
-from .listings import listings_of
 from .outcomes import Outcome, named, python_outcome
+from .overloads import overloads_of
 
 
 class Reference:
@@ -43,7 +43,7 @@ class Reference:
             load(self.root)
             examples = self.loaded.make_examples(self.model)
         entries = completed(self.model, self.loaded.entries, examples, self.loaded.dims)
-        self.listings = listings_of(entries, self.loaded.dims)
+        self.overloads = overloads_of(entries, self.loaded.dims)
 
     def prepare_for(self, source_map: Mapping[str, Any]) -> None:
         self.names_cuda |= source_map["names_cuda"]
@@ -95,7 +95,7 @@ class Reference:
 
         def function(arguments: dict[str, Any]) -> Any:
             with self._devices(), observer or contextlib.nullcontext():
-                return find_target(self.model, call.listing.entry)(arguments)
+                return find_target(self.model, call.overload.entry)(arguments)
 
         own = self.tensors() if call.has_gradients else {}
         parameters = {name: own[name] for name in named(graph, "weights", "trainable") if own}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ..model.entries import ScalarSpec
 from .graph import Variant
-from .listings import Listing, Point
+from .overloads import Overload, Point
 
 type Symbols = dict[str, int]
 
@@ -15,12 +15,12 @@ _NEAR = 1100
 
 
 class SizeFinder:
-    def __init__(self, listing: Listing, variant: Variant) -> None:
-        self.listing, self.variant = listing, variant
+    def __init__(self, overload: Overload, variant: Variant) -> None:
+        self.overload, self.variant = overload, variant
         self.ranges = dict(zip(variant.body.symbols, variant.body.ranges, strict=True))
         # An int argument may be any size, though the model means only those that `in` gives.
         self.scalars: set[str] = set()
-        for spec, port in zip(listing.ports, variant.described["inputs"], strict=True):
+        for spec, port in zip(overload.ports, variant.described["inputs"], strict=True):
             if isinstance(spec, ScalarSpec) and "dim" in port:
                 self.scalars.add(name := variant.body.symbols[port["dim"]])
                 first, last = spec.values or self.ranges[name]
@@ -31,7 +31,7 @@ class SizeFinder:
                 self.ranges[name] = (low, high) if low <= high else self.ranges[name]
 
     def point(self, symbols: Symbols | None) -> Point | None:
-        return None if symbols is None else self.listing.point_of(self.variant.facts(symbols))
+        return None if symbols is None else self.overload.point_of(self.variant.facts(symbols))
 
     def smallest(self, least: int = 0) -> Symbols | None:
         return self.nearest(dict.fromkeys(self.ranges, least))
@@ -97,7 +97,7 @@ class SizeFinder:
             own = self.variant.described["dims"]
             for symbol in (symbol for symbol in point if symbol.name not in own):
                 neighbours = (point | {symbol: point[symbol] + step} for step in (1, -1))
-                yield from filter(self.listing.contains, neighbours)
+                yield from filter(self.overload.contains, neighbours)
 
     def _edge(self, start: Symbols, guard: str) -> tuple[Symbols, Symbols] | None:
         def fails(name: str, size: int) -> bool:

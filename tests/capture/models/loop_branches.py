@@ -12,7 +12,7 @@ def step(h, x):
 
 
 @expect(loops=1, variants=1, at=(1, 65, 130, 302))
-def rare_turns(x):
+def rare_iterations(x):
     h = torch.zeros(3)
     for t in range(len(x)):
         h = step(h, x[t])
@@ -57,7 +57,7 @@ def starts_from_none(x):
 
 
 @expect(loops=1, variants=1)
-def set_in_the_first_turn(x):
+def set_in_the_first_iteration(x):
     for t in range(len(x)):
         h = x[0] if t == 0 else step(h, x[t])  # noqa: F821
     return h
@@ -72,7 +72,7 @@ def starts_from_a_number(x):
 
 
 @expect(loops=1)
-def set_in_the_last_turn(x):
+def set_in_the_last_iteration(x):
     h, result = x[0], None
     for t in range(len(x)):
         h = step(h, x[t])
@@ -103,7 +103,7 @@ def index_is_an_int(x):
 
 
 @expect(loops=2, variants=2, at=(1, 9, 10, 11, 12, 40))
-def breaks_at_a_turn(x):
+def breaks_at_a_iteration(x):
     h = torch.zeros(3)
     for t in range(len(x)):
         h = step(h, x[t])

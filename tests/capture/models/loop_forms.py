@@ -158,7 +158,7 @@ class TimeInsideLayers(nn.Module):
 
 
 @expect(loops=1, variants=1)
-def new_list_each_turn(x):
+def new_list_each_iteration(x):
     states = [torch.zeros(3), torch.ones(3)]
     for row in x:
         states = [step(h, row) for h in states[::-1]]

@@ -31,7 +31,7 @@ def looks_up_the_index(x):
 def formats_the_index(x):
     h = x[0]
     for t in range(len(x)):
-        print(f"turn {t} of {x.shape}")
+        print(f"iteration {t} of {x.shape}")
         h = h * len(f"{t}")  # here
     return h
 
@@ -95,8 +95,8 @@ def breaks_on_a_value(x):
     return h
 
 
-@expect(refusal="IndexError.* where turn == 3000")
-def fails_in_one_turn(x):
+@expect(refusal="IndexError.* where iteration == 3000")
+def fails_in_one_iteration(x):
     h = x[0]
     for t in range(len(x)):
         if t == 3000:
@@ -112,10 +112,10 @@ def returns_a_list(x):
 @expect(refusal="at T = 67 differs from eager")
 def hides_its_state(x):
     h = x[0]
-    torch.hidden_turns = 0
+    torch.hidden_iterations = 0
     for row in x:
-        torch.hidden_turns += 1
-        h = h + row * (2.0 if torch.hidden_turns > 40 else 1.0)  # here
+        torch.hidden_iterations += 1
+        h = h + row * (2.0 if torch.hidden_iterations > 40 else 1.0)  # here
     return h
 
 

@@ -1,4 +1,4 @@
-"""Turns `while i < n: ...; i += 1` into a `for` statement that tests the same condition each turn.
+"""Turns `while i < n: ...; i += 1` into a `for` statement that keeps testing that condition.
 
 The count that it is given is only a guess, so a wrong one changes no result.
 """
@@ -33,12 +33,12 @@ class CountingLoops(ast.NodeTransformer):
             [*map(copy.deepcopy, (test.left, test.comparators[0], steps[0])), margin], ast.Load()
         )
         no_arguments = ast.arguments([], [], None, [], [], None, [])
-        function = ast.Attribute(ast.Name(self.hooks, ast.Load()), "turns", ast.Load())
+        function = ast.Attribute(ast.Name(self.hooks, ast.Load()), "iterations", ast.Load())
         guesser = ast.Lambda(no_arguments, guess)
         setattr(guesser, "runs_at_once", True)  # noqa: B010  For the analysis of liveness.
-        turns = ast.Call(function, [guesser], [])
+        iterations = ast.Call(function, [guesser], [])
         leave = ast.If(ast.UnaryOp(ast.Not(), test), [ast.Break()], [])
-        loop = ast.For(ast.Name("__turn__", ast.Store()), turns, [leave, *node.body], [])
+        loop = ast.For(ast.Name("__iteration__", ast.Store()), iterations, [leave, *node.body], [])
         return ast.fix_missing_locations(ast.copy_location(loop, node))
 
 

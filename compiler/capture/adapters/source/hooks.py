@@ -22,7 +22,7 @@ from ...control.loops.counters import is_int
 from ...control.loops.driver import Loop, collected
 from ...control.loops.lists import series_of
 from ...control.loops.plans import Site
-from ...control.loops.series import Range, Turns, as_size
+from ...control.loops.series import Iterations, Range, as_size
 from ...control.state import ControlState
 from ...lowering.computed import ComputingBuilder
 from ...sizes.oracle import SizeOracle
@@ -92,7 +92,7 @@ def each(iterable: Any) -> Any:
     return iterable if not is_tracing() else one_by_one(iterable)
 
 
-def turns(guess: Callable[[], tuple[Any, Any, Any, int]]) -> Any:
+def iterations(guess: Callable[[], tuple[Any, Any, Any, int]]) -> Any:
     """For a `while` statement: its counter, limit and step, and whether the limit is included."""
     if not is_tracing():
         return itertools.repeat(None)
@@ -102,7 +102,7 @@ def turns(guess: Callable[[], tuple[Any, Any, Any, int]]) -> Any:
         return itertools.repeat(None)
     if not all(map(is_int, (first, limit, step))) or not step:
         return itertools.repeat(None)
-    return Turns(Range.of(*map(as_size, (first, limit + margin, step))).count, lambda _: None)
+    return Iterations(Range.of(*map(as_size, (first, limit + margin, step))).count, lambda _: None)
 
 
 def unpacked(items: Any, before: int, after: int | None) -> Any:
@@ -123,7 +123,9 @@ def identical(a: Any, b: Any) -> bool:
         assumptions.note_comparison(a, b)
         ours, theirs = (memory.origins(memory.view_of(x).storage) for x in (a, b))
         if (ours[0].sources or theirs[0].sources) and not set(ours).isdisjoint(theirs):
-            reason = "this line asks whether two tensors are one, which depends on a loop's turns"
+            reason = (
+                "this line asks whether two tensors are one, which depends on a loop's iterations"
+            )
             if memory.sizes.loops:
                 memory.sizes.loops[-1].retry(reason, "test the loop's index instead")
             refuse(reason, "test the loop's length instead")

@@ -125,8 +125,8 @@ def _reversed(sequence: Any) -> Any:
     return reversed(sequence) if series is None else Lazy(series.reversed())
 
 
-def _listing(kind: type) -> Callable[..., Any]:
-    def listing(*arguments: Any) -> Any:
+def _collecting(kind: type) -> Callable[..., Any]:
+    def collect(*arguments: Any) -> Any:
         if len(arguments) != 1 or isinstance(arguments[0], list | tuple | range):
             return kind(*arguments)
         series = series_of(arguments[0], consume=True)
@@ -134,7 +134,7 @@ def _listing(kind: type) -> Callable[..., Any]:
             return kind(collected(series, lambda item: [item]))
         return kind(one_by_one(arguments[0]) if series is None else lists.items_of(series))
 
-    return listing
+    return collect
 
 
 def _sum(items: Any, start: Any = 0) -> Any:
@@ -209,8 +209,8 @@ ITERATION_FUNCTIONS: dict[Any, Callable[..., Any]] = {
     enumerate: _enumerate,
     zip: _zip,
     reversed: _reversed,
-    list: _listing(list),
-    tuple: _listing(tuple),
+    list: _collecting(list),
+    tuple: _collecting(tuple),
     sum: _sum,
     map: _map,
     functools.reduce: _reduce,

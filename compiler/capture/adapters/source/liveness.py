@@ -14,7 +14,7 @@ _NONE: Names = frozenset()
 
 @dataclass(frozen=True)
 class Liveness:
-    """The variables whose values may be read: from the start of a turn, and from the loop's end."""
+    """The variables that may be read: from the start of an iteration, and from the loop's end."""
 
     at_start: Names
     at_end: Names

@@ -98,9 +98,9 @@ class _Rewriter(ast.NodeTransformer):
             items[:] = [item and self.visit(item) for item in items]
 
     def _block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
-        holder = ast.Module(statements, [])
-        self.generic_visit(holder)
-        return holder.body
+        referrer = ast.Module(statements, [])
+        self.generic_visit(referrer)
+        return referrer.body
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
         CountingLoops(_HOOKS).generic_visit(node)

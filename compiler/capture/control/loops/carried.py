@@ -16,7 +16,7 @@ from ...lowering.shapes import replaced
 from ...sizes.arithmetic import Size, plain
 from ...tracer.layout import Layout, dense_strides
 from .counters import CarriedFloat, CarriedInt, Counter, FinalInt, is_bool, is_float, is_int
-from .guess import Guess, Turn
+from .guess import Guess, Iteration
 from .plans import Mismatch
 from .sharing import Sharer
 
@@ -29,39 +29,43 @@ def _parts(item: Any) -> list[tuple[Any, Any]] | None:
     return list(vars(item).items()) if parts is None and is_record else parts
 
 
-def first_guess(turn: Turn, name: str, old: Any, new: Any) -> Guess:
+def first_guess(iteration: Iteration, name: str, old: Any, new: Any) -> Guess:
     if isinstance(old, torch.Tensor) and isinstance(new, torch.Tensor):
-        return CarriedTensor(turn, name, old).learn(new)
-    if turn.computes_ints and any(kind(old) and kind(new) for kind in (is_int, is_bool)):
-        return CarriedInt(turn, name, old).learn(new)
+        return CarriedTensor(iteration, name, old).learn(new)
+    if iteration.computes_ints and any(kind(old) and kind(new) for kind in (is_int, is_bool)):
+        return CarriedInt(iteration, name, old).learn(new)
     if is_int(old) and is_int(new):
-        return Counter(turn, name, old, new)
+        return Counter(iteration, name, old, new)
     if is_float(old) and is_float(new):
-        return CarriedFloat(turn, name, old)
+        return CarriedFloat(iteration, name, old)
     if type(old) is type(new) and type(old) in (list, tuple) and len(new) > len(old):
-        return turn.growth(turn, name, old, new)
+        return iteration.growth(iteration, name, old, new)
     if type(old) is type(new) and _parts(old) is not None:
-        return Container(turn, name, old).learn(new)
-    raise Guess(turn, name, old).mismatch(new)
+        return Container(iteration, name, old).learn(new)
+    raise Guess(iteration, name, old).mismatch(new)
 
 
 class Container(Guess):
     """One of the same class and keys. `is_content` says that it stands for another's contents."""
 
-    def __init__(self, turn: Turn, name: str, old: Any, part_name: Any = None) -> None:
-        super().__init__(turn, name, old)
+    def __init__(self, iteration: Iteration, name: str, old: Any, part_name: Any = None) -> None:
+        super().__init__(iteration, name, old)
         self.is_content = part_name is not None
         part_name = part_name or (lambda key: f"{name}[{key!r}]")
-        self.parts = {key: Guess(turn, part_name(key), part) for key, part in _parts(old) or []}
+        self.parts = {
+            key: Guess(iteration, part_name(key), part) for key, part in _parts(old) or []
+        }
         self._made: tuple[Any, Any] | None = None
 
     def learn(self, new: Any) -> Guess:
         parts = dict(_parts(new) or [])
         if type(new) is not type(self.old) or list(parts) != list(self.parts):
             if isinstance(new, dict) and parts.keys() - self.parts.keys():
-                raise Mismatch(f"each turn adds a key to {self.name}", "append to a list instead")
+                raise Mismatch(
+                    f"each iteration adds a key to {self.name}", "append to a list instead"
+                )
             raise self.mismatch(new)
-        if not isinstance(new, tuple) and id(new) in self.turn.snapshot.seen:
+        if not isinstance(new, tuple) and id(new) in self.iteration.snapshot.seen:
             raise Mismatch(f"{self.name} becomes a container from before the loop", "copy it")
         if self._made and not self.is_content:
             # At first it is the object from before the loop, which others may hold too.
@@ -74,8 +78,8 @@ class Container(Guess):
     def first(self) -> list[Value]:
         return [value for guess in self.parts.values() for value in guess.first()]
 
-    def value(self, carried: list[Value], turns: Size) -> Any:
-        parts = {key: guess.value(carried, turns) for key, guess in self.parts.items()}
+    def value(self, carried: list[Value], iterations: Size) -> Any:
+        parts = {key: guess.value(carried, iterations) for key, guess in self.parts.items()}
         self._made = with_children(self.old, parts), parts
         return self._made[0]
 
@@ -87,34 +91,34 @@ class Container(Guess):
 class CarriedTensor(Guess):
     """One axis may grow by a fixed step. It is then the front of a buffer of the final size."""
 
-    def __init__(self, turn: Turn, name: str, old: Any) -> None:
-        super().__init__(turn, name, old)
+    def __init__(self, iteration: Iteration, name: str, old: Any) -> None:
+        super().__init__(iteration, name, old)
         self.view = self.memory.view_of(old)
         self.layout: Layout | None = self.view.layout
         self.sharer = Sharer(name, [self.view.storage])
         self.axis, self.step = 0, 0
 
-    def _type(self, turns: Size) -> Type:
+    def _type(self, iterations: Size) -> Type:
         shape = self.view.shape
         if self.step:
-            shape = replaced(shape, self.axis, shape[self.axis] + self.step * turns)
+            shape = replaced(shape, self.axis, shape[self.axis] + self.step * iterations)
         return Type(self.view.type.dtype, shape)
 
     def learn(self, new: Any) -> Guess:
         if not isinstance(new, torch.Tensor):
             raise self.mismatch(new)
-        view, expected = self.memory.view_of(new), self._type(self.turn.at + 1)
+        view, expected = self.memory.view_of(new), self._type(self.iteration.at + 1)
         if view.type.dtype != expected.dtype or len(view.shape) != len(expected.shape):
             raise self.mismatch(new)
         pairs = enumerate(zip(view.shape, expected.shape, strict=True))
-        steps = {axis: plain(a - b) for axis, (a, b) in pairs if not self.turn.equal(a, b)}
+        steps = {axis: plain(a - b) for axis, (a, b) in pairs if not self.iteration.equal(a, b)}
         if steps:
             axis, step = steps.popitem()
             if steps or self.step or not isinstance(step, int) or step < 0:
                 raise self.mismatch(new)
-            self.axis, self.step, self.turn.is_stale = axis, step, True
+            self.axis, self.step, self.iteration.is_stale = axis, step, True
         if self.layout is not None and (self.step or view.layout != self.layout):
-            self.layout, self.turn.is_stale = None, True
+            self.layout, self.iteration.is_stale = None, True
         return self
 
     def first(self) -> list[Value]:
@@ -123,50 +127,54 @@ class CarriedTensor(Guess):
             return [value]
         start = Array.of(self.memory.builder, value)
         return [
-            start.filled(0, self._type(self.turn.count).shape).update(self.axis, 0, start).value()
+            start.filled(0, self._type(self.iteration.count).shape)
+            .update(self.axis, 0, start)
+            .value()
         ]
 
-    def value(self, carried: list[Value], turns: Size) -> Any:
+    def value(self, carried: list[Value], iterations: Size) -> Any:
         value = self._buffer = carried.pop(0)
         if self.step:
-            count = self._type(turns).shape[self.axis]
+            count = self._type(iterations).shape[self.axis]
             value = Array.of(self.memory.builder, value).slice(self.axis, 0, count).value()
         view = self.memory.fresh(value, self.layout or Layout(dense_strides(value.shape), False))
-        self.turn.storages[self.sharer] = view.storage
+        self.iteration.storages[self.sharer] = view.storage
         return self.memory.tensor(view)
 
     def last(self, new: Any) -> list[Value]:
         view = self.memory.view_of(new)
-        self.turn.sharing.ends_as(self.sharer, view.storage)
-        value = self.memory.respelled(self.memory.read(view), self._type(self.turn.index + 1))
+        self.iteration.sharing.ends_as(self.sharer, view.storage)
+        value = self.memory.respelled(self.memory.read(view), self._type(self.iteration.index + 1))
         if not self.step:
             return [value]
         buffer, front = (Array.of(self.memory.builder, each) for each in (self._buffer, value))
         return [buffer.update(self.axis, 0, front).value()]
 
 
-def final_guess(turn: Turn, name: str, sample: Any) -> Guess:
-    """For a variable that no turn reads before it sets it. `sample` is from the trial turn."""
-    if turn.computes_ints and (is_int(sample) or is_bool(sample)):
-        return CarriedInt(turn, name, 0 if is_int(sample) else False)
+def final_guess(iteration: Iteration, name: str, sample: Any) -> Guess:
+    """For a variable that no iteration reads before it sets it. `sample` is from the trial."""
+    if iteration.computes_ints and (is_int(sample) or is_bool(sample)):
+        return CarriedInt(iteration, name, 0 if is_int(sample) else False)
     if is_int(sample):
-        return FinalInt(turn, name)
+        return FinalInt(iteration, name)
     if is_float(sample):
-        return CarriedFloat(turn, name, 0.0)
+        return CarriedFloat(iteration, name, 0.0)
     if isinstance(sample, torch.Tensor):
-        return _FinalTensor(turn, name, sample)
+        return _FinalTensor(iteration, name, sample)
     if _parts(sample) is None:
-        return Guess(turn, name, sample)
-    container = Container(turn, name, sample)
-    container.parts = {key: final_guess(turn, g.name, g.old) for key, g in container.parts.items()}
+        return Guess(iteration, name, sample)
+    container = Container(iteration, name, sample)
+    container.parts = {
+        key: final_guess(iteration, g.name, g.old) for key, g in container.parts.items()
+    }
     return container
 
 
 class _FinalTensor(CarriedTensor):
-    def __init__(self, turn: Turn, name: str, sample: Any) -> None:
-        super().__init__(turn, name, sample)
+    def __init__(self, iteration: Iteration, name: str, sample: Any) -> None:
+        super().__init__(iteration, name, sample)
         self.sharer.first.clear()
 
     def first(self) -> list[Value]:
-        wanted = self._type(self.turn.count)
+        wanted = self._type(self.iteration.count)
         return [Array.full(self.memory.builder, 0, wanted.dtype, wanted.shape).value()]

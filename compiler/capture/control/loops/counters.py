@@ -9,7 +9,7 @@ from ...ir.nodes import Value
 from ...lowering.array import Array
 from ...lowering.scalars import as_array
 from ...sizes.arithmetic import Indicator, Size, plain
-from .guess import Guess, Turn
+from .guess import Guess, Iteration
 
 # A carried int must stay below this, so that the product of two cannot overflow.
 LARGEST_CARRIED = 2**31 - 1
@@ -30,10 +30,10 @@ def is_float(item: Any) -> bool:
 class Counter(Guess):
     """An int that is a formula of the index, so that it can serve as a size."""
 
-    def __init__(self, turn: Turn, name: str, old: Any, new: Any) -> None:
-        super().__init__(turn, name, old)
-        self.start = turn.memory.sizes.expression(old)
-        self.progress = turn.progress(self._step(new, self.start), name)
+    def __init__(self, iteration: Iteration, name: str, old: Any, new: Any) -> None:
+        super().__init__(iteration, name, old)
+        self.start = iteration.memory.sizes.expression(old)
+        self.progress = iteration.progress(self._step(new, self.start), name)
 
     def _step(self, new: Any, before: Size) -> Size:
         step = plain(sympy.expand(self.memory.sizes.expression(new) - before))
@@ -44,23 +44,23 @@ class Counter(Guess):
     def learn(self, new: Any) -> Guess:
         if not is_int(new):
             raise self.mismatch(new)
-        step = self._step(new, self.start + self.progress.after(self.turn.at))
-        self.turn.confirm(self.progress, step, self.name)
+        step = self._step(new, self.start + self.progress.after(self.iteration.at))
+        self.iteration.confirm(self.progress, step, self.name)
         return self
 
-    def value(self, carried: list[Value], turns: Size) -> Any:
-        return self.memory.sizes.number(self.start + self.progress.after(turns))
+    def value(self, carried: list[Value], iterations: Size) -> Any:
+        return self.memory.sizes.number(self.start + self.progress.after(iterations))
 
 
 class FinalInt(Guess):
-    """An int that each turn sets before it reads it, such as the loop's own variable."""
+    """An int that each iteration sets before it reads it, such as the loop's own variable."""
 
-    def __init__(self, turn: Turn, name: str) -> None:
-        super().__init__(turn, name, 0)
+    def __init__(self, iteration: Iteration, name: str) -> None:
+        super().__init__(iteration, name, 0)
         self.formula: Size | None = None
 
     def learn(self, new: Any) -> Guess:
-        if not self.turn.is_trial:
+        if not self.iteration.is_trial:
             formula = sympy.sympify(self.memory.sizes.expression(new)) if is_int(new) else None
             if (
                 formula is None
@@ -71,23 +71,23 @@ class FinalInt(Guess):
             self.formula = formula
         return self
 
-    def value(self, carried: list[Value], turns: Size) -> Any:
-        if turns is self.turn.index or self.formula is None:
+    def value(self, carried: list[Value], iterations: Size) -> Any:
+        if iterations is self.iteration.index or self.formula is None:
             return 0
-        last = sympy.sympify(turns - 1)
-        return self.memory.sizes.number(self.formula.xreplace({self.turn.index: last}))
+        last = sympy.sympify(iterations - 1)
+        return self.memory.sizes.number(self.formula.xreplace({self.iteration.index: last}))
 
 
 class CarriedInt(Guess):
-    """An int or a bool that the program computes. A turn may test it if no tensor feeds it."""
+    """An int or a bool that the program computes. The body may test it if no tensor feeds it."""
 
-    def __init__(self, turn: Turn, name: str, old: Any) -> None:
-        super().__init__(turn, name, old)
+    def __init__(self, iteration: Iteration, name: str, old: Any) -> None:
+        super().__init__(iteration, name, old)
         self.is_kind = is_bool if is_bool(old) else is_int
-        self.symbol = turn.memory.sizes.computed_int(name, turn.loop)
-        if not turn.memory.builder.is_computed(self._size(old)):
+        self.symbol = iteration.memory.sizes.computed_int(name, iteration.loop)
+        if not iteration.memory.builder.is_computed(self._size(old)):
             ends = (0, 1) if is_bool(old) else (-LARGEST_CARRIED, LARGEST_CARRIED)
-            turn.ranges[self.symbol] = ends
+            iteration.ranges[self.symbol] = ends
 
     def _size(self, number: Any) -> Size:
         size = self.memory.sizes.operand(number)
@@ -97,18 +97,20 @@ class CarriedInt(Guess):
         if not self.is_kind(new):
             raise self.mismatch(new)
         is_open = not self.memory.sizes.expressible(self._size(new))
-        if is_open and self.symbol in self.turn.ranges:
-            del self.turn.ranges[self.symbol]
-            self.turn.is_stale = True
+        if is_open and self.symbol in self.iteration.ranges:
+            del self.iteration.ranges[self.symbol]
+            self.iteration.is_stale = True
         return self
 
     def first(self) -> list[Value]:
         return self.last(self.old)
 
-    def value(self, carried: list[Value], turns: Size) -> Any:
+    def value(self, carried: list[Value], iterations: Size) -> Any:
         value = carried.pop(0)
         symbol = (
-            self.symbol if turns is self.turn.index else self.memory.sizes.computed_int(self.name)
+            self.symbol
+            if iterations is self.iteration.index
+            else self.memory.sizes.computed_int(self.name)
         )
         self.memory.builder.integers[symbol] = lambda: Array.of(self.memory.builder, value)
         return self.memory.sizes.number(sympy.Eq(symbol, 1) if self.is_kind is is_bool else symbol)
@@ -129,7 +131,7 @@ class CarriedFloat(Guess):
     def first(self) -> list[Value]:
         return self.last(self.old)
 
-    def value(self, carried: list[Value], turns: Size) -> Any:
+    def value(self, carried: list[Value], iterations: Size) -> Any:
         symbol = self.memory.sizes.computed_float(self.name)
         self.memory.builder.scalars[symbol] = carried.pop(0)
         return self.memory.sizes.number(symbol)

@@ -23,7 +23,7 @@ from ...base.errors import (
     throw,
     user_position,
 )
-from ...heap.containers import Variable
+from ...heap.referrers import Variable
 from ...ir.nodes import Region, Value
 from ...ir.origins import ModuleStack
 from ...sizes.arithmetic import Condition, Size, plain
@@ -36,9 +36,9 @@ from ..state import ControlState
 from .carried import first_guess
 from .carrier import Carrier
 from .growth import Growth
-from .guess import Turn
+from .guess import Iteration
 from .plans import MOST_UNROLLED, Mismatch, Plan, Site
-from .series import Series, Turns
+from .series import Iterations, Series
 from .sharing import Sharing
 
 MOST_PATHS = 64
@@ -73,7 +73,7 @@ class Loop:
         self._outer_error = sys.exception()
 
     def __iter__(self) -> Iterator[Any]:
-        if not isinstance(self.series, Turns):
+        if not isinstance(self.series, Iterations):
             return self._items()
         return itertools.chain(self._items(), itertools.repeat(None))
 
@@ -81,7 +81,7 @@ class Loop:
         series, plan, builder = self.series, self._plan, self.builder
         is_short = self._is_fixed and (series.count <= MOST_UNROLLED or self.control.unrolls_fixed)
         if plan.unrolled or is_short:
-            yield from () if isinstance(series, Turns) else series
+            yield from () if isinstance(series, Iterations) else series
             return
         if self.sizes.is_late(series.count):
             throw(Refusal(f"this loop's length is {LATE_NAME}", "use tensor operations"))
@@ -105,10 +105,10 @@ class Loop:
                 return
             yield series.item(plain(position))
         if builder.holds(series.count > stop + 2):
-            self.retry("it does not always stop at the same turn", "remove the break")
+            self.retry("it does not always stop at the same iteration", "remove the break")
 
     def _repeated(self, count: Size) -> Generator[Any, None, bool]:
-        """Returns False after one real turn, if that shows a fixed loop to be plain Python."""
+        """Returns False after one real iteration, if that shows a fixed loop to be plain Python."""
         if not self.sizes.expressible(count) or self.builder.is_computed(count):
             self.sizes.needs_fixed(count)
         if self.builder.proves(count <= 0):
@@ -122,7 +122,7 @@ class Loop:
         ]
         snapshot = self.control.libraries.snapshot(roots, variables)
         sharing = Sharing(self.memory, next_serial(), self.site.position)
-        self._turn = turn = Turn(
+        self._iteration = iteration = Iteration(
             self.memory,
             self.index,
             count,
@@ -133,7 +133,7 @@ class Loop:
             self._growth,
             self._plan.computes_ints,
         )
-        carrier = Carrier(turn, snapshot, outputs)
+        carrier = Carrier(iteration, snapshot, outputs)
         self.control.snapshots.append((snapshot, self))
 
         trial = self._open(())
@@ -147,31 +147,33 @@ class Loop:
         carrier.undo()
         self._close(trial)
 
-        turn.at = self.index
+        iteration.at = self.index
         for _ in range(_MOST_ROUNDS):
-            turn.is_stale = sharing.learned = False
+            iteration.is_stale = sharing.learned = False
             initial = carrier.first()
             parameters = [Value(value.type) for value in initial]
             paths: list[_Path] = []
             self._pending = [()]
-            while self._pending and not (turn.is_stale or sharing.learned):
+            while self._pending and not (iteration.is_stale or sharing.learned):
                 if len(paths) == MOST_PATHS:
                     self.unroll(f"its body has over {MOST_PATHS} paths", "use torch.where")
                 region = self._open(self._pending.pop())
                 carrier.install(parameters, self.index)
-                sharing.begin_turn(turn.storages)
+                sharing.begin_iteration(iteration.storages)
                 yield self.series.item(plain(self._first + self.index))
                 self._attempt(carrier.learn)
-                if not turn.is_stale:
+                if not iteration.is_stale:
                     results = zip(self._attempt(carrier.last), parameters, strict=True)
                     region.results = [self.memory.respelled(v, p.type) for v, p in results]
                 paths.append(_Path(self._conditions, region))
                 carrier.undo()
                 self._close(region)
-            if not (turn.is_stale or sharing.learned):
+            if not (iteration.is_stale or sharing.learned):
                 break
         else:
-            self.retry("what it carries from turn to turn never settles", "carry only tensors")
+            self.retry(
+                "what it carries from iteration to iteration never settles", "carry only tensors"
+            )
 
         self.control.snapshots.pop()
         self.builder.origin = active(ModuleStack).origin(self.site.position)
@@ -180,11 +182,11 @@ class Loop:
         types = [parameter.type for parameter in parameters]
         node = self.builder.emit_node("loop", initial, types, [count], regions=[body])
         carrier.install(list(node.results), count)
-        sharing.link(turn.storages, has_turned=self.builder.proves(count > 0))
+        sharing.link(iteration.storages, has_run=self.builder.proves(count > 0))
         return True
 
     def _variables(self, count: Size) -> tuple[list[Variable], list[Variable]]:
-        """Those whose values a turn may read, and those that only the code after the loop does."""
+        """Those that an iteration may read, and those that only the code after the loop does."""
         if self.frame is None:
             return [], []
         code = self.frame.f_code
@@ -198,7 +200,7 @@ class Loop:
             self.builder.holds(count > 0)
         return read, outputs
 
-    def _growth(self, turn: Turn, name: str, old: Any, new: Any) -> Growth:
+    def _growth(self, iteration: Iteration, name: str, old: Any, new: Any) -> Growth:
         number, self._lists = self._lists, self._lists + 1
 
         def prefer(axis: int) -> None:
@@ -206,12 +208,12 @@ class Loop:
             if number not in dict(plan.axes):
                 self._replan(replace(plan, axes=(*plan.axes, (number, axis))))
 
-        return Growth(turn, name, old, new, dict(self._plan.axes).get(number, 0), prefer)
+        return Growth(iteration, name, old, new, dict(self._plan.axes).get(number, 0), prefer)
 
     def _open(self, conditions: tuple[Condition, ...]) -> Region:
         region = Region()
         self._is_open = True
-        self._conditions = self._turn.conditions = conditions
+        self._conditions = self._iteration.conditions = conditions
         self.memory.enter_path(self, region)
         return region
 
@@ -220,19 +222,21 @@ class Loop:
         self._is_open = False
 
     def narrowed(self, domain: Domain) -> Domain:
-        domain = domain.with_index(self.index, self._turn.count).with_symbols(self._turn.ranges)
+        domain = domain.with_index(self.index, self._iteration.count).with_symbols(
+            self._iteration.ranges
+        )
         for condition in self._conditions:
             domain = domain.assuming(condition)
         return domain
 
     def owns(self, size: Size) -> bool:
-        return bool(size.has(self.index, *self._turn.ranges))
+        return bool(size.has(self.index, *self._iteration.ranges))
 
     def branch(self, condition: Condition) -> bool:
         if len(self._conditions) == MOST_PATHS:
             self.unroll(f"its body has over {MOST_PATHS} paths", "use torch.where")
         self._pending.append((*self._conditions, sympy.Not(condition)))
-        self._conditions = self._turn.conditions = (*self._conditions, condition)
+        self._conditions = self._iteration.conditions = (*self._conditions, condition)
         self.memory.enter_loops()
         return True
 
@@ -256,24 +260,26 @@ class Loop:
             self.retry(mismatch.reason, mismatch.remedy, self.site.position)
 
     def close(self) -> None:
-        """Runs however the statement ends. In the middle of a turn, that is a break or an error."""
+        """Runs however the statement ends. Inside an iteration, that is a break or an error."""
         if not self._is_open:
             return
         rethrow()
         error = sys.exception()
         if error is not self._outer_error and error is not None:
-            turns = [c.xreplace({self.index: self.index - self._first}) for c in self._conditions]
-            where = " and ".join(map(self.sizes.in_words, turns))
+            iterations = [
+                c.xreplace({self.index: self.index - self._first}) for c in self._conditions
+            ]
+            where = " and ".join(map(self.sizes.in_words, iterations))
             reason = f"{describe(error)}{f' where {where}' if where else ''}"
             if isinstance(error, Exception):
                 self.retry(reason, "", raised_at(error))
             return
-        if self._plan.stop is None and (turn := self._stopping_turn()) is not None:
-            self._replan(replace(self._plan, stop=plain(self._first + turn)))
+        if self._plan.stop is None and (iteration := self._stopping_iteration()) is not None:
+            self._replan(replace(self._plan, stop=plain(self._first + iteration)))
         self.retry("it ends early, by break or return", "put the limit in its range")
 
-    def _stopping_turn(self) -> Size | None:
-        """The first turn that meets the latest condition, if that is linear in the index."""
+    def _stopping_iteration(self) -> Size | None:
+        """The first iteration that meets the latest condition, if that is linear in the index."""
         condition = self._conditions[-1] if self._conditions else sympy.true
         gap = (
             sympy.expand(condition.lhs - condition.rhs)

@@ -13,7 +13,7 @@ from ...lowering.array import Array
 from ...sizes.arithmetic import Size, plain
 from ...tracer.layout import Layout, dense_strides
 from .counters import is_float, is_int
-from .guess import Guess, Turn
+from .guess import Guess, Iteration
 from .lists import Blank, Block, Run, length_of
 from .plans import Mismatch
 from .series import Series
@@ -50,9 +50,15 @@ class Growth(Guess):
     """The list is `head`, a run, then `tail`. New items join the run at its end, or `backward`."""
 
     def __init__(
-        self, turn: Turn, name: str, old: Any, new: Any, axis: int, prefer: Callable[[int], None]
+        self,
+        iteration: Iteration,
+        name: str,
+        old: Any,
+        new: Any,
+        axis: int,
+        prefer: Callable[[int], None],
     ) -> None:
-        super().__init__(turn, name, old)
+        super().__init__(iteration, name, old)
         self.axis, self.prefer = axis, prefer
         split = next((i for i, item in enumerate(old) if not _same_item(item, new[i])), len(old))
         self.head, self.tail = list(old[:split]), list(old[split:])
@@ -62,7 +68,7 @@ class Growth(Guess):
         self.template = first.block.template if isinstance(first, Run) and first.block else first
         self.types = [self.memory.view_of(tensor).type for tensor in _tensors(self.template)]
         self._check(added)
-        self.progress = turn.progress(length_of(added), f"the length of {name}")
+        self.progress = iteration.progress(length_of(added), f"the length of {name}")
         self.sharers = [Sharer(name, [], is_collected=True) for _ in self.types]
         # With the items before it in the buffer too, reading the previous step needs no branch.
         self.absorbed: list[Any] = []
@@ -106,14 +112,14 @@ class Growth(Guess):
     def _check(self, added: Sequence[Any]) -> None:
         sizes = [size for each in self.types for size in each.shape if not isinstance(size, int)]
         items = [x.block.template if isinstance(x, Run) and x.block else x for x in added]
-        if any(size.has(self.turn.index) for size in sizes) or not all(map(self._fits, items)):
+        if any(size.has(self.iteration.index) for size in sizes) or not all(map(self._fits, items)):
             raise Mismatch(
                 f"the items of {self.name} are not tensors of one type and shape",
                 "append tensors of one shape, or write them into a tensor made before the loop",
             )
 
     def _added(self, new: Any) -> list[Any]:
-        """The turn's items, in the buffer's order."""
+        """The iteration's items, in the buffer's order."""
         middle = self._between(new) if type(new) is type(self.old) else []
         if not middle or (middle[0] is not self._run and middle[-1] is not self._run):
             raise self._irregular()
@@ -126,7 +132,7 @@ class Growth(Guess):
         if added and goes_back != self.backward:
             if self.backward or any(isinstance(item, Run) for item in added):
                 raise self._irregular()
-            self.backward = self.turn.is_stale = True
+            self.backward = self.iteration.is_stale = True
             self.absorbed.reverse()
         if self.backward and any(isinstance(item, Run) for item in added):
             raise self._irregular()
@@ -134,9 +140,9 @@ class Growth(Guess):
         blanks = [
             length_of([x for x in items if isinstance(x, Blank)]) for items in (self._made, new)
         ]
-        if not self.turn.equal(blanks[0] - blanks[1], 0 if self.blank is None else step):
+        if not self.iteration.equal(blanks[0] - blanks[1], 0 if self.blank is None else step):
             raise self._irregular()
-        self.turn.confirm(self.progress, step, f"the length of {self.name}")
+        self.iteration.confirm(self.progress, step, f"the length of {self.name}")
         return self
 
     def _axis_in(self, item: Type) -> int:
@@ -160,24 +166,24 @@ class Growth(Guess):
             start = plain(start + length_of([item]))
         return [buffer.value() for buffer in buffers]
 
-    def _count(self, turns: Size) -> Size:
-        return plain(len(self.absorbed) + self.progress.after(turns))
+    def _count(self, iterations: Size) -> Size:
+        return plain(len(self.absorbed) + self.progress.after(iterations))
 
     def first(self) -> list[Value]:
         buffers = []
         for item in self.types:
             axis = self._axis_in(item)
-            shape = (*item.shape[:axis], self._count(self.turn.count), *item.shape[axis:])
+            shape = (*item.shape[:axis], self._count(self.iteration.count), *item.shape[axis:])
             buffers.append(Array.full(self.memory.builder, 0, item.dtype, shape))
         return self._written(buffers, 0, self.absorbed)
 
-    def value(self, carried: list[Value], turns: Size) -> Any:
+    def value(self, carried: list[Value], iterations: Size) -> Any:
         self._buffers = [carried.pop(0) for _ in self.types]
-        count, wholes = self._count(turns), []
+        count, wholes = self._count(iterations), []
         for sharer, buffer in zip(self.sharers, self._buffers, strict=True):
             view = self.memory.fresh(buffer, Layout(dense_strides(buffer.shape), certain=False))
             view.storage.before_write = _refuse_write
-            self.turn.storages[sharer] = view.storage
+            self.iteration.storages[sharer] = view.storage
             wholes.append(self.memory.tensor(view))
         axes, template = [self._axis_in(item) for item in self.types], self.template
         number = self.memory.sizes.number
@@ -199,7 +205,7 @@ class Growth(Guess):
             columns = [t.narrow(a, 0, number(count)) for t, a in zip(wholes, axes, strict=True)]
             self._run = Run(Series(count, item), Block(template, columns, self.axis, self.prefer))
         self._made = [
-            Blank(x.value, x.series.count - self.progress.after(turns))
+            Blank(x.value, x.series.count - self.progress.after(iterations))
             if isinstance(x, Blank) and x is self.blank
             else x
             for x in (*self.head, self._run, *self.tail)
@@ -211,6 +217,6 @@ class Growth(Guess):
         for item in added:
             tensors = item.block.columns if isinstance(item, Run) and item.block else _tensors(item)
             for sharer, tensor in zip(self.sharers, tensors, strict=True):
-                self.turn.sharing.ends_as(sharer, self.memory.view_of(tensor).storage)
+                self.iteration.sharing.ends_as(sharer, self.memory.view_of(tensor).storage)
         buffers = [Array.of(self.memory.builder, buffer) for buffer in self._buffers]
-        return self._written(buffers, self._count(self.turn.index), added)
+        return self._written(buffers, self._count(self.iteration.index), added)

@@ -1,4 +1,4 @@
-"""A guess at how a Python value changes from turn to turn. Each traced turn must confirm it."""
+"""A guess at how a Python value changes in a loop. Each traced iteration must confirm it."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 import sympy
 import torch
 
-from ...heap.containers import UNBOUND
+from ...heap.referrers import UNBOUND
 from ...heap.snapshots import Snapshot, same_value
 from ...ir.nodes import Value
 from ...sizes.arithmetic import Condition, Size, plain
@@ -22,8 +22,8 @@ from .sharing import Sharer, Sharing
 
 
 @dataclass
-class Turn:
-    """What the guesses share. `at` is 0 in the trial turn, and then the symbolic `index`."""
+class Iteration:
+    """What the guesses share. `at` is 0 in the trial iteration, and then the symbolic `index`."""
 
     memory: Memory
     index: sympy.Symbol
@@ -32,8 +32,8 @@ class Turn:
     snapshot: Snapshot
     loop: Any
     # These make the guess for a value that has changed, and for a list that has grown.
-    first_guess: Callable[[Turn, str, Any, Any], Guess]
-    growth: Callable[[Turn, str, Any, Any], Guess]
+    first_guess: Callable[[Iteration, str, Any, Any], Guess]
+    growth: Callable[[Iteration, str, Any, Any], Guess]
     # Whether the program is to compute the ints and bools that change.
     computes_ints: bool
     at: Size = 0
@@ -41,7 +41,7 @@ class Turn:
     # Whether a guess changed, so that the body must be traced again.
     is_stale: bool = False
     storages: dict[Sharer, Storage] = field(default_factory=dict)
-    # The computed ints that a turn may branch on, with their first and their next values.
+    # The computed ints that an iteration may branch on, with their first and their next values.
     ranges: dict[sympy.Symbol, tuple[int, int]] = field(default_factory=dict)
 
     @property
@@ -65,25 +65,25 @@ class Turn:
 class Guess:
     """The guess that a value stays as it is, and the interface of the others.
 
-    `first` gives the IR values that carry it into the loop, and `last` those at the end of a turn.
-    `value` makes the Python value from such IR values, after some number of turns.
+    `first` gives the IR values that carry it into the loop, and `last` those after an iteration.
+    `value` makes the Python value from such IR values, after some number of iterations.
     """
 
-    def __init__(self, turn: Turn, name: str, old: Any) -> None:
-        self.turn, self.name, self.old = turn, name, old
-        self.memory = turn.memory
+    def __init__(self, iteration: Iteration, name: str, old: Any) -> None:
+        self.iteration, self.name, self.old = iteration, name, old
+        self.memory = iteration.memory
 
     def learn(self, new: Any) -> Guess:
-        """This guess, or a better one, given the value at the end of a turn."""
+        """This guess, or a better one, given the value at the end of an iteration."""
         if same_value(self.old, new):
             return self
-        self.turn.is_stale = True
-        return self.turn.first_guess(self.turn, self.name, self.old, new)
+        self.iteration.is_stale = True
+        return self.iteration.first_guess(self.iteration, self.name, self.old, new)
 
     def first(self) -> list[Value]:
         return []
 
-    def value(self, carried: list[Value], turns: Size) -> Any:
+    def value(self, carried: list[Value], iterations: Size) -> Any:
         """Takes its values from the front of `carried`."""
         return self.old
 
@@ -93,7 +93,7 @@ class Guess:
     def mismatch(self, new: Any) -> Mismatch:
         before, after = (_in_words(self.memory, item) for item in (self.old, new))
         return Mismatch(
-            f"{self.name} is {before} before a turn and {after} after it",
+            f"{self.name} is {before} before an iteration and {after} after it",
             "carry only tensors of one type, counters, and lists that are appended to",
         )
 

@@ -14,7 +14,7 @@ from ...base.errors import refuse
 from ...base.structure import children, flat
 from ...lowering.computed import ComputingBuilder
 from ...sizes.arithmetic import Size, plain
-from ...sizes.oracle import SizeOracle, refuse_leftover
+from ...sizes.oracle import SizeOracle, refuse_stale
 from ...tracer.memory import Memory
 from ..state import ControlState
 from .series import Lazy, Range, Series, as_size, parts, wrapped
@@ -39,7 +39,7 @@ class Run:
     @property
     def series(self) -> Series:
         is_current = is_tracing() and active(Memory) is self._memory
-        return self._series if is_current else refuse_leftover("list")
+        return self._series if is_current else refuse_stale("list")
 
     def escape(self, *_: Any) -> NoReturn:
         """Code that does not know runs has taken this one for a single item."""

@@ -9,7 +9,7 @@ from ...sizes.arithmetic import Size
 # A loop of a fixed count up to this is unrolled.
 MOST_UNROLLED = 8
 
-# How many first and last turns run outside the loop, in the order in which they are tried.
+# How many first and last iterations run outside the loop, in the order in which they are tried.
 _PEELINGS = ((0, 0), (1, 0), (0, 1), (0, 0), (1, 1), (1, 0), (2, 1), (4, 1))
 # In these attempts the program computes the Python ints that change. They cannot then be sizes.
 _COMPUTING = (3, 5)
@@ -17,7 +17,7 @@ _COMPUTING = (3, 5)
 
 @dataclass(frozen=True)
 class Site:
-    """A loop in the sources, with the variables that are live at a turn's start and at its end."""
+    """A loop in the sources, with the variables that are live at its body's start and after it."""
 
     key: Any
     position: Position | None
@@ -27,7 +27,7 @@ class Site:
 
 @dataclass(frozen=True)
 class Plan:
-    """`stop` is a turn that leaves the loop. `axes` says how each list that it fills is stacked."""
+    """`stop` is an iteration that leaves the loop. `axes` says how each list is stacked."""
 
     attempt: int = 0
     stop: Size | None = None
@@ -59,7 +59,7 @@ class Plans:
 
 
 class Mismatch(Exception):
-    """What a turn did cannot be repeated by a loop."""
+    """What an iteration did cannot be repeated by a loop."""
 
     def __init__(self, reason: str, remedy: str = "") -> None:
         super().__init__(reason)

@@ -1,4 +1,4 @@
-"""A count that grows as a loop turns: a Python counter, or the length of a list."""
+"""A count that grows as a loop runs: a Python counter, or the length of a list."""
 
 from collections.abc import Callable
 
@@ -10,26 +10,26 @@ from .plans import Mismatch
 
 
 class Progress:
-    """A guess at the total after any number of turns. Each path through the body must prove it."""
+    """A guess at the total after any number of iterations. Each path of the body must prove it."""
 
     def __init__(self, builder: Builder, index: sympy.Symbol, step: Size) -> None:
         self.builder = builder
         self.index = index
         self.step = step
-        # In the turns where the condition holds, the count grows by the size instead.
+        # In the iterations where the condition holds, the count grows by the size instead.
         self._exception: tuple[Condition, Size] | None = None
         self._tried: set[Condition] = set()
 
-    def after(self, turns: Size) -> Size:
+    def after(self, iterations: Size) -> Size:
         if self._exception is None:
-            return plain(self.step * turns)
+            return plain(self.step * iterations)
         condition, step = self._exception
         counter = _occurrences(self.builder, condition, self.index)
         assert counter is not None
-        return plain(self.step * turns + (step - self.step) * counter(turns))
+        return plain(self.step * iterations + (step - self.step) * counter(iterations))
 
     def confirms(self, step: Size, conditions: tuple[Condition, ...], what: str) -> bool:
-        """Whether a turn under these conditions fits the guess. If not, the guess is changed."""
+        """Whether an iteration under these conditions fits the guess, which changes if not."""
         expected = self.after(self.index + 1) - self.after(self.index)
         if self.builder.proves(sympy.Eq(sympy.expand(expected - step), 0)):
             return True
@@ -42,7 +42,7 @@ class Progress:
                     self._exception = condition, step
                     return False
         raise Mismatch(
-            f"{what} changes by no fixed step from turn to turn",
+            f"{what} changes by no fixed step from iteration to iteration",
             "compute it from the loop's index, or keep it in a tensor",
         )
 
@@ -50,29 +50,31 @@ class Progress:
 def _occurrences(
     builder: Builder, condition: Condition, index: sympy.Symbol
 ) -> Callable[[Size], Size] | None:
-    """A formula for how many of the first turns meet the condition, for the usual conditions."""
+    """A formula for how many of the first iterations meet the condition, if it is a usual one."""
     if not condition.is_Relational:
         return None
     if condition.rel_op in ("!=", ">", ">="):
         opposite = _occurrences(builder, sympy.Not(condition), index)
-        return opposite and (lambda turns: turns - opposite(turns))
+        return opposite and (lambda iterations: iterations - opposite(iterations))
     gap = sympy.expand(condition.lhs - condition.rhs)
     slope = gap.coeff(index)
     if slope in (1, -1) and not (root := index - gap * slope).has(index):
 
-        def below(limit: Size, turns: Size) -> Size:
-            return builder.min(builder.max(plain(limit), 0), turns)
+        def below(limit: Size, iterations: Size) -> Size:
+            return builder.min(builder.max(plain(limit), 0), iterations)
 
         if condition.rel_op == "==":
-            return lambda turns: below(root + 1, turns) - below(root, turns)
+            return lambda iterations: below(root + 1, iterations) - below(root, iterations)
         limit = root + int((condition.rel_op == "<=") == (slope == 1))
-        return lambda turns: below(limit, turns) if slope == 1 else turns - below(limit, turns)
+        return lambda iterations: (
+            below(limit, iterations) if slope == 1 else iterations - below(limit, iterations)
+        )
     for term in gap.atoms(sympy.Function):
         if condition.rel_op == "==" and "Mod" in type(term).__name__ and gap.coeff(term) in (1, -1):
             top, period = term.args
             shift = top - index - (term - gap * gap.coeff(term))
             if period.is_Integer and period > 0 and not shift.has(index):
-                return lambda turns: (
-                    floor_div(turns - 1 + shift, period) - floor_div(shift - 1, period)
+                return lambda iterations: (
+                    floor_div(iterations - 1 + shift, period) - floor_div(shift - 1, period)
                 )
     return None

@@ -69,8 +69,8 @@ class Range(Series):
         return bool(offset % step == 0 and 0 <= offset // step < count)
 
 
-class Turns(Series):
-    """A guess at how often a `while` statement's body runs. More turns follow, if it is wrong."""
+class Iterations(Series):
+    """A guess at how often a `while` statement's body runs. More runs follow, if it is wrong."""
 
 
 class Lazy:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ...base.errors import Position
 from ...tracer.memory import Memory
-from ...tracer.tensors import Kinship, Storage
+from ...tracer.tensors import MayAlias, Storage
 from .plans import Mismatch
 
 
@@ -17,11 +17,11 @@ class Sharer:
     name: str
     first: list[Storage]
     is_collected: bool = False
-    # Storages from outside the loop that it may be at the end of a turn.
+    # Storages from outside the loop that it may be at the end of an iteration.
     outer: dict[Storage, None] = field(default_factory=dict)
     partners: dict[Sharer, None] = field(default_factory=dict)
     is_written: bool = False
-    # Whether what it was at the start of a turn may still be held at the end.
+    # Whether what it was at the start of an iteration may still be held at the end.
     lasts: bool = False
 
 
@@ -29,26 +29,28 @@ class Sharing:
     def __init__(self, memory: Memory, start: int, position: Position | None) -> None:
         self.memory = memory
         self.start = start
-        self.kinship = Kinship("this loop lets two tensors share their memory", position)
+        self.may_alias = MayAlias("this loop lets two tensors share their memory", position)
         self.learned = False
         self._placeholders: dict[Storage, Sharer] = {}
-        self._holders: dict[Storage, list[Sharer]] = {}
+        self._referrers: dict[Storage, list[Sharer]] = {}
 
-    def link(self, storages: dict[Sharer, Storage], has_turned: bool) -> None:
-        """Relates the storages that stand for the sharers, in a turn or after the last."""
+    def link(self, storages: dict[Sharer, Storage], has_run: bool) -> None:
+        """Relates the storages that stand for the sharers, in an iteration or after the last."""
         for sharer, storage in storages.items():
-            keeps_first = not has_turned or sharer.lasts or sharer.is_collected
+            keeps_first = not has_run or sharer.lasts or sharer.is_collected
             for source in [*sharer.outer, *(sharer.first if keeps_first else [])]:
-                self.memory.choose(storage, source, self.kinship)
-            storage.kin += [(storages[p], self.kinship) for p in sharer.partners if p in storages]
+                self.memory.choose(storage, source, self.may_alias)
+            storage.aliases += [
+                (storages[p], self.may_alias) for p in sharer.partners if p in storages
+            ]
 
-    def begin_turn(self, storages: dict[Sharer, Storage]) -> None:
-        self.link(storages, has_turned=False)
+    def begin_iteration(self, storages: dict[Sharer, Storage]) -> None:
+        self.link(storages, has_run=False)
         self._placeholders = {storage: sharer for sharer, storage in storages.items()}
-        self._holders = {}
+        self._referrers = {}
         for sharer, storage in storages.items():
             if sharer.is_written:
-                self.memory.cast_doubt(storage)
+                self.memory.clobber_aliases(storage)
 
     def note_writes(self, written: list[Storage]) -> None:
         for sharer in filter(None, map(self._placeholders.get, written)):
@@ -65,16 +67,16 @@ class Sharing:
                 self.learned |= origin not in sharer.outer
                 sharer.outer[origin] = None
             else:
-                for other in self._holders.setdefault(origin, []):
+                for other in self._referrers.setdefault(origin, []):
                     self._pair(sharer, other)
-                self._holders[origin].append(sharer)
+                self._referrers[origin].append(sharer)
 
     def _origins(self, storage: Storage) -> list[Storage]:
-        """The memory that it may be, not looking behind what is older than this turn."""
+        """The memory that it may be, not looking behind what is older than this iteration."""
         found = [storage]
         for each in found:
             if each.serial >= self.start and each not in self._placeholders:
-                found += [other for other, _ in each.kin + each.sources if other not in found]
+                found += [other for other, _ in each.aliases + each.sources if other not in found]
         return found
 
     def _pair(self, a: Sharer, b: Sharer) -> None:

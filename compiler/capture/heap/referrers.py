@@ -16,7 +16,7 @@ class _Unbound:
 UNBOUND: Any = _Unbound()
 
 
-class Holder:
+class Referrer:
     """Something that holds references. `read` gives a list or dict of them, and `write` sets it.
 
     Neither calls a subclass's own methods, which may do anything, such as fill a lazy table.
@@ -48,7 +48,7 @@ class Holder:
         )
 
 
-class Items(Holder):
+class Items(Referrer):
     _BASES = (collections.OrderedDict, dict)
 
     def read(self) -> Any:
@@ -108,7 +108,7 @@ def _is_pythons(key: Any, item: Any) -> bool:
     return (is_special and type(item) is not types.FunctionType) or key.startswith("_abc_")
 
 
-class Cell(Holder):
+class Cell(Referrer):
     def read(self) -> Any:
         try:
             return [self.target.cell_contents]
@@ -125,7 +125,7 @@ class Cell(Holder):
         return self.name
 
 
-class Variable(Holder):
+class Variable(Referrer):
     """A local variable of a running function. It cannot be made unbound again."""
 
     def read(self) -> Any:

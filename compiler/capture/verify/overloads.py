@@ -10,12 +10,12 @@ from ..base.structure import leaves
 from ..model.entries import Entry, Range, ScalarSpec, TensorSpec, with_dimensions
 from ..model.signatures import signature_text
 
-# A value for each of a listing's dimensions, its int and bool arguments included.
+# A value for each of an overload's dimensions, its int and bool arguments included.
 type Point = dict[sympy.Symbol, int]
 
 
 @dataclass(eq=False)
-class Listing:
+class Overload:
     entry: Entry
     signature: str
     specs: dict[str, Any]
@@ -73,10 +73,10 @@ def point_in_words(point: Point) -> str:
     return ", ".join(f"{symbol.name} = {size}" for symbol, size in point.items())
 
 
-def listings_of(entries: Sequence[Entry], dims: dict[str, Range]) -> list[Listing]:
-    found: dict[str, Listing] = {}
+def overloads_of(entries: Sequence[Entry], dims: dict[str, Range]) -> list[Overload]:
+    found: dict[str, Overload] = {}
     for entry in entries:
         specs, ranges = with_dimensions(entry, dims)
         signature = signature_text(entry.name, entry.arguments or {})
-        found.setdefault(signature, Listing(entry, signature, specs, ranges))
+        found.setdefault(signature, Overload(entry, signature, specs, ranges))
     return list(found.values())
