@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 import ingot
-from compiler.capture.base import tensor_files
+from compiler.capture.model import tensor_files
 from compiler.capture.verify.graph import Graph
 from compiler.capture.verify.interpreter import Interpreter
 

@@ -108,7 +108,7 @@ class Choice:
         if self._is_open:
             self._give_up()
 
-    def owns(self, size: Size) -> bool:
+    def owns(self, size: sympy.Basic) -> bool:
         return True
 
     def narrowed(self, domain: Domain) -> Domain:

@@ -110,12 +110,12 @@ class Builder:
     def min(self, a: Size, b: Size) -> Size:
         if self.proves(a <= b):
             return plain(a)
-        return plain(b if self.proves(b <= a) else symbolic.Min(a, b))
+        return plain(b if self.proves(b <= a) else symbolic.Min(*map(sympy.sympify, (a, b))))
 
     def max(self, a: Size, b: Size) -> Size:
         if self.proves(a >= b):
             return plain(a)
-        return plain(b if self.proves(b >= a) else symbolic.Max(a, b))
+        return plain(b if self.proves(b >= a) else symbolic.Max(*map(sympy.sympify, (a, b))))
 
 
 def _undecidable(condition: Condition) -> bool:

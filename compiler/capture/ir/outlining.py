@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy
 
+from ..sizes.arithmetic import Size
 from ..sizes.ranges import Ranges
 from .analysis import walk
 from .nodes import Function, Node, Region, Value
@@ -117,7 +118,7 @@ class _Outliner:
             function = replace(call.function, body=replace(body, nodes=self.rebuilt(call.parts)))
             self._numbers[call.text] = len(self.functions)
             self.functions.append(function)
-        sizes = (self._numbers[call.text], *body.symbols)
+        sizes: tuple[Size, ...] = (self._numbers[call.text], *body.symbols)
         return Node(
             "call", tuple(body.parameters), sizes, results=tuple(body.results), origin=call.origin
         )

@@ -178,7 +178,7 @@ class Array:
             return self._with(self.core, shape)
         source = self.core
         if source.node and source.node.op == "permute":
-            axes = [source.node.sizes[axis] for axis in axes]
+            axes = [int(source.node.sizes[axis]) for axis in axes]
             source = source.node.operands[0]
         if list(axes) != sorted(axes):
             moved = Type(self.dtype, [source.shape[axis] for axis in axes])

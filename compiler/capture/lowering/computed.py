@@ -30,8 +30,9 @@ class ComputingBuilder(Builder):
         self.integers: dict[sympy.Symbol, Callable[[], Array]] = {}
 
     def is_computed(self, size: Size) -> bool:
-        is_symbolic = bool(self.integers) and isinstance(size, sympy.Basic)
-        return is_symbolic and not size.free_symbols.isdisjoint(self.integers)
+        if not self.integers or not isinstance(size, sympy.Basic):
+            return False
+        return not size.free_symbols.isdisjoint(self.integers)
 
     def emit_node(
         self,
@@ -58,7 +59,7 @@ class ComputingBuilder(Builder):
             result = self._array(sizes[0]).cast(torch.int64)
         else:
             x, *part = (Array.of(self, operand) for operand in operands)
-            axis, start, step = sizes
+            axis, (start, step) = int(sizes[0]), sizes[1:]
             count = (part[0].shape if part else types[0].shape)[axis]
             places = Array.iota(self, count) * self._array(step) + self._array(start)
             result = (
@@ -70,7 +71,7 @@ class ComputingBuilder(Builder):
 
     def _array(self, size: Size) -> Array:
         is_condition = isinstance(size, sympy.Basic) and not isinstance(size, sympy.Expr)
-        if not self.is_computed(size):
+        if isinstance(size, int) or not self.is_computed(size):
             return Array.full(self, size, torch.bool if is_condition else torch.int64)
         if size in self.integers:
             return self.integers[size]()

@@ -25,7 +25,7 @@ def check_fits(builder: Builder, size: Size) -> None:
                 check_fits(builder, part)
 
 
-def _may_overflow(builder: Builder, size: sympy.Basic) -> bool:
+def _may_overflow(builder: Builder, size: sympy.Expr) -> bool:
     largest = max(map(abs, builder.ranges.bounds(size)))
     if math.isfinite(largest):
         return largest >= _LIMIT
@@ -34,7 +34,7 @@ def _may_overflow(builder: Builder, size: sympy.Basic) -> bool:
     return type(size).__name__ != "Add" and (len(factors) > 1 or not size.is_Mul)
 
 
-def _magnitude(builder: Builder, size: sympy.Basic) -> Array:
+def _magnitude(builder: Builder, size: sympy.Expr) -> Array:
     if size.is_Number:
         return Array.full(builder, abs(float(size)), torch.float64)
     if (operator := _OPERATORS.get(type(size).__name__)) is None:

@@ -25,7 +25,7 @@ class Case:
     arguments: dict[str, Any]
     domain: Domain
     names: dict[sympy.Symbol, str]
-    sizes: dict[sympy.Symbol, Size]
+    sizes: dict[sympy.Symbol, sympy.Expr]
 
     @staticmethod
     def whole(entry: Entry, dims: dict[str, Range]) -> list[Case]:
@@ -34,9 +34,10 @@ class Case:
         used = list(ranges)
         sizes = {dim: size_symbol(i, ranges[dim][0]) for i, dim in enumerate(used)}
         domain = Domain({sizes[dim]: ranges[dim] for dim in used})
-        cases = [Case(entry.name, arguments, domain, {sizes[d]: d.name for d in used}, sizes)]
+        names = {sizes[dim]: dim.name for dim in used}
+        cases = [Case(entry.name, arguments, domain, names, dict(sizes))]
         for spec in leaves(arguments):
-            if isinstance(spec, ScalarSpec) and spec.type is bool:
+            if isinstance(spec, ScalarSpec) and spec.type is bool and spec.dim is not None:
                 cases = [c.narrowed(sympy.Eq(sizes[spec.dim], on)) for c in cases for on in (0, 1)]
         return [case.simplified() for case in cases]
 
@@ -70,9 +71,10 @@ class Case:
         """The sizes that this case covers, as in `T = 9..64, T % 2 == 1`."""
         parts = []
         for dim, size in self.sizes.items():
-            is_free = self.names.get(size) == dim.name
-            first, last = self.domain.limits[size] if is_free else (None, None)
-            parts.append(f"{dim.name} = {f'{first}..{last}' if is_free else self.in_words(size)}")
+            if isinstance(size, sympy.Symbol) and self.names.get(size) == dim.name:
+                parts.append("{} = {}..{}".format(dim.name, *self.domain.limits[size]))
+            else:
+                parts.append(f"{dim.name} = {self.in_words(size)}")
         return ", ".join([*parts, *map(self.in_words, self.domain.facts)])
 
     def point_in_words(self, point: Point) -> str:
@@ -100,5 +102,7 @@ class Case:
         aims = dict.fromkeys(self.domain.limits, size)
         for spec in leaves(self.arguments):
             if isinstance(spec, ScalarSpec) and spec.values and spec.dim is not None:
-                aims[self.size(spec.dim)] = int(min(max(size, spec.values[0]), spec.values[1]))
+                symbol = self.size(spec.dim)
+                if isinstance(symbol, sympy.Symbol):
+                    aims[symbol] = int(min(max(size, spec.values[0]), spec.values[1]))
         return self.domain.nearest(aims)

@@ -96,7 +96,9 @@ def _dimensions(entry: Entry, arguments: dict[str, Any]) -> list[sympy.Symbol]:
         term = sympy.expand(size).as_coeff_Add()[1].as_coeff_Mul()[1]
         if term.is_Symbol:
             given[term] = None
-    missing = sorted({s.name for size in sizes for s in size.free_symbols if s not in given})
+    missing = sorted(
+        {s.name for size in sizes for s in sympy.sympify(size).free_symbols if s not in given}
+    )
     if missing:
         raise Refusal(
             f"no argument of {entry.name} gives the size {missing[0]}",
@@ -326,8 +328,10 @@ class _Parser:
             self.expect(")")
             return size
         if self.peek().replace("_", "").isdecimal() or self.peek() == "-":
-            size = self.number()
-            return size if isinstance(size, int) else self.fail(f"the size {size} is no integer")
+            number = self.number()
+            if not isinstance(number, int):
+                self.fail(f"the size {number} is no integer")
+            return number
         name = self.name("a size")
         if name not in self.dims:
             self.fail(f"{name} has no range", f"add one, such as {name}=1..4096, to {{dims}}")

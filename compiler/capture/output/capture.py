@@ -147,7 +147,8 @@ def _cases(
 
 
 def _breadth(cases: list[Case]) -> int:
-    return sum(math.prod(b - a + 1 for a, b in case.domain.limits.values()) for case in cases)
+    ranges = (case.domain.fixed_limits().values() for case in cases)
+    return sum(math.prod(last - first + 1 for first, last in each) for each in ranges)
 
 
 def _refuse_external_calls(traces: list[Trace]) -> None:

@@ -170,7 +170,7 @@ def _function(trace: Trace, table: _Table) -> Function:
     for node in walk(body):
         if node.op == "empty":
             node.op, node.text = "fill", "0"
-    return Function(body, list(trace.case.domain.limits.values()))
+    return Function(body, list(trace.case.domain.fixed_limits().values()))
 
 
 def _variant(trace: Trace, function: int) -> dict[str, Any]:

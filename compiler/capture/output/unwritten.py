@@ -35,8 +35,10 @@ def check_unwritten(trace: Trace) -> None:
         return
     sizes = {size for node in walk(trace.body) for size in node.sizes}
     sizes |= {size for node in walk(trace.body) for value in node.results for size in value.shape}
-    sizes = {size for size in sizes if not isinstance(size, int)}
-    turning = {abs(int(n)) + 2 for size in sizes for n in size.atoms(sympy.Integer) if abs(n) > 4}
+    formulas = {size for size in sizes if not isinstance(size, int)}
+    turning = {
+        abs(int(n)) + 2 for size in formulas for n in size.atoms(sympy.Integer) if abs(n) > 4
+    }
     points = [trace.case.domain.nearest(length) for length in (*_LENGTHS, *sorted(turning)[:4])]
     for point in {tuple(p.values()): p for p in points if p is not None}.values():
         follower = _Follower(trace, point)

@@ -7,7 +7,7 @@ symbols of their own, so that the model's test of its cache is traced both ways.
 import functools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import sympy
 
@@ -83,9 +83,9 @@ class _State:
             self._limits,
         )
 
-    def _renamed(self, oracle: Any, size: Size) -> Size | None:
+    def _renamed(self, oracle: Any, size: Any) -> Size | None:
         if not isinstance(size, sympy.Basic):
-            return size
+            return cast(int, size)
         if not size.free_symbols <= oracle.domain.limits.keys():
             return None
         for symbol in sorted(size.free_symbols, key=str):
@@ -93,7 +93,9 @@ class _State:
                 ends = oracle.domain.limits[symbol]
                 earlier = earlier_symbol(len(self._symbols), ends[0])
                 self._symbols[id(oracle), symbol], self._limits[earlier] = earlier, ends
-        return size.xreplace({s: self._symbols[id(oracle), s] for s in size.free_symbols})
+        return sympy.sympify(size).xreplace(
+            {s: self._symbols[id(oracle), s] for s in size.free_symbols}
+        )
 
     def _described(self, item: Any) -> Hashable:
         if isinstance(item, SYMBOLIC):
@@ -152,25 +154,25 @@ class _State:
         tensors: dict[int, Any] = {}
         present = {earlier: symbol for (_, symbol), earlier in self._symbols.items()}
 
-        def rename(oracle: Any, size: Size) -> Size | None:
-            size = self._renamed(oracle, size)
+        def rename(oracle: Any, old: Any) -> Size | None:
+            size = self._renamed(oracle, old)
             if not isinstance(size, sympy.Basic):
                 return size
             return plain(as_now(size.xreplace(equals)))
 
         @functools.cache
-        def as_now(size: Size) -> Size:
+        def as_now(size: sympy.Expr) -> sympy.Expr:
             """Where the finer grid has the same size as before, so has the coarser."""
             now = size.xreplace(present)
             if now == size or (size.is_integer and memory.sizes.domain.proves(sympy.Eq(size, now))):
                 return now
-            return size.func(*map(as_now, size.args)) if size.args else size
+            return sympy.sympify(size.func(*map(as_now, size.args))) if size.args else size
 
         def revived(item: Any) -> Any:
             if isinstance(item, SYMBOLIC):
                 size = rename(item.node.shape_env, item.node._expr)
-                is_int = size is not None and item.node.pytype is int
-                return memory.sizes.number(size) if is_int else item
+                is_int = item.node.pytype is int
+                return memory.sizes.number(size) if size is not None and is_int else item
             if not isinstance(item, Traced):
                 return _mapped(revived, item)
             if id(item) not in tensors:

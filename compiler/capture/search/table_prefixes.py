@@ -7,11 +7,12 @@ import sympy
 from ..ir.analysis import walk
 from ..ir.nodes import Node, Region, Shape, Value
 from ..ir.operators import Trait
+from ..sizes.arithmetic import Size
 from ..tracer.retained_values import recomputed
 from .trace import Trace
 
 
-def shorten_tables(trace: Trace, lengths: Collection[sympy.Symbol]) -> None:
+def shorten_tables(trace: Trace, lengths: Collection[Size]) -> None:
     leaves = {stored.serial: value for stored, value in trace.leaves.items()}
     for region in [trace.body, *(inner for node in walk(trace.body) for inner in node.regions)]:
         nodes, region.nodes = region.nodes, []
@@ -20,9 +21,7 @@ def shorten_tables(trace: Trace, lengths: Collection[sympy.Symbol]) -> None:
             region.nodes += shorter or [node]
 
 
-def _shorter(
-    node: Node, lengths: Collection[sympy.Symbol], leaves: dict[int, Value]
-) -> list[Node] | None:
+def _shorter(node: Node, lengths: Collection[Size], leaves: dict[int, Value]) -> list[Node] | None:
     if not _takes_front(node, lengths):
         return None
     (table,), (front,), axis = node.operands, node.results, node.sizes[0]
@@ -41,12 +40,12 @@ def _shorter(
     return region.nodes
 
 
-def _takes_front(node: Node, lengths: Collection[sympy.Symbol]) -> bool:
+def _takes_front(node: Node, lengths: Collection[Size]) -> bool:
     is_front = node.op == "slice" and node.sizes[1:] == (0, 1)
     return is_front and node.operands[0].shape[node.sizes[0]] in lengths
 
 
-def _has_independent_rows(table: Value, length: sympy.Symbol) -> bool:
+def _has_independent_rows(table: Value, length: Size) -> bool:
     """Whether each row depends on its own position, and not on the length or on other rows."""
     pending, seen = [table], {table}
     while pending:
@@ -58,7 +57,7 @@ def _has_independent_rows(table: Value, length: sympy.Symbol) -> bool:
     return True
 
 
-def _keeps_rows(node: Node, length: sympy.Symbol) -> bool:
+def _keeps_rows(node: Node, length: Size) -> bool:
     shape, operands = node.results[0].shape, [operand.shape for operand in node.operands]
     sizes = [*node.sizes, *(size for size in shape if size != length)]
     is_summed = node.op == "matmul" and operands[0][-1] == length

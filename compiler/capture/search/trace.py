@@ -4,9 +4,10 @@ import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+import sympy
 import torch
 
 from ..adapters.autograd_functions import traced_functions
@@ -262,11 +263,12 @@ class _Call:
             symbol = float_symbol(len(self.trace.inputs))
             self.memory.builder.scalars[symbol], sizes.names[symbol] = value, path_name(path)
             return sizes.number(symbol)
+        assert spec.dim is not None
         size = self.case.size(spec.dim)
         if isinstance(size, int):
             port["equals"] = spec.type(size)
             return port["equals"]
-        port["dim"] = self.trace.body.symbols.index(size)
+        port["dim"] = self.trace.body.symbols.index(cast(sympy.Symbol, size))
         return sizes.number(size)
 
     def tree(self, path: tuple[Any, ...], item: Any) -> Tree:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from typing import cast
 
 import sympy
 
@@ -101,7 +102,8 @@ def _is_guard(subject: Subject, failure: _Failure) -> bool:
     case = failure.case
     is_relation = any(len(f.free_symbols) > 1 or f.atoms(sympy.Function) for f in case.domain.facts)
     is_relation |= any(
-        isinstance(dim, sympy.Dummy) or (size.free_symbols and case.names.get(size) != dim.name)
+        isinstance(dim, sympy.Dummy)
+        or (size.free_symbols and case.names.get(cast(sympy.Symbol, size)) != dim.name)
         for dim, size in case.sizes.items()
     )
     point = case.point_near(2)

@@ -9,8 +9,8 @@ from typing import Any
 import sympy
 from torch.utils._sympy import functions as symbolic
 
-# An int or an integer sympy expression; a bool or a sympy condition. sympy ships no types.
-type Size = Any
+type Size = int | sympy.Expr
+# A bool or a sympy condition. Where a size is wanted, it stands for 0 or 1.
 type Condition = Any
 FLOOR_DIVISIONS = ("FloorDiv", "CleanDiv")
 REMAINDERS = ("Mod", "PythonMod")
@@ -23,7 +23,7 @@ class Indicator(sympy.Function):  # type: ignore[misc]
     is_nonnegative = True
 
     @classmethod
-    def eval(cls, condition: Condition) -> Size:
+    def eval(cls, condition: Condition) -> Size | None:
         if condition in (sympy.true, sympy.false):
             return sympy.Integer(bool(condition))
         return None
@@ -68,13 +68,13 @@ def modulo(a: Size, b: Size) -> Size:
 
 
 @functools.cache
-def without_remainders(size: Size) -> Size:
+def without_remainders(size: sympy.Expr) -> sympy.Expr:
     """Spells a padded size, as `H + (4 - H % 4) % 4`, as the multiple that it is."""
     divisors = {part.args[1] for part in size.atoms(symbolic.PythonMod, symbolic.Mod)}
     if not size.is_Add or len(divisors) != 1 or not (k := divisors.pop()).is_Integer or k < 2:
         return size
 
-    def spelled_out(part: Size) -> Size:
+    def spelled_out(part: Any) -> Any:
         if not isinstance(part, symbolic.PythonMod | symbolic.Mod):
             return part.func(*map(spelled_out, part.args)) if part.is_Add or part.is_Mul else part
         top = spelled_out(part.args[0])
@@ -82,7 +82,7 @@ def without_remainders(size: Size) -> Size:
         is_negative = top.as_coeff_Add()[1].could_extract_minus_sign()
         return top + k * ceil_div(-top, k) if is_negative else top - k * floor_div(top, k)
 
-    multiple = spelled_out(size)
+    multiple: sympy.Expr = spelled_out(size)
     return multiple if (multiple / k).is_integer else size
 
 

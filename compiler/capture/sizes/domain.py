@@ -36,6 +36,10 @@ class Domain:
         self._truths: dict[Condition, bool | None] = {}
         self._parts: dict[Any, Domain] = {}
 
+    def fixed_limits(self) -> dict[sympy.Symbol, tuple[int, int]]:
+        """For a domain that has no loop's index."""
+        return {symbol: (int(first), int(last)) for symbol, (first, last) in self.limits.items()}
+
     def truth(self, condition: Condition) -> bool | None:
         """True or False if that is proved for every point; otherwise None."""
         if isinstance(condition, bool) or condition in (sympy.true, sympy.false):
@@ -194,9 +198,9 @@ class Domain:
             self._parts[key] = Domain(self.limits | dict(ranges), self.facts)
         return self._parts[key] if key else self
 
-    def substitutions(self) -> dict[sympy.Symbol, Size]:
+    def substitutions(self) -> dict[sympy.Symbol, sympy.Expr]:
         """The symbols that have one value, or that equal a polynomial in the others."""
-        found = {s: sympy.Integer(low) for s, (low, high) in self.limits.items() if low == high}
+        found = {s: sympy.sympify(low) for s, (low, high) in self.limits.items() if low == high}
         for fact in self.facts:
             if not isinstance(fact, sympy.Eq):
                 continue
@@ -210,7 +214,7 @@ class Domain:
                     break
         return found
 
-    def values(self, size: Size, most: int) -> list[int] | None:
+    def values(self, size: sympy.Expr, most: int) -> list[int] | None:
         """Every value that the size takes, unless there are more than `most`."""
         if not size.free_symbols <= self.limits.keys():
             return None
@@ -383,7 +387,7 @@ def evaluate(expression: Any, at: Mapping[sympy.Symbol, Any]) -> Any:
     """The expression's value, where symbols are numbers or arrays. Raises NotImplementedError."""
     if not isinstance(expression, sympy.Basic):
         return expression
-    if expression.is_Symbol and expression in at:
+    if isinstance(expression, sympy.Symbol) and expression in at:
         return at[expression]
     if expression.is_Number:
         return int(expression) if expression.is_Integer else float(expression)
@@ -394,7 +398,7 @@ def evaluate(expression: Any, at: Mapping[sympy.Symbol, Any]) -> Any:
         conditions = [np.asarray(evaluate(condition, at), bool) for _, condition in parts]
         return np.select(conditions, [evaluate(value, at) for value, _ in parts])
     if kind in ("Pow", "PowByNatural") and parts[1].is_Integer and 0 < parts[1] < 64:
-        kind, parts = "Mul", [parts[0]] * int(parts[1])
+        kind, parts = "Mul", (parts[0],) * int(parts[1])
     if kind not in _FUNCTIONS:
         raise NotImplementedError
     with np.errstate(all="ignore"):

@@ -32,7 +32,7 @@ _RESTATED = (
 ROUNDINGS = (symbolic.TruncToInt, symbolic.FloorToInt, symbolic.CeilToInt, symbolic.RoundToInt)
 
 
-def in_integers(domain: Domain, size: Size) -> Size:
+def in_integers(domain: Domain, size: sympy.Expr) -> sympy.Expr | Condition:
     """The same size or condition. Parts for which no formula is found stay as they are."""
     if not size.args:
         return size
@@ -89,7 +89,7 @@ def _comparison(domain: Domain, condition: Condition) -> Condition:
     return condition
 
 
-def _whole(domain: Domain, number: Size) -> Size | None:
+def _whole(domain: Domain, number: sympy.Expr) -> sympy.Expr | None:
     """A float expression as a size, if each of its steps gives a whole number and so is exact."""
     if number.is_integer:
         found = number

@@ -62,7 +62,7 @@ class OpenLoop(Protocol):
 
     index: sympy.Symbol
 
-    def owns(self, size: Size) -> bool:
+    def owns(self, size: sympy.Basic) -> bool:
         """Whether the size depends on the iteration."""
 
     def narrowed(self, domain: Domain) -> Domain:
@@ -197,7 +197,7 @@ class SizeOracle(ShapeEnv):
                 self._numbers[size] = torch.SymFloat(SymNode(size, self, float, None))
         return self._numbers[size]
 
-    def real(self, number: Size) -> Any:
+    def real(self, number: sympy.Expr) -> Any:
         """The float or SymFloat that the user's code sees."""
         return (
             float(number)
@@ -222,7 +222,7 @@ class SizeOracle(ShapeEnv):
         self.var_to_range[symbol] = ValueRanges(-(2**63), 2**63 - 1)
         return symbol
 
-    def expression(self, number: Any) -> Size:
+    def expression(self, number: Any) -> Size | Condition:
         if not isinstance(number, SYMBOLIC):
             return number
         node: Any = number.node
@@ -235,16 +235,16 @@ class SizeOracle(ShapeEnv):
             return node.pytype(expression)
         return expression if node.pytype is float else plain(self._in_integers(expression))
 
-    def _in_integers(self, size: Size) -> Size:
+    def _in_integers(self, size: Any) -> Any:
         if size.is_Symbol or (self.expressible(size) and not size.has(*ROUNDINGS)):
             return size
         if (self.domain, size) not in self._restated:
             self._restated[self.domain, size] = in_integers(self.domain, size)
         return self._restated[self.domain, size]
 
-    def operand(self, number: Any) -> Size:
+    def operand(self, number: Any) -> Size | Condition:
         """The expression of a symbolic number that the program is to compute with."""
-        size = self.expression(number)
+        size: Any = self.expression(number)
         is_whole = not isinstance(number, torch.SymFloat) and isinstance(size, sympy.Basic)
         if is_whole and not self.expressible(size) and size.free_symbols.isdisjoint(self._carriers):
             is_rounding = any(part.is_integer is not True for part in size.atoms(sympy.Function))
@@ -270,7 +270,7 @@ class SizeOracle(ShapeEnv):
         loop = self._owner(condition)
         return loop.branch(condition) if loop else throw(Undecided(condition, not self.operators))
 
-    def _owner(self, size: Size) -> OpenLoop | None:
+    def _owner(self, size: sympy.Basic) -> OpenLoop | None:
         return next((loop for loop in reversed(self.loops) if loop.owns(size)), None)
 
     def settle_presumptions(self, symbols: set[sympy.Symbol] | None = None) -> None:
@@ -286,7 +286,7 @@ class SizeOracle(ShapeEnv):
             return True
         return has_text(size) and bool(size.free_symbols <= self.domain.limits.keys())
 
-    def fixed(self, size: Size) -> Any:
+    def fixed(self, size: sympy.Expr) -> Any:
         """The size as a plain number."""
         if self.finished:
             refuse_stale("size")
@@ -304,6 +304,7 @@ class SizeOracle(ShapeEnv):
 
     def needs_fixed(self, size: Size) -> NoReturn:
         """Stops the trace so that the size's symbols become plain ints, if they can."""
+        size = sympy.sympify(size)
         for symbol in sorted(size.free_symbols, key=str):
             if (carrier := self._carriers.get(symbol)) in self.loops and carrier is not None:
                 carrier.retry(f"{self.names[symbol]} is no formula of the index", "make it one")

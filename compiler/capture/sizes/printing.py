@@ -82,7 +82,7 @@ def size_text(size: Size, names: Mapping[sympy.Symbol, str]) -> str:
 
 
 @functools.cache
-def has_text(size: Size) -> bool:
+def has_text(size: sympy.Expr) -> bool:
     try:
         size_text(size, dict.fromkeys(size.free_symbols, "s"))
     except Unsupported:
@@ -100,7 +100,7 @@ def _factor_text(size: Size, names: Mapping[sympy.Symbol, str]) -> str:
     return text
 
 
-def _sum_text(size: Size, names: Mapping[sympy.Symbol, str]) -> str:
+def _sum_text(size: sympy.Expr, names: Mapping[sympy.Symbol, str]) -> str:
     terms = []
     for term in size.args:
         negative = bool(term.as_coeff_Mul()[0] < 0)
@@ -122,7 +122,7 @@ def _comparison_text(condition: Condition, names: Mapping[sympy.Symbol, str]) ->
     return f"{'le' if '=' in condition.rel_op else 'lt'}({a}, {b})"
 
 
-def _in_simpler_terms(size: Size) -> Size:
+def _in_simpler_terms(size: Size) -> Size | Condition:
     kind, parts = type(size).__name__, list(getattr(size, "args", []))
     if kind == "Where":
         return choose(*parts)
@@ -146,7 +146,7 @@ def _in_simpler_terms(size: Size) -> Size:
     raise _not_a_size(size)
 
 
-def _rounded_ratio(value: Size, whole: Size) -> tuple[Size, Size]:
+def _rounded_ratio(value: sympy.Expr, whole: Size) -> tuple[Size, Size]:
     """A float expression as a ratio of sizes that is on the same side of every integer."""
     kind = type(value).__name__
     if kind == "ToFloat":
@@ -162,7 +162,7 @@ def _rounded_ratio(value: Size, whole: Size) -> tuple[Size, Size]:
     return _exact_ratio(value, whole)
 
 
-def _exact_ratio(value: Size, whole: Size) -> tuple[Size, Size]:
+def _exact_ratio(value: sympy.Expr, whole: Size) -> tuple[Size, Size]:
     """A float expression as a ratio of sizes, if none of its steps rounds."""
     kind = type(value).__name__
     if value.is_integer:
@@ -175,10 +175,10 @@ def _exact_ratio(value: Size, whole: Size) -> tuple[Size, Size]:
             return top, bottom
     if kind in ("ToFloat", "Mul", "Add"):
         tops, bottoms = zip(*(_exact_ratio(part, whole) for part in value.args), strict=True)
-        bottom = product(bottoms)
+        common = product(bottoms)
         if kind == "Add":
-            return sum(a * (bottom // b) for a, b in zip(tops, bottoms, strict=True)), bottom
-        return product(tops), bottom
+            return sum(a * (common // b) for a, b in zip(tops, bottoms, strict=True)), common
+        return product(tops), common
     if kind in ("IntTrueDiv", "FloatTrueDiv"):
         (a, b), (c, d) = (_exact_ratio(part, whole) for part in value.args)
         if isinstance(c := plain(c), int) and c.bit_count() == 1:

@@ -39,7 +39,7 @@ def as_quotient(variable: Size, points: Any, values: Any) -> Size | None:
     return None
 
 
-def without_choices(domain: Domain, size: Size) -> Size:
+def without_choices(domain: Domain, size: sympy.Expr) -> sympy.Expr:
     """Each choice repeats the size that it tests, so that a stack of layers would multiply them."""
     if not size.has(Indicator) or len(size.free_symbols) != 1:
         return size

@@ -43,7 +43,7 @@ class Ranges:
                 return self._reaches(gap, 0) and self._reaches(-gap, 0)
         return self._reaches(gap, 1) or self._reaches(-gap, 1)
 
-    def _reaches(self, size: Size, least: int) -> bool:
+    def _reaches(self, size: sympy.Expr, least: int) -> bool:
         if self.bounds(size)[0] >= least:
             return True
         # `T - t` is positive because t's own range ends at `T - 1`.

@@ -35,7 +35,7 @@ class ValueSizes:
     def __init__(self, plan: Plan, substitutions: Mapping[sympy.Symbol, Size]) -> None:
         self._plan, self._substitutions = plan, substitutions
         self._count = 0
-        self._late: dict[sympy.Symbol, int] = {}
+        self._late: dict[Size, int] = {}
 
     def number(self, tracer: Tracer, value: Value) -> Size:
         """The only element of an integer value."""
@@ -59,7 +59,7 @@ class ValueSizes:
             (symbol,) = tracer.memory.view_of(made).shape
             self._late[symbol] = place
             return symbol
-        size = plain(equal.xreplace(self._substitutions))
+        size = plain(sympy.sympify(equal).xreplace(self._substitutions))
         count.eq(size).check(
             f"a tensor's value is used as a size, and must be {sizes.in_words(size)}"
         )

@@ -20,7 +20,7 @@ from ..model.weights import Inventory, Stored
 from ..sizes.arithmetic import plain
 from ..sizes.oracle import OpenLoop, SizeOracle, refuse_stale
 from .layout import Layout, dense_strides
-from .retained_values import Renaming, last_value, only_fixed, recomputed
+from .retained_values import Renaming, all_renamed, last_value, only_fixed, recomputed
 from .tensors import MayAlias, Step, Storage, Traced, View, next_serial, wrap
 
 # An operator, its arguments and keywords, and the place of the value among its results.
@@ -131,8 +131,8 @@ class Memory:
 
         value = last_value(old)
         value = value and recomputed(value, self.prologue, leaf, rename)
-        strides = tuple(map(rename, old.layout.strides))
-        if value is None or any(stride is None for stride in strides):
+        strides = all_renamed(old.layout.strides, rename)
+        if value is None or strides is None:
             return None
         view = self.fresh(value, Layout(strides, old.layout.certain))
         view.storage.serial, view.storage.before_write = -1, lambda: refuse_stale("tensor")

@@ -103,7 +103,7 @@ class _Evaluator:
         return numbers
 
     def _computed(self, node: Node, value: Value) -> Any:
-        op, shape = node.op, value.shape
+        op, shape = node.op, tuple(map(int, value.shape))
         if op == "size":
             size = node.sizes[0]
             return size if isinstance(size, int | sympy.Expr) else Indicator(size)
@@ -169,7 +169,7 @@ class _Evaluator:
 
         with np.errstate(all="raise"):
             values = table(floats).astype(np.int64)
-        size: Size = int(values[0])
+        size: Size | None = int(values[0])
         for variable, points in variables.items():
             size = as_quotient(variable, points, values)
         if size is None or dtype == torch.bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 
 from ..ir.analysis import Numbering
-from ..ir.nodes import Node, Region, Type, Value
+from ..ir.nodes import Node, Region, Shape, Type, Value
 from ..model.weights import Inventory, Stored
 from ..sizes.arithmetic import Size
 from .tensors import View
@@ -15,6 +15,11 @@ type Renaming = Callable[[Size], Size | None]
 
 def only_fixed(size: Size) -> Size | None:
     return size if isinstance(size, int) else None
+
+
+def all_renamed(sizes: Shape, rename: Renaming) -> Shape | None:
+    renamed = tuple(size for size in map(rename, sizes) if size is not None)
+    return renamed if len(renamed) == len(sizes) else None
 
 
 def last_value(view: View) -> Value | None:
@@ -42,7 +47,7 @@ def recomputed(
             pending += missing
         elif (old := pending.pop()) not in copies:
             is_stored = node.op == "stored"
-            new = leaf(node.sizes[0]) if is_stored else _copied(node, copies, region, rename)
+            new = leaf(int(node.sizes[0])) if is_stored else _copied(node, copies, region, rename)
             if new is None:
                 return None
             copies[old] = new
@@ -53,8 +58,8 @@ def _copied(
     node: Node, copies: dict[Value, Value], region: Region, rename: Renaming
 ) -> Value | None:
     (old,) = node.results
-    sizes, shape = tuple(map(rename, node.sizes)), tuple(map(rename, old.shape))
-    if any(size is None for size in sizes + shape):
+    sizes, shape = all_renamed(node.sizes, rename), all_renamed(old.shape, rename)
+    if sizes is None or shape is None:
         return None
     copy = replace(node, operands=tuple(copies[operand] for operand in node.operands), sizes=sizes)
     copy.results = (Value(Type(old.dtype, shape), copy),)

@@ -186,7 +186,7 @@ def _item(tracer: Tracer, op: Op, tensor: Tensor) -> Any:
         refuse_unknown_value()
     if not isinstance(number, sympy.Basic):
         return bool(number) if value.dtype == torch.bool else number
-    return tracer.sizes.number(number)
+    return tracer.sizes.number(sympy.sympify(number))
 
 
 @_rule("is_nonzero")

@@ -9,7 +9,7 @@ import torch
 from ...base.context import active, is_tracing
 from ...base.reporters import is_reporter
 from ...lowering.scalars import as_array
-from ...sizes.arithmetic import plain
+from ...sizes.arithmetic import Condition, plain
 from ...tracer.memory import Memory
 from ...tracer.tensors import Traced
 from ..python_api import assert_true
@@ -52,7 +52,7 @@ def _only_report(callees: Callable[[], list[Any]]) -> bool:
 
 def _as_flag(memory: Memory, condition: Any) -> Any:
     """A comparison of numbers that the program computes, as a tensor. Any other stays."""
-    comparison = memory.sizes.expression(condition)
+    comparison: Condition = memory.sizes.expression(condition)
     if not memory.sizes.depends_on_values(comparison) or not comparison.is_Relational:
         return condition
     dtype = torch.int64 if all(side.is_integer for side in comparison.args) else torch.float64

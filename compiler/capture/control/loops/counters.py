@@ -75,7 +75,9 @@ class FinalInt(Guess):
         if iterations is self.iteration.index or self.formula is None:
             return 0
         last = sympy.sympify(iterations - 1)
-        return self.memory.sizes.number(self.formula.xreplace({self.iteration.index: last}))
+        return self.memory.sizes.number(
+            sympy.sympify(self.formula).xreplace({self.iteration.index: last})
+        )
 
 
 class CarriedInt(Guess):

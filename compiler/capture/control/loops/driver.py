@@ -100,10 +100,10 @@ class Loop:
         if not (yield from self._repeated(plain(stop - first))):
             yield from map(series.item, range(first + 1, series.count))
             return
-        for position in (stop, stop + 1):
-            if not builder.holds(series.count > position):
+        for later in (stop, stop + 1):
+            if not builder.holds(series.count > later):
                 return
-            yield series.item(plain(position))
+            yield series.item(plain(later))
         if builder.holds(series.count > stop + 2):
             self.retry("it does not always stop at the same iteration", "remove the break")
 
@@ -229,7 +229,7 @@ class Loop:
             domain = domain.assuming(condition)
         return domain
 
-    def owns(self, size: Size) -> bool:
+    def owns(self, size: sympy.Basic) -> bool:
         return bool(size.has(self.index, *self._iteration.ranges))
 
     def branch(self, condition: Condition) -> bool:
@@ -287,7 +287,7 @@ class Loop:
             else self.index**2
         )
         slope = gap.coeff(self.index)
-        root = self.index - gap * slope
+        root: sympy.Expr = self.index - gap * slope
         if slope not in (1, -1) or self.owns(root):
             return None
         return root + int(condition.rel_op in ("<", ">"))
@@ -303,7 +303,7 @@ class Loop:
 
     def unroll(self, reason: str, remedy: str, position: Position | None = None) -> NoReturn:
         count, sizes = self.series.count, self.sizes
-        if self._is_fixed or sizes.domain.values(count, MOST_ENUMERATED):
+        if isinstance(count, int) or sizes.domain.values(count, MOST_ENUMERATED):
             self._replan(Plan(unrolled=True))
         position = position or user_position()
         where = (

@@ -68,8 +68,9 @@ def _chunk(input: Tensor, chunks: Any, dim: int = 0) -> Any:
     memory = active(Memory)
     if memory.builder.proves(sympy.Eq(total, count)):
         return _split(input, 1, dim)
-    is_even = not isinstance(count, int) and (total / count).is_integer
-    return _split(input, memory.sizes.number(total / count), dim) if is_even else NotImplemented
+    if isinstance(count, int) or not (total / count).is_integer:
+        return NotImplemented
+    return _split(input, memory.sizes.number(total / count), dim)
 
 
 def _stacked(run: Run, axis_for: Callable[[int], int]) -> list[Any]:

@@ -120,7 +120,8 @@ class Spliced:
 
     def _find(self, position: Size, from_end: bool = False) -> tuple[int, Size]:
         """The item that holds the position, and the position within it."""
-        holds, places, start = active(ComputingBuilder).holds, [], 0
+        holds, places = active(ComputingBuilder).holds, []
+        start: Size = 0
         for item in self.items:
             places.append((start, start := start + length_of([item])))
         for number in sorted(range(len(places)), reverse=from_end)[:-1]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -105,7 +106,7 @@ def as_size(index: Any) -> Size:
     index = index.item() if isinstance(index, torch.Tensor) else index
     if isinstance(index, torch.SymInt):
         return active(SizeOracle).expression(index)
-    return index.__index__()
+    return operator.index(index)
 
 
 def wrapped(index: Any, count: Size) -> Size:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import sympy
 import torch
@@ -69,7 +69,7 @@ class CallText:
     def _symbolic(self, number: sympy.Basic) -> Any:
         dtype = _exact_dtype(number)
         if dtype == torch.int64 and is_integral(number):
-            self.sizes.append(number)
+            self.sizes.append(cast(Size, number))
             return {"size": len(self.sizes) - 1}
         return {"item": self._number_of(as_array(self._builder, number, dtype).value())}
 

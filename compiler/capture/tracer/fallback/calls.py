@@ -142,4 +142,4 @@ def _late_sizes(tracer: Tracer, results: Sequence[Type], known: int) -> tuple[La
             kind=Kind.DYNAMIC,
         )
     tracer.memory.enter_loops()
-    return tuple((symbol, *sizes.domain.limits[symbol]) for symbol in used)
+    return tuple((symbol, *sizes.domain.fixed_limits()[symbol]) for symbol in used)

@@ -101,7 +101,9 @@ def _candidates(arguments: Sequence[Any]) -> list[Size]:
     return [size for size in sizes if isinstance(size, sympy.Expr) and size.is_integer]
 
 
-def _fitted(seen: Sequence[int], points: Sequence[Point], candidates: Sequence[Size]) -> Size:
+def _fitted(
+    seen: Sequence[int], points: Sequence[Point], candidates: Sequence[Size]
+) -> Size | None:
     """A constant, or a multiple of a candidate plus a constant, that gives these; else None."""
     if len(set(seen)) == 1:
         return seen[0]
