@@ -61,7 +61,7 @@ def after(owner, name, change):
 def nodes(change):
     after(module("ir.builder").Builder, "emit_node", lambda node, *_: change(node))
 def traces(change):
-    after(module("search.trace")._Call, "finish", lambda _, call: change(call.trace))
+    after(module("search.trace")._Call, "finish", lambda _, call, *rest: change(call.trace))
 """
 # Each has the fault, words of the message, and the module and the line's comment that it names.
 FAULTS = {

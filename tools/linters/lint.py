@@ -26,13 +26,17 @@ def is_starlark(path: Path) -> bool:
 
 
 def is_python(path: Path) -> bool:
-    return path.suffix == ".py"
+    return path.suffix in (".py", ".pyi")
 
 
 def is_python_source(path: Path) -> bool:
     in_tests = not {"tests", "testdata", "testing"}.isdisjoint(path.parts)
     is_test = path.stem.endswith("_test") or path.stem.startswith(("test_", "conftest"))
-    return is_python(path) and not in_tests and not is_test
+    return path.suffix == ".py" and not in_tests and not is_test
+
+
+def is_capture(path: Path) -> bool:
+    return is_python(path) and path.is_relative_to("compiler/capture")
 
 
 def is_shell(path: Path) -> bool:
@@ -62,6 +66,10 @@ def mypy(files: list[str], _fix: bool) -> str:
     return complaints("mypy", f"--python-executable={environment('libs')}/bin/python", *files)
 
 
+def layers(_files: list[str], _fix: bool) -> str:
+    return complaints("python", "-B", "-s", "-m", "tools.linters.layers", inside="grimp")
+
+
 def shellcheck(files: list[str], _fix: bool) -> str:
     return complaints("shellcheck", "--external-sources", *files)
 
@@ -79,6 +87,7 @@ LINTERS = {
     "ruff-format": Linter(is_python, ruff_format),
     "ruff": Linter(is_python, ruff),
     "shellcheck": Linter(is_shell, shellcheck),
+    "layers": Linter(is_capture, layers),
     "mypy": Linter(is_python_source, mypy),
     "clang-tidy": Linter(is_translation_unit, clang_tidy),
 }

@@ -1,4 +1,4 @@
-"""Runs the programs of the pinned `lint` environment."""
+"""Runs the programs of the pinned environments."""
 
 import functools
 import subprocess
@@ -12,10 +12,10 @@ def environment(name: str) -> Path:
     return Path(subprocess.check_output([ROOT / "tools/setup/install", name], text=True).strip())
 
 
-def complaints(program: str, *arguments: str) -> str:
+def complaints(program: str, *arguments: str, inside: str = "lint") -> str:
     """Returns the program's output if it fails, and otherwise nothing."""
     result = subprocess.run(
-        [environment("lint") / "bin" / program, *arguments],
+        [environment(inside) / "bin" / program, *arguments],
         cwd=ROOT,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

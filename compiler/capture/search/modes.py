@@ -12,6 +12,7 @@ from torch import nn
 from ..base.errors import Refusal
 from ..ir.analysis import Numbering
 from ..model.subject import Subject
+from ..model.tensor_files import tensor_bytes
 from .trace import Trace
 
 
@@ -40,7 +41,7 @@ def trace_other_mode(
     subject: Subject, traces: list[Trace], retrace: Callable[[str], list[Trace]], trains: bool
 ) -> list[Trace]:
     """Notes the mode in each entry that depends on it. A program that trains gains evaluation."""
-    modules = [m for m in subject.root.modules() if type(m) is not torch.nn.Module]
+    modules = [m for m in _with_a_mode(subject) if type(m) is not torch.nn.Module]
     is_training, added = any(module.training for module in modules), []
     if not trains and not any(map(_may_mind_the_mode, modules)):
         return []
@@ -50,11 +51,12 @@ def trace_other_mode(
             trace.notes["mode"] = "eval"
         return []
     named = subject.root.named_modules(remove_duplicate=False)
-    frozen = [name for name, module in named if is_training and name and not module.training]
+    frozen = [name for name, module in named if is_training and name and not _is_training(module)]
     for name in dict.fromkeys(trace.case.name for trace in traces) if modules else ():
         own = [trace for trace in traces if trace.entry_name == name]
-        with _in_mode(subject, not is_training) as keep:
-            others = _tried(name, retrace)
+        with _undoing_the_mode(subject) as keep:
+            is_switched = _switch(subject, not is_training, trains)
+            others = _tried(name, retrace) if is_switched else []
             if _meanings(others, numbering := Numbering()) == _meanings(own, numbering):
                 continue
             if trains and is_training and others:
@@ -66,6 +68,39 @@ def trace_other_mode(
     for trace in added:
         trace.suffix = ".eval"
     return added
+
+
+def _with_a_mode(subject: Subject) -> list[nn.Module]:
+    """A frozen script has none."""
+    return [module for module in subject.root.modules() if hasattr(module, "training")]
+
+
+def _is_training(module: nn.Module) -> bool:
+    return bool(getattr(module, "training", False))
+
+
+def _switch(subject: Subject, is_training: bool, calls_train: bool) -> bool:
+    """False if the model's own `train` fails, or changes tensors, as by merging an adapter."""
+    modules = _with_a_mode(subject)
+    is_plain = all(getattr(m.train, "__func__", None) is nn.Module.train for m in modules)
+    if is_plain or not calls_train:
+        for module in modules:
+            module.training = is_training
+    else:
+        tensors = [stored.tensor for stored in subject.inventory.stored]
+        saved = [(tensor, tensor.data, tensor.detach().clone()) for tensor in tensors]
+        try:
+            subject.root.train(is_training)
+        except Exception:
+            return False
+        finally:
+            changed = [row for row in saved if tensor_bytes(row[0]) != tensor_bytes(row[2])]
+            for tensor, data, value in changed:
+                tensor.data = data.copy_(value)
+        if changed:
+            return False
+    subject.snapshot = subject.look()
+    return True
 
 
 def _tried(name: str, retrace: Callable[[str], list[Trace]]) -> list[Trace]:
@@ -80,13 +115,11 @@ def _meanings(traces: list[Trace], numbering: Numbering) -> list[object]:
 
 
 @contextmanager
-def _in_mode(subject: Subject, is_training: bool) -> Iterator[Callable[[], None]]:
+def _undoing_the_mode(subject: Subject) -> Iterator[Callable[[], None]]:
     """What tracing notes about stored tensors is undone too, unless the traces are kept."""
     base = subject.snapshot
     undone = [subject.inventory.notes()]
-    flags = {module: module.training for module in subject.root.modules()}
-    subject.root.train(is_training)
-    subject.snapshot = subject.look()
+    flags = {module: module.training for module in _with_a_mode(subject)}
     try:
         yield undone.clear
     finally:
