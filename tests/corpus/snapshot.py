@@ -23,6 +23,8 @@ def write(model, compiler, folder):
             return
         # One line for each node, so that a difference is short.
         (folder / "graph").write_text(built.graph_text().replace("\\n", "\n"))
+        if compiler is None:
+            return
         (scratch / "verdict").write_text("{}")
         files = {
             "graph": "graph",
@@ -41,16 +43,16 @@ def main():
     parser.add_argument("checkout", type=Path)
     parser.add_argument("output", type=Path)
     parser.add_argument("--only", default="", help="a regular expression for the models' names")
+    parser.add_argument(
+        "--no-kernels", action="store_true", help="only capture, which is far quicker"
+    )
     options = parser.parse_args()
     os.environ["INGOT_LAUNCH"] = str(options.checkout / "compiler/capture/launch.py")
+    compiler = options.checkout / "bazel-bin/tools/cli/ingot_compile"
     shutil.rmtree(options.output, ignore_errors=True)
     for model in all_models():
         if re.search(options.only, model.name):
-            write(
-                model,
-                options.checkout / "bazel-bin/tools/cli/ingot_compile",
-                options.output / model.name,
-            )
+            write(model, None if options.no_kernels else compiler, options.output / model.name)
 
 
 if __name__ == "__main__":

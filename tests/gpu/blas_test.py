@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from safetensors.torch import save_file
 
 import ingot
-from compiler.capture.output.capture import capture_call
 from tests.operators.agreement import assert_agree
+from tests.operators.runners import capture_call
 
 from . import cases
 from .building import build, build_cases

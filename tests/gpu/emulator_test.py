@@ -11,7 +11,7 @@ import traceback
 import pytest
 import torch
 
-from compiler.capture.output.capture import capture_call
+from tests.operators.runners import capture_call
 
 from . import bindings
 from .building import build, sources

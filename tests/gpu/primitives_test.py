@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import ingot
-from compiler.capture.output.capture import capture_call
+from tests.operators.runners import capture_call
 
 from .building import build
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 import ingot
-from compiler.capture.output.capture import capture_call
+from tests.operators.runners import capture_call
 
 from .building import build, sources
 

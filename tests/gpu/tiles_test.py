@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from compiler.capture.output.capture import capture_call
+from tests.operators.runners import capture_call
 
 from . import cases
 from .building import build, sources

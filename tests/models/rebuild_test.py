@@ -3,8 +3,8 @@
 import torch
 
 import ingot
-from compiler.capture.output.capture import capture_call
 from tests.operators import runners
+from tests.operators.runners import capture_call
 
 
 def test_the_second_model_replaces_the_first(tmp_path):

@@ -6,7 +6,8 @@ import pytest
 import torch
 
 from compiler.capture.base.errors import Refusal
-from compiler.capture.output.capture import capture, capture_call
+from compiler.capture.output.capture import capture
+from tests.operators.runners import capture_call
 
 from . import runners
 from .agreement import assert_agree

@@ -9,6 +9,8 @@ import torch
 
 import ingot
 from compiler.capture.model import tensor_files
+from compiler.capture.model.entries import Entry, TensorSpec
+from compiler.capture.output.capture import capture
 from compiler.capture.verify.graph import Graph
 from compiler.capture.verify.interpreter import Interpreter
 
@@ -16,6 +18,12 @@ from .agreement import tensors_in
 
 CPU_VARIANTS = ("avx512", "avx2", "baseline")
 DEVICE = os.environ.get("INGOT_DEVICE", "cpu")
+
+
+def capture_call(model, *inputs):
+    """Captures `model(*inputs)` as the entry `forward`, for these types and sizes only."""
+    specs = {f"x{i}": TensorSpec(x.dtype, tuple(x.shape)) for i, x in enumerate(inputs)}
+    return capture(model, [Entry("forward", specs)])
 
 
 def interpreted(captured):

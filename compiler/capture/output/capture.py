@@ -4,14 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import torch
-
 from ..base.context import new_capture
 from ..base.errors import Kind, Refusal, Unsupported, defined_at
 from ..ir.analysis import walk
 from ..ir.libtorch_uses import Use, listed
 from ..model.cases import Case
-from ..model.entries import Entry, Range, TensorSpec, parse_entry
+from ..model.entries import Entry, Range, parse_entry
 from ..model.examples import completed
 from ..model.signatures import suggestion
 from ..model.subject import Subject
@@ -118,12 +116,6 @@ def _finish(subject: Subject, traces: list[Trace]) -> Captured:
     tests = {trace.settings.skipped_test for trace in traces}
     captured.source_map["skipped_tests"] = sorted(str(test) for test in tests if test)
     return captured
-
-
-def capture_call(model: Any, *inputs: torch.Tensor) -> Captured:
-    """Captures `model(*inputs)` as the entry `forward`, for these types and sizes only."""
-    specs = {f"x{i}": TensorSpec(x.dtype, tuple(x.shape)) for i, x in enumerate(inputs)}
-    return capture(model, [Entry("forward", specs)])
 
 
 def _cases(
