@@ -86,7 +86,7 @@ void ReverseRegion(Region& region, Gradients& sums) {
       ReverseBranch(node, sums);
     } else if (node.op == Op::kWithGradient) {
       ApplyGivenRule(node, sums);
-    } else if (node.kind() < ir::OpKind::kEffect) {
+    } else if (node.Has(ir::kPure)) {
       ReverseSimpleNode(node, sums);
     } else {
       ThrowNoDerivative(node);

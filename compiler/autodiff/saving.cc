@@ -34,11 +34,6 @@ int64_t TypicalBytes(const ir::Type& type) {
   return static_cast<int64_t>(std::min<double>(bytes, kMostBytes));
 }
 
-bool IsCheap(const Node& node) {
-  return (node.kind() <= OpKind::kMovement && node.op != Op::kState) ||
-         node.op == Op::kConcat || node.op == Op::kGather;
-}
-
 class Chooser {
  public:
   Chooser(const ir::Function& function, const Region& forward,
@@ -133,7 +128,7 @@ class Chooser {
   }
 
   bool CanRepeat(const Node& node) const {
-    return IsCheap(node) ||
+    return node.Has(ir::kCheapToRecompute) ||
            std::ranges::any_of(node.results,
                                [this](Value value) { return Varies(value); });
   }

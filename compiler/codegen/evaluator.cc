@@ -220,7 +220,7 @@ Scope* Evaluator::OpenReduction(const Node& node, Scope* parent, Index& index) {
     if (shape[axis] == 1) continue;
     parent = tree_.Open(parent, shape[axis]);
     index[axis] = parent->variable;
-    if (node.op >= Op::kArgmax) parent->vectorize = false;
+    if (node.Has(ir::kGivesIndex)) parent->vectorize = false;
   }
   return parent;
 }
@@ -246,7 +246,7 @@ std::string Evaluator::AccumulatorOf(const Node& node) const {
 void Evaluator::Accumulate(const Node& node, const Index& index, Scope* scope,
                            const std::string& accumulator) {
   std::string arguments = Evaluate(node.operands[0], index).text;
-  if (node.op >= Op::kArgmax) {
+  if (node.Has(ir::kGivesIndex)) {
     arguments += ", " + tree_.Spell(index[node.Literal(0)]).text;
   }
   Note(node);

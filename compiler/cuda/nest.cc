@@ -250,7 +250,7 @@ std::optional<Scalar> Nest::ReduceTogether(const ir::Node& node, Index index) {
   const Index place = codegen::Unflatten(span.position, reduced);
   for (size_t i = 0; i < place.size(); ++i) index[node.Literal(i)] = place[i];
   const std::string name = tree.NewName('a');
-  tree.Add(parent, Cat(node.op >= ir::Op::kArgmax ? "Shared" : "",
+  tree.Add(parent, Cat(node.Has(ir::kGivesIndex) ? "Shared" : "",
                        codegen::Accumulator(node.op, source.dtype, each), " ",
                        name, ";"));
   Accumulate(node, index, span.inner, name);

@@ -111,7 +111,7 @@ class Finder {
       if (node == nullptr || !nodes.insert(node).second) continue;
       for (const ir::Value operand : node->operands) {
         const Node* source = definitions_[operand];
-        if (source != nullptr && source->kind() < OpKind::kEffect &&
+        if (source != nullptr && source->Has(ir::kPure) &&
             !stored.contains(operand)) {
           pending.push_back(source);
         }

@@ -55,7 +55,7 @@ Value Builder::Add(Op op, std::vector<Value> operands, Type type,
 
 Value Builder::Elementwise(Op op, std::vector<Value> operands) {
   Type type = TypeOf(operands.back());
-  if (IsComparison(op)) type.dtype = DType::kBool;
+  if (Has(op, kComparison)) type.dtype = DType::kBool;
   return Add(op, std::move(operands), std::move(type));
 }
 

@@ -54,6 +54,7 @@ struct Node {
   int32_t origin = 0;
 
   OpKind kind() const { return Info(op).kind; }
+  bool Has(Trait trait) const { return ir::Has(op, trait); }
   Value result() const { return results.front(); }
   // One of `sizes` that the verifier knows to be a small literal.
   int Literal(size_t i) const { return static_cast<int>(sizes[i].constant()); }

@@ -50,6 +50,30 @@ enum TypeSet : uint8_t {
 };
 TypeSet TypeSetOf(DType dtype);
 
+// What passes may ask of an operator. The table in op.cc gives each its own, so
+// nothing depends on the order of Op or of OpKind.
+enum Trait : uint16_t {
+  // It has one result, no regions and no effect.
+  kPure = 1 << 0,
+  // The kernel that reads it can compute it, an element at a time.
+  kFusible = 1 << 1,
+  // A backward pass may compute it again, rather than keep its result.
+  kCheapToRecompute = 1 << 2,
+  // It gives bools, whatever its operands' type.
+  kComparison = 1 << 3,
+  // A reduction that gives a position, so the order of its terms shows.
+  kGivesIndex = 1 << 4,
+  // Two of it in a row are one.
+  kComposes = 1 << 5,
+  // Its kernel can apply the elementwise nodes that follow.
+  kTakesEpilogue = 1 << 6,
+  // It gives its first operand with a part replaced, so it may work in place.
+  kOverwrites = 1 << 7,
+  // It reads or writes at positions that an enclosing loop or an earlier check
+  // may be keeping in bounds.
+  kNeedsBounds = 1 << 8,
+};
+
 inline constexpr int kAnyCount = -1;
 
 struct OpInfo {
@@ -59,12 +83,13 @@ struct OpInfo {
   int operands;
   int sizes;
   int accepts;  // The TypeSet of the first operand.
+  int traits;
 };
 
 const OpInfo& Info(Op op);
 std::optional<Op> FindOp(std::string_view name);
 
-inline bool IsComparison(Op op) { return op >= Op::kEq && op <= Op::kLe; }
+inline bool Has(Op op, Trait trait) { return (Info(op).traits & trait) != 0; }
 
 }  // namespace ingot::ir
 

@@ -88,7 +88,7 @@ class TypeRules {
       const bool is_condition = node_.op == Op::kSelect && i == 0;
       Match(Operand(i), {is_condition ? DType::kBool : type.dtype, type.shape});
     }
-    if (IsComparison(node_.op)) type.dtype = DType::kBool;
+    if (node_.Has(kComparison)) type.dtype = DType::kBool;
     if (node_.op == Op::kCast) type.dtype = declared_.dtype;
     return type;
   }
@@ -128,9 +128,7 @@ class TypeRules {
       type.shape[Axis(i)] = 1;
       Require(i == 0 || Axis(i - 1) < Axis(i), "the axes must ascend");
     }
-    if (node_.op == Op::kArgmax || node_.op == Op::kArgmin) {
-      type.dtype = DType::kI64;
-    }
+    if (node_.Has(kGivesIndex)) type.dtype = DType::kI64;
     return type;
   }
 

@@ -125,9 +125,7 @@ class Lowerer {
       return writer_.NewBuffer(type, BufferKind::kDerived, node.Literal(0));
     }
     if (node.op == Op::kState) return StateBuffer(node.Literal(0), type);
-    if (node.op == Op::kUpdate || node.op == Op::kScatter) {
-      return Overwrite(node, site);
-    }
+    if (node.Has(ir::kOverwrites)) return Overwrite(node, site);
     const int target = writer_.NewBuffer(type);
     if (schedule_.product[value] != nullptr) {
       writer_.emitter().Product(*schedule_.product[value], value, target);
@@ -324,8 +322,7 @@ class Lowerer {
         if (!inner) inner = original(node.regions[1]);
         if (!inner) return std::nullopt;
         value = *inner;
-      } else if (node.op == Op::kUpdate || node.op == Op::kScatter ||
-                 node.op == Op::kLoop) {
+      } else if (node.Has(ir::kOverwrites) || node.op == Op::kLoop) {
         value = node.operands[slot];
       } else {
         return std::nullopt;

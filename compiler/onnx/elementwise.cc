@@ -85,7 +85,7 @@ Id Compute(Values& values, const ir::Node& node) {
   if (id == kOmitted && DirectName(node.op) != nullptr) {
     id = b.Op(DirectName(node.op), operands);
   }
-  if (id == kOmitted || ir::IsComparison(node.op)) return id;
+  if (id == kOmitted || node.Has(ir::kComparison)) return id;
   return b.Cast(id, wide, result);
 }
 

@@ -102,7 +102,7 @@ class Functions::Writer {
       default:
         break;
     }
-    if (node.kind() >= ir::OpKind::kEffect) Refuse(node);
+    if (!node.Has(ir::kPure)) Refuse(node);
     for (const auto write :
          {WriteElementwise, WriteMovement, WriteReduction, WriteProduct}) {
       if (std::optional<Tensor> tensor = write(values_, node)) {

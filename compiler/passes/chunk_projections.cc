@@ -207,8 +207,7 @@ void ChunkProjections(ir::Module& module) {
       around.definitions.clear();
       for (Node& node : region.nodes) {
         if (node.op == Op::kLoop) Chunker(function, around, node).Run();
-        if (node.kind() < ir::OpKind::kEffect)
-          around.definitions[node.result()] = node;
+        if (node.Has(ir::kPure)) around.definitions[node.result()] = node;
       }
     });
   }

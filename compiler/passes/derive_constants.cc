@@ -91,7 +91,7 @@ class Deriver {
   }
 
   bool TryConstant(Node& node) {
-    if (node.kind() >= OpKind::kEffect || node.op == Op::kState) return false;
+    if (!node.Has(ir::kPure) || node.op == Op::kState) return false;
     const ir::Type& type = function_.types[node.result()];
     if (!std::ranges::all_of(node.sizes, &ir::Size::is_constant) ||
         !std::ranges::all_of(type.shape, &ir::Size::is_constant)) {

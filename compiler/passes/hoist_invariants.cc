@@ -25,9 +25,7 @@ bool MayBeNegative(const ir::Size& size, const ir::Function& function,
 // negative.
 bool NeedsItsPlace(const ir::Module& module, const ir::Function& function,
                    const Node& node) {
-  const Op op = node.op;
-  return op == Op::kSlice || op == Op::kWindow || op == Op::kUpdate ||
-         op == Op::kGather || op == Op::kScatter ||
+  return node.Has(ir::kNeedsBounds) ||
          std::ranges::any_of(function.types[node.result()].shape,
                              [&](const ir::Size& size) {
                                return MayBeNegative(size, function, node);
@@ -48,7 +46,7 @@ void HoistFrom(const ir::Module& module, const ir::Function& function,
   std::vector<Node> inside;
   for (Node& node : body.nodes) {
     const bool stays =
-        node.kind() >= ir::OpKind::kEffect ||
+        !node.Has(ir::kPure) ||
         std::ranges::any_of(node.operands,
                             [&](ir::Value v) { return varying.contains(v); }) ||
         std::ranges::any_of(node.sizes, uses_index) ||

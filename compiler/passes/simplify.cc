@@ -79,7 +79,7 @@ class Simplifier {
     for (Node& node : region.nodes) {
       Replace(node.operands);
       origin_ = node.origin;
-      if (node.kind() < OpKind::kEffect) {
+      if (node.Has(ir::kPure)) {
         const Type type = function_.types[node.result()];
         replacements_[node.result()] =
             Make({node.op, node.operands, type.dtype, type.shape, node.sizes,
@@ -167,7 +167,7 @@ class Simplifier {
       return Fill(e.type(), fill->text);
     }
     const Expression* inner = DefinedBy(e.operands[0], e.op);
-    if (inner != nullptr && e.op <= Op::kPermute) {
+    if (inner != nullptr && ir::Has(e.op, ir::kComposes)) {
       for (Size& axis : e.sizes) axis = inner->sizes[axis.constant()];
       e.operands = inner->operands;
     }

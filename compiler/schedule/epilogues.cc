@@ -21,7 +21,7 @@ void FindEpilogues(const ir::Function& function, const ir::Region& region,
   for (const ir::Value result : region.results) readers[result].push_back(end);
 
   for (const ir::Node& product : region.nodes) {
-    if (!HasEpilogue(product)) continue;
+    if (!product.Has(ir::kTakesEpilogue)) continue;
     const ir::Size& columns = function.types[product.result()].shape.back();
     std::vector<ir::Value> run = {product.result()};
     size_t length = 1;

@@ -7,12 +7,7 @@
 
 namespace ingot::schedule {
 
-inline bool HasEpilogue(const ir::Node& node) {
-  return node.op == ir::Op::kMatmul || node.op == ir::Op::kMatmulPanels ||
-         node.op == ir::Op::kConvolution;
-}
-
-// Gives each such product in `region` the longest run of elementwise nodes
+// Gives each product in `region` the longest run of elementwise nodes
 // that nothing else reads into. Sets `product` and `stored` for the run's end,
 // and `in_epilogue` for the values before it.
 void FindEpilogues(const ir::Function& function, const ir::Region& region,

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include "compiler/schedule/schedule.h"
-
 namespace ingot::schedule {
 namespace {
 
@@ -94,9 +92,9 @@ class Search {
   bool Visit(const Node& node) {
     if (node.op == Op::kLoop) return VisitLoop(node);
     if (node.op == Op::kIf) return VisitBranch(node);
-    if (node.kind() >= OpKind::kEffect) return false;
+    if (!node.Has(ir::kPure)) return false;
     const int axis = axes_.try_emplace(node.result(), kWhole).first->second;
-    if (!IsFusible(node) && !KeepsRowsApart(node, axis)) return false;
+    if (!node.Has(ir::kFusible) && !KeepsRowsApart(node, axis)) return false;
     for (size_t i = 0; i < node.operands.size(); ++i) {
       Need(node.operands[i],
            axis == kWhole ? kWhole : OperandAxis(node, i, axis));

@@ -112,7 +112,7 @@ class Scheduler {
     }
     for (int position = end; position-- > 0;) {
       const Node& node = region.nodes[position];
-      if ((node.op == Op::kUpdate || node.op == Op::kScatter) &&
+      if (node.Has(ir::kOverwrites) &&
           schedule_.region[node.operands[0]] == &region) {
         overwritten_at_.try_emplace(node.operands[0], position);
       }
@@ -141,7 +141,7 @@ class Scheduler {
 
   // Returns whether the node runs at its own position.
   bool Decide(const Node& node) {
-    if (!IsFusible(node) && node.op != Op::kPanels) {
+    if (!node.Has(ir::kFusible) && node.op != Op::kPanels) {
       const bool writes_part = node.op == Op::kConcat || node.op == Op::kUpdate;
       const bool reads_lines = node.op == Op::kScan || node.op == Op::kScatter;
       for (const Value operand : node.operands) {
@@ -149,7 +149,7 @@ class Scheduler {
         if (reads_lines) read.aligned = -1;
         reads_[operand].Add(read);
       }
-      if (HasEpilogue(node) && in_epilogue_[node.result()]) {
+      if (node.Has(ir::kTakesEpilogue) && in_epilogue_[node.result()]) {
         return false;
       }
       for (const Value value : node.results) schedule_.stored[value] = true;
@@ -280,11 +280,6 @@ Schedule MakeSchedule(const ir::Function& function) {
   return Scheduler(function).Run();
 }
 
-bool IsFusible(const Node& node) {
-  return node.kind() <= OpKind::kReduction || node.op == Op::kGather ||
-         node.op == Op::kPad;
-}
-
 bool HasStridedOrShortTerms(const ir::Function& function,
                             const Node& reduction) {
   constexpr int64_t kShortAxis = 7;
@@ -297,7 +292,7 @@ bool HasStridedOrShortTerms(const ir::Function& function,
 
 int UnrolledTerms(const ir::Function& function, const ir::Node& node) {
   constexpr int64_t kMostTerms = 49;
-  if (node.kind() != OpKind::kReduction || node.op >= Op::kArgmax ||
+  if (node.kind() != OpKind::kReduction || node.Has(ir::kGivesIndex) ||
       node.sizes.empty() || !HasStridedOrShortTerms(function, node))
     return 0;
   const Shape& source = function.types[node.operands[0]].shape;

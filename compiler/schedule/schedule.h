@@ -26,9 +26,6 @@ struct Schedule {
 
 Schedule MakeSchedule(const ir::Function& function);
 
-// Whether a kernel that reads the node's result can compute it in passing.
-bool IsFusible(const ir::Node& node);
-
 // Whether the innermost of a reduction's axes, of which it must have some, is
 // strided, or is a short one of several. A loop over it vectorises badly.
 bool HasStridedOrShortTerms(const ir::Function& function,
