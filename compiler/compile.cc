@@ -48,7 +48,7 @@ void Dump(const Translation& translation, const std::string& folder) {
   std::filesystem::create_directories(folder, reported_by_the_first_write);
   WriteFileAtomically(folder + "/optimized.ir",
                       ir::ToString(translation.cpu_module));
-  const auto write = [&](const std::vector<lower::KernelSource>& kernels,
+  const auto write = [&](const std::vector<codegen::KernelSource>& kernels,
                          const std::string& prelude, const char* extension) {
     for (size_t i = 0; i < kernels.size(); ++i) {
       WriteFileAtomically(Cat(folder, "/", i, "_", kernels[i].name, extension),
@@ -97,7 +97,7 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
     format::CudaKernel& kernel = description.cuda_kernels[i];
     kernel.images = images;
     for (format::CudaImage& image : kernel.images) {
-      want(cuda::NvrtcJob(toolkit, translation.cuda_kernels[i].source, image,
+      want(cuda::NvrtcJob(toolkit, translation.cuda_kernels[i], image,
                           options.cuda_tf32),
            kernel.name, Cat(image.is_ptx ? "compute_" : "sm_", image.arch),
            image.bytes);

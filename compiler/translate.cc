@@ -3,7 +3,6 @@
 #include "compiler/autodiff/entries.h"
 #include "compiler/autodiff/saved_tensor.h"
 #include "compiler/base/text.h"
-#include "compiler/cuda/part.h"
 #include "compiler/graph/hashes.h"
 #include "compiler/lower/lower.h"
 #include "compiler/passes/pipeline.h"
@@ -76,12 +75,12 @@ format::Description Describe(const graph::Graph& graph) {
 }
 
 // Fills in each variant's plan for the device, and returns their kernels.
-std::vector<lower::KernelSource> PlanCalls(const graph::Graph& graph,
-                                           const ir::Module& module,
-                                           lower::Device device,
-                                           const lower::CudaOptions& cuda,
-                                           const Watcher& watcher,
-                                           format::Description& description) {
+std::vector<codegen::KernelSource> PlanCalls(const graph::Graph& graph,
+                                             const ir::Module& module,
+                                             lower::Device device,
+                                             const lower::CudaOptions& cuda,
+                                             const Watcher& watcher,
+                                             format::Description& description) {
   lower::KernelTable kernels;
   for (size_t i = 0; i < graph.entries.size(); ++i) {
     for (size_t j = 0; j < graph.entries[i].variants.size(); ++j) {
@@ -128,10 +127,9 @@ Translation Translate(graph::Graph graph, bool with_cuda,
     passes::RunCudaPasses(module, watcher.cuda_pass);
     translation.cuda_kernels = PlanCalls(graph, module, lower::Device::kCuda,
                                          cuda, watcher, description);
-    for (lower::KernelSource& kernel : translation.cuda_kernels) {
+    for (const codegen::KernelSource& kernel : translation.cuda_kernels) {
       description.cuda_kernels.push_back(
-          {.name = kernel.name,
-           .symbol = cuda::NameFunction(kernel.name, kernel.source)});
+          {.name = kernel.name, .symbol = kernel.symbol});
     }
   }
   passes::RunCpuPasses(graph.module, watcher.cpu_pass);

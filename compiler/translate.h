@@ -16,8 +16,8 @@ namespace ingot {
 
 struct Translation {
   format::Description description;  // Complete but for its kernels' code.
-  std::vector<lower::KernelSource> cpu_kernels;
-  std::vector<lower::KernelSource> cuda_kernels;
+  std::vector<codegen::KernelSource> cpu_kernels;
+  std::vector<codegen::KernelSource> cuda_kernels;
   ir::Module cpu_module;  // After the passes.
 };
 

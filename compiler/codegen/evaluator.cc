@@ -27,18 +27,18 @@ Size LengthOfLoop(const Node& reduction, const ir::Shape& source) {
 // Runs the loop `block` turns at a time, and ends a block of the sums between.
 void CloseInBlocks(LoopTree& tree, Scope* loop, const Size& length,
                    int64_t block, const std::vector<std::string>& sums) {
-  const std::string i = tree.Spell(loop->variable).text;
   const std::string end = tree.Spell(length).text;
   const std::string first = tree.NewName('b');
-  Scope* blocks = tree.OpenIf(loop->parent, "");
-  blocks->header = Cat("for (i64 ", first, " = 0; ", first, " < ", end, "; ",
-                       first, " += ", block, ") {\n");
-  loop->header = Cat("for (i64 ", i, " = ", first, "; ", i, " < index_min(",
-                     first, " + ", block, ", ", end, "); ++", i, ") {\n");
+  Scope* blocks =
+      tree.OpenBlock(loop->parent, For{"i64", first, "0", end, Cat(block)});
+  loop->loop().from = first;
+  loop->loop().to = Cat("index_min(", first, " + ", block, ", ", end, ")");
   Scope* const parent = std::exchange(loop->parent, blocks);
   tree.Close(loop);
   loop->parent = parent;
-  for (const std::string& sum : sums) tree.Add(blocks, sum + ".EndBlock();");
+  for (const std::string& sum : sums) {
+    tree.Add(blocks, Call{sum + ".EndBlock"});
+  }
   tree.Close(blocks);
 }
 
@@ -63,7 +63,7 @@ Scalar Evaluator::Compute(ir::Value value, const Index& index) {
     const Scalar element =
         tree_.Element(graph_.buffer[value], type.dtype,
                       Offset(index, ContiguousStrides(type.shape)));
-    return tree_.Define(element.scope, ScalarType(type.dtype), element.text);
+    return tree_.Define(element.scope, ScalarType(type.dtype), {element.text});
   }
   const Node& node = *graph_.schedule.definition[value];
   if (node.op == Op::kFill) {
@@ -72,7 +72,7 @@ Scalar Evaluator::Compute(ir::Value value, const Index& index) {
   if (node.op == Op::kSize || node.op == Op::kIota) {
     const Scalar size =
         tree_.Spell(node.op == Op::kSize ? node.sizes[0] : index[0]);
-    return tree_.Define(size.scope, "i64", size.text);
+    return tree_.Define(size.scope, "i64", {size.text});
   }
   if (node.kind() == OpKind::kMovement || node.op == Op::kPanels) {
     if (node.op == Op::kPanels) Note(node);
@@ -105,8 +105,8 @@ Scalar Evaluator::ComputePad(const Node& node, Index index) {
       tree_.Spell(ir::Apply(ir::AtomKind::kEq, wanted, index[axis]));
   return tree_.Define(LoopTree::Deeper(nearest.scope, inside.scope),
                       ScalarType(type.dtype),
-                      Cat(inside.text, " ? ", nearest.text, " : ",
-                          Literal(type.dtype, node.text)));
+                      {Cat(inside.text, " ? ", nearest.text, " : ",
+                           Literal(type.dtype, node.text))});
 }
 
 Scalar Evaluator::ComputeElementwise(const Node& node, const Index& index) {
@@ -141,11 +141,11 @@ Scalar Evaluator::ComputeTermByTerm(const Node& node, Index index, int terms) {
   }
   Note(node);
   const std::string accumulator = tree_.NewName('a');
-  tree_.Add(scope, Cat(AccumulatorOf(node), " ", accumulator, ";"));
+  tree_.Add(scope, Declaration{AccumulatorOf(node), {accumulator}});
   for (const std::string& value : values)
-    tree_.Add(scope, Cat(accumulator, ".Add(", value, ");"));
+    tree_.Add(scope, Call{accumulator + ".Add", {value}});
   return tree_.Define(scope, ScalarType(graph_.TypeOf(node.result()).dtype),
-                      accumulator + ".Result()");
+                      {accumulator + ".Result()"});
 }
 
 Scalar Evaluator::ComputeReduction(const Node& node, const Index& index) {
@@ -169,8 +169,8 @@ Scalar Evaluator::ComputeReduction(const Node& node, const Index& index) {
   Accumulate(*nodes[0], term, loop, names[0]);
   if (nodes.size() > 1) {
     names.push_back(tree_.NewName('a'));
-    tree_.Add(loop, Cat(names[1], ".AddSquare(",
-                        Evaluate(nodes[0]->operands[0], term).text, ");"));
+    tree_.Add(loop, Call{names[1] + ".AddSquare",
+                         {Evaluate(nodes[0]->operands[0], term).text}});
   }
 
   const ir::Type& source = graph_.TypeOf(node.operands[0]);
@@ -181,7 +181,7 @@ Scalar Evaluator::ComputeReduction(const Node& node, const Index& index) {
   const std::string type =
       in_blocks ? "SumOfBlocks"
                 : Accumulator(node.op, source.dtype, MostTerms(node), lanes);
-  tree_.Add(parent, Cat(type, " ", Join(names), ";"));
+  tree_.Add(parent, Declaration{type, names});
   if (in_blocks) {
     CloseInBlocks(tree_, loop, LengthOfLoop(node, source.shape), block, names);
     loop = loop->parent;
@@ -190,7 +190,7 @@ Scalar Evaluator::ComputeReduction(const Node& node, const Index& index) {
   const std::string result = ScalarType(graph_.TypeOf(node.result()).dtype);
   for (size_t i = 0; i < nodes.size(); ++i) {
     known_[{nodes[i]->result(), index}] =
-        tree_.Define(parent, result, names[i] + ".Result()");
+        tree_.Define(parent, result, {names[i] + ".Result()"});
   }
   return known_.at({node.result(), index});
 }
@@ -245,12 +245,12 @@ std::string Evaluator::AccumulatorOf(const Node& node) const {
 
 void Evaluator::Accumulate(const Node& node, const Index& index, Scope* scope,
                            const std::string& accumulator) {
-  std::string arguments = Evaluate(node.operands[0], index).text;
+  Call add{accumulator + ".Add", {Evaluate(node.operands[0], index).text}};
   if (node.Has(ir::kGivesIndex)) {
-    arguments += ", " + tree_.Spell(index[node.Literal(0)]).text;
+    add.arguments.push_back(tree_.Spell(index[node.Literal(0)]).text);
   }
   Note(node);
-  tree_.Add(scope, Cat(accumulator, ".Add(", arguments, ");"));
+  tree_.Add(scope, std::move(add));
 }
 
 void Evaluator::Note(const Node& node) {

@@ -56,6 +56,14 @@ struct KernelBody {
   ir::Size work;   // Roughly, operations in one of its iterations.
 };
 
+// A whole kernel, but for its device's prelude.
+struct KernelSource {
+  std::string name;
+  std::string source;
+  std::string symbol;  // Of its function, where a driver asks for that.
+  bool can_use_tf32 = false;
+};
+
 }  // namespace ingot::codegen
 
 #endif  // COMPILER_CODEGEN_KERNEL_H_

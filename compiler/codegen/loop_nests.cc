@@ -30,10 +30,10 @@ struct Nest {
         outer(tree.Open(tree.root(), count, "begin", "end")) {}
 
   void Store(Scope* scope, const View& target, DType dtype, const Index& index,
-             const std::string& value) {
+             const Expression& value) {
     const Scalar element = tree.Element(
         target.buffer, dtype, target.offset + Offset(index, target.strides));
-    tree.Add(scope, Cat(element.text, " = ", value, ";"));
+    tree.Add(scope, Assignment{element.text, value});
   }
 
   KernelBody Finish(const Shape& written, NestOptions options) {
@@ -66,7 +66,7 @@ std::optional<KernelBody> WriteRows(const Graph& graph, Value value,
   const Index index = Joined(Unflatten(nest.outer->variable, rows),
                              Unflatten(inner->variable, columns));
   nest.Store(inner, target, type.dtype, index,
-             nest.evaluator.Evaluate(value, index).text);
+             {nest.evaluator.Evaluate(value, index).text});
   if (strict && nest.tree.Divides(inner)) return std::nullopt;
   if (has_rows) nest.tree.Close(inner);
   return nest.Finish(type.shape, options);
@@ -83,9 +83,9 @@ KernelBody WriteRaggedPanels(const Graph& graph, const Node& panels,
   const Index row = Unflatten(nest.outer->variable, rows);
   const Size first = row.end()[-2] * format::kPanelWidth;
   for (const bool is_full : {true, false}) {
-    Scope* branch = tree.OpenIf(
-        nest.outer, Cat(tree.Spell(first + format::kPanelWidth).text,
-                        is_full ? " <= " : " > ", tree.Spell(width).text));
+    Scope* branch = tree.OpenBlock(
+        nest.outer, If{Cat(tree.Spell(first + format::kPanelWidth).text,
+                           is_full ? " <= " : " > ", tree.Spell(width).text)});
     Scope* lane = tree.Open(branch, format::kPanelWidth);
     const Index index = Joined(row, {lane->variable});
     const Index source = Joined({row.begin(), row.end() - 2},
@@ -93,7 +93,7 @@ KernelBody WriteRaggedPanels(const Graph& graph, const Node& panels,
     const Scalar element =
         is_full ? nest.evaluator.Evaluate(panels.operands[0], source)
                 : nest.evaluator.Evaluate(panels.result(), index);
-    nest.Store(lane, target, type.dtype, index, element.text);
+    nest.Store(lane, target, type.dtype, index, {element.text});
     nest.evaluator.CloseUpTo(lane, nest.outer);
   }
   return nest.Finish(type.shape, options);
@@ -118,15 +118,16 @@ KernelBody WriteColumns(const Graph& graph, const Node& reduction,
   Index index = Unflatten(nest.outer->variable, tiles);
   const std::string first =
       tree.Define(nest.outer, "i64",
-                  tree.Spell(index[axis] * kColumnsPerTile).text)
+                  {tree.Spell(index[axis] * kColumnsPerTile).text})
           .text;
   const std::string last =
       tree.Define(nest.outer, "i64",
-                  Cat("index_min(", first, " + ", kColumnsPerTile, ", ",
-                      tree.Spell(type.shape[axis]).text, ")"))
+                  {Cat("index_min(", first, " + ", kColumnsPerTile, ", ",
+                       tree.Spell(type.shape[axis]).text, ")")})
           .text;
-  tree.Add(nest.outer, Cat(nest.evaluator.AccumulatorOf(reduction), " tile[",
-                           kColumnsPerTile, "];"));
+  tree.Add(nest.outer, Declaration{nest.evaluator.AccumulatorOf(reduction),
+                                   {"tile"},
+                                   kColumnsPerTile});
   const auto open_columns = [&](Scope* parent, Index& at) {
     Scope* loop = tree.Open(parent, type.shape[axis], first, last);
     loop->trips = parent->trips * ir::Min(type.shape[axis], kColumnsPerTile);
@@ -143,7 +144,7 @@ KernelBody WriteColumns(const Graph& graph, const Node& reduction,
   // Booleans accumulate as bytes, and the least of no bytes is 255.
   const char* const result =
       type.dtype == DType::kBool ? ".Result() != 0" : ".Result()";
-  nest.Store(storing, target, type.dtype, index, total + result);
+  nest.Store(storing, target, type.dtype, index, {total + result});
   tree.Close(storing);
   return nest.Finish(type.shape, options);
 }
@@ -154,14 +155,14 @@ void Scatter(const Graph& graph, const Node& node, Nest& nest, Scope* line,
              const View& target, Index index) {
   const ir::Type& type = graph.TypeOf(node.result());
   const int axis = node.Literal(0);
-  std::string value = nest.evaluator.Evaluate(node.operands[2], index).text;
+  Expression value{nest.evaluator.Evaluate(node.operands[2], index).text};
   index[axis] = nest.tree.DefineIndex(
       nest.evaluator.Evaluate(node.operands[1], index), type.shape[axis]);
   if (node.text != "set") {
     const Scalar old = nest.tree.Element(target.buffer, type.dtype,
                                          Offset(index, target.strides));
-    value =
-        Elementwise(Combiner(node), type.dtype, type.dtype, {old.text, value});
+    value = Elementwise(Combiner(node), type.dtype, type.dtype,
+                        {old.text, value.text});
   }
   nest.Store(line, target, type.dtype, index, value);
 }
@@ -204,7 +205,7 @@ KernelBody WriteMapByRows(const Graph& graph, Value value, const View& target,
     index[axis] = inner->variable;
   }
   nest.Store(inner, target, type.dtype, index,
-             nest.evaluator.Evaluate(value, index).text);
+             {nest.evaluator.Evaluate(value, index).text});
   nest.evaluator.CloseUpTo(inner, nest.outer);
   return nest.Finish(type.shape, {});
 }
@@ -227,19 +228,21 @@ KernelBody WriteLines(const Graph& graph, const Node& node, int target_buffer,
     const Scalar keys =
         tree.Element(graph.buffer[node.operands[0]], walked.dtype, start);
     const Scalar order = tree.Element(target_buffer, DType::kI64, start);
-    tree.Add(nest.outer, Cat("argsort<", node.sizes[1] == 1 ? "true" : "false",
-                             ">(&", keys.text, ", &", order.text, ", ",
-                             tree.Spell(walked.shape[axis]).text, ", ",
-                             tree.Spell(target.strides[axis]).text, ");"));
+    tree.Add(nest.outer,
+             Call{node.sizes[1] == 1 ? "argsort<true>" : "argsort<false>",
+                  {"&" + keys.text, "&" + order.text,
+                   tree.Spell(walked.shape[axis]).text,
+                   tree.Spell(target.strides[axis]).text}});
   } else {
     index[axis] = line->variable;
     if (node.op == Op::kScatter) {
       Scatter(graph, node, nest, line, target, index);
     } else {
-      tree.Add(nest.outer, ScanAccumulator(node, type.dtype) + " running;");
+      tree.Add(nest.outer,
+               Declaration{ScanAccumulator(node, type.dtype), {"running"}});
       const Scalar next = nest.evaluator.Evaluate(node.operands[0], index);
-      tree.Add(line, Cat("running.Add(", next.text, ");"));
-      nest.Store(line, target, type.dtype, index, "running.Result()");
+      tree.Add(line, Call{"running.Add", {next.text}});
+      nest.Store(line, target, type.dtype, index, {"running.Result()"});
     }
     tree.Close(line);
   }
@@ -267,14 +270,14 @@ KernelBody WriteEpilogue(const Graph& graph, Value value, const Node& product,
   evaluator.Assume(
       product.result(),
       tree.Define(column, "f32",
-                  Cat("tile.At(", tree.Spell(row->variable).text, ", ",
-                      tree.Spell(column->variable).text, ")")));
+                  {Cat("tile.At(", tree.Spell(row->variable).text, ", ",
+                       tree.Spell(column->variable).text, ")")}));
   const Index index =
       Joined(Unflatten(row->variable, rows), {column->variable});
   const Scalar result = evaluator.Evaluate(value, index);
   const Scalar element = tree.Element(
       target, type.dtype, Offset(index, ContiguousStrides(type.shape)));
-  tree.Add(column, Cat(element.text, " = ", result.text, ";"));
+  tree.Add(column, Assignment{element.text, {result.text}});
   evaluator.CloseUpTo(column, tree.root());
   KernelBody body = tree.Finish(0);
   body.name = "epilogue_" + evaluator.Summary();

@@ -1,5 +1,7 @@
 #include "compiler/codegen/loop_tree.h"
 
+#include <utility>
+
 #include "compiler/base/text.h"
 #include "compiler/codegen/indexing.h"
 #include "compiler/codegen/scalar_ops.h"
@@ -12,14 +14,9 @@ using ir::Size;
 
 constexpr int64_t kShortestVectorLoop = 4;
 
-std::string Indented(const std::string& text) {
-  std::string indented;
-  for (size_t start = 0; start < text.size();) {
-    const size_t end = text.find('\n', start) + 1;
-    indented += "  " + text.substr(start, end - start);
-    start = end;
-  }
-  return indented;
+Hint VectorHint(const Scope& loop) {
+  if (loop.is_long_sum) return Hint::kVectorize32Lanes;
+  return loop.ragged ? Hint::kVectorizeRagged : Hint::kVectorize;
 }
 
 }  // namespace
@@ -44,43 +41,41 @@ Scope* LoopTree::Open(Scope* parent, const Size& extent,
   Scope* loop = &scopes_.emplace_back(Scope{
       .parent = parent, .depth = parent->depth + 1, .trips = parent->trips});
   loop->variable = NewVariable(loop, extent);
-  const std::string i = Spell(loop->variable).text;
-  loop->header = Cat("for (", index_type_, " ", i, " = ", from, "; ", i, " < ",
-                     to, "; ++", i, ") {\n");
+  loop->header = For{index_type_, Spell(loop->variable).text, from, to};
   parent->vectorize = false;
   return loop;
 }
 
-Scope* LoopTree::OpenIf(Scope* parent, const std::string& condition) {
+Scope* LoopTree::OpenBlock(Scope* parent, Header header) {
   parent->vectorize = false;
   return &scopes_.emplace_back(Scope{.parent = parent,
                                      .depth = parent->depth + 1,
-                                     .header = Cat("if (", condition, ") {\n"),
+                                     .header = std::move(header),
                                      .trips = parent->trips,
                                      .vectorize = false});
 }
 
 void LoopTree::Close(Scope* loop) {
-  const char* hint = loop->ragged ? "VECTORIZE_RAGGED\n" : "VECTORIZE\n";
-  if (loop->is_long_sum) hint = "VECTORIZE_32_LANES\n";
-  loop->parent->text += Cat(loop->vectorize ? hint : "", loop->header,
-                            Indented(loop->text), "}\n");
+  if (loop->vectorize) loop->loop().hint = VectorHint(*loop);
+  loop->parent->statements.push_back(
+      {Block{loop->header, std::move(loop->statements)}});
 }
 
-void LoopTree::Add(Scope* scope, const std::string& statement) {
-  constexpr int kCostOfPolynomial = 16;
-  constexpr int kCostOfLibraryCall = 256;
-  int cost = 1;
-  if (statement.find("_f32(") != std::string::npos) cost = kCostOfPolynomial;
-  if (statement.find("NARY(") != std::string::npos) cost = kCostOfLibraryCall;
-  if (scope != root()) work_ = work_ + scope->trips * cost;
-  scope->text += statement + "\n";
+void LoopTree::Add(Scope* scope, Action action) {
+  AddIf(scope, "", std::move(action));
+}
+
+void LoopTree::AddIf(Scope* scope, std::string guard, Action action) {
+  if (scope != root()) {
+    work_ = work_ + scope->trips * static_cast<int64_t>(CostOf(action));
+  }
+  scope->statements.push_back({std::move(action), std::move(guard)});
 }
 
 Scalar LoopTree::Define(Scope* scope, const std::string& type,
-                        const std::string& expression) {
+                        Expression value) {
   const std::string name = NewName('v');
-  Add(scope, Cat("const ", type, " ", name, " = ", expression, ";"));
+  Add(scope, Definition{type, name, std::move(value)});
   return {name, scope};
 }
 
@@ -90,16 +85,18 @@ std::string LoopTree::NewName(char prefix) {
 
 Size LoopTree::DefineIndex(const Scalar& integer, const Size& extent) {
   const Size index = NewVariable(integer.scope, extent);
-  Add(integer.scope,
-      Cat("const ", index_type_, " ", Spell(index).text, " = clamp_index(",
-          integer.text, ", ", Spell(extent).text, ");"));
+  Add(integer.scope, Definition{index_type_,
+                                Spell(index).text,
+                                {Cat("clamp_index(", integer.text, ", ",
+                                     Spell(extent).text, ")")}});
   return index;
 }
 
 std::string LoopTree::Pass(const Argument& argument, const std::string& type,
                            char prefix) {
   arguments_.push_back(argument);
-  parameters_.push_back({type, NewName(prefix)});
+  parameters_.push_back(
+      {type, NewName(prefix), std::holds_alternative<Address>(argument)});
   return parameters_.back().name;
 }
 
@@ -160,7 +157,7 @@ Scalar LoopTree::Element(int buffer, DType dtype, const Size& offset) {
   const Size varying(0, std::move(varying_terms));
   const Address address{buffer, (offset - varying) * DTypeBytes(dtype)};
   std::string& pointer = pointers_[address];
-  if (pointer.empty()) pointer = Pass(address, MemoryType(dtype) + "*", 'p');
+  if (pointer.empty()) pointer = Pass(address, MemoryType(dtype), 'p');
   const Scalar index = Spell(varying);
   return {Cat(pointer, "[", index.text, "]"), index.scope};
 }
@@ -169,17 +166,16 @@ bool LoopTree::Divides(const Scope* loop) const {
   return divided_.contains(loop->variable.AsAtom()->id);
 }
 
-std::string LoopTree::Statements() { return Indented(root()->text); }
+std::string LoopTree::PrintStatements() { return Print(root()->statements); }
 
 KernelBody LoopTree::Finish(int first_argument) {
   std::string text;
   for (const Parameter& parameter : parameters_) {
-    text += Cat(parameter.type, " const ", parameter.name, " = (",
-                parameter.type, ")args[", first_argument++, "];\n");
+    text += Cat("  ", parameter.FullType(), " const ", parameter.name, " = (",
+                parameter.FullType(), ")args[", first_argument++, "];\n");
   }
-  return {.text = Indented(text + root()->text),
-          .arguments = arguments_,
-          .work = work_};
+  return {
+      .text = text + PrintStatements(), .arguments = arguments_, .work = work_};
 }
 
 }  // namespace ingot::codegen

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "compiler/codegen/kernel.h"
+#include "compiler/codegen/statement.h"
 
 namespace ingot::codegen {
 
@@ -18,12 +19,14 @@ struct Scope {
   Scope* parent = nullptr;
   int depth = 0;
   ir::Size variable;
-  std::string header;
+  Header header;
   ir::Size trips = 1;  // For each iteration of the outermost loop.
   bool vectorize = true;
   bool ragged = true;  // The count may be no multiple of 16.
   bool is_long_sum = false;
-  std::string text;
+  std::vector<Statement> statements;
+
+  For& loop() { return std::get<For>(header); }
 };
 
 // An expression, and the outermost scope in which it can be computed.
@@ -32,13 +35,16 @@ struct Scalar {
   Scope* scope = nullptr;
 };
 
+struct Parameter {
+  std::string type;  // Of what it points at, if it is a pointer.
+  std::string name;
+  bool is_pointer = false;
+
+  std::string FullType() const { return is_pointer ? type + "*" : type; }
+};
+
 class LoopTree {
  public:
-  struct Parameter {
-    std::string type;
-    std::string name;
-  };
-
   explicit LoopTree(std::string index_type = "i64")
       : index_type_(std::move(index_type)), scopes_(1) {}
 
@@ -51,14 +57,14 @@ class LoopTree {
   Scope* Open(Scope* parent, const ir::Size& extent);
   Scope* Open(Scope* parent, const ir::Size& extent, const std::string& from,
               const std::string& to);
-  // A block that runs only if `condition` is not 0. It also ends by Close.
-  Scope* OpenIf(Scope* parent, const std::string& condition);
+  // A block with no variable for indices to use. It also ends by Close.
+  Scope* OpenBlock(Scope* parent, Header header);
   // Appends the loop to its parent, after whatever was hoisted there.
   void Close(Scope* loop);
 
-  void Add(Scope* scope, const std::string& statement);
-  Scalar Define(Scope* scope, const std::string& type,
-                const std::string& expression);
+  void Add(Scope* scope, Action action);
+  void AddIf(Scope* scope, std::string guard, Action action);
+  Scalar Define(Scope* scope, const std::string& type, Expression value);
   std::string NewName(char prefix);
   // Makes a computed integer usable in indices, clamped to 0..extent-1.
   ir::Size DefineIndex(const Scalar& integer, const ir::Size& extent);
@@ -68,7 +74,8 @@ class LoopTree {
   // kernel goes into the pointer, so that more launches share one kernel.
   Scalar Element(int buffer, DType dtype, const ir::Size& offset);
 
-  // Adds an argument to the kernel, and returns its name.
+  // Adds an argument to the kernel, and returns its name. For an address,
+  // `type` is that of the elements.
   std::string Pass(const Argument& argument, const std::string& type,
                    char prefix);
 
@@ -81,7 +88,7 @@ class LoopTree {
   // The same in pieces, for a kernel that takes its arguments one by one.
   const std::vector<Parameter>& parameters() const { return parameters_; }
   const std::vector<Argument>& arguments() const { return arguments_; }
-  std::string Statements();
+  std::string PrintStatements();
 
  private:
   struct Variable {

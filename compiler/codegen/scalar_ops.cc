@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "compiler/base/error.h"
 #include "compiler/base/text.h"
@@ -38,8 +39,8 @@ std::string Cast(DType from, DType to, std::string value) {
   return Cat("(", ScalarType(to), ")", value);
 }
 
-std::optional<std::string> LibraryCall(Op op, DType dtype,
-                                       const std::string& arguments) {
+std::optional<Expression> MathCall(Op op, DType dtype,
+                                   const std::string& arguments) {
   static const std::map<Op, UnaryMath> kUnary = {
       {Op::kExp, UnaryMath::kExp},     {Op::kExpm1, UnaryMath::kExpm1},
       {Op::kLog, UnaryMath::kLog},     {Op::kLog1p, UnaryMath::kLog1p},
@@ -55,18 +56,20 @@ std::optional<std::string> LibraryCall(Op op, DType dtype,
       {Op::kPow, BinaryMath::kPow},
       {Op::kAtan2, BinaryMath::kAtan2},
       {Op::kFmod, BinaryMath::kFmod}};
+  // Each dialect has these for f32.
+  static const std::set<Op> kPolynomials = {Op::kExp,   Op::kExpm1, Op::kLog,
+                                            Op::kLog1p, Op::kTanh,  Op::kErf};
   const std::string_view name = ir::Info(op).name;
-  if (const auto found = kUnary.find(op); found != kUnary.end()) {
-    if (dtype == DType::kF32 && found->second <= UnaryMath::kErf) {
-      return Cat(name, "_f32(", arguments, ")");
-    }
-    return Cat("UNARY(", name, ", ", static_cast<int>(found->second), ")(",
-               arguments, ")");
+  if (dtype == DType::kF32 && kPolynomials.contains(op)) {
+    return Expression{Cat(name, "_f32(", arguments, ")"), Cost::kPolynomial};
   }
-  if (const auto found = kBinary.find(op); found != kBinary.end()) {
-    return Cat("BINARY(", name, ", ", static_cast<int>(found->second), ")(",
-               arguments, ")");
-  }
+  const auto from_table = [&](const char* table, auto number) {
+    return Expression{Cat(table, "(", name, ", ", static_cast<int>(number),
+                          ")(", arguments, ")"),
+                      Cost::kLibraryCall};
+  };
+  if (kUnary.contains(op)) return from_table("UNARY", kUnary.at(op));
+  if (kBinary.contains(op)) return from_table("BINARY", kBinary.at(op));
   return std::nullopt;
 }
 
@@ -113,25 +116,28 @@ std::string Literal(DType dtype, const std::string& number) {
   return Cat("(", Cast(DType::kF64, dtype, DoubleLiteral(value)), ")");
 }
 
-std::string Elementwise(Op op, DType from, DType to,
-                        const std::vector<std::string>& operands) {
+Expression Elementwise(Op op, DType from, DType to,
+                       const std::vector<std::string>& operands) {
   const std::string& a = operands[0];
   const bool is_float = ir::TypeSetOf(from) == ir::kFloats;
-  if (op == Op::kCast) return Cast(from, to, a);
-  if (op == Op::kSelect) return Cat(a, " ? ", operands[1], " : ", operands[2]);
-  if (op == Op::kNot) return Cat(from == DType::kBool ? "!" : "~", a);
-  if (op == Op::kNeg && is_float) return "-" + a;
-  if (op == Op::kSigmoid) {
-    return Cat("1 / (1 + ", Elementwise(Op::kExp, from, to, {"-" + a}), ")");
+  if (op == Op::kCast) return {Cast(from, to, a)};
+  if (op == Op::kSelect) {
+    return {Cat(a, " ? ", operands[1], " : ", operands[2])};
   }
-  if (const char* infix = Infix(op, is_float)) return a + infix + operands[1];
+  if (op == Op::kNot) return {Cat(from == DType::kBool ? "!" : "~", a)};
+  if (op == Op::kNeg && is_float) return {"-" + a};
+  if (op == Op::kSigmoid) {
+    const Expression power = Elementwise(Op::kExp, from, to, {"-" + a});
+    return {Cat("1 / (1 + ", power.text, ")"), power.cost};
+  }
+  if (const char* infix = Infix(op, is_float)) return {a + infix + operands[1]};
   if (is_float) {
-    if (auto call = LibraryCall(op, from, Join(operands))) return *call;
+    if (auto call = MathCall(op, from, Join(operands))) return *call;
   }
   const bool is_generic = op == Op::kMax || op == Op::kMin || !is_float;
-  return Cat(ir::Info(op).name, "_of",
-             is_generic ? Cat("<", ScalarType(from), ">") : "", "(",
-             Join(operands), ")");
+  return {Cat(ir::Info(op).name, "_of",
+              is_generic ? Cat("<", ScalarType(from), ">") : "", "(",
+              Join(operands), ")")};
 }
 
 std::string Accumulator(Op op, DType dtype, int64_t count, int lanes) {

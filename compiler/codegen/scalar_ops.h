@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/codegen/statement.h"
 #include "compiler/ir/ir.h"
 
 namespace ingot::codegen {
@@ -17,8 +18,8 @@ std::string MemoryType(DType dtype);
 std::string Literal(DType dtype, const std::string& number);
 
 // `from` is the type of the last operand.
-std::string Elementwise(ir::Op op, DType from, DType to,
-                        const std::vector<std::string>& operands);
+Expression Elementwise(ir::Op op, DType from, DType to,
+                       const std::vector<std::string>& operands);
 
 // Terms that are alike all round one way. So where one partial sum of f32 takes
 // more than these, it is in f64, to stay as close as eager's cascade.

@@ -9,7 +9,7 @@ Kernel AssertionKernel(std::string_view message) {
   // size of a character.
   return KernelOf(
       {.name = "assert",
-       .parameters = {{"const u8*", "holds"}},
+       .parameters = {{"const u8", "holds", /*is_pointer=*/true}},
        .text = Cat("  if (!*holds) __assertfail(", StringLiteral(message),
                    ", \"ingot\", 0, \"check\", 1);\n")},
       1);

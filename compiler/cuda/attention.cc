@@ -62,11 +62,9 @@ Kernel AttentionKernel(const Graph& graph, const ir::Node& attention,
     ++i;
   }
   const Lambda bias(nest, "bias", {query[0], query[2], query[1], value[1]});
-  bias.Close(Cat("return ",
-                 operands.size() == 4
-                     ? nest.Evaluate(operands[3], bias.coordinates()).text
-                     : "0.0F",
-                 ";"));
+  bias.Close(codegen::Return{
+      operands.size() == 4 ? nest.Evaluate(operands[3], bias.coordinates()).text
+                           : "0.0F"});
   WriteFinisher(nest, graph, attention.result(), attention.result(), target,
                 graph.TypeOf(attention.result()).shape, Same);
 
@@ -76,15 +74,17 @@ Kernel AttentionKernel(const Graph& graph, const ir::Node& attention,
   const std::string place =
       Cat("place_of_block<", per_block, ">(", nest.Spell(query[2]), ", ",
           nest.Spell(query[1]), ")");
-  const std::string sizes = Join({nest.Spell(query[1]), nest.Spell(value[1]),
-                                  nest.Spell(query[3]), nest.Spell(value[3])});
-  nest.tree.Add(
-      nest.tree.root(),
+  const std::string function =
       Cat(is_half ? Cat("attend_halves<", FormatOf(dtype), ", ") : "attend<",
           Padded(query[3]), ", ", Padded(value[3]), ", ",
-          attention.sizes[0] == 1 ? "true" : "false", ">(", place, ", ", sizes,
-          ", ", codegen::Literal(DType::kF32, attention.text),
-          ", query, key, value, bias, finish);"));
+          attention.sizes[0] == 1 ? "true" : "false", ">");
+  nest.tree.Add(
+      nest.tree.root(),
+      codegen::Call{function,
+                    {place, nest.Spell(query[1]), nest.Spell(value[1]),
+                     nest.Spell(query[3]), nest.Spell(value[3]),
+                     codegen::Literal(DType::kF32, attention.text), "query",
+                     "key", "value", "bias", "finish"}});
   Part part = nest.Finish();
   part.name = is_half ? "half_attention" : "attention";
   return KernelOf(

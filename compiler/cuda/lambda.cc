@@ -1,5 +1,6 @@
 #include "compiler/cuda/lambda.h"
 
+#include <utility>
 #include <vector>
 
 #include "compiler/base/text.h"
@@ -14,9 +15,8 @@ Lambda::Lambda(Nest& nest, const std::string& name, const ir::Shape& extents,
     parameters.push_back(Cat("idx x", i));
   }
   if (!last_parameter.empty()) parameters.push_back(last_parameter);
-  Scope* const body = nest.OpenBlock(
-      nest.tree.root(),
-      Cat("const auto ", name, " = [&](", Join(parameters), ")"));
+  Scope* const body = nest.tree.OpenBlock(
+      nest.tree.root(), codegen::Closure{name, std::move(parameters)});
   span_ = {body, body};
   for (int i = 0; i < std::ssize(extents); ++i) {
     if (i == wide_axis) {
@@ -29,11 +29,9 @@ Lambda::Lambda(Nest& nest, const std::string& name, const ir::Shape& extents,
   }
 }
 
-void Lambda::Close(const std::string& last) const {
-  nest_.CloseInner(span_, last);
+void Lambda::Close(std::optional<codegen::Action> last) const {
+  nest_.CloseInner(span_, std::move(last));
   nest_.tree.Close(span_.outer);
-  std::string& text = nest_.tree.root()->text;
-  text.insert(text.size() - 1, ";");
 }
 
 }  // namespace ingot::cuda

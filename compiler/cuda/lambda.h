@@ -23,7 +23,7 @@ class Lambda {
   std::string Lane() const { return nest_.Spell(span_.inner->variable); }
 
   // `last` is its last statement, after the span's inner scope.
-  void Close(const std::string& last) const;
+  void Close(std::optional<codegen::Action> last) const;
 
  private:
   Nest& nest_;

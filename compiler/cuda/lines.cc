@@ -11,6 +11,8 @@
 namespace ingot::cuda {
 namespace {
 
+using codegen::Call;
+using codegen::Declaration;
 using ir::Size;
 
 constexpr int64_t kMostThreads = 1024;
@@ -55,10 +57,10 @@ Kernel SortByBlocks(const codegen::Graph& graph, const ir::Node& node,
           .text;
   const std::string order = nest.tree.Element(target, DType::kI64, start).text;
   const std::string length = nest.Spell(lines.length);
-  nest.tree.Add(
-      loop, Cat("argsort_block<", node.sizes[1] == 1 ? "true" : "false", ">(&",
-                keys, ", &", order, ", ", length, ", ",
-                nest.Spell(lines.strides[lines.axis]), ");"));
+  nest.tree.Add(loop, Call{node.sizes[1] == 1 ? "argsort_block<true>"
+                                              : "argsort_block<false>",
+                           {"&" + keys, "&" + order, length,
+                            nest.Spell(lines.strides[lines.axis])}});
   nest.tree.Close(loop);
   Part part = nest.Finish();
   part.name = "argsort";
@@ -81,20 +83,21 @@ Kernel ScanByWarps(const codegen::Graph& graph, const ir::Node& node,
                                  Cat("blocks * ", kWarps));
   const std::string accumulator =
       codegen::ScanAccumulator(node, lines.type.dtype);
-  nest.tree.Add(line, accumulator + " running;");
+  nest.tree.Add(line, Declaration{accumulator, {"running"}});
   // Lanes past the end repeat the last element, after every lane that counts.
   Scope* run = nest.OpenStrided(line, lines.length, "0", "32");
   const std::string own = Cat(nest.Spell(run->variable), " + thread % 32");
   Index index = codegen::Unflatten(line->variable, lines.starts);
   index[lines.axis] = nest.Bind(run, own, lines.length);
   const std::string next = nest.Evaluate(node.operands[0], index).text;
-  nest.tree.Add(run, accumulator + " own;");
-  nest.tree.Add(run, Cat("own.Add(", next, ");"));
-  nest.tree.Add(run, "const auto result = scan_warp(running, own);");
+  nest.tree.Add(run, Declaration{accumulator, {"own"}});
+  nest.tree.Add(run, Call{"own.Add", {next}});
+  nest.tree.Add(
+      run, codegen::Definition{"auto", "result", {"scan_warp(running, own)"}});
   const codegen::Scalar element = nest.tree.Element(
       target, lines.type.dtype, codegen::Offset(index, lines.strides));
-  nest.tree.Add(run, Cat("if (", own, " < ", nest.Spell(lines.length), ") ",
-                         element.text, " = result;"));
+  nest.tree.AddIf(run, Cat(own, " < ", nest.Spell(lines.length)),
+                  codegen::Assignment{element.text, {"result"}});
   nest.CloseUpTo(run, nest.tree.root());
   Part part = nest.Finish();
   part.name = "scan";
@@ -113,7 +116,7 @@ Kernel WalkByThreads(const codegen::Graph& graph, const ir::Node& node,
   for (const codegen::Argument& argument : body.arguments) {
     const std::string name = Cat("a", names.size());
     const bool is_address = std::holds_alternative<codegen::Address>(argument);
-    part.parameters.push_back({is_address ? "u8*" : "i64", name});
+    part.parameters.push_back({is_address ? "u8" : "i64", name, is_address});
     names.push_back("(i64)" + name);
   }
   part.parameters.push_back({"i64", "lines"});

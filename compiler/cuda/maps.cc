@@ -119,8 +119,8 @@ class MapWriter {
         count_(ir::Product(domain_.shape())) {
     // Loads are hoisted out of loops, so an empty result must run nothing.
     if (ir::RangeOf(count_).low < 1) {
-      nest_.tree.Add(nest_.tree.root(),
-                     Cat("if (", nest_.Spell(count_), " == 0) return;"));
+      nest_.tree.AddIf(nest_.tree.root(), nest_.Spell(count_) + " == 0",
+                       codegen::Return{});
     }
     const auto split = domain_.shape().begin() + survey_.row_axes;
     rows_ = {domain_.shape().begin(), split};
@@ -253,14 +253,15 @@ std::optional<Part> MapPart(const Graph& graph, Value value, const View& target,
 }
 
 Kernel CopyKernel(int target, int source, const Size& bytes) {
-  return KernelOf(
-      {.name = "copy",
-       .parameters = {{"u8*", "to"}, {"const u8*", "from"}, {"idx", "bytes"}},
-       .arguments = {codegen::Address{target, 0}, codegen::Address{source, 0},
-                     bytes},
-       .text = std::string(kCopy),
-       .needs_wide_indices = true},
-      BlocksFor(bytes, 16 * kThreads));
+  return KernelOf({.name = "copy",
+                   .parameters = {{"u8", "to", /*is_pointer=*/true},
+                                  {"const u8", "from", /*is_pointer=*/true},
+                                  {"idx", "bytes"}},
+                   .arguments = {codegen::Address{target, 0},
+                                 codegen::Address{source, 0}, bytes},
+                   .text = std::string(kCopy),
+                   .needs_wide_indices = true},
+                  BlocksFor(bytes, 16 * kThreads));
 }
 
 }  // namespace ingot::cuda

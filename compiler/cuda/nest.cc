@@ -8,6 +8,9 @@
 namespace ingot::cuda {
 namespace {
 
+using codegen::Assignment;
+using codegen::Call;
+using codegen::Declaration;
 using codegen::Scalar;
 using ir::AtomKind;
 using ir::Size;
@@ -67,26 +70,18 @@ Size Nest::BindRow(const Size& rows, RowBuffers buffers) {
   return row_ = Bind(tree.root(), "row", rows);
 }
 
-Scope* Nest::OpenBlock(Scope* parent, const std::string& header) {
-  Scope* block = tree.OpenIf(parent, "");
-  block->header = header + " {\n";
-  return block;
-}
-
 Scope* Nest::OpenStrided(Scope* parent, const Size& count,
                          const std::string& first, const std::string& step) {
   const std::string end = Spell(count);
   Scope* loop = tree.Open(parent, count, first, end);
-  const std::string i = Spell(loop->variable);
-  loop->header = Cat("for (idx ", i, " = ", first, "; ", i, " < ", end, "; ", i,
-                     " += ", step, ") {\n");
+  loop->loop().step = step;
   loop->vectorize = false;
   return loop;
 }
 
 Scope* Nest::OpenLanes(Scope* parent, int width) {
   Scope* loop = OpenStrided(parent, width, "0", "1");
-  loop->header = "UNROLL " + loop->header;
+  loop->loop().hint = codegen::Hint::kUnroll;
   lanes_[loop->variable.AsAtom()->id] = {loop, width};
   return loop;
 }
@@ -180,20 +175,21 @@ Scalar Nest::Load(ir::Value value, const Index& index) {
   if (!split || first.scope->depth >= split->second.scope->depth) {
     first = tree.Element(buffer, type.dtype, offset);
     return tree.Define(first.scope, codegen::ScalarType(type.dtype),
-                       first.text);
+                       {first.text});
   }
   const Lanes& lanes = split->second;
   const std::string load =
       Cat("load_wide<", lanes.width, ">(&", first.text, ")");
   std::string& name = wide_loads_[{load, first.scope}];
-  if (name.empty()) name = tree.Define(first.scope, "auto", load).text;
+  if (name.empty()) name = tree.Define(first.scope, "auto", {load}).text;
   return tree.Define(lanes.scope, codegen::ScalarType(type.dtype),
-                     Cat(name, ".at[", Spell(lanes.scope->variable), "]"));
+                     {Cat(name, ".at[", Spell(lanes.scope->variable), "]")});
 }
 
-std::string Nest::Store(const Span& span, const codegen::View& target,
-                        DType dtype, const Index& given,
-                        const std::string& value) {
+std::optional<codegen::Action> Nest::Store(const Span& span,
+                                           const codegen::View& target,
+                                           DType dtype, const Index& given,
+                                           const std::string& value) {
   Index index;
   for (const Size& size : given) index.push_back(LiftLanes(size));
   const Size offset = OffsetIn(target, index);
@@ -206,21 +202,24 @@ std::string Nest::Store(const Span& span, const codegen::View& target,
     const Scalar first = tree.Element(target.buffer, dtype, split->first);
     if (first.scope != span.inner) {
       const std::string name = tree.NewName('w');
-      tree.Add(span.outer, Cat("Wide<", codegen::MemoryType(dtype), ", ",
-                               split->second.width, "> ", name, ";"));
-      tree.Add(span.inner, Cat(name, ".at[", Spell(span.inner->variable),
-                               "] = ", value, ";"));
-      return Cat("store_wide(&", first.text, ", ", name, ");");
+      tree.Add(span.outer, Declaration{Cat("Wide<", codegen::MemoryType(dtype),
+                                           ", ", split->second.width, ">"),
+                                       {name}});
+      tree.Add(span.inner,
+               Assignment{Cat(name, ".at[", Spell(span.inner->variable), "]"),
+                          {value}});
+      return Call{"store_wide", {"&" + first.text, name}};
     }
   }
-  tree.Add(span.inner, Cat(tree.Element(target.buffer, dtype, offset).text,
-                           " = ", value, ";"));
-  return "";
+  tree.Add(
+      span.inner,
+      Assignment{tree.Element(target.buffer, dtype, offset).text, {value}});
+  return std::nullopt;
 }
 
-void Nest::CloseInner(const Span& span, const std::string& last) {
+void Nest::CloseInner(const Span& span, std::optional<codegen::Action> last) {
   CloseUpTo(span.inner, span.outer);
-  if (!last.empty()) tree.Add(span.outer, last);
+  if (last) tree.Add(span.outer, *std::move(last));
 }
 
 void Nest::ShareReductions(Scope* scope, int group) {
@@ -250,20 +249,21 @@ std::optional<Scalar> Nest::ReduceTogether(const ir::Node& node, Index index) {
   const Index place = codegen::Unflatten(span.position, reduced);
   for (size_t i = 0; i < place.size(); ++i) index[node.Literal(i)] = place[i];
   const std::string name = tree.NewName('a');
-  tree.Add(parent, Cat(node.Has(ir::kGivesIndex) ? "Shared" : "",
-                       codegen::Accumulator(node.op, source.dtype, each), " ",
-                       name, ";"));
+  tree.Add(parent,
+           Declaration{Cat(node.Has(ir::kGivesIndex) ? "Shared" : "",
+                           codegen::Accumulator(node.op, source.dtype, each)),
+                       {name}});
   Accumulate(node, index, span.inner, name);
   CloseUpTo(span.inner, parent);
-  tree.Add(parent, Cat("share<", group_, ">(", name, ");"));
+  tree.Add(parent, Call{Cat("share<", group_, ">"), {name}});
   return tree.Define(parent,
                      codegen::ScalarType(graph_.TypeOf(node.result()).dtype),
-                     name + ".Result()");
+                     {name + ".Result()"});
 }
 
 Part Nest::Finish() {
-  return {Summary(), tree.parameters(), tree.arguments(), tree.Statements(),
-          needs_wide_indices_};
+  return {Summary(), tree.parameters(), tree.arguments(),
+          tree.PrintStatements(), needs_wide_indices_};
 }
 
 }  // namespace ingot::cuda

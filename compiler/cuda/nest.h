@@ -57,8 +57,6 @@ class Nest : public internal::OwnTree, public codegen::Evaluator {
   // Binds the part's `row`, which is where offsets in `buffers` then start.
   ir::Size BindRow(const ir::Size& rows, RowBuffers buffers);
 
-  // Opens a block, whose header ends before its brace.
-  Scope* OpenBlock(Scope* parent, const std::string& header);
   // A loop over `count` that starts at `first` and goes by `step`.
   Scope* OpenStrided(Scope* parent, const ir::Size& count,
                      const std::string& first, const std::string& step);
@@ -71,10 +69,12 @@ class Nest : public internal::OwnTree, public codegen::Evaluator {
 
   // Stores at once if the span's elements are neighbours in `target`. Returns
   // the statement that must follow the inner scope, if any.
-  std::string Store(const Span& span, const codegen::View& target, DType dtype,
-                    const Index& index, const std::string& value);
+  std::optional<codegen::Action> Store(const Span& span,
+                                       const codegen::View& target, DType dtype,
+                                       const Index& index,
+                                       const std::string& value);
   // Closes the inner scope, and adds `last` after it.
-  void CloseInner(const Span& span, const std::string& last);
+  void CloseInner(const Span& span, std::optional<codegen::Action> last);
 
   // From now on, `group` threads share each reduction in `scope` or the root.
   void ShareReductions(Scope* scope, int group);

@@ -100,7 +100,8 @@ std::vector<format::CudaImage> ImagesFor(
   return images;
 }
 
-cache::Job NvrtcJob(const Environment& cuda, const std::string& source,
+cache::Job NvrtcJob(const Environment& cuda,
+                    const codegen::KernelSource& kernel,
                     const format::CudaImage& image, bool allows_tf32) {
   const bool ptx = image.is_ptx;
   std::vector<std::string> flags = {
@@ -109,19 +110,17 @@ cache::Job NvrtcJob(const Environment& cuda, const std::string& source,
       // Else NVRTC starts any driver that it finds, to use that one's cache.
       "--no-cache"};
   // Only the kernels that it changes get new keys.
-  if (allows_tf32 && source.find("ALLOW_TF32") != std::string::npos) {
-    flags.emplace_back("-DALLOW_TF32");
-  }
+  if (allows_tf32 && kernel.can_use_tf32) flags.emplace_back("-DALLOW_TF32");
   return {cache::KeyBuilder()
               .Add("format", "nvrtc-1")
               .Add("compiler", cuda.identity)
               .Add("flags", Join(flags, " "))
               .Add("prelude", Prelude())
-              .Add("source", source)
+              .Add("source", kernel.source)
               .Finish(),
           [=] {
             static const Nvrtc kNvrtc(cuda.root);
-            return kNvrtc.Compile(Prelude() + source, flags, ptx);
+            return kNvrtc.Compile(Prelude() + kernel.source, flags, ptx);
           }};
 }
 

@@ -8,6 +8,7 @@
 
 #include "cache/client.h"
 #include "compiler/base/environment.h"
+#include "compiler/codegen/kernel.h"
 #include "runtime/format/description.h"
 
 namespace ingot::cuda {
@@ -18,7 +19,8 @@ namespace ingot::cuda {
 std::vector<format::CudaImage> ImagesFor(const std::vector<std::string>& archs);
 
 // The job that turns a kernel's source into the image's bytes.
-cache::Job NvrtcJob(const Environment& cuda, const std::string& source,
+cache::Job NvrtcJob(const Environment& cuda,
+                    const codegen::KernelSource& kernel,
                     const format::CudaImage& image, bool allows_tf32);
 
 }  // namespace ingot::cuda

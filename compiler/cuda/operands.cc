@@ -15,11 +15,14 @@ void WriteReader(Nest& nest, const std::string& name, const Graph& graph,
   const Lambda lambda(nest, name, extents, wide_axis);
   const std::string element =
       nest.Evaluate(value, place(lambda.coordinates())).text;
-  nest.tree.Add(lambda.span().outer,
-                Cat("Wide<", DTypeName(graph.TypeOf(value).dtype), "> group;"));
-  nest.tree.Add(lambda.span().inner,
-                Cat("group.at[", lambda.Lane(), "] = ", element, ";"));
-  lambda.Close("return group;");
+  nest.tree.Add(
+      lambda.span().outer,
+      codegen::Declaration{
+          Cat("Wide<", DTypeName(graph.TypeOf(value).dtype), ">"), {"group"}});
+  nest.tree.Add(
+      lambda.span().inner,
+      codegen::Assignment{Cat("group.at[", lambda.Lane(), "]"), {element}});
+  lambda.Close(codegen::Return{"group"});
 }
 
 void WriteFinisher(Nest& nest, const Graph& graph, Value source, Value value,
@@ -28,11 +31,13 @@ void WriteFinisher(Nest& nest, const Graph& graph, Value source, Value value,
   const Lambda lambda(nest, "finish", extents, last, "Wide<f32> sums");
   Scope* const inner = lambda.span().inner;
   if (!IsMultiple(extents.back(), kWide)) {
-    nest.tree.Add(inner, Cat("if (x", last, " + ", lambda.Lane(),
-                             " >= ", nest.Spell(extents.back()), ") break;"));
+    nest.tree.AddIf(inner,
+                    Cat("x", last, " + ", lambda.Lane(),
+                        " >= ", nest.Spell(extents.back())),
+                    codegen::Break{});
   }
   nest.Assume(source, nest.tree.Define(inner, "f32",
-                                       Cat("sums.at[", lambda.Lane(), "]")));
+                                       {Cat("sums.at[", lambda.Lane(), "]")}));
   const ir::Type& type = graph.TypeOf(value);
   const Index index = place(lambda.coordinates());
   const std::string result = nest.Evaluate(value, index).text;

@@ -1,5 +1,7 @@
 #include "compiler/cuda/part.h"
 
+#include <utility>
+
 #include "cache/key.h"
 #include "compiler/base/text.h"
 #include "compiler/codegen/loop_nests.h"
@@ -8,7 +10,7 @@ namespace ingot::cuda {
 namespace {
 
 constexpr int64_t kMostBlocks = 1 << 18;
-constexpr std::string_view kPlaceholder = "ingot_kernel";
+constexpr size_t kHashDigits = 8;
 
 constexpr std::string_view kDialect =
 #include "compiler/cuda/dialect.quoted.inc"
@@ -23,32 +25,33 @@ Kernel KernelOf(const Part& part, const ir::Size& blocks,
                 std::string_view library, int64_t threads) {
   // A 32-bit parameter takes the low half of its register.
   std::vector<std::string> parameters;
-  for (const auto& [type, name] : part.parameters) {
-    const bool is_apart = type.ends_with('*') && !part.reads_what_it_writes;
-    parameters.push_back(Cat(type, is_apart ? " __restrict__ " : " ", name));
+  for (const codegen::Parameter& parameter : part.parameters) {
+    const bool is_apart = parameter.is_pointer && !part.reads_what_it_writes;
+    parameters.push_back(Cat(parameter.FullType(),
+                             is_apart ? " __restrict__ " : " ",
+                             parameter.name));
   }
-  Kernel kernel{
-      part.name,
-      Cat("using idx = ", part.needs_wide_indices ? "i64" : "i32", ";\n\n",
-          library, "\nextern \"C\" __global__ void __launch_bounds__(", threads,
-          // Without it the assembler may spill, to fit more blocks at once.
-          ", ", part.blocks_per_sm, ")\n    ", kPlaceholder, "(",
-          Join(parameters), ") {\n",
-          "  const idx thread = threadIdx.x, block = blockIdx.x, blocks = "
-          "gridDim.x;\n",
-          part.text, "}\n"),
-      {blocks, 1, 1, threads, 1, 1, /*shared bytes*/ 0}};
+  const auto source_with = [&](std::string_view symbol) {
+    return Cat(
+        "using idx = ", part.needs_wide_indices ? "i64" : "i32", ";\n\n",
+        library, "\nextern \"C\" __global__ void __launch_bounds__(", threads,
+        // Without it the assembler may spill, to fit more blocks at once.
+        ", ", part.blocks_per_sm, ")\n    ", symbol, "(", Join(parameters),
+        ") {\n",
+        "  const idx thread = threadIdx.x, block = blockIdx.x, blocks = "
+        "gridDim.x;\n",
+        part.text, "}\n");
+  };
+  std::string identity = source_with("ingot_kernel");
+  const cache::Key hash = cache::KeyBuilder().Add("source", identity).Finish();
+  const std::string symbol =
+      Cat(part.name, "_", hash.Hex().substr(0, kHashDigits));
+  Kernel kernel{{part.name, source_with(symbol), symbol, part.can_use_tf32},
+                std::move(identity),
+                {blocks, 1, 1, threads, 1, 1, /*shared bytes*/ 0}};
   kernel.arguments.insert(kernel.arguments.end(), part.arguments.begin(),
                           part.arguments.end());
   return kernel;
-}
-
-std::string NameFunction(std::string_view name, std::string& source) {
-  constexpr size_t kHashDigits = 8;
-  const cache::Key hash = cache::KeyBuilder().Add("source", source).Finish();
-  std::string symbol = Cat(name, "_", hash.Hex().substr(0, kHashDigits));
-  source.replace(source.find(kPlaceholder), kPlaceholder.size(), symbol);
-  return symbol;
 }
 
 ir::Size BlocksFor(const ir::Size& items, int64_t items_per_block) {

@@ -20,32 +20,31 @@ inline constexpr int64_t kWarp = 32;
 // Statements that see their parameters, `thread`, and `block` out of `blocks`.
 struct Part {
   std::string name;
-  std::vector<codegen::LoopTree::Parameter> parameters;
+  std::vector<codegen::Parameter> parameters;
   std::vector<codegen::Argument> arguments;
   std::string text;
   bool needs_wide_indices = false;  // Whether `idx` must be i64.
   bool reads_what_it_writes = false;
   int64_t blocks_per_sm = 1;  // The assembler leaves registers for so many.
+  bool can_use_tf32 = false;  // Whether its library tests ALLOW_TF32.
 };
 
 // Buffers of which a block holds only its own row, and each row's elements.
 using RowBuffers = std::map<int, ir::Size>;
 
 struct Kernel {
-  std::string name;
-  std::string source;
+  codegen::KernelSource code;
+  // The source without its function's name, so that kernels compare by what
+  // they compute.
+  std::string identity;
   // The launch's dimensions, then the kernel's parameters.
   std::vector<codegen::Argument> arguments;
 };
 
-// `library` is source that the part uses. The function has a placeholder for a
-// name, so that kernels compare by what they compute.
+// `library` is source that the part uses. The function's symbol is the part's
+// name and a hash, which tells apart the many kernels of one name.
 Kernel KernelOf(const Part& part, const ir::Size& blocks,
                 std::string_view library = "", int64_t threads = kThreads);
-
-// Names the function in a kernel's `source`, and returns that symbol: `name`
-// and a hash of the source, which tells apart the many kernels of one name.
-std::string NameFunction(std::string_view name, std::string& source);
 
 // As many blocks as `items` need, up to a limit: a part loops over the rest.
 ir::Size BlocksFor(const ir::Size& items, int64_t items_per_block);

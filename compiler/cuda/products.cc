@@ -137,6 +137,7 @@ std::vector<Choice> ProductKernels(const Graph& graph, const ir::Node& product,
     Part part = common;
     part.name = Cat("matmul_", rule.side, "_", common.name);
     part.blocks_per_sm = rule.blocks;
+    part.can_use_tf32 = true;
     part.text += Cat("  multiply_tiles<", rule.side, ", ", DTypeName(dtype),
                      ", ", FormatOf(dtype), ", ", left, ", ", right, ">(",
                      sizes, ", left, right, finish);\n");

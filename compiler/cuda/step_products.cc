@@ -16,11 +16,10 @@ void WriteReader(Nest& nest, const std::string& name,
   const Lambda lambda(nest, name, extents);
   const std::string element =
       nest.Evaluate(value, Joined(leading, lambda.coordinates())).text;
-  lambda.Close(
-      Cat("return ",
-          codegen::Elementwise(ir::Op::kCast, graph.TypeOf(value).dtype,
-                               DType::kF32, {element}),
-          ";"));
+  lambda.Close(codegen::Return{codegen::Elementwise(ir::Op::kCast,
+                                                    graph.TypeOf(value).dtype,
+                                                    DType::kF32, {element})
+                                   .text});
 }
 
 }  // namespace
@@ -53,7 +52,7 @@ Part StepProduct::Keep() const {
   Nest nest(graph_);
   WriteReader(nest, "right", graph_, node_.operands[1], {},
               {sizes_.depth, sizes_.columns});
-  nest.tree.Add(nest.tree.root(), "product.Keep(right);");
+  nest.tree.Add(nest.tree.root(), codegen::Call{"product.Keep", {"right"}});
   Part part = nest.Finish();
   part.name = "keep_weights";
   return part;
@@ -80,9 +79,10 @@ Part StepProduct::Run(ir::Value value, int target, bool is_kept,
   finish.Close(nest.Store(finish.span(),
                           {target, 0, codegen::ContiguousStrides(type.shape)},
                           type.dtype, index, result));
-  nest.tree.Add(nest.tree.root(), is_kept
-                                      ? "product.Run(left, finish);"
-                                      : "product.Stream(left, right, finish);");
+  nest.tree.Add(
+      nest.tree.root(),
+      is_kept ? codegen::Call{"product.Run", {"left", "finish"}}
+              : codegen::Call{"product.Stream", {"left", "right", "finish"}});
   Part part = nest.Finish();
   part.name = "matmul_" + part.name;
   return part;

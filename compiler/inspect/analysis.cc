@@ -71,7 +71,7 @@ void FindInstructions(const format::Plan& plan, Call& call) {
 }
 
 DeviceAnalysis Arrange(std::deque<Call> calls,
-                       std::vector<lower::KernelSource> kernels,
+                       std::vector<codegen::KernelSource> kernels,
                        const format::Description& description, Device device) {
   DeviceAnalysis analysis{.kernels = std::move(kernels)};
   for (const format::Entry& entry : description.entries) {

@@ -34,7 +34,7 @@ struct Call {
 };
 
 struct DeviceAnalysis {
-  std::vector<lower::KernelSource> kernels;
+  std::vector<codegen::KernelSource> kernels;
   std::vector<std::vector<Call>> calls;  // By entry, then by variant.
 };
 

@@ -97,7 +97,7 @@ Json ModulesJson(const Summary& summary) {
 
 Json KernelsJson(const DeviceAnalysis& device, const std::string& prelude) {
   return {{"prelude", prelude},
-          {"kernels", Each(device.kernels, [](const lower::KernelSource& k) {
+          {"kernels", Each(device.kernels, [](const codegen::KernelSource& k) {
              return Json{{"name", k.name}, {"source", k.source}};
            })}};
 }

@@ -159,12 +159,12 @@ std::vector<Step> FindSteps(const Model& model, const ir::Function& function,
   return Finder(model, function).Run(procedure.steps);
 }
 
-std::string KernelName(const std::vector<lower::KernelSource>& kernels,
+std::string KernelName(const std::vector<codegen::KernelSource>& kernels,
                        size_t number) {
   return Cat(number, "_", kernels[number].name);
 }
 
-void NameStep(const std::vector<lower::KernelSource>& kernels, Step& step) {
+void NameStep(const std::vector<codegen::KernelSource>& kernels, Step& step) {
   for (const int kernel : step.kernels) {
     step.name += (step.name.empty() ? "" : " + ") + KernelName(kernels, kernel);
   }

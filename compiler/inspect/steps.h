@@ -28,9 +28,9 @@ std::vector<Step> FindSteps(const Model& model, const ir::Function& function,
                             const lower::Procedure& procedure);
 
 // As in "3_matmul", which is also what `ingot build --dump` calls its file.
-std::string KernelName(const std::vector<lower::KernelSource>& kernels,
+std::string KernelName(const std::vector<codegen::KernelSource>& kernels,
                        size_t number);
-void NameStep(const std::vector<lower::KernelSource>& kernels, Step& step);
+void NameStep(const std::vector<codegen::KernelSource>& kernels, Step& step);
 
 }  // namespace ingot::inspect
 

@@ -66,7 +66,7 @@ class CpuEmitter final : public Emitter {
     arguments.insert(arguments.end(), body.arguments.begin(),
                      body.arguments.end());
     writer_.Append(
-        {Launch{writer_.kernels().Add(body.name, cpu::KernelSource(body)),
+        {Launch{writer_.kernels().Add({body.name, cpu::KernelSource(body)}),
                 std::move(arguments)}});
   }
 

@@ -65,8 +65,8 @@ class CudaEmitter final : public Emitter {
   void Require(int flag, const std::string& message) override {
     if (loop_) throw RowsAreNeededTogether();
     const cuda::Kernel kernel = cuda::AssertionKernel(message);
-    writer_.Append({Check{flag, message,
-                          writer_.kernels().Add(kernel.name, kernel.source)}});
+    writer_.Append({Check{
+        flag, message, writer_.kernels().Add(kernel.identity, kernel.code)}});
   }
 
   bool StartFusing(const ir::Node& loop) override {
@@ -91,7 +91,7 @@ class CudaEmitter final : public Emitter {
   }
 
   Launch LaunchOf(const cuda::Kernel& kernel) {
-    return {writer_.kernels().Add(kernel.name, kernel.source),
+    return {writer_.kernels().Add(kernel.identity, kernel.code),
             kernel.arguments};
   }
 

@@ -41,15 +41,19 @@ class StepsWriter {
   void Write(const Loop& loop, Scope* scope) {
     Scope* body = tree_.Open(scope, bind_(loop.count));
     bind_.Bind(loop.index, body->variable);
-    tree_.Add(body, Cat("if (must_stop(context, rows, ",
-                        tree_.Spell(body->variable).text, ")) return;"));
+    tree_.AddIf(
+        body,
+        Cat("must_stop(context, rows, ", tree_.Spell(body->variable).text, ")"),
+        codegen::Return{});
     Write(loop.body, body);
   }
 
   void Write(const Branch& branch, Scope* scope) {
     const std::string condition = Spell(branch.condition);
-    Write(branch.taken, tree_.OpenIf(scope, Cat("(", condition, ") != 0")));
-    Write(branch.otherwise, tree_.OpenIf(scope, Cat("(", condition, ") == 0")));
+    Write(branch.taken,
+          tree_.OpenBlock(scope, codegen::If{Cat("(", condition, ") != 0")}));
+    Write(branch.otherwise,
+          tree_.OpenBlock(scope, codegen::If{Cat("(", condition, ") == 0")}));
   }
 
   void Write(const Launch& launch, Scope* scope) {
@@ -60,9 +64,10 @@ class StepsWriter {
           std::visit([this](const auto& a) { return Spell(a); }, argument));
     }
     const std::string name = tree_.NewName('a');
-    tree_.Add(scope, Cat("const i64 ", name, "[] = {", Join(arguments), "};"));
-    tree_.Add(scope,
-              Cat("part_", launch.kernel, "::run(", name, ", context, rows);"));
+    tree_.Add(scope, codegen::Definition{
+                         "i64", name + "[]", {Cat("{", Join(arguments), "}")}});
+    tree_.Add(scope, codegen::Call{Cat("part_", launch.kernel, "::run"),
+                                   {name, "context", "rows"}});
   }
 
   template <typename Action>
@@ -98,7 +103,7 @@ class StepsWriter {
 
 int FusedLoop::AddPart(const std::string& name, const std::string& source) {
   if (++launches_ > kMostLaunches) throw RowsAreNeededTogether();
-  return parts_.Add(name, source);
+  return parts_.Add({name, source});
 }
 
 Launch FusedLoop::Map(const codegen::Graph& graph, ir::Value value,
@@ -141,14 +146,14 @@ Launch FusedLoop::Finish(const Steps& steps, const ir::Size& trips,
   const codegen::KernelBody body = StepsWriter(private_strides_).Run(steps);
   std::string parts;
   for (size_t i = 0; i < parts_.kernels().size(); ++i) {
-    const KernelSource& part = parts_.kernels()[i];
+    const codegen::KernelSource& part = parts_.kernels()[i];
     parts += Cat("\nnamespace part_", i, " {  // ", part.name, "\n",
                  part.source, "}\n");
   }
   std::vector<Argument> arguments = {axes_.rows, trips, weights_};
   arguments.insert(arguments.end(), body.arguments.begin(),
                    body.arguments.end());
-  return {kernels.Add("loop", cpu::FusedLoopSource(parts, body)),
+  return {kernels.Add({"loop", cpu::FusedLoopSource(parts, body)}),
           std::move(arguments)};
 }
 

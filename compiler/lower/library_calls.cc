@@ -17,7 +17,7 @@ using ir::Size;
 
 int KernelOf(Writer& writer, cpu::Library kernel) {
   const cpu::LibrarySource source = cpu::SourceOf(kernel);
-  return writer.kernels().Add(source.name, source.text);
+  return writer.kernels().Add({source.name, source.text});
 }
 
 codegen::KernelAddress Multiply(Writer& writer) {
@@ -137,7 +137,7 @@ void CallProduct(Writer& writer, const ir::Node& product, ir::Value value,
       codegen::WriteEpilogue(writer.graph(), value, product, target);
   launch.arguments.emplace_back(Multiply(writer));
   launch.arguments.emplace_back(codegen::KernelAddress{
-      writer.kernels().Add(epilogue.name, cpu::EpilogueSource(epilogue))});
+      writer.kernels().Add({epilogue.name, cpu::EpilogueSource(epilogue)})});
   launch.arguments.insert(launch.arguments.end(), epilogue.arguments.begin(),
                           epilogue.arguments.end());
   writer.Append({std::move(launch)});

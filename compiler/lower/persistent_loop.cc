@@ -38,7 +38,7 @@ PersistentLoop::PersistentLoop(const codegen::Graph& graph,
   NoteRegions(loop);
   // Most of the parts' loops then become one test.
   nest_.tree.Add(nest_.tree.root(),
-                 "__builtin_assume(threadIdx.x < kThreads);");
+                 codegen::Call{"__builtin_assume", {"threadIdx.x < kThreads"}});
 }
 
 void PersistentLoop::NoteRegions(const ir::Node& node) {
@@ -65,8 +65,10 @@ bool PersistentLoop::TryOnChip(int buffer, const ir::Type& type) {
   chip_bytes_ += bytes;
   on_chip_[buffer] = axes_ ? elements : 0;
   chip_names_[buffer] = nest_.tree.NewName('s');
-  nest_.tree.Add(nest_.tree.root(), Cat("__shared__ __align__(16) u8 ",
-                                        chip_names_[buffer], "[", bytes, "];"));
+  nest_.tree.Add(
+      nest_.tree.root(),
+      codegen::Declaration{
+          "__shared__ __align__(16) u8", {chip_names_[buffer]}, bytes});
   return true;
 }
 
@@ -76,15 +78,15 @@ Launch PersistentLoop::Add(const cuda::Part& part,
   needs_wide_indices_ |= part.needs_wide_indices;
   std::vector<std::string> parameters = {"idx row"};
   if (!product_type.empty()) parameters.push_back(product_type + "& product");
-  for (const auto& [type, name] : part.parameters) {
-    parameters.push_back(Cat(type, " ", name));
+  for (const codegen::Parameter& parameter : part.parameters) {
+    parameters.push_back(Cat(parameter.FullType(), " ", parameter.name));
   }
   calls_.push_back(
-      {functions_.Add(part.name,
-                      Cat("(", Join(parameters), ") {\n",
-                          "  const idx thread = threadIdx.x, block = 0, "
-                          "blocks = 1;\n",
-                          part.text, "}\n")),
+      {functions_.Add(
+           {part.name, Cat("(", Join(parameters), ") {\n",
+                           "  const idx thread = threadIdx.x, block = 0, "
+                           "blocks = 1;\n",
+                           part.text, "}\n")}),
        product_type.empty() ? "" : Cat("product", products_), part.parameters});
   return {static_cast<int>(calls_.size() - 1), part.arguments};
 }
@@ -118,7 +120,8 @@ Launch PersistentLoop::Product(const ir::Node& node, ir::Value value,
   Require(streamed_per_thread_ <= kMostStreamedPerThread);
   ++products_;
   Scope* const root = nest_.tree.root();
-  nest_.tree.Add(root, Cat(product.Type(), " product", products_, ";"));
+  nest_.tree.Add(
+      root, codegen::Declaration{product.Type(), {Cat("product", products_)}});
   if (is_kept) Write(Add(product.Keep(), product.Type()), root);
   return Add(product.Run(value, target, is_kept, on_chip_), product.Type());
 }
@@ -127,7 +130,7 @@ void PersistentLoop::Write(const Steps& steps, Scope* scope) {
   for (const Step& step : steps) {
     if (const auto* launch = std::get_if<Launch>(&step.action)) {
       Write(*launch, scope);
-      nest_.tree.Add(scope, "__syncthreads();");
+      nest_.tree.Add(scope, codegen::Call{"__syncthreads"});
     } else if (const auto* loop = std::get_if<Loop>(&step.action)) {
       Write(*loop, scope);
     } else {
@@ -140,7 +143,7 @@ void PersistentLoop::Write(const Steps& steps, Scope* scope) {
 
 void PersistentLoop::Write(const Loop& loop, Scope* scope) {
   Scope* body = nest_.OpenStrided(scope, bind_(loop.count), "0", "1");
-  body->header = "ROLLED " + body->header;
+  body->loop().hint = codegen::Hint::kKeepRolled;
   bind_.Bind(loop.index, body->variable);
   Write(loop.body, body);
 }
@@ -148,9 +151,9 @@ void PersistentLoop::Write(const Loop& loop, Scope* scope) {
 void PersistentLoop::Write(const Branch& branch, Scope* scope) {
   Require(branch.flag == codegen::kNoBuffer);
   const std::string condition = nest_.Spell(bind_(branch.condition));
-  Write(branch.taken,
-        nest_.OpenBlock(scope, Cat("if ((", condition, ") != 0)")));
-  Write(branch.otherwise, nest_.OpenBlock(scope, "else"));
+  Write(branch.taken, nest_.tree.OpenBlock(
+                          scope, codegen::If{Cat("(", condition, ") != 0")}));
+  Write(branch.otherwise, nest_.tree.OpenBlock(scope, codegen::Else{}));
 }
 
 void PersistentLoop::Write(const Launch& launch, Scope* scope) {
@@ -167,19 +170,20 @@ void PersistentLoop::Write(const Launch& launch, Scope* scope) {
     const ir::Size bytes = bind_(address->bytes);
     nest_.NoteReach(bytes);
     arguments.push_back(Cat(
-        "(", call.parameters[i].type, ")&",
+        "(", call.parameters[i].FullType(), ")&",
         chip_names_.contains(address->buffer)
             ? Cat(chip_names_[address->buffer], "[", nest_.Spell(bytes), "]")
             : nest_.tree.Element(address->buffer, DType::kU8, bytes).text));
   }
-  nest_.tree.Add(scope,
-                 Cat("part_", call.function, "(", Join(arguments), ");"));
+  nest_.tree.Add(
+      scope, codegen::Call{Cat("part_", call.function), std::move(arguments)});
 }
 
 cuda::Kernel PersistentLoop::Finish(const Steps& steps) {
   Scope* const rows =
       nest_.OpenStrided(nest_.tree.root(), rows_, "block", "blocks");
-  rows->text = Cat("const idx row = ", nest_.Spell(rows->variable), ";\n");
+  nest_.tree.Add(
+      rows, codegen::Definition{"idx", "row", {nest_.Spell(rows->variable)}});
   Write(steps, rows);
   cuda::Part kernel = nest_.Finish();
   Require(kernel.parameters.size() <= kMostParameters);
@@ -188,7 +192,7 @@ cuda::Kernel PersistentLoop::Finish(const Steps& steps) {
   kernel.reads_what_it_writes = true;
   std::string library(products_ > 0 ? cuda::StepProduct::Library() : "");
   for (size_t i = 0; i < functions_.kernels().size(); ++i) {
-    const KernelSource& function = functions_.kernels()[i];
+    const codegen::KernelSource& function = functions_.kernels()[i];
     library +=
         Cat("\n// ", function.name, "\nINLINE void part_", i, function.source);
   }

@@ -36,7 +36,7 @@ class PersistentLoop {
   struct Call {
     int function = 0;
     std::string product;  // The object that a product's part takes.
-    std::vector<codegen::LoopTree::Parameter> parameters;
+    std::vector<codegen::Parameter> parameters;
   };
 
   void NoteRegions(const ir::Node& node);

@@ -124,26 +124,25 @@ struct Procedure {
   }
 };
 
-struct KernelSource {
-  std::string name;
-  std::string source;
-};
-
 // A program's distinct kernels for one device.
 class KernelTable {
  public:
-  int Add(const std::string& name, const std::string& source) {
+  // Kernels of equal `identity` are one.
+  int Add(const std::string& identity, const codegen::KernelSource& kernel) {
     const auto [entry, is_new] =
-        numbers_.emplace(source, static_cast<int>(kernels_.size()));
-    if (is_new) kernels_.push_back({name, source});
+        numbers_.emplace(identity, static_cast<int>(kernels_.size()));
+    if (is_new) kernels_.push_back(kernel);
     return entry->second;
   }
+  int Add(const codegen::KernelSource& kernel) {
+    return Add(kernel.source, kernel);
+  }
 
-  const std::vector<KernelSource>& kernels() const { return kernels_; }
+  const std::vector<codegen::KernelSource>& kernels() const { return kernels_; }
 
  private:
   std::map<std::string, int> numbers_;
-  std::vector<KernelSource> kernels_;
+  std::vector<codegen::KernelSource> kernels_;
 };
 
 }  // namespace ingot::lower
