@@ -27,20 +27,20 @@ int UsableCores() {
 // A program with no large product is the same with cuda_blas as without, so its
 // plans alone tell inspection how it was translated.
 Translation TranslateAsAsked(std::string_view graph_file,
+                             const TargetSet& targets,
                              const CompileOptions& options) {
   using enum format::BlasUse;
-  const bool with_cuda = !options.cuda_archs.empty();
   const cuda::TileTable tiles =
       options.cuda_tiles.empty()
           ? cuda::DefaultTileTable()
           : cuda::ParseTileTable(ReadFile(options.cuda_tiles));
-  if (with_cuda && options.cuda_blas) {
+  if (!targets.cuda.empty() && options.cuda_blas) {
     Translation translation =
-        Translate(graph::ReadGraph(graph_file), true, {},
+        Translate(graph::ReadGraph(graph_file), targets, {},
                   {options.cuda_tf32 ? kTf32 : kExact, tiles});
     if (format::BlasUseOf(translation.description) != kNone) return translation;
   }
-  return Translate(graph::ReadGraph(graph_file), with_cuda, {}, {kNone, tiles});
+  return Translate(graph::ReadGraph(graph_file), targets, {}, {kNone, tiles});
 }
 
 void Dump(const Translation& translation, const std::string& folder) {
@@ -62,21 +62,22 @@ void Dump(const Translation& translation, const std::string& folder) {
 }  // namespace
 
 Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
-  const std::vector<format::CpuVariant> variants =
-      cpu::VariantsFor(options.cpu_variants);
-  const std::vector<format::CudaImage> images =
-      cuda::ImagesFor(options.cuda_archs);
-  Translation translation = TranslateAsAsked(graph_file, options);
+  const TargetSet targets =
+      ParseTargets(options.cpu_variants, options.cuda_archs);
+  Translation translation = TranslateAsAsked(graph_file, targets, options);
   if (!options.dump_folder.empty()) Dump(translation, options.dump_folder);
 
   Compiled compiled{.description = std::move(translation.description)};
   format::Description& description = compiled.description;
+  for (const Target& target : targets.cpu) {
+    description.cpu_targets.push_back(target.cpu());
+  }
   description.cpu_kernels.resize(translation.cpu_kernels.size());
   std::vector<cache::Job> jobs;
   std::vector<std::string*> destinations;
   const auto want = [&](cache::Job job, const std::string& name,
-                        const std::string& target, std::string& destination) {
-    compiled.kernels.push_back({name, target, job.key.Hex()});
+                        const Target& target, std::string& destination) {
+    compiled.kernels.push_back({name, target.Name(), job.key.Hex()});
     jobs.push_back(std::move(job));
     destinations.push_back(&destination);
   };
@@ -85,22 +86,24 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
   for (size_t i = 0; i < translation.cpu_kernels.size(); ++i) {
     format::CpuKernel& kernel = description.cpu_kernels[i];
     kernel.name = translation.cpu_kernels[i].name;
-    for (const format::CpuVariant variant : variants) {
-      want(cpu::ClangJob(clang, translation.cpu_kernels[i].source, variant),
-           kernel.name, cpu::NameOf(variant),
-           kernel.code[static_cast<size_t>(variant)]);
+    kernel.code.resize(targets.cpu.size());
+    for (size_t j = 0; j < targets.cpu.size(); ++j) {
+      want(cpu::ClangJob(clang, translation.cpu_kernels[i].source,
+                         targets.cpu[j]),
+           kernel.name, targets.cpu[j], kernel.code[j]);
     }
   }
   const Environment toolkit =
-      images.empty() ? Environment{} : FindEnvironment("INGOT_CUDA_ENV");
+      targets.cuda.empty() ? Environment{} : FindEnvironment("INGOT_CUDA_ENV");
   for (size_t i = 0; i < translation.cuda_kernels.size(); ++i) {
     format::CudaKernel& kernel = description.cuda_kernels[i];
-    kernel.images = images;
-    for (format::CudaImage& image : kernel.images) {
-      want(cuda::NvrtcJob(toolkit, translation.cuda_kernels[i], image,
+    kernel.images.resize(targets.cuda.size());
+    for (size_t j = 0; j < targets.cuda.size(); ++j) {
+      const Target& target = targets.cuda[j];
+      kernel.images[j] = {target.card().arch, target.card().is_ptx};
+      want(cuda::NvrtcJob(toolkit, translation.cuda_kernels[i], target,
                           options.cuda_tf32),
-           kernel.name, Cat(image.is_ptx ? "compute_" : "sm_", image.arch),
-           image.bytes);
+           kernel.name, target, kernel.images[j].bytes);
     }
   }
   if (options.keys_only) return compiled;

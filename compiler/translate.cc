@@ -3,6 +3,7 @@
 #include "compiler/autodiff/entries.h"
 #include "compiler/autodiff/saved_tensor.h"
 #include "compiler/base/text.h"
+#include "compiler/cpu/emitter.h"
 #include "compiler/graph/hashes.h"
 #include "compiler/lower/lower.h"
 #include "compiler/passes/pipeline.h"
@@ -74,13 +75,12 @@ format::Description Describe(const graph::Graph& graph) {
   return description;
 }
 
-// Fills in each variant's plan for the device, and returns their kernels.
-std::vector<codegen::KernelSource> PlanCalls(const graph::Graph& graph,
-                                             const ir::Module& module,
-                                             lower::Device device,
-                                             const lower::CudaOptions& cuda,
-                                             const Watcher& watcher,
-                                             format::Description& description) {
+// Fills in each variant's plan for the target, and returns their kernels.
+std::vector<codegen::KernelSource> PlanCalls(
+    const graph::Graph& graph, const ir::Module& module, const Target& target,
+    const lower::EmitterFactory& new_emitter, const Watcher& watcher,
+    format::Description& description) {
+  const Device device = target.device();
   lower::KernelTable kernels;
   for (size_t i = 0; i < graph.entries.size(); ++i) {
     for (size_t j = 0; j < graph.entries[i].variants.size(); ++j) {
@@ -88,27 +88,29 @@ std::vector<codegen::KernelSource> PlanCalls(const graph::Graph& graph,
       const ir::Function& function = module.functions[variant.function];
       format::Variant& described = description.entries[i].variants[j];
       lower::Procedure procedure =
-          lower::Lower(function, device, cuda, kernels);
+          lower::Lower(function, target, new_emitter, kernels);
       autodiff::GatherSavedBuffers(variant, procedure);
-      (device == lower::Device::kCpu ? described.cpu : described.cuda) =
+      (device == Device::kCpu ? described.cpu : described.cuda) =
           plan::MakeCallPlan(variant, function, procedure);
       if (watcher.lowered)
         watcher.lowered(device, variant, function, procedure);
     }
   }
   if (!module.derived.empty()) {
-    (device == lower::Device::kCpu ? description.prepare_cpu
-                                   : description.prepare_cuda) =
-        plan::MakePreparation(
-            lower::Lower(module.functions.back(), device, cuda, kernels));
+    (device == Device::kCpu ? description.prepare_cpu
+                            : description.prepare_cuda) =
+        plan::MakePreparation(lower::Lower(module.functions.back(), target,
+                                           new_emitter, kernels));
   }
   return kernels.kernels();
 }
 
 }  // namespace
 
-Translation Translate(graph::Graph graph, bool with_cuda,
-                      const Watcher& watcher, const lower::CudaOptions& cuda) {
+Translation Translate(graph::Graph graph, const TargetSet& targets,
+                      const Watcher& watcher,
+                      const cuda::ProductOptions& products) {
+  const bool with_cuda = !targets.cuda.empty();
   std::string graph_hash = graph::GraphHash(graph);
   std::string guard_hash = graph::GuardHash(graph);
   passes::RunFirstPasses(graph.module, watcher.common_pass);
@@ -116,7 +118,7 @@ Translation Translate(graph::Graph graph, bool with_cuda,
   // cuBLASLt cannot read panels. The CPU's are then derived values.
   passes::RunCommonPasses(graph.module, watcher.common_pass,
                           /*keeps_weights_row_major=*/with_cuda &&
-                              cuda.blas != format::BlasUse::kNone);
+                              products.blas != format::BlasUse::kNone);
   Translation translation{.description = Describe(graph)};
   format::Description& description = translation.description;
   description.graph_hash = std::move(graph_hash);
@@ -124,17 +126,22 @@ Translation Translate(graph::Graph graph, bool with_cuda,
   description.loading = graph.loading;
   if (with_cuda) {
     ir::Module module = graph.module;
-    passes::RunCudaPasses(module, watcher.cuda_pass);
-    translation.cuda_kernels = PlanCalls(graph, module, lower::Device::kCuda,
-                                         cuda, watcher, description);
+    const Target card = CommonTarget(targets.cuda);
+    passes::RunTargetPasses(module, card, watcher.cuda_pass);
+    const auto new_emitter = [&](lower::Writer& writer) {
+      return cuda::NewEmitter(writer, card, products);
+    };
+    translation.cuda_kernels =
+        PlanCalls(graph, module, card, new_emitter, watcher, description);
     for (const codegen::KernelSource& kernel : translation.cuda_kernels) {
       description.cuda_kernels.push_back(
           {.name = kernel.name, .symbol = kernel.symbol});
     }
   }
-  passes::RunCpuPasses(graph.module, watcher.cpu_pass);
-  translation.cpu_kernels = PlanCalls(graph, graph.module, lower::Device::kCpu,
-                                      cuda, watcher, description);
+  const Target processor = CommonTarget(targets.cpu);
+  passes::RunTargetPasses(graph.module, processor, watcher.cpu_pass);
+  translation.cpu_kernels = PlanCalls(graph, graph.module, processor,
+                                      cpu::NewEmitter, watcher, description);
   translation.cpu_module = std::move(graph.module);
   return translation;
 }

@@ -6,10 +6,11 @@
 #include <functional>
 #include <vector>
 
+#include "compiler/cuda/emitter.h"
 #include "compiler/graph/graph.h"
-#include "compiler/lower/lower.h"
 #include "compiler/lower/steps.h"
 #include "compiler/passes/pipeline.h"
+#include "compiler/target/target_set.h"
 #include "runtime/format/description.h"
 
 namespace ingot {
@@ -27,14 +28,14 @@ struct Watcher {
   passes::Observer cpu_pass;
   passes::Observer cuda_pass;
   // For each device, every variant of every entry in order.
-  std::function<void(lower::Device, const graph::Variant&, const ir::Function&,
+  std::function<void(Device, const graph::Variant&, const ir::Function&,
                      const lower::Procedure&)>
       lowered;
 };
 
-Translation Translate(graph::Graph graph, bool with_cuda,
+Translation Translate(graph::Graph graph, const TargetSet& targets,
                       const Watcher& watcher = {},
-                      const lower::CudaOptions& cuda = {});
+                      const cuda::ProductOptions& products = {});
 
 }  // namespace ingot
 

@@ -20,7 +20,7 @@ Translation TranslateLast(const std::string& text) {
   const int last = static_cast<int>(graph.module.functions.size()) - 1;
   graph.entries = {
       {"forward", {{.function = last, .dims = {"B"}, .inputs = {{"x"}}}}}};
-  return Translate(std::move(graph), /*with_cuda=*/false);
+  return Translate(std::move(graph), ParseTargets({}, {}));
 }
 
 std::vector<std::string> KernelsOfRecurrentLayers(int layers) {

@@ -3,17 +3,11 @@
 #ifndef RUNTIME_OPTIONS_H_
 #define RUNTIME_OPTIONS_H_
 
-#include <cstdint>
-
+#include "runtime/device.h"
 #include "runtime/status.h"
 #include "runtime/vocabulary.h"
 
 namespace ingot {
-
-enum class Device : uint8_t { kCpu, kCuda };
-
-// The x86-64 levels v2, v3 and v4.
-enum class CpuLevel : uint8_t { kBaseline, kAvx2, kAvx512 };
 
 struct Options {
   Device device = Device::kCpu;

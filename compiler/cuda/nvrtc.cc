@@ -2,10 +2,9 @@
 
 #include <dlfcn.h>
 
-#include <algorithm>
-#include <array>
 #include <memory>
-#include <set>
+#include <string>
+#include <vector>
 
 #include "compiler/base/error.h"
 #include "compiler/base/text.h"
@@ -13,10 +12,6 @@
 
 namespace ingot::cuda {
 namespace {
-
-// What the pinned NVRTC reports from nvrtcGetSupportedArchs.
-constexpr std::array kArchs = {75, 80,  86,  87,  88,  89,
-                               90, 100, 103, 110, 120, 121};
 
 // Loaded on first use, so that a build without CUDA needs none of it.
 class Nvrtc {
@@ -73,40 +68,15 @@ class Nvrtc {
   void* library_;
 };
 
-int ParseArch(const std::string& name) {
-  std::vector<std::string> known;
-  for (const int arch : kArchs) {
-    known.push_back(Cat("sm_", arch));
-    if (name == known.back() || name == Cat("compute_", arch)) return arch;
-  }
-  throw UserError(
-      Cat("`", name, "` is not a CUDA architecture; use one of ", Join(known)));
-}
-
 }  // namespace
 
-std::vector<format::CudaImage> ImagesFor(
-    const std::vector<std::string>& archs) {
-  std::set<int> cubins;
-  int newest = 0;
-  for (const std::string& name : archs) {
-    newest = std::max(newest, ParseArch(name));
-    if (name.starts_with("sm_")) cubins.insert(ParseArch(name));
-  }
-  std::vector<format::CudaImage> images;
-  images.reserve(cubins.size() + 1);
-  for (const int number : cubins) images.push_back({.arch = number});
-  if (newest != 0) images.push_back({.arch = newest, .is_ptx = true});
-  return images;
-}
-
 cache::Job NvrtcJob(const Environment& cuda,
-                    const codegen::KernelSource& kernel,
-                    const format::CudaImage& image, bool allows_tf32) {
-  const bool ptx = image.is_ptx;
+                    const codegen::KernelSource& kernel, const Target& target,
+                    bool allows_tf32) {
+  const bool ptx = target.card().is_ptx;
   std::vector<std::string> flags = {
-      Cat("--gpu-architecture=", ptx ? "compute_" : "sm_", image.arch),
-      "--std=c++20", "--fmad=false", "--disable-warnings",
+      "--gpu-architecture=" + target.ToString(), "--std=c++20", "--fmad=false",
+      "--disable-warnings",
       // Else NVRTC starts any driver that it finds, to use that one's cache.
       "--no-cache"};
   // Only the kernels that it changes get new keys.

@@ -13,7 +13,6 @@ namespace ingot::inspect {
 namespace {
 
 using format::Opcode;
-using lower::Device;
 
 Dims EndOfRanges(const Call& call, const Dims& given,
                  int64_t ir::Interval::* end) {
@@ -125,6 +124,23 @@ bool HasCuda(const format::Description& description) {
   });
 }
 
+TargetSet TargetsOf(const format::Description& description) {
+  TargetSet targets;
+  for (const format::CpuTarget& cpu : description.cpu_targets) {
+    targets.cpu.emplace_back(cpu);
+  }
+  if (targets.cpu.empty()) targets = ParseTargets({}, {});
+  if (!HasCuda(description)) return targets;
+  if (!description.cuda_kernels.empty()) {
+    for (const format::CudaImage& image : description.cuda_kernels[0].images) {
+      targets.cuda.emplace_back(CudaCard{image.arch, image.is_ptx});
+    }
+  }
+  // Only kernels record their cards.
+  if (targets.cuda.empty()) targets.cuda.emplace_back(kOldestCard);
+  return targets;
+}
+
 Analysis Analyse(const ProgramFile& file, const Model& model) {
   std::map<Device, std::deque<Call>> calls;
   const Watcher watcher{.lowered = [&](Device device,
@@ -137,7 +153,7 @@ Analysis Analyse(const ProgramFile& file, const Model& model) {
                              .scratch = plan::PlanMemory(procedure).slots});
   }};
   const format::Description& description = file.description();
-  Translation again = Translate(model.graph, HasCuda(description), watcher,
+  Translation again = Translate(model.graph, TargetsOf(description), watcher,
                                 {.blas = format::BlasUseOf(description)});
   RequireSamePlans(file, again.description);
   Analysis analysis{.cpu = Arrange(std::move(calls[Device::kCpu]),

@@ -43,12 +43,15 @@ struct Analysis {
   DeviceAnalysis cuda;        // Empty if the program has no CUDA code.
   int64_t derived_bytes = 0;  // On the CPU.
 
-  const DeviceAnalysis& on(lower::Device device) const {
-    return device == lower::Device::kCpu ? cpu : cuda;
+  const DeviceAnalysis& on(Device device) const {
+    return device == Device::kCpu ? cpu : cuda;
   }
 };
 
 bool HasCuda(const format::Description& description);
+
+// What to translate its graph for, to get its plans again. Throws UserError.
+TargetSet TargetsOf(const format::Description& description);
 
 // Throws UserError unless the translation gives the file's plans.
 Analysis Analyse(const ProgramFile& file, const Model& model);

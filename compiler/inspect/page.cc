@@ -34,8 +34,7 @@ std::string ShownFor(const std::set<int>& modules) {
 
 class PageWriter {
  public:
-  PageWriter(const Summary& summary, lower::Device device,
-             const Profile* profile)
+  PageWriter(const Summary& summary, Device device, const Profile* profile)
       : summary_(summary),
         model_(*summary.model),
         device_(summary.analysis->on(device)),
@@ -194,7 +193,7 @@ class PageWriter {
 
 }  // namespace
 
-std::string Page(const Summary& summary, lower::Device device,
+std::string Page(const Summary& summary, Device device,
                  const Profile* profile) {
   return PageWriter(summary, device, profile).Write();
 }

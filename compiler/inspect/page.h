@@ -12,8 +12,7 @@ namespace ingot::inspect {
 
 // Needs the summary's model and analysis. With a profile, the page has its
 // times, and the steps of only that call.
-std::string Page(const Summary& summary, lower::Device device,
-                 const Profile* profile);
+std::string Page(const Summary& summary, Device device, const Profile* profile);
 
 }  // namespace ingot::inspect
 

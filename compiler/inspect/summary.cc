@@ -1,12 +1,12 @@
 #include "compiler/inspect/summary.h"
 
-#include <algorithm>
 #include <array>
 #include <ranges>
 
 #include "compiler/base/text.h"
-#include "compiler/cpu/clang.h"
+#include "compiler/target/target.h"
 #include "runtime/byte_size.h"
+#include "runtime/format/cpu_levels.h"
 #include "runtime/format/weight_layout.h"
 
 namespace ingot::inspect {
@@ -34,17 +34,13 @@ std::vector<int64_t> ParameterCounts(const Summary& summary) {
 
 std::vector<std::string> Targets(const format::Metadata& metadata) {
   std::vector<std::string> targets;
-  for (int i = 0; i < format::kCpuVariantCount; ++i) {
-    if (std::ranges::all_of(metadata.cpu_code, [&](const auto& extents) {
-          return extents[i].size > 0;
-        })) {
-      targets.emplace_back(cpu::NameOf(static_cast<format::CpuVariant>(i)));
-    }
+  for (const format::CpuTarget& cpu : metadata.description.cpu_targets) {
+    targets.push_back(NameOf(cpu));
   }
   for (const format::CudaKernel& kernel :
        metadata.description.cuda_kernels | std::views::take(1)) {
     for (const format::CudaImage& image : kernel.images) {
-      targets.push_back(Cat(image.is_ptx ? "compute_" : "sm_", image.arch));
+      targets.push_back(Target(CudaCard{image.arch, image.is_ptx}).Name());
     }
   }
   return targets;

@@ -210,7 +210,7 @@ std::string GraphText(const Model& model, Form form) {
   return text;
 }
 
-std::string StepsText(const Summary& summary, lower::Device device) {
+std::string StepsText(const Summary& summary, Device device) {
   const Model& model = *summary.model;
   const auto& calls = summary.analysis->on(device).calls;
   std::string text;

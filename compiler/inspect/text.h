@@ -17,7 +17,7 @@ std::string SummaryText(const Summary& summary);
 std::string GraphText(const Model& model, Form form);
 
 // These need the summary's model and analysis.
-std::string StepsText(const Summary& summary, lower::Device device);
+std::string StepsText(const Summary& summary, Device device);
 std::string ProfileText(const Summary& summary, const Profile& profile);
 
 }  // namespace ingot::inspect

@@ -1,14 +1,15 @@
-// What differs between devices when a function is lowered.
+// What differs between devices when a function is lowered. Each device's folder
+// has its own.
 
 #ifndef COMPILER_LOWER_EMITTER_H_
 #define COMPILER_LOWER_EMITTER_H_
 
 #include <exception>
+#include <functional>
 #include <memory>
 #include <string>
 
 #include "compiler/codegen/kernel.h"
-#include "compiler/lower/lower.h"
 #include "compiler/lower/steps.h"
 
 namespace ingot::lower {
@@ -30,7 +31,8 @@ class Emitter {
   // Computes `value`, which is `product`'s result or the end of its epilogue.
   virtual void Product(const ir::Node& product, ir::Value value,
                        int target) = 0;
-  virtual void Attention(const ir::Node& attention, int target) = 0;
+  // An `attention` or a `winograd_panels`, which have kernels of their own.
+  virtual void LibraryCall(const ir::Node& node, int target) = 0;
   // Fails the call unless the bool in buffer `flag` is true.
   virtual void Require(int flag, const std::string& message) = 0;
 
@@ -45,9 +47,7 @@ class Emitter {
   virtual void StopFusing() = 0;
 };
 
-std::unique_ptr<Emitter> NewCpuEmitter(Writer& writer);
-std::unique_ptr<Emitter> NewCudaEmitter(Writer& writer,
-                                        const CudaOptions& options);
+using EmitterFactory = std::function<std::unique_ptr<Emitter>(Writer&)>;
 
 }  // namespace ingot::lower
 

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "compiler/codegen/indexing.h"
-#include "compiler/lower/library_calls.h"
 #include "compiler/lower/state_saves.h"
 #include "compiler/lower/writer.h"
 
@@ -33,12 +32,12 @@ void CountStateReads(const Region& region, std::map<int, int>& counts) {
 
 class Lowerer {
  public:
-  Lowerer(const ir::Function& function, Device device, const CudaOptions& cuda,
-          KernelTable& kernels)
+  Lowerer(const ir::Function& function, const Target& target,
+          const EmitterFactory& new_emitter, KernelTable& kernels)
       : function_(function),
         schedule_(schedule::MakeSchedule(function)),
-        writer_(function, schedule_, device, cuda, kernels),
-        saves_state_(device == Device::kCpu) {}
+        writer_(function, schedule_, new_emitter, kernels),
+        saves_state_(target.SharesHostMemory()) {}
 
   Procedure Run() {
     const Region& body = function_.body;
@@ -129,10 +128,8 @@ class Lowerer {
     const int target = writer_.NewBuffer(type);
     if (schedule_.product[value] != nullptr) {
       writer_.emitter().Product(*schedule_.product[value], value, target);
-    } else if (node.op == Op::kWinogradPanels) {
-      CallWinogradPanels(writer_, node, target);
-    } else if (node.op == Op::kAttention) {
-      writer_.emitter().Attention(node, target);
+    } else if (node.op == Op::kAttention || node.op == Op::kWinogradPanels) {
+      writer_.emitter().LibraryCall(node, target);
     } else if (node.op == Op::kConcat) {
       ir::Size start = 0;
       for (const Value part : node.operands) {
@@ -405,9 +402,9 @@ class Lowerer {
 
 }  // namespace
 
-Procedure Lower(const ir::Function& function, Device device,
-                const CudaOptions& cuda, KernelTable& kernels) {
-  return Lowerer(function, device, cuda, kernels).Run();
+Procedure Lower(const ir::Function& function, const Target& target,
+                const EmitterFactory& new_emitter, KernelTable& kernels) {
+  return Lowerer(function, target, new_emitter, kernels).Run();
 }
 
 }  // namespace ingot::lower

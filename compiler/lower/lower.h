@@ -1,25 +1,16 @@
 #ifndef COMPILER_LOWER_LOWER_H_
 #define COMPILER_LOWER_LOWER_H_
 
-#include "compiler/cuda/tile_table.h"
 #include "compiler/ir/ir.h"
+#include "compiler/lower/emitter.h"
 #include "compiler/lower/steps.h"
-#include "runtime/format/blas_product.h"
+#include "compiler/target/target.h"
 
 namespace ingot::lower {
 
-enum class Device : uint8_t { kCpu, kCuda };
-
-// How CUDA computes products.
-struct CudaOptions {
-  // The most that plans may rely on cuBLASLt.
-  format::BlasUse blas = format::BlasUse::kNone;
-  cuda::TileTable tiles = cuda::DefaultTileTable();
-};
-
-// Lowers a function that has been through the device's passes.
-Procedure Lower(const ir::Function& function, Device device,
-                const CudaOptions& cuda, KernelTable& kernels);
+// Lowers a function that has been through the target's passes.
+Procedure Lower(const ir::Function& function, const Target& target,
+                const EmitterFactory& new_emitter, KernelTable& kernels);
 
 }  // namespace ingot::lower
 

@@ -31,11 +31,10 @@ std::vector<ir::Shape> SplitIntoRuns(const ir::Shape& shape,
 }  // namespace
 
 Writer::Writer(const ir::Function& function, const schedule::Schedule& schedule,
-               Device device, const CudaOptions& cuda, KernelTable& kernels)
+               const EmitterFactory& new_emitter, KernelTable& kernels)
     : graph_{function, schedule, std::vector(function.types.size(), kNoBuffer)},
       kernels_(kernels),
-      emitter_(device == Device::kCpu ? NewCpuEmitter(*this)
-                                      : NewCudaEmitter(*this, cuda)) {}
+      emitter_(new_emitter(*this)) {}
 
 int Writer::NewBuffer(const ir::Type& type, BufferKind kind, int number) {
   // One size must serve every iteration, and a branch that is never taken.

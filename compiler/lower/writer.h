@@ -10,7 +10,6 @@
 
 #include "compiler/codegen/kernel.h"
 #include "compiler/lower/emitter.h"
-#include "compiler/lower/lower.h"
 #include "compiler/lower/steps.h"
 
 namespace ingot::lower {
@@ -18,7 +17,7 @@ namespace ingot::lower {
 class Writer {
  public:
   Writer(const ir::Function& function, const schedule::Schedule& schedule,
-         Device device, const CudaOptions& cuda, KernelTable& kernels);
+         const EmitterFactory& new_emitter, KernelTable& kernels);
 
   const codegen::Graph& graph() const { return graph_; }
   KernelTable& kernels() { return kernels_; }

@@ -1,5 +1,6 @@
 #include "compiler/pack/code_file.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string_view>
@@ -10,6 +11,7 @@
 #include "compiler/base/error.h"
 #include "runtime/format/checksum.h"
 #include "runtime/format/container.h"
+#include "runtime/format/cpu_levels.h"
 #include "runtime/format/metadata.h"
 #include "runtime/format/validate.h"
 
@@ -30,23 +32,21 @@ Extent AppendAligned(std::string& section, std::string_view bytes, char fill) {
 class Encoder {
  public:
   explicit Encoder(const format::Description& description)
-      : cpu_extents_(description.cpu_kernels.size()) {
-    // Variant by variant, so that the code that runs is contiguous.
-    for (int variant = 0; variant < format::kCpuVariantCount; ++variant) {
+      : cpu_targets_(description.cpu_targets),
+        cpu_extents_(description.cpu_kernels.size()) {
+    // Target by target, so that the code that runs is contiguous.
+    for (size_t target = 0; target < cpu_targets_.size(); ++target) {
       for (size_t i = 0; i < cpu_extents_.size(); ++i) {
-        cpu_extents_[i][variant] =
-            AppendAligned(cpu_code_, description.cpu_kernels[i].code[variant],
-                          kTrapInstruction);
+        cpu_extents_[i].push_back(
+            AppendAligned(cpu_code_, description.cpu_kernels[i].code[target],
+                          kTrapInstruction));
       }
     }
     Write(description.graph_hash, description.guard_hash, description.weights,
           description.states, description.entries, description.cpu_kernels,
           description.cuda_kernels, description.prepare_cpu,
-          description.prepare_cuda);
-    const auto& [hook, computes, ignored, saved_names] = description.loading;
-    if (!hook.empty() || !ignored.empty() || !saved_names.empty()) {
-      Record(hook, computes, ignored, saved_names);
-    }
+          description.prepare_cuda, description.loading,
+          description.cpu_targets);
   }
 
   std::string File() const {
@@ -135,9 +135,24 @@ class Encoder {
     Record(preparation.buffers, preparation.plan);
   }
   void Field(const format::Entry& entry) { Record(entry.name, entry.variants); }
+  void Field(const format::Loading& loading) {
+    Record(loading.hook, loading.hook_computes, loading.ignored,
+           loading.saved_names);
+  }
+  void Field(const format::CpuTarget& target) {
+    const auto& [architecture, features] = target;
+    Record(architecture, std::vector(features.begin(), features.end()));
+  }
   void Field(const format::CpuKernel& kernel) {
-    const auto& [baseline, avx2, avx512] = cpu_extents_[cpu_kernels_written_++];
-    Record(kernel.name, baseline, avx2, avx512);
+    const std::vector<Extent>& extents = cpu_extents_[cpu_kernels_written_++];
+    // All that a reader from before the list of targets sees.
+    const auto implied = [&](size_t slot) {
+      const auto found = std::ranges::find(cpu_targets_, implied_[slot]);
+      return found == cpu_targets_.end()
+                 ? Extent{}
+                 : extents[found - cpu_targets_.begin()];
+    };
+    Record(kernel.name, implied(0), implied(1), implied(2), extents);
   }
   void Field(const format::CudaImage& image) {
     Record(image.arch, image.is_ptx, AppendAligned(cuda_code_, image.bytes, 0));
@@ -151,7 +166,9 @@ class Encoder {
   std::string metadata_;
   std::string cpu_code_;
   std::string cuda_code_;
-  std::vector<std::array<Extent, format::kCpuVariantCount>> cpu_extents_;
+  const std::array<format::CpuTarget, 3> implied_ = format::ImpliedTargets();
+  const std::vector<format::CpuTarget>& cpu_targets_;
+  std::vector<std::vector<Extent>> cpu_extents_;  // By kernel and target.
   size_t cpu_kernels_written_ = 0;
 };
 
@@ -160,6 +177,11 @@ class Encoder {
 std::string SerializeCode(const format::Description& description) {
   if (const Status valid = format::Validate(description); !valid.ok()) {
     throw InternalError("the compiled program is invalid: " + valid.message());
+  }
+  for (const format::CpuKernel& kernel : description.cpu_kernels) {
+    if (kernel.code.size() != description.cpu_targets.size()) {
+      throw InternalError(kernel.name + " is not built for each CPU target");
+    }
   }
   return Encoder(description).File();
 }

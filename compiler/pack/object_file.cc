@@ -2,13 +2,13 @@
 
 #include <elf.h>
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <utility>
 
 #include "compiler/base/text.h"
+#include "runtime/format/cpu_levels.h"
 #include "runtime/format/little_endian.h"
 
 namespace ingot::pack {
@@ -23,9 +23,6 @@ constexpr uint32_t kLargeSectionType = SHT_LOOS + 0x494e47;
 // Code reaches its own data by 32-bit offsets. Data this large is kept from
 // between them, well before a few programs together could fill 2 GiB.
 constexpr uint64_t kLargeBytes = uint64_t{128} << 20;
-
-constexpr std::array<std::string_view, format::kCpuVariantCount> kVariantNames =
-    {"baseline", "avx2", "avx512"};
 
 class StringTable {
  public:
@@ -147,14 +144,16 @@ class ObjectWriter {
   // So that profilers and debuggers can name the kernels.
   void AddKernelSymbols(uint16_t section) {
     const format::Metadata& metadata = program_.metadata;
+    const format::Description& description = metadata.description;
+    std::vector<std::string> targets;
+    for (const format::CpuTarget& target : description.cpu_targets) {
+      targets.push_back(NameOf(target));
+    }
     for (size_t i = 0; i < metadata.cpu_code.size(); ++i) {
-      for (size_t variant = 0; variant < kVariantNames.size(); ++variant) {
-        const format::Extent extent = metadata.cpu_code[i][variant];
-        if (extent.size == 0) continue;
-        AddSymbol(
-            Cat("ingot.", i, ".", metadata.description.cpu_kernels[i].name, ".",
-                kVariantNames[variant]),
-            STB_LOCAL, STT_FUNC, section, extent);
+      for (size_t j = 0; j < targets.size(); ++j) {
+        AddSymbol(Cat("ingot.", i, ".", description.cpu_kernels[i].name, ".",
+                      targets[j]),
+                  STB_LOCAL, STT_FUNC, section, metadata.cpu_code[i][j]);
       }
     }
   }

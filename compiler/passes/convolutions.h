@@ -13,7 +13,7 @@ void ExpandPointwiseConvolutions(ir::Module& module);
 // Spells every convolution as windows and a matrix product.
 void ExpandConvolutions(ir::Module& module);
 
-// Gives each convolution its filters as the CPU's kernels read them.
+// Gives each convolution its filters as convolution kernels read them.
 void PackFilters(ir::Module& module);
 
 // Builds the [N, H', W', Y, X, C] view of what each output pixel reads.

@@ -141,21 +141,6 @@ bool HasUsualHeads(const Node& attention, const Builder& builder,
   return fits(attention.operands[0]) && fits(attention.operands[2]);
 }
 
-void Expand(ir::Module& module, int64_t widest_head) {
-  ExpandNodes(module, [&](const Node& node, Builder& builder) {
-    if (node.op != Op::kAttention) return false;
-    if (HasUsualHeads(node, builder, widest_head)) return false;
-    ExpandAttention(node, builder);
-    return true;
-  });
-  ExpandNodes(module, [](const Node& node, Builder& builder) {
-    if (node.op != Op::kMatmul) return false;
-    if (builder.TypeOf(node.result()).dtype == DType::kF32) return false;
-    ExpandMatmul(node, builder);
-    return true;
-  });
-}
-
 }  // namespace
 
 Value AttentionWeights(const Node& attention, Builder& builder) {
@@ -177,16 +162,26 @@ Value AttentionWeights(const Node& attention, Builder& builder) {
   return Softmax(scores, builder);
 }
 
-void ExpandUnusualProducts(ir::Module& module) {
-  Expand(module, kMaxHeadWidth);
+void ExpandUnusualProducts(ir::Module& module, const Target& target) {
+  ExpandNodes(module, [&](const Node& node, Builder& builder) {
+    if (node.op != Op::kAttention) return false;
+    if (HasUsualHeads(node, builder, target.WidestHead())) return false;
+    ExpandAttention(node, builder);
+    return true;
+  });
+  ExpandNodes(module, [](const Node& node, Builder& builder) {
+    if (node.op != Op::kMatmul) return false;
+    if (builder.TypeOf(node.result()).dtype == DType::kF32) return false;
+    ExpandMatmul(node, builder);
+    return true;
+  });
 }
 
 void ExpandThinProducts(ir::Module& module) {
   ExpandNodes(module, ExpandIfThin);
 }
 
-void ExpandProductsForCuda(ir::Module& module) {
-  Expand(module, kMaxCudaHeadWidth);
+void ExpandFlatProducts(ir::Module& module) {
   ExpandNodes(module, [](const Node& node, Builder& builder) {
     if (node.op != Op::kMatmul) return false;
     const Shape right = builder.TypeOf(node.operands[1]).shape;

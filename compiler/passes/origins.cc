@@ -68,7 +68,8 @@ std::vector<int32_t> NumberOrigins(ir::Module& module) {
   return starts;
 }
 
-void RunKeepingOrigins(void (*pass)(ir::Module&), ir::Module& module) {
+void RunKeepingOrigins(const std::function<void(ir::Module&)>& pass,
+                       ir::Module& module) {
   std::vector<Origins> before;
   before.reserve(module.functions.size());
   for (ir::Function& function : module.functions) {

@@ -5,6 +5,7 @@
 #define COMPILER_PASSES_ORIGINS_H_
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "compiler/ir/ir.h"
@@ -18,7 +19,8 @@ std::vector<int32_t> NumberOrigins(ir::Module& module);
 
 // Most passes know nothing of origins. A node that such a pass builds gets the
 // origin of the node whose result it takes over, or else of its first user.
-void RunKeepingOrigins(void (*pass)(ir::Module&), ir::Module& module);
+void RunKeepingOrigins(const std::function<void(ir::Module&)>& pass,
+                       ir::Module& module);
 
 }  // namespace ingot::passes
 

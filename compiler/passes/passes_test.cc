@@ -29,7 +29,8 @@ std::string Outline(const ir::Region& region) {
 }
 
 // The operators that are left after `pass`, with `|` between functions.
-std::string After(void (*pass)(ir::Module&), const std::string& text) {
+std::string After(const std::function<void(ir::Module&)>& pass,
+                  const std::string& text) {
   ir::Module module = ir::ParseModule(text);
   EXPECT_EQ(ir::FindViolation(module), std::nullopt);
   pass(module);
@@ -201,7 +202,7 @@ TEST(PipelineTest, ALinearLayerReadsItsWeightAsStored) {
                 [](ir::Module& module) {
                   RunFirstPasses(module);
                   RunCommonPasses(module);
-                  RunCpuPasses(module);
+                  RunTargetPasses(module, Target::Parse("x86_64-avx2"));
                 },
                 R"(weight f32[20, 8] func(%0: f32[3, 8]) {
     %1 = weight<0>() : f32[20, 8]
@@ -209,6 +210,22 @@ TEST(PipelineTest, ALinearLayerReadsItsWeightAsStored) {
     %3 = matmul(%0, %2) : f32[3, 20]
     return(%3) })"),
             "weight matmul_panels");
+}
+
+TEST(PipelineTest, TheTargetDecidesHowWideAHeadIsFused) {
+  const auto is_fused = [](const char* target, const std::string& width) {
+    const std::string t = "f32[1, 8, 2, " + width + "]";
+    return After(
+               [&](ir::Module& module) {
+                 RunTargetPasses(module, Target::Parse(target));
+               },
+               "func(%0: " + t + ") { %1 = attention<0>(%0, %0, %0) \"1\" : " +
+                   t + " return(%1) }") == "attention";
+  };
+  EXPECT_TRUE(is_fused("x86_64-baseline", "256"));
+  EXPECT_FALSE(is_fused("x86_64-baseline", "257"));
+  EXPECT_TRUE(is_fused("sm_80", "128"));
+  EXPECT_FALSE(is_fused("sm_80", "129"));
 }
 
 TEST(NarrowProductsTest, NeedsBothOperandsOfOneHalfType) {

@@ -30,18 +30,20 @@ namespace {
 
 struct Pass {
   const char* name;
-  void (*run)(ir::Module&);
+  std::function<void(ir::Module&)> run;
+  bool applies = true;
 };
 
-constexpr Pass kSimplify{"simplify", Simplify};
-constexpr Pass kRemoveDeadNodes{"remove_dead_nodes", RemoveDeadNodes};
-constexpr Pass kHoistInvariants{"hoist_invariants", HoistInvariants};
-
-constexpr Pass kDeriveConstants{"derive_constants", DeriveConstants};
+Pass Simplifying(bool applies = true) {
+  return {"simplify", Simplify, applies};
+}
+Pass RemovingDeadNodes() { return {"remove_dead_nodes", RemoveDeadNodes}; }
+Pass Hoisting() { return {"hoist_invariants", HoistInvariants}; }
 
 void Run(ir::Module& module, std::initializer_list<Pass> passes,
          const Observer& observer) {
   for (const Pass& pass : passes) {
+    if (!pass.applies) continue;
     RunKeepingOrigins(pass.run, module);
     if (const auto violation = ir::FindViolation(module)) {
       throw InternalError(Cat("after ", pass.name, ": ", *violation));
@@ -56,11 +58,11 @@ void RunFirstPasses(ir::Module& module, const Observer& observer) {
   Run(module,
       {{"inline_calls", InlineCalls},
        {"expand_pointwise_convolutions", ExpandPointwiseConvolutions},
-       kSimplify,
+       Simplifying(),
        {"sink_permutes", SinkPermutes},
-       kHoistInvariants,
-       kSimplify,
-       kRemoveDeadNodes},
+       Hoisting(),
+       Simplifying(),
+       RemovingDeadNodes()},
       observer);
 }
 
@@ -68,46 +70,43 @@ void RunCommonPasses(ir::Module& module, const Observer& observer,
                      bool keeps_weights_row_major) {
   // Simplifying first brings each weight next to its product.
   Run(module,
-      {kSimplify,
-       kRemoveDeadNodes,
+      {Simplifying(),
+       RemovingDeadNodes(),
        {"skip_overwritten_fills", SkipOverwrittenFills},
-       {"merge_products", MergeProducts}},
+       {"merge_products", MergeProducts},
+       {"choose_weight_layouts", ChooseWeightLayouts,
+        !keeps_weights_row_major}},
       observer);
-  if (keeps_weights_row_major) return;
-  Run(module, {{"choose_weight_layouts", ChooseWeightLayouts}}, observer);
 }
 
-void RunCpuPasses(ir::Module& module, const Observer& observer) {
+void RunTargetPasses(ir::Module& module, const Target& target,
+                     const Observer& observer) {
+  const bool chunks = target.ChunksProducts();
+  const bool panels = target.MultipliesPanels();
+  const bool convolves = target.HasConvolutionKernels();
   // Hoisting follows use_panels, so that a loop packs its matrices once.
   Run(module,
-      {{"chunk_projections", ChunkProjections},
-       {"chunk_stack_products", ChunkStackProducts},
-       {"expand_unusual_products", ExpandUnusualProducts},
-       {"chunk_window_products", ChunkWindowProducts},
-       {"expand_thin_products", ExpandThinProducts},
-       {"use_panels", UsePanels},
-       {"pack_filters", PackFilters},
+      {{"chunk_projections", ChunkProjections, chunks},
+       {"chunk_stack_products", ChunkStackProducts, chunks},
+       {"expand_convolutions", ExpandConvolutions, !convolves},
+       {"expand_unusual_products",
+        [&](ir::Module& each) { ExpandUnusualProducts(each, target); }},
+       {"chunk_window_products", ChunkWindowProducts, chunks},
+       {"expand_thin_products", ExpandThinProducts, panels},
+       {"expand_flat_products", ExpandFlatProducts, !panels},
+       {"use_panels", UsePanels, panels},
+       {"pack_filters", PackFilters, convolves},
+       // Folds the views and borders of expanded convolutions.
+       Simplifying(!convolves),
        {"use_pads", UsePads},
-       kHoistInvariants,
-       kSimplify,
-       kRemoveDeadNodes,
-       kDeriveConstants,
-       kRemoveDeadNodes},
-      observer);
-}
-
-void RunCudaPasses(ir::Module& module, const Observer& observer) {
-  Run(module,
-      {{"expand_convolutions", ExpandConvolutions},
-       {"expand_products_for_cuda", ExpandProductsForCuda},
-       kSimplify,
-       {"use_pads", UsePads},
-       {"narrow_products", NarrowProducts},
-       {"split_reductions", SplitReductions},
-       kHoistInvariants,
-       kRemoveDeadNodes,
-       kDeriveConstants,
-       kRemoveDeadNodes},
+       {"narrow_products", NarrowProducts, target.MultipliesHalves()},
+       {"split_reductions", SplitReductions, target.NeedsManyResults()},
+       Hoisting(),
+       // Cancels `panels` against the `unpanels` of stored weights.
+       Simplifying(panels),
+       RemovingDeadNodes(),
+       {"derive_constants", DeriveConstants},
+       RemovingDeadNodes()},
       observer);
 }
 

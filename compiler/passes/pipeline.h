@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "compiler/ir/ir.h"
+#include "compiler/target/target.h"
 
 namespace ingot::passes {
 
@@ -18,8 +19,9 @@ void RunFirstPasses(ir::Module& module, const Observer& observer = {});
 // What both devices share after differentiation: the weights' layouts.
 void RunCommonPasses(ir::Module& module, const Observer& observer = {},
                      bool keeps_weights_row_major = false);
-void RunCpuPasses(ir::Module& module, const Observer& observer = {});
-void RunCudaPasses(ir::Module& module, const Observer& observer = {});
+// Leaves only nodes that the target has kernels for.
+void RunTargetPasses(ir::Module& module, const Target& target,
+                     const Observer& observer = {});
 
 }  // namespace ingot::passes
 

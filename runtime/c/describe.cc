@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/format/cpu_levels.h"
 #include "runtime/format/description.h"
 #include "runtime/weights/json.h"
 
@@ -68,16 +69,14 @@ std::string DescribeWeight(const format::Weight& weight) {
 }  // namespace
 
 std::string DescribeAsJson(const Program& program) {
-  constexpr std::array<std::string_view, 3> kLevels = {"baseline", "avx2",
-                                                       "avx512"};
   const format::Description& description = program.description();
   const Options& options = program.options();
-  const auto level = static_cast<size_t>(options.max_cpu_level);
   return Object(
       {{"graph_hash", QuoteJson(description.graph_hash)},
        {"guard_hash", QuoteJson(description.guard_hash)},
-       {"code",
-        QuoteJson(options.device == Device::kCpu ? kLevels[level] : "cuda")},
+       {"code", QuoteJson(options.device == Device::kCpu
+                              ? format::NameOf(options.max_cpu_level)
+                              : "cuda")},
        {"threads", Number(options.threads)},
        {"entries", Array(description.entries, DescribeEntry)},
        {"weights", Array(description.weights, DescribeWeight)},

@@ -3,8 +3,8 @@
 #ifndef RUNTIME_FORMAT_DESCRIPTION_H_
 #define RUNTIME_FORMAT_DESCRIPTION_H_
 
-#include <array>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -62,15 +62,22 @@ struct Entry {
   std::vector<Variant> variants;  // The first whose guards hold runs.
 };
 
-// The x86-64 levels v2, v3 and v4.
-enum class CpuVariant : uint8_t { kBaseline, kAvx2, kAvx512 };
-inline constexpr int kCpuVariantCount = 3;
+// What code needs of a CPU, or what a CPU offers. Names are text, so that a
+// reader can pass over code for a CPU that it has not heard of.
+struct CpuTarget {
+  std::string architecture;        // As "x86_64".
+  std::set<std::string> features;  // As LLVM names them: "avx2", "fma".
+
+  friend bool operator==(const CpuTarget& a, const CpuTarget& b) {
+    return a.architecture == b.architecture && a.features == b.features;
+  }
+};
 
 // Position-independent code and constants that import nothing and write none
 // of their own bytes. Each starts with its entry point.
 struct CpuKernel {
   std::string name;
-  std::array<std::string, kCpuVariantCount> code;
+  std::vector<std::string> code;  // For each of the `cpu_targets`.
 };
 
 struct CudaImage {
@@ -120,6 +127,8 @@ struct Description {
   Preparation prepare_cpu;
   Preparation prepare_cuda;
   Loading loading;
+  // Kernels call one another, so each is built for all of these.
+  std::vector<CpuTarget> cpu_targets;
 };
 
 }  // namespace ingot::format

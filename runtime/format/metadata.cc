@@ -1,9 +1,13 @@
 #include "runtime/format/metadata.h"
 
+#include <algorithm>
+#include <array>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "runtime/format/cpu_levels.h"
 #include "runtime/format/validate.h"
 
 namespace ingot::format {
@@ -19,12 +23,31 @@ class Decoder {
     Fields(description.graph_hash, description.guard_hash, description.weights,
            description.states, description.entries, description.cpu_kernels,
            description.cuda_kernels, description.prepare_cpu,
-           description.prepare_cuda, description.loading);
+           description.prepare_cuda, description.loading,
+           description.cpu_targets);
     if (!status_.ok()) return status_;
+    if (description.cpu_targets.empty()) UseImpliedTargets();
     return std::move(metadata_);
   }
 
  private:
+  // A file that lists no targets has those for which no kernel's code is
+  // absent.
+  void UseImpliedTargets() {
+    const std::array targets = ImpliedTargets();
+    metadata_.cpu_code.assign(implied_code_.size(), {});
+    for (size_t i = 0; i < targets.size(); ++i) {
+      if (std::any_of(implied_code_.begin(), implied_code_.end(),
+                      [&](const auto& code) { return code[i].size == 0; })) {
+        continue;
+      }
+      metadata_.description.cpu_targets.push_back(targets[i]);
+      for (size_t kernel = 0; kernel < implied_code_.size(); ++kernel) {
+        metadata_.cpu_code[kernel].push_back(implied_code_[kernel][i]);
+      }
+    }
+  }
+
   void Fail(Status status) {
     if (status_.ok()) status_ = std::move(status);
     rest_ = {};
@@ -93,6 +116,12 @@ class Decoder {
     }
   }
 
+  void Field(std::set<std::string>& texts) {
+    std::vector<std::string> items;
+    Field(items);
+    texts.insert(items.begin(), items.end());
+  }
+
   void Field(int64_t& value) {
     const uint64_t zigzag = Unsigned();
     value = static_cast<int64_t>((zigzag >> 1) ^ -(zigzag & 1));
@@ -144,9 +173,13 @@ class Decoder {
            loading.saved_names);
   }
   void Field(Entry& entry) { Record(entry.name, entry.variants); }
+  void Field(CpuTarget& target) {
+    Record(target.architecture, target.features);
+  }
   void Field(CpuKernel& kernel) {
-    auto& [baseline, avx2, avx512] = metadata_.cpu_code.emplace_back();
-    Record(kernel.name, baseline, avx2, avx512);
+    auto& implied = implied_code_.emplace_back();
+    Record(kernel.name, implied[0], implied[1], implied[2],
+           metadata_.cpu_code.emplace_back());
   }
   void Field(CudaImage& image) {
     Record(image.arch, image.is_ptx,
@@ -160,6 +193,7 @@ class Decoder {
   std::string_view rest_;
   Status status_;
   Metadata metadata_;
+  std::vector<std::array<Extent, 3>> implied_code_;  // By kernel.
 };
 
 // Also requires `spare` more bytes after the extent.
@@ -171,9 +205,14 @@ bool Holds(const Section& section, const Extent& extent, uint64_t spare) {
 
 Status CheckExtents(const Metadata& metadata, const Section& cpu,
                     const Section& cuda) {
-  for (const auto& variants : metadata.cpu_code) {
-    for (const Extent& extent : variants) {
-      if (!Holds(cpu, extent, 0)) return Damaged("a kernel is out of place");
+  for (const auto& extents : metadata.cpu_code) {
+    if (extents.size() != metadata.description.cpu_targets.size()) {
+      return Damaged("a kernel's code does not match the CPU targets");
+    }
+    for (const Extent& extent : extents) {
+      if (extent.size == 0 || !Holds(cpu, extent, 0)) {
+        return Damaged("a kernel is out of place");
+      }
     }
   }
   for (const auto& images : metadata.cuda_images) {

@@ -4,7 +4,6 @@
 #ifndef RUNTIME_FORMAT_METADATA_H_
 #define RUNTIME_FORMAT_METADATA_H_
 
-#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -22,8 +21,8 @@ struct Extent {
 
 struct Metadata {
   Description description;  // The kernels' code is left where it lies:
-  std::vector<std::array<Extent, kCpuVariantCount>> cpu_code;  // In CODE.
-  std::vector<std::vector<Extent>> cuda_images;                // In CUDA.
+  std::vector<std::vector<Extent>> cpu_code;  // In CODE, by kernel and target.
+  std::vector<std::vector<Extent>> cuda_images;  // In CUDA.
 };
 
 // Checks the section's checksum, and everything that Validate does. Extents lie

@@ -1,65 +1,15 @@
 #include "runtime/internal/host.h"
 
-#include <cpuid.h>
-
 #include <algorithm>
 #include <climits>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
-#include <string_view>
 
 #include "runtime/internal/affinity.h"
 
 namespace ingot::internal {
 namespace {
-
-struct CpuidLeaf {
-  explicit CpuidLeaf(unsigned leaf) {
-    __get_cpuid_count(leaf, 0, &eax, &ebx, &ecx, &edx);
-  }
-  unsigned eax = 0;
-  unsigned ebx = 0;
-  unsigned ecx = 0;
-  unsigned edx = 0;
-};
-
-bool HasAll(uint32_t bits, uint32_t wanted) {
-  return (bits & wanted) == wanted;
-}
-
-// The registers that the kernel saves when it switches threads.
-uint32_t SavedRegisters() {
-  uint32_t low = 0;
-  uint32_t high = 0;
-  __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
-  return low;
-}
-
-std::optional<CpuLevel> DetectCpuLevel() {
-  constexpr uint32_t kYmmState = 0x06;
-  constexpr uint32_t kZmmState = 0xe0;
-  const CpuidLeaf basic(1);
-  const CpuidLeaf structured(7);
-  const CpuidLeaf extended(0x80000001);
-  if (!HasAll(basic.ecx, bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 |
-                             bit_POPCNT | bit_CMPXCHG16B)) {
-    return std::nullopt;
-  }
-  if (!HasAll(basic.ecx,
-              bit_AVX | bit_FMA | bit_F16C | bit_MOVBE | bit_OSXSAVE) ||
-      !HasAll(structured.ebx, bit_AVX2 | bit_BMI | bit_BMI2) ||
-      !HasAll(extended.ecx, bit_LZCNT) ||
-      !HasAll(SavedRegisters(), kYmmState)) {
-    return CpuLevel::kBaseline;
-  }
-  if (!HasAll(structured.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512CD |
-                                  bit_AVX512DQ | bit_AVX512VL) ||
-      !HasAll(SavedRegisters(), kZmmState)) {
-    return CpuLevel::kAvx2;
-  }
-  return CpuLevel::kAvx512;
-}
 
 // Empty if the file cannot be read.
 std::string ReadSmallFile(const std::string& path) {
@@ -89,27 +39,6 @@ std::optional<int> QuotaOf(const std::string& mount, const std::string& group,
 }
 
 }  // namespace
-
-Result<CpuLevel> ChooseCpuLevel(CpuLevel limit) {
-  static const std::optional<CpuLevel> kDetected = DetectCpuLevel();
-  if (!kDetected) {
-    return Status(StatusCode::kUnsupported,
-                  "this CPU lacks x86-64-v2 (SSE4.2), which Ingot needs");
-  }
-  const char* variable = std::getenv("INGOT_CPU");
-  const std::string_view name = variable != nullptr ? variable : "";
-  CpuLevel wanted = CpuLevel::kAvx512;
-  if (name == "baseline") {
-    wanted = CpuLevel::kBaseline;
-  } else if (name == "avx2") {
-    wanted = CpuLevel::kAvx2;
-  } else if (name != "avx512" && !name.empty()) {
-    return Status(StatusCode::kInvalidArgument,
-                  "INGOT_CPU is '" + std::string(name) +
-                      "'; use baseline, avx2 or avx512");
-  }
-  return std::min({limit, wanted, *kDetected});
-}
 
 std::optional<int> CgroupCpuQuota(const std::string& root) {
   const std::string mount = root + "/sys/fs/cgroup";

@@ -6,13 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "runtime/options.h"
-#include "runtime/status.h"
-
 namespace ingot::internal {
-
-// The lowest of `limit`, $INGOT_CPU and what the CPU and the kernel support.
-Result<CpuLevel> ChooseCpuLevel(CpuLevel limit);
 
 // The CPUs that affinity and the cgroup's quota let this process keep busy.
 int UsableCpus();

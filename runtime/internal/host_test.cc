@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -44,20 +43,6 @@ TEST(Cgroups, MayBeAbsentOrUnlimited) {
   EXPECT_EQ(QuotaWith({{"proc/self/cgroup", "0::/"},
                        {"sys/fs/cgroup/cpu.max", "max 100000"}}),
             std::nullopt);
-}
-
-TEST(CpuLevel, IsTheLowestOfItsLimits) {
-  unsetenv("INGOT_CPU");
-  EXPECT_EQ(*ChooseCpuLevel(CpuLevel::kAvx512) >= CpuLevel::kAvx2,
-            __builtin_cpu_supports("x86-64-v3") != 0);
-  EXPECT_EQ(*ChooseCpuLevel(CpuLevel::kAvx512) == CpuLevel::kAvx512,
-            __builtin_cpu_supports("x86-64-v4") != 0);
-  EXPECT_EQ(*ChooseCpuLevel(CpuLevel::kBaseline), CpuLevel::kBaseline);
-  setenv("INGOT_CPU", "baseline", 1);
-  EXPECT_EQ(*ChooseCpuLevel(CpuLevel::kAvx512), CpuLevel::kBaseline);
-  setenv("INGOT_CPU", "avx3", 1);
-  EXPECT_EQ(ChooseCpuLevel(CpuLevel::kAvx512).status().message(),
-            "INGOT_CPU is 'avx3'; use baseline, avx2 or avx512");
 }
 
 }  // namespace

@@ -5,19 +5,15 @@
 #include <utility>
 
 #include "runtime/format/weight_layout.h"
+#include "runtime/internal/code_choice.h"
 #include "runtime/internal/cpu_backend.h"
 #include "runtime/internal/host.h"
+#include "runtime/internal/host_cpu.h"
 
 namespace ingot::internal {
 namespace {
 
 constexpr int kMaxThreads = 1024;
-
-// Kernels call one another, so all must come from one variant.
-bool HasVariant(const format::Metadata& metadata, size_t variant) {
-  return std::all_of(metadata.cpu_code.begin(), metadata.cpu_code.end(),
-                     [&](const auto& code) { return code[variant].size > 0; });
-}
 
 bool HasCudaPlans(const format::Description& description) {
   for (const format::Entry& entry : description.entries) {
@@ -76,15 +72,10 @@ Status LoadedProgram::VerifyCode() const {
 }
 
 Status LoadedProgram::StartCpu() {
-  const Result<CpuLevel> level = ChooseCpuLevel(options_.max_cpu_level);
-  if (!level.ok()) return level.status();
-  auto variant = static_cast<size_t>(*level);
-  for (; !HasVariant(metadata_, variant); --variant) {
-    if (variant == 0) {
-      return {StatusCode::kUnsupported, "the program has no code for this CPU"};
-    }
-  }
-  options_.max_cpu_level = static_cast<CpuLevel>(variant);
+  const Result<CodeChoice> choice =
+      ChooseCode(description().cpu_targets, HostCpu(), options_.max_cpu_level);
+  if (!choice.ok()) return choice.status();
+  options_.max_cpu_level = choice->level;
 
   std::string_view code = section(format::kCpuCodeTag).bytes();
   if (source_ != Source::kLinked) {
@@ -94,7 +85,8 @@ Status LoadedProgram::StartCpu() {
     code = code_.bytes();
   }
   for (const auto& extents : metadata_.cpu_code) {
-    cpu_kernels_.push_back(AddressOf(code.data() + extents[variant].offset));
+    cpu_kernels_.push_back(
+        AddressOf(code.data() + extents[choice->target].offset));
   }
   const int cpus = UsableCpus();
   if (options_.threads == 0) options_.threads = std::min(cpus, kMaxThreads);

@@ -12,8 +12,8 @@
 int main(int argc, char** argv) {
   if (argc != 4) return 2;
   const std::string graph = ingot::ReadFile(argv[1]);
-  ingot::Translation translation =
-      ingot::Translate(ingot::graph::ReadGraph(graph), false);
+  ingot::Translation translation = ingot::Translate(
+      ingot::graph::ReadGraph(graph), ingot::ParseTargets({}, {}));
   for (const auto& kernel : translation.cpu_kernels) {
     translation.description.cpu_kernels.push_back({kernel.name});
   }

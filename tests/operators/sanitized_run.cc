@@ -56,11 +56,11 @@ Program LoadWithKernels(const std::string& path, const std::string& kernels) {
   if (library == nullptr) throw UserError(dlerror());
   char* code = &file[FindSection(sections, format::kCpuCodeTag)->offset];
   int number = 0;
-  for (const auto& variants : OrThrow(ReadMetadata(sections)).cpu_code) {
+  for (const auto& extents : OrThrow(ReadMetadata(sections)).cpu_code) {
     const void* kernel = dlsym(library, Cat("kernel_", number++).c_str());
     if (kernel == nullptr) throw UserError(dlerror());
-    for (const format::Extent& extent : variants) {
-      if (extent.size > 0) WriteJump(code + extent.offset, kernel);
+    for (const format::Extent& extent : extents) {
+      WriteJump(code + extent.offset, kernel);
     }
   }
   // The code of a linked program has no checksum to meet.

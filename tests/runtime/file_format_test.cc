@@ -17,6 +17,7 @@
 #include "compiler/pack/code_file.h"
 #include "runtime/format/blas_product.h"
 #include "runtime/format/container.h"
+#include "runtime/format/cpu_levels.h"
 #include "runtime/format/little_endian.h"
 #include "runtime/program.h"
 #include "tests/runtime/handmade.h"
@@ -76,9 +77,11 @@ std::string Code() {
       "c3");
 }
 
-// `appended` stands for fields that a later release adds to a weight.
-std::string Metadata(const std::string& appended = "",
-                     const std::string& launch = "19") {
+// Up to the preparations. `appended` stands for fields that a later release
+// adds to a weight.
+std::string FirstFields(const std::string& extents,
+                        const std::string& appended = "",
+                        const std::string& launch = "19") {
   const std::string no_plan = Sized(Hex("00 00 00 00"));
   const std::string weight =
       Sized(One(Sized("w")) + Hex("00 00 01 02 00 00") + appended);
@@ -97,13 +100,23 @@ std::string Metadata(const std::string& appended = "",
       Sized("f(x)") + One(Sized(Sized("x") + Hex("00") + One(Sized("N")))) +
       One(Sized(Hex("00 00 00"))) +  // The output: no name, f32, rank 0.
       Hex("00") + One(Sized("N > 0")) + Sized("{}") + guards + cpu + no_plan);
-  const std::string cpu_kernel = Sized(Sized("k") + Hex("00 18 40 00 40 00"));
+  const std::string cpu_kernel = Sized(Sized("k") + Hex(extents));
   const std::string cuda_kernel =
       Sized(Sized("c") + One(Sized(Hex("b4 01 01 00 03"))));
   const std::string no_preparation = Sized(Hex("00") + no_plan);
   return Sized("graph") + Sized("guard") + One(weight) + Hex("00") +
          One(Sized(Sized("f") + One(variant))) + One(cpu_kernel) +
          One(cuda_kernel) + no_preparation + no_preparation;
+}
+
+std::string Metadata(const std::string& appended = "",
+                     const std::string& launch = "19") {
+  const std::string no_loading = Sized(Hex("00 00 00 00"));
+  const std::string target =
+      Sized(Sized("x86_64") + Hex("06") + Sized("cx16") + Sized("popcnt") +
+            Sized("sse3") + Sized("sse4.1") + Sized("sse4.2") + Sized("ssse3"));
+  return FirstFields("00 18 00 00 00 00 01 00 18", appended, launch) +
+         no_loading + One(target);
 }
 
 struct Part {
@@ -114,7 +127,7 @@ struct Part {
 
 std::vector<Part> Parts(const std::string& metadata = Metadata()) {
   return {{"META", metadata},
-          {"CODE", Code() + std::string(40, '\xcc')},
+          {"CODE", Code()},
           {"CUDA", std::string("ptx") + '\0'},
           {"DATA", Hex("00 00 20 40") + std::string(60, '\0')}};  // 2.5
 }
@@ -160,7 +173,8 @@ format::Description Description() {
           .weights = {{.names = {"w"}, .shape = {1}}},
           .entries = {{"f", {variant}}},
           .cpu_kernels = {{"k", {Code()}}},
-          .cuda_kernels = {{"c", {{90, true, "ptx"}}}}};
+          .cuda_kernels = {{"c", {{90, true, "ptx"}}}},
+          .cpu_targets = {format::TargetOf("x86_64", CpuLevel::kBaseline)}};
 }
 
 Result<Program> Load(const std::string& file, const Options& options = {}) {
@@ -195,18 +209,60 @@ TEST(FileFormat, TheWriterGivesTheDocumentedBytes) {
 }
 
 TEST(FileFormat, OptionalAdditionsAreSkipped) {
-  const std::string no_loading = Sized("");
-  std::vector<Part> parts = Parts(Metadata("new") + no_loading + "more");
+  std::vector<Part> parts = Parts(Metadata("new") + "more");
   parts.push_back({"NOTE", "anything", 0});
   EXPECT_EQ(AddToOne(File(parts)), 3.5);
 }
 
 TEST(FileFormat, LastFieldsMayBeLeftOut) {
-  const std::string metadata = Metadata();
+  const std::string metadata = FirstFields("00 18");
   const size_t preparations = 14;
   EXPECT_EQ(
       AddToOne(File(Parts(metadata.substr(0, metadata.size() - preparations)))),
       3.5);
+}
+
+TEST(FileFormat, WithNoListOfTargetsTheThreeExtentsAreLevelsOfX86) {
+  std::vector<Part> parts = Parts(FirstFields("00 18 40 00 40 00"));
+  parts[1].bytes += std::string(40, '\xcc');
+  EXPECT_EQ(AddToOne(File(parts)), 3.5);
+  EXPECT_EQ(Load(File(parts))->description().cpu_targets,
+            Description().cpu_targets);
+  parts[0].bytes = FirstFields("00 00 00 00 00 18");
+  EXPECT_THAT(
+      Load(File(parts), {.max_cpu_level = CpuLevel::kAvx2}).status().message(),
+      HasSubstr("no code for this CPU: its variant avx512"));
+}
+
+TEST(FileFormat, OnlyCodeThatThisCpuCanRunIsChosen) {
+  const std::string trap = "\xcc";
+  format::Description description = Description();
+  description.cpu_targets = {{"aarch64", {"neon"}},
+                             {"x86_64", {"sse3", "unheard_of"}},
+                             {"x86_64", {"sse3"}}};
+  description.cpu_kernels[0].code = {trap, trap, Code()};
+  EXPECT_EQ(AddToOne(testing::ProgramFile(description, Parts().back().bytes)),
+            3.5);
+}
+
+TEST(FileFormat, CodeForAnotherArchitectureIsRefusedByName) {
+  format::Description description = Description();
+  description.cpu_targets = {{"aarch64", {"neon"}}};
+  const std::string file =
+      testing::ProgramFile(description, Parts().back().bytes);
+  ExpectRefusal(file, StatusCode::kUnsupported,
+                "built for aarch64, and this machine is x86_64");
+  // A reader that knows only the three extents must find no code in them.
+  EXPECT_THAT(file, HasSubstr(Sized("k") + Hex("00 00 00 00 00 00 01 00 18")));
+}
+
+TEST(FileFormat, AKernelNeedsCodeForEachTarget) {
+  const std::string targets = Sized("") + One(Sized(Sized("x86_64")));
+  ExpectRefusal(File(Parts(FirstFields("00 18") + targets)),
+                StatusCode::kCorrupt, "does not match the CPU targets");
+  ExpectRefusal(
+      File(Parts(FirstFields("00 00 00 00 00 00 01 00 00") + targets)),
+      StatusCode::kCorrupt, "a kernel is out of place");
 }
 
 TEST(FileFormat, WhatNeedsANewerReaderSaysSo) {
@@ -311,6 +367,7 @@ TEST(FileFormat, PlansThatPointOutsideAreInvalid) {
       [](auto&, auto& variant) { variant.written_inputs = {1}; },
       [](auto& all, auto& variant) { all.prepare_cpu.plan = variant.cpu; },
       [](auto& all, auto&) { all.prepare_cuda.buffers = 1; },
+      [](auto& all, auto&) { all.cpu_targets.clear(); },
       [](auto& all, auto&) { all.weights[0].shape = {1LL << 32, 1LL << 32}; },
       [](auto& all, auto&) {
         all.weights[0].layout = format::Layout::kPanelsOfRows;

@@ -17,7 +17,7 @@ format::CpuKernel KernelThatCalls(format::Kernel function) {
   std::string code = "\x48\xb8";  // movabs rax, function
   format::AppendLittle(code, function);
   code += "\xff\xe0";  // jmp rax
-  return {"handmade", {code, code, code}};
+  return {"handmade", {code}};
 }
 
 std::string FileOf(

@@ -14,6 +14,7 @@
 namespace ingot::testing {
 
 // Jumps to a function of this process, which sanitizers can therefore see into.
+// It has code for one target, which may be any of x86-64.
 format::CpuKernel KernelThatCalls(format::Kernel function);
 
 // A file with these sections, given as tags and bytes, and right checksums.

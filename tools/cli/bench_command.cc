@@ -45,11 +45,8 @@ void Bench(const BenchOptions& options) {
     WriteFileAtomically(options.trace, TraceJson(summary, profile));
   }
   if (!options.html.empty()) {
-    const bool on_cpu = program.options().device == Device::kCpu;
-    WriteFileAtomically(
-        options.html,
-        Page(summary, on_cpu ? lower::Device::kCpu : lower::Device::kCuda,
-             &profile));
+    WriteFileAtomically(options.html,
+                        Page(summary, program.options().device, &profile));
   }
 }
 

@@ -17,11 +17,10 @@
 #include "compiler/base/process.h"
 #include "compiler/base/supervisor.h"
 #include "compiler/base/text.h"
-#include "compiler/cpu/clang.h"
-#include "compiler/cuda/nvrtc.h"
 #include "compiler/onnx/model_file.h"
 #include "compiler/pack/code_file.h"
 #include "compiler/pack/pack.h"
+#include "compiler/target/target_set.h"
 #include "tools/cli/outputs.h"
 #include "tools/cli/report.h"
 
@@ -83,8 +82,7 @@ void CheckOptions(const BuildOptions& options) {
       throw UserError(Cat(path, " is named for two outputs"));
     }
   }
-  cpu::VariantsFor(options.compile.cpu_variants);
-  cuda::ImagesFor(options.compile.cuda_archs);
+  ParseTargets(options.compile.cpu_variants, options.compile.cuda_archs);
 }
 
 // A source can be imported by its own name, by its name within its package, or

@@ -18,11 +18,10 @@
 namespace ingot::cli {
 namespace {
 
-using lower::Device;
-
 // Lists the passes, or if `wanted` numbers or names one, gives the IR after it.
 std::string PassesText(const inspect::Model& model, Device device,
-                       format::BlasUse blas, const std::string& wanted) {
+                       const format::Description& description,
+                       const std::string& wanted) {
   std::string list;
   std::optional<ir::Module> found;
   int number = 0;
@@ -33,9 +32,8 @@ std::string PassesText(const inspect::Model& model, Device device,
   };
   Watcher watcher{.common_pass = observe};
   (device == Device::kCpu ? watcher.cpu_pass : watcher.cuda_pass) = observe;
-  Translate(model.graph,
-            device == Device::kCuda || blas != format::BlasUse::kNone, watcher,
-            {.blas = blas});
+  Translate(model.graph, inspect::TargetsOf(description), watcher,
+            {.blas = format::BlasUseOf(description)});
   if (wanted.empty()) return list;
   if (found) return ir::ToString(*found);
   throw UserError(Cat("there is no pass '", wanted, "'; --passes lists them"));
@@ -98,9 +96,8 @@ void Inspect(const InspectOptions& options) {
                                  ParseDims(options.dims)};
   inspect::CheckDims(model.graph, summary.dims);
   if (wants_passes)
-    return Print(PassesText(model, device,
-                            format::BlasUseOf(file.description()),
-                            options.after_pass));
+    return Print(
+        PassesText(model, device, file.description(), options.after_pass));
   if (options.steps) return Print(StepsText(summary, device));
   if (options.html.empty()) {
     return Print(KernelText(analysis, device, options.kernel));

@@ -1,10 +1,10 @@
-#include "compiler/lower/blas_calls.h"
+#include "compiler/cuda/blas_calls.h"
 
 #include <algorithm>
 
 #include "compiler/cuda/products.h"
 
-namespace ingot::lower {
+namespace ingot::cuda {
 namespace {
 
 using codegen::Address;
@@ -32,7 +32,7 @@ bool HasWindows(const codegen::Graph& graph, Value value) {
 
 // As format::BlasProduct::Operand. `runs` counts the axes of the batch, the
 // rows and the columns. The value is copied unless it lies as cuBLASLt needs.
-std::vector<Argument> Operand(Writer& writer, Value value,
+std::vector<Argument> Operand(lower::Writer& writer, Value value,
                               const std::vector<int>& runs, const Size& rows,
                               const Size& columns) {
   const std::optional<codegen::View> view = writer.FindView(value, runs);
@@ -58,7 +58,7 @@ Size SuitsBlas(const codegen::Graph& graph, const ir::Node& product) {
   for (const Value operand : product.operands) {
     if (HasWindows(graph, operand)) return 0;
   }
-  const cuda::ProductSizes sizes(graph, product);
+  const ProductSizes sizes(graph, product);
   const Size shortest =
       ir::Min(ir::Min(sizes.rows, sizes.columns), sizes.depth);
   const Size work = sizes.batch * sizes.rows * sizes.columns * sizes.depth;
@@ -67,16 +67,17 @@ Size SuitsBlas(const codegen::Graph& graph, const ir::Node& product) {
          ir::Apply(ir::AtomKind::kLe, sizes.batch, kMostBatch);
 }
 
-void CallBlas(Writer& writer, const ir::Node& product, Value value, int target,
-              bool allows_tf32) {
+void CallBlas(lower::Writer& writer, const ir::Node& product, Value value,
+              int target, bool allows_tf32) {
   const codegen::Graph& graph = writer.graph();
-  const cuda::ProductSizes sizes(graph, product);
+  const ProductSizes sizes(graph, product);
   const auto batch_axes = static_cast<int>(sizes.batch_axes.size());
   const auto row_axes = static_cast<int>(sizes.row_axes.size());
   const DType dtype = graph.TypeOf(product.operands[0]).dtype;
-  BlasProduct call{dtype,
-                   allows_tf32 && dtype == DType::kF32,
-                   {sizes.batch, sizes.rows, sizes.columns, sizes.depth}};
+  lower::BlasProduct call{
+      dtype,
+      allows_tf32 && dtype == DType::kF32,
+      {sizes.batch, sizes.rows, sizes.columns, sizes.depth}};
   std::ranges::copy(Operand(writer, product.operands[0],
                             {batch_axes, row_axes, 1}, sizes.rows, sizes.depth),
                     std::back_inserter(call.arguments));
@@ -94,4 +95,4 @@ void CallBlas(Writer& writer, const ir::Node& product, Value value, int target,
   writer.Write(value, target);
 }
 
-}  // namespace ingot::lower
+}  // namespace ingot::cuda

@@ -1,8 +1,8 @@
 // Joins all the steps of a small loop into one CUDA kernel. Each block takes a
 // row through every step; if rows are not independent, one block does it all.
 
-#ifndef COMPILER_LOWER_PERSISTENT_LOOP_H_
-#define COMPILER_LOWER_PERSISTENT_LOOP_H_
+#ifndef COMPILER_CUDA_PERSISTENT_LOOP_H_
+#define COMPILER_CUDA_PERSISTENT_LOOP_H_
 
 #include <cstdint>
 #include <map>
@@ -17,20 +17,22 @@
 #include "compiler/ir/substitution.h"
 #include "compiler/lower/steps.h"
 #include "compiler/schedule/row_axes.h"
+#include "compiler/target/target.h"
 
-namespace ingot::lower {
+namespace ingot::cuda {
 
 // Its parts are launches that only Finish understands. Every method may throw
 // RowsAreNeededTogether.
 class PersistentLoop {
  public:
-  PersistentLoop(const codegen::Graph& graph, const ir::Node& loop);
+  PersistentLoop(const codegen::Graph& graph, const ir::Node& loop,
+                 const Target& card);
 
-  Launch Map(ir::Value value, const codegen::View& target);
-  Launch Product(const ir::Node& product, ir::Value value, int target);
+  lower::Launch Map(ir::Value value, const codegen::View& target);
+  lower::Launch Product(const ir::Node& product, ir::Value value, int target);
   // Keeps a block's row of the buffer in shared memory, if there is room.
   bool TryOnChip(int buffer, const ir::Type& type);
-  cuda::Kernel Finish(const Steps& steps);
+  Kernel Finish(const lower::Steps& steps);
 
  private:
   struct Call {
@@ -40,23 +42,24 @@ class PersistentLoop {
   };
 
   void NoteRegions(const ir::Node& node);
-  Launch Add(const cuda::Part& part, const std::string& product_type = "");
+  lower::Launch Add(const Part& part, const std::string& product_type = "");
 
-  void Write(const Steps& steps, codegen::Scope* scope);
-  void Write(const Loop& loop, codegen::Scope* scope);
-  void Write(const Branch& branch, codegen::Scope* scope);
-  void Write(const Launch& launch, codegen::Scope* scope);
+  void Write(const lower::Steps& steps, codegen::Scope* scope);
+  void Write(const lower::Loop& loop, codegen::Scope* scope);
+  void Write(const lower::Branch& branch, codegen::Scope* scope);
+  void Write(const lower::Launch& launch, codegen::Scope* scope);
 
   const codegen::Graph& graph_;
+  const Target& card_;
   std::optional<schedule::RowAxes> axes_;
   ir::Size rows_;
-  cuda::RowBuffers on_chip_;
+  RowBuffers on_chip_;
   std::map<int, std::string> chip_names_;
   int64_t chip_bytes_ = 0;
   std::set<const ir::Region*> regions_;
-  KernelTable functions_;
+  lower::KernelTable functions_;
   std::vector<Call> calls_;
-  cuda::Nest nest_;
+  Nest nest_;
   ir::Substitution bind_;
   bool needs_wide_indices_ = false;
   int products_ = 0;
@@ -65,6 +68,6 @@ class PersistentLoop {
   int64_t depth_ = 0;
 };
 
-}  // namespace ingot::lower
+}  // namespace ingot::cuda
 
-#endif  // COMPILER_LOWER_PERSISTENT_LOOP_H_
+#endif  // COMPILER_CUDA_PERSISTENT_LOOP_H_

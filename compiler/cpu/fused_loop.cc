@@ -1,4 +1,4 @@
-#include "compiler/lower/fused_loop.h"
+#include "compiler/cpu/fused_loop.h"
 
 #include "compiler/base/error.h"
 #include "compiler/base/text.h"
@@ -7,7 +7,7 @@
 #include "compiler/cpu/sources.h"
 #include "compiler/ir/substitution.h"
 
-namespace ingot::lower {
+namespace ingot::cpu {
 namespace {
 
 using codegen::Argument;
@@ -23,14 +23,14 @@ class StepsWriter {
   explicit StepsWriter(const std::map<int, ir::Size>& private_strides)
       : private_strides_(private_strides) {}
 
-  codegen::KernelBody Run(const Steps& steps) {
+  codegen::KernelBody Run(const lower::Steps& steps) {
     Write(steps, tree_.root());
     return tree_.Finish(kFirstStepArgument);
   }
 
  private:
-  void Write(const Steps& steps, Scope* scope) {
-    for (const Step& step : steps) {
+  void Write(const lower::Steps& steps, Scope* scope) {
+    for (const lower::Step& step : steps) {
       std::visit([&](const auto& action) { Write(action, scope); },
                  step.action);
     }
@@ -38,7 +38,7 @@ class StepsWriter {
     if (scope != tree_.root()) tree_.Close(scope);
   }
 
-  void Write(const Loop& loop, Scope* scope) {
+  void Write(const lower::Loop& loop, Scope* scope) {
     Scope* body = tree_.Open(scope, bind_(loop.count));
     bind_.Bind(loop.index, body->variable);
     tree_.AddIf(
@@ -48,7 +48,7 @@ class StepsWriter {
     Write(loop.body, body);
   }
 
-  void Write(const Branch& branch, Scope* scope) {
+  void Write(const lower::Branch& branch, Scope* scope) {
     const std::string condition = Spell(branch.condition);
     Write(branch.taken,
           tree_.OpenBlock(scope, codegen::If{Cat("(", condition, ") != 0")}));
@@ -56,7 +56,7 @@ class StepsWriter {
           tree_.OpenBlock(scope, codegen::If{Cat("(", condition, ") == 0")}));
   }
 
-  void Write(const Launch& launch, Scope* scope) {
+  void Write(const lower::Launch& launch, Scope* scope) {
     std::vector<std::string> arguments;
     arguments.reserve(launch.arguments.size());
     for (const Argument& argument : launch.arguments) {
@@ -102,14 +102,14 @@ class StepsWriter {
 }  // namespace
 
 int FusedLoop::AddPart(const std::string& name, const std::string& source) {
-  if (++launches_ > kMostLaunches) throw RowsAreNeededTogether();
+  if (++launches_ > kMostLaunches) throw lower::RowsAreNeededTogether();
   return parts_.Add({name, source});
 }
 
-Launch FusedLoop::Map(const codegen::Graph& graph, ir::Value value,
-                      const codegen::View& target) {
+lower::Launch FusedLoop::Map(const codegen::Graph& graph, ir::Value value,
+                             const codegen::View& target) {
   const auto axis = axes_.axis.find(value);
-  if (axis == axes_.axis.end()) throw RowsAreNeededTogether();
+  if (axis == axes_.axis.end()) throw lower::RowsAreNeededTogether();
   codegen::KernelBody body =
       codegen::WriteMapByRows(graph, value, target, axis->second);
   const std::string source = Cat(
@@ -120,9 +120,9 @@ Launch FusedLoop::Map(const codegen::Graph& graph, ir::Value value,
   return {AddPart(body.name, source), std::move(body.arguments)};
 }
 
-Launch FusedLoop::Product(const ir::Size& columns, const ir::Size& depth,
-                          std::vector<Argument> operands,
-                          const codegen::KernelBody& epilogue) {
+lower::Launch FusedLoop::Product(const ir::Size& columns, const ir::Size& depth,
+                                 std::vector<Argument> operands,
+                                 const codegen::KernelBody& epilogue) {
   weights_ = weights_ + ir::UpperBound(columns * depth);
   operands.insert(operands.begin(), {columns, depth});
   operands.insert(operands.end(), epilogue.arguments.begin(),
@@ -141,8 +141,9 @@ ir::Size FusedLoop::MakePrivate(int buffer, const ir::Size& bytes) {
          ir::Min(ir::ThreadCount(), ir::Max(ir::UpperBound(axes_.rows), 1));
 }
 
-Launch FusedLoop::Finish(const Steps& steps, const ir::Size& trips,
-                         KernelTable& kernels) const {
+lower::Launch FusedLoop::Finish(const lower::Steps& steps,
+                                const ir::Size& trips,
+                                lower::KernelTable& kernels) const {
   const codegen::KernelBody body = StepsWriter(private_strides_).Run(steps);
   std::string parts;
   for (size_t i = 0; i < parts_.kernels().size(); ++i) {
@@ -153,8 +154,8 @@ Launch FusedLoop::Finish(const Steps& steps, const ir::Size& trips,
   std::vector<Argument> arguments = {axes_.rows, trips, weights_};
   arguments.insert(arguments.end(), body.arguments.begin(),
                    body.arguments.end());
-  return {kernels.Add({"loop", cpu::FusedLoopSource(parts, body)}),
+  return {kernels.Add({"loop", FusedLoopSource(parts, body)}),
           std::move(arguments)};
 }
 
-}  // namespace ingot::lower
+}  // namespace ingot::cpu

@@ -1,22 +1,22 @@
+#include "compiler/cpu/emitter.h"
+
 #include <optional>
 #include <utility>
 
 #include "compiler/codegen/loop_nests.h"
+#include "compiler/cpu/fused_loop.h"
+#include "compiler/cpu/library_calls.h"
 #include "compiler/cpu/sources.h"
-#include "compiler/lower/emitter.h"
-#include "compiler/lower/fused_loop.h"
-#include "compiler/lower/library_calls.h"
 #include "compiler/lower/writer.h"
 
-namespace ingot::lower {
+namespace ingot::cpu {
 namespace {
 
-constexpr codegen::NestOptions kOptions{.first_argument =
-                                            cpu::kFirstBodyArgument};
+constexpr codegen::NestOptions kOptions{.first_argument = kFirstBodyArgument};
 
-class CpuEmitter final : public Emitter {
+class CpuEmitter final : public lower::Emitter {
  public:
-  explicit CpuEmitter(Writer& writer) : writer_(writer) {}
+  explicit CpuEmitter(lower::Writer& writer) : writer_(writer) {}
 
   void Map(ir::Value value, const codegen::View& target) override {
     if (loop_)
@@ -24,7 +24,7 @@ class CpuEmitter final : public Emitter {
     Run(codegen::WriteMap(writer_.graph(), value, target, kOptions));
   }
 
-  void CopyBytes(const Copy& copy) override { writer_.Append({copy}); }
+  void CopyBytes(const lower::Copy& copy) override { writer_.Append({copy}); }
 
   void Lines(const ir::Node& node, int target) override {
     Run(codegen::WriteLines(writer_.graph(), node, target, kOptions));
@@ -35,12 +35,14 @@ class CpuEmitter final : public Emitter {
     CallProduct(writer_, product, value, target);
   }
 
-  void Attention(const ir::Node& attention, int target) override {
-    CallAttention(writer_, attention, target);
+  void LibraryCall(const ir::Node& node, int target) override {
+    if (node.op == ir::Op::kAttention)
+      return CallAttention(writer_, node, target);
+    CallWinogradPanels(writer_, node, target);
   }
 
   void Require(int flag, const std::string& message) override {
-    writer_.Append({Check{flag, message}});
+    writer_.Append({lower::Check{flag, message}});
   }
 
   bool StartFusing(const ir::Node& loop) override {
@@ -54,7 +56,8 @@ class CpuEmitter final : public Emitter {
     return loop_->MakePrivate(buffer, bytes);
   }
 
-  Launch Fuse(const Steps& steps, const ir::Size& trips) override {
+  lower::Launch Fuse(const lower::Steps& steps,
+                     const ir::Size& trips) override {
     return loop_->Finish(steps, trips, writer_.kernels());
   }
 
@@ -66,18 +69,18 @@ class CpuEmitter final : public Emitter {
     arguments.insert(arguments.end(), body.arguments.begin(),
                      body.arguments.end());
     writer_.Append(
-        {Launch{writer_.kernels().Add({body.name, cpu::KernelSource(body)}),
-                std::move(arguments)}});
+        {lower::Launch{writer_.kernels().Add({body.name, KernelSource(body)}),
+                       std::move(arguments)}});
   }
 
-  Writer& writer_;
+  lower::Writer& writer_;
   std::optional<FusedLoop> loop_;
 };
 
 }  // namespace
 
-std::unique_ptr<Emitter> NewCpuEmitter(Writer& writer) {
+std::unique_ptr<lower::Emitter> NewEmitter(lower::Writer& writer) {
   return std::make_unique<CpuEmitter>(writer);
 }
 
-}  // namespace ingot::lower
+}  // namespace ingot::cpu

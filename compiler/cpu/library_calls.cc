@@ -1,4 +1,4 @@
-#include "compiler/lower/library_calls.h"
+#include "compiler/cpu/library_calls.h"
 
 #include <bit>
 
@@ -6,7 +6,7 @@
 #include "compiler/cpu/sources.h"
 #include "compiler/ir/type_rules.h"
 
-namespace ingot::lower {
+namespace ingot::cpu {
 namespace {
 
 using codegen::Address;
@@ -15,13 +15,13 @@ using codegen::View;
 using ir::Shape;
 using ir::Size;
 
-int KernelOf(Writer& writer, cpu::Library kernel) {
-  const cpu::LibrarySource source = cpu::SourceOf(kernel);
+int KernelOf(lower::Writer& writer, Library kernel) {
+  const LibrarySource source = SourceOf(kernel);
   return writer.kernels().Add({source.name, source.text});
 }
 
-codegen::KernelAddress Multiply(Writer& writer) {
-  return {KernelOf(writer, cpu::Library::kMultiply)};
+codegen::KernelAddress Multiply(lower::Writer& writer) {
+  return {KernelOf(writer, Library::kMultiply)};
 }
 
 // The address, then the strides of `axes`.
@@ -33,7 +33,7 @@ void AppendView(const View& view, const std::vector<int>& axes,
 }
 
 // A mask is usually the same for all heads, and is stored once for them.
-View BiasView(Writer& writer, ir::Value bias) {
+View BiasView(lower::Writer& writer, ir::Value bias) {
   const codegen::Graph& graph = writer.graph();
   const ir::Node* node = graph.schedule.definition[bias];
   if (graph.buffer[bias] == codegen::kNoBuffer &&
@@ -48,7 +48,7 @@ View BiasView(Writer& writer, ir::Value bias) {
   return view;
 }
 
-Launch StartMatmul(Writer& writer, const ir::Node& product) {
+lower::Launch StartMatmul(lower::Writer& writer, const ir::Node& product) {
   const codegen::Graph& graph = writer.graph();
   const Shape& left = graph.TypeOf(product.operands[0]).shape;
   const int batch_rank = graph.TypeOf(product.operands[1]).rank() - 3;
@@ -68,11 +68,12 @@ Launch StartMatmul(Writer& writer, const ir::Node& product) {
   AppendView(b, {0, 1, 2}, arguments);
   // While a product ends, it fetches the first weights of the next.
   const Address weights{b.buffer, b.offset * DTypeBytes(DType::kF32)};
-  const int kernel = KernelOf(writer, cpu::Library::kMatmul);
-  const BufferKind kind = writer.procedure().buffers[b.buffer].kind;
-  if (Launch* earlier = writer.LastLaunchOf(kernel);
+  const int kernel = KernelOf(writer, Library::kMatmul);
+  const lower::BufferKind kind = writer.procedure().buffers[b.buffer].kind;
+  if (lower::Launch* earlier = writer.LastLaunchOf(kernel);
       earlier != nullptr && b.offset.is_constant() &&
-      (kind == BufferKind::kWeight || kind == BufferKind::kDerived)) {
+      (kind == lower::BufferKind::kWeight ||
+       kind == lower::BufferKind::kDerived)) {
     earlier->arguments[arguments.size()] = weights;
   }
   arguments.emplace_back(weights);
@@ -97,7 +98,7 @@ std::pair<Size, Size> ConvolutionScratch(const Shape& filters, bool winograd) {
   return {rows, rows * (depth + kStrip) + format::kPanelWidth};
 }
 
-Launch StartConvolution(Writer& writer, const ir::Node& node) {
+lower::Launch StartConvolution(lower::Writer& writer, const ir::Node& node) {
   const codegen::Graph& graph = writer.graph();
   const Shape& input = graph.TypeOf(node.operands[0]).shape;
   const Shape& filters = graph.TypeOf(node.operands[1]).shape;
@@ -121,30 +122,30 @@ Launch StartConvolution(Writer& writer, const ir::Node& node) {
   const int scratch =
       writer.NewBuffer({DType::kF32, {ir::ThreadCount(), stride}});
   arguments.insert(arguments.end(), {rows, Address{scratch, 0}, stride});
-  return {KernelOf(writer, winograd ? cpu::Library::kWinograd
-                                    : cpu::Library::kDirectConvolution),
+  return {KernelOf(writer,
+                   winograd ? Library::kWinograd : Library::kDirectConvolution),
           std::move(arguments)};
 }
 
 }  // namespace
 
-void CallProduct(Writer& writer, const ir::Node& product, ir::Value value,
-                 int target) {
-  Launch launch = product.op == ir::Op::kConvolution
-                      ? StartConvolution(writer, product)
-                      : StartMatmul(writer, product);
+void CallProduct(lower::Writer& writer, const ir::Node& product,
+                 ir::Value value, int target) {
+  lower::Launch launch = product.op == ir::Op::kConvolution
+                             ? StartConvolution(writer, product)
+                             : StartMatmul(writer, product);
   const codegen::KernelBody epilogue =
       codegen::WriteEpilogue(writer.graph(), value, product, target);
   launch.arguments.emplace_back(Multiply(writer));
   launch.arguments.emplace_back(codegen::KernelAddress{
-      writer.kernels().Add({epilogue.name, cpu::EpilogueSource(epilogue)})});
+      writer.kernels().Add({epilogue.name, EpilogueSource(epilogue)})});
   launch.arguments.insert(launch.arguments.end(), epilogue.arguments.begin(),
                           epilogue.arguments.end());
   writer.Append({std::move(launch)});
 }
 
-void CallInFusedLoop(Writer& writer, FusedLoop& loop, const ir::Node& product,
-                     ir::Value value, int target) {
+void CallInFusedLoop(lower::Writer& writer, FusedLoop& loop,
+                     const ir::Node& product, ir::Value value, int target) {
   const ir::Type& left = writer.graph().TypeOf(product.operands[0]);
   std::vector<Argument> operands;
   AppendView(writer.Strided(product.operands[0], {left.rank() - 1, 1}, {1}),
@@ -159,14 +160,17 @@ void CallInFusedLoop(Writer& writer, FusedLoop& loop, const ir::Node& product,
       codegen::WriteEpilogue(writer.graph(), value, product, target))});
 }
 
-void CallWinogradPanels(Writer& writer, const ir::Node& node, int target) {
+void CallWinogradPanels(lower::Writer& writer, const ir::Node& node,
+                        int target) {
   const Shape& filters = writer.graph().TypeOf(node.operands[0]).shape;
   const Address source{writer.Materialize(node.operands[0]), 0};
-  writer.Append({Launch{KernelOf(writer, cpu::Library::kWinogradPanels),
-                        {filters[0], filters[1], source, Address{target, 0}}}});
+  writer.Append(
+      {lower::Launch{KernelOf(writer, Library::kWinogradPanels),
+                     {filters[0], filters[1], source, Address{target, 0}}}});
 }
 
-void CallAttention(Writer& writer, const ir::Node& attention, int target) {
+void CallAttention(lower::Writer& writer, const ir::Node& attention,
+                   int target) {
   const Shape& q = writer.graph().TypeOf(attention.operands[0]).shape;
   const Shape& v = writer.graph().TypeOf(attention.operands[2]).shape;
   const auto scale =
@@ -190,8 +194,8 @@ void CallAttention(Writer& writer, const ir::Node& attention, int target) {
     arguments.insert(arguments.end(), 4, Size(0));
   }
   arguments.emplace_back(Multiply(writer));
-  writer.Append({Launch{KernelOf(writer, cpu::Library::kAttention),
-                        std::move(arguments)}});
+  writer.Append({lower::Launch{KernelOf(writer, Library::kAttention),
+                               std::move(arguments)}});
 }
 
-}  // namespace ingot::lower
+}  // namespace ingot::cpu

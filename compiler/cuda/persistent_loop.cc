@@ -1,4 +1,4 @@
-#include "compiler/lower/persistent_loop.h"
+#include "compiler/cuda/persistent_loop.h"
 
 #include <algorithm>
 
@@ -7,14 +7,12 @@
 #include "compiler/cuda/step_products.h"
 #include "compiler/lower/emitter.h"
 
-namespace ingot::lower {
+namespace ingot::cuda {
 namespace {
 
 using codegen::Scope;
 
-// A thread has 255 registers, and streamed weights must stay in the first
-// cache.
-constexpr int64_t kMostKeptPerThread = 128;
+// Streamed weights must stay in the first cache.
 constexpr int64_t kMostStreamedPerThread = 256;
 // Products' rows and buffers share a block's 48 KiB.
 constexpr int64_t kMostDepth = 4096;
@@ -24,14 +22,15 @@ constexpr size_t kMostCalls = 96;
 constexpr size_t kMostParameters = 400;
 
 void Require(bool holds) {
-  if (!holds) throw RowsAreNeededTogether();
+  if (!holds) throw lower::RowsAreNeededTogether();
 }
 
 }  // namespace
 
 PersistentLoop::PersistentLoop(const codegen::Graph& graph,
-                               const ir::Node& loop)
+                               const ir::Node& loop, const Target& card)
     : graph_(graph),
+      card_(card),
       axes_(schedule::FindRowAxes(graph.function, loop)),
       rows_(axes_ ? axes_->rows : 1),
       nest_(graph) {
@@ -59,21 +58,24 @@ bool PersistentLoop::TryOnChip(int buffer, const ir::Type& type) {
   const ir::Size elements = ir::Product(row);
   if (!elements.is_constant() || elements == 0) return false;
   // The compiler may read a few neighbours with one wider, aligned load.
+  const int64_t widest = card_.VectorBytes();
   const int64_t bytes =
-      (elements.constant() * DTypeBytes(type.dtype) + 15) / 16 * 16;
+      ir::CeilDiv(elements * DTypeBytes(type.dtype), widest).constant() *
+      widest;
   if (chip_bytes_ + bytes > kMostChipBytes) return false;
   chip_bytes_ += bytes;
   on_chip_[buffer] = axes_ ? elements : 0;
   chip_names_[buffer] = nest_.tree.NewName('s');
   nest_.tree.Add(
       nest_.tree.root(),
-      codegen::Declaration{
-          "__shared__ __align__(16) u8", {chip_names_[buffer]}, bytes});
+      codegen::Declaration{Cat("__shared__ __align__(", widest, ") u8"),
+                           {chip_names_[buffer]},
+                           bytes});
   return true;
 }
 
-Launch PersistentLoop::Add(const cuda::Part& part,
-                           const std::string& product_type) {
+lower::Launch PersistentLoop::Add(const Part& part,
+                                  const std::string& product_type) {
   Require(calls_.size() < kMostCalls);
   needs_wide_indices_ |= part.needs_wide_indices;
   std::vector<std::string> parameters = {"idx row"};
@@ -91,30 +93,32 @@ Launch PersistentLoop::Add(const cuda::Part& part,
   return {static_cast<int>(calls_.size() - 1), part.arguments};
 }
 
-Launch PersistentLoop::Map(ir::Value value, const codegen::View& target) {
+lower::Launch PersistentLoop::Map(ir::Value value,
+                                  const codegen::View& target) {
   std::optional<int> axis;
   if (axes_) {
     Require(axes_->axis.contains(value));
     axis = axes_->axis.at(value);
   }
-  const std::optional<cuda::Part> part =
-      cuda::MapPart(graph_, value, target, axis, on_chip_);
+  const std::optional<Part> part =
+      MapPart(graph_, value, target, axis, on_chip_);
   Require(part.has_value());
   return Add(*part);
 }
 
-Launch PersistentLoop::Product(const ir::Node& node, ir::Value value,
-                               int target) {
-  const cuda::ProductSizes sizes(graph_, node);
+lower::Launch PersistentLoop::Product(const ir::Node& node, ir::Value value,
+                                      int target) {
+  const ProductSizes sizes(graph_, node);
   Require(sizes.batch_axes.empty() && sizes.rows == rows_ &&
           sizes.columns.is_constant() && sizes.depth.is_constant() &&
           sizes.depth != 0);
   constexpr int64_t kMostPadding = 128;
   Require((depth_ += sizes.depth.constant() + kMostPadding) <= kMostDepth);
-  const cuda::StepProduct product(graph_, node);
+  const StepProduct product(graph_, node);
+  const int most_kept = (card_.Registers() + 1) / 2;
   const bool is_kept =
       !regions_.contains(graph_.schedule.region[node.operands[1]]) &&
-      kept_per_thread_ + product.WeightsPerThread() <= kMostKeptPerThread;
+      kept_per_thread_ + product.WeightsPerThread() <= most_kept;
   (is_kept ? kept_per_thread_ : streamed_per_thread_) +=
       product.WeightsPerThread();
   Require(streamed_per_thread_ <= kMostStreamedPerThread);
@@ -126,29 +130,29 @@ Launch PersistentLoop::Product(const ir::Node& node, ir::Value value,
   return Add(product.Run(value, target, is_kept, on_chip_), product.Type());
 }
 
-void PersistentLoop::Write(const Steps& steps, Scope* scope) {
-  for (const Step& step : steps) {
-    if (const auto* launch = std::get_if<Launch>(&step.action)) {
+void PersistentLoop::Write(const lower::Steps& steps, Scope* scope) {
+  for (const lower::Step& step : steps) {
+    if (const auto* launch = std::get_if<lower::Launch>(&step.action)) {
       Write(*launch, scope);
       nest_.tree.Add(scope, codegen::Call{"__syncthreads"});
-    } else if (const auto* loop = std::get_if<Loop>(&step.action)) {
+    } else if (const auto* loop = std::get_if<lower::Loop>(&step.action)) {
       Write(*loop, scope);
     } else {
-      Require(std::holds_alternative<Branch>(step.action));
-      Write(std::get<Branch>(step.action), scope);
+      Require(std::holds_alternative<lower::Branch>(step.action));
+      Write(std::get<lower::Branch>(step.action), scope);
     }
   }
   nest_.tree.Close(scope);
 }
 
-void PersistentLoop::Write(const Loop& loop, Scope* scope) {
+void PersistentLoop::Write(const lower::Loop& loop, Scope* scope) {
   Scope* body = nest_.OpenStrided(scope, bind_(loop.count), "0", "1");
   body->loop().hint = codegen::Hint::kKeepRolled;
   bind_.Bind(loop.index, body->variable);
   Write(loop.body, body);
 }
 
-void PersistentLoop::Write(const Branch& branch, Scope* scope) {
+void PersistentLoop::Write(const lower::Branch& branch, Scope* scope) {
   Require(branch.flag == codegen::kNoBuffer);
   const std::string condition = nest_.Spell(bind_(branch.condition));
   Write(branch.taken, nest_.tree.OpenBlock(
@@ -156,7 +160,7 @@ void PersistentLoop::Write(const Branch& branch, Scope* scope) {
   Write(branch.otherwise, nest_.tree.OpenBlock(scope, codegen::Else{}));
 }
 
-void PersistentLoop::Write(const Launch& launch, Scope* scope) {
+void PersistentLoop::Write(const lower::Launch& launch, Scope* scope) {
   const Call& call = calls_[launch.kernel];
   std::vector<std::string> arguments = {scope->depth == 0 ? "0" : "row"};
   if (!call.product.empty()) arguments.push_back(call.product);
@@ -179,24 +183,24 @@ void PersistentLoop::Write(const Launch& launch, Scope* scope) {
       scope, codegen::Call{Cat("part_", call.function), std::move(arguments)});
 }
 
-cuda::Kernel PersistentLoop::Finish(const Steps& steps) {
+Kernel PersistentLoop::Finish(const lower::Steps& steps) {
   Scope* const rows =
       nest_.OpenStrided(nest_.tree.root(), rows_, "block", "blocks");
   nest_.tree.Add(
       rows, codegen::Definition{"idx", "row", {nest_.Spell(rows->variable)}});
   Write(steps, rows);
-  cuda::Part kernel = nest_.Finish();
+  Part kernel = nest_.Finish();
   Require(kernel.parameters.size() <= kMostParameters);
   kernel.name = "loop";
   kernel.needs_wide_indices |= needs_wide_indices_;
   kernel.reads_what_it_writes = true;
-  std::string library(products_ > 0 ? cuda::StepProduct::Library() : "");
+  std::string library(products_ > 0 ? StepProduct::Library() : "");
   for (size_t i = 0; i < functions_.kernels().size(); ++i) {
     const codegen::KernelSource& function = functions_.kernels()[i];
     library +=
         Cat("\n// ", function.name, "\nINLINE void part_", i, function.source);
   }
-  return cuda::KernelOf(kernel, cuda::BlocksFor(rows_, 1), library);
+  return KernelOf(kernel, BlocksFor(rows_, 1), library);
 }
 
-}  // namespace ingot::lower
+}  // namespace ingot::cuda

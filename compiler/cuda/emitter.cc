@@ -1,38 +1,44 @@
+#include "compiler/cuda/emitter.h"
+
 #include <functional>
 #include <optional>
 #include <span>
 #include <utility>
 
+#include "compiler/base/error.h"
 #include "compiler/cuda/assertion.h"
 #include "compiler/cuda/attention.h"
+#include "compiler/cuda/blas_calls.h"
 #include "compiler/cuda/lines.h"
 #include "compiler/cuda/maps.h"
+#include "compiler/cuda/persistent_loop.h"
 #include "compiler/cuda/products.h"
-#include "compiler/lower/blas_calls.h"
-#include "compiler/lower/emitter.h"
-#include "compiler/lower/persistent_loop.h"
 #include "compiler/lower/writer.h"
 
-namespace ingot::lower {
+namespace ingot::cuda {
 namespace {
 
-class CudaEmitter final : public Emitter {
+class CudaEmitter final : public lower::Emitter {
  public:
-  CudaEmitter(Writer& writer, const CudaOptions& options)
-      : writer_(writer), graph_(writer.graph()), options_(options) {}
+  CudaEmitter(lower::Writer& writer, const Target& card,
+              const ProductOptions& options)
+      : writer_(writer),
+        graph_(writer.graph()),
+        card_(card),
+        options_(options) {}
 
   void Map(ir::Value value, const codegen::View& target) override {
     if (loop_) return writer_.Append({loop_->Map(value, target)});
-    Run(cuda::MapKernel(graph_, value, target));
+    Run(MapKernel(graph_, value, target));
   }
 
-  void CopyBytes(const Copy& copy) override {
+  void CopyBytes(const lower::Copy& copy) override {
     if (copy.target == copy.source || copy.bytes == 0) return;
-    Run(cuda::CopyKernel(copy.target, copy.source, copy.bytes));
+    Run(CopyKernel(copy.target, copy.source, copy.bytes));
   }
 
   void Lines(const ir::Node& node, int target) override {
-    Run(cuda::LinesKernel(graph_, node, target));
+    Run(LinesKernel(graph_, node, target));
   }
 
   void Product(const ir::Node& product, ir::Value value, int target) override {
@@ -51,26 +57,28 @@ class CudaEmitter final : public Emitter {
                    options_.blas == format::BlasUse::kTf32);
         },
         [&] {
-          RunOneOf(cuda::ProductKernels(graph_, product, value, target,
-                                        options_.tiles));
+          RunOneOf(
+              ProductKernels(graph_, product, value, target, options_.tiles));
         });
   }
 
-  void Attention(const ir::Node& attention, int target) override {
-    for (const ir::Value operand : attention.operands)
-      StoreUnlessCheap(operand);
-    Run(cuda::AttentionKernel(graph_, attention, target));
+  void LibraryCall(const ir::Node& node, int target) override {
+    if (node.op != ir::Op::kAttention) {
+      throw InternalError("CUDA's only library call is attention");
+    }
+    for (const ir::Value operand : node.operands) StoreUnlessCheap(operand);
+    Run(AttentionKernel(graph_, node, target));
   }
 
   void Require(int flag, const std::string& message) override {
-    if (loop_) throw RowsAreNeededTogether();
-    const cuda::Kernel kernel = cuda::AssertionKernel(message);
-    writer_.Append({Check{
+    if (loop_) throw lower::RowsAreNeededTogether();
+    const Kernel kernel = AssertionKernel(message);
+    writer_.Append({lower::Check{
         flag, message, writer_.kernels().Add(kernel.identity, kernel.code)}});
   }
 
   bool StartFusing(const ir::Node& loop) override {
-    loop_.emplace(graph_, loop);
+    loop_.emplace(graph_, loop, card_);
     return true;
   }
 
@@ -79,7 +87,8 @@ class CudaEmitter final : public Emitter {
     return loop_->TryOnChip(buffer, type) ? 0 : bytes;
   }
 
-  Launch Fuse(const Steps& steps, const ir::Size& /*trips*/) override {
+  lower::Launch Fuse(const lower::Steps& steps,
+                     const ir::Size& /*trips*/) override {
     return LaunchOf(loop_->Finish(steps));
   }
 
@@ -87,20 +96,20 @@ class CudaEmitter final : public Emitter {
 
  private:
   void StoreUnlessCheap(ir::Value value) {
-    if (!cuda::IsCheapToRead(graph_, value)) writer_.Materialize(value);
+    if (!IsCheapToRead(graph_, value)) writer_.Materialize(value);
   }
 
-  Launch LaunchOf(const cuda::Kernel& kernel) {
+  lower::Launch LaunchOf(const Kernel& kernel) {
     return {writer_.kernels().Add(kernel.identity, kernel.code),
             kernel.arguments};
   }
 
-  void Run(const cuda::Kernel& kernel) {
-    if (loop_) throw RowsAreNeededTogether();
+  void Run(const Kernel& kernel) {
+    if (loop_) throw lower::RowsAreNeededTogether();
     writer_.Append({LaunchOf(kernel)});
   }
 
-  void RunOneOf(std::span<const cuda::Choice> choices) {
+  void RunOneOf(std::span<const Choice> choices) {
     Either(
         choices[0].condition, [&] { Run(choices[0].kernel); },
         [&] { RunOneOf(choices.subspan(1)); });
@@ -109,23 +118,25 @@ class CudaEmitter final : public Emitter {
   void Either(const ir::Size& condition, const std::function<void()>& taken,
               const std::function<void()>& otherwise) {
     if (condition.is_constant()) return condition != 0 ? taken() : otherwise();
-    Branch branch{.condition = condition};
+    lower::Branch branch{.condition = condition};
     branch.taken = writer_.Block(taken);
     branch.otherwise = writer_.Block(otherwise);
     writer_.Append({std::move(branch)});
   }
 
-  Writer& writer_;
+  lower::Writer& writer_;
   const codegen::Graph& graph_;
-  const CudaOptions& options_;
+  const Target& card_;
+  const ProductOptions& options_;
   std::optional<PersistentLoop> loop_;
 };
 
 }  // namespace
 
-std::unique_ptr<Emitter> NewCudaEmitter(Writer& writer,
-                                        const CudaOptions& options) {
-  return std::make_unique<CudaEmitter>(writer, options);
+std::unique_ptr<lower::Emitter> NewEmitter(lower::Writer& writer,
+                                           const Target& card,
+                                           const ProductOptions& options) {
+  return std::make_unique<CudaEmitter>(writer, card, options);
 }
 
-}  // namespace ingot::lower
+}  // namespace ingot::cuda

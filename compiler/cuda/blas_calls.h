@@ -1,19 +1,19 @@
 // Large matrix products that cuBLASLt computes.
 
-#ifndef COMPILER_LOWER_BLAS_CALLS_H_
-#define COMPILER_LOWER_BLAS_CALLS_H_
+#ifndef COMPILER_CUDA_BLAS_CALLS_H_
+#define COMPILER_CUDA_BLAS_CALLS_H_
 
 #include "compiler/lower/writer.h"
 
-namespace ingot::lower {
+namespace ingot::cuda {
 
 // A size that is 1 in the calls in which cuBLASLt suits the product, else 0.
 ir::Size SuitsBlas(const codegen::Graph& graph, const ir::Node& product);
 
 // Computes `value`, which is `product`'s result or the end of its epilogue.
-void CallBlas(Writer& writer, const ir::Node& product, ir::Value value,
+void CallBlas(lower::Writer& writer, const ir::Node& product, ir::Value value,
               int target, bool allows_tf32);
 
-}  // namespace ingot::lower
+}  // namespace ingot::cuda
 
-#endif  // COMPILER_LOWER_BLAS_CALLS_H_
+#endif  // COMPILER_CUDA_BLAS_CALLS_H_

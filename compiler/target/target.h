@@ -1,0 +1,79 @@
+// The machine that code is built for, as a value that answers questions.
+
+#ifndef COMPILER_TARGET_TARGET_H_
+#define COMPILER_TARGET_TARGET_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "runtime/device.h"
+#include "runtime/format/description.h"
+
+namespace ingot {
+
+struct CudaCard {
+  int32_t arch = 0;     // 90 for sm_90.
+  bool is_ptx = false;  // The driver finishes the code, for any later card too.
+
+  friend bool operator==(const CudaCard&, const CudaCard&) = default;
+};
+
+class Target {
+ public:
+  explicit Target(CudaCard card) : machine_(card) {}
+  // This and the parsers throw UserError for a machine that we do not know.
+  explicit Target(const format::CpuTarget& cpu);
+  // "x86_64-avx2", "x86_64-avx512+avx512vnni", "sm_90" or "compute_90".
+  static Target Parse(std::string_view text);
+  // Only the last two forms.
+  static Target ParseCard(std::string_view text);
+
+  std::string ToString() const;
+  // Without a CPU's architecture, as the flags and reports have it.
+  std::string Name() const;
+
+  Device device() const { return is_cpu() ? Device::kCpu : Device::kCuda; }
+  // Each only for its own device.
+  const format::CpuTarget& cpu() const {
+    return std::get<format::CpuTarget>(machine_);
+  }
+  const CudaCard& card() const { return std::get<CudaCard>(machine_); }
+
+  // Of the widest load.
+  int VectorBytes() const;
+  // That one thread has for numbers: on a CPU, each holds a vector.
+  int Registers() const;
+
+  // Products read their right operand as panels, not through any view.
+  bool MultipliesPanels() const { return is_cpu(); }
+  // Products take f16 and bf16 operands as they are.
+  bool MultipliesHalves() const { return !is_cpu(); }
+  // Else a convolution is a product of windows.
+  bool HasConvolutionKernels() const { return is_cpu(); }
+  // That the attention kernel holds, on its stack or in shared memory.
+  int64_t WidestHead() const { return is_cpu() ? 256 : 128; }
+  // Whether large products gain by being cut into parts that stay in a cache.
+  bool ChunksProducts() const { return is_cpu(); }
+  // Whether a reduction with few results leaves most of the machine idle.
+  bool NeedsManyResults() const { return !is_cpu(); }
+  // Whether the host can read a kernel's memory without waiting for a device.
+  bool SharesHostMemory() const { return is_cpu(); }
+
+  friend bool operator==(const Target&, const Target&) = default;
+
+ private:
+  bool is_cpu() const {
+    return std::holds_alternative<format::CpuTarget>(machine_);
+  }
+
+  std::variant<format::CpuTarget, CudaCard> machine_;
+};
+
+// The oldest card that the pinned NVRTC builds for.
+inline constexpr CudaCard kOldestCard{.arch = 75, .is_ptx = true};
+
+}  // namespace ingot
+
+#endif  // COMPILER_TARGET_TARGET_H_

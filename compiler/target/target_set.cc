@@ -1,0 +1,70 @@
+#include "compiler/target/target_set.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <string_view>
+#include <utility>
+
+#include "compiler/base/text.h"
+#include "runtime/format/cpu_levels.h"
+
+namespace ingot {
+namespace {
+
+std::vector<Target> CpuTargets(std::string_view architecture,
+                               std::vector<std::string> variants) {
+  if (variants.empty()) {
+    for (const format::LevelInfo& level : format::LevelsOf(architecture)) {
+      variants.emplace_back(level.name);
+    }
+  }
+  std::map<std::pair<CpuLevel, std::string>, Target> sorted;
+  for (const std::string& variant : variants) {
+    const Target target = Target::Parse(Cat(architecture, "-", variant));
+    sorted.emplace(std::pair(LevelOf(target.cpu())->level, target.Name()),
+                   target);
+  }
+  std::vector<Target> targets;
+  targets.reserve(sorted.size());
+  for (const auto& [order, target] : sorted) targets.push_back(target);
+  return targets;
+}
+
+std::vector<Target> CudaTargets(const std::vector<std::string>& archs) {
+  std::set<int32_t> cubins;
+  int32_t newest = 0;
+  for (const std::string& name : archs) {
+    const CudaCard card = Target::ParseCard(name).card();
+    newest = std::max(newest, card.arch);
+    if (!card.is_ptx) cubins.insert(card.arch);
+  }
+  std::vector<Target> targets;
+  targets.reserve(cubins.size() + 1);
+  for (const int32_t arch : cubins) targets.emplace_back(CudaCard{arch});
+  if (newest != 0) targets.emplace_back(CudaCard{newest, /*is_ptx=*/true});
+  return targets;
+}
+
+}  // namespace
+
+TargetSet ParseTargets(const std::vector<std::string>& cpu_variants,
+                       const std::vector<std::string>& cuda_archs) {
+  return {CpuTargets(format::kX86, cpu_variants), CudaTargets(cuda_archs)};
+}
+
+Target CommonTarget(const std::vector<Target>& targets) {
+  if (targets.at(0).device() == Device::kCuda) {
+    return std::ranges::min(
+        targets, {}, [](const Target& target) { return target.card().arch; });
+  }
+  format::CpuTarget common = targets[0].cpu();
+  for (const Target& target : targets) {
+    for (const std::string& feature : MissingFeatures(common, target.cpu())) {
+      common.features.erase(feature);
+    }
+  }
+  return Target(common);
+}
+
+}  // namespace ingot

@@ -1,0 +1,30 @@
+// All the targets of one program.
+
+#ifndef COMPILER_TARGET_TARGET_SET_H_
+#define COMPILER_TARGET_TARGET_SET_H_
+
+#include <string>
+#include <vector>
+
+#include "compiler/target/target.h"
+
+namespace ingot {
+
+struct TargetSet {
+  std::vector<Target> cpu;   // Never empty.
+  std::vector<Target> cuda;  // Empty if the program has no CUDA code.
+};
+
+// No variants mean every level. Each architecture such as "sm_90" gets a cubin,
+// and the newest of any kind gets PTX, for later cards. The order and repeats
+// of the names do not matter. Throws UserError.
+TargetSet ParseTargets(const std::vector<std::string>& cpu_variants,
+                       const std::vector<std::string>& cuda_archs);
+
+// The most that all of one device's `targets` have. They share their plans and
+// their kernels' source, so this is the target of the passes and of lowering.
+Target CommonTarget(const std::vector<Target>& targets);
+
+}  // namespace ingot
+
+#endif  // COMPILER_TARGET_TARGET_SET_H_

@@ -1,0 +1,17 @@
+// What a program's code can be for.
+
+#ifndef RUNTIME_DEVICE_H_
+#define RUNTIME_DEVICE_H_
+
+#include <cstdint>
+
+namespace ingot {
+
+enum class Device : uint8_t { kCpu, kCuda };
+
+// On x86-64, the levels v2, v3 and v4.
+enum class CpuLevel : uint8_t { kBaseline, kAvx2, kAvx512 };
+
+}  // namespace ingot
+
+#endif  // RUNTIME_DEVICE_H_
