@@ -1,30 +1,6 @@
 // Attention, without ever holding all of the scores. Queries lie across the
 // lanes, so softmax needs no sums within a vector, and keys and values are read
-// where they are. library_calls.cc fills in the arguments.
-
-struct Operand {
-  const f32* data;
-  i64 batch;
-  i64 position;
-  i64 head;
-};
-
-struct Attention {
-  i64 batches;
-  i64 queries;
-  i64 heads;
-  i64 keys;
-  i64 key_width;
-  i64 value_width;
-  i64 causal;
-  i64 scale_bits;
-  f32* out;
-  Operand q;
-  Operand k;
-  Operand v;
-  Operand bias;  // Null if there is none; `position` steps through queries.
-  Multiply multiply;
-};
+// where they are. library_arguments.cc describes Attention.
 
 constexpr i64 kQueries = Tile::kColumns;
 constexpr i64 kKeys = 96;

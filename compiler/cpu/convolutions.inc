@@ -1,35 +1,4 @@
-// What the two convolutions share. library_calls.cc fills in the arguments.
-
-struct Axis {
-  i64 input;
-  i64 output;
-  i64 taps;
-  i64 stride;
-  i64 dilation;
-  i64 padding;
-};
-
-struct Convolution {
-  i64 images;
-  i64 channels;
-  i64 columns;  // Of the result: one for each filter.
-  Axis y;
-  Axis x;
-  const f32* input;    // [images, y, x, channels]
-  const f32* filters;  // [columns, channels, y, x]
-  const f32* panels;
-  i64 block_rows;  // The most that one thread's scratch holds.
-  f32* scratch;
-  i64 scratch_stride;
-  Multiply multiply;
-  Epilogue epilogue;
-
-  // Null in the padding.
-  METHOD const f32* Pixel(i64 image, i64 i, i64 j) const {
-    const bool inside = (u64)i < (u64)y.input && (u64)j < (u64)x.input;
-    return inside ? input + ((image * y.input + i) * x.input + j) * channels : nullptr;
-  }
-};
+// What the two convolutions share. library_arguments.cc describes Convolution.
 
 // A place in row-major images, which steps on without dividing.
 struct Cursor {

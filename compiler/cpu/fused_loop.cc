@@ -120,18 +120,15 @@ lower::Launch FusedLoop::Map(const codegen::Graph& graph, ir::Value value,
   return {AddPart(body.name, source), std::move(body.arguments)};
 }
 
-lower::Launch FusedLoop::Product(const ir::Size& columns, const ir::Size& depth,
-                                 std::vector<Argument> operands,
+lower::Launch FusedLoop::Product(const ir::Size& weights,
+                                 std::vector<Argument> arguments,
                                  const codegen::KernelBody& epilogue) {
-  weights_ = weights_ + ir::UpperBound(columns * depth);
-  operands.insert(operands.begin(), {columns, depth});
-  operands.insert(operands.end(), epilogue.arguments.begin(),
-                  epilogue.arguments.end());
+  weights_ = weights_ + ir::UpperBound(weights);
   const std::string source =
       Cat("INLINE void epilogue(const i64* args, const Context* context, Tile "
           "tile) {\n",
           epilogue.text, "}\nconstexpr auto run = step_product<epilogue>;\n");
-  return {AddPart(epilogue.name, source), std::move(operands)};
+  return {AddPart(epilogue.name, source), std::move(arguments)};
 }
 
 ir::Size FusedLoop::MakePrivate(int buffer, const ir::Size& bytes) {

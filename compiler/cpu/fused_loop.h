@@ -22,8 +22,9 @@ class FusedLoop {
   // These throw RowsAreNeededTogether.
   lower::Launch Map(const codegen::Graph& graph, ir::Value value,
                     const codegen::View& target);
-  lower::Launch Product(const ir::Size& columns, const ir::Size& depth,
-                        std::vector<codegen::Argument> operands,
+  // `arguments` are those of StepProductArguments.
+  lower::Launch Product(const ir::Size& weights,
+                        std::vector<codegen::Argument> arguments,
                         const codegen::KernelBody& epilogue);
 
   // Gives each thread its own copy of a buffer, and returns the bytes of all.

@@ -20,18 +20,7 @@ INLINE bool must_stop(const Context* context, Rows rows, i64 step) {
   return (step & rows.unpolled) == rows.unpolled && is_cancelled(context);
 }
 
-// fused_loop.cc fills in the arguments.
-struct StepProduct {
-  i64 columns;
-  i64 depth;
-  const f32* a;
-  i64 a_row;
-  const f32* b;
-  i64 b_panel;
-  Multiply multiply;
-  i64 epilogue_args[];
-};
-
+// library_arguments.cc describes StepProduct.
 template <void (*epilogue)(const i64*, const Context*, Tile)>
 static __attribute__((noinline)) void multiply_strips(const StepProduct& p, const Context* context,
                                                       Rows rows, i64 first, i64 end) {

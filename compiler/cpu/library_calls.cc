@@ -1,8 +1,14 @@
 #include "compiler/cpu/library_calls.h"
 
+#include <algorithm>
 #include <bit>
+#include <string>
+#include <utility>
+#include <vector>
 
+#include "compiler/base/text.h"
 #include "compiler/codegen/loop_nests.h"
+#include "compiler/cpu/library_arguments.h"
 #include "compiler/cpu/sources.h"
 #include "compiler/ir/type_rules.h"
 
@@ -16,21 +22,23 @@ using ir::Shape;
 using ir::Size;
 
 int KernelOf(lower::Writer& writer, Library kernel) {
-  const LibrarySource source = SourceOf(kernel);
-  return writer.kernels().Add({source.name, source.text});
+  return writer.kernels().Add(SourceOf(kernel));
 }
 
 codegen::KernelAddress Multiply(lower::Writer& writer) {
   return {KernelOf(writer, Library::kMultiply)};
 }
 
-// The address, then the strides of `axes`.
-void AppendView(const View& view, const std::vector<int>& axes,
-                std::vector<Argument>& arguments) {
-  arguments.emplace_back(
-      Address{view.buffer, view.offset * DTypeBytes(DType::kF32)});
-  for (const int axis : axes) arguments.emplace_back(view.strides[axis]);
+Address AddressOf(const View& view) {
+  return {view.buffer, view.offset * DTypeBytes(DType::kF32)};
 }
+
+// A product's launch, but for its `multiply` and its `epilogue`.
+struct PartialLaunch {
+  int kernel;
+  const ArgumentStruct& fields;
+  NamedArguments values;
+};
 
 // A mask is usually the same for all heads, and is stored once for them.
 View BiasView(lower::Writer& writer, ir::Value bias) {
@@ -48,7 +56,7 @@ View BiasView(lower::Writer& writer, ir::Value bias) {
   return view;
 }
 
-lower::Launch StartMatmul(lower::Writer& writer, const ir::Node& product) {
+PartialLaunch StartMatmul(lower::Writer& writer, const ir::Node& product) {
   const codegen::Graph& graph = writer.graph();
   const Shape& left = graph.TypeOf(product.operands[0]).shape;
   const int batch_rank = graph.TypeOf(product.operands[1]).rank() - 3;
@@ -59,25 +67,33 @@ lower::Launch StartMatmul(lower::Writer& writer, const ir::Node& product) {
       writer.Strided(product.operands[0], {outer, inner, row_axes, 1}, {1});
   const View b = writer.Strided(product.operands[1], {outer, inner, 1, 1, 1},
                                 {format::kPanelWidth, 1});
-  const auto rows = left.begin() + batch_rank;
-  std::vector<Argument> arguments = {
-      ir::Product({left.begin(), rows - inner}),
-      ir::Product({rows - inner, rows}), ir::Product({rows, left.end() - 1}),
-      graph.TypeOf(product.result()).shape.back(), left.back()};
-  AppendView(a, {0, 1, 2}, arguments);
-  AppendView(b, {0, 1, 2}, arguments);
   // While a product ends, it fetches the first weights of the next.
-  const Address weights{b.buffer, b.offset * DTypeBytes(DType::kF32)};
   const int kernel = KernelOf(writer, Library::kMatmul);
   const lower::BufferKind kind = writer.procedure().buffers[b.buffer].kind;
   if (lower::Launch* earlier = writer.LastLaunchOf(kernel);
       earlier != nullptr && b.offset.is_constant() &&
       (kind == lower::BufferKind::kWeight ||
        kind == lower::BufferKind::kDerived)) {
-    earlier->arguments[arguments.size()] = weights;
+    earlier->arguments[MatmulArguments().PositionOf("following")] =
+        AddressOf(b);
   }
-  arguments.emplace_back(weights);
-  return {kernel, std::move(arguments)};
+  const auto rows = left.begin() + batch_rank;
+  return {kernel,
+          MatmulArguments(),
+          {{"outer_batches", ir::Product({left.begin(), rows - inner})},
+           {"inner_batches", ir::Product({rows - inner, rows})},
+           {"rows", ir::Product({rows, left.end() - 1})},
+           {"columns", graph.TypeOf(product.result()).shape.back()},
+           {"depth", left.back()},
+           {"a", AddressOf(a)},
+           {"a_outer", a.strides[0]},
+           {"a_inner", a.strides[1]},
+           {"a_row", a.strides[2]},
+           {"b", AddressOf(b)},
+           {"b_outer", b.strides[0]},
+           {"b_inner", b.strides[1]},
+           {"b_panel", b.strides[2]},
+           {"following", AddressOf(b)}}};
 }
 
 // How many pixels or patches a thread prepares at once, and the floats it
@@ -98,75 +114,100 @@ std::pair<Size, Size> ConvolutionScratch(const Shape& filters, bool winograd) {
   return {rows, rows * (depth + kStrip) + format::kPanelWidth};
 }
 
-lower::Launch StartConvolution(lower::Writer& writer, const ir::Node& node) {
+PartialLaunch StartConvolution(lower::Writer& writer, const ir::Node& node) {
   const codegen::Graph& graph = writer.graph();
   const Shape& input = graph.TypeOf(node.operands[0]).shape;
   const Shape& filters = graph.TypeOf(node.operands[1]).shape;
   const Shape& output = graph.TypeOf(node.result()).shape;
   const bool winograd = graph.TypeOf(node.operands[2]).rank() == 4;
-  std::vector<Argument> arguments = {input[0], input[3], output[3]};
-  for (int axis = 0; axis < 2; ++axis) {
-    arguments.insert(
-        arguments.end(),
-        {input[1 + axis], output[1 + axis], filters[2 + axis], node.sizes[axis],
-         node.sizes[2 + axis], node.sizes[4 + axis]});
+  const auto stored = [&](int operand) -> Argument {
+    return Address{writer.Materialize(node.operands[operand]), 0};
+  };
+  NamedArguments values = {{"images", input[0]},
+                           {"channels", input[3]},
+                           {"columns", output[3]},
+                           {"input", stored(0)},
+                           {"filters", winograd ? stored(1) : Size(0)},
+                           {"panels", stored(2)}};
+  for (int axis = 0; const char* name : {"y", "x"}) {
+    values.insert(values.end(),
+                  {{Cat(name, ".input"), input[1 + axis]},
+                   {Cat(name, ".output"), output[1 + axis]},
+                   {Cat(name, ".taps"), filters[2 + axis]},
+                   {Cat(name, ".stride"), node.sizes[axis]},
+                   {Cat(name, ".dilation"), node.sizes[2 + axis]},
+                   {Cat(name, ".padding"), node.sizes[4 + axis]}});
+    ++axis;
   }
-  arguments.emplace_back(Address{writer.Materialize(node.operands[0]), 0});
-  arguments.push_back(
-      winograd ? Argument(Address{writer.Materialize(node.operands[1]), 0})
-               : Size(0));
-  arguments.emplace_back(Address{writer.Materialize(node.operands[2]), 0});
   const auto [rows, floats] = ConvolutionScratch(filters, winograd);
   const Size stride =
       ir::CeilDiv(floats, format::kPanelWidth) * format::kPanelWidth;
   const int scratch =
       writer.NewBuffer({DType::kF32, {ir::ThreadCount(), stride}});
-  arguments.insert(arguments.end(), {rows, Address{scratch, 0}, stride});
+  values.insert(values.end(), {{"block_rows", rows},
+                               {"scratch", Address{scratch, 0}},
+                               {"scratch_stride", stride}});
   return {KernelOf(writer,
                    winograd ? Library::kWinograd : Library::kDirectConvolution),
-          std::move(arguments)};
+          ConvolutionArguments(), std::move(values)};
+}
+
+// `strides` are in the order of a query's axes.
+void AddOperand(const char* name, const Argument& data,
+                const std::vector<Size>& strides, NamedArguments& values) {
+  values.insert(values.end(), {{Cat(name, ".data"), data},
+                               {Cat(name, ".batch"), strides[0]},
+                               {Cat(name, ".position"), strides[1]},
+                               {Cat(name, ".head"), strides[2]}});
 }
 
 }  // namespace
 
 void CallProduct(lower::Writer& writer, const ir::Node& product,
                  ir::Value value, int target) {
-  lower::Launch launch = product.op == ir::Op::kConvolution
-                             ? StartConvolution(writer, product)
-                             : StartMatmul(writer, product);
+  auto [kernel, fields, values] = product.op == ir::Op::kConvolution
+                                      ? StartConvolution(writer, product)
+                                      : StartMatmul(writer, product);
   const codegen::KernelBody epilogue =
       codegen::WriteEpilogue(writer.graph(), value, product, target);
-  launch.arguments.emplace_back(Multiply(writer));
-  launch.arguments.emplace_back(codegen::KernelAddress{
-      writer.kernels().Add({epilogue.name, EpilogueSource(epilogue)})});
-  launch.arguments.insert(launch.arguments.end(), epilogue.arguments.begin(),
-                          epilogue.arguments.end());
-  writer.Append({std::move(launch)});
+  values.emplace_back("multiply", Multiply(writer));
+  values.emplace_back("epilogue",
+                      codegen::KernelAddress{writer.kernels().Add(
+                          {epilogue.name, EpilogueSource(epilogue)})});
+  writer.Append(
+      {lower::Launch{kernel, fields.Bind(values, epilogue.arguments)}});
 }
 
 void CallInFusedLoop(lower::Writer& writer, FusedLoop& loop,
                      const ir::Node& product, ir::Value value, int target) {
   const ir::Type& left = writer.graph().TypeOf(product.operands[0]);
-  std::vector<Argument> operands;
-  AppendView(writer.Strided(product.operands[0], {left.rank() - 1, 1}, {1}),
-             {0}, operands);
-  AppendView(
-      writer.Strided(product.operands[1], {1, 1, 1}, {format::kPanelWidth, 1}),
-      {0}, operands);
-  operands.emplace_back(Multiply(writer));
+  const Size& columns = writer.graph().TypeOf(value).shape.back();
+  const Size& depth = left.shape.back();
+  const View a = writer.Strided(product.operands[0], {left.rank() - 1, 1}, {1});
+  const View b =
+      writer.Strided(product.operands[1], {1, 1, 1}, {format::kPanelWidth, 1});
+  const NamedArguments values = {
+      {"columns", columns},          {"depth", depth},
+      {"a", AddressOf(a)},           {"a_row", a.strides[0]},
+      {"b", AddressOf(b)},           {"b_panel", b.strides[0]},
+      {"multiply", Multiply(writer)}};
+  const codegen::KernelBody epilogue =
+      codegen::WriteEpilogue(writer.graph(), value, product, target);
   writer.Append({loop.Product(
-      writer.graph().TypeOf(value).shape.back(), left.shape.back(),
-      std::move(operands),
-      codegen::WriteEpilogue(writer.graph(), value, product, target))});
+      columns * depth, StepProductArguments().Bind(values, epilogue.arguments),
+      epilogue)});
 }
 
 void CallWinogradPanels(lower::Writer& writer, const ir::Node& node,
                         int target) {
   const Shape& filters = writer.graph().TypeOf(node.operands[0]).shape;
-  const Address source{writer.Materialize(node.operands[0]), 0};
-  writer.Append(
-      {lower::Launch{KernelOf(writer, Library::kWinogradPanels),
-                     {filters[0], filters[1], source, Address{target, 0}}}});
+  const NamedArguments values = {
+      {"count", filters[0]},
+      {"channels", filters[1]},
+      {"source", Address{writer.Materialize(node.operands[0]), 0}},
+      {"target", Address{target, 0}}};
+  writer.Append({lower::Launch{KernelOf(writer, Library::kWinogradPanels),
+                               WinogradPanelsArguments().Bind(values)}});
 }
 
 void CallAttention(lower::Writer& writer, const ir::Node& attention,
@@ -175,27 +216,30 @@ void CallAttention(lower::Writer& writer, const ir::Node& attention,
   const Shape& v = writer.graph().TypeOf(attention.operands[2]).shape;
   const auto scale =
       static_cast<float>(ir::ParseNumber(attention.text).value());
-  std::vector<Argument> arguments = {q[0],
-                                     q[1],
-                                     q[2],
-                                     v[1],
-                                     q[3],
-                                     v[3],
-                                     attention.sizes[0],
-                                     Size(std::bit_cast<uint32_t>(scale)),
-                                     Address{target, 0}};
-  for (int i = 0; i < 3; ++i) {
-    AppendView(writer.Strided(attention.operands[i], {1, 1, 1, 1}, {1}),
-               {0, 1, 2}, arguments);
+  NamedArguments values = {{"batches", q[0]},
+                           {"queries", q[1]},
+                           {"heads", q[2]},
+                           {"keys", v[1]},
+                           {"key_width", q[3]},
+                           {"value_width", v[3]},
+                           {"causal", attention.sizes[0]},
+                           {"scale_bits", Size(std::bit_cast<uint32_t>(scale))},
+                           {"out", Address{target, 0}}};
+  for (int i = 0; const char* name : {"q", "k", "v"}) {
+    const View view =
+        writer.Strided(attention.operands[i++], {1, 1, 1, 1}, {1});
+    AddOperand(name, AddressOf(view), view.strides, values);
   }
   if (attention.operands.size() == 4) {
-    AppendView(BiasView(writer, attention.operands[3]), {0, 2, 1}, arguments);
+    View bias = BiasView(writer, attention.operands[3]);
+    std::swap(bias.strides[1], bias.strides[2]);  // Its heads come first.
+    AddOperand("bias", AddressOf(bias), bias.strides, values);
   } else {
-    arguments.insert(arguments.end(), 4, Size(0));
+    AddOperand("bias", Size(0), {0, 0, 0}, values);
   }
-  arguments.emplace_back(Multiply(writer));
+  values.emplace_back("multiply", Multiply(writer));
   writer.Append({lower::Launch{KernelOf(writer, Library::kAttention),
-                               std::move(arguments)}});
+                               AttentionArguments().Bind(values)}});
 }
 
 }  // namespace ingot::cpu

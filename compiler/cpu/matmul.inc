@@ -1,24 +1,5 @@
 // Every f32 matrix product. A generated epilogue finishes each tile while it is
-// still in the cache. library_calls.cc fills in the arguments.
-
-struct Matmul {
-  i64 outer_batches;
-  i64 inner_batches;
-  i64 rows;
-  i64 columns;
-  i64 depth;
-  const f32* a;
-  i64 a_outer;
-  i64 a_inner;
-  i64 a_row;
-  const f32* b;
-  i64 b_outer;
-  i64 b_inner;
-  i64 b_panel;
-  const f32* following;  // The weights of the next product.
-  Multiply multiply;
-  Epilogue epilogue;
-};
+// still in the cache. library_arguments.cc describes Matmul.
 
 constexpr i64 kBlockRows = 132;
 

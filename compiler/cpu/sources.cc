@@ -2,6 +2,7 @@
 
 #include "compiler/base/text.h"
 #include "compiler/codegen/loop_nests.h"
+#include "compiler/cpu/library_arguments.h"
 
 namespace ingot::cpu {
 namespace {
@@ -64,7 +65,8 @@ std::string EpilogueSource(const codegen::KernelBody& body) {
 
 std::string FusedLoopSource(const std::string& parts,
                             const codegen::KernelBody& steps) {
-  return Cat(kProducts, kFusedLoop, parts, R"(
+  return Cat(kProducts, StepProductArguments().Definition(), kFusedLoop, parts,
+             R"(
 static __attribute__((noinline)) void steps(
     const i64* args, const Context* context, Rows rows) {
 )",
@@ -76,22 +78,27 @@ KERNEL ingot_kernel(const i64* args, const Context* context) {
 )");
 }
 
-LibrarySource SourceOf(Library kernel) {
+codegen::KernelSource SourceOf(Library kernel) {
+  const auto with = [](const ArgumentStruct& arguments, auto... texts) {
+    return Cat(kProducts, arguments.Definition(), texts...);
+  };
   switch (kernel) {
     case Library::kMultiply:
       return {"multiply", Cat(kProducts, kMultiply)};
     case Library::kMatmul:
-      return {"matmul", Cat(kProducts, kMatmul)};
+      return {"matmul", with(MatmulArguments(), kMatmul)};
     case Library::kAttention:
-      return {"attention", Cat(kProducts, kAttention)};
+      return {"attention", with(AttentionArguments(), kAttention)};
     case Library::kDirectConvolution:
-      return {"convolution", Cat(kProducts, kConvolutions, kDirectConvolution)};
+      return {"convolution",
+              with(ConvolutionArguments(), kConvolutions, kDirectConvolution)};
     case Library::kWinograd:
-      return {"winograd", Cat(kProducts, kConvolutions, kWinograd)};
+      return {"winograd",
+              with(ConvolutionArguments(), kConvolutions, kWinograd)};
     case Library::kWinogradPanels:
       break;
   }
-  return {"winograd_panels", Cat(kProducts, kWinogradPanels)};
+  return {"winograd_panels", with(WinogradPanelsArguments(), kWinogradPanels)};
 }
 
 const std::string& Prelude() {

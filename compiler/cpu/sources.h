@@ -28,11 +28,7 @@ enum class Library : uint8_t {
   kWinograd,
   kWinogradPanels
 };
-struct LibrarySource {
-  std::string name;
-  std::string text;
-};
-LibrarySource SourceOf(Library kernel);
+codegen::KernelSource SourceOf(Library kernel);
 
 // What goes before each of those.
 const std::string& Prelude();

@@ -1,11 +1,4 @@
-// Transforms 3x3 filters for winograd.inc.
-
-struct Filters {
-  i64 count;
-  i64 channels;
-  const f32* source;  // [count, channels, 3, 3]
-  f32* target;        // [16, panels, channels, 16]
-};
+// Transforms 3x3 filters for winograd.inc. library_arguments.cc describes Filters.
 
 // From three taps to four points.
 INLINE void spread(const Vector& a, const Vector& b, const Vector& c, Vector* points, i64 stride) {

@@ -1,0 +1,127 @@
+#include "compiler/cpu/library_arguments.h"
+
+namespace ingot::cpu {
+namespace {
+
+using enum FieldKind;
+
+constexpr std::string_view kConvolutionMethods =
+#include "compiler/cpu/convolution_methods.quoted.inc"
+    ;
+
+}  // namespace
+
+const ArgumentStruct& MatmulArguments() {
+  static const ArgumentStruct kArguments{
+      "Matmul",
+      {
+          {kInteger, "outer_batches"},
+          {kInteger, "inner_batches"},
+          {kInteger, "rows"},
+          {kInteger, "columns"},
+          {kInteger, "depth"},
+          {kInput, "a"},
+          {kInteger, "a_outer"},
+          {kInteger, "a_inner"},
+          {kInteger, "a_row"},
+          {kInput, "b"},
+          {kInteger, "b_outer"},
+          {kInteger, "b_inner"},
+          {kInteger, "b_panel"},
+          {kInput, "following"},  // The weights of the next product.
+          {kMultiply, "multiply"},
+          {kEpilogue, "epilogue"},
+      }};
+  return kArguments;
+}
+
+const ArgumentStruct& AttentionArguments() {
+  static const ArgumentStruct kOperand{"Operand",
+                                       {
+                                           {kOptionalInput, "data"},
+                                           {kInteger, "batch"},
+                                           {kInteger, "position"},
+                                           {kInteger, "head"},
+                                       }};
+  static const ArgumentStruct kArguments{
+      "Attention",
+      {
+          {kInteger, "batches"},
+          {kInteger, "queries"},
+          {kInteger, "heads"},
+          {kInteger, "keys"},
+          {kInteger, "key_width"},
+          {kInteger, "value_width"},
+          {kInteger, "causal"},
+          {kInteger, "scale_bits"},
+          {kOutput, "out"},
+          {kStruct, "q", &kOperand},
+          {kStruct, "k", &kOperand},
+          {kStruct, "v", &kOperand},
+          {kStruct, "bias",
+           &kOperand},  // Its `position` steps through queries.
+          {kMultiply, "multiply"},
+      }};
+  return kArguments;
+}
+
+const ArgumentStruct& ConvolutionArguments() {
+  static const ArgumentStruct kAxis{"Axis",
+                                    {
+                                        {kInteger, "input"},
+                                        {kInteger, "output"},
+                                        {kInteger, "taps"},
+                                        {kInteger, "stride"},
+                                        {kInteger, "dilation"},
+                                        {kInteger, "padding"},
+                                    }};
+  static const ArgumentStruct kArguments{
+      "Convolution",
+      {
+          {kInteger, "images"},
+          {kInteger, "channels"},
+          {kInteger, "columns"},  // Of the result: one for each filter.
+          {kStruct, "y", &kAxis},
+          {kStruct, "x", &kAxis},
+          {kInput, "input"},            // [images, y, x, channels]
+          {kOptionalInput, "filters"},  // [columns, channels, y, x]
+          {kInput, "panels"},
+          {kInteger,
+           "block_rows"},  // The most that one thread's scratch holds.
+          {kOutput, "scratch"},
+          {kInteger, "scratch_stride"},
+          {kMultiply, "multiply"},
+          {kEpilogue, "epilogue"},
+      },
+      kConvolutionMethods};
+  return kArguments;
+}
+
+const ArgumentStruct& WinogradPanelsArguments() {
+  static const ArgumentStruct kArguments{
+      "Filters",
+      {
+          {kInteger, "count"},
+          {kInteger, "channels"},
+          {kInput, "source"},   // [count, channels, 3, 3]
+          {kOutput, "target"},  // [16, panels, channels, 16]
+      }};
+  return kArguments;
+}
+
+const ArgumentStruct& StepProductArguments() {
+  static const ArgumentStruct kArguments{"StepProduct",
+                                         {
+                                             {kInteger, "columns"},
+                                             {kInteger, "depth"},
+                                             {kInput, "a"},
+                                             {kInteger, "a_row"},
+                                             {kInput, "b"},
+                                             {kInteger, "b_panel"},
+                                             {kMultiply, "multiply"},
+                                             {kRest, "epilogue_args"},
+                                         }};
+  return kArguments;
+}
+
+}  // namespace ingot::cpu
