@@ -6,18 +6,19 @@
 #include <functional>
 #include <vector>
 
+#include "compiler/cuda/emitter.h"
 #include "compiler/graph/graph.h"
-#include "compiler/lower/lower.h"
 #include "compiler/lower/steps.h"
 #include "compiler/passes/pipeline.h"
+#include "compiler/target/target_set.h"
 #include "runtime/format/description.h"
 
 namespace ingot {
 
 struct Translation {
   format::Description description;  // Complete but for its kernels' code.
-  std::vector<lower::KernelSource> cpu_kernels;
-  std::vector<lower::KernelSource> cuda_kernels;
+  std::vector<codegen::KernelSource> cpu_kernels;
+  std::vector<codegen::KernelSource> cuda_kernels;
   ir::Module cpu_module;  // After the passes.
 };
 
@@ -27,14 +28,14 @@ struct Watcher {
   passes::Observer cpu_pass;
   passes::Observer cuda_pass;
   // For each device, every variant of every entry in order.
-  std::function<void(lower::Device, const graph::Variant&, const ir::Function&,
+  std::function<void(Device, const graph::Variant&, const ir::Function&,
                      const lower::Procedure&)>
       lowered;
 };
 
-Translation Translate(graph::Graph graph, bool with_cuda,
+Translation Translate(graph::Graph graph, const TargetSet& targets,
                       const Watcher& watcher = {},
-                      const lower::CudaOptions& cuda = {});
+                      const cuda::ProductOptions& products = {});
 
 }  // namespace ingot
 

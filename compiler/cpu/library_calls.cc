@@ -1,0 +1,245 @@
+#include "compiler/cpu/library_calls.h"
+
+#include <algorithm>
+#include <bit>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "compiler/base/text.h"
+#include "compiler/codegen/loop_nests.h"
+#include "compiler/cpu/library_arguments.h"
+#include "compiler/cpu/sources.h"
+#include "compiler/ir/type_rules.h"
+
+namespace ingot::cpu {
+namespace {
+
+using codegen::Address;
+using codegen::Argument;
+using codegen::View;
+using ir::Shape;
+using ir::Size;
+
+int KernelOf(lower::Writer& writer, Library kernel) {
+  return writer.kernels().Add(SourceOf(kernel));
+}
+
+codegen::KernelAddress Multiply(lower::Writer& writer) {
+  return {KernelOf(writer, Library::kMultiply)};
+}
+
+Address AddressOf(const View& view) {
+  return {view.buffer, view.offset * DTypeBytes(DType::kF32)};
+}
+
+// A product's launch, but for its `multiply` and its `epilogue`.
+struct PartialLaunch {
+  int kernel;
+  const ArgumentStruct& fields;
+  NamedArguments values;
+};
+
+// A mask is usually the same for all heads, and is stored once for them.
+View BiasView(lower::Writer& writer, ir::Value bias) {
+  const codegen::Graph& graph = writer.graph();
+  const ir::Node* node = graph.schedule.definition[bias];
+  if (graph.buffer[bias] == codegen::kNoBuffer &&
+      node->op == ir::Op::kBroadcast &&
+      graph.TypeOf(node->operands[0]).shape[3] == graph.TypeOf(bias).shape[3]) {
+    bias = node->operands[0];
+  }
+  View view = writer.Strided(bias, {1, 1, 1, 1}, {1});
+  for (int axis = 0; axis < 3; ++axis) {
+    if (graph.TypeOf(bias).shape[axis] == 1) view.strides[axis] = 0;
+  }
+  return view;
+}
+
+PartialLaunch StartMatmul(lower::Writer& writer, const ir::Node& product) {
+  const codegen::Graph& graph = writer.graph();
+  const Shape& left = graph.TypeOf(product.operands[0]).shape;
+  const int batch_rank = graph.TypeOf(product.operands[1]).rank() - 3;
+  const int outer = std::max(batch_rank - 1, 0);
+  const int inner = batch_rank - outer;
+  const int row_axes = static_cast<int>(left.size()) - 1 - batch_rank;
+  const View a =
+      writer.Strided(product.operands[0], {outer, inner, row_axes, 1}, {1});
+  const View b = writer.Strided(product.operands[1], {outer, inner, 1, 1, 1},
+                                {format::kPanelWidth, 1});
+  // While a product ends, it fetches the first weights of the next.
+  const int kernel = KernelOf(writer, Library::kMatmul);
+  const lower::BufferKind kind = writer.procedure().buffers[b.buffer].kind;
+  if (lower::Launch* earlier = writer.LastLaunchOf(kernel);
+      earlier != nullptr && b.offset.is_constant() &&
+      (kind == lower::BufferKind::kWeight ||
+       kind == lower::BufferKind::kDerived)) {
+    earlier->arguments[MatmulArguments().PositionOf("following")] =
+        AddressOf(b);
+  }
+  const auto rows = left.begin() + batch_rank;
+  return {kernel,
+          MatmulArguments(),
+          {{"outer_batches", ir::Product({left.begin(), rows - inner})},
+           {"inner_batches", ir::Product({rows - inner, rows})},
+           {"rows", ir::Product({rows, left.end() - 1})},
+           {"columns", graph.TypeOf(product.result()).shape.back()},
+           {"depth", left.back()},
+           {"a", AddressOf(a)},
+           {"a_outer", a.strides[0]},
+           {"a_inner", a.strides[1]},
+           {"a_row", a.strides[2]},
+           {"b", AddressOf(b)},
+           {"b_outer", b.strides[0]},
+           {"b_inner", b.strides[1]},
+           {"b_panel", b.strides[2]},
+           {"following", AddressOf(b)}}};
+}
+
+// How many pixels or patches a thread prepares at once, and the floats it
+// needs.
+std::pair<Size, Size> ConvolutionScratch(const Shape& filters, bool winograd) {
+  constexpr int64_t kStrip = 64;
+  if (winograd) {
+    const Size rows = ir::ProvablyAtMost(filters[1], 64) ? 36 : 54;
+    return {rows, (rows * (filters[1] + kStrip) + 160) * 16 + filters[1]};
+  }
+  const Size depth = ir::Product({filters.begin() + 1, filters.end()});
+  // The windows of very long filters take no more memory than the filters do.
+  constexpr int64_t kFreeFloats = int64_t{1} << 20;
+  const Size affordable = ir::Max(ir::FloorDiv(kFreeFloats, ir::Max(depth, 1)),
+                                  ir::Max(filters[0], 1));
+  const Size rows =
+      ir::Min(ir::ProvablyAtMost(depth, 1024) ? 96 : 66, affordable);
+  return {rows, rows * (depth + kStrip) + format::kPanelWidth};
+}
+
+PartialLaunch StartConvolution(lower::Writer& writer, const ir::Node& node) {
+  const codegen::Graph& graph = writer.graph();
+  const Shape& input = graph.TypeOf(node.operands[0]).shape;
+  const Shape& filters = graph.TypeOf(node.operands[1]).shape;
+  const Shape& output = graph.TypeOf(node.result()).shape;
+  const bool winograd = graph.TypeOf(node.operands[2]).rank() == 4;
+  const auto stored = [&](int operand) -> Argument {
+    return Address{writer.Materialize(node.operands[operand]), 0};
+  };
+  NamedArguments values = {{"images", input[0]},
+                           {"channels", input[3]},
+                           {"columns", output[3]},
+                           {"input", stored(0)},
+                           {"filters", winograd ? stored(1) : Size(0)},
+                           {"panels", stored(2)}};
+  for (int axis = 0; const char* name : {"y", "x"}) {
+    values.insert(values.end(),
+                  {{Cat(name, ".input"), input[1 + axis]},
+                   {Cat(name, ".output"), output[1 + axis]},
+                   {Cat(name, ".taps"), filters[2 + axis]},
+                   {Cat(name, ".stride"), node.sizes[axis]},
+                   {Cat(name, ".dilation"), node.sizes[2 + axis]},
+                   {Cat(name, ".padding"), node.sizes[4 + axis]}});
+    ++axis;
+  }
+  const auto [rows, floats] = ConvolutionScratch(filters, winograd);
+  const Size stride =
+      ir::CeilDiv(floats, format::kPanelWidth) * format::kPanelWidth;
+  const int scratch =
+      writer.NewBuffer({DType::kF32, {ir::ThreadCount(), stride}});
+  values.insert(values.end(), {{"block_rows", rows},
+                               {"scratch", Address{scratch, 0}},
+                               {"scratch_stride", stride}});
+  return {KernelOf(writer,
+                   winograd ? Library::kWinograd : Library::kDirectConvolution),
+          ConvolutionArguments(), std::move(values)};
+}
+
+// `strides` are in the order of a query's axes.
+void AddOperand(const char* name, const Argument& data,
+                const std::vector<Size>& strides, NamedArguments& values) {
+  values.insert(values.end(), {{Cat(name, ".data"), data},
+                               {Cat(name, ".batch"), strides[0]},
+                               {Cat(name, ".position"), strides[1]},
+                               {Cat(name, ".head"), strides[2]}});
+}
+
+}  // namespace
+
+void CallProduct(lower::Writer& writer, const ir::Node& product,
+                 ir::Value value, int target) {
+  auto [kernel, fields, values] = product.op == ir::Op::kConvolution
+                                      ? StartConvolution(writer, product)
+                                      : StartMatmul(writer, product);
+  const codegen::KernelBody epilogue =
+      codegen::WriteEpilogue(writer.graph(), value, product, target);
+  values.emplace_back("multiply", Multiply(writer));
+  values.emplace_back("epilogue",
+                      codegen::KernelAddress{writer.kernels().Add(
+                          {epilogue.name, EpilogueSource(epilogue)})});
+  writer.Append(
+      {lower::Launch{kernel, fields.Bind(values, epilogue.arguments)}});
+}
+
+void CallInFusedLoop(lower::Writer& writer, FusedLoop& loop,
+                     const ir::Node& product, ir::Value value, int target) {
+  const ir::Type& left = writer.graph().TypeOf(product.operands[0]);
+  const Size& columns = writer.graph().TypeOf(value).shape.back();
+  const Size& depth = left.shape.back();
+  const View a = writer.Strided(product.operands[0], {left.rank() - 1, 1}, {1});
+  const View b =
+      writer.Strided(product.operands[1], {1, 1, 1}, {format::kPanelWidth, 1});
+  const NamedArguments values = {
+      {"columns", columns},          {"depth", depth},
+      {"a", AddressOf(a)},           {"a_row", a.strides[0]},
+      {"b", AddressOf(b)},           {"b_panel", b.strides[0]},
+      {"multiply", Multiply(writer)}};
+  const codegen::KernelBody epilogue =
+      codegen::WriteEpilogue(writer.graph(), value, product, target);
+  writer.Append({loop.Product(
+      columns * depth, StepProductArguments().Bind(values, epilogue.arguments),
+      epilogue)});
+}
+
+void CallWinogradPanels(lower::Writer& writer, const ir::Node& node,
+                        int target) {
+  const Shape& filters = writer.graph().TypeOf(node.operands[0]).shape;
+  const NamedArguments values = {
+      {"count", filters[0]},
+      {"channels", filters[1]},
+      {"source", Address{writer.Materialize(node.operands[0]), 0}},
+      {"target", Address{target, 0}}};
+  writer.Append({lower::Launch{KernelOf(writer, Library::kWinogradPanels),
+                               WinogradPanelsArguments().Bind(values)}});
+}
+
+void CallAttention(lower::Writer& writer, const ir::Node& attention,
+                   int target) {
+  const Shape& q = writer.graph().TypeOf(attention.operands[0]).shape;
+  const Shape& v = writer.graph().TypeOf(attention.operands[2]).shape;
+  const auto scale =
+      static_cast<float>(ir::ParseNumber(attention.text).value());
+  NamedArguments values = {{"batches", q[0]},
+                           {"queries", q[1]},
+                           {"heads", q[2]},
+                           {"keys", v[1]},
+                           {"key_width", q[3]},
+                           {"value_width", v[3]},
+                           {"causal", attention.sizes[0]},
+                           {"scale_bits", Size(std::bit_cast<uint32_t>(scale))},
+                           {"out", Address{target, 0}}};
+  for (int i = 0; const char* name : {"q", "k", "v"}) {
+    const View view =
+        writer.Strided(attention.operands[i++], {1, 1, 1, 1}, {1});
+    AddOperand(name, AddressOf(view), view.strides, values);
+  }
+  if (attention.operands.size() == 4) {
+    View bias = BiasView(writer, attention.operands[3]);
+    std::swap(bias.strides[1], bias.strides[2]);  // Its heads come first.
+    AddOperand("bias", AddressOf(bias), bias.strides, values);
+  } else {
+    AddOperand("bias", Size(0), {0, 0, 0}, values);
+  }
+  values.emplace_back("multiply", Multiply(writer));
+  writer.Append({lower::Launch{KernelOf(writer, Library::kAttention),
+                               AttentionArguments().Bind(values)}});
+}
+
+}  // namespace ingot::cpu
