@@ -12,6 +12,11 @@ from tests.capture import commands
 from tests.corpus.models import all_models
 
 
+def _without_warnings(log):
+    """PyTorch's warnings name files of the checkout."""
+    return log[max(log.find("ingot: "), 0) :]
+
+
 def write(model, compiler, folder):
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as name:
@@ -19,7 +24,7 @@ def write(model, compiler, folder):
         try:
             built = model.build(scratch, verify=False)
         except (commands.Refused, AssertionError) as refusal:
-            (folder / "refusal").write_text(str(refusal).replace(name, ""))
+            (folder / "refusal").write_text(_without_warnings(str(refusal)).replace(name, ""))
             return
         # One line for each node, so that a difference is short.
         (folder / "graph").write_text(built.graph_text().replace("\\n", "\n"))
