@@ -309,3 +309,15 @@ def build():
 """
     built = commands.build_source(source, ["forward(x: f32[2, 3])"], {}, tmp_path)
     assert built.graph["entries"][0]["variants"][0]["structure"].get("mode") == mode
+
+
+def test_a_module_that_contains_itself_is_refused_by_name(tmp_path):
+    source = """
+import torch
+def build():
+    model = torch.nn.Sequential(torch.nn.Linear(3, 3))
+    model[0].parent = model
+    return model
+"""
+    with pytest.raises(commands.Refused, match=r"submodule 0.parent is a module that contains it"):
+        commands.build_source(source, ["forward(input: f32[2, 3])"], {}, tmp_path)

@@ -74,7 +74,9 @@ def _gpu_cases():
             dims = {dim: gpu.DIMS[dim] for dim in case.sizes[0]}
             options = {"backward": [name] * suite.trains}
             expression = f"module.SUITES['{title}'].model()"
-            yield Model(f"gpu/{title}.{name}", ["gpu/cases.py"], expression, [case.entry], dims, options)
+            yield Model(
+                f"gpu/{title}.{name}", ["gpu/cases.py"], expression, [case.entry], dims, options
+            )
 
 
 def _members(owner):

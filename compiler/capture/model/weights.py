@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..base.errors import Kind, Position, Refusal
+from ..base.errors import Kind, Position, Refusal, defined_at
 from ..base.tensor_kinds import is_dense
 from ..ir.nodes import DTYPE_NAMES, Type
 from .tensor_files import tensor_bytes
@@ -171,7 +171,23 @@ class Inventory:
                     )
 
 
+def _check_no_cycle(root: torch.nn.Module) -> None:
+    """Its tensors would have endless names. PyTorch's own `state_dict` fails on it too."""
+    ancestors: dict[str, set[int]] = {}
+    for name, module in root.named_modules(remove_duplicate=False):
+        above = ancestors[name.rpartition(".")[0]] if name else set()
+        if id(module) in above:
+            raise Refusal(
+                f"the submodule {name} is a module that contains it",
+                "hold it in a list, as in `self.parent = [parent]`, so that it is no submodule",
+                defined_at(root),
+                Kind.MODEL_ERROR,
+            )
+        ancestors[name] = above | {id(module)}
+
+
 def _named_tensors(module: torch.nn.Module) -> list[tuple[str, torch.Tensor, str]]:
+    _check_no_cycle(module)
     found: list[tuple[str, torch.Tensor, str]] = []
     for prefix, owner in module.named_modules(remove_duplicate=False):
         for name, tensor in [*owner._parameters.items(), *owner._buffers.items()]:
