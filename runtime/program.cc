@@ -169,6 +169,21 @@ void Instance::SetInterruptCheck(bool (*check)(void* data), void* data) {
   caller_->cancellation().SetInterruptCheck(check, data);
 }
 
+Result<Instance> Instance::NewInstance(
+    const std::vector<StringRef>& copied) const {
+  std::vector<size_t> indices;
+  for (const StringRef name : copied) {
+    const Result<size_t> index =
+        FindState(program_.description(), name.As<std::string_view>());
+    if (!index.ok()) return index.status();
+    indices.push_back(*index);
+  }
+  Result<Instance> other = program_.NewInstance();
+  if (!other.ok() || indices.empty()) return other;
+  INGOT_RETURN_IF_ERROR(caller_->CopyStates(indices, *other->caller_));
+  return other;
+}
+
 Status Instance::Reset() { return caller_->Reset(); }
 
 void Instance::ReleaseScratch() { caller_->ReleaseScratch(); }

@@ -137,6 +137,11 @@ class Instance {
   // this instance. Null removes it.
   void SetInterruptCheck(bool (*check)(void* data), void* data);
 
+  // Another instance of the program. Its state has its first values, but for
+  // copies of those of this one that are named, such as batch statistics. A
+  // first value that was replaced since this one's Reset is taken instead.
+  Result<Instance> NewInstance(const std::vector<StringRef>& copied) const;
+
   // Gives the state its first values again.
   Status Reset();
 

@@ -128,6 +128,17 @@ bool Overload::HasTypesOf(const Overload& other) const {
   return std::ranges::equal(parameters, other.parameters, AreAlike);
 }
 
+std::vector<std::string> Statistics(const format::Description& description) {
+  for (const format::Entry& entry : description.entries) {
+    std::vector<std::string> names;
+    const Json noted = StructurePart(entry.variants.front(), "statistics");
+    names.reserve(noted.items.size());
+    for (const Json& name : noted.items) names.push_back(name.text);
+    if (!names.empty()) return names;
+  }
+  return {};
+}
+
 bool TakeSameArguments(const format::Variant& a, const format::Variant& b) {
   return std::ranges::equal(a.inputs, b.inputs, {}, &format::Port::name,
                             &format::Port::name) &&

@@ -46,6 +46,9 @@ bool TakeSameArguments(const format::Variant& a, const format::Variant& b);
 // The results that a caller receives, without the written inputs.
 std::vector<Output> Outputs(const format::Variant& variant);
 
+// The names of the states that training learns, such as batch statistics.
+std::vector<std::string> Statistics(const format::Description& description);
+
 }  // namespace ingot::header
 
 #endif  // COMPILER_HEADER_OVERLOADS_H_

@@ -314,8 +314,10 @@ Status Caller::Reset() {
   INGOT_RETURN_IF_ERROR(state_memory_.Reserve(state_bytes_));
   RefreshWeights();
   const size_t first = program_.description().weights.size();
+  first_values_.resize(states_.size());
   return machine_.OnDevice([&]() -> Status {
     for (size_t i = 0; i < states_.size(); ++i) {
+      first_values_[i] = weights_->stored[first + i].owner;
       INGOT_RETURN_IF_ERROR(WriteState(i, weights_->stored[first + i].host));
     }
     return {};
@@ -330,6 +332,22 @@ Result<AnyView> Caller::State(size_t index) {
       [&] { return executor_->Download(host, state.address, state.bytes); }));
   const format::Weight& type = program_.description().states[index];
   return AnyView(type.dtype, host, type.shape);
+}
+
+Status Caller::CopyStates(const std::vector<size_t>& indices, Caller& other) {
+  const Lock lock(mutex_);
+  for (const size_t index : indices) {
+    const auto& ours = first_values_[index];
+    const auto& theirs = other.first_values_[index];
+    if (ours.owner_before(theirs) || theirs.owner_before(ours)) continue;
+    const StateTensor& state = states_[index];
+    std::byte* host = state_memory_.data() + state.offset;
+    INGOT_RETURN_IF_ERROR(machine_.OnDevice(
+        [&] { return executor_->Download(host, state.address, state.bytes); }));
+    INGOT_RETURN_IF_ERROR(
+        other.machine_.OnDevice([&] { return other.WriteState(index, host); }));
+  }
+  return {};
 }
 
 Status Caller::SetState(size_t index, const AnyView& value) {

@@ -53,6 +53,9 @@ class Caller final : private WeightsUser {
   void ReleaseScratch();
   Result<AnyView> State(size_t index);
   Status SetState(size_t index, const AnyView& value);
+  // To one that no other thread knows yet. It leaves out the states whose first
+  // values differ between the two.
+  Status CopyStates(const std::vector<size_t>& indices, Caller& other);
   void SetProfile(std::vector<TimedInstruction>* profile);
 
  private:
@@ -99,6 +102,8 @@ class Caller final : private WeightsUser {
   std::shared_ptr<const WeightSet> weights_;
   std::vector<EntryPlans> entries_;
   std::vector<StateTensor> states_;
+  // The owner of each state's first value, as of the last Reset.
+  std::vector<std::weak_ptr<const void>> first_values_;
   int64_t state_bytes_ = 0;
   Buffer state_memory_;
   std::vector<AnyTensor*> result_pointers_;

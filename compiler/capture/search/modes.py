@@ -11,7 +11,7 @@ from torch import nn
 
 from ..base.errors import Refusal
 from ..ir.analysis import Numbering
-from ..model.subject import Subject
+from ..model.subject import SEED_NAME, Subject
 from ..model.tensor_files import tensor_bytes
 from .trace import Trace
 
@@ -67,7 +67,25 @@ def trace_other_mode(
             trace.notes |= {"frozen": frozen} if frozen else {}
     for trace in added:
         trace.suffix = ".eval"
+    _note_statistics(subject, traces, added)
     return added
+
+
+def _note_statistics(subject: Subject, traces: list[Trace], for_eval: list[Trace]) -> None:
+    """The state that training learns is the model's, as its weights are. The rest is one user's."""
+    learning = [trace for trace in traces if trace.notes.get("mode") == "train"]
+    replaced = {trace.case.name for trace in for_eval}
+    serving = for_eval + [trace for trace in traces if trace.case.name not in replaced]
+    norms = [m for m in subject.root.modules() if isinstance(m, nn.modules.batchnorm._NormBase)]
+    # An entry may clear a norm's statistics, which then are still the model's.
+    of_norms = {subject.inventory.find(b).name for norm in norms for b in norm.buffers(False)}
+    learned = _written(learning) - (_written(serving) - of_norms) - {SEED_NAME}
+    for trace in learning if learned else ():
+        trace.notes["statistics"] = sorted(learned)
+
+
+def _written(traces: list[Trace]) -> set[str]:
+    return {name for trace in traces for name in trace.noted_structure().get("writes", ())}
 
 
 def _with_a_mode(subject: Subject) -> list[nn.Module]:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 from ._errors import Error
-from ._state import SEED
 
 _NORM_BUFFERS = ("running_mean", "running_var", "num_batches_tracked")
 
@@ -74,25 +73,14 @@ def only_in_built_mode(
 
 def statistics(description: dict[str, Any]) -> list[str]:
     """The states that are the model's, as its weights are. The rest are one user's."""
-    entries = {entry["name"]: entry for entry in description["entries"]}
-    learning = [entry for entry in entries.values() if built_mode(entry) == "train"]
-    if not learning:
-        return []
-    # What only training changes, such as a codebook's moving average.
-    learned = _written(learning) - _written(
-        [entries.get(f"{name}.eval", entry) for name, entry in entries.items() if "." not in name]
-    )
-    # A norm's are known by name too, as an entry may clear them, and older files have no notes.
+    learning = [entry for entry in description["entries"] if built_mode(entry) == "train"]
+    noted = {n for e in learning for n in e["variants"][0]["structure"].get("statistics", ())}
+    # Files of the first release have no such note, so a norm's are known by name too.
     stored = {n for each in description["weights"] + description["states"] for n in each["names"]}
     found = []
     for name in (each["names"][0] for each in description["states"] if each["names"]):
         path, dot, member = name.rpartition(".")
         is_norm = member in _NORM_BUFFERS and all(path + dot + b in stored for b in _NORM_BUFFERS)
-        if is_norm or (name in learned and name != SEED):
+        if name in noted or (is_norm and learning):
             found.append(name)
     return found
-
-
-def _written(entries: list[dict[str, Any]]) -> set[str]:
-    structures = (variant["structure"] for entry in entries for variant in entry["variants"])
-    return {name for structure in structures for name in structure.get("writes", ())}
