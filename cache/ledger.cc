@@ -3,28 +3,50 @@
 #include <limits>
 #include <utility>
 
+#include "cache/decode.h"
 #include "cache/error.h"
+#include "cache/records.upb.h"
 #include "cache/wire.h"
 
 namespace ingot::cache {
 namespace {
 
-constexpr int kFirstCounterField = 16;
+using proto::Arena;
+
+struct CounterField {
+  uint64_t (*get)(const records_Totals*);
+  void (*set)(records_Totals*, uint64_t);
+};
+
+// By Counter.
+constexpr std::array kCounterFields = {
+    CounterField{records_Totals_compiled, records_Totals_set_compiled},
+    CounterField{records_Totals_local_hits, records_Totals_set_local_hits},
+    CounterField{records_Totals_remote_hits, records_Totals_set_remote_hits},
+    CounterField{records_Totals_remote_uploads,
+                 records_Totals_set_remote_uploads},
+    CounterField{records_Totals_remote_errors,
+                 records_Totals_set_remote_errors},
+    CounterField{records_Totals_evictions, records_Totals_set_evictions},
+    CounterField{records_Totals_damaged, records_Totals_set_damaged}};
+static_assert(kCounterFields.size() == kCounterNames.size());
 
 std::string UploadKey(uint64_t blob) { return 'p' + ToBigEndian(blob); }
 std::string UsageKey(std::string_view name) { return 'u' + std::string(name); }
 std::string OrderKey(uint64_t tick) { return 'o' + ToBigEndian(tick); }
 
 std::string EncodeTotals(const Totals& totals) {
-  MessageWriter message;
-  message.Int(1, totals.entries)
-      .Int(2, totals.bytes)
-      .Int(3, totals.max_bytes)
-      .Int(4, totals.next_tick)
-      .Int(5, totals.oldest_tick);
-  int field = kFirstCounterField;
-  for (const uint64_t count : totals.counters) message.Int(field++, count);
-  return message.Take();
+  const Arena arena;
+  records_Totals* message = records_Totals_new(arena);
+  records_Totals_set_entries(message, totals.entries);
+  records_Totals_set_bytes(message, totals.bytes);
+  records_Totals_set_max_bytes(message, totals.max_bytes);
+  records_Totals_set_next_tick(message, totals.next_tick);
+  records_Totals_set_oldest_tick(message, totals.oldest_tick);
+  for (size_t i = 0; i < kCounterFields.size(); ++i) {
+    kCounterFields[i].set(message, totals.counters[i]);
+  }
+  return arena.Encode(records_Totals_serialize, message);
 }
 
 }  // namespace
@@ -49,32 +71,39 @@ std::string ChunkKey(uint64_t blob, uint64_t index) {
 std::optional<Usage> ReadUsage(Database& database, std::string_view name) {
   const std::optional<std::string> record = database.Get(UsageKey(name));
   if (!record) return std::nullopt;
-  const MessageReader message(*record);
-  return Usage{.tick = message.Int(1),
-               .bytes = message.Int(2),
-               .blob = {.id = message.Int(3), .chunks = message.Int(4)},
-               .shared_with = message.Int(5)};
+  const Arena arena;
+  const auto* message = Decode(records_Usage_parse, *record, arena);
+  return Usage{.tick = records_Usage_tick(message),
+               .bytes = records_Usage_bytes(message),
+               .blob = {.id = records_Usage_blob(message),
+                        .chunks = records_Usage_chunks(message)},
+               .shared_with = records_Usage_shared_with(message)};
 }
 
 Totals ReadTotals(Database& database) {
   const std::optional<std::string> record = database.Get("t");
   if (!record) return {};
-  const MessageReader message(*record);
-  Totals totals{.entries = message.Int(1),
-                .bytes = message.Int(2),
-                .max_bytes = message.Int(3),
-                .next_tick = message.Int(4),
-                .oldest_tick = message.Int(5)};
-  int field = kFirstCounterField;
-  for (uint64_t& count : totals.counters) count = message.Int(field++);
+  const Arena arena;
+  const auto* message = Decode(records_Totals_parse, *record, arena);
+  Totals totals{.entries = records_Totals_entries(message),
+                .bytes = records_Totals_bytes(message),
+                .max_bytes = records_Totals_max_bytes(message),
+                .next_tick = records_Totals_next_tick(message),
+                .oldest_tick = records_Totals_oldest_tick(message)};
+  for (size_t i = 0; i < kCounterFields.size(); ++i) {
+    totals.counters[i] = kCounterFields[i].get(message);
+  }
   return totals;
 }
 
 void Ledger::AddChunk(const Blob& blob, std::string frame) {
   RequireUpload(blob);
   changes_.emplace_back(ChunkKey(blob.id, blob.chunks), std::move(frame));
+  const Arena arena;
+  records_Upload* upload = records_Upload_new(arena);
+  records_Upload_set_chunks(upload, blob.chunks + 1);
   changes_.emplace_back(UploadKey(blob.id),
-                        MessageWriter().Int(1, blob.chunks + 1).Take());
+                        arena.Encode(records_Upload_serialize, upload));
 }
 
 void Ledger::DiscardUpload(const Blob& blob) {
@@ -85,8 +114,10 @@ void Ledger::DiscardUpload(const Blob& blob) {
 void Ledger::DiscardAllUploads() {
   for (const auto& [id, record] :
        database_.Scan('p', "", std::numeric_limits<size_t>::max())) {
+    const Arena arena;
+    const auto* upload = Decode(records_Upload_parse, record, arena);
     DiscardUpload(
-        {.id = FromBigEndian(id), .chunks = MessageReader(record).Int(1)});
+        {.id = FromBigEndian(id), .chunks = records_Upload_chunks(upload)});
   }
 }
 
@@ -160,13 +191,15 @@ void Ledger::DeleteChunks(const Blob& blob) {
 }
 
 void Ledger::WriteUsage(std::string_view name, const Usage& usage) {
-  changes_.emplace_back(UsageKey(name), MessageWriter()
-                                            .Int(1, usage.tick)
-                                            .Int(2, usage.bytes)
-                                            .Int(3, usage.blob.id)
-                                            .Int(4, usage.blob.chunks)
-                                            .Int(5, usage.shared_with)
-                                            .Take());
+  const Arena arena;
+  records_Usage* message = records_Usage_new(arena);
+  records_Usage_set_tick(message, usage.tick);
+  records_Usage_set_bytes(message, usage.bytes);
+  records_Usage_set_blob(message, usage.blob.id);
+  records_Usage_set_chunks(message, usage.blob.chunks);
+  records_Usage_set_shared_with(message, usage.shared_with);
+  changes_.emplace_back(UsageKey(name),
+                        arena.Encode(records_Usage_serialize, message));
 }
 
 void Ledger::WriteAsNewest(std::string_view name, Usage usage) {

@@ -1,15 +1,14 @@
 // The store's records, and the bookkeeping that keeps them consistent.
 //
-// Format 1. Numbers in keys are 8 bytes, big-endian. Values are messages (see
-// wire.h) with these fields, or Zstandard frames; Database seals each one.
+// Format 1. Numbers in keys are 8 bytes, big-endian. Values are the messages of
+// records.proto, or Zstandard frames; Database seals each one.
 //
-//   'e' name      an entry: 1 size, 2 blob, 3 chunks, 4 compressed last part
+//   'e' name      an Entry
 //   'c' blob i    the compressed i-th chunk of an entry that has several parts
-//   'p' blob      an unfinished upload: 1 chunks so far
-//   'u' name      usage: 1 tick, 2 bytes, 3 blob, 4 chunks, 5 shared_with
+//   'p' blob      an unfinished Upload
+//   'u' name      an entry's Usage
 //   'o' tick      the name that was last used at that tick, as plain bytes
-//   't'           totals: 1 entries, 2 bytes, 3 max_bytes, 4 next_tick,
-//                 5 oldest_tick, and from 16 on the counters in their order
+//   't'           the Totals
 #ifndef INGOT_CACHE_LEDGER_H_
 #define INGOT_CACHE_LEDGER_H_
 
@@ -24,7 +23,6 @@
 
 namespace ingot::cache {
 
-// Stored by position: only append.
 enum class Counter : uint8_t {
   kCompiled,
   kLocalHits,

@@ -2,97 +2,123 @@
 
 #include <algorithm>
 
+#include "cache/decode.h"
 #include "cache/error.h"
-#include "cache/wire.h"
+#include "cache/protocol.upb.h"
 
 namespace ingot::cache {
 namespace {
 
-RemoteSettings DecodeRemote(const MessageReader& message) {
-  return {.url = std::string(message.Bytes(1)),
-          .read_only = message.Int(2) != 0,
-          .basic_auth_file = std::string(message.Bytes(3)),
-          .headers_file = std::string(message.Bytes(4)),
-          .credential_helper = std::string(message.Bytes(5)),
-          .ca_file = std::string(message.Bytes(6)),
-          .timeout_ms = message.Int(7)};
+using proto::Arena;
+using proto::Repeated;
+using proto::View;
+
+protocol_Remote* ToMessage(const RemoteSettings& remote, const Arena& arena) {
+  protocol_Remote* message = protocol_Remote_new(arena);
+  protocol_Remote_set_url(message, arena.Copy(remote.url));
+  protocol_Remote_set_read_only(message, remote.read_only);
+  protocol_Remote_set_basic_auth_file(message,
+                                      arena.Copy(remote.basic_auth_file));
+  protocol_Remote_set_headers_file(message, arena.Copy(remote.headers_file));
+  protocol_Remote_set_credential_helper(message,
+                                        arena.Copy(remote.credential_helper));
+  protocol_Remote_set_ca_file(message, arena.Copy(remote.ca_file));
+  protocol_Remote_set_timeout_ms(message, remote.timeout_ms);
+  return message;
+}
+
+std::string Text(upb_StringView bytes) { return std::string(View(bytes)); }
+
+RemoteSettings FromMessage(const protocol_Remote* message) {
+  return {.url = Text(protocol_Remote_url(message)),
+          .read_only = protocol_Remote_read_only(message),
+          .basic_auth_file = Text(protocol_Remote_basic_auth_file(message)),
+          .headers_file = Text(protocol_Remote_headers_file(message)),
+          .credential_helper = Text(protocol_Remote_credential_helper(message)),
+          .ca_file = Text(protocol_Remote_ca_file(message)),
+          .timeout_ms = protocol_Remote_timeout_ms(message)};
 }
 
 }  // namespace
 
 std::string Encode(const Greeting& greeting) {
-  return MessageWriter()
-      .Int(1, greeting.version)
-      .Int(2, greeting.replace ? 1 : 0)
-      .Int(3, greeting.is_server ? 1 : 0)
-      .Int(4, greeting.process_id)
-      .Take();
+  const Arena arena;
+  protocol_Greeting* message = protocol_Greeting_new(arena);
+  protocol_Greeting_set_version(message, greeting.version);
+  protocol_Greeting_set_replace(message, greeting.replace);
+  protocol_Greeting_set_is_server(message, greeting.is_server);
+  protocol_Greeting_set_process_id(message, greeting.process_id);
+  return arena.Encode(protocol_Greeting_serialize, message);
 }
 
 Greeting DecodeGreeting(std::string_view frame) {
-  const MessageReader message(frame);
-  return {.version = message.Int(1),
-          .replace = message.Int(2) != 0,
-          .is_server = message.Int(3) != 0,
-          .process_id = message.Int(4)};
+  const Arena arena;
+  const auto* message = Decode(protocol_Greeting_parse, frame, arena);
+  return {.version = protocol_Greeting_version(message),
+          .replace = protocol_Greeting_replace(message),
+          .is_server = protocol_Greeting_is_server(message),
+          .process_id = protocol_Greeting_process_id(message)};
 }
 
 std::string Encode(const RemoteSettings& remote) {
-  return MessageWriter()
-      .Bytes(1, remote.url)
-      .Int(2, remote.read_only ? 1 : 0)
-      .Bytes(3, remote.basic_auth_file)
-      .Bytes(4, remote.headers_file)
-      .Bytes(5, remote.credential_helper)
-      .Bytes(6, remote.ca_file)
-      .Int(7, remote.timeout_ms)
-      .Take();
+  const Arena arena;
+  return arena.Encode(protocol_Remote_serialize, ToMessage(remote, arena));
 }
 
 std::string Encode(const Request& request) {
-  MessageWriter message;
-  message.Int(1, static_cast<uint64_t>(request.operation));
-  for (const Key& key : request.keys) message.Bytes(2, key.View());
-  return message.Bytes(3, request.value)
-      .Bytes(4, Encode(request.remote))
-      .Int(5, request.max_bytes)
-      .Take();
+  const Arena arena;
+  protocol_Request* message = protocol_Request_new(arena);
+  protocol_Request_set_operation(message,
+                                 static_cast<uint32_t>(request.operation));
+  for (const Key& key : request.keys) {
+    protocol_Request_add_keys(message, arena.Copy(key.View()), arena);
+  }
+  protocol_Request_set_value(message, arena.Copy(request.value));
+  protocol_Request_set_remote(message, ToMessage(request.remote, arena));
+  protocol_Request_set_max_bytes(message, request.max_bytes);
+  return arena.Encode(protocol_Request_serialize, message);
 }
 
 Request DecodeRequest(std::string_view frame) {
-  const MessageReader message(frame);
-  Request request{.operation = static_cast<Operation>(message.Int(1)),
-                  .value = std::string(message.Bytes(3)),
-                  .remote = DecodeRemote(message.Message(4)),
-                  .max_bytes = message.Int(5)};
-  for (const std::string_view bytes : message.Repeated(2)) {
+  const Arena arena;
+  auto* message = Decode(protocol_Request_parse, frame, arena);
+  Request request{
+      .operation = static_cast<Operation>(protocol_Request_operation(message)),
+      .value = Text(protocol_Request_value(message)),
+      .remote = FromMessage(protocol_Request_mutable_remote(message, arena)),
+      .max_bytes = protocol_Request_max_bytes(message)};
+  for (const upb_StringView bytes : Repeated(protocol_Request_keys, message)) {
     Key& key = request.keys.emplace_back();
-    if (bytes.size() != key.bytes.size()) throw Damaged("malformed key");
-    std::ranges::copy(bytes, key.bytes.begin());
+    if (bytes.size != key.bytes.size()) throw Damaged("malformed key");
+    std::ranges::copy(View(bytes), key.bytes.begin());
   }
   if (request.keys.size() > kMaxBatchKeys) throw Damaged("too many keys");
   return request;
 }
 
 std::string Encode(const Reply& reply) {
-  MessageWriter message;
-  message.Int(1, static_cast<uint64_t>(reply.outcome))
-      .Bytes(2, reply.value)
-      .Bytes(3, reply.message);
+  const Arena arena;
+  protocol_Reply* message = protocol_Reply_new(arena);
+  protocol_Reply_set_outcome(message, static_cast<uint32_t>(reply.outcome));
+  protocol_Reply_set_value(message, arena.Copy(reply.value));
+  protocol_Reply_set_message(message, arena.Copy(reply.message));
   for (const auto& [name, value] : reply.figures) {
-    message.Bytes(4, MessageWriter().Bytes(1, name).Int(2, value).Take());
+    protocol_Figure* figure = protocol_Reply_add_figures(message, arena);
+    protocol_Figure_set_name(figure, arena.Copy(name));
+    protocol_Figure_set_value(figure, value);
   }
-  return message.Take();
+  return arena.Encode(protocol_Reply_serialize, message);
 }
 
 Reply DecodeReply(std::string_view frame) {
-  const MessageReader message(frame);
-  Reply reply{.outcome = static_cast<Outcome>(message.Int(1)),
-              .value = std::string(message.Bytes(2)),
-              .message = std::string(message.Bytes(3))};
-  for (const std::string_view encoded : message.Repeated(4)) {
-    const MessageReader figure(encoded);
-    reply.figures.emplace_back(figure.Bytes(1), figure.Int(2));
+  const Arena arena;
+  const auto* message = Decode(protocol_Reply_parse, frame, arena);
+  Reply reply{.outcome = static_cast<Outcome>(protocol_Reply_outcome(message)),
+              .value = Text(protocol_Reply_value(message)),
+              .message = Text(protocol_Reply_message(message))};
+  for (const auto* figure : Repeated(protocol_Reply_figures, message)) {
+    reply.figures.emplace_back(View(protocol_Figure_name(figure)),
+                               protocol_Figure_value(figure));
   }
   return reply;
 }

@@ -4,23 +4,27 @@
 
 #include <algorithm>
 
+#include "cache/decode.h"
 #include "cache/error.h"
+#include "cache/reapi.upb.h"
 #include "cache/wire.h"
 
 namespace ingot::cache {
 namespace {
 
+using proto::Arena;
+using proto::Repeated;
+using proto::View;
+
 constexpr size_t kSha256Bytes = 32;
 
-// ActionResult.
-constexpr int kOutputFiles = 2;
-constexpr int kOutputDirectories = 3;
-constexpr int kExitCode = 4;
-constexpr int kStdoutDigest = 6;
-constexpr int kStderrDigest = 8;
-// OutputFile and FileNode.
-constexpr int kFilePath = 1;
-constexpr int kFileDigest = 2;
+// Some clients send an empty message for a digest that they do not have.
+void AddIfSet(const reapi_Digest* message, std::vector<Digest>& digests) {
+  if (message != nullptr && (reapi_Digest_hash(message).size > 0 ||
+                             reapi_Digest_size_bytes(message) > 0)) {
+    digests.push_back(ReadDigest(message));
+  }
+}
 
 }  // namespace
 
@@ -54,90 +58,90 @@ Digest DigestOf(std::string_view bytes) {
   return {.hash = Sha256().Update(bytes).Finish(), .size = bytes.size()};
 }
 
-std::string Encode(const Digest& digest) {
-  return MessageWriter().Bytes(1, digest.hash).Int(2, digest.size).Take();
+void SetDigest(reapi_Digest* message, const Digest& digest,
+               const Arena& arena) {
+  reapi_Digest_set_hash(message, arena.Copy(digest.hash));
+  reapi_Digest_set_size_bytes(message, digest.size);
 }
 
-Digest DecodeDigest(std::string_view encoded) {
-  const MessageReader message(encoded);
-  if (!IsSha256(message.Bytes(1))) throw Damaged("a digest is not SHA-256");
-  return {.hash = std::string(message.Bytes(1)), .size = message.Int(2)};
+Digest ReadDigest(const reapi_Digest* message) {
+  if (message == nullptr || !IsSha256(View(reapi_Digest_hash(message)))) {
+    throw Damaged("a digest is not SHA-256");
+  }
+  return {.hash = std::string(View(reapi_Digest_hash(message))),
+          .size = reapi_Digest_size_bytes(message)};
 }
 
 std::string EncodeCommand(const std::vector<std::string>& arguments,
                           std::string_view output) {
-  constexpr int kArguments = 1;
-  constexpr int kOutputPaths = 7;
-  MessageWriter command;
+  const Arena arena;
+  reapi_Command* command = reapi_Command_new(arena);
   for (const std::string& argument : arguments) {
-    command.Bytes(kArguments, argument);
+    reapi_Command_add_arguments(command, arena.Copy(argument), arena);
   }
-  return command.Bytes(kOutputPaths, output).Take();
+  reapi_Command_add_output_paths(command, arena.Copy(output), arena);
+  return arena.Encode(reapi_Command_serialize, command);
 }
 
 std::string EncodeAction(const Digest& command) {
-  constexpr int kCommandDigest = 1;
-  constexpr int kInputRootDigest = 2;
-  return MessageWriter()
-      .Bytes(kCommandDigest, Encode(command))
-      .Bytes(kInputRootDigest, Encode(DigestOf("")))
-      .Take();
+  const Arena arena;
+  reapi_Action* action = reapi_Action_new(arena);
+  SetDigest(reapi_Action_mutable_command_digest(action, arena), command, arena);
+  SetDigest(reapi_Action_mutable_input_root_digest(action, arena), DigestOf(""),
+            arena);
+  return arena.Encode(reapi_Action_serialize, action);
 }
 
 std::string EncodeActionResult(std::string_view output,
                                const Digest& contents) {
-  const std::string file = MessageWriter()
-                               .Bytes(kFilePath, output)
-                               .Bytes(kFileDigest, Encode(contents))
-                               .Take();
-  return MessageWriter().Bytes(kOutputFiles, file).Take();
+  const Arena arena;
+  reapi_ActionResult* result = reapi_ActionResult_new(arena);
+  reapi_OutputFile* file = reapi_ActionResult_add_output_files(result, arena);
+  reapi_OutputFile_set_path(file, arena.Copy(output));
+  SetDigest(reapi_OutputFile_mutable_digest(file, arena), contents, arena);
+  return arena.Encode(reapi_ActionResult_serialize, result);
 }
 
 std::optional<Digest> FindOutput(std::string_view action_result,
                                  std::string_view output) {
-  const MessageReader result(action_result);
-  if (result.Int(kExitCode) != 0) return std::nullopt;
-  for (const std::string_view encoded : result.Repeated(kOutputFiles)) {
-    const MessageReader file(encoded);
-    if (file.Bytes(kFilePath) == output) {
-      return DecodeDigest(file.Bytes(kFileDigest));
+  const Arena arena;
+  const auto* result = Decode(reapi_ActionResult_parse, action_result, arena);
+  if (reapi_ActionResult_exit_code(result) != 0) return std::nullopt;
+  for (const auto* file : Repeated(reapi_ActionResult_output_files, result)) {
+    if (View(reapi_OutputFile_path(file)) == output) {
+      return ReadDigest(reapi_OutputFile_digest(file));
     }
   }
   return std::nullopt;
 }
 
 References FindReferences(std::string_view action_result) {
-  constexpr int kTreeDigest = 3;
-  const MessageReader result(action_result);
+  const Arena arena;
+  const auto* result = Decode(reapi_ActionResult_parse, action_result, arena);
   References references;
-  for (const std::string_view file : result.Repeated(kOutputFiles)) {
-    references.files.push_back(
-        DecodeDigest(MessageReader(file).Bytes(kFileDigest)));
+  for (const auto* file : Repeated(reapi_ActionResult_output_files, result)) {
+    references.files.push_back(ReadDigest(reapi_OutputFile_digest(file)));
   }
-  for (const int stream : {kStdoutDigest, kStderrDigest}) {
-    if (result.Bytes(stream).empty()) continue;
-    references.files.push_back(DecodeDigest(result.Bytes(stream)));
-  }
-  for (const std::string_view folder : result.Repeated(kOutputDirectories)) {
-    const std::string_view tree = MessageReader(folder).Bytes(kTreeDigest);
-    if (!tree.empty()) references.trees.push_back(DecodeDigest(tree));
+  AddIfSet(reapi_ActionResult_stdout_digest(result), references.files);
+  AddIfSet(reapi_ActionResult_stderr_digest(result), references.files);
+  for (const auto* folder :
+       Repeated(reapi_ActionResult_output_directories, result)) {
+    AddIfSet(reapi_OutputDirectory_tree_digest(folder), references.trees);
   }
   return references;
 }
 
 std::vector<Digest> FindFilesOfTree(std::string_view tree) {
-  constexpr int kRoot = 1;
-  constexpr int kChildren = 2;
-  constexpr int kDirectoryFiles = 1;
+  const Arena arena;
+  auto* message = Decode(reapi_Tree_parse, tree, arena);
   std::vector<Digest> files;
-  for (const int field : {kRoot, kChildren}) {
-    for (const std::string_view folder : MessageReader(tree).Repeated(field)) {
-      for (const std::string_view file :
-           MessageReader(folder).Repeated(kDirectoryFiles)) {
-        files.push_back(DecodeDigest(MessageReader(file).Bytes(kFileDigest)));
-      }
+  const auto add = [&](const reapi_Directory* folder) {
+    for (const auto* file : Repeated(reapi_Directory_files, folder)) {
+      files.push_back(ReadDigest(reapi_FileNode_digest(file)));
     }
-  }
+  };
+  add(reapi_Tree_mutable_root(message, arena));
+  std::ranges::for_each(Repeated(reapi_Tree_children, message), add);
   return files;
 }
 

@@ -1,5 +1,5 @@
 // The parts of the Remote Execution API that both of Bazel's cache protocols
-// carry. Field numbers are those of build.bazel.remote.execution.v2.
+// carry.
 #ifndef INGOT_CACHE_REAPI_H_
 #define INGOT_CACHE_REAPI_H_
 
@@ -12,6 +12,11 @@
 #include <vector>
 
 struct evp_md_ctx_st;
+struct reapi_Digest;
+
+namespace ingot::proto {
+class Arena;
+}  // namespace ingot::proto
 
 namespace ingot::cache {
 
@@ -36,7 +41,8 @@ struct Digest {
 };
 
 Digest DigestOf(std::string_view bytes);
-std::string Encode(const Digest& digest);
+void SetDigest(reapi_Digest* message, const Digest& digest,
+               const proto::Arena& arena);
 
 // A Command with one output, and an Action that runs it on no inputs.
 std::string EncodeCommand(const std::vector<std::string>& arguments,
@@ -46,7 +52,8 @@ std::string EncodeActionResult(std::string_view output, const Digest& contents);
 
 // The functions below throw Damaged.
 
-Digest DecodeDigest(std::string_view encoded);
+// An absent message, which is null, is damaged too.
+Digest ReadDigest(const reapi_Digest* message);
 
 // The digest of one output file of an ActionResult, if it has that output.
 std::optional<Digest> FindOutput(std::string_view action_result,

@@ -5,8 +5,9 @@
 #include <vector>
 
 #include "cache/codec.h"
+#include "cache/decode.h"
 #include "cache/error.h"
-#include "cache/wire.h"
+#include "cache/records.upb.h"
 
 namespace ingot::cache {
 namespace {
@@ -81,13 +82,14 @@ void Store::Upload::Append(std::string_view bytes) {
 }
 
 void Store::Upload::Commit(bool replace) {
-  std::string record =
-      MessageWriter()
-          .Int(1, usage_.blob.chunks * kPartBytes + buffer_.size())
-          .Int(2, usage_.blob.id)
-          .Int(3, usage_.blob.chunks)
-          .Bytes(4, Compress(buffer_))
-          .Take();
+  const proto::Arena arena;
+  records_Entry* entry = records_Entry_new(arena);
+  records_Entry_set_size(entry,
+                         usage_.blob.chunks * kPartBytes + buffer_.size());
+  records_Entry_set_blob(entry, usage_.blob.id);
+  records_Entry_set_chunks(entry, usage_.blob.chunks);
+  records_Entry_set_last_frame(entry, arena.Copy(Compress(buffer_)));
+  std::string record = arena.Encode(records_Entry_serialize, entry);
   const std::scoped_lock lock(store_.write_mutex_);
   Charge(record.size() + 3 * name_.size() + kOverheadBytes);
   store_.WritePending();
@@ -126,12 +128,6 @@ std::optional<Store::Download> Store::Find(std::string_view name) {
 std::optional<std::string> Store::Get(std::string_view name) {
   const std::optional<Download> download = Find(name);
   return download ? download->Whole() : std::nullopt;
-}
-
-void Store::Put(std::string_view name, std::string_view value) {
-  Upload upload(*this, std::string(name));
-  upload.Append(value);
-  upload.CommitReplacing();
 }
 
 void Store::MarkShared(std::string_view name, uint64_t remote) {
@@ -215,13 +211,15 @@ std::optional<Store::Download> Store::Peek(std::string_view name) {
   try {
     const std::optional<std::string> record = database_.Get(EntryKey(name));
     if (!record) return std::nullopt;
-    const MessageReader message(*record);
+    const proto::Arena arena;
+    const auto* entry = Decode(records_Entry_parse, *record, arena);
     Download download;
     download.store_ = this;
     download.name_ = name;
-    download.size_ = message.Int(1);
-    download.blob_ = {.id = message.Int(2), .chunks = message.Int(3)};
-    download.last_frame_ = message.Bytes(4);
+    download.size_ = records_Entry_size(entry);
+    download.blob_ = {.id = records_Entry_blob(entry),
+                      .chunks = records_Entry_chunks(entry)};
+    download.last_frame_ = proto::View(records_Entry_last_frame(entry));
     return download;
   } catch (const Damaged&) {
     Discard(name);

@@ -76,7 +76,6 @@ class Store {
   // These count as a use of the entry.
   std::optional<Download> Find(std::string_view name);
   std::optional<std::string> Get(std::string_view name);
-  void Put(std::string_view name, std::string_view value);
 
   // Remembers the last remote cache that was seen to have an entry.
   void MarkShared(std::string_view name, uint64_t remote);

@@ -30,6 +30,12 @@ class StoreTest : public testing::Test {
     store_ = std::make_unique<Store>(path_);
   }
 
+  void Put(const std::string& name, std::string_view value) {
+    Store::Upload upload(*store_, name);
+    upload.Append(value);
+    upload.CommitReplacing();
+  }
+
   uint64_t Stat(const std::string& name) {
     return Named(store_->Stats(), name);
   }
@@ -60,7 +66,7 @@ TEST_F(StoreTest, KeepsEntriesOfEverySize) {
   const std::vector<size_t> sizes = {
       0, 1, kPartBytes, kPartBytes + 1, 2 * kPartBytes, kSeveralParts};
   for (const size_t size : sizes) {
-    store_->Put(std::to_string(size), RandomBytes(size, ""));
+    Put(std::to_string(size), RandomBytes(size, ""));
   }
   Reopen();
   for (const size_t size : sizes) {
@@ -72,16 +78,16 @@ TEST_F(StoreTest, KeepsEntriesOfEverySize) {
 }
 
 TEST_F(StoreTest, Compresses) {
-  store_->Put("zeros", std::string(1 << 20, '\0'));
+  Put("zeros", std::string(1 << 20, '\0'));
   EXPECT_LT(Stat("bytes"), 1000U);
 }
 
 // A change here needs a new version in folder.cc, and code that reads this one.
 TEST_F(StoreTest, WritesFormat1) {
-  store_->Put("n", "kernel");
+  Put("n", "kernel");
   store_->Count(Counter::kLocalHits, 7);
   store_->MarkShared("n", 9);
-  store_->Put("m", "");
+  Put("m", "");
   store_->Get("n");
   WithDatabase([](Database& raw) {
     EXPECT_EQ(ToHex(raw.Get("en").value_or("")),
@@ -110,7 +116,7 @@ TEST_F(StoreTest, EvictsAsAModelOfLeastRecentUseDoes) {
     return RandomBytes(1000, name);
   };
   std::list<std::string> newest_first = {"10"};
-  store_->Put("10", contents("10"));
+  Put("10", contents("10"));
   store_->SetMaxBytes(kCapacity * Stat("bytes"));
   std::minstd_rand random(1);
   for (int step = 0; step < 2000; ++step) {
@@ -118,7 +124,7 @@ TEST_F(StoreTest, EvictsAsAModelOfLeastRecentUseDoes) {
     const bool present = newest_first.remove(name) > 0;
     const bool write = random() % 3 == 0;
     if (write) {
-      store_->Put(name, contents(name));
+      Put(name, contents(name));
     } else {
       ASSERT_EQ(store_->Get(name) == contents(name), present) << step;
     }
@@ -132,15 +138,15 @@ TEST_F(StoreTest, EvictsAsAModelOfLeastRecentUseDoes) {
 
 TEST_F(StoreTest, RefusesAnEntryOverTheLimitAndEvictsNothingForIt) {
   store_->SetMaxBytes(kPartBytes + 1000);
-  store_->Put("small", "x");
-  EXPECT_THROW(store_->Put("large", RandomBytes(kSeveralParts, "")), Error);
+  Put("small", "x");
+  EXPECT_THROW(Put("large", RandomBytes(kSeveralParts, "")), Error);
   EXPECT_EQ(store_->Get("small"), "x");
   EXPECT_EQ(CountRecords('c'), 0U);
 }
 
 TEST_F(StoreTest, EvictionDuringAReadIsAMiss) {
   const std::string bytes = RandomBytes(kSeveralParts, "");
-  store_->Put("large", bytes);
+  Put("large", bytes);
   const Store::Download download = store_->Find("large").value();
   EXPECT_TRUE(download.Part(0) == bytes.substr(0, kPartBytes));
   store_->SetMaxBytes(1000);
@@ -150,9 +156,9 @@ TEST_F(StoreTest, EvictionDuringAReadIsAMiss) {
 }
 
 TEST_F(StoreTest, ReplacementDuringAReadNeverMixesTheTwo) {
-  store_->Put("name", RandomBytes(kSeveralParts, "old"));
+  Put("name", RandomBytes(kSeveralParts, "old"));
   const Store::Download download = store_->Find("name").value();
-  store_->Put("name", RandomBytes(kSeveralParts, "new"));
+  Put("name", RandomBytes(kSeveralParts, "new"));
   EXPECT_FALSE(download.Whole());
   EXPECT_TRUE(store_->Get("name") == RandomBytes(kSeveralParts, "new"));
 }
@@ -173,7 +179,7 @@ TEST_F(StoreTest, ThreadsSeeRightBytesOrAMissUnderEvictionAndClearing) {
         const auto found = store_->Get(std::to_string(which));
         EXPECT_TRUE(!found || *found == values[which]);
         try {
-          if (!found) store_->Put(std::to_string(which), values[which]);
+          if (!found) Put(std::to_string(which), values[which]);
         } catch (const Error& error) {
           EXPECT_STREQ(error.what(), "the store was cleared during the upload");
         }
@@ -202,9 +208,9 @@ TEST_F(StoreTest, OpeningRemovesUploadsThatACrashLeft) {
 }
 
 TEST_F(StoreTest, VerifyRemovesOnlyTheDamagedEntries) {
-  store_->Put("intact", "1");
-  store_->Put("garbled", "2");
-  store_->Put("holed", RandomBytes(kSeveralParts, ""));
+  Put("intact", "1");
+  Put("garbled", "2");
+  Put("holed", RandomBytes(kSeveralParts, ""));
   WithDatabase([](Database& raw) {
     raw.Write({{"egarbled", "\xff"},
                {'c' + raw.Scan('c', "", 1).at(0).first, std::nullopt}});
@@ -216,10 +222,10 @@ TEST_F(StoreTest, VerifyRemovesOnlyTheDamagedEntries) {
 }
 
 TEST_F(StoreTest, DamagedBookkeepingEmptiesTheStore) {
-  store_->Put("name", "1");
+  Put("name", "1");
   WithDatabase([](Database& raw) { raw.Write({{"t", "\xff"}}); });
   EXPECT_FALSE(store_->Get("name"));
-  store_->Put("name", "1");
+  Put("name", "1");
   EXPECT_EQ(Stat("entries"), 1U);
   EXPECT_EQ(Stat("damaged"), 1U);
 }

@@ -1,7 +1,5 @@
 #include "compiler/compile.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <filesystem>
 
@@ -14,15 +12,10 @@
 #include "compiler/cuda/part.h"
 #include "compiler/ir/printer.h"
 #include "compiler/translate.h"
+#include "runtime/internal/usable_cpus.h"
 
 namespace ingot {
 namespace {
-
-int UsableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores)
-                                                          : 1;
-}
 
 // A program with no large product is the same with cuda_blas as without, so its
 // plans alone tell inspection how it was translated.
@@ -108,8 +101,8 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
   }
   if (options.keys_only) return compiled;
 
-  std::vector<std::string> built =
-      cache::GetOrMake(options.cache, jobs, UsableCores(), &compiled.counts);
+  std::vector<std::string> built = cache::GetOrMake(
+      options.cache, jobs, internal::UsableCpus(), &compiled.counts);
   for (size_t i = 0; i < built.size(); ++i) {
     *destinations[i] = std::move(built[i]);
   }

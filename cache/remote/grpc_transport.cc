@@ -1,16 +1,21 @@
-// The Remote Execution API's cache services. Each message's fields are listed
-// where it is written or read.
+// The Remote Execution API's cache services.
 #include <algorithm>
 #include <random>
 #include <utility>
 
+#include "cache/decode.h"
 #include "cache/error.h"
+#include "cache/reapi.upb.h"
 #include "cache/remote/grpc_channel.h"
 #include "cache/remote/transport.h"
 #include "cache/wire.h"
 
 namespace ingot::cache {
 namespace {
+
+using proto::Arena;
+using proto::Repeated;
+using proto::View;
 
 // gRPC's usual limit, which servers leave in place.
 constexpr size_t kMaxMessageBytes = size_t{4} << 20;
@@ -33,18 +38,22 @@ std::string NewUuid() {
   return uuid;
 }
 
+// As CheckGrpcStatus. A server may leave out a status that is OK.
+bool CheckStatus(const reapi_Status* status) {
+  return status == nullptr || CheckGrpcStatus(reapi_Status_code(status));
+}
+
 class GrpcTransport : public Transport {
  public:
   explicit GrpcTransport(Endpoint endpoint)
       : instance_(endpoint.url.path),
         channel_(std::move(endpoint), kMaxMessageBytes) {}
 
-  // GetActionResultRequest: 1 instance_name, 2 action_digest.
   ByDigest GetActionResults(const std::vector<Digest>& actions) override {
     std::vector<std::string> requests;
     requests.reserve(actions.size());
     for (const Digest& action : actions) {
-      requests.push_back(NewRequest().Bytes(2, Encode(action)).Take());
+      requests.push_back(ActionRequest(action, ""));
     }
     auto replies =
         channel_.Call(Method("ActionCache/GetActionResult"), requests);
@@ -55,18 +64,14 @@ class GrpcTransport : public Transport {
     return results;
   }
 
-  // UpdateActionResultRequest: 1 instance_name, 2 action_digest, 3 the result.
   void PutActionResults(const ByDigest& results) override {
     std::vector<std::string> requests;
     for (const auto& [action, result] : results) {
-      requests.push_back(
-          NewRequest().Bytes(2, Encode(action)).Bytes(3, result).Take());
+      requests.push_back(ActionRequest(action, result));
     }
     Require("ActionCache/UpdateActionResult", requests);
   }
 
-  // BatchReadBlobsRequest: 1 instance_name, 2 digests.
-  // Its response: 1 responses {1 digest, 2 data, 3 status {1 code}}.
   ByDigest GetBlobs(const std::vector<Digest>& digests) override {
     const Plan plan = Divide(digests);
     std::vector<std::string> requests;
@@ -75,10 +80,14 @@ class GrpcTransport : public Transport {
     ByDigest blobs;
     for (const std::string& reply :
          Require("ContentAddressableStorage/BatchReadBlobs", requests)) {
-      for (const std::string_view encoded : MessageReader(reply).Repeated(1)) {
-        const MessageReader blob(encoded);
-        if (CheckGrpcStatus(blob.Message(3).Int(1))) {
-          blobs[DecodeDigest(blob.Bytes(1))] = blob.Bytes(2);
+      const Arena arena;
+      const auto* batch =
+          Decode(reapi_BatchReadBlobsResponse_parse, reply, arena);
+      for (const auto* blob :
+           Repeated(reapi_BatchReadBlobsResponse_responses, batch)) {
+        if (CheckStatus(reapi_Blob_status(blob))) {
+          blobs[ReadDigest(reapi_Blob_digest(blob))] =
+              View(reapi_Blob_data(blob));
         }
       }
     }
@@ -86,25 +95,20 @@ class GrpcTransport : public Transport {
     return blobs;
   }
 
-  // BatchUpdateBlobsRequest: 1 instance_name, 2 requests {1 digest, 2 data}.
-  // Its response: 1 responses {1 digest, 2 status {1 code}}.
   void PutBlobs(const ByDigest& blobs) override {
     const Plan plan = Divide(FindMissing(blobs));
     std::vector<std::string> requests;
     for (const auto& batch : plan.batches) {
-      MessageWriter request = NewRequest();
-      for (const Digest& digest : batch) {
-        request.Bytes(2, MessageWriter()
-                             .Bytes(1, Encode(digest))
-                             .Bytes(2, blobs.at(digest))
-                             .Take());
-      }
-      requests.push_back(request.Take());
+      requests.push_back(UpdateRequest(batch, blobs));
     }
     for (const std::string& reply :
          Require("ContentAddressableStorage/BatchUpdateBlobs", requests)) {
-      for (const std::string_view blob : MessageReader(reply).Repeated(1)) {
-        RequireFound(CheckGrpcStatus(MessageReader(blob).Message(2).Int(1)));
+      const Arena arena;
+      const auto* batch =
+          Decode(reapi_BatchUpdateBlobsResponse_parse, reply, arena);
+      for (const auto* receipt :
+           Repeated(reapi_BatchUpdateBlobsResponse_responses, batch)) {
+        RequireFound(CheckStatus(reapi_Receipt_status(receipt)));
       }
     }
     for (const Digest& digest : plan.streamed) {
@@ -122,16 +126,40 @@ class GrpcTransport : public Transport {
     if (!found) throw Error("gRPC status NOT_FOUND, check the instance name");
   }
 
-  MessageWriter NewRequest() const {
-    MessageWriter request;
-    request.Bytes(1, instance_);
-    return request;
+  std::string ActionRequest(const Digest& action,
+                            std::string_view result) const {
+    const Arena arena;
+    reapi_ActionRequest* request = reapi_ActionRequest_new(arena);
+    reapi_ActionRequest_set_instance_name(request, arena.Copy(instance_));
+    SetDigest(reapi_ActionRequest_mutable_action_digest(request, arena), action,
+              arena);
+    reapi_ActionRequest_set_action_result(request, arena.Copy(result));
+    return arena.Encode(reapi_ActionRequest_serialize, request);
   }
 
   std::string Listing(const std::vector<Digest>& digests) const {
-    MessageWriter request = NewRequest();
-    for (const Digest& digest : digests) request.Bytes(2, Encode(digest));
-    return request.Take();
+    const Arena arena;
+    reapi_DigestsRequest* request = reapi_DigestsRequest_new(arena);
+    reapi_DigestsRequest_set_instance_name(request, arena.Copy(instance_));
+    for (const Digest& digest : digests) {
+      SetDigest(reapi_DigestsRequest_add_digests(request, arena), digest,
+                arena);
+    }
+    return arena.Encode(reapi_DigestsRequest_serialize, request);
+  }
+
+  std::string UpdateRequest(const std::vector<Digest>& batch,
+                            const ByDigest& blobs) const {
+    const Arena arena;
+    auto* request = reapi_BatchUpdateBlobsRequest_new(arena);
+    reapi_BatchUpdateBlobsRequest_set_instance_name(request,
+                                                    arena.Copy(instance_));
+    for (const Digest& digest : batch) {
+      auto* blob = reapi_BatchUpdateBlobsRequest_add_requests(request, arena);
+      SetDigest(reapi_Blob_mutable_digest(blob, arena), digest, arena);
+      reapi_Blob_set_data(blob, arena.Copy(blobs.at(digest)));
+    }
+    return arena.Encode(reapi_BatchUpdateBlobsRequest_serialize, request);
   }
 
   // For methods that have no reason to say NOT_FOUND.
@@ -145,11 +173,17 @@ class GrpcTransport : public Transport {
     return replies;
   }
 
-  // ServerCapabilities: 1 cache_capabilities {4 max_batch_total_size_bytes}.
   size_t BatchLimit() {
-    const std::string reply =
-        Require("Capabilities/GetCapabilities", {NewRequest().Take()})[0];
-    const uint64_t stated = MessageReader(reply).Message(1).Int(4);
+    const Arena arena;
+    auto* request = reapi_GetCapabilitiesRequest_new(arena);
+    reapi_GetCapabilitiesRequest_set_instance_name(request,
+                                                   arena.Copy(instance_));
+    const std::string reply = Require(
+        "Capabilities/GetCapabilities",
+        {arena.Encode(reapi_GetCapabilitiesRequest_serialize, request)})[0];
+    auto* server = Decode(reapi_ServerCapabilities_parse, reply, arena);
+    const uint64_t stated = reapi_CacheCapabilities_max_batch_total_size_bytes(
+        reapi_ServerCapabilities_mutable_cache_capabilities(server, arena));
     const size_t ours = kMaxMessageBytes - 4096;
     return stated == 0 ? ours : std::min<size_t>(stated, ours);
   }
@@ -175,16 +209,17 @@ class GrpcTransport : public Transport {
     return plan;
   }
 
-  // FindMissingBlobsRequest: 1 instance_name, 2 blob_digests.
-  // Its response: 2 missing_blob_digests.
   std::vector<Digest> FindMissing(const ByDigest& blobs) {
     std::vector<Digest> digests;
     for (const auto& blob : blobs) digests.push_back(blob.first);
     const std::string reply = Require(
         "ContentAddressableStorage/FindMissingBlobs", {Listing(digests)})[0];
     digests.clear();
-    for (const std::string_view encoded : MessageReader(reply).Repeated(2)) {
-      Digest digest = DecodeDigest(encoded);
+    const Arena arena;
+    for (const auto* missing :
+         Repeated(reapi_FindMissingBlobsResponse_missing_blob_digests,
+                  Decode(reapi_FindMissingBlobsResponse_parse, reply, arena))) {
+      Digest digest = ReadDigest(missing);
       if (blobs.contains(digest)) digests.push_back(std::move(digest));
     }
     return digests;
@@ -195,40 +230,48 @@ class GrpcTransport : public Transport {
            digest.hash + "/" + std::to_string(digest.size);
   }
 
-  // ReadRequest: 1 resource_name. ReadResponse: 10 data.
   void ReadStream(const Digest& digest, ByDigest& blobs) {
+    const Arena arena;
+    reapi_ReadRequest* request = reapi_ReadRequest_new(arena);
+    reapi_ReadRequest_set_resource_name(request,
+                                        arena.Copy(Resource("blobs", digest)));
     std::string blob;
-    const bool found = channel_.Stream(
-        "/google.bytestream.ByteStream/Read",
-        {MessageWriter().Bytes(1, Resource("blobs", digest)).Take()},
-        [&](std::string_view reply) {
-          blob += MessageReader(reply).Bytes(10);
-          if (blob.size() > digest.size) throw Damaged("a blob is too long");
-        });
+    const bool found =
+        channel_.Stream("/google.bytestream.ByteStream/Read",
+                        {arena.Encode(reapi_ReadRequest_serialize, request)},
+                        [&](std::string_view reply) {
+                          const Arena part;
+                          blob += View(reapi_ReadResponse_data(
+                              Decode(reapi_ReadResponse_parse, reply, part)));
+                          if (blob.size() > digest.size)
+                            throw Damaged("a blob is too long");
+                        });
     if (found) blobs[digest] = std::move(blob);
   }
 
-  // WriteRequest: 1 resource_name, 2 write_offset, 3 finish_write, 10 data.
-  // WriteResponse: 1 committed_size, which is the whole size also when the
-  // server ends the write early because it has the blob.
   void WriteStream(const Digest& digest, std::string_view blob) {
     const std::string name =
         Resource("uploads/" + NewUuid() + "/blobs", digest);
     std::vector<std::string> requests;
     for (size_t offset = 0; offset < blob.size(); offset += kStreamPartBytes) {
-      requests.push_back(
-          MessageWriter()
-              .Bytes(1, name)
-              .Int(2, offset)
-              .Int(3, offset + kStreamPartBytes >= blob.size() ? 1 : 0)
-              .Bytes(10, blob.substr(offset, kStreamPartBytes))
-              .Take());
+      const Arena arena;
+      reapi_WriteRequest* request = reapi_WriteRequest_new(arena);
+      reapi_WriteRequest_set_resource_name(request, arena.Copy(name));
+      reapi_WriteRequest_set_write_offset(request, offset);
+      reapi_WriteRequest_set_finish_write(
+          request, offset + kStreamPartBytes >= blob.size());
+      reapi_WriteRequest_set_data(
+          request, arena.Copy(blob.substr(offset, kStreamPartBytes)));
+      requests.push_back(arena.Encode(reapi_WriteRequest_serialize, request));
     }
     uint64_t committed = 0;
+    const auto receive = [&](std::string_view reply) {
+      const Arena arena;
+      committed = reapi_WriteResponse_committed_size(
+          Decode(reapi_WriteResponse_parse, reply, arena));
+    };
     RequireFound(channel_.Stream("/google.bytestream.ByteStream/Write",
-                                 requests, [&](std::string_view reply) {
-                                   committed = MessageReader(reply).Int(1);
-                                 }));
+                                 requests, receive));
     if (committed != digest.size) throw Error("an upload was cut short");
   }
 

@@ -11,7 +11,8 @@ namespace ingot::autodiff {
 // and adds `NAME.backward`. If that gives gradients of both weights and inputs,
 // `NAME.backward_weights` gives the first alone. All have the same variants.
 //
-// Needs a module without calls, and leaves it without `with_gradient`.
+// Needs a module without calls that refusals.h has passed, and leaves it
+// without `with_gradient`.
 void DifferentiateEntries(graph::Graph& graph);
 
 }  // namespace ingot::autodiff

@@ -113,8 +113,7 @@ inline Size ThreadCount() {
 }
 
 Interval RangeOf(const Size& size);
-// Bounds over all values of the indices, in which no index remains.
-Size LowerBound(const Size& size);
+// A bound over all values of the indices, in which no index remains.
 Size UpperBound(const Size& size);
 // False means "not known".
 bool ProvablyAtMost(const Size& a, const Size& b);

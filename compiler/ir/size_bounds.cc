@@ -114,10 +114,6 @@ Interval RangeOf(const Size& size) {
   return sum;
 }
 
-Size LowerBound(const Size& size) {
-  return Bound(size, false).value_or(Size(RangeOf(size).low));
-}
-
 Size UpperBound(const Size& size) {
   return Bound(size, true).value_or(Size(RangeOf(size).high));
 }

@@ -81,7 +81,7 @@ TEST(SizeTest, SimplificationKeepsValuesAndBoundsHold) {
     ASSERT_EQ(Evaluate(size, values), value);
     ASSERT_LE(RangeOf(size).low, value);
     ASSERT_GE(RangeOf(size).high, value);
-    ASSERT_LE(Evaluate(LowerBound(size), values), value);
+    ASSERT_GE(Evaluate(UpperBound(Size(0) - size), values), -value);
     ASSERT_GE(Evaluate(UpperBound(size), values), value);
     ASSERT_EQ(Evaluate(ParseSize(ToString(size), {kA, kB, kI}), values), value);
   }

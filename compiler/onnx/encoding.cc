@@ -1,16 +1,19 @@
-// The numbers of fields are onnx.proto's, which never changes them.
-
 #include "compiler/onnx/encoding.h"
 
 #include <array>
 
 #include "compiler/base/text.h"
+#include "compiler/onnx/onnx.upb.h"
+#include "third_party/upb/arena.h"
 
 namespace ingot::onnx {
 namespace {
 
+using proto::Arena;
+
 constexpr int64_t kIrVersion = 8;
 constexpr int64_t kOperatorSet = 18;
+constexpr std::string_view kDefaultDomain;
 constexpr std::string_view kModuleDomain = "ingot.modules";
 
 enum AttributeType : uint8_t {
@@ -21,75 +24,88 @@ enum AttributeType : uint8_t {
   kInts = 7,
 };
 
-std::string Varint(uint64_t value) {
-  std::string bytes;
-  while (value > 0x7f) {
-    bytes += static_cast<char>((value & 0x7f) + 0x80);
-    value >>= 7;
-  }
-  return bytes + static_cast<char>(value);
+// The start of a field whose `bytes` follow. upb encodes only whole messages,
+// but that start is an integer field's encoding with another wire type.
+std::string StartOf(void (*set_length)(onnx_Length*, uint64_t),
+                    uint64_t bytes) {
+  constexpr char kLengthDelimited = 2;
+  const Arena arena;
+  onnx_Length* length = onnx_Length_new(arena);
+  set_length(length, bytes);
+  std::string start = arena.Encode(onnx_Length_serialize, length);
+  start[0] |= kLengthDelimited;
+  return start;
 }
 
-// ONNX tells a zero from an absent field, so unlike cache/wire.h this writes
-// it.
-std::string Int(uint64_t field, int64_t value) {
-  return Varint(field * 8) + Varint(static_cast<uint64_t>(value));
-}
-
-std::string Ints(uint64_t field, const Integers& values) {
-  std::string bytes;
-  for (const int64_t value : values) bytes += Int(field, value);
-  return bytes;
-}
-
-std::string StartOfBytes(uint64_t field, uint64_t size) {
-  return Varint(field * 8 + 2) + Varint(size);
-}
-
-std::string Bytes(uint64_t field, std::string_view value) {
-  return Cat(StartOfBytes(field, value.size()), value);
-}
-
+template <typename SetValue>
 std::string Attribute(std::string_view name, AttributeType type,
-                      const std::string& value) {
-  return Bytes(1, name) + value + Int(20, type);
+                      SetValue set_value) {
+  const Arena arena;
+  onnx_Attribute* attribute = onnx_Attribute_new(arena);
+  onnx_Attribute_set_name(attribute, arena.Copy(name));
+  onnx_Attribute_set_type(attribute, type);
+  set_value(attribute, arena);
+  return arena.Encode(onnx_Attribute_serialize, attribute);
 }
 
-std::string TensorType(DType dtype, const Integers& shape) {
-  return Ints(1, shape) + Int(2, TypeCode(dtype));
+std::string GraphAttribute(const Graph& graph, Names& names) {
+  return Attribute(
+      graph.name, kGraph, [&](auto* attribute, const Arena& arena) {
+        onnx_Attribute_set_g(attribute, arena.Copy(EncodeGraph(graph, names)));
+      });
 }
 
-std::string OperatorSets(uint64_t field, bool with_modules) {
-  return Bytes(field, Bytes(1, "") + Int(2, kOperatorSet)) +
-         (with_modules ? Bytes(field, Bytes(1, kModuleDomain) + Int(2, 1))
-                       : "");
+void SetType(onnx_Tensor* tensor, DType dtype, const Integers& shape,
+             const Arena& arena) {
+  for (const int64_t size : shape) onnx_Tensor_add_dims(tensor, size, arena);
+  onnx_Tensor_set_data_type(tensor, TypeCode(dtype));
 }
 
-std::string EncodePort(const Port& port, Names& names) {
-  std::string shape;
+void SetOperators(onnx_OperatorSet* set, std::string_view domain,
+                  const Arena& arena) {
+  onnx_OperatorSet_set_domain(set, arena.Copy(domain));
+  onnx_OperatorSet_set_version(set,
+                               domain == kDefaultDomain ? kOperatorSet : 1);
+}
+
+void SetPort(onnx_ValueInfo* value, const Port& port, Names& names,
+             const Arena& arena) {
+  onnx_ValueInfo_set_name(value, arena.Copy(names.Of(port.id)));
+  onnx_TensorType* type = onnx_Type_mutable_tensor_type(
+      onnx_ValueInfo_mutable_type(value, arena), arena);
+  onnx_TensorType_set_elem_type(type, TypeCode(port.dtype));
+  onnx_Shape* shape = onnx_TensorType_mutable_shape(type, arena);
   for (const Dimension& axis : port.shape) {
-    const std::string name = axis.name.empty() ? "" : Bytes(2, axis.name);
-    shape += Bytes(1, axis.size >= 0 ? Int(1, axis.size) : name);
+    onnx_Dimension* dimension = onnx_Shape_add_dim(shape, arena);
+    if (axis.size >= 0) {
+      onnx_Dimension_set_dim_value(dimension, axis.size);
+    } else if (!axis.name.empty()) {
+      onnx_Dimension_set_dim_param(dimension, arena.Copy(axis.name));
+    }
   }
-  const std::string tensor = Int(1, TypeCode(port.dtype)) + Bytes(2, shape);
-  return Bytes(1, names.Of(port.id)) + Bytes(2, Bytes(1, tensor));
 }
 
-std::string EncodeNode(const Node& node, Names& names) {
+void SetNode(onnx_Node* message, const Node& node, Names& names,
+             const Arena& arena) {
   const std::string name =
       names.ForNode(node.name.empty() ? node.op : node.name);
-  std::string bytes;
-  for (const Id id : node.inputs) bytes += Bytes(1, names.Of(id));
-  for (const Id id : node.outputs) bytes += Bytes(2, names.Of(id, name));
-  bytes += Bytes(3, name) + Bytes(4, node.op);
+  for (const Id id : node.inputs) {
+    onnx_Node_add_input(message, arena.Copy(names.Of(id)), arena);
+  }
+  for (const Id id : node.outputs) {
+    onnx_Node_add_output(message, arena.Copy(names.Of(id, name)), arena);
+  }
+  onnx_Node_set_name(message, arena.Copy(name));
+  onnx_Node_set_op_type(message, arena.Copy(node.op));
   for (const std::string& attribute : node.attributes) {
-    bytes += Bytes(5, attribute);
+    onnx_Node_add_attribute(message, arena.Copy(attribute), arena);
   }
   for (const Graph& graph : node.graphs) {
-    bytes += Bytes(
-        5, Attribute(graph.name, kGraph, Bytes(6, EncodeGraph(graph, names))));
+    onnx_Node_add_attribute(message, arena.Copy(GraphAttribute(graph, names)),
+                            arena);
   }
-  return node.calls_module ? bytes + Bytes(7, kModuleDomain) : bytes;
+  if (node.calls_module)
+    onnx_Node_set_domain(message, arena.Copy(kModuleDomain));
 }
 
 }  // namespace
@@ -101,21 +117,32 @@ int64_t TypeCode(DType dtype) {
 }
 
 std::string IntAttribute(std::string_view name, int64_t value) {
-  return Attribute(name, kInt, Int(3, value));
+  return Attribute(name, kInt, [&](auto* attribute, const Arena&) {
+    onnx_Attribute_set_i(attribute, value);
+  });
 }
 
 std::string IntsAttribute(std::string_view name, const Integers& values) {
-  return Attribute(name, kInts, Ints(8, values));
+  return Attribute(name, kInts, [&](auto* attribute, const Arena& arena) {
+    for (const int64_t value : values) {
+      onnx_Attribute_add_ints(attribute, value, arena);
+    }
+  });
 }
 
 std::string TextAttribute(std::string_view name, std::string_view text) {
-  return Attribute(name, kString, Bytes(4, text));
+  return Attribute(name, kString, [&](auto* attribute, const Arena& arena) {
+    onnx_Attribute_set_s(attribute, arena.Copy(text));
+  });
 }
 
 std::string TensorAttribute(std::string_view name, DType dtype,
                             const Integers& shape, std::string_view bytes) {
-  return Attribute(name, kTensor,
-                   Bytes(5, TensorType(dtype, shape) + Bytes(9, bytes)));
+  return Attribute(name, kTensor, [&](auto* attribute, const Arena& arena) {
+    onnx_Tensor* tensor = onnx_Attribute_mutable_t(attribute, arena);
+    SetType(tensor, dtype, shape, arena);
+    onnx_Tensor_set_raw_data(tensor, arena.Copy(bytes));
+  });
 }
 
 std::string Names::Take(const std::string& wanted, Taken& taken) {
@@ -139,62 +166,99 @@ std::string Names::ForNode(const std::string& wanted) {
 }
 
 std::string EncodeGraph(const Graph& graph, Names& names) {
-  std::string bytes;
+  const Arena arena;
+  onnx_Graph* message = onnx_Graph_new(arena);
   for (const Node& node : graph.nodes) {
-    bytes += Bytes(1, EncodeNode(node, names));
+    SetNode(onnx_Graph_add_node(message, arena), node, names, arena);
   }
-  bytes += Bytes(2, graph.name);
+  onnx_Graph_set_name(message, arena.Copy(graph.name));
   for (const Port& port : graph.inputs) {
-    bytes += Bytes(11, EncodePort(port, names));
+    SetPort(onnx_Graph_add_input(message, arena), port, names, arena);
   }
   for (const Port& port : graph.outputs) {
-    bytes += Bytes(12, EncodePort(port, names));
+    SetPort(onnx_Graph_add_output(message, arena), port, names, arena);
   }
-  return bytes;
+  return arena.Encode(onnx_Graph_serialize, message);
 }
 
 std::string EncodeFunctionBody(const Graph& body) {
+  const Arena arena;
+  onnx_Function* function = onnx_Function_new(arena);
   Names names;
-  std::string bytes;
   for (const Port& port : body.inputs) {
-    bytes += Bytes(4, names.Of(port.id, "input"));
+    onnx_Function_add_input(function, arena.Copy(names.Of(port.id, "input")),
+                            arena);
   }
   for (const Port& port : body.outputs) {
-    bytes += Bytes(5, names.Of(port.id, "output"));
+    onnx_Function_add_output(function, arena.Copy(names.Of(port.id, "output")),
+                             arena);
   }
   for (const Node& node : body.nodes) {
-    bytes += Bytes(7, EncodeNode(node, names));
+    SetNode(onnx_Function_add_node(function, arena), node, names, arena);
   }
-  return bytes + OperatorSets(9, true) + Bytes(10, kModuleDomain);
+  for (const std::string_view domain : {kDefaultDomain, kModuleDomain}) {
+    SetOperators(onnx_Function_add_opset_import(function, arena), domain,
+                 arena);
+  }
+  onnx_Function_set_domain(function, arena.Copy(kModuleDomain));
+  return arena.Encode(onnx_Function_serialize, function);
 }
 
-std::string EncodeFunctionName(std::string_view name) { return Bytes(1, name); }
+std::string EncodeFunctionName(std::string_view name) {
+  const Arena arena;
+  onnx_Function* function = onnx_Function_new(arena);
+  onnx_Function_set_name(function, arena.Copy(name));
+  return arena.Encode(onnx_Function_serialize, function);
+}
 
 std::string EncodeInlineInitializer(const Initializer& tensor) {
-  const std::string fields = TensorType(tensor.dtype, tensor.shape) +
-                             Bytes(8, tensor.name) +
-                             StartOfBytes(9, tensor.bytes);
-  return StartOfBytes(5, fields.size() + tensor.bytes) + fields;
+  const Arena arena;
+  onnx_Tensor* message = onnx_Tensor_new(arena);
+  SetType(message, tensor.dtype, tensor.shape, arena);
+  onnx_Tensor_set_name(message, arena.Copy(tensor.name));
+  const std::string fields = arena.Encode(onnx_Tensor_serialize, message) +
+                             StartOf(onnx_Length_set_raw_data, tensor.bytes);
+  return StartOf(onnx_Length_set_initializer, fields.size() + tensor.bytes) +
+         fields;
 }
 
 std::string EncodeExternalInitializer(const Initializer& tensor,
                                       std::string_view file, int64_t offset) {
-  constexpr int64_t kExternal = 1;
-  const auto entry = [](std::string_view key, std::string_view value) {
-    return Bytes(13, Bytes(1, key) + Bytes(2, value));
+  constexpr int32_t kExternal = 1;
+  const Arena arena;
+  onnx_Graph* graph = onnx_Graph_new(arena);
+  onnx_Tensor* message = onnx_Graph_add_initializer(graph, arena);
+  SetType(message, tensor.dtype, tensor.shape, arena);
+  onnx_Tensor_set_name(message, arena.Copy(tensor.name));
+  const auto add = [&](std::string_view key, std::string_view value) {
+    onnx_Entry* entry = onnx_Tensor_add_external_data(message, arena);
+    onnx_Entry_set_key(entry, arena.Copy(key));
+    onnx_Entry_set_value(entry, arena.Copy(value));
   };
-  return Bytes(5, TensorType(tensor.dtype, tensor.shape) +
-                      Bytes(8, tensor.name) + entry("location", file) +
-                      entry("offset", Cat(offset)) +
-                      entry("length", Cat(tensor.bytes)) + Int(14, kExternal));
+  add("location", file);
+  add("offset", Cat(offset));
+  add("length", Cat(tensor.bytes));
+  onnx_Tensor_set_data_location(message, kExternal);
+  return arena.Encode(onnx_Graph_serialize, graph);
 }
 
 std::string EncodeModel(const std::vector<std::string>& functions,
                         uint64_t graph_bytes) {
-  std::string bytes = Int(1, kIrVersion) + Bytes(2, "ingot") +
-                      OperatorSets(8, !functions.empty());
-  for (const std::string& function : functions) bytes += Bytes(25, function);
-  return bytes + StartOfBytes(7, graph_bytes);
+  const Arena arena;
+  onnx_Model* model = onnx_Model_new(arena);
+  onnx_Model_set_ir_version(model, kIrVersion);
+  onnx_Model_set_producer_name(model, arena.Copy("ingot"));
+  SetOperators(onnx_Model_add_opset_import(model, arena), kDefaultDomain,
+               arena);
+  if (!functions.empty()) {
+    SetOperators(onnx_Model_add_opset_import(model, arena), kModuleDomain,
+                 arena);
+  }
+  for (const std::string& function : functions) {
+    onnx_Model_add_functions(model, arena.Copy(function), arena);
+  }
+  return arena.Encode(onnx_Model_serialize, model) +
+         StartOf(onnx_Length_set_graph, graph_bytes);
 }
 
 }  // namespace ingot::onnx

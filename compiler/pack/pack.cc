@@ -26,12 +26,10 @@ format::Section DescribeWeights(const WeightSource& weights) {
 }
 
 format::Section DescribeGraph(std::string_view graph) {
-  format::Checksummer checksummer;
-  checksummer.Add(graph);
   return {.tag = std::string(kGraphTag),
           .required = false,
           .size = graph.size(),
-          .checksum = checksummer.Finish(),
+          .checksum = format::Checksum(graph),
           .data = graph.data()};
 }
 

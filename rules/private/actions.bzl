@@ -105,6 +105,26 @@ def _load(ctx, exporter, laid_out, first):
     )
     return final, [state_dict]
 
+def _check_gradients(ctx, exporter, graph, source_map):
+    """Returns a copy of the graph, so that no later step runs on one that is refused."""
+    checked = _intermediate(ctx, "checked/graph.ir")
+    args = ctx.actions.args()
+    args.add("check-gradients")
+    args.add("--label", display_label(ctx.label))
+    args.add("--graph", graph)
+    args.add("--source-map", source_map)
+    args.add("--out-graph", checked)
+    ctx.actions.run(
+        mnemonic = "IngotCheckGradients",
+        progress_message = "Checking the gradients of %{label}",
+        executable = exporter.command,
+        arguments = [args],
+        inputs = [graph, source_map],
+        outputs = [checked],
+        toolchain = TOOLCHAIN_TYPE,
+    )
+    return checked
+
 def capture(ctx, exporter, model):
     """Traces the model, and compares the graph with eager.
 
@@ -134,6 +154,8 @@ def capture(ctx, exporter, model):
         outputs = outputs,
     )
     (graph, weights, source_map), state_dicts = _load(ctx, exporter, laid_out, outputs) if ctx.files.weights else (outputs, [])
+    if ctx.attr.backward:
+        graph = _check_gradients(ctx, exporter, graph, source_map)
     flags = ["--graph", graph, "--captured-weights", weights, "--source-map", source_map, "--out-verdict", verdict]
     _run_model(
         ctx,

@@ -86,6 +86,11 @@ def declare_environments():
         name = "ingot_libs",
         build_file = Label("//third_party:libs.BUILD"),
         environment = "libs",
+    )
+    _environment(
+        name = "ingot_xxhash",
+        build_file = Label("//third_party:xxhash.BUILD"),
+        environment = "xxhash",
         headers = ["include/xxhash.h"],
     )
     _environment(

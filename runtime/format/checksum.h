@@ -1,11 +1,10 @@
-// XXH64 with seed 0, written here so that the runtime needs no library.
+// XXH64 with seed 0.
 
 #ifndef RUNTIME_FORMAT_CHECKSUM_H_
 #define RUNTIME_FORMAT_CHECKSUM_H_
 
-#include <array>
-#include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 
 namespace ingot::format {
@@ -13,19 +12,15 @@ namespace ingot::format {
 class Checksummer {
  public:
   Checksummer();
+  ~Checksummer();
 
   void Add(std::string_view bytes);
   uint64_t Finish() const;
 
  private:
-  static constexpr size_t kStripe = 32;
-
-  // Returns the bytes after the last whole stripe.
-  std::string_view AddStripes(std::string_view bytes);
-
-  std::array<uint64_t, 4> lanes_;
-  std::array<char, kStripe> partial_{};
-  uint64_t length_ = 0;
+  // Keeps xxhash.h from users, who may have a version of their own.
+  struct State;
+  const std::unique_ptr<State> state_;
 };
 
 uint64_t Checksum(std::string_view bytes);

@@ -7,8 +7,8 @@
 #include "runtime/format/weight_layout.h"
 #include "runtime/internal/code_choice.h"
 #include "runtime/internal/cpu_backend.h"
-#include "runtime/internal/host.h"
 #include "runtime/internal/host_cpu.h"
+#include "runtime/internal/usable_cpus.h"
 
 namespace ingot::internal {
 namespace {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/byte_size.h"
+#include "runtime/dtype.h"
 #include "runtime/format/little_endian.h"
 #include "runtime/weights/json.h"
 
@@ -15,6 +16,12 @@ namespace {
 
 constexpr size_t kLengthBytes = sizeof(uint64_t);
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
+
+std::string_view SafetensorsTypeName(DType dtype) {
+  constexpr std::array<std::string_view, kDTypeCount> kNames = {
+      "F32", "F64", "F16", "BF16", "I64", "I32", "I16", "I8", "U8", "BOOL"};
+  return kNames[static_cast<size_t>(dtype)];
+}
 
 Status Damaged(const std::string& detail) {
   return {StatusCode::kCorrupt, "the safetensors file is damaged: " + detail +
@@ -64,12 +71,6 @@ Status ReadTensor(const Json& entry, std::string_view data, TensorList* list) {
 }
 
 }  // namespace
-
-std::string_view SafetensorsTypeName(DType dtype) {
-  constexpr std::array<std::string_view, kDTypeCount> kNames = {
-      "F32", "F64", "F16", "BF16", "I64", "I32", "I16", "I8", "U8", "BOOL"};
-  return kNames[static_cast<size_t>(dtype)];
-}
 
 bool LooksLikeSafetensors(std::string_view file) {
   return file.size() > kLengthBytes && file[kLengthBytes] == '{' &&

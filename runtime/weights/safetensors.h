@@ -7,14 +7,11 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/dtype.h"
 #include "runtime/status.h"
 #include "runtime/view.h"
 #include "runtime/weights/tensor_list.h"
 
 namespace ingot::internal {
-
-std::string_view SafetensorsTypeName(DType dtype);
 
 bool LooksLikeSafetensors(std::string_view file);
 

@@ -26,7 +26,7 @@ def stranger(from_source: Workspace, new_source_workspace: NewWorkspace) -> Iter
     home.mkdir()
     # Installed before HOME changes, to reuse the installer's settings and downloads.
     workspace.env["INGOT_HOME"] = str(home / "another-prefix")
-    install = [workspace.rules / "tools/setup/install", "bazel", "libs", "clang", "cuda"]
+    install = [workspace.rules / "tools/setup/install", "bazel", "libs", "clang", "cuda", "xxhash"]
     subprocess.run(install, env=workspace.env, check=True)
     workspace.env |= {"HOME": str(home), "LANG": "C", "TZ": "Asia/Tokyo", "USER": "stranger"}
     workspace.first_build = workspace.bazel("build", *TARGETS, "//scorer:scorer_test")

@@ -16,12 +16,16 @@
 #include <string>
 #include <vector>
 
+#include "cache/decode.h"
 #include "cache/posix.h"
 #include "cache/reapi.h"
-#include "cache/wire.h"
+#include "cache/reapi.upb.h"
 
 namespace ingot::cache {
 namespace {
+
+using proto::Repeated;
+using proto::View;
 
 constexpr size_t kBatchLimit = 100000;
 constexpr std::string_view kInstance = "team/main";
@@ -75,7 +79,6 @@ class Call {
   grpc::GenericServerAsyncReaderWriter stream_{&context_};
 };
 
-// The field numbers are those of remote_execution.proto and bytestream.proto.
 class FakeCache {
  public:
   explicit FakeCache(std::string mode) : mode_(std::move(mode)) {}
@@ -84,47 +87,83 @@ class FakeCache {
     if (!call.IsAuthorized()) return grpc::UNAUTHENTICATED;
     if (mode_ == "stall") pause();
     const std::string encoded = call.Read();
-    const MessageReader request(encoded);
     if (mode_ == "garbage") return call.Write("\xff\xff garbage");
-    if (!request.Bytes(1).starts_with(kInstance)) return grpc::INVALID_ARGUMENT;
-    if (call.Is("Read")) return ReadStream(call, request);
-    if (call.Is("Write")) return WriteStream(call, encoded);
-    if (call.Is("GetCapabilities")) {
-      const std::string cache = MessageWriter().Int(4, kBatchLimit).Take();
-      return call.Write(MessageWriter().Bytes(1, cache).Take());
-    }
-    if (call.Is("GetActionResult")) {
-      const auto found = results_.find(DecodeDigest(request.Bytes(2)));
-      return found == results_.end() ? grpc::NOT_FOUND
-                                     : call.Write(found->second);
-    }
+    // Every request starts with the instance's name, or a resource's.
+    const std::string_view name = View(reapi_ReadRequest_resource_name(
+        Decode(reapi_ReadRequest_parse, encoded, arena_)));
+    if (!name.starts_with(kInstance)) return grpc::INVALID_ARGUMENT;
+    if (call.Is("Read")) return ReadStream(call, DigestInName(name));
+    if (call.Is("Write")) return WriteStream(call, DigestInName(name), encoded);
+    if (call.Is("GetCapabilities")) return GiveCapabilities(call);
+    if (call.Is("FindMissingBlobs")) return FindMissing(call, encoded);
+    if (call.Is("BatchReadBlobs")) return ReadBatch(call, encoded);
+    if (call.Is("BatchUpdateBlobs")) return UpdateBatch(call, encoded);
+    const auto* request = Decode(reapi_ActionRequest_parse, encoded, arena_);
+    const Digest action =
+        ReadDigest(reapi_ActionRequest_action_digest(request));
     if (call.Is("UpdateActionResult")) {
-      const Digest action = DecodeDigest(request.Bytes(2));
       if (!blobs_.contains(action)) return grpc::FAILED_PRECONDITION;
-      return call.Write(results_[action] = request.Bytes(3));
+      results_[action] = View(reapi_ActionRequest_action_result(request));
     }
-    return AnswerBatch(call, request);
+    const auto found = results_.find(action);
+    return found == results_.end() ? grpc::NOT_FOUND
+                                   : call.Write(found->second);
   }
 
  private:
-  grpc::StatusCode AnswerBatch(Call& call, const MessageReader& request) {
-    MessageWriter reply;
-    size_t bytes = 0;
-    for (const std::string_view item : request.Repeated(2)) {
-      if (call.Is("FindMissingBlobs")) {
-        if (!blobs_.contains(DecodeDigest(item))) reply.Bytes(2, item);
-      } else if (call.Is("BatchReadBlobs")) {
-        const std::string& blob = blobs_.at(DecodeDigest(item));
-        reply.Bytes(1, MessageWriter().Bytes(1, item).Bytes(2, blob).Take());
-        bytes += blob.size();
-      } else {  // BatchUpdateBlobs
-        const std::string_view blob = MessageReader(item).Bytes(2);
-        blobs_[DigestOf(blob)] = blob;
-        bytes += blob.size();
-      }
+  grpc::StatusCode GiveCapabilities(Call& call) {
+    auto* reply = reapi_ServerCapabilities_new(arena_);
+    reapi_CacheCapabilities_set_max_batch_total_size_bytes(
+        reapi_ServerCapabilities_mutable_cache_capabilities(reply, arena_),
+        kBatchLimit);
+    return call.Write(arena_.Encode(reapi_ServerCapabilities_serialize, reply));
+  }
+
+  std::vector<Digest> Listed(const std::string& encoded) {
+    const auto* request = Decode(reapi_DigestsRequest_parse, encoded, arena_);
+    std::vector<Digest> digests;
+    for (const auto* digest : Repeated(reapi_DigestsRequest_digests, request)) {
+      digests.push_back(ReadDigest(digest));
     }
-    return bytes > kBatchLimit ? grpc::INVALID_ARGUMENT
-                               : call.Write(reply.Take());
+    return digests;
+  }
+
+  grpc::StatusCode FindMissing(Call& call, const std::string& encoded) {
+    auto* reply = reapi_FindMissingBlobsResponse_new(arena_);
+    for (const Digest& digest : Listed(encoded)) {
+      if (blobs_.contains(digest)) continue;
+      SetDigest(reapi_FindMissingBlobsResponse_add_missing_blob_digests(reply,
+                                                                        arena_),
+                digest, arena_);
+    }
+    return call.Write(
+        arena_.Encode(reapi_FindMissingBlobsResponse_serialize, reply));
+  }
+
+  grpc::StatusCode ReadBatch(Call& call, const std::string& encoded) {
+    auto* reply = reapi_BatchReadBlobsResponse_new(arena_);
+    size_t bytes = 0;
+    for (const Digest& digest : Listed(encoded)) {
+      auto* blob = reapi_BatchReadBlobsResponse_add_responses(reply, arena_);
+      SetDigest(reapi_Blob_mutable_digest(blob, arena_), digest, arena_);
+      reapi_Blob_set_data(blob, arena_.Copy(blobs_.at(digest)));
+      bytes += blobs_.at(digest).size();
+    }
+    if (bytes > kBatchLimit) return grpc::INVALID_ARGUMENT;
+    return call.Write(
+        arena_.Encode(reapi_BatchReadBlobsResponse_serialize, reply));
+  }
+
+  grpc::StatusCode UpdateBatch(Call& call, const std::string& encoded) {
+    size_t bytes = 0;
+    for (const auto* blob : Repeated(
+             reapi_BatchUpdateBlobsRequest_requests,
+             Decode(reapi_BatchUpdateBlobsRequest_parse, encoded, arena_))) {
+      const std::string_view data = View(reapi_Blob_data(blob));
+      blobs_[DigestOf(data)] = data;
+      bytes += data.size();
+    }
+    return bytes > kBatchLimit ? grpc::INVALID_ARGUMENT : call.Write("");
   }
 
   static Digest DigestInName(std::string_view name) {
@@ -132,28 +171,35 @@ class FakeCache {
     return {.hash = rest.substr(0, 64), .size = std::stoul(rest.substr(65))};
   }
 
-  grpc::StatusCode ReadStream(Call& call, const MessageReader& request) {
-    const std::string& blob = blobs_.at(DigestInName(request.Bytes(1)));
+  grpc::StatusCode ReadStream(Call& call, const Digest& digest) {
+    const std::string& blob = blobs_.at(digest);
+    reapi_ReadResponse* reply = reapi_ReadResponse_new(arena_);
     for (size_t at = 0; at < blob.size(); at += kBatchLimit) {
-      call.Write(
-          MessageWriter().Bytes(10, blob.substr(at, kBatchLimit)).Take());
+      reapi_ReadResponse_set_data(reply,
+                                  arena_.Copy(blob.substr(at, kBatchLimit)));
+      call.Write(arena_.Encode(reapi_ReadResponse_serialize, reply));
     }
     return grpc::OK;
   }
 
-  grpc::StatusCode WriteStream(Call& call, std::string encoded) {
-    const Digest digest = DigestInName(MessageReader(encoded).Bytes(1));
+  grpc::StatusCode WriteStream(Call& call, const Digest& digest,
+                               std::string encoded) {
     std::string& blob = blobs_[digest];
     while (mode_ != "ends-writes-early") {
-      const MessageReader request(encoded);
-      if (request.Int(2) != blob.size()) return grpc::INVALID_ARGUMENT;
-      blob += request.Bytes(10);
-      if (request.Int(3) != 0) break;
+      const auto* request = Decode(reapi_WriteRequest_parse, encoded, arena_);
+      if (reapi_WriteRequest_write_offset(request) != blob.size()) {
+        return grpc::INVALID_ARGUMENT;
+      }
+      blob += View(reapi_WriteRequest_data(request));
+      if (reapi_WriteRequest_finish_write(request)) break;
       encoded = call.Read();
     }
-    return call.Write(MessageWriter().Int(1, digest.size).Take());
+    reapi_WriteResponse* reply = reapi_WriteResponse_new(arena_);
+    reapi_WriteResponse_set_committed_size(reply, digest.size);
+    return call.Write(arena_.Encode(reapi_WriteResponse_serialize, reply));
   }
 
+  const proto::Arena arena_;
   const std::string mode_;
   std::map<Digest, std::string> results_;
   std::map<Digest, std::string> blobs_;

@@ -96,6 +96,6 @@ def compiled(captured, folder, cpu=None, device=DEVICE):
 
 def command_environment():
     """For `ingot build`, started in any folder."""
-    paths = {"INGOT_CAPTURE_MAIN": Path(tensor_files.__file__).with_name("main.py")}
+    paths = {"INGOT_CAPTURE_MAIN": Path(tensor_files.__file__).parents[1] / "main.py"}
     paths |= {"INGOT_PYTHON": sys.executable, "INGOT_CACHE_TOOL": os.environ["INGOT_CACHE_TOOL"]}
     return os.environ | {name: os.path.abspath(path) for name, path in paths.items()}

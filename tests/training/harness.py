@@ -9,6 +9,7 @@ import torch
 from compiler.capture.verify.graph import Graph
 from compiler.capture.verify.interpreter import Interpreter
 from compiler.capture.verify.ir_parser import evaluate, parse
+from tests.capture.commands import Refused
 from tests.operators import runners
 
 COMPILED = bool(os.environ.get("INGOT_COMPILED"))
@@ -35,6 +36,15 @@ def through_autograd(function, parameters, inputs):
         found = torch.autograd.grad(varied, [*sources.values()], seeds, allow_unused=True)
     gradients = {key: g for key, g in zip(sources, found, strict=True) if g is not None}
     return [y.detach() for y in outputs], gradients
+
+
+def check_gradients(built):
+    """The step of a build that follows capture. Raises Refused."""
+    command = [os.environ["INGOT"], "check-gradients", f"--out-graph={built.folder / 'checked'}"]
+    command += [f"--{name}={built.folder / name}" for name in ("graph", "source-map")]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise Refused(done.stderr)
 
 
 def differentiated(captured):

@@ -1,7 +1,9 @@
 """The gradients of the models in `models/`, in f64, against the same files in plain Python."""
 
 import functools
+import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,7 @@ from compiler.capture.model.entries import parse_entry
 from compiler.capture.model.inputs import arguments_at
 from tests.capture import commands
 from tests.capture.harness import check_verdict, load
+from tests.operators import runners
 from tests.training import cases, harness
 
 
@@ -27,9 +30,13 @@ def models(refused):
 def built(path, name, expected, folder):
     expression = f"__import__('tests.training.cases').training.cases.instance(module.{name})"
     sources = [path, cases.__file__]
-    return commands.build_expression(
-        expression, sources, [expected.entry], expected.dims, folder, backward=["forward"]
+    # A build verifies no graph whose gradients it refuses.
+    options = {"backward": ["forward"], "verify": not expected.refusal}
+    graph = commands.build_expression(
+        expression, sources, [expected.entry], expected.dims, folder, **options
     )
+    harness.check_gradients(graph)
+    return graph
 
 
 @pytest.mark.parametrize(("path", "name", "expected"), models(refused=True))
@@ -38,6 +45,7 @@ def test_refusal(path, name, expected, tmp_path):
         built(path, name, expected, tmp_path)
     message, text = str(raised.value), path.read_text()
     assert expected.refusal in message
+    assert re.search(r"; .+ \[unsupported]$", message, re.MULTILINE), message
     start = text.index(f"class {name}(")
     body = text[start:].split("\n\n\n")[0]
     if "# here" in body:
@@ -68,3 +76,25 @@ def test_gradients(path, name, expected, tmp_path):
         ours = run("forward", inputs)
         torch.testing.assert_close(ours[0], outputs)
         harness.assert_same_gradients(ours[1], gradients)
+
+
+def test_ingot_build_refuses_a_gradient_at_the_entry_if_no_line_makes_it(tmp_path):
+    (tmp_path / "model.py").write_text(
+        "import torch\n"
+        "class Model(torch.nn.Module):\n"
+        "    def __init__(self):\n"
+        "        super().__init__()\n"
+        "        self.register_buffer('last', torch.ones(3))\n"
+        "    def forward(self, x):\n"
+        "        y, self.last = x * self.last, x\n"
+        "        return y\n"
+    )
+    command = [os.path.abspath(os.environ["INGOT"]), "build", "--src=model.py", "-o", "program"]
+    command += ["--model=model:Model", "--entry=forward(x: f32[3])", "--backward=forward"]
+    environment = runners.command_environment()
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=environment)
+    assert done.stderr == (
+        "ingot: model.py:6: last would carry a gradient from one call to the next; "
+        "store a detach() of the value, or pass it as an argument [unsupported]\n"
+    )
+    assert done.returncode == 1 and not (tmp_path / "program").exists()

@@ -7,6 +7,7 @@ import shlex
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import save_file
 from torch.testing import assert_close
 
 import ingot
@@ -97,6 +98,17 @@ def test_a_hook_that_only_renames_allows_the_models_own_names(path):
     torch.save((model := models.weight_norm()).state_dict(), path)
     program.load_weights(path)
     assert_close(program(X), model(X))
+
+
+def test_a_model_with_a_hook_reads_safetensors(path):
+    state = trained(models.pre_hook)
+    others = {"other.empty": torch.ones(0, 2), "other.f8": torch.ones(3).to(torch.float8_e4m3fn)}
+    save_file(state | others, path, metadata={"format": "pt"})
+    program = build(models.pre_hook, path, "--unused-weights=other.*")
+    assert_close(program(X), loaded(models.pre_hook, state)(X))
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(Refused, match=r"cannot read the weights in .* are cut short"):
+        build(models.pre_hook, path, "--unused-weights=other.*")
 
 
 class Touches:

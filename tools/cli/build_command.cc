@@ -21,6 +21,7 @@
 #include "compiler/pack/code_file.h"
 #include "compiler/pack/pack.h"
 #include "compiler/target/target_set.h"
+#include "tools/cli/check_gradients.h"
 #include "tools/cli/outputs.h"
 #include "tools/cli/report.h"
 
@@ -186,9 +187,12 @@ bool Build(const BuildOptions& options) {
   if (!Succeeded("capture", RunCommand(CaptureCommand(options, folder)))) {
     return false;
   }
-  if (verifier) verifier->Notify();
   const std::string graph = ReadFile(folder.Path("graph"));
   const std::string source_map = ReadFile(folder.Path("source_map"));
+  if (!options.backward.empty() && !CheckGradients(graph, source_map, "")) {
+    return false;
+  }
+  if (verifier) verifier->Notify();
   // It may be refused, so it comes before anything is written.
   const onnx::Converted converted =
       options.onnx.empty()

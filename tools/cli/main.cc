@@ -14,6 +14,7 @@
 #include "compiler/pack/pack.h"
 #include "tools/cli/bench_command.h"
 #include "tools/cli/build_command.h"
+#include "tools/cli/check_gradients.h"
 #include "tools/cli/explain_command.h"
 #include "tools/cli/inspect_command.h"
 #include "tools/cli/onnx_command.h"
@@ -183,6 +184,25 @@ void DeclareOnnx(CLI::App& command, OnnxOptions& options) {
       ->required();
 }
 
+struct GradientCheck {
+  std::string graph;
+  std::string source_map;
+  std::string output;
+};
+
+void DeclareCheck(CLI::App& command, GradientCheck& options,
+                  std::string& label) {
+  Flag(command, "--label", label, "TARGET", "Named in errors");
+  Flag(command, "--graph", options.graph, "FILE", "Capture's graph")
+      ->required();
+  Flag(command, "--source-map", options.source_map, "FILE",
+       "Capture's source map")
+      ->required();
+  Flag(command, "--out-graph", options.output, "FILE",
+       "Receives the graph if it passes")
+      ->required();
+}
+
 struct PackOptions {
   std::string graph_path;
   std::string code_path;
@@ -260,6 +280,10 @@ int Main(int argc, char** argv, std::string& label) {
   DeclareOnnx(
       *app.add_subcommand("onnx", "Write an entry of a program as ONNX"), onnx);
   app.add_subcommand("cache", "Manage or serve the kernel cache");
+  GradientCheck check;
+  DeclareCheck(*app.add_subcommand("check-gradients",
+                                   "The Bazel rules' step after capture"),
+               check, label);
   PackOptions pack;
   DeclarePack(*app.add_subcommand("pack", "The last step of the Bazel rules"),
               pack, label);
@@ -270,6 +294,11 @@ int Main(int argc, char** argv, std::string& label) {
   if (app.got_subcommand("inspect")) Inspect(inspect);
   if (app.got_subcommand("bench")) Bench(bench);
   if (app.got_subcommand("onnx")) WriteOnnx(onnx);
+  if (app.got_subcommand("check-gradients")) {
+    const std::string graph = ReadFile(check.graph);
+    if (!CheckGradients(graph, ReadFile(check.source_map), label)) return 1;
+    WriteFileAtomically(check.output, graph);
+  }
   if (app.got_subcommand("pack")) {
     pack.request.code = ReadFile(pack.code_path);
     if (!pack.graph_path.empty())

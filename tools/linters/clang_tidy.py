@@ -32,6 +32,7 @@ def compiler_flags() -> list[str]:
         "-DXXH_INLINE_ALL",
         "-iquote.",
         "-iquotebazel-bin",  # Generated headers, once they have been built.
+        f"-isystem{environment('xxhash')}/include",
         f"-isystem{libs}/include",
         f"-isystem{libs}/include/torch/csrc/api/include",
         f"-isystem{environment('cuda')}/targets/x86_64-linux/include",

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from ..base.errors import Kind, Refusal, describe
+from ..model.tensor_files import map_safetensors
 
 TOP_KEY = "."
 _MOST_DEPTH = 4
@@ -83,9 +84,7 @@ def _read(path: str, may_be_index: bool = True) -> dict[str, Any]:
         with open(path, "rb") as file:
             start = file.read(9)
         if start[8:] == b"{":
-            import safetensors.torch
-
-            return {os.path.realpath(path): safetensors.torch.load_file(path)}
+            return {os.path.realpath(path): map_safetensors(path)}
         if start.startswith((b"PK", b"\x80")) or not may_be_index:
             return {os.path.realpath(path): read_checkpoint(path)}
         with open(path, "rb") as file:

@@ -20,8 +20,8 @@ from ..search.strides import note_assumptions
 from ..search.trace import Trace
 from ..search.variants import cover
 from ..search.warm_caches import traced_cold
-from .gradient_flow import check_gradients, check_hooks
 from .graph_file import Captured, assemble, prune
+from .training import check_hooks, check_trainable, refusal_notes
 from .unwritten import check_unwritten
 
 
@@ -100,13 +100,14 @@ def _check_backward(subject: Subject, cases: list[Case], backward: Sequence[str]
 
 def _finish(subject: Subject, traces: list[Trace]) -> Captured:
     prune(traces)
-    check_gradients(traces)
+    check_trainable(traces)
     for trace in traces:
         check_unwritten(trace)
     try:
         captured = assemble(traces, subject.inventory)
     except Unsupported as error:
         raise Refusal(error.reason, error.remedy) from error
+    captured.source_map |= refusal_notes(subject, traces)
     # For verification.
     captured.source_map["names_cuda"] = subject.names_cuda
     captured.source_map["needs_dynamo"] = subject.needs_dynamo

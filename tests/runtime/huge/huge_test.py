@@ -14,6 +14,7 @@ import ingot
 HERE = Path("tests/runtime/huge")
 MOST_RESIDENT_KIB = 100_000
 PINNED_LLD = f"-B{Path(os.environ['INGOT_CLANG_ENV']).resolve().parent}/bin"
+XXHASH = Path(os.environ["INGOT_XXHASH_ENV"]).resolve().parent / "include"
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +26,7 @@ def objects(tmp_path_factory):
     sources = [HERE / "last_row.cc", *Path("runtime").rglob("*.cc")]
     symbol = re.search(r"LinkedProgram (\w+);", (HERE / "table.h").read_text())[1]
     command = ["g++", "-c", "-std=c++17", "-Wall", "-Werror", "-fPIE"]
-    command += [f"-DPROGRAM={symbol}", f"-I{Path.cwd()}"]
+    command += [f"-DPROGRAM={symbol}", f"-I{Path.cwd()}", "-DXXH_INLINE_ALL", f"-isystem{XXHASH}"]
     subprocess.run([*command, *(path.absolute() for path in sources)], cwd=folder, check=True)
     return [*folder.iterdir(), HERE / "_ingot/table/program.o"]
 

@@ -228,6 +228,18 @@ class KeepsItsHistory(Remembers):
         return y
 
 
+@expect(refusal="last would carry a gradient from one call to the next; store a detach()")
+class KeepsItsHistoryInAnAttribute(Layer):
+    def __init__(self):
+        super().__init__()
+        self.last = torch.ones(3, dtype=torch.float64)
+
+    def forward(self, x):
+        y = self.fc(x) * self.last
+        self.last = y.mean(0)  # here
+        return y
+
+
 @expect(refusal="changes fc.bias, which is trained")
 class ClampsItsWeights(Layer):
     def forward(self, x):

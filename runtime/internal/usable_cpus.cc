@@ -1,4 +1,4 @@
-#include "runtime/internal/host.h"
+#include "runtime/internal/usable_cpus.h"
 
 #include <algorithm>
 #include <climits>
@@ -68,9 +68,9 @@ std::optional<int> CgroupCpuQuota(const std::string& root) {
   return tightest;
 }
 
-int UsableCpus() {
+int UsableCpus(const std::string& root) {
   const int cpus = AllowedCpus().count();
-  return std::clamp(CgroupCpuQuota("").value_or(cpus), 1, std::max(cpus, 1));
+  return std::clamp(CgroupCpuQuota(root).value_or(cpus), 1, std::max(cpus, 1));
 }
 
 }  // namespace ingot::internal
