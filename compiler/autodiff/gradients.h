@@ -18,7 +18,7 @@ namespace ingot::autodiff {
 inline constexpr ir::Value kNoValue = -1;
 
 // One part of a gradient. All kinds but the first are kept as their factors,
-// since a loop can form them once for all of its turns.
+// since a loop can form them once for all of its iterations.
 struct Term {
   enum class Kind : uint8_t {
     kWhole,

@@ -1,9 +1,9 @@
-// The backward pass of a loop is a loop over the same turns, last first.
+// The backward pass of a loop is a loop over the same iterations, last first.
 //
 // The forward loop writes what is saved into *stacks*, which have a first axis
-// for the turn. The backward loop stacks the factors of what it adds to outer
-// values, so a weight's gradient is one large product after the loop. That also
-// keeps the rows of a batch independent inside it.
+// for the iteration. The backward loop stacks the factors of what it adds to
+// outer values, so a weight's gradient is one large product after the loop.
+// That also keeps the rows of a batch independent inside it.
 
 #include <algorithm>
 #include <map>
@@ -12,9 +12,9 @@
 #include <utility>
 
 #include "compiler/autodiff/copier.h"
-#include "compiler/autodiff/homes.h"
 #include "compiler/autodiff/reverse.h"
 #include "compiler/autodiff/saving.h"
+#include "compiler/autodiff/view_bases.h"
 
 namespace ingot::autodiff {
 namespace {
@@ -45,7 +45,7 @@ class LoopReverser {
         count_(ir::Max(loop.sizes[0], 0)),
         outer_(outer),
         function_(outer.function()),
-        sums_(function_, outer.active(), body_, turn_.nodes) {}
+        sums_(function_, outer.active(), body_, iteration_.nodes) {}
 
   void Run(Builder& before) {
     for (size_t slot = 0; slot < loop_.results.size(); ++slot) Seed(slot);
@@ -58,13 +58,15 @@ class LoopReverser {
     for (auto& [target, terms] : rest) DeferOrAccumulate(target, terms);
 
     for (const Carried& carried : carries_)
-      turn_.results.push_back(carried.next);
-    const std::map<Value, Home> homes =
-        FindHomes(function_, turn_, index_, stacked_);
+      iteration_.results.push_back(carried.next);
+    const std::map<Value, ViewOfBase> views =
+        FindViews(function_, iteration_, index_, stacked_);
     stacked_.clear();
-    for (const auto& [factor, home] : homes) stacked_.insert(home.whole);
-    turn_.results.insert(turn_.results.end(), stacked_.begin(), stacked_.end());
-    const std::vector<Value> saved = ChooseSaved(function_, body_, {}, turn_);
+    for (const auto& [factor, view] : views) stacked_.insert(view.base);
+    iteration_.results.insert(iteration_.results.end(), stacked_.begin(),
+                              stacked_.end());
+    const std::vector<Value> saved =
+        ChooseSaved(function_, body_, {}, iteration_);
     for (const Value value : saved) {
       stacks_[value] = Stack(loop_, before, value, index_);
     }
@@ -74,12 +76,12 @@ class LoopReverser {
     for (size_t i = 0; i < carries_.size(); ++i) {
       outer_.Add(carries_[i].target, outer_[results[i]]);
     }
-    for (const auto& [factor, home] : homes) {
+    for (const auto& [factor, view] : views) {
       if (!stacks_.contains(factor))
-        stacks_[factor] = ViewOfStack(factor, home);
+        stacks_[factor] = ViewOfStack(factor, view);
     }
     for (const auto& [target, term] : deferred_) {
-      outer_.Add(target, OverAllTurns(term));
+      outer_.Add(target, OverAllIterations(term));
     }
   }
 
@@ -92,13 +94,13 @@ class LoopReverser {
     Value next;
   };
 
-  Size At(const Size& size, const Size& turn) const {
+  Size At(const Size& size, const Size& iteration) const {
     ir::Substitution bind;
-    bind.Bind(index_, turn);
+    bind.Bind(index_, iteration);
     return bind(size);
   }
 
-  // How far a slice moves in each turn, if that is a constant; else 0.
+  // How far a slice moves in each iteration, if that is a constant; else 0.
   Size StrideOf(const Size& start) const {
     const Size stride = At(start, 1) - At(start, 0);
     const bool is_linear =
@@ -106,8 +108,8 @@ class LoopReverser {
     return is_linear ? stride : 0;
   }
 
-  // The `update` by which each turn writes its own place in a buffer that the
-  // loop does not read, if the slot is such a buffer.
+  // The `update` by which each iteration writes its own place in a buffer that
+  // the loop does not read, if the slot is such a buffer.
   const Node* FindFilling(size_t slot) const {
     const auto update = std::ranges::find(
         body_.nodes, std::vector{body_.results[slot]}, &Node::results);
@@ -178,8 +180,8 @@ class LoopReverser {
     carries_.push_back({target, zeros, so_far, sums_.Sum(type, terms).value()});
   }
 
-  // Returns the loop's new result, which holds the value of every turn.
-  Value Stack(Node& loop, Builder& before, Value value, const Size& turn) {
+  // Returns the loop's new result, which holds the value of every iteration.
+  Value Stack(Node& loop, Builder& before, Value value, const Size& iteration) {
     ir::Type type = function_.types[value];
     type.shape.insert(type.shape.begin(), 1);
     Builder inside(function_, loop.regions[0].nodes);
@@ -188,43 +190,44 @@ class LoopReverser {
     const Array stack(inside, function_.NewValue(type));
     const Value first = before.Fill(type, "0");
     return Carry(function_, loop, first, stack.value(),
-                 stack.Update(0, turn, layer).value());
+                 stack.Update(0, iteration, layer).value());
   }
 
   Node BackwardLoop(const std::vector<Value>& saved) {
     Node backward{.op = Op::kLoop, .sizes = loop_.sizes};
     Region& body = backward.regions.emplace_back();
     const Size index = Size::Index(function_.next_symbol++, loop_.sizes[0]);
-    const Size turn = loop_.sizes[0] - 1 - index;
+    const Size iteration = loop_.sizes[0] - 1 - index;
     body.index = index;
     Copier copier(function_);
-    copier.Bind(index_, turn);
+    copier.Bind(index_, iteration);
     Builder builder(function_, body.nodes);
     for (const Value value : saved) {
-      const Array layer = Array(builder, stacks_[value]).Slice(0, turn, 1);
+      const Array layer = Array(builder, stacks_[value]).Slice(0, iteration, 1);
       copier.Replace(value, layer.Reshape(builder.TypeOf(value).shape).value());
     }
-    copier.Append(turn_.nodes, body.nodes);
+    copier.Append(iteration_.nodes, body.nodes);
     for (const Carried& carried : carries_) {
       Carry(function_, backward, carried.first, carried.parameter,
             copier[carried.next]);
     }
     for (const Value value : stacked_) {
       if (stacks_.contains(value)) continue;
-      stacks_[value] = Stack(backward, outer_.builder(), copier[value], turn);
+      stacks_[value] =
+          Stack(backward, outer_.builder(), copier[value], iteration);
     }
     return backward;
   }
 
-  Value ViewOfStack(Value factor, const Home& home) {
-    Array stack = outer_[stacks_[home.whole]];
-    if (home.axis) stack = stack.Slice(1 + *home.axis, home.start, home.count);
+  Value ViewOfStack(Value factor, const ViewOfBase& view) {
+    Array stack = outer_[stacks_[view.base]];
+    if (view.axis) stack = stack.Slice(1 + *view.axis, view.start, view.count);
     ir::Shape shape = function_.types[factor].shape;
     shape.insert(shape.begin(), count_);
     return stack.Reshape(shape).value();
   }
 
-  Term OverAllTurns(Term term) {
+  Term OverAllIterations(Term term) {
     const ir::Type type = function_.types[term.value];
     const Array stack = outer_[stacks_[term.value]];
     if (term.kind == Kind::kProduct) {
@@ -251,8 +254,9 @@ class LoopReverser {
   const Size count_;
   Gradients& outer_;
   ir::Function& function_;
-  // One backward turn, written in the forward turn's index and values.
-  Region turn_;
+  // One backward iteration, written in the forward iteration's index and
+  // values.
+  Region iteration_;
   Gradients sums_;
   std::vector<Carried> carries_;
   std::vector<std::pair<Value, Term>> deferred_;

@@ -24,7 +24,8 @@ Size LengthOfLoop(const Node& reduction, const ir::Shape& source) {
   return length;
 }
 
-// Runs the loop `block` turns at a time, and ends a block of the sums between.
+// Runs the loop `block` iterations at a time, and ends a block of the sums
+// between.
 void CloseInBlocks(LoopTree& tree, Scope* loop, const Size& length,
                    int64_t block, const std::vector<std::string>& sums) {
   const std::string end = tree.Spell(length).text;

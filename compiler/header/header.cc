@@ -332,10 +332,9 @@ std::string GenerateHeader(const format::Description& description,
       symbol, ";\n\n", opening,
       "// Keeps classes of one name apart when they are linked together.\n"
       "inline namespace of_",
-      symbol, " {\n", Fill(kClassOpening, parts),
-      Methods(description, members), Fill(kClassClosing, parts),
-      "\n}  // namespace of_", symbol, "\n", closing, "\n#endif  // ", guard,
-      "\n");
+      symbol, " {\n", Fill(kClassOpening, parts), Methods(description, members),
+      Fill(kClassClosing, parts), "\n}  // namespace of_", symbol, "\n",
+      closing, "\n#endif  // ", guard, "\n");
 }
 
 }  // namespace ingot::header

@@ -150,11 +150,11 @@ class PageWriter {
 
   std::string StepRow(const Call& call, size_t number) const {
     const Step& step = call.steps[number];
-    std::set<int> holders = {kRoot};
+    std::set<int> ancestors = {kRoot};
     std::vector<std::string> modules;
     for (int module : step.modules) {
       modules.push_back(Link(module, model_.Title(module)));
-      while (holders.insert(module).second) {
+      while (ancestors.insert(module).second) {
         module = model_.modules[module].parent;
       }
     }
@@ -164,7 +164,7 @@ class PageWriter {
                             Text(KernelName(device_.kernels, kernel)), "</a>"));
     }
     std::string row =
-        Cat("<tr", ShownFor(holders), "><td>",
+        Cat("<tr", ShownFor(ancestors), "><td>",
             kernels.empty() ? Text(step.name) : Join(kernels, " + "), "<td>",
             Join(modules), "<td>", Text(Join(PlacesOf(model_, step))));
     if (profile_ != nullptr) {

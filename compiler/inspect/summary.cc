@@ -18,14 +18,14 @@ std::vector<int64_t> ParameterCounts(const Summary& summary) {
   for (size_t i = 0; i < StoredCount(description); ++i) {
     const format::Weight& weight = StoredTensor(description, i);
     if (weight.kind != format::WeightKind::kParameter) continue;
-    std::set<int> holders = {kRoot};
+    std::set<int> ancestors = {kRoot};
     for (const std::string& name : weight.names) {
       for (int module = model.OwnerOf(name); module != kRoot;
            module = model.modules[module].parent) {
-        holders.insert(module);
+        ancestors.insert(module);
       }
     }
-    for (const int module : holders) {
+    for (const int module : ancestors) {
       counts[module] += ByteSize(DType::kU8, weight.shape).value_or(0);
     }
   }

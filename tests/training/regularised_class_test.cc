@@ -26,7 +26,8 @@ TEST(SeedTest, ASeedRepeatsItsMasksAndNoOthers) {
 }
 
 float Mean(ingot::models::Regularised& model) {
-  const ingot::AnyView mean = model.instance().State("norm.running_mean").value();
+  const ingot::AnyView mean =
+      model.instance().State("norm.running_mean").value();
   return *static_cast<const float*>(mean.data());
 }
 
@@ -45,7 +46,11 @@ TEST(StatisticsTest, ANewInstanceHasStatisticsThatWereReplacedSince) {
   Dropped(model);
   const std::vector<float> means(4, 7);
   const ingot::View<const float> view(means, {4});
-  ASSERT_TRUE(model.instance().program().ReplaceWeights({{"norm.running_mean", view}}, ingot::WeightMatch::kSome).ok());
+  ASSERT_TRUE(model.instance()
+                  .program()
+                  .ReplaceWeights({{"norm.running_mean", view}},
+                                  ingot::WeightMatch::kSome)
+                  .ok());
   auto other = model.NewInstance().value();
   EXPECT_EQ(Mean(other), 7);
 }
