@@ -35,6 +35,7 @@ def built(tmp_path_factory):
         for entry in captured.graph["entries"] if is_old else ():
             for variant in entry["variants"]:
                 del variant["structure"]["writes"]
+                variant["structure"].pop("statistics", None)
         return runners.build(captured, tmp_path_factory.mktemp(name), runners.best_cpu())
 
     def fresh(name, *entries, backward=("forward",), is_training=True, is_old=False):

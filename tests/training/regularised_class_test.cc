@@ -28,7 +28,7 @@ TEST(SeedTest, ASeedRepeatsItsMasksAndNoOthers) {
 float Mean(ingot::models::Regularised& model) {
   const ingot::AnyView mean =
       model.instance().State("norm.running_mean").value();
-  return *static_cast<const float*>(mean.data());
+  return *static_cast<const float*>(mean.data);
 }
 
 TEST(StatisticsTest, ANewInstanceHasWhatTrainingLearned) {
