@@ -238,7 +238,9 @@ class Snapshot:
             self._hold(Slots(item, name))
 
     def changes(self) -> list[Change]:
-        contents = ((referrer, old, referrer.read()) for referrer, old in self.contents.items())
+        # Reading a dict may run a library's `__hash__`, whose start extends this snapshot.
+        held = list(self.contents.items())
+        contents = ((referrer, old, referrer.read()) for referrer, old in held)
         return [Change(*row) for row in contents if not same_content(row[1], row[2])]
 
     def lasting_change(self) -> str | None:
