@@ -64,7 +64,7 @@ def runner(captured, folder):
     if not os.environ.get("INGOT_COMPILED"):
         run = runners.interpreted(captured)
         return lambda name, arguments: run(name, [as_tensor(x) for x in inputs_of(arguments)])
-    program = runners.load(captured, folder)
+    program = runners.load(captured, Path(folder) / "compiled")
     return lambda name, arguments: outputs_of(getattr(program, name)(**arguments))
 
 
