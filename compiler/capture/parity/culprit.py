@@ -126,8 +126,10 @@ def _miscompiled(
             ours, right = program(call, comparison.arguments(attempt)), interpreted(Interpreter)
     except (Refused, subprocess.CalledProcessError):
         return None
+    has_levels = call.variant.has_levels
     for name, (_, place) in zip(right.tensors, probes, strict=False):
-        if judge.differing(ours.tensors[name], right.tensors[name], runs(name)) is not None:
+        pair = ours.tensors[name], right.tensors[name]
+        if judge.differing(*pair, runs(name), has_levels=has_levels) is not None:
             return place
     return None
 

@@ -204,7 +204,8 @@ class _Session:
         if self.comparison.tolerance is not None:
             is_wrong = judge.outside_tolerance(ours, eager, *self.comparison.tolerance)
         else:
-            is_wrong = judge.differing(ours, eager, self._in_float64(name), scale)
+            has_levels = call.variant is not None and call.variant.has_levels
+            is_wrong = judge.differing(ours, eager, self._in_float64(name), scale, has_levels)
         return None if is_wrong is None else judge.in_words(ours, eager, is_wrong)
 
     def _may_vary(self, call: Call, name: str, ours: Tensor) -> bool:

@@ -40,6 +40,11 @@ class Variant:
             for node in self.graph.module.inlined(self.body)
         )
 
+    @functools.cached_property
+    def has_levels(self) -> bool:
+        """Whether it rounds to whole numbers, as a quantized model does."""
+        return any(node.op == "round" for node in self.graph.module.inlined(self.body))
+
     @property
     def guards(self) -> list[str]:
         return [guard["holds"] for guard in self.described["guards"]]

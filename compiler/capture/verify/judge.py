@@ -61,16 +61,21 @@ def _is_coarser(ours: Tensor, eager: Tensor, exact: Tensor) -> bool:
 
 
 def differing(
-    ours: Tensor, eager: Tensor, runs: Iterator[Tensor | None], scale: float = 0
+    ours: Tensor,
+    eager: Tensor,
+    runs: Iterator[Tensor | None],
+    scale: float = 0,
+    has_levels: bool = False,
 ) -> Tensor | None:
     """Marks the elements that differ, unless none does. The tensors have one type and shape.
 
     `runs` gives the result in float64, first exact and then with the `NOISES`; None for a run that
     failed. It is asked for no more than it takes to explain the differences. `scale` is the
-    magnitude of terms that may have cancelled in the result.
+    magnitude of terms that may have cancelled in the result. With `has_levels` the graph rounds to
+    whole numbers, so a last bit may move a value by a whole level.
     """
-    distance = _distance(ours, eager)
-    excess = (distance - _closeness(ours, eager, scale)).clamp(min=0)
+    closeness = _closeness(ours, eager, scale)
+    excess = (_distance(ours, eager) - closeness).clamp(min=0)
     is_wrong = excess > 0
     if not is_wrong.any():
         return None
@@ -78,7 +83,7 @@ def differing(
     if exact is None or exact.shape != ours.shape:
         return is_wrong
     is_float, is_many = ours.is_floating_point(), ours.numel() >= _MANY
-    if is_float and ours.numel() >= 8 and _is_coarser(ours, eager, exact):
+    if is_float and ours.numel() >= 8 and not has_levels and _is_coarser(ours, eager, exact):
         return is_wrong
     largest, usual = torch.zeros(ours.shape, dtype=torch.float64), 0.0
     for run in runs:
@@ -92,10 +97,15 @@ def differing(
             if 100 * int(is_wrong.sum()) <= int((largest > 0).sum()):
                 return None
             continue
-        is_wrong = excess > 2 * largest + _MEDIANS * min(usual, _median(largest))
+        allowed, lean = 2 * largest + _MEDIANS * min(usual, _median(largest)), usual
+        if has_levels and (is_moved := (largest > closeness) & largest.isfinite()).any():
+            # Few runs break a given tie, so the elements that they move share one estimate.
+            jump = float(largest[is_moved].mean())
+            allowed, lean = allowed + _MEDIANS * jump * is_moved, max(usual, jump)
+        is_wrong = excess > allowed
         # Many elements that are each within reach may still all lean one way.
-        if is_many and not is_wrong.any() and float(excess.median()) > usual:
-            is_wrong = excess > usual
+        if is_many and not is_wrong.any() and float(excess.median()) > lean:
+            is_wrong = excess > lean
         if not is_wrong.any():
             return None
     return is_wrong
