@@ -31,10 +31,14 @@ def limits(threads: int, avx2: bool) -> list[float]:
         return [float(text) for text in subprocess.check_output([program, str(threads)]).split()]
 
 
-def describe_machine(threads: int, avx2: bool) -> str:
+def cpu_fields() -> dict[str, str]:
     lines = Path("/proc/cpuinfo").read_text().split("\n\n")[0].splitlines()
-    cpu = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
-    gflops, gigabytes = limits(threads, avx2)
+    return {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+
+
+def describe_machine(threads: int, avx2: bool, measured: list[float] | None = None) -> str:
+    cpu = cpu_fields()
+    gflops, gigabytes = measured or limits(threads, avx2)
     return (
         f"{cpu['model name']} (family {cpu['cpu family']}, model {cpu['model']}), "
         f"{threads} threads{', AVX2 only' if avx2 else ''}: "

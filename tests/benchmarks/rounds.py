@@ -1,12 +1,15 @@
 """Contenders in processes of their own, which take turns at timing blocks of calls."""
 
 import json
+import os
 import statistics
 import subprocess
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TextIO
 
+BLOCK_SECONDS = 0.25
 # Lets the last contender's threads stop spinning.
 PAUSE_SECONDS = 0.25
 
@@ -16,6 +19,7 @@ class Contender:
     process: "subprocess.Popen[str]"
     build_seconds: dict[str, float]
     blocks: list[float] = field(default_factory=list)
+    request: str = ""  # Which call to time, if the process has several.
 
     @property
     def latency(self) -> float:
@@ -24,11 +28,31 @@ class Contender:
     def take_turn(self) -> bool:
         """Times one more block. Returns whether the process lived to report it."""
         time.sleep(PAUSE_SECONDS)
-        print(file=self.process.stdin, flush=True)
+        print(self.request, file=self.process.stdin, flush=True)
         if (seconds := reply_of(self.process)) is None:
             return False
         self.blocks.append(seconds)
         return True
+
+
+def open_replies() -> TextIO:
+    """In a contender's process. Libraries print too, so replies get a stream of their own."""
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    return replies
+
+
+def time_block(call: Callable[[], Any]) -> float:
+    """Returns the median seconds of single calls."""
+    times: list[float] = []
+    deadline = time.perf_counter() + BLOCK_SECONDS
+    end = 0.0
+    while len(times) < 3 or end < deadline:
+        start = time.perf_counter()
+        call()
+        end = time.perf_counter()
+        times.append(end - start)
+    return statistics.median(times)
 
 
 def reply_of(process: "subprocess.Popen[str]") -> Any:

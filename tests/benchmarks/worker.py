@@ -4,11 +4,7 @@ Usage: python -m tests.benchmarks.worker CONTENDER CASE FOLDER THREADS
 """
 
 import json
-import os
-import statistics
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +12,8 @@ import torch
 from safetensors.torch import load_file
 
 from .contenders import CONTENDERS, Job, as_tensors
+from .rounds import open_replies, time_block
 
-BLOCK_SECONDS = 0.25
 TOLERANCE = 1e-4  # Of the largest magnitude in each result.
 
 
@@ -27,24 +23,9 @@ def check(result: Any, expected: dict[str, torch.Tensor]) -> None:
         torch.testing.assert_close(actual, expected[key], rtol=0, atol=allowed)
 
 
-def time_block(call: Callable[[], Any]) -> float:
-    """Returns the median seconds of single calls."""
-    times: list[float] = []
-    deadline = time.perf_counter() + BLOCK_SECONDS
-    end = 0.0
-    while len(times) < 3 or end < deadline:
-        start = time.perf_counter()
-        call()
-        end = time.perf_counter()
-        times.append(end - start)
-    return statistics.median(times)
-
-
 def main() -> None:
     contender, name, folder, threads = sys.argv[1:]
-    # Libraries print too, so replies get a stream of their own.
-    replies = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)
+    replies = open_replies()
     torch.set_num_threads(int(threads))
     torch.set_grad_enabled(False)
     job = Job(name, Path(folder), int(threads))

@@ -1,0 +1,56 @@
+"""The speed and the quality of a language model, beside llama.cpp's."""
+
+from contextlib import ExitStack
+
+from ..rounds import Contender, speedup
+from ..tables import print_table
+from .bench import Bench, Worker, stored_bytes
+from .jobs import DECODER, DECODER_FORMS, LENGTH, LLAMA_PEERS
+
+
+def _fastest(workers: list[Worker], request: str) -> dict[str, Contender]:
+    """Each form's timing under the better of its settings."""
+    slowest_first = sorted(workers, key=lambda worker: -worker.timings[request].latency)
+    return {worker.job.form: worker.timings[request] for worker in slowest_first}
+
+
+def _ratio(timings: dict[str, Contender], form: str, other: str | None) -> str:
+    return speedup(timings[form], [timings[other]]) if other in timings and other != form else ""
+
+
+def print_speed(bench: Bench, bytes_per_second: float) -> None:
+    jobs = bench.jobs(DECODER, DECODER_FORMS)
+    with ExitStack() as stack:
+        workers = [bench.start(job, stack) for job in jobs]
+        workers += [bench.start(job, stack, "flash") for job in jobs if not job.is_ingot]
+        bench.time(workers, "decode")
+        bench.time(workers, "prompt")
+    decoding, reading = _fastest(workers, "decode"), _fastest(workers, "prompt")
+    rows = {}
+    for job in jobs:
+        size, peer = stored_bytes(job), LLAMA_PEERS.get(job.form)
+        rate = 1 / decoding[job.form].latency
+        rows[job.label] = [
+            f"{size / 1e6:.1f}",
+            f"{rate:.1f}",
+            f"{size * rate / bytes_per_second:.0%}",
+            _ratio(decoding, job.form, peer),
+            f"{LENGTH / reading[job.form].latency:.0f}",
+            _ratio(reading, job.form, peer),
+            _ratio(reading, job.form, "f32"),
+        ]
+    headings = ["SmolLM2-135M, tokens a second", "Weights, MB"]
+    headings += [f"Decoding after {LENGTH}", "Share of bandwidth", "× llama.cpp"]
+    print_table([*headings, f"Prompt of {LENGTH}", "× llama.cpp", "× Ingot f32"], rows)
+
+
+def print_quality(bench: Bench, tokens: int) -> None:
+    """Tokens are decoded one by one, so this judges the very calls that are timed."""
+    rows = {}
+    for job in bench.jobs(DECODER, DECODER_FORMS):
+        with ExitStack() as stack:
+            # llama.cpp's default is flash attention.
+            worker = bench.start(job, stack, *([] if job.is_ingot else ["flash"]))
+            mean = worker.ask(f"quality {tokens}")
+        rows[job.label] = [f"{stored_bytes(job) / 1e6:.1f}", f"{mean:.3g}"]
+    print_table(["SmolLM2-135M", "Weights, MB", f"Mean KL divergence, {tokens} tokens"], rows)
