@@ -14,6 +14,8 @@ UNSEEN = {
     "torch._dynamo",
     "sys.modules",
     "torch.overrides.has_torch_function",
+    # Only a model that imports torchao has it.
+    "torchao.quantization.quant_primitives._get_reduction_params",
 }
 # As the entry starts, it finds the attributes that changed, or that hold a function of capture's.
 WATCH = """

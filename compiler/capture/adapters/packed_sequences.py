@@ -16,7 +16,7 @@ from ..base.context import active, is_tracing
 from ..base.errors import refuse
 from ..base.patching import Patch
 from ..lowering.array import Array
-from ..lowering.recurrent import Network, run_network
+from ..lowering.recurrent import Network, float_layers, run_network
 from ..lowering.registry import aten
 from ..tracer import autocast
 from ..tracer.dispatch import Tracer
@@ -82,51 +82,72 @@ def pad(data: Any, batch_sizes: Any, batch_first: bool, filler: float, total: An
     return x.transpose(0, 1) if batch_first else x, lengths.clone()
 
 
+def _array(tensor: Tensor) -> Array:
+    tracer = active(Tracer)
+    return Array.of(tracer.builder, tracer.memory.value_of(tensor))
+
+
+def run_packed(
+    kind: str, network: Callable[[], Network], x: Tensor, lengths: Tensor, starts: list[Tensor]
+) -> list[Tensor]:
+    """The output and the final states."""
+    tracer = active(Tracer)
+
+    def run() -> list[Tensor]:
+        results = run_network(network(), _array(x), [*map(_array, starts)], _array(lengths))
+        return [tracer.memory.new_tensor(result.value()) for result in results]
+
+    with _pop_mode_temporarily():
+        return tracer.guarded(getattr(aten, kind).data, run)
+
+
 def recur(
     kind: str, packed: Packed, starts: list[Tensor], weights: list[Tensor], *options: Any
 ) -> list[Tensor]:
-    """The output and the final states. `options` are those of the operator's `data` overload."""
-    tracer = active(Tracer)
+    """`options` are those of the operator's `data` overload."""
     biased, layers, dropout, training, bidirectional = options
 
-    def array(tensor: Tensor) -> Array:
-        return Array.of(tracer.builder, tracer.memory.value_of(tensor))
-
-    def run(x: Tensor, weights: list[Tensor]) -> list[Tensor]:
-        arrays = [*map(array, weights)]
-        network = Network(kind, arrays, biased, layers, 1 + bidirectional, dropout * training)
-        results = run_network(network, array(x), [*map(array, starts)], array(packed.lengths))
-        return [tracer.memory.new_tensor(result.value()) for result in results]
-
     def guarded(x: Tensor, weights: list[Tensor]) -> list[Tensor]:
-        with _pop_mode_temporarily():
-            return tracer.guarded(getattr(aten, kind).data, lambda: run(x, weights))
+        def network() -> Network:
+            products = float_layers([*map(_array, weights)], biased, layers * (1 + bidirectional))
+            return Network(kind, products, 1 + bidirectional, dropout * training)
+
+        return run_packed(kind, network, x, packed.lengths, starts)
 
     if not torch.is_autocast_enabled("cpu"):
         return guarded(packed.padded, weights)
     return autocast.recurrence(kind, guarded, packed.padded, starts, weights, is_packed=True)
 
 
+def with_packed(
+    module: Any, input: Any, hx: Any, run: Callable[[Packed, list[Tensor]], list[Tensor]]
+) -> Any:
+    """An RNN module's `forward`, around what gives its output and final states."""
+    packed, is_lstm = input.data, module.mode == "LSTM"
+    if hx is None:
+        rows = module.num_layers * (1 + module.bidirectional), packed.padded.shape[1]
+        widths = [getattr(module, "proj_size", 0) or module.hidden_size, module.hidden_size]
+        starts = [packed.padded.new_zeros(*rows, width) for width in widths[: 1 + is_lstm]]
+    else:
+        hx = module.permute_hidden(hx, input.sorted_indices)
+        starts = list(hx) if is_lstm else [hx]
+    history, *ends = run(packed, starts)
+    result: Any = Packed(history, packed.lengths)
+    hidden = module.permute_hidden(tuple(ends) if is_lstm else ends[0], input.unsorted_indices)
+    return rnn.PackedSequence(result, result, *input[2:]), hidden
+
+
 def _taking_packed(forward: Callable[..., Any]) -> Callable[..., Any]:
     def patched(self: Any, input: Any, hx: Any = None) -> Any:
-        if not isinstance(input, rnn.PackedSequence):
-            return forward(self, input, hx)
-        packed, is_lstm = input.data, isinstance(self, torch.nn.LSTM)
-        if not isinstance(packed, Packed):
+        if not isinstance(input, rnn.PackedSequence) or not isinstance(input.data, Packed):
             return forward(self, input, hx)
         self._update_flat_weights()
-        if hx is None:
-            rows = self.num_layers * (1 + self.bidirectional), packed.padded.shape[1]
-            widths = [self.proj_size or self.hidden_size, self.hidden_size][: 1 + is_lstm]
-            starts = [packed.padded.new_zeros(*rows, width) for width in widths]
-        else:
-            hx = self.permute_hidden(hx, input.sorted_indices)
-            starts = list(hx) if is_lstm else [hx]
         options = self.bias, self.num_layers, self.dropout, self.training, self.bidirectional
-        history, *ends = recur(self.mode.lower(), packed, starts, self._flat_weights, *options)
-        result: Any = Packed(history, packed.lengths)
-        hidden = self.permute_hidden(tuple(ends) if is_lstm else ends[0], input.unsorted_indices)
-        return rnn.PackedSequence(result, result, *input[2:]), hidden
+
+        def run(packed: Packed, starts: list[Tensor]) -> list[Tensor]:
+            return recur(self.mode.lower(), packed, starts, self._flat_weights, *options)
+
+        return with_packed(self, input, hx, run)
 
     return patched
 

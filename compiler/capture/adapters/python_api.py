@@ -15,7 +15,7 @@ from ..base.errors import library_position, refuse, rethrow, user_position
 from ..base.packages import is_users
 from ..base.rule_tables import Rules
 from ..base.structure import flat, map_nested
-from ..base.tensor_kinds import check_call
+from ..base.tensor_kinds import check_call, is_wrapper
 from ..control import higher_order_ops
 from ..control.loops import joining
 from ..control.loops.lists import has_runs, items_of
@@ -61,7 +61,19 @@ class PythonApi(TorchFunctionMode):
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
         rethrow()
+        if any(map(is_wrapper, flat((args, kwargs)))):
+            return self._through_wrapper(func, types, args, kwargs or {})
         return active(Tally).call(self._checked, func, args, kwargs or {})
+
+    def _through_wrapper(
+        self, func: Callable[..., Any], types: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Any:
+        """NotImplemented hands the call to the subclass, and leaves this mode on for its code."""
+        if any(kind is not Tensor for kind in types) and torch._C._is_torch_function_enabled():
+            return NotImplemented
+        active(Subject).names_cuda |= names_cuda(func, args, kwargs)
+        func, args, kwargs = redirected(func, args, kwargs)
+        return func(*args, **kwargs)
 
     def _checked(
         self, func: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]

@@ -12,7 +12,7 @@ from torch.nn.modules import transformer
 from ..base.patching import Patch, patched
 from ..tracer.autocast import traceable_autocast
 from ..tracer.tensors import Traced
-from . import packed_sequences
+from . import packed_sequences, quantized_modules
 from .torchscript import calls
 from .torchscript.compiling import compiler_patches
 
@@ -96,6 +96,7 @@ def traceable_modules() -> Iterator[None]:
         (transformer.TransformerEncoder, "forward", _encode),
         *_FAST_PATHS,
         *packed_sequences.PATCHES,
+        *quantized_modules.patches(),
         *calls.PATCHES,
     ]
     with patched([*patches, *compiler_patches(patches)]), traceable_autocast():

@@ -157,7 +157,8 @@ class Refusal(Interrupt):
         text = text.replace("{the fallback}", choice)
         text = text.replace("{srcs or deps}", "`srcs` or `deps`" if label else "--src")
         headline = ": ".join(filter(None, [label or "ingot", str(self.position or ""), text]))
-        return "\n  ".join([headline, *self.details])
+        option = '`quantize = "int8"`' if label else "--quantize int8"
+        return "\n  ".join([headline, *self.details]).replace("{Ingot's quantization}", option)
 
 
 _FLAGS = {

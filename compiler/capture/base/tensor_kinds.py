@@ -1,12 +1,14 @@
 """Refuses, by their names, the kinds of tensor that are not dense memory with values in it."""
 
 import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import torch
+from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
 from .errors import refuse
+from .introspection import is_a
 from .structure import flat
 
 
@@ -14,6 +16,8 @@ class Kind(NamedTuple):
     name: str
     remedy: str
 
+
+QUANTIZE_REMEDY = "build the unquantized model with {Ingot's quantization}"
 
 SPARSE = Kind(
     "a sparse tensor",
@@ -23,7 +27,7 @@ SPARSE = Kind(
 NESTED = Kind("a nested tensor", "pad the parts to one size, and mask the padding")
 QUANTIZED = Kind(
     "a quantized tensor",
-    "dequantize() it before the entry runs, or keep integers and their scale as plain tensors",
+    f"{QUANTIZE_REMEDY}, or dequantize() the tensor before the entry runs",
 )
 MKLDNN = Kind("an mkldnn tensor", "leave out to_mkldnn(): the compiler chooses the layouts")
 META = Kind("a meta tensor, which has no values", "create it on the CPU, or supply it in {weights}")
@@ -66,6 +70,9 @@ def kind_of(tensor: torch.Tensor) -> Kind | None:
     with torch._C.DisableTorchFunction():
         if tensor.is_nested:
             return NESTED
+        if _is_other_scheme(tensor):
+            name = f"torchao's {type(tensor).__name__}, a scheme that Ingot does not compile"
+            return Kind(name, QUANTIZE_REMEDY)
         if _has_own_operators(tensor):
             name = f"a {type(tensor).__name__}, a tensor subclass with operators of its own"
             return Kind(name, "use the plain tensors that it holds")
@@ -74,6 +81,42 @@ def kind_of(tensor: torch.Tensor) -> Kind | None:
 
 def _has_own_operators(tensor: torch.Tensor) -> bool:
     return type(tensor).__torch_dispatch__ not in _PLAIN_DISPATCH
+
+
+def _is_other_scheme(tensor: torch.Tensor) -> bool:
+    """Whether it is one of torchao's, but not of int8."""
+    kind = type(tensor)
+    if kind.__module__.partition(".")[0] != "torchao":
+        return False
+    # Before version 0.18, these hold any type.
+    if kind.__name__ == "AffineQuantizedTensor":
+        parts = vars(tensor)
+        is_plain = type(parts["tensor_impl"]).__name__ == "PlainAQTTensorImpl"
+        return not is_plain or parts["quant_max"] not in (None, 127)
+    return kind.__name__ not in (
+        "Int8Tensor",
+        "LinearActivationQuantizedTensor",
+        "PlainAQTTensorImpl",
+    )
+
+
+def is_wrapper(item: Any) -> bool:
+    """Whether it is a tensor subclass whose operators are traced on the tensors that it holds."""
+    if not is_a(item, torch.Tensor) or not _has_own_operators(item):
+        return False
+    with torch._C.DisableTorchFunction():
+        is_refused = item.is_nested or _is_other_scheme(item)
+    return not is_refused and is_traceable_wrapper_subclass(item)
+
+
+def unwrapped(name: str, tensor: Any) -> Iterator[tuple[str, torch.Tensor]]:
+    """The tensors inside a wrapper, with names such as `weight.scale`, or else the tensor."""
+    if not is_wrapper(tensor):
+        yield name, tensor
+        return
+    for part in tensor.__tensor_flatten__()[0]:
+        if is_a(inner := getattr(tensor, part), torch.Tensor):
+            yield from unwrapped(f"{name}.{part}", inner)
 
 
 def is_dense(tensor: torch.Tensor) -> bool:
@@ -110,6 +153,9 @@ def check_call(
     devices = [kwargs.get("device"), *(args[1:2] if function is torch.Tensor.to else ())]
     if any(type(device) is str and device == "meta" for device in devices):
         refuse_making(META)
+    if name == "quantized_lstm":
+        # Its `dtype` is that of its packed weights.
+        kwargs = {key: item for key, item in kwargs.items() if key != "dtype"}
     for item in flat((args, kwargs)) if function is not torch.device else ():
         if kind := _asked_by(item):
             refuse_making(kind)
@@ -136,6 +182,10 @@ def _may_take(function: Any, name: str, tensor: torch.Tensor) -> bool:
         return True
     if name in _ASKS_FOR_SIZES:
         return kind_of(tensor) not in (LAZY, NESTED)
+    if is_wrapper(tensor):
+        return True
+    if _is_other_scheme(tensor):
+        return False
     # A subclass may pass on the plain tensors that it holds.
     is_operator = isinstance(function, torch._ops.OpOverload)
     return _has_own_operators(tensor) and not is_operator and kind_of(tensor) is not NESTED

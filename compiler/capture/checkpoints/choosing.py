@@ -13,6 +13,8 @@ import torch
 
 from ..base.errors import Kind, Refusal
 from ..base.forking import forked
+from ..base.tensor_kinds import QUANTIZE_REMEDY
+from .hooks import has_inner_weights
 from .protocol import Misfit, is_unused, is_weight, load_state
 from .reading import TOP_KEY, StateDict, foreign_class, joined, read_state_dicts
 from .saved_names import saved_names
@@ -143,7 +145,12 @@ def load_weights(root: torch.nn.Module, options: argparse.Namespace) -> StateDic
         raise _ambiguous(fitting, options)
     best = fitting[0] if fitting else max(tried, key=lambda c: len(c.state.keys() & set(own)))
     if not best.fits or best.misfit.unexpected:
-        raise _explained(best, options)
+        refusal = _explained(best, options)
+        if not best.fits and has_inner_weights(root):
+            refusal.remedy = (
+                f"have {{model}} load a quantized model's weights, or {QUANTIZE_REMEDY}"
+            )
+        raise refusal
     load_state(root, best.taken())
     return best.state
 

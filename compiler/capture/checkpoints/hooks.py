@@ -10,7 +10,9 @@ from torch.nn import Module
 from torch.overrides import TorchFunctionMode
 
 from ..base.forking import Crashed, forked
+from ..base.tensor_kinds import is_wrapper
 from ..heap.snapshots import Snapshot
+from ..model.packed_weights import packed_attributes
 
 # The runtime does what these do.
 _PLAIN_LOADERS = (
@@ -22,6 +24,15 @@ _ASKS_FOR_NO_VALUE = {
     *("shape", "size", "dim", "ndim", "numel", "dtype", "device", "is_meta", "requires_grad"),
     "_set_grad_enabled",
 }
+
+
+def _wrappers(root: Module) -> list[torch.Tensor]:
+    return [tensor for tensor in (*root.parameters(), *root.buffers()) if is_wrapper(tensor)]
+
+
+def has_inner_weights(root: Module) -> bool:
+    """Whether its state dict has objects, such as quantized weights, where a program has parts."""
+    return bool(_wrappers(root)) or any(map(packed_attributes, root.modules()))
 
 
 def _hooks(root: Module) -> Iterator[str]:
@@ -39,6 +50,7 @@ def _hooks(root: Module) -> Iterator[str]:
             yield f"{kind}._load_from_state_dict"
         if module._load_state_dict_pre_hooks or module._load_state_dict_post_hooks:
             yield f"a load hook of {path or kind}"
+    yield from (f"{type(tensor).__name__}.copy_" for tensor in _wrappers(root))
 
 
 def load_hook(root: Module) -> str | None:
@@ -97,7 +109,7 @@ def hook_computes(root: Module) -> bool:
         except (_Computes, Exception):
             return False
 
-    if any(hook.endswith("set_extra_state") for hook in _hooks(root)):
+    if has_inner_weights(root) or any(hook.endswith("set_extra_state") for hook in _hooks(root)):
         return True
     try:
         return not forked(only_copies)

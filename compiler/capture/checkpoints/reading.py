@@ -23,10 +23,13 @@ _PLAIN_DATA = {
     "numpy": ("dtype", "ndarray"),
     "numpy.core.multiarray": ("scalar", "_reconstruct"),
     "numpy._core.multiarray": ("scalar", "_reconstruct"),
-    "torch": ("Size", "device"),
+    "torch": (
+        *("Size", "device"),
+        *("per_tensor_affine", "per_channel_affine", "per_channel_affine_float_qparams"),
+    ),
     "torch.storage": ("UntypedStorage",),
     "torch._utils": (
-        *("_rebuild_tensor_v2", "_rebuild_tensor_v3"),
+        *("_rebuild_tensor_v2", "_rebuild_tensor_v3", "_rebuild_qtensor"),
         *("_rebuild_parameter", "_rebuild_parameter_with_state"),
     ),
 }

@@ -36,6 +36,10 @@ class ModuleStack:
     def origin(self, position: Position | None) -> Origin:
         return Origin(position, self.calls)
 
+    def innermost(self) -> str:
+        """The name of the submodule that is running, if any is."""
+        return self.calls[-1].name if self.calls else ""
+
     @contextmanager
     def inside(self, call: ModuleCall) -> Iterator[None]:
         outer, self.calls = self.calls, (*self.calls, call)

@@ -20,6 +20,7 @@ from . import (  # noqa: F401  Each module registers its lowerings.
     ordering,
     pooling,
     products,
+    quantization,
     randomness,
     recurrent,
     reductions,

@@ -100,13 +100,6 @@ def _affine_grid(theta: Tensor, size: list[Any], align_corners: bool) -> Tensor:
     return torch.einsum("...j,nij->n...i", points, theta)
 
 
-@decomposes("fake_quantize_per_tensor_affine")
-def _fake_quantize(x: Tensor, scale: float, zero: int, low: int, high: int) -> Tensor:
-    inverse = 1 / torch.full((), scale, dtype=torch.float32)
-    steps = ((x.float() * inverse).round() + zero).clamp(low, high)
-    return ((steps - zero) * scale).to(x.dtype)
-
-
 @decomposes("rrelu")
 def _rrelu(x: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, *_: Any, **__: Any) -> Tensor:
     """The tracer has refused training mode by now."""

@@ -7,12 +7,27 @@ from typing import Any
 import torch
 
 from ..base.errors import Unsupported
+from ..ir.nodes import Value
 from ..sizes.arithmetic import Size, product
 from .array import Array, Operand
+from .dtypes import HALF_TYPES
 from .indexing import segment_of
 from .movement import diagonal
 from .registry import Call, lowers
 from .shapes import joint_shape, match
+
+
+def _widened(b: Array) -> Array:
+    """Half types hold every int8 exactly. The back end keeps a weight narrow under one cast."""
+    node = b.core.node if isinstance(b.core, Value) else None
+    if (
+        b.dtype in HALF_TYPES
+        and node
+        and node.op == "cast"
+        and node.operands[0].dtype == torch.int8
+    ):
+        return Array.of(b.builder, node.operands[0]).cast(torch.float32).broadcast(b.shape)
+    return b.widen()
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -26,7 +41,7 @@ def matmul(a: Array, b: Array) -> Array:
         return column.reshape(column.shape[:-1])
     match(a.builder, a.shape[-1], b.shape[-2], "the inner sizes of a matrix product")
     if b.rank == 2:
-        return a.widen().emit("matmul", [b.widen()], (*a.shape[:-1], b.shape[-1]))
+        return a.widen().emit("matmul", [_widened(b)], (*a.shape[:-1], b.shape[-1]))
     if a.rank == 1:
         return matmul(a.unsqueeze(0), b).squeeze([b.rank - 2])
     batch = joint_shape(a.builder, [a.shape[:-2], b.shape[:-2]])

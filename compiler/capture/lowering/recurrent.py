@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import sympy
 
@@ -36,7 +37,7 @@ def _gru(driven: Array, recurred: Array, states: Sequence[Array]) -> list[Array]
     return [(states[0] - value) * keep + value]
 
 
-_CELLS: dict[str, Cell] = {
+CELLS: dict[str, Cell] = {
     "lstm": _lstm,
     "gru": _gru,
     "rnn_tanh": lambda driven, recurred, _: [(driven + recurred).apply("tanh")],
@@ -44,16 +45,37 @@ _CELLS: dict[str, Cell] = {
 }
 
 
+class Layer(NamedTuple):
+    """The products of one layer in one direction: of its input, its state and its new state."""
+
+    drive: Callable[[Array], Array]
+    recur: Callable[[Array], Array]
+    project: Callable[[Array], Array] = lambda hidden: hidden
+
+
 @dataclass(frozen=True)
 class Network:
-    """`weights` are in the order of `nn.RNNBase._flat_weights`."""
-
     kind: str
-    weights: list[Array]
-    biased: bool
-    layers: int
+    layers: list[Layer]
     directions: int
     dropout: float
+    # Whether a row's product depends on the other rows, unless they are zeros.
+    mixes_rows: bool = False
+
+
+def float_layers(weights: list[Array], biased: bool, count: int) -> list[Layer]:
+    """`weights` are in the order of `nn.RNNBase._flat_weights`."""
+
+    def product(weight: Array, bias: Array | None, x: Array) -> Array:
+        return linear(x, weight, bias)
+
+    def layer(own: list[Array]) -> Layer:
+        biases = own[2:4] if biased else [None, None]
+        projection = [partial(product, own[-1], None)] if len(own) % 2 else []
+        return Layer(*(partial(product, own[i], biases[i]) for i in (0, 1)), *projection)
+
+    each, wide = len(weights) // count, [weight.widen() for weight in weights]
+    return [layer(wide[number * each : (number + 1) * each]) for number in range(count)]
 
 
 def _run_layer(
@@ -61,20 +83,22 @@ def _run_layer(
 ) -> list[Array]:
     """The hidden state at every step, then the final states, of one layer in one direction."""
     builder, steps, backward = x.builder, x.shape[0], number % network.directions == 1
-    each = len(network.weights) // (network.layers * network.directions)
-    weights = [weight.widen() for weight in network.weights[number * each : (number + 1) * each]]
-    biases = weights[2:4] if network.biased else [None, None]
-    driven = linear(x, weights[0], biases[0])
+    layer = network.layers[number]
+    if lengths is not None and network.mixes_rows:
+        x = (lengths.along(1, 3) > x.positions(0)).select(x, 0)
+    driven = layer.drive(x)
     initial = [array.value() for array in (x.filled(0, (steps, *states[0].shape)), *states)]
     iteration = sympy.Dummy("step", integer=True, nonnegative=True)
     body = Region([Value(value.type) for value in initial], [iteration])
     with builder.declared(iteration, 0, steps - 1), builder.inside(body):
         history, *old = (Array.of(builder, value) for value in body.parameters)
         time = steps - 1 - iteration if backward else iteration
-        recurred = linear(old[0], weights[1], biases[1])
-        new = _CELLS[network.kind](driven.slice(0, time, 1).squeeze([0]), recurred, old)
-        if len(weights) % 2:
-            new[0] = linear(new[0], weights[-1], None)
+        hidden = old[0]
+        if lengths is not None and network.mixes_rows:
+            hidden = (lengths.unsqueeze(1) > time).select(hidden, 0)
+        recurred = layer.recur(hidden)
+        new = CELLS[network.kind](driven.slice(0, time, 1).squeeze([0]), recurred, old)
+        new[0] = layer.project(new[0])
         if lengths is not None:
             is_inside = lengths.unsqueeze(1) > time
             new = [is_inside.select(a, b) for a, b in zip(new, old, strict=True)]
@@ -93,7 +117,7 @@ def run_network(
     for state in starts:
         match(x.builder, state.shape[1], x.shape[1], "the batches of an RNN's input and state")
     finals = []
-    for first in range(0, network.layers * network.directions, network.directions):
+    for first in range(0, len(network.layers), network.directions):
         x, histories = dropped(x, network.dropout if first else 0), []
         for number in range(first, first + network.directions):
             states = [state.slice(0, number, 1).squeeze([0]).widen() for state in starts]
@@ -110,7 +134,8 @@ def _recurrent(
     call: Call, x: Array, start: Array | list[Array], weights: list[Array], *arguments: Any
 ) -> list[Array]:
     biased, layers, dropout, training, bidirectional, batch_first = arguments
-    network = Network(call.name, weights, biased, layers, 1 + bidirectional, dropout * training)
+    products = float_layers(weights, biased, layers * (1 + bidirectional))
+    network = Network(call.name, products, 1 + bidirectional, dropout * training)
     starts = start if isinstance(start, list) else [start]
     history, *ends = run_network(network, x.transpose(0, 1) if batch_first else x, starts)
     return [history.transpose(0, 1) if batch_first else history, *ends]

@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 import torch
 
 from ..base.errors import Kind, Position, Refusal, defined_at
-from ..base.tensor_kinds import is_dense
+from ..base.tensor_kinds import is_dense, unwrapped
 from ..ir.nodes import DTYPE_NAMES, Type
+from .packed_weights import PackedWeights
 from .tensor_files import tensor_bytes
+
+OBSERVER_SWITCH = "observer_enabled"
 
 
 @dataclass(eq=False)
@@ -34,6 +37,12 @@ class Stored:
     @property
     def name(self) -> str:
         return self.names[0] if self.names else self.label
+
+    @property
+    def is_switch(self) -> bool:
+        """Whether it turns a part of a fake quantizer on or off. Python may have its value."""
+        is_flag = self.kind == "buffer" and self.tensor.numel() == 1
+        return is_flag and self.name.rpartition(".")[2] in (OBSERVER_SWITCH, "fake_quant_enabled")
 
     @property
     def type(self) -> Type:
@@ -90,9 +99,11 @@ class Inventory:
         # Pairs that an entry makes one tensor, as by `self.previous = self.current`.
         self.joined: list[tuple[Stored, Stored]] = []
         self._by_storage: dict[int, list[Stored]] = {}
-        named = _named_tensors(module) if module is not None else []
+        self.packed = PackedWeights()
+        whole = _named_tensors(self.root, self.packed)
+        named = [(*part, kind) for name, x, kind in whole for part in unwrapped(name, x)]
         # By id, for messages. A tensor that cannot be stored is refused only if an entry uses it.
-        self.names = {id(tensor): name for name, tensor, _ in named}
+        self.names = {id(tensor): name for name, tensor, _ in whole + named}
         saved = [name for name, _, kind in named if kind != "constant"]
         named = [row for row in named if is_dense(row[1]) and row[1].dtype in DTYPE_NAMES]
         # The largest come first, so that their views are found inside them.
@@ -186,7 +197,9 @@ def _check_no_cycle(root: torch.nn.Module) -> None:
         ancestors[name] = above | {id(module)}
 
 
-def _named_tensors(module: torch.nn.Module) -> list[tuple[str, torch.Tensor, str]]:
+def _named_tensors(
+    module: torch.nn.Module, packed: PackedWeights
+) -> list[tuple[str, torch.Tensor, str]]:
     _check_no_cycle(module)
     found: list[tuple[str, torch.Tensor, str]] = []
     for prefix, owner in module.named_modules(remove_duplicate=False):
@@ -197,4 +210,5 @@ def _named_tensors(module: torch.nn.Module) -> list[tuple[str, torch.Tensor, str
             kind = "parameter" if name in owner._parameters else "buffer"
             lasting = name not in owner._non_persistent_buffers_set
             found.append((path, tensor, kind if lasting else "constant"))
+        found += [(*part, "parameter") for part in packed.named_tensors(prefix, owner)]
     return found

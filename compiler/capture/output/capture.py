@@ -21,7 +21,7 @@ from ..search.trace import Trace
 from ..search.variants import cover
 from ..search.warm_caches import traced_cold
 from .graph_file import Captured, assemble, prune
-from .training import check_hooks, check_trainable, refusal_notes
+from .training import check_hooks, check_trainable, check_wrappers, refusal_notes
 from .unwritten import check_unwritten
 
 
@@ -96,6 +96,7 @@ def _check_backward(subject: Subject, cases: list[Case], backward: Sequence[str]
             raise Refusal(reason, f"list one of {', '.join(names)}")
     if backward:
         check_hooks(subject)
+        check_wrappers(subject)
 
 
 def _finish(subject: Subject, traces: list[Trace]) -> Captured:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..base.errors import Refusal, defined_at
+from ..base.tensor_kinds import is_wrapper
 from ..ir.analysis import walk
 from ..model.subject import Subject
 from ..search.trace import Trace
@@ -20,6 +21,14 @@ def check_hooks(subject: Subject) -> None:
     for name, parameter in subject.root.named_parameters():
         if parameter._backward_hooks or parameter._post_accumulate_grad_hooks:
             raise Refusal(f"{name} has a hook", "register it on the loaded program's parameter")
+
+
+def check_wrappers(subject: Subject) -> None:
+    """A program has only the tensors inside a subclass, and eager gives those no gradient."""
+    for name, parameter in subject.root.named_parameters():
+        if is_wrapper(parameter) and parameter.requires_grad:
+            reason = f"{name} is a {type(parameter).__name__}, which a program cannot train"
+            raise Refusal(reason, "freeze it with requires_grad_(False)")
 
 
 def check_trainable(traces: Sequence[Trace]) -> None:

@@ -18,7 +18,7 @@ from ..base.errors import (
 )
 from ..base.rule_tables import Rules
 from ..base.structure import flat, map_nested
-from ..base.tensor_kinds import check_call
+from ..base.tensor_kinds import check_call, is_wrapper
 from ..ir.libtorch_uses import Use
 from ..ir.nodes import Type, Value
 from ..ir.origins import ModuleStack
@@ -35,6 +35,7 @@ from .aliasing import VIEW_RULES
 from .complex_numbers import complex_rule
 from .data_dependent_shapes import ValueSizes
 from .fallback.calls import call_external
+from .fallback.quantization import check_packed_operands
 from .memory import Memory
 from .result_types import TypeInference, result_layout
 from .tally import Tally
@@ -92,7 +93,16 @@ class Tracer(TorchDispatchMode):
     ) -> Any:
         if not self._running:
             check_call(func, args, kwargs or {}, self.memory.inventory.names)
+        if types and any(map(is_wrapper, flat((args, kwargs)))):
+            return self._through_wrapper(func, args, kwargs or {})
         return self.guarded(func, lambda: autocast.call(self, func, args, kwargs or {}))
+
+    def _through_wrapper(self, op: Op, args: Arguments, kwargs: Keywords) -> Any:
+        """NotImplemented hands the call to the subclass, which in eager sees no composite."""
+        if not op._can_decompose():
+            return NotImplemented
+        with self:
+            return op.decompose(*args, **kwargs)
 
     def guarded[T](self, op: Op, action: Callable[[], T]) -> T:
         """Runs a part of the tracer for the user's code, and words its failures for the user."""
@@ -126,6 +136,7 @@ class Tracer(TorchDispatchMode):
             result = SPECIAL_RULES[name](self, op, *bind(op, args, kwargs))
             if result is not NotImplemented:
                 return result
+        check_packed_operands(op, args, self._modules.innermost())
         if name in VIEW_RULES:
             return self._alias(op, bind(op, args, kwargs))
         if torch.Tag.nondeterministic_seeded in op.tags and self._is_random(op, args, kwargs):
@@ -191,7 +202,8 @@ class Tracer(TorchDispatchMode):
         if op.namespace == "prims":
             raise _NoKernel
         # Another library's kernel may read its tensors' memory, even if it serves every device.
-        for attempt in filter(None, (rule, op.decompose if op.namespace == "aten" else None)):
+        composite = op.decompose if op.namespace in ("aten", "torchao") else None
+        for attempt in filter(None, (rule, composite)):
             try:
                 with self:
                     result = attempt(*args, **kwargs)

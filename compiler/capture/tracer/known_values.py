@@ -8,10 +8,11 @@ import sympy
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
-from ..base.errors import user_position
+from ..base.errors import Kind, refuse, user_position
 from ..base.structure import map_nested
 from ..ir.nodes import Value
 from ..lowering.array import Array
+from ..model.weights import OBSERVER_SWITCH, Stored
 from ..sizes.arithmetic import Size, plain
 from .memory import Memory
 from .partial_evaluation import as_sizes
@@ -93,7 +94,7 @@ def known_tensor(memory: Memory, value: Value) -> torch.Tensor | None:
             return item
         if item.node is not None and item.node.op == "stored":
             constants.append(memory.inventory.stored[item.node.sizes[0]])
-            if constants[-1].kind != "constant":
+            if constants[-1].kind != "constant" and not constants[-1].is_switch:
                 raise _Unknown
             return constants[-1].tensor
         if item not in computed:
@@ -114,7 +115,26 @@ def known_tensor(memory: Memory, value: Value) -> torch.Tensor | None:
         return None
     for stored in constants:
         stored.value_taken_at.append(user_position())
+        if stored.is_switch and stored not in memory.fixed_switches:
+            _fix_switch(memory, stored)
     return tensor
+
+
+def _fix_switch(memory: Memory, switch: Stored) -> None:
+    """It stays a buffer that the caller can write, so each call checks its value."""
+    with _disable_current_modes(), torch._C.DisableTorchFunction():
+        setting = switch.tensor.item()
+    owner, _, name = switch.name.rpartition(".")
+    if name == OBSERVER_SWITCH and setting:
+        refuse(
+            f"the observer of {owner or 'the model'} is on, so each call would change its scale",
+            "call model.apply(torch.ao.quantization.disable_observer) once it is calibrated",
+            kind=Kind.DECLARATION,
+        )
+    memory.fixed_switches.add(switch)
+    with memory.builder.inside(memory.prologue):
+        is_unchanged = Array.of(memory.builder, memory.leaf(switch)).eq(setting)
+        is_unchanged.check(f"{switch.name} was {setting} in the build; build the model again")
 
 
 def _element(memory: Memory, value: Value, position: Size, depth: int, leaf: _Leaf) -> Any:

@@ -47,6 +47,8 @@ class Memory:
         self.as_of = math.inf
         # Copies of the constants that earlier calls left in Python state.
         self.prologue = Region()
+        # The switches of fake quantizers whose values the prologue checks.
+        self.fixed_switches: set[Stored] = set()
         # The symbol for each element that Python has taken from a tensor.
         self.elements: dict[tuple[Value, Any], sympy.Symbol] = {}
         # Whether Python may have the ints that tensors compute from sizes and constants.

@@ -22,7 +22,15 @@ from .tensors import View
 
 _KEEP_STRIDES = {"clone", "_to_copy", "to", "where", "masked_fill", "type_as"}
 _ALWAYS_CONTIGUOUS = {"linear", "matmul", "mm", "bmm", "addmm", "embedding", "layer_norm"}
-_ALWAYS_CONTIGUOUS |= {"softmax", "_softmax", "log_softmax", "_log_softmax", "repeat"}
+_ALWAYS_CONTIGUOUS |= {
+    "softmax",
+    "_softmax",
+    "log_softmax",
+    "_log_softmax",
+    "repeat",
+    "amin",
+    "amax",
+}
 _ODD_STRIDES = ("attention", "linalg", "lstm", "gru", "rnn_", "einsum", "tensordot", "rot90")
 _SIZED_BY_FLOATS = ("arange", "range")
 

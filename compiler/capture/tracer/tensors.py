@@ -12,6 +12,8 @@ import torch
 from ..base.callers import is_called_by_model, is_models
 from ..base.context import active, current, is_tracing
 from ..base.errors import Position
+from ..base.structure import flat
+from ..base.tensor_kinds import is_wrapper
 from ..base.text_flow import is_only_reported
 from ..ir.nodes import Region, Shape, Type, Value
 from ..lowering.registry import Op
@@ -97,6 +99,9 @@ class Traced(torch.Tensor):
 
     @classmethod
     def __torch_dispatch__(cls, *call: Any, **options: Any) -> Any:
+        # The tracer has handed the call to a subclass, which may be asked after this class.
+        if is_tracing() and any(map(is_wrapper, flat((call, options)))):
+            return NotImplemented
         refuse_stale("tensor")
 
     @property  # type: ignore[misc]

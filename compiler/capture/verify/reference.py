@@ -10,11 +10,13 @@ from torch import Tensor
 from torch.nn import Module
 
 from ..base.errors import Kind, Refusal
+from ..base.tensor_kinds import unwrapped
 from ..model.construction import Construction
 from ..model.devices import cuda_on_cpu, replace_cuda_api, unseen
 from ..model.examples import completed
 from ..model.loading import Loaded
 from ..model.module_root import root_module
+from ..model.packed_weights import PackedWeights
 from ..model.signatures import find_target
 from .calls import Call
 from .graph import Graph
@@ -32,7 +34,7 @@ class Reference:
         load: Callable[[Module], object] = lambda root: None,
     ) -> None:
         self.names_cuda = bool(source_map.get("makes_on_cuda"))
-        self.loaded = Loaded(options)
+        self.loaded, self._packed = Loaded(options), PackedWeights()
         replace_cuda_api()
         construction = Construction() if source_map.get("makes_on_meta") else None
         with unseen(construction) if construction else self._devices():
@@ -56,9 +58,12 @@ class Reference:
         return cuda_on_cpu() if self.names_cuda else contextlib.nullcontext()
 
     def tensors(self) -> dict[str, Tensor]:
-        """Its parameters and buffers as they are now."""
+        """Its parameters and buffers as they are now, under the names that a program has."""
         found = dict(self.root.named_buffers(remove_duplicate=False))
-        return found | dict(self.root.named_parameters(remove_duplicate=False))
+        found |= self.root.named_parameters(remove_duplicate=False)
+        for prefix, owner in self.root.named_modules(remove_duplicate=False):
+            found.update(self._packed.named_tensors(prefix, owner))
+        return dict(part for name, tensor in found.items() for part in unwrapped(name, tensor))
 
     def graph_tensors(self, graph: Graph, captured: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """The graph's weights and state: constants as they were captured, and the rest its own."""

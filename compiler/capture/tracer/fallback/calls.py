@@ -25,6 +25,7 @@ from ...lowering.schemas import bind, is_written
 from ..layout import Layout, dense_strides
 from .call_text import CallText
 from .probing import probed_types
+from .quantization import other_scheme
 
 if TYPE_CHECKING:
     from ..dispatch import Tracer
@@ -43,6 +44,7 @@ def call_external(
     is_for_a_size: bool = False,
 ) -> Any:
     """Returns the operator's results as traced tensors, and writes those that it changes."""
+    why = why or other_scheme(op)
     schema, is_random = op._schema, torch.Tag.nondeterministic_seeded in op.tags
     name = tracer.sizes.operators[0].name().replace("::", ".")
     reason, remedy = (why.reason, why.remedy and f"or {why.remedy}") if why else ("", "")
