@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
+#include <utility>
 
 #include "compiler/base/environment.h"
+#include "compiler/base/error.h"
 #include "compiler/base/files.h"
 #include "compiler/base/text.h"
 #include "compiler/cpu/clang.h"
@@ -12,6 +15,7 @@
 #include "compiler/cuda/part.h"
 #include "compiler/ir/printer.h"
 #include "compiler/translate.h"
+#include "runtime/format/quantization.h"
 #include "runtime/internal/usable_cpus.h"
 
 namespace ingot {
@@ -27,13 +31,14 @@ Translation TranslateAsAsked(std::string_view graph_file,
       options.cuda_tiles.empty()
           ? cuda::DefaultTileTable()
           : cuda::ParseTileTable(ReadFile(options.cuda_tiles));
+  graph::Graph graph = graph::ReadGraph(graph_file);
+  RequestQuantization(options.quantize, graph);
   if (!targets.cuda.empty() && options.cuda_blas) {
-    Translation translation =
-        Translate(graph::ReadGraph(graph_file), targets, {},
-                  {options.cuda_tf32 ? kTf32 : kExact, tiles});
+    Translation translation = Translate(
+        graph, targets, {}, {options.cuda_tf32 ? kTf32 : kExact, tiles});
     if (format::BlasUseOf(translation.description) != kNone) return translation;
   }
-  return Translate(graph::ReadGraph(graph_file), targets, {}, {kNone, tiles});
+  return Translate(std::move(graph), targets, {}, {kNone, tiles});
 }
 
 void Dump(const Translation& translation, const std::string& folder) {
@@ -55,9 +60,20 @@ void Dump(const Translation& translation, const std::string& folder) {
 }  // namespace
 
 Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
-  const TargetSet targets =
-      ParseTargets(options.cpu_variants, options.cuda_archs);
+  TargetSet targets = ParseTargets(options.cpu_variants, options.cuda_archs);
   Translation translation = TranslateAsAsked(graph_file, targets, options);
+  if (!options.quantize.form.empty() &&
+      QuantizationOf(translation.description) == format::Quantization::kNone) {
+    throw UserError(
+        "the model has no weight to quantize: that takes a frozen parameter or "
+        "buffer of f32, f16 or bf16 that a linear layer, a convolution or an "
+        "embedding reads, and that is large enough to shrink; leave out "
+        "quantize (--quantize)");
+  }
+  if (std::ranges::any_of(translation.cpu_kernels,
+                          &codegen::KernelSource::can_use_extensions)) {
+    targets.cpu = WithExtensions(targets.cpu);
+  }
   if (!options.dump_folder.empty()) Dump(translation, options.dump_folder);
 
   Compiled compiled{.description = std::move(translation.description)};
@@ -67,12 +83,16 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
   }
   description.cpu_kernels.resize(translation.cpu_kernels.size());
   std::vector<cache::Job> jobs;
-  std::vector<std::string*> destinations;
+  std::map<std::string, size_t> job_of_key;
+  std::vector<std::pair<std::string*, size_t>> destinations;
   const auto want = [&](cache::Job job, const std::string& name,
                         const Target& target, std::string& destination) {
-    compiled.kernels.push_back({name, target.Name(), job.key.Hex()});
+    const auto [known, is_new] =
+        job_of_key.try_emplace(job.key.Hex(), jobs.size());
+    destinations.emplace_back(&destination, known->second);
+    if (!is_new) return;
+    compiled.kernels.push_back({name, target.Name(), known->first});
     jobs.push_back(std::move(job));
-    destinations.push_back(&destination);
   };
 
   const Environment clang = FindEnvironment("INGOT_CLANG_ENV");
@@ -81,9 +101,11 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
     kernel.name = translation.cpu_kernels[i].name;
     kernel.code.resize(targets.cpu.size());
     for (size_t j = 0; j < targets.cpu.size(); ++j) {
-      want(cpu::ClangJob(clang, translation.cpu_kernels[i].source,
-                         targets.cpu[j]),
-           kernel.name, targets.cpu[j], kernel.code[j]);
+      const codegen::KernelSource& source = translation.cpu_kernels[i];
+      const Target target =
+          source.can_use_extensions ? targets.cpu[j] : targets.cpu[j].Level();
+      want(cpu::ClangJob(clang, source.source, target), kernel.name, target,
+           kernel.code[j]);
     }
   }
   const Environment toolkit =
@@ -101,11 +123,9 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
   }
   if (options.keys_only) return compiled;
 
-  std::vector<std::string> built = cache::GetOrMake(
+  const std::vector<std::string> built = cache::GetOrMake(
       options.cache, jobs, internal::UsableCpus(), &compiled.counts);
-  for (size_t i = 0; i < built.size(); ++i) {
-    *destinations[i] = std::move(built[i]);
-  }
+  for (const auto& [destination, job] : destinations) *destination = built[job];
   return compiled;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cache/client.h"
+#include "compiler/quantize.h"
 #include "runtime/format/description.h"
 
 namespace ingot {
@@ -21,6 +22,7 @@ struct CompileOptions {
   bool cuda_blas = false;
   // If not empty, a file that stands in for compiler/cuda/tile_table.inc.
   std::string cuda_tiles;
+  QuantizeOptions quantize;
   cache::Settings cache;
   // If not empty, receives the optimised IR and each kernel's source.
   std::string dump_folder;
@@ -41,7 +43,7 @@ struct Compiled {
   cache::Counts counts;
 };
 
-// The result depends on the graph, the targets and the pinned compilers alone.
+// The result depends on the graph, the options and the pinned compilers alone.
 Compiled Compile(std::string_view graph_file, const CompileOptions& options);
 
 }  // namespace ingot

@@ -19,7 +19,8 @@ format::Weight DescribeWeight(const graph::Tensor& tensor,
                            .kind = tensor.kind,
                            .dtype = weight.type.dtype,
                            .layout = weight.layout,
-                           .trainable = weight.trainable};
+                           .trainable = weight.trainable,
+                           .quantization = weight.quantization};
   for (const ir::Size& size : weight.type.shape) {
     described.shape.push_back(size.constant());
   }

@@ -17,6 +17,14 @@ Status SystemError(const std::string& what, int error) {
           what + ": " + std::strerror(error)};
 }
 
+void EvictWholePages(const void* bytes, size_t size) {
+  const auto page = static_cast<size_t>(getpagesize());
+  const size_t skipped = -reinterpret_cast<uintptr_t>(bytes) % page;
+  if (size < skipped + page) return;
+  madvise(static_cast<char*>(const_cast<void*>(bytes)) + skipped,
+          (size - skipped) / page * page, MADV_DONTNEED);
+}
+
 class InputFile {
  public:
   explicit InputFile(const std::string& path) : path_(path) {}
@@ -76,14 +84,19 @@ Mapping::~Mapping() {
 }
 
 void Mapping::Evict(const void* part, size_t size) const {
-  const auto page = static_cast<size_t>(getpagesize());
   const size_t offset =
       reinterpret_cast<uintptr_t>(part) - reinterpret_cast<uintptr_t>(data_);
-  if (offset >= size_ || size > size_ - offset) return;
-  const size_t first = (offset + page - 1) / page * page;
-  const size_t end = (offset + size) / page * page;
-  if (first >= end) return;
-  madvise(static_cast<char*>(data_) + first, end - first, MADV_DONTNEED);
+  if (offset < size_ && size <= size_ - offset) EvictWholePages(part, size);
+}
+
+bool EvictIfZero(const void* bytes, size_t size) {
+  const char* const first = static_cast<const char*>(bytes);
+  if (size == 0 || *first != 0 ||
+      std::memcmp(first, first + 1, size - 1) != 0) {
+    return false;
+  }
+  EvictWholePages(bytes, size);
+  return true;
 }
 
 Result<Mapping> Mapping::OfFile(const std::string& path) {

@@ -46,6 +46,10 @@ class Mapping {
   size_t size_ = 0;
 };
 
+// Gives back the memory of bytes that are all zero, wherever they are. They
+// still read as zero. Returns whether they are.
+bool EvictIfZero(const void* bytes, size_t size);
+
 }  // namespace ingot::internal
 
 #endif  // RUNTIME_MAPPING_H_

@@ -5,6 +5,7 @@
 #include "compiler/base/error.h"
 #include "compiler/base/text.h"
 #include "compiler/codegen/scalar_ops.h"
+#include "runtime/format/quantization.h"
 
 namespace ingot::codegen {
 
@@ -90,6 +91,7 @@ Scalar Evaluator::Compute(ir::Value value, const Index& index) {
     return Evaluate(node.operands[0], source);
   }
   if (node.op == Op::kPad) return ComputePad(node, index);
+  if (node.op == Op::kDequantize) return ComputeDequantize(node, index);
   if (node.kind() == OpKind::kElementwise)
     return ComputeElementwise(node, index);
   if (node.kind() == OpKind::kReduction) return ComputeReduction(node, index);
@@ -108,6 +110,29 @@ Scalar Evaluator::ComputePad(const Node& node, Index index) {
                       ScalarType(type.dtype),
                       {Cat(inside.text, " ? ", nearest.text, " : ",
                            Literal(type.dtype, node.text))});
+}
+
+Scalar Evaluator::ComputeDequantize(const Node& node, const Index& index) {
+  const Size& k = index[0];
+  const bool is_int4 = graph_.TypeOf(node.operands[0]).dtype == DType::kI32;
+  Scalar code =
+      Evaluate(node.operands[0],
+               {is_int4 ? ir::FloorDiv(k, format::kInt4Word) : k, index[1]});
+  Scalar scale = Evaluate(
+      node.operands[1],
+      {is_int4 ? ir::FloorDiv(k, format::kInt4Group) : Size(0), index[1]});
+  if (is_int4) {
+    const Scalar above = tree_.Spell(28 - ir::Mod(k, format::kInt4Word) * 4);
+    code = {Cat("((i32)((u32)", code.text, " << (", above.text, ")) >> 28)"),
+            LoopTree::Deeper(code.scope, above.scope)};
+    scale.text = Cat("from_bf16(", scale.text, ")");
+  }
+  Note(node);
+  const DType to = graph_.TypeOf(node.result()).dtype;
+  return tree_.Define(
+      LoopTree::Deeper(code.scope, scale.scope), ScalarType(to),
+      Elementwise(Op::kCast, DType::kF32, to,
+                  {Cat("((f32)", code.text, " * ", scale.text, ")")}));
 }
 
 Scalar Evaluator::ComputeElementwise(const Node& node, const Index& index) {

@@ -52,6 +52,7 @@ class Evaluator {
 
  private:
   Scalar ComputePad(const ir::Node& node, Index index);
+  Scalar ComputeDequantize(const ir::Node& node, const Index& index);
   Scalar ComputeElementwise(const ir::Node& node, const Index& index);
   Scalar ComputeTermByTerm(const ir::Node& node, Index index, int terms);
   Scalar ComputeReduction(const ir::Node& node, const Index& index);

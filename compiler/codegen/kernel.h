@@ -62,6 +62,7 @@ struct KernelSource {
   std::string source;
   std::string symbol;  // Of its function, where a driver asks for that.
   bool can_use_tf32 = false;
+  bool can_use_extensions = false;  // A CPU's features beyond its level.
 };
 
 }  // namespace ingot::codegen

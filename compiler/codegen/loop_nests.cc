@@ -267,11 +267,13 @@ KernelBody WriteEpilogue(const Graph& graph, Value value, const Node& product,
       tree.Open(row, type.shape.back(), "tile.column",
                 is_full ? "tile.column + Tile::kColumns" : "tile.column_end");
   column->ragged = !is_full;
+  const DType summed = graph.TypeOf(product.result()).dtype;
+  const std::string sum = Cat("tile.At(", tree.Spell(row->variable).text, ", ",
+                              tree.Spell(column->variable).text, ")");
   evaluator.Assume(
       product.result(),
-      tree.Define(column, "f32",
-                  {Cat("tile.At(", tree.Spell(row->variable).text, ", ",
-                       tree.Spell(column->variable).text, ")")}));
+      tree.Define(column, ScalarType(summed),
+                  {summed == DType::kF32 ? sum : Cat("bits_of(", sum, ")")}));
   const Index index =
       Joined(Unflatten(row->variable, rows), {column->variable});
   const Scalar result = evaluator.Evaluate(value, index);

@@ -32,16 +32,21 @@ std::vector<Slot> SlotsOf(const ArgumentStruct& arguments) {
   return slots;
 }
 
+bool IsOptional(FieldKind kind) {
+  return kind == FieldKind::kOptionalInput || kind == FieldKind::kBytes ||
+         kind == FieldKind::kNarrow;
+}
+
 bool Accepts(FieldKind kind, const Argument& argument) {
   if (const auto* size = std::get_if<ir::Size>(&argument)) {
-    return kind == FieldKind::kInteger ||
-           (kind == FieldKind::kOptionalInput && *size == 0);
+    return kind == FieldKind::kInteger || (IsOptional(kind) && *size == 0);
   }
   if (std::holds_alternative<codegen::KernelAddress>(argument)) {
-    return kind == FieldKind::kMultiply || kind == FieldKind::kEpilogue;
+    return kind == FieldKind::kMultiply || kind == FieldKind::kNarrow ||
+           kind == FieldKind::kEpilogue;
   }
   return kind == FieldKind::kInput || kind == FieldKind::kOptionalInput ||
-         kind == FieldKind::kOutput;
+         kind == FieldKind::kBytes || kind == FieldKind::kOutput;
 }
 
 // The types are those of products.inc.
@@ -52,6 +57,10 @@ std::string Declare(const Field& field) {
     case FieldKind::kInput:
     case FieldKind::kOptionalInput:
       return Cat("const f32* ", field.name);
+    case FieldKind::kBytes:
+      return Cat("const char* ", field.name);
+    case FieldKind::kNarrow:
+      return Cat("MultiplyNarrow ", field.name);
     case FieldKind::kOutput:
       return Cat("f32* ", field.name);
     case FieldKind::kMultiply:

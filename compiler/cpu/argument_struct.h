@@ -20,8 +20,10 @@ enum class FieldKind : uint8_t {
   kInteger,
   kInput,
   kOptionalInput,  // A size of 0 makes it null.
+  kBytes,          // An optional input of any type.
   kOutput,
   kMultiply,  // The `multiply` kernel.
+  kNarrow,    // An optional kernel for narrow panels.
   kEpilogue,  // A kernel, whose own arguments follow the struct.
   kRest,      // The arguments that follow the struct.
   kStruct,

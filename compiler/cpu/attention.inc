@@ -151,6 +151,8 @@ struct QueryBlock {
 static __attribute__((noinline)) void attend(const Attention& p, i64 batch, i64 head,
                                              i64 first_query, i64 count) {
   static constexpr f32 kNoBias[kKeys] = {};
+  const f32* all_keys = head_of(p.k, batch, head / p.group);
+  const f32* all_values = head_of(p.v, batch, head / p.group);
   QueryBlock block;
   block.first = first_query;
   block.count = count;
@@ -163,8 +165,8 @@ static __attribute__((noinline)) void attend(const Attention& p, i64 batch, i64 
   i64 key = 0;
   do {
     const i64 keys = index_min(step, visible - key);
-    const f32* values = head_of(p.v, batch, head) + key * p.v.position;
-    p.multiply({.a = head_of(p.k, batch, head) + key * p.k.position,
+    const f32* values = all_values + key * p.v.position;
+    p.multiply({.a = all_keys + key * p.k.position,
                 .a_row = p.k.position,
                 .a_step = 1,
                 .b = (f32*)block.q,
@@ -201,6 +203,8 @@ static __attribute__((noinline)) void attend(const Attention& p, i64 batch, i64 
 static __attribute__((noinline)) void attend_alone(const Attention& p, i64 batch, i64 head,
                                                    i64 query) {
   const f32* q = head_of(p.q, batch, head) + query * p.q.position;
+  const f32* all_keys = head_of(p.k, batch, head / p.group);
+  const f32* all_values = head_of(p.v, batch, head / p.group);
   const f32* bias = p.bias.data == nullptr ? nullptr : head_of(p.bias, batch, head) + query * p.bias.position;
   const i64 visible = p.causal ? index_min(p.keys, query + 1) : p.keys;
   f32* out = p.out + ((batch * p.queries + query) * p.heads + head) * p.value_width;
@@ -213,7 +217,7 @@ static __attribute__((noinline)) void attend_alone(const Attention& p, i64 batch
     Vector weights = largest;
 #pragma nounroll
     for (i64 s = 0; s < keys; ++s) {
-      const f32* k = head_of(p.k, batch, head) + (key + s) * p.k.position;
+      const f32* k = all_keys + (key + s) * p.k.position;
       Vector sums = 0;
 #pragma nounroll
       for (i64 d = 0; d < p.key_width; d += kLanes) {
@@ -232,7 +236,7 @@ static __attribute__((noinline)) void attend_alone(const Attention& p, i64 batch
     total *= weight[kLanes - 1];
     for (i64 s = 0; s < keys; ++s) total += weight[s];
     for (i64 e = 0; e < p.value_width; e += kLanes) {
-      const f32* v = head_of(p.v, batch, head) + key * p.v.position + e;
+      const f32* v = all_values + key * p.v.position + e;
       Vector sum = 0;
 #pragma nounroll
       for (i64 s = 0; s < keys; ++s) {

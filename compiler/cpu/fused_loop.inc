@@ -30,10 +30,12 @@ static __attribute__((noinline)) void multiply_strips(const StepProduct& p, cons
     const i64 count = index_min(kBlockRows, rows.end - row);
     for (i64 strip = first; strip < end; ++strip) {
       const auto panels_of = [&](i64 i) { return p.b + i * kStripPanels * p.b_panel; };
-      multiply_strip(p.multiply,
-                     {p.a + row * p.a_row, p.a_row, count, panels_of(strip), p.b_panel,
-                      panels_in(strip, p.columns), p.depth, panels_of(strip + 1 < end ? strip + 1 : first)},
-                     sums);
+      multiply_any_strip(p.narrow.multiply, p.multiply,
+                         {p.a + row * p.a_row, p.a_row, count, panels_of(strip), p.b_panel,
+                          panels_in(strip, p.columns), p.depth, panels_of(strip + 1 < end ? strip + 1 : first),
+                          p.narrow.scales + strip * kStripPanels * p.narrow.scales_panel,
+                          p.narrow.scales_panel, p.rows},
+                         sums);
       const i64 column = strip * Tile::kColumns;
       epilogue(p.epilogue_args, context,
                {sums, row, row + count, column, index_min(column + Tile::kColumns, p.columns)});

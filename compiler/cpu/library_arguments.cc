@@ -9,8 +9,20 @@ constexpr std::string_view kConvolutionMethods =
 #include "compiler/cpu/convolution_methods.quoted.inc"
     ;
 
+// It is all zeros for panels of f32.
+const ArgumentStruct& NarrowArguments() {
+  static const ArgumentStruct kArguments{"Narrow",
+                                         {
+                                             {kNarrow, "multiply"},
+                                             {kBytes, "scales"},
+                                             {kInteger, "scales_panel"},
+                                         }};
+  return kArguments;
+}
+
 }  // namespace
 
+// Here and in StepProduct, strides count bytes.
 const ArgumentStruct& MatmulArguments() {
   static const ArgumentStruct kArguments{
       "Matmul",
@@ -20,15 +32,16 @@ const ArgumentStruct& MatmulArguments() {
           {kInteger, "rows"},
           {kInteger, "columns"},
           {kInteger, "depth"},
-          {kInput, "a"},
+          {kBytes, "a"},
           {kInteger, "a_outer"},
           {kInteger, "a_inner"},
           {kInteger, "a_row"},
-          {kInput, "b"},
+          {kBytes, "b"},
           {kInteger, "b_outer"},
           {kInteger, "b_inner"},
           {kInteger, "b_panel"},
-          {kInput, "following"},  // The weights of the next product.
+          {kBytes, "following"},  // The weights of the next product.
+          {kStruct, "narrow", &NarrowArguments()},
           {kMultiply, "multiply"},
           {kEpilogue, "epilogue"},
       }};
@@ -49,6 +62,7 @@ const ArgumentStruct& AttentionArguments() {
           {kInteger, "batches"},
           {kInteger, "queries"},
           {kInteger, "heads"},
+          {kInteger, "group"},  // Heads that share their keys and values.
           {kInteger, "keys"},
           {kInteger, "key_width"},
           {kInteger, "value_width"},
@@ -110,17 +124,20 @@ const ArgumentStruct& WinogradPanelsArguments() {
 }
 
 const ArgumentStruct& StepProductArguments() {
-  static const ArgumentStruct kArguments{"StepProduct",
-                                         {
-                                             {kInteger, "columns"},
-                                             {kInteger, "depth"},
-                                             {kInput, "a"},
-                                             {kInteger, "a_row"},
-                                             {kInput, "b"},
-                                             {kInteger, "b_panel"},
-                                             {kMultiply, "multiply"},
-                                             {kRest, "epilogue_args"},
-                                         }};
+  static const ArgumentStruct kArguments{
+      "StepProduct",
+      {
+          {kInteger, "rows"},
+          {kInteger, "columns"},
+          {kInteger, "depth"},
+          {kBytes, "a"},
+          {kInteger, "a_row"},
+          {kBytes, "b"},
+          {kInteger, "b_panel"},
+          {kStruct, "narrow", &NarrowArguments()},
+          {kMultiply, "multiply"},
+          {kRest, "epilogue_args"},
+      }};
   return kArguments;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -31,6 +32,56 @@ codegen::KernelAddress Multiply(lower::Writer& writer) {
 
 Address AddressOf(const View& view) {
   return {view.buffer, view.offset * DTypeBytes(DType::kF32)};
+}
+
+// As Writer::Strided, but its offset and strides count bytes.
+struct ByteView {
+  ByteView(lower::Writer& writer, ir::Value value, const std::vector<int>& runs,
+           const std::vector<Size>& last_strides) {
+    const int64_t bytes = DTypeBytes(writer.graph().TypeOf(value).dtype);
+    const View view = writer.Strided(value, runs, last_strides);
+    address = {view.buffer, view.offset * bytes};
+    for (const Size& stride : view.strides) strides.push_back(stride * bytes);
+  }
+
+  Address address;
+  std::vector<Size> strides;
+};
+
+std::optional<Library> NarrowKernel(DType left, DType right) {
+  switch (right) {
+    case DType::kBF16:
+      return Library::kMultiplyBf16;
+    case DType::kF16:
+      return Library::kMultiplyF16;
+    case DType::kI8:
+      return left == DType::kU8 ? Library::kMultiplyBytes
+                                : Library::kMultiplyInt8;
+    case DType::kI32:
+      return Library::kMultiplyInt4;
+    default:
+      return std::nullopt;
+  }
+}
+
+void AddNarrow(lower::Writer& writer, const ir::Node& product,
+               NamedArguments& values) {
+  const codegen::Graph& graph = writer.graph();
+  Argument multiply = Size(0);
+  if (const auto kernel = NarrowKernel(graph.TypeOf(product.operands[0]).dtype,
+                                       graph.TypeOf(product.operands[1]).dtype))
+    multiply = codegen::KernelAddress{KernelOf(writer, *kernel)};
+  Argument scales = Size(0);
+  Size stride = 0;
+  if (product.operands.size() == 3) {
+    const ByteView view(writer, product.operands[2], {1, 1, 1},
+                        {format::kPanelWidth, 1});
+    scales = view.address;
+    stride = view.strides[0];
+  }
+  values.insert(values.end(), {{"narrow.multiply", multiply},
+                               {"narrow.scales", scales},
+                               {"narrow.scales_panel", stride}});
 }
 
 // A product's launch, but for its `multiply` and its `epilogue`.
@@ -63,37 +114,38 @@ PartialLaunch StartMatmul(lower::Writer& writer, const ir::Node& product) {
   const int outer = std::max(batch_rank - 1, 0);
   const int inner = batch_rank - outer;
   const int row_axes = static_cast<int>(left.size()) - 1 - batch_rank;
-  const View a =
-      writer.Strided(product.operands[0], {outer, inner, row_axes, 1}, {1});
-  const View b = writer.Strided(product.operands[1], {outer, inner, 1, 1, 1},
-                                {format::kPanelWidth, 1});
+  const ByteView a(writer, product.operands[0], {outer, inner, row_axes, 1},
+                   {1});
+  const ByteView b(writer, product.operands[1], {outer, inner, 1, 1, 1},
+                   {format::kPanelWidth, 1});
   // While a product ends, it fetches the first weights of the next.
   const int kernel = KernelOf(writer, Library::kMatmul);
-  const lower::BufferKind kind = writer.procedure().buffers[b.buffer].kind;
+  const lower::BufferKind kind =
+      writer.procedure().buffers[b.address.buffer].kind;
   if (lower::Launch* earlier = writer.LastLaunchOf(kernel);
-      earlier != nullptr && b.offset.is_constant() &&
+      earlier != nullptr && b.address.bytes.is_constant() &&
       (kind == lower::BufferKind::kWeight ||
        kind == lower::BufferKind::kDerived)) {
-    earlier->arguments[MatmulArguments().PositionOf("following")] =
-        AddressOf(b);
+    earlier->arguments[MatmulArguments().PositionOf("following")] = b.address;
   }
   const auto rows = left.begin() + batch_rank;
-  return {kernel,
-          MatmulArguments(),
-          {{"outer_batches", ir::Product({left.begin(), rows - inner})},
-           {"inner_batches", ir::Product({rows - inner, rows})},
-           {"rows", ir::Product({rows, left.end() - 1})},
-           {"columns", graph.TypeOf(product.result()).shape.back()},
-           {"depth", left.back()},
-           {"a", AddressOf(a)},
-           {"a_outer", a.strides[0]},
-           {"a_inner", a.strides[1]},
-           {"a_row", a.strides[2]},
-           {"b", AddressOf(b)},
-           {"b_outer", b.strides[0]},
-           {"b_inner", b.strides[1]},
-           {"b_panel", b.strides[2]},
-           {"following", AddressOf(b)}}};
+  NamedArguments values = {
+      {"outer_batches", ir::Product({left.begin(), rows - inner})},
+      {"inner_batches", ir::Product({rows - inner, rows})},
+      {"rows", ir::Product({rows, left.end() - 1})},
+      {"columns", graph.TypeOf(product.result()).shape.back()},
+      {"depth", left.back()},
+      {"a", a.address},
+      {"a_outer", a.strides[0]},
+      {"a_inner", a.strides[1]},
+      {"a_row", a.strides[2]},
+      {"b", b.address},
+      {"b_outer", b.strides[0]},
+      {"b_inner", b.strides[1]},
+      {"b_panel", b.strides[2]},
+      {"following", b.address}};
+  AddNarrow(writer, product, values);
+  return {kernel, MatmulArguments(), std::move(values)};
 }
 
 // How many pixels or patches a thread prepares at once, and the floats it
@@ -183,14 +235,19 @@ void CallInFusedLoop(lower::Writer& writer, FusedLoop& loop,
   const ir::Type& left = writer.graph().TypeOf(product.operands[0]);
   const Size& columns = writer.graph().TypeOf(value).shape.back();
   const Size& depth = left.shape.back();
-  const View a = writer.Strided(product.operands[0], {left.rank() - 1, 1}, {1});
-  const View b =
-      writer.Strided(product.operands[1], {1, 1, 1}, {format::kPanelWidth, 1});
-  const NamedArguments values = {
-      {"columns", columns},          {"depth", depth},
-      {"a", AddressOf(a)},           {"a_row", a.strides[0]},
-      {"b", AddressOf(b)},           {"b_panel", b.strides[0]},
+  const ByteView a(writer, product.operands[0], {left.rank() - 1, 1}, {1});
+  const ByteView b(writer, product.operands[1], {1, 1, 1},
+                   {format::kPanelWidth, 1});
+  NamedArguments values = {
+      {"rows", ir::Product({left.shape.begin(), left.shape.end() - 1})},
+      {"columns", columns},
+      {"depth", depth},
+      {"a", a.address},
+      {"a_row", a.strides[0]},
+      {"b", b.address},
+      {"b_panel", b.strides[0]},
       {"multiply", Multiply(writer)}};
+  AddNarrow(writer, product, values);
   const codegen::KernelBody epilogue =
       codegen::WriteEpilogue(writer.graph(), value, product, target);
   writer.Append({loop.Product(
@@ -219,6 +276,9 @@ void CallAttention(lower::Writer& writer, const ir::Node& attention,
   NamedArguments values = {{"batches", q[0]},
                            {"queries", q[1]},
                            {"heads", q[2]},
+                           {"group", v[2].is_constant() && q[2].is_constant()
+                                         ? ir::FloorDiv(q[2], ir::Max(v[2], 1))
+                                         : Size(1)},
                            {"keys", v[1]},
                            {"key_width", q[3]},
                            {"value_width", v[3]},

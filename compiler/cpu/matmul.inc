@@ -1,19 +1,19 @@
-// Every f32 matrix product. A generated epilogue finishes each tile while it is
+// Every matrix product. A generated epilogue finishes each tile while it is
 // still in the cache. library_arguments.cc describes Matmul.
 
 constexpr i64 kBlockRows = 132;
 
 INLINE void finish_strip(const Matmul& p, const Context* context, i64 batch,
-                         i64 row, i64 rows, i64 strip, const f32* after_last) {
+                         i64 row, i64 rows, i64 strip, const char* after_last) {
   alignas(64) f32 sums[kBlockRows * Tile::kColumns];
   const i64 column = strip * Tile::kColumns;
   const i64 column_end = index_min(column + Tile::kColumns, p.columns);
   const i64 outer = batch == 0 ? 0 : batch / p.inner_batches;
   const i64 inner = batch - outer * p.inner_batches;
-  const f32* b = p.b + outer * p.b_outer + inner * p.b_inner +
+  const char* b = p.b + outer * p.b_outer + inner * p.b_inner +
                  strip * kStripPanels * p.b_panel;
-  multiply_strip(
-      p.multiply,
+  multiply_any_strip(
+      p.narrow.multiply, p.multiply,
       {.a = p.a + outer * p.a_outer + inner * p.a_inner + row * p.a_row,
        .a_row = p.a_row,
        .rows = rows,
@@ -21,7 +21,10 @@ INLINE void finish_strip(const Matmul& p, const Context* context, i64 batch,
        .b_panel = p.b_panel,
        .panels = panels_in(strip, p.columns),
        .depth = p.depth,
-       .next = column_end < p.columns ? b + kStripPanels * p.b_panel : after_last},
+       .next = column_end < p.columns ? b + kStripPanels * p.b_panel : after_last,
+       .scales = p.narrow.scales + strip * kStripPanels * p.narrow.scales_panel,
+       .scales_panel = p.narrow.scales_panel,
+       .all_rows = p.rows},
       sums);
   const i64 first = batch * p.rows + row;
   p.epilogue.run(p.epilogue.args, context,
@@ -35,7 +38,7 @@ KERNEL ingot_kernel(const i64* args, const Context* context) {
   const i64 strips = ceil_div(p.columns, Tile::kColumns);
   const RowBlocks blocks(p.rows, kBlockRows, strips,
                          batches >= context->threads ? 1 : context->threads);
-  const f32* after_last = blocks.count <= context->threads ? p.following : p.b;
+  const char* after_last = blocks.count <= context->threads ? p.following : p.b;
   const i64 work = (blocks.rows + 2) * Tile::kColumns * (p.depth + kLanes);
   for_ranges(context, batches * blocks.count * strips, work,
              [&](i64 begin, i64 end, i64) __attribute__((noinline)) {

@@ -84,6 +84,34 @@ INLINE void multiply_strip(Multiply multiply, const Strip& s, f32* sums) {
   } while (k < s.depth);
 }
 
+// A Strip of any element types, so its strides count bytes.
+struct AnyStrip {
+  const char* a;
+  i64 a_row;
+  i64 rows;
+  const char* b;
+  i64 b_panel;
+  i64 panels;
+  i64 depth;
+  const char* next;
+  const char* scales;
+  i64 scales_panel;
+  // Of the whole product. A kernel's choices follow it and not `rows`, so they
+  // do not depend on the threads.
+  i64 all_rows;
+};
+
+// A kernel for a right operand that is narrower than f32.
+using MultiplyNarrow = void (*)(const AnyStrip& strip, Multiply multiply, f32* sums);
+
+INLINE void multiply_any_strip(MultiplyNarrow narrow, Multiply multiply, const AnyStrip& s, f32* sums) {
+  if (narrow != nullptr) return narrow(s, multiply, sums);
+  multiply_strip(multiply,
+                 {(const f32*)s.a, s.a_row >> 2, s.rows, (const f32*)s.b, s.b_panel >> 2, s.panels,
+                  s.depth, (const f32*)s.next},
+                 sums);
+}
+
 // Cuts rows into blocks of at most `most_rows`. Threads that keep to their own
 // rows, kernel after kernel, pass nothing between their caches. That is best
 // unless a few rows would then have to pay for reading all the weights.

@@ -22,6 +22,15 @@ constexpr std::string_view kFusedLoop =
 constexpr std::string_view kMultiply =
 #include "compiler/cpu/multiply.quoted.inc"
     ;
+constexpr std::string_view kNarrowFormats =
+#include "compiler/cpu/narrow_formats.quoted.inc"
+    ;
+constexpr std::string_view kMultiplyNarrow =
+#include "compiler/cpu/multiply_narrow.quoted.inc"
+    ;
+constexpr std::string_view kMultiplyBytes =
+#include "compiler/cpu/multiply_bytes.quoted.inc"
+    ;
 constexpr std::string_view kMatmul =
 #include "compiler/cpu/matmul.quoted.inc"
     ;
@@ -82,9 +91,25 @@ codegen::KernelSource SourceOf(Library kernel) {
   const auto with = [](const ArgumentStruct& arguments, auto... texts) {
     return Cat(kProducts, arguments.Definition(), texts...);
   };
+  const auto widening = [](const char* format) {
+    return Cat(kProducts, kNarrowFormats, "using Format = ", format, ";\n\n",
+               kMultiplyNarrow);
+  };
   switch (kernel) {
     case Library::kMultiply:
       return {"multiply", Cat(kProducts, kMultiply)};
+    case Library::kMultiplyBf16:
+      return {"multiply_bf16", widening("Bf16")};
+    case Library::kMultiplyF16:
+      return {"multiply_f16", widening("F16")};
+    case Library::kMultiplyInt8:
+      return {"multiply_int8", widening("Int8")};
+    case Library::kMultiplyInt4:
+      return {"multiply_int4", widening("Int4")};
+    case Library::kMultiplyBytes:
+      return {.name = "multiply_bytes",
+              .source = Cat(kProducts, kMultiplyBytes),
+              .can_use_extensions = true};
     case Library::kMatmul:
       return {"matmul", with(MatmulArguments(), kMatmul)};
     case Library::kAttention:

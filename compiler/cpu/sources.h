@@ -22,6 +22,11 @@ std::string FusedLoopSource(const std::string& parts,
 // The hand-written kernels, which serve every shape.
 enum class Library : uint8_t {
   kMultiply,
+  kMultiplyBf16,
+  kMultiplyF16,
+  kMultiplyInt8,
+  kMultiplyInt4,
+  kMultiplyBytes,
   kMatmul,
   kAttention,
   kDirectConvolution,

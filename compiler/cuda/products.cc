@@ -78,7 +78,8 @@ Size Fits(const TileRule& rule, const ProductSizes& s) {
 bool IsCheapToRead(const Graph& graph, Value value) {
   while (graph.buffer[value] == codegen::kNoBuffer) {
     const ir::Node& node = *graph.schedule.definition[value];
-    if (node.kind() == ir::OpKind::kLeaf) return true;
+    if (node.kind() == ir::OpKind::kLeaf || node.op == Op::kDequantize)
+      return true;
     if (node.kind() != ir::OpKind::kMovement && node.op != Op::kPad &&
         node.op != Op::kCast) {
       return false;

@@ -7,6 +7,7 @@
 #include "compiler/inspect/text.h"
 #include "nlohmann/json.hpp"
 #include "runtime/format/operator_text.h"
+#include "runtime/format/quantization.h"
 
 namespace ingot::inspect {
 namespace {
@@ -34,7 +35,8 @@ Json WeightJson(const format::Weight& weight) {
   return {{"names", weight.names},
           {"kind", KindName(weight.kind)},
           {"dtype", DTypeName(weight.dtype)},
-          {"shape", weight.shape}};
+          {"shape", weight.shape},
+          {"quantization", NameOf(weight.quantization)}};
 }
 
 Json StepJson(const Model& model, const Step& step) {

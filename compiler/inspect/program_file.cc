@@ -1,5 +1,7 @@
 #include "compiler/inspect/program_file.h"
 
+#include <algorithm>
+
 #include "compiler/base/error.h"
 #include "compiler/base/files.h"
 #include "compiler/base/text.h"
@@ -38,6 +40,12 @@ Model ProgramFile::LoadModel(const std::string& source_map_path) const {
   if (graph::GraphHash(model.graph) != description().graph_hash) {
     throw UserError(
         Cat(path_, " is from another release of Ingot; build it again"));
+  }
+  // So that it translates as it did. The graph does not say what was asked for.
+  const std::vector<format::Weight>& weights = description().weights;
+  for (size_t i = 0; i < std::min(weights.size(), model.graph.weights.size());
+       ++i) {
+    model.graph.module.weights[i].quantization = weights[i].quantization;
   }
   return model;
 }

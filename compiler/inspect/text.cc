@@ -6,6 +6,7 @@
 #include "compiler/inspect/formatting.h"
 #include "compiler/ir/printer.h"
 #include "runtime/format/operator_text.h"
+#include "runtime/format/quantization.h"
 #include "runtime/shape.h"
 
 namespace ingot::inspect {
@@ -93,6 +94,9 @@ std::string MemoryText(const Summary& summary) {
   std::vector<Row> rows = {
       {"weights", FormatBytes(TotalBytes(description.weights))},
       {"state of each instance", FormatBytes(TotalBytes(description.states))}};
+  if (const auto form = NameOf(QuantizationOf(description)); !form.empty()) {
+    rows[0][1] += Cat(", quantized to ", form);
+  }
   if (summary.analysis != nullptr) {
     rows.push_back(
         {"derived from weights", FormatBytes(summary.analysis->derived_bytes)});
@@ -128,7 +132,9 @@ std::string WeightsText(std::string_view title,
         {std::string(KindName(weight.kind)),
          Cat(Join(weight.names, " = "), weight.names.empty() ? "" : ": ",
              TypeText(weight.dtype, weight.shape),
-             is_plain ? "" : ", in panels")});
+             is_plain ? "" : ", in panels",
+             weight.quantization == format::Quantization::kNone ? "" : " of ",
+             NameOf(weight.quantization))});
   }
   return CountedTable(title, rows);
 }

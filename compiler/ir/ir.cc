@@ -4,6 +4,7 @@
 
 #include "compiler/base/error.h"
 #include "compiler/base/text.h"
+#include "runtime/format/quantization.h"
 
 namespace ingot::ir {
 
@@ -16,17 +17,31 @@ Value Function::NewValue(Type type) {
   return static_cast<Value>(types.size() - 1);
 }
 
+Shape Weight::Matrix() const {
+  if (layout == format::Layout::kPanelsOfColumns) return type.shape;
+  return {Product({type.shape.begin() + 1, type.shape.end()}), type.shape[0]};
+}
+
 Type Weight::StoredType() const {
-  switch (layout) {
-    case format::Layout::kRowMajor:
-      return type;
-    case format::Layout::kPanelsOfColumns:
-      return {type.dtype, PanelShape(type.shape)};
-    case format::Layout::kPanelsOfRows:
-      break;
+  if (layout == format::Layout::kRowMajor) return type;
+  const Shape matrix = Matrix();
+  if (quantization == format::Quantization::kNone) {
+    return {type.dtype, PanelShape(matrix)};
   }
-  const Size depth = Product({type.shape.begin() + 1, type.shape.end()});
-  return {type.dtype, PanelShape({depth, type.shape[0]})};
+  const format::QuantizedColumn column(quantization, matrix[0].constant());
+  return {column.code_type, PanelShape({column.codes, matrix[1]})};
+}
+
+Type Weight::ScalesType() const {
+  const Shape matrix = Matrix();
+  const format::QuantizedColumn column(quantization, matrix[0].constant());
+  return {column.scale_type, PanelShape({column.scales, matrix[1]})};
+}
+
+int64_t Weight::ScalesOffset() const {
+  const Shape matrix = Matrix();
+  return format::QuantizedColumn(quantization, matrix[0].constant())
+      .ScalesOffset(matrix[1].constant());
 }
 
 Shape PanelShape(const Shape& shape) {
@@ -111,6 +126,13 @@ bool HasEffects(const Node& node) {
   return std::ranges::any_of(node.regions, [](const Region& region) {
     return std::ranges::any_of(region.nodes, HasEffects);
   });
+}
+
+bool IsWidening(const Function& function, const Node& node) {
+  if (node.op != Op::kCast) return false;
+  const DType from = function.types[node.operands[0]].dtype;
+  return (from == DType::kI8 || TypeSetOf(from) == kStorageFloats) &&
+         DTypeBytes(function.types[node.result()].dtype) > DTypeBytes(from);
 }
 
 }  // namespace ingot::ir

@@ -78,9 +78,15 @@ struct Weight {
   Type type;  // As eager has it.
   format::Layout layout = format::Layout::kRowMajor;
   bool trainable = false;  // It stays row-major, for an optimizer to write.
+  format::Quantization quantization = format::Quantization::kNone;
 
-  // What `weight<i>()` gives.
+  // For one in panels: [K, N].
+  Shape Matrix() const;
+  // What `weight<i>()` gives: if it is quantised, the codes.
   Type StoredType() const;
+  // What `scales<i, offset>()` gives, and that offset in bytes.
+  Type ScalesType() const;
+  int64_t ScalesOffset() const;
 };
 
 struct Module {
@@ -130,6 +136,8 @@ void ForEachUse(const Node& node, const std::function<void(Value)>& visit);
 // Visits the regions inside `region`, innermost first, and then `region`.
 void ForEachRegion(Region& region, const std::function<void(Region&)>& visit);
 bool HasEffects(const Node& node);
+// Whether it is a `cast` of halves or of i8 to a wider type.
+bool IsWidening(const Function& function, const Node& node);
 
 }  // namespace ingot::ir
 

@@ -12,6 +12,7 @@ constexpr int kNoTraits = 0;
 
 constexpr std::array kOps = {
     OpInfo{Op::kWeight, "weight", kLeaf, 0, 1, kAnyType, kLight},
+    OpInfo{Op::kScales, "scales", kLeaf, 0, 2, kAnyType, kLight},
     OpInfo{Op::kState, "state", kLeaf, 0, 1, kAnyType, kPure | kFusible},
     OpInfo{Op::kDerived, "derived", kLeaf, 0, 1, kAnyType, kLight},
     OpInfo{Op::kEmpty, "empty", kLeaf, 0, 0, kAnyType, kLight},
@@ -93,6 +94,7 @@ constexpr std::array kOps = {
     OpInfo{Op::kGather, "gather", kOther, 2, 1, kAnyType,
            kLight | kNeedsBounds},
     OpInfo{Op::kPad, "pad", kOther, 1, 2, kAnyType, kPure | kFusible},
+    OpInfo{Op::kDequantize, "dequantize", kOther, 2, 0, kIntegers, kLight},
     OpInfo{Op::kPanels, "panels", kOther, 1, 0, kAnyType, kPure},
     OpInfo{Op::kConcat, "concat", kOther, kAnyCount, 1, kAnyType,
            kPure | kCheapToRecompute},
@@ -104,7 +106,7 @@ constexpr std::array kOps = {
     OpInfo{Op::kArgsort, "argsort", kOther, 1, 2, kOrdered, kPure},
     OpInfo{Op::kMatmul, "matmul", kOther, 2, 0, kNumbers | kStorageFloats,
            kPure | kTakesEpilogue},
-    OpInfo{Op::kMatmulPanels, "matmul_panels", kOther, 2, 0, kFloats,
+    OpInfo{Op::kMatmulPanels, "matmul_panels", kOther, kAnyCount, 0, kNumbers,
            kPure | kTakesEpilogue},
     OpInfo{Op::kAttention, "attention", kOther, kAnyCount, 1, kFloats, kPure},
     OpInfo{Op::kConvolution, "convolution", kOther, kAnyCount, 6, kFloats,

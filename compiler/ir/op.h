@@ -13,7 +13,7 @@ namespace ingot::ir {
 
 // clang-format off
 enum class Op : uint8_t {
-  kWeight, kState, kDerived, kEmpty, kFill, kSize, kIota,
+  kWeight, kScales, kState, kDerived, kEmpty, kFill, kSize, kIota,
   kCast, kSelect, kNeg, kAbs, kNot,
   kSqrt, kExp, kExpm1, kLog, kLog1p, kTanh, kSigmoid, kErf, kErfc, kLgamma,
   kSin, kCos, kTan, kAsin, kAcos, kAtan, kSinh, kCosh, kAsinh, kAcosh, kAtanh,
@@ -22,7 +22,7 @@ enum class Op : uint8_t {
   kAnd, kOr, kXor, kShl, kShr, kEq, kNe, kLt, kLe,
   kReshape, kBroadcast, kPermute, kSlice, kWindow, kUnpanels,
   kSum, kProd, kAmax, kAmin, kArgmax, kArgmin,
-  kGather, kPad, kPanels, kConcat, kUpdate, kScatter, kScan, kArgsort,
+  kGather, kPad, kDequantize, kPanels, kConcat, kUpdate, kScatter, kScan, kArgsort,
   kMatmul, kMatmulPanels, kAttention, kConvolution, kWinogradPanels,
   kCheck, kSetState, kExternal, kWithGradient, kCall, kLoop, kIf, kWhile,
 };

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "compiler/base/text.h"
+#include "runtime/format/quantization.h"
 #include "runtime/weights/json.h"
 
 namespace ingot::ir {
@@ -131,8 +132,13 @@ std::string ToString(const Type& type) {
 std::string ToString(const Module& module, PrintOptions options) {
   std::string text;
   for (const Weight& weight : module.weights) {
-    text += Cat("weight ", ToString(weight.type), LayoutSuffix(weight.layout),
-                "\n");
+    text += Cat("weight ", ToString(weight.type), LayoutSuffix(weight.layout));
+    // Until it has a layout it is only a wish, which no hash should see.
+    if (weight.quantization != format::Quantization::kNone &&
+        weight.layout != format::Layout::kRowMajor) {
+      text += Cat(" # ", format::NameOf(weight.quantization));
+    }
+    text += "\n";
   }
   for (const Type& state : module.states) {
     text += Cat("state ", ToString(state), "\n");

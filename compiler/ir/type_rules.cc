@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "compiler/base/text.h"
 #include "compiler/ir/printer.h"
+#include "runtime/format/quantization.h"
 
 namespace ingot::ir {
 namespace {
@@ -63,6 +65,14 @@ class TypeRules {
         return module
             .weights[RequireLiteralBelow(node_.sizes[0], module.weights.size())]
             .StoredType();
+      case Op::kScales: {
+        const Weight& weight = module.weights[RequireLiteralBelow(
+            node_.sizes[0], module.weights.size())];
+        Require(weight.quantization != format::Quantization::kNone &&
+                    node_.sizes[1] == weight.ScalesOffset(),
+                "the weight has no such scales");
+        return weight.ScalesType();
+      }
       case Op::kState:
         return module
             .states[RequireLiteralBelow(node_.sizes[0], module.states.size())];
@@ -140,6 +150,8 @@ class TypeRules {
         return {first.dtype, AlongAxis(1, DType::kI64).shape};
       case Op::kPad:
         return Padded();
+      case Op::kDequantize:
+        return Dequantized();
       case Op::kConcat:
         return Concatenated();
       case Op::kUpdate:
@@ -244,6 +256,29 @@ class TypeRules {
     return type;
   }
 
+  // The types of the codes and scales that stand for a [K, N] matrix.
+  static std::pair<Type, Type> QuantizedTypes(DType codes, const Size& depth,
+                                              const Size& columns) {
+    if (codes != DType::kI32) {
+      return {{DType::kI8, {depth, columns}}, {DType::kF32, {1, columns}}};
+    }
+    const Size groups = CeilDiv(depth, format::kInt4Group);
+    return {
+        {codes, {groups * (format::kInt4Group / format::kInt4Word), columns}},
+        {DType::kBF16, {groups, columns}}};
+  }
+
+  Type Dequantized() const {
+    Require(declared_.rank() == 2 &&
+                (TypeSetOf(declared_.dtype) & (kFloats | kStorageFloats)) != 0,
+            "expected a matrix of floats");
+    const auto [codes, scales] =
+        QuantizedTypes(Operand(0).dtype, Declared(0), Declared(1));
+    Match(Operand(0), codes);
+    Match(Operand(1), scales);
+    return declared_;
+  }
+
   Type Convolution() const {
     const size_t count = node_.operands.size();
     Require(count == 2 || count == 3, "expected 2 or 3 operands");
@@ -264,9 +299,11 @@ class TypeRules {
   }
 
   Type MatrixProduct() const {
+    const bool has_panels = node_.op == Op::kMatmulPanels;
+    const size_t count = node_.operands.size();
+    Require(count == 2 || count == 3, "expected 2 or 3 operands");
     Type type = Operand(0);
     const Type& right = Operand(1);
-    const bool has_panels = node_.op == Op::kMatmulPanels;
     const int batch_rank = right.rank() - (has_panels ? 3 : 2);
     Require(type.rank() >= 1 && batch_rank >= 0 &&
                 (batch_rank == 0 || batch_rank == type.rank() - 2),
@@ -275,10 +312,34 @@ class TypeRules {
     Shape expected(type.shape.begin(), type.shape.begin() + batch_rank);
     expected.push_back(type.shape.back());
     expected.push_back(columns);
-    Match(right, {type.dtype, has_panels ? PanelShape(expected) : expected});
+    if (has_panels) {
+      type.dtype = MatchPanels(expected);
+    } else {
+      Match(right, {type.dtype, expected});
+    }
     type.shape.back() = columns;
     if (TypeSetOf(type.dtype) == kStorageFloats) type.dtype = DType::kF32;
     return type;
+  }
+
+  // Returns the element type of a `matmul_panels` by such a matrix.
+  DType MatchPanels(const Shape& matrix) const {
+    const DType right = Operand(1).dtype;
+    if (Operand(0).dtype == DType::kU8 && node_.operands.size() == 2) {
+      Match(Operand(1), {DType::kI8, PanelShape(matrix)});
+      return DType::kI32;
+    }
+    Require(Operand(0).dtype == DType::kF32, "expected f32 or u8");
+    if (node_.operands.size() == 2) {
+      const bool is_half = TypeSetOf(right) == kStorageFloats;
+      Match(Operand(1), {is_half ? right : DType::kF32, PanelShape(matrix)});
+      return DType::kF32;
+    }
+    Require(matrix.size() == 2, "only one matrix may have scales");
+    const auto [codes, scales] = QuantizedTypes(right, matrix[0], matrix[1]);
+    Match(Operand(1), {codes.dtype, PanelShape(codes.shape)});
+    Match(Operand(2), {scales.dtype, PanelShape(scales.shape)});
+    return DType::kF32;
   }
 
   Type Attention() const {
@@ -293,8 +354,13 @@ class TypeRules {
     const Shape& q = Operand(0).shape;
     const Size& keys = Operand(1).shape[1];
     const Size& width = Operand(2).shape[3];
-    Match(Operand(1), {DType::kF32, {q[0], keys, q[2], q[3]}});
-    Match(Operand(2), {DType::kF32, {q[0], keys, q[2], width}});
+    const Size& own = Operand(1).shape[2];
+    const bool shares = own.is_constant() && q[2].is_constant() &&
+                        own.constant() > 0 &&
+                        q[2].constant() % own.constant() == 0;
+    const Size& heads = shares ? own : q[2];
+    Match(Operand(1), {DType::kF32, {q[0], keys, heads, q[3]}});
+    Match(Operand(2), {DType::kF32, {q[0], keys, heads, width}});
     if (count == 4) {
       Match(Operand(3), {DType::kF32, {q[0], q[2], q[1], keys}});
     }

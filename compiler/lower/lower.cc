@@ -103,8 +103,8 @@ class Lowerer {
       } else if (node.op == Op::kCheck) {
         writer_.emitter().Require(writer_.Materialize(node.operands[0]),
                                   node.text);
-      } else if (node.op == Op::kWeight || node.op == Op::kDerived ||
-                 node.op == Op::kState ||
+      } else if (node.op == Op::kWeight || node.op == Op::kScales ||
+                 node.op == Op::kDerived || node.op == Op::kState ||
                  (node.op != Op::kSetState &&
                   schedule_.stored[node.result()])) {
         writer_.Place(node.result(), Compute(node, {&region, i}));
@@ -119,6 +119,12 @@ class Lowerer {
     const ir::Type& type = TypeOf(value);
     if (node.op == Op::kWeight) {
       return writer_.NewBuffer(type, BufferKind::kWeight, node.Literal(0));
+    }
+    if (node.op == Op::kScales) {
+      const int buffer =
+          writer_.NewBuffer(type, BufferKind::kWeight, node.Literal(0));
+      BufferAt(buffer).offset = node.sizes[1];
+      return buffer;
     }
     if (node.op == Op::kDerived) {
       return writer_.NewBuffer(type, BufferKind::kDerived, node.Literal(0));

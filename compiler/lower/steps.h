@@ -26,7 +26,7 @@ struct Buffer {
   BufferKind kind = BufferKind::kScratch;
   int number = 0;  // Among those of its kind; unused for scratch.
   ir::Size bytes;
-  ir::Size offset;  // In bytes, where buffers share an input or an output.
+  ir::Size offset;  // In bytes, where buffers share a tensor.
 };
 
 struct Step;

@@ -117,7 +117,8 @@ class Encoder {
   }
 
   void Field(const format::Weight& weight) {
-    Record(weight.names, weight.kind, weight.dtype, weight.shape, weight.layout,
+    Record(weight.names, weight.kind, weight.dtype, weight.shape,
+           format::StorageOf(weight.layout, weight.quantization),
            weight.trainable);
   }
   void Field(const format::Port& port) {

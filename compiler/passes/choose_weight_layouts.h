@@ -5,7 +5,7 @@
 
 namespace ingot::passes {
 
-// Stores as panels the weights that are right operands of f32 matrix products.
+// Stores as panels the weights that are right operands of matrix products.
 // Every reader gets a view of the panels, so each weight is stored once.
 void ChooseWeightLayouts(ir::Module& module);
 

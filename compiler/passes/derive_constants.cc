@@ -83,8 +83,11 @@ class Deriver {
   void Visit(ir::Region& region) {
     for (Node& node : region.nodes) {
       if (TryConstant(node)) continue;
-      for (const Value operand : node.operands)
-        Need(operand, node.op == Op::kBroadcast);
+      const bool can_widen = node.op == Op::kMatmul || node.op == Op::kGather;
+      for (const Value operand : node.operands) {
+        if (!can_widen || !TryKeepingNarrow(operand))
+          Need(operand, node.op == Op::kBroadcast);
+      }
       for (ir::Region& inner : node.regions) Visit(inner);
     }
     for (const Value result : region.results) Need(result, false);
@@ -98,7 +101,8 @@ class Deriver {
       return false;
     }
     const int64_t elements = type.Elements().constant();
-    int64_t weight_elements = node.op == Op::kWeight ? elements : 0;
+    int64_t weight_elements =
+        node.op == Op::kWeight || node.op == Op::kDequantize ? elements : 0;
     std::vector<Value> copies;
     for (const Value operand : node.operands) {
       const auto found = constants_.find(operand);
@@ -134,6 +138,29 @@ class Deriver {
       repeated |= node.op == Op::kBroadcast;
       value = node.operands[0];
     }
+  }
+
+  // The constant beneath any views of `value`. May be null.
+  const Node* BeneathViews(Value value) const {
+    for (auto found = constants_.find(value); found != constants_.end();
+         found = constants_.find(found->second.node->operands[0])) {
+      if (found->second.node->kind() != OpKind::kMovement)
+        return found->second.node;
+    }
+    return nullptr;
+  }
+
+  // For a kernel that can widen weights as it reads them. The schedule never
+  // stores what this leaves in the call.
+  bool TryKeepingNarrow(Value value) {
+    const Node* node = BeneathViews(value);
+    if (node != nullptr && ir::IsWidening(function_, *node)) {
+      node = BeneathViews(node->operands[0]);
+      if (node->op == Op::kWeight) return true;
+    }
+    if (node == nullptr || node->op != Op::kDequantize) return false;
+    for (const Value operand : node->operands) Need(operand, false);
+    return true;
   }
 
   bool Transposes(const Node& node) const {

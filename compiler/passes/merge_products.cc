@@ -3,6 +3,8 @@
 #include <map>
 #include <unordered_set>
 
+#include "compiler/passes/operands.h"
+
 namespace ingot::passes {
 namespace {
 
@@ -13,11 +15,12 @@ using ir::Value;
 // A product of whole strips of this many columns already fills the register
 // tile, and is faster with an epilogue of its own.
 constexpr int64_t kStripColumns = 64;
-// The merged matrix is a second copy of the weights.
+// The merged matrix is a second copy of the weights, so narrow ones stay apart.
 constexpr int64_t kMostElements = int64_t{1} << 18;
 
 // By left operand.
 std::map<Value, std::vector<Node>> FindSiblings(const ir::Function& function,
+                                                const Operands& operands,
                                                 const ir::Region& body) {
   std::unordered_set<Value> inside(body.parameters.begin(),
                                    body.parameters.end());
@@ -26,7 +29,8 @@ std::map<Value, std::vector<Node>> FindSiblings(const ir::Function& function,
     inside.insert(node.results.begin(), node.results.end());
     if (node.op != Op::kMatmul || inside.contains(node.operands[1])) continue;
     const ir::Type& right = function.types[node.operands[1]];
-    if (right.rank() == 2 &&
+    if (right.rank() == 2 && right.dtype != DType::kI32 &&
+        !operands.IsNarrow(node.operands[1]) &&
         ir::ProvablyAtMost(right.Elements(), kMostElements) &&
         ir::Mod(right.shape[1], kStripColumns) != 0) {
       siblings[node.operands[0]].push_back(node);
@@ -66,10 +70,11 @@ void Merge(const std::vector<Node>& products, ir::Builder& builder) {
 
 void MergeProducts(ir::Module& module) {
   for (ir::Function& function : module.functions) {
+    const Operands operands(function);
     ir::ForEachRegion(function.body, [&](ir::Region& body) {
       if (!body.index) return;
       const std::map<Value, std::vector<Node>> siblings =
-          FindSiblings(function, body);
+          FindSiblings(function, operands, body);
       std::unordered_set<Value> merged;
       for (const auto& [left, products] : siblings) {
         for (const Node& product : products) merged.insert(product.result());

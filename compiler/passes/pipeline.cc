@@ -1,5 +1,6 @@
 #include "compiler/passes/pipeline.h"
 
+#include <algorithm>
 #include <initializer_list>
 
 #include "compiler/base/error.h"
@@ -14,16 +15,20 @@
 #include "compiler/passes/expand_products.h"
 #include "compiler/passes/hoist_invariants.h"
 #include "compiler/passes/inline_calls.h"
+#include "compiler/passes/integer_products.h"
 #include "compiler/passes/merge_products.h"
 #include "compiler/passes/narrow_products.h"
 #include "compiler/passes/origins.h"
+#include "compiler/passes/quantize_weights.h"
 #include "compiler/passes/remove_dead_nodes.h"
+#include "compiler/passes/share_heads.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/sink_permutes.h"
 #include "compiler/passes/skip_overwritten_fills.h"
 #include "compiler/passes/split_reductions.h"
 #include "compiler/passes/use_pads.h"
 #include "compiler/passes/use_panels.h"
+#include "compiler/passes/widen_last.h"
 
 namespace ingot::passes {
 namespace {
@@ -68,9 +73,17 @@ void RunFirstPasses(ir::Module& module, const Observer& observer) {
 
 void RunCommonPasses(ir::Module& module, const Observer& observer,
                      bool keeps_weights_row_major) {
+  const bool quantizes =
+      std::ranges::any_of(module.weights, [](const ir::Weight& weight) {
+        return weight.quantization != format::Quantization::kNone;
+      });
   // Simplifying first brings each weight next to its product.
   Run(module,
       {Simplifying(),
+       {"widen_last", WidenLast},
+       Simplifying(),
+       {"quantize_weights", QuantizeWeights, quantizes},
+       Simplifying(quantizes),
        RemovingDeadNodes(),
        {"skip_overwritten_fills", SkipOverwrittenFills},
        {"merge_products", MergeProducts},
@@ -88,9 +101,12 @@ void RunTargetPasses(ir::Module& module, const Target& target,
   Run(module,
       {{"chunk_projections", ChunkProjections, chunks},
        {"chunk_stack_products", ChunkStackProducts, chunks},
+       {"use_integer_products",
+        [&](ir::Module& each) { UseIntegerProducts(each, target); }},
        {"expand_convolutions", ExpandConvolutions, !convolves},
        {"expand_unusual_products",
         [&](ir::Module& each) { ExpandUnusualProducts(each, target); }},
+       {"share_heads", ShareHeads, target.SharesHeads()},
        {"chunk_window_products", ChunkWindowProducts, chunks},
        {"expand_thin_products", ExpandThinProducts, panels},
        {"expand_flat_products", ExpandFlatProducts, !panels},

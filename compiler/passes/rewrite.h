@@ -14,21 +14,23 @@ namespace ingot::passes {
 // over the node's result.
 using Expansion = std::function<bool(const ir::Node&, ir::Builder&)>;
 
-inline void ExpandNodes(ir::Module& module, const Expansion& expand) {
-  for (ir::Function& function : module.functions) {
-    ir::ForEachRegion(function.body, [&](ir::Region& region) {
-      std::vector<ir::Node> nodes;
-      ir::Builder builder(function, nodes);
-      for (ir::Node& node : region.nodes) {
-        if (expand(node, builder)) {
-          builder.RenameLast(node.result());
-        } else {
-          nodes.push_back(std::move(node));
-        }
+inline void ExpandNodes(ir::Function& function, const Expansion& expand) {
+  ir::ForEachRegion(function.body, [&](ir::Region& region) {
+    std::vector<ir::Node> nodes;
+    ir::Builder builder(function, nodes);
+    for (ir::Node& node : region.nodes) {
+      if (expand(node, builder)) {
+        builder.RenameLast(node.result());
+      } else {
+        nodes.push_back(std::move(node));
       }
-      region.nodes = std::move(nodes);
-    });
-  }
+    }
+    region.nodes = std::move(nodes);
+  });
+}
+
+inline void ExpandNodes(ir::Module& module, const Expansion& expand) {
+  for (ir::Function& function : module.functions) ExpandNodes(function, expand);
 }
 
 }  // namespace ingot::passes

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "compiler/ir/type_rules.h"
+#include "runtime/format/quantization.h"
 
 namespace ingot::passes {
 namespace {
@@ -174,7 +175,42 @@ class Simplifier {
     if (TypeOf(e.operands[0]).shape == e.shape && KeepsOrder(e)) {
       return e.operands[0];
     }
+    if (e.op == Op::kSlice) return SliceBeforeDequantizing(e);
     return e.op == Op::kPermute ? PermuteBeforeSlicing(e) : std::nullopt;
+  }
+
+  // Keeps a part of a quantised matrix in the form that products read.
+  std::optional<Value> SliceBeforeDequantizing(const Expression& e) {
+    const Expression* whole = DefinedBy(e.operands[0], Op::kDequantize);
+    if (whole == nullptr) return std::nullopt;
+    Expression part = *whole;
+    part.shape = e.shape;
+    const auto axis = static_cast<int>(e.sizes[0].constant());
+    const auto cut = [&](Value& operand, const Size& start, const Size& count) {
+      Type type = TypeOf(operand);
+      type.shape[axis] = count;
+      operand = Make({Op::kSlice,
+                      {operand},
+                      type.dtype,
+                      type.shape,
+                      {axis, start, e.sizes[2]}});
+    };
+    Value& codes = part.operands[0];
+    Value& scales = part.operands[1];
+    const Size& start = e.sizes[1];
+    if (axis == 1 || TypeOf(codes).dtype == DType::kI8) {
+      cut(codes, start, e.shape[axis]);
+      if (axis == 1) cut(scales, start, e.shape[axis]);
+    } else if (e.sizes[2] == 1 && ir::Mod(start, format::kInt4Group) == 0) {
+      constexpr int64_t kWords = format::kInt4Group / format::kInt4Word;
+      const Size first = ir::FloorDiv(start, format::kInt4Group);
+      const Size groups = ir::CeilDiv(e.shape[0], format::kInt4Group);
+      cut(codes, first * kWords, groups * kWords);
+      cut(scales, first, groups);
+    } else {
+      return std::nullopt;
+    }
+    return Make(std::move(part));
   }
 
   static bool KeepsOrder(const Expression& e) {

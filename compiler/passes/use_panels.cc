@@ -1,19 +1,25 @@
 #include "compiler/passes/use_panels.h"
 
-#include "compiler/passes/rewrite.h"
+#include <vector>
+
+#include "compiler/passes/operands.h"
 
 namespace ingot::passes {
 
 void UsePanels(ir::Module& module) {
-  ExpandNodes(module, [](const ir::Node& node, ir::Builder& builder) {
-    if (node.op != ir::Op::kMatmul) return false;
-    const ir::Type right = builder.TypeOf(node.operands[1]);
-    if (right.dtype != DType::kF32) return false;
-    const ir::Value panels =
-        builder.Add(ir::Op::kPanels, {node.operands[1]},
-                    {right.dtype, ir::PanelShape(right.shape)});
-    builder.Add(ir::Op::kMatmulPanels, {node.operands[0], panels},
-                builder.TypeOf(node.result()));
+  ExpandProducts(module, [](const ir::Node& node, const Operands& operands,
+                            ir::Builder& builder) {
+    const ir::Value right = node.operands[1];
+    if (builder.TypeOf(right).dtype != DType::kF32) return false;
+    std::vector<ir::Value> parts = {right};
+    if (const ir::Node* dequantize = operands.Dequantization(right)) {
+      parts = dequantize->operands;
+    } else if (operands.IsNarrow(right)) {
+      parts = {operands.Uncast(right, builder)};
+    }
+    for (ir::Value& part : parts) part = Panels(part, builder);
+    parts.insert(parts.begin(), node.operands[0]);
+    builder.Add(ir::Op::kMatmulPanels, parts, builder.TypeOf(node.result()));
     return true;
   });
 }

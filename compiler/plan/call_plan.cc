@@ -154,7 +154,8 @@ class Planner {
         return Inside(assembler_.Fetch(Opcode::kInputAddress, buffer.number),
                       buffer);
       case BufferKind::kWeight:
-        return assembler_.Fetch(Opcode::kWeightAddress, buffer.number);
+        return Inside(assembler_.Fetch(Opcode::kWeightAddress, buffer.number),
+                      buffer);
       case BufferKind::kDerived:
         return assembler_.Fetch(Opcode::kDerivedAddress, buffer.number);
       case BufferKind::kState:

@@ -128,6 +128,7 @@ class Search {
         if (axis > node.Literal(0) + 1) return axis - 1;
         return axis < node.Literal(0) ? axis : kWhole;
       case Op::kUnpanels:
+      case Op::kDequantize:
         return kWhole;
       case Op::kMatmul:
       case Op::kMatmulPanels:

@@ -188,6 +188,7 @@ class Scheduler {
         function_.types[node.result()].dtype == DType::kF64) {
       return false;
     }
+    if (WidensWeights(node)) return false;
     if (reads.shared || reads.list.empty()) return true;
     Kernel& kernel = kernels_[reads.list[0].kernel];
     const int terms = UnrolledTerms(function_, node);
@@ -207,6 +208,16 @@ class Scheduler {
       }
       return once_per_row && IsOverTrailingAxes(node);
     });
+  }
+
+  // Storing its result would undo what narrow weights are for.
+  bool WidensWeights(const Node& node) const {
+    if (!ir::IsWidening(function_, node)) return node.op == Op::kDequantize;
+    const Node* source = schedule_.definition[node.operands[0]];
+    while (source != nullptr && source->kind() == OpKind::kMovement)
+      source = schedule_.definition[source->operands[0]];
+    return source != nullptr &&
+           (source->op == Op::kWeight || source->op == Op::kDequantize);
   }
 
   bool OutlivesItsSource(const Node& slice) const {
@@ -260,7 +271,7 @@ class Scheduler {
       read.copies *= std::max(terms, 1);
       read.repeated = false;
     } else if (node.op == Op::kBroadcast || node.op == Op::kWindow ||
-               node.op == Op::kGather) {
+               node.op == Op::kGather || node.op == Op::kDequantize) {
       read.repeated = true;
     }
     return read;

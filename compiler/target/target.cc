@@ -107,6 +107,21 @@ std::string Target::Name() const {
   return Cat(card().is_ptx ? "compute_" : "sm_", card().arch);
 }
 
+Target Target::Level() const {
+  return Target(format::TargetOf(cpu().architecture, LevelOf(cpu())->level));
+}
+
+Target Target::Extended() const {
+  format::CpuTarget extended = cpu();
+  for (const Extension& extension : kExtensions) {
+    if (extension.architecture == cpu().architecture &&
+        extension.least_level == LevelOf(cpu())->level) {
+      extended.features.emplace(extension.feature);
+    }
+  }
+  return Target(extended);
+}
+
 int Target::VectorBytes() const {
   return is_cpu() ? LevelOf(cpu())->vector_bytes : kCudaVectorBytes;
 }

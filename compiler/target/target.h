@@ -41,6 +41,11 @@ class Target {
   }
   const CudaCard& card() const { return std::get<CudaCard>(machine_); }
 
+  // A CPU without the features beyond its level, and with those that its level
+  // has for products of bytes.
+  Target Level() const;
+  Target Extended() const;
+
   // Of the widest load.
   int VectorBytes() const;
   // That one thread has for numbers: on a CPU, each holds a vector.
@@ -50,10 +55,14 @@ class Target {
   bool MultipliesPanels() const { return is_cpu(); }
   // Products take f16 and bf16 operands as they are.
   bool MultipliesHalves() const { return !is_cpu(); }
+  // Products of 8-bit integers have a kernel.
+  bool MultipliesBytes() const { return is_cpu(); }
   // Else a convolution is a product of windows.
   bool HasConvolutionKernels() const { return is_cpu(); }
   // That the attention kernel holds, on its stack or in shared memory.
   int64_t WidestHead() const { return is_cpu() ? 256 : 128; }
+  // Whether several heads of its queries can read one of keys and values.
+  bool SharesHeads() const { return is_cpu(); }
   // Whether large products gain by being cut into parts that stay in a cache.
   bool ChunksProducts() const { return is_cpu(); }
   // Whether a reduction with few results leaves most of the machine idle.

@@ -53,6 +53,14 @@ TargetSet ParseTargets(const std::vector<std::string>& cpu_variants,
   return {CpuTargets(format::kX86, cpu_variants), CudaTargets(cuda_archs)};
 }
 
+std::vector<Target> WithExtensions(const std::vector<Target>& cpus) {
+  std::vector<std::string> variants;
+  for (const Target& target : cpus) {
+    variants.insert(variants.end(), {target.Name(), target.Extended().Name()});
+  }
+  return CpuTargets(cpus.at(0).cpu().architecture, variants);
+}
+
 Target CommonTarget(const std::vector<Target>& targets) {
   if (targets.at(0).device() == Device::kCuda) {
     return std::ranges::min(

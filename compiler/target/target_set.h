@@ -21,6 +21,9 @@ struct TargetSet {
 TargetSet ParseTargets(const std::vector<std::string>& cpu_variants,
                        const std::vector<std::string>& cuda_archs);
 
+// Each of `cpus`, and beside it the same with its level's extensions.
+std::vector<Target> WithExtensions(const std::vector<Target>& cpus);
+
 // The most that all of one device's `targets` have. They share their plans and
 // their kernels' source, so this is the target of the passes and of lowering.
 Target CommonTarget(const std::vector<Target>& targets);

@@ -182,34 +182,16 @@ def _compiler_arguments(ctx, graph, targets):
         args.add("--cuda-blas")
     if targets.cuda_tf32:
         args.add("--cuda-tf32")
+    if targets.quantize:
+        args.add("--quantize", targets.quantize)
+    args.add_all(targets.quantize_except, format_each = "--quantize-except=%s")
     return args
 
 def _kernel_compilers(exporter, targets):
     cuda = {"INGOT_CUDA_ENV": targets.cuda_env} if targets.cuda_archs else {}
     return dict(cuda, INGOT_CLANG_ENV = exporter.clang_env)
 
-def compile_graph(ctx, exporter, graph, names, targets):
-    """Writes the rule's header, and compiles the graph's kernels through the cache.
-
-    Args:
-      ctx: The rule's context.
-      exporter: The Ingot toolchain.
-      graph: The captured graph.
-      names: The result of cc_names().
-      targets: A struct of `cpu_variants`, `cuda_blas`, `cuda_tf32`, `cuda_archs` and, with any of those, `cuda_env`.
-
-    Returns:
-      The File with the compiled code.
-    """
-    code = _intermediate(ctx, "program.code")
-    args = _compiler_arguments(ctx, graph, targets)
-    args.add("--out-code", code)
-    args.add("--out-header", ctx.outputs.header)
-    args.add("--namespace", names.namespace)
-    args.add("--class-name", names.class_name)
-    args.add("--symbol", names.symbol)
-    args.add("--include-path", names.include_path)
-
+def _compile(ctx, exporter, graph, targets, args, outputs):
     tools = _kernel_compilers(exporter, targets)
     if exporter.unpack:
         # A daemon would outlive the action, on a machine that is not the user's.
@@ -225,9 +207,32 @@ def compile_graph(ctx, exporter, graph, names, targets):
         arguments = [args],
         inputs = [graph],
         tools_by_variable = tools,
-        outputs = [code, ctx.outputs.header],
+        outputs = outputs,
         execution_requirements = {} if exporter.unpack else _WORKER,
     )
+
+def compile_graph(ctx, exporter, graph, names, targets):
+    """Writes the rule's header, and compiles the graph's kernels through the cache.
+
+    Args:
+      ctx: The rule's context.
+      exporter: The Ingot toolchain.
+      graph: The captured graph.
+      names: The result of cc_names().
+      targets: A struct of `quantize`, `quantize_except`, `cpu_variants`, `cuda_blas`, `cuda_tf32`, `cuda_archs` and, with any of those, `cuda_env`.
+
+    Returns:
+      The File with the compiled code.
+    """
+    code = _intermediate(ctx, "program.code")
+    args = _compiler_arguments(ctx, graph, targets)
+    args.add("--out-code", code)
+    args.add("--out-header", ctx.outputs.header)
+    args.add("--namespace", names.namespace)
+    args.add("--class-name", names.class_name)
+    args.add("--symbol", names.symbol)
+    args.add("--include-path", names.include_path)
+    _compile(ctx, exporter, graph, targets, args, [code, ctx.outputs.header])
     return code
 
 def write_report(ctx, exporter, captured, targets):
@@ -280,6 +285,23 @@ def pack_file(ctx, exporter, code, captured):
 
     # Bazel runs no validation for a target that is a file, so this waits for the verdict.
     _pack(ctx, exporter, code, captured.weights, ctx.outputs.program, flags, [captured.graph, captured.verdict])
+
+def pack_unquantized(ctx, exporter, captured, targets):
+    """Returns the program without `quantize`, which is built only to be compared with.
+
+    Args:
+      ctx: The rule's context.
+      exporter: The Ingot toolchain.
+      captured: The result of capture().
+      targets: As for compile_graph().
+    """
+    code, program = [_intermediate(ctx, "unquantized." + kind) for kind in ("code", "ingot")]
+    plain = struct(cpu_variants = targets.cpu_variants, cuda_archs = [], cuda_blas = False, cuda_tf32 = False, quantize = "", quantize_except = [])
+    args = _compiler_arguments(ctx, captured.graph, plain)
+    args.add("--out-code", code)
+    _compile(ctx, exporter, captured.graph, plain, args, [code])
+    _pack(ctx, exporter, code, captured.weights, program, ["--out", program])
+    return program
 
 def pack_object(ctx, exporter, code, captured_weights, symbol):
     """Returns a position-independent object that holds the program under `symbol`."""

@@ -21,7 +21,13 @@ def _shell_word(word):
 
 def _export_arguments(ctx):
     exported = ctx.attr.export[IngotProgramInfo]
-    arguments = [ctx.attr.subcommand, exported.program, "--source-map", exported.source_map]
+    arguments = [ctx.attr.subcommand, exported.program]
+    if ctx.attr.subcommand != "compare":
+        arguments += ["--source-map", exported.source_map]
+    elif exported.unquantized:
+        arguments += ["--reference", exported.unquantized]
+    else:
+        fail("%s has no `quantize`, so there is nothing to compare" % ctx.attr.export.label)
     for library in ctx.attr.export[IngotModelInfo].libraries if ctx.attr.libtorch else []:
         arguments += ["--library", library]
     return arguments

@@ -82,3 +82,5 @@ def declare_inspection(name, attributes):
     _page(name = name + ".html", **common)
     ingot_command(name = name + ".inspect", subcommand = "inspect", **common)
     ingot_command(name = name + ".bench", subcommand = "bench", libtorch = bool(attributes.get("fallback")), **common)
+    if attributes.get("quantize"):
+        ingot_command(name = name + ".compare", subcommand = "compare", libtorch = bool(attributes.get("fallback")), **common)

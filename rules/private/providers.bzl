@@ -12,6 +12,7 @@ IngotProgramInfo = provider(
         "header": "The generated header, a File.",
         "program": "The `.ingot` File.",
         "source_map": "The File that gives the graph's source lines.",
+        "unquantized": "With `quantize`, the `.ingot` File of the same model without it; else None.",
         "weights": "List of the Files in the `weights` attribute.",
         "weights_flags": "List of strings: `weights_key` and `unused_weights`, as flags of `ingot build`.",
     },

@@ -1,7 +1,7 @@
 """torch_export: a PyTorch model as a C++ library."""
 
 load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
-load(":actions.bzl", "capture", "compile_graph", "pack_file", "pack_object", "weights_flags", "write_report")
+load(":actions.bzl", "capture", "compile_graph", "pack_file", "pack_object", "pack_unquantized", "weights_flags", "write_report")
 load(":cc_names.bzl", "cc_names")
 load(":custom_operators.bzl", "custom_operators")
 load(":flags.bzl", "FlagInfo", "chosen_cuda_archs", "detect_cuda")
@@ -58,6 +58,8 @@ def _targets(ctx):
         cuda_blas = ctx.attr.cuda_blas,
         cuda_env = ctx.files._cuda_env[0] if ctx.files._cuda_env else None,
         cuda_tf32 = ctx.attr.cuda_tf32,
+        quantize = ctx.attr.quantize,
+        quantize_except = ctx.attr.quantize_except,
     )
 
 def _torch_export_impl(ctx):
@@ -93,6 +95,7 @@ def _torch_export_impl(ctx):
             header = ctx.outputs.header,
             program = ctx.outputs.program,
             source_map = captured.source_map,
+            unquantized = pack_unquantized(ctx, exporter, captured, targets) if targets.quantize else None,
             weights = ctx.files.weights,
             weights_flags = weights_flags(ctx),
         ),
@@ -118,6 +121,8 @@ _torch_export = rule(
         "model": attr.string(doc = "`module:callable` that returns an `nn.Module` or a plain function.", mandatory = True),
         "namespace": attr.string(doc = "The generated class's namespace.", default = "ingot::models"),
         "program": attr.output(mandatory = True),
+        "quantize": attr.string(doc = "`int8`, `int4` or `int8-dynamic` stores [narrow weights](quantization.md).", values = ["", "int8", "int4", "int8-dynamic"]),
+        "quantize_except": attr.string_list(doc = "Weights or modules that `quantize` leaves as they are, as patterns such as `lm_head` or `*.gate`."),
         "report": attr.output(mandatory = True),
         "srcs": attr.label_list(doc = "The model's Python files. They import by their path from the package or from the workspace's root.", allow_files = [".py"]),
         "unused_weights": attr.string_list(doc = "Names in `weights` that the model may lack, as patterns such as `cls.*`."),

@@ -8,6 +8,7 @@
 
 #include "runtime/format/cpu_levels.h"
 #include "runtime/format/description.h"
+#include "runtime/format/quantization.h"
 #include "runtime/weights/json.h"
 
 namespace ingot::internal {
@@ -63,6 +64,7 @@ std::string DescribeWeight(const format::Weight& weight) {
                  {"kind", QuoteJson(kKinds[static_cast<size_t>(weight.kind)])},
                  {"dtype", QuoteJson(DTypeName(weight.dtype))},
                  {"shape", Array(weight.shape, Number)},
+                 {"quantization", QuoteJson(NameOf(weight.quantization))},
                  {"trainable", weight.trainable ? "true" : "false"}});
 }
 

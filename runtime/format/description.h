@@ -18,12 +18,21 @@ inline constexpr int kMaxRank = 16;
 inline constexpr int64_t kAlignment = 64;
 inline constexpr int64_t kPanelWidth = 16;
 
-// Panels serve matrix products: element (n, k) of an f32 matrix lies at
+// Panels serve matrix products: element (n, k) of a matrix lies at
 // (n / 16) * K * 16 + k * 16 + n % 16, and the last panel is padded with zeros.
 enum class Layout : uint8_t {
   kRowMajor,
   kPanelsOfRows,     // The tensor is [N, K].
   kPanelsOfColumns,  // The tensor is [K, N].
+};
+
+// A quantised weight is stored as panels of codes, then panels of scales. See
+// quantization.h.
+enum class Quantization : uint8_t {
+  kNone,
+  kInt8,
+  kInt4,
+  kInt8Dynamic,  // Stored as kInt8. Its products round their other operand too.
 };
 
 enum class WeightKind : uint8_t { kParameter, kBuffer, kConstant };
@@ -35,6 +44,7 @@ struct Weight {
   std::vector<int64_t> shape;
   Layout layout = Layout::kRowMajor;
   bool trainable = false;  // A parameter that is not frozen, with `backward`.
+  Quantization quantization = Quantization::kNone;
 };
 
 struct Port {

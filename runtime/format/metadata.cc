@@ -140,8 +140,8 @@ class Decoder {
   void Field(WeightKind& kind) {
     Enumerator(kind, WeightKind::kConstant, "weight kind");
   }
-  void Field(Layout& layout) {
-    Enumerator(layout, Layout::kPanelsOfColumns, "weight layout");
+  void Field(Storage& storage) {
+    Enumerator(storage, kLastStorage, "weight layout");
   }
   void Field(Extent& extent) {
     extent.offset = Unsigned();
@@ -153,8 +153,11 @@ class Decoder {
   }
 
   void Field(Weight& weight) {
-    Record(weight.names, weight.kind, weight.dtype, weight.shape, weight.layout,
+    Storage storage{};
+    Record(weight.names, weight.kind, weight.dtype, weight.shape, storage,
            weight.trainable);
+    weight.layout = LayoutOf(storage);
+    weight.quantization = QuantizationOf(storage);
   }
   void Field(Port& port) { Record(port.name, port.dtype, port.shape); }
   void Field(Plan& plan) {

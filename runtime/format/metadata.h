@@ -13,6 +13,21 @@
 
 namespace ingot::format {
 
+// A weight's layout and quantisation are one enumerator in a file, so that a
+// reader that does not know the quantisation says to upgrade.
+enum class Storage : uint8_t {};
+constexpr Storage StorageOf(Layout layout, Quantization quantization) {
+  return Storage(static_cast<int>(layout) + 3 * static_cast<int>(quantization));
+}
+constexpr Layout LayoutOf(Storage storage) {
+  return static_cast<Layout>(static_cast<int>(storage) % 3);
+}
+constexpr Quantization QuantizationOf(Storage storage) {
+  return static_cast<Quantization>(static_cast<int>(storage) / 3);
+}
+inline constexpr Storage kLastStorage =
+    StorageOf(Layout::kPanelsOfColumns, Quantization::kInt8Dynamic);
+
 // A part of a section.
 struct Extent {
   uint64_t offset = 0;

@@ -1,18 +1,18 @@
 #include "runtime/format/weight_layout.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "runtime/buffer.h"
 #include "runtime/byte_size.h"
 #include "runtime/format/little_endian.h"
+#include "runtime/format/quantization.h"
 #include "runtime/half.h"
 #include "runtime/strided.h"
 
 namespace ingot::format {
 namespace {
-
-constexpr int64_t kFloatBytes = sizeof(float);
 
 int64_t PanelCount(int64_t n) {
   return n / kPanelWidth + (n % kPanelWidth != 0 ? 1 : 0);
@@ -24,24 +24,55 @@ int64_t ElementCount(const Weight& weight) {
   return count;
 }
 
-// Calls `move(stored offset, row-major offset)`, in bytes, for each element.
-template <typename Move>
-void ForEachPanelElement(const Weight& weight, Move move) {
-  const int64_t count = ElementCount(weight);
-  if (count == 0) return;
-  const bool of_rows = weight.layout == Layout::kPanelsOfRows;
-  const int64_t width = weight.shape[of_rows ? 0 : 1];
-  const int64_t depth = count / width;
-  const int64_t n_stride = of_rows ? depth : 1;
-  const int64_t k_stride = of_rows ? 1 : width;
-  for (int64_t first = 0; first < width; first += kPanelWidth) {
+// A weight in panels, as a matrix with element (n, k).
+struct Matrix {
+  explicit Matrix(const Weight& weight) {
+    const bool of_rows = weight.layout == Layout::kPanelsOfRows;
+    width = weight.shape[of_rows ? 0 : 1];
+    depth = width == 0 ? 0 : ElementCount(weight) / width;
+    n_stride = of_rows ? depth : 1;
+    k_stride = of_rows ? 1 : width;
+  }
+
+  // Calls `visit(place in the panel, row-major place)` for each element of the
+  // panel that starts at column `first`.
+  template <typename Visit>
+  void ForEachIn(int64_t first, Visit visit) const {
     const int64_t lanes = std::min(kPanelWidth, width - first);
     for (int64_t k = 0; k < depth; ++k) {
       for (int64_t lane = 0; lane < lanes; ++lane) {
-        move((first * depth + k * kPanelWidth + lane) * kFloatBytes,
-             ((first + lane) * n_stride + k * k_stride) * kFloatBytes);
+        visit(k * kPanelWidth + lane, (first + lane) * n_stride + k * k_stride);
       }
     }
+  }
+
+  int64_t width;
+  int64_t depth;
+  int64_t n_stride;
+  int64_t k_stride;
+};
+
+template <int64_t kBytes, bool kToPanels>
+void MovePanels(const Matrix& matrix, const std::byte* from, std::byte* to) {
+  for (int64_t first = 0; first < matrix.width; first += kPanelWidth) {
+    matrix.ForEachIn(first, [&](int64_t in_panel, int64_t row_major) {
+      const int64_t stored = first * matrix.depth + in_panel;
+      std::memcpy(to + (kToPanels ? stored : row_major) * kBytes,
+                  from + (kToPanels ? row_major : stored) * kBytes, kBytes);
+    });
+  }
+}
+
+template <bool kToPanels>
+void MovePanels(const Weight& weight, const std::byte* from, std::byte* to) {
+  const Matrix matrix(weight);
+  switch (DTypeBytes(weight.dtype)) {
+    case 1:
+      return MovePanels<1, kToPanels>(matrix, from, to);
+    case 2:
+      return MovePanels<2, kToPanels>(matrix, from, to);
+    default:
+      return MovePanels<4, kToPanels>(matrix, from, to);
   }
 }
 
@@ -97,6 +128,60 @@ Status Convert(const Weight& weight, const AnyView& value, std::byte* to) {
   return {};
 }
 
+// Calls `visit(first column, offset of its codes, offset of its scales)` for
+// each panel of a quantised weight.
+template <typename Visit>
+void ForEachQuantizedPanel(const Weight& weight, const Matrix& matrix,
+                           Visit visit) {
+  const QuantizedColumn column(weight.quantization, matrix.depth);
+  const int64_t scales = column.ScalesOffset(matrix.width);
+  for (int64_t first = 0; first < matrix.width; first += kPanelWidth) {
+    visit(first, first * column.CodeBytes(),
+          scales + first * column.ScaleBytes());
+  }
+}
+
+Status Quantize(const Weight& weight, const std::byte* row_major,
+                std::byte* stored) {
+  const Matrix matrix(weight);
+  const int64_t bytes = DTypeBytes(weight.dtype);
+  std::vector<float> panel(matrix.depth * kPanelWidth);
+  bool is_finite = true;
+  ForEachQuantizedPanel(
+      weight, matrix, [&](int64_t first, int64_t codes, int64_t scales) {
+        std::fill(panel.begin(), panel.end(), 0.0F);
+        matrix.ForEachIn(first, [&](int64_t in_panel, int64_t place) {
+          panel[in_panel] = LoadFloat(weight.dtype, row_major + place * bytes);
+          is_finite &= std::isfinite(panel[in_panel]);
+        });
+        if (!is_finite) return;
+        QuantizePanel(weight, panel.data(), matrix.depth, stored + codes,
+                      stored + scales);
+      });
+  if (is_finite) return {};
+  return {StatusCode::kInvalidArgument,
+          "'" + (weight.names.empty() ? "" : weight.names.front()) +
+              "' holds a NaN or an infinity, which " +
+              std::string(NameOf(weight.quantization)) +
+              " cannot store; mend the weight, or build with its name in "
+              "quantize_except (--quantize-except)"};
+}
+
+void Dequantize(const Weight& weight, const std::byte* stored,
+                std::byte* row_major) {
+  const Matrix matrix(weight);
+  const int64_t bytes = DTypeBytes(weight.dtype);
+  std::vector<float> panel(matrix.depth * kPanelWidth);
+  ForEachQuantizedPanel(
+      weight, matrix, [&](int64_t first, int64_t codes, int64_t scales) {
+        DequantizePanel(weight, stored + codes, stored + scales, matrix.depth,
+                        panel.data());
+        matrix.ForEachIn(first, [&](int64_t in_panel, int64_t place) {
+          StoreFloat(weight.dtype, panel[in_panel], row_major + place * bytes);
+        });
+      });
+}
+
 }  // namespace
 
 size_t StoredCount(const Description& description) {
@@ -123,15 +208,23 @@ int64_t StoredBytes(const Weight& weight) {
   Shape shape(weight.shape);
   const std::optional<int64_t> bytes = ByteSize(weight.dtype, shape);
   if (!bytes) return -1;
-  if (weight.layout == Layout::kRowMajor) return *bytes;
+  const bool is_quantized = weight.quantization != Quantization::kNone;
+  if (weight.layout == Layout::kRowMajor) return is_quantized ? -1 : *bytes;
   const bool of_rows = weight.layout == Layout::kPanelsOfRows;
-  if (weight.dtype != DType::kF32 || shape.rank() < 2 ||
+  if (DTypeBytes(weight.dtype) > 4 || shape.rank() < 2 ||
       (!of_rows && shape.rank() != 2)) {
     return -1;
   }
   int64_t& width = shape[of_rows ? 0 : 1];
   width = PanelCount(width) * kPanelWidth;
-  return ByteSize(weight.dtype, shape).value_or(-1);
+  const int64_t in_panels = ByteSize(weight.dtype, shape).value_or(-1);
+  if (!is_quantized) return in_panels;
+  // No column takes 16 times its plain size, so nothing below overflows.
+  if (!IsFloat(weight.dtype) || in_panels <= 0 || in_panels > INT64_MAX / 16) {
+    return -1;
+  }
+  const QuantizedColumn column(weight.quantization, Matrix(weight).depth);
+  return column.ScalesOffset(width) + width * column.ScaleBytes();
 }
 
 std::optional<std::vector<int64_t>> StoredOffsets(
@@ -157,12 +250,14 @@ Status StoreWeight(const Weight& weight, const AnyView& value,
                    std::byte* stored) {
   if (weight.layout == Layout::kRowMajor) return Convert(weight, value, stored);
   internal::Buffer dense;
-  INGOT_RETURN_IF_ERROR(dense.Reserve(ElementCount(weight) * kFloatBytes));
+  INGOT_RETURN_IF_ERROR(
+      dense.Reserve(ElementCount(weight) * DTypeBytes(weight.dtype)));
   INGOT_RETURN_IF_ERROR(Convert(weight, value, dense.data()));
   std::fill_n(stored, StoredBytes(weight), std::byte{0});
-  ForEachPanelElement(weight, [&](int64_t in_panel, int64_t in_matrix) {
-    std::memcpy(stored + in_panel, dense.data() + in_matrix, kFloatBytes);
-  });
+  if (weight.quantization != Quantization::kNone) {
+    return Quantize(weight, dense.data(), stored);
+  }
+  MovePanels</*kToPanels=*/true>(weight, dense.data(), stored);
   return {};
 }
 
@@ -170,11 +265,11 @@ void RestoreWeight(const Weight& weight, const std::byte* stored,
                    std::byte* row_major) {
   if (weight.layout == Layout::kRowMajor) {
     std::copy_n(stored, StoredBytes(weight), row_major);
-    return;
+  } else if (weight.quantization != Quantization::kNone) {
+    Dequantize(weight, stored, row_major);
+  } else {
+    MovePanels</*kToPanels=*/false>(weight, stored, row_major);
   }
-  ForEachPanelElement(weight, [&](int64_t in_panel, int64_t in_matrix) {
-    std::memcpy(row_major + in_matrix, stored + in_panel, kFloatBytes);
-  });
 }
 
 }  // namespace ingot::format

@@ -33,11 +33,12 @@ std::optional<std::vector<int64_t>> StoredOffsets(
 bool IsConvertible(DType from, DType to);
 
 // Converts `value`, which has the weight's shape and a convertible type, and
-// writes its StoredBytes in the weight's layout. Fails only for lack of memory.
+// writes its StoredBytes in the weight's layout. Fails for lack of memory, or
+// if a weight to be quantised is not finite.
 Status StoreWeight(const Weight& weight, const AnyView& value,
                    std::byte* stored);
 
-// Undoes the layout.
+// Undoes the layout. A quantised weight gets the values that it stands for.
 void RestoreWeight(const Weight& weight, const std::byte* stored,
                    std::byte* row_major);
 

@@ -303,7 +303,11 @@ void Caller::SetProfile(std::vector<TimedInstruction>* profile) {
 Status Caller::WriteState(size_t index, const std::byte* value) {
   StateTensor& state = states_[index];
   std::byte* host = state_memory_.data() + state.offset;
-  std::copy_n(value, state.bytes, host);
+  if (value == nullptr) {
+    std::fill_n(host, state.bytes, std::byte{0});
+  } else {
+    std::copy_n(value, state.bytes, host);
+  }
   INGOT_RETURN_IF_ERROR(
       executor_->Mirror(index, host, state.bytes, &state.address));
   return executor_->Upload(state.address, host, state.bytes);
@@ -317,8 +321,10 @@ Status Caller::Reset() {
   first_values_.resize(states_.size());
   return machine_.OnDevice([&]() -> Status {
     for (size_t i = 0; i < states_.size(); ++i) {
-      first_values_[i] = weights_->stored[first + i].owner;
-      INGOT_RETURN_IF_ERROR(WriteState(i, weights_->stored[first + i].host));
+      const StoredValue& value = weights_->stored[first + i];
+      first_values_[i] = value.owner;
+      INGOT_RETURN_IF_ERROR(
+          WriteState(i, value.is_zero ? nullptr : value.host));
     }
     return {};
   });

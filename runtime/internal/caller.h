@@ -87,6 +87,7 @@ class Caller final : private WeightsUser {
   template <typename AnyFrame>
   Status Perform(Interpreter& plan, const format::Instruction& instruction,
                  AnyFrame& frame);
+  // Null stands for zeros.
   Status WriteState(size_t index, const std::byte* value);
   Status PerformTimed(Interpreter& plan,
                       const format::Instruction& instruction);

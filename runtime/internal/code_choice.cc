@@ -24,12 +24,32 @@ std::string ListOf(const std::vector<std::string>& items, const char* last) {
   return text;
 }
 
-Result<CpuLevel> LowerByEnvironment(CpuLevel limit, const CpuTarget& host) {
+// A level, and if $INGOT_CPU is set the features beyond a level that it lists.
+struct Limit {
+  bool Allows(const CpuTarget& target, CpuLevel its_level) const {
+    if (its_level > level) return false;
+    const std::vector<std::string> extra = MissingFeatures(
+        target, format::TargetOf(target.architecture, its_level));
+    return !extensions ||
+           std::all_of(extra.begin(), extra.end(), [&](const auto& feature) {
+             return extensions->find("+" + feature + "+") != std::string::npos;
+           });
+  }
+
+  CpuLevel level;
+  std::optional<std::string> extensions;  // As "+a+b+".
+};
+
+Result<Limit> LowerByEnvironment(CpuLevel limit, const CpuTarget& host) {
   const char* variable = std::getenv("INGOT_CPU");
-  if (variable == nullptr || *variable == '\0') return limit;
+  if (variable == nullptr || *variable == '\0') return Limit{limit, {}};
+  const std::string text = std::string(variable) + "+";
+  const size_t plus = text.find('+');
   std::vector<std::string> names;
   for (const format::LevelInfo& info : format::LevelsOf(host.architecture)) {
-    if (info.name == variable) return std::min(limit, info.level);
+    if (info.name == text.substr(0, plus)) {
+      return Limit{std::min(limit, info.level), text.substr(plus)};
+    }
     names.emplace_back(info.name);
   }
   return Status(StatusCode::kInvalidArgument,
@@ -73,7 +93,7 @@ Status NoCode(const std::vector<CpuTarget>& targets, const CpuTarget& host,
 
 Result<CodeChoice> ChooseCode(const std::vector<CpuTarget>& targets,
                               const CpuTarget& host, CpuLevel limit) {
-  const Result<CpuLevel> highest = LowerByEnvironment(limit, host);
+  const Result<Limit> highest = LowerByEnvironment(limit, host);
   if (!highest.ok()) return highest.status();
   const auto rank = [&](const CodeChoice& choice) {
     return std::pair(choice.level, targets[choice.target].features.size());
@@ -83,10 +103,10 @@ Result<CodeChoice> ChooseCode(const std::vector<CpuTarget>& targets,
     const CodeChoice choice{i, LevelOrBaseline(targets[i])};
     const bool runs = targets[i].architecture == host.architecture &&
                       MissingFeatures(targets[i], host).empty() &&
-                      choice.level <= *highest;
+                      highest->Allows(targets[i], choice.level);
     if (runs && (!best || rank(choice) > rank(*best))) best = choice;
   }
-  if (!best) return NoCode(targets, host, *highest);
+  if (!best) return NoCode(targets, host, highest->level);
   return *best;
 }
 

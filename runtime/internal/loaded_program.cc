@@ -141,7 +141,13 @@ void LoadedProgram::Publish(std::vector<StoredValue> stored) {
 }
 
 Status LoadedProgram::Place(size_t index, StoredValue* value) const {
-  if (index >= description().weights.size()) return {};
+  if (index >= description().weights.size()) {
+    // Or an empty key-value cache would take its memory twice.
+    value->is_zero = EvictIfZero(
+        value->host,
+        static_cast<size_t>(StoredBytes(StoredTensor(description(), index))));
+    return {};
+  }
   Result<Placement> placement = backend_->Place(
       value->host, format::StoredBytes(description().weights[index]));
   if (!placement.ok()) return placement.status();

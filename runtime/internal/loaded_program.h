@@ -27,6 +27,7 @@ struct StoredValue {
   const std::byte* host = nullptr;
   std::shared_ptr<const void> owner;  // Of `host`, unless it is linked in.
   Placement placement;                // Weights only.
+  bool is_zero = false;  // States only. Then `host` is best left unread.
 };
 
 struct WeightSet {

@@ -22,6 +22,7 @@
 #include "compiler/pack/pack.h"
 #include "compiler/target/target_set.h"
 #include "tools/cli/check_gradients.h"
+#include "tools/cli/compare_command.h"
 #include "tools/cli/outputs.h"
 #include "tools/cli/report.h"
 
@@ -67,6 +68,7 @@ void CheckOptions(const BuildOptions& options) {
   RequireReadable(options.data, "--data");
   RequireReadable(options.libraries, "--library");
   RequireReadable(options.weights.paths, "--weights");
+  ReadInputs(options.compare_inputs);
   const WeightChoice& choice = options.weights.choice;
   if (options.weights.paths.empty() &&
       !(choice.key.empty() && choice.unused.empty())) {
@@ -84,6 +86,7 @@ void CheckOptions(const BuildOptions& options) {
     }
   }
   ParseTargets(options.compile.cpu_variants, options.compile.cuda_archs);
+  ParseQuantization(options.compile.quantize);
 }
 
 // A source can be imported by its own name, by its name within its package, or
@@ -175,6 +178,30 @@ bool Succeeded(const char* step, int status) {
   return status == 0;
 }
 
+void Pack(const BuildOptions& options, const Compiled& compiled,
+          const std::string& graph, const TemporaryFolder& folder,
+          const std::string& path) {
+  pack::Pack({.code = pack::SerializeCode(compiled.description),
+              .graph = graph,
+              .captured_weights_path = folder.Path("weights"),
+              .weights = options.weights,
+              .program_path = path});
+}
+
+void CompareWithUnquantized(const BuildOptions& options,
+                            const std::string& graph,
+                            const TemporaryFolder& folder,
+                            const std::string& program) {
+  CompareOptions compare{{.program = program,
+                          .inputs = options.compare_inputs,
+                          .libraries = options.libraries},
+                         folder.Path("unquantized")};
+  const CompileOptions plain{.cpu_variants = options.compile.cpu_variants,
+                             .cache = options.compile.cache};
+  Pack(options, Compile(graph, plain), graph, folder, compare.reference);
+  Compare(compare);
+}
+
 }  // namespace
 
 bool Build(const BuildOptions& options) {
@@ -203,11 +230,10 @@ bool Build(const BuildOptions& options) {
   if (verifier && !Succeeded("verification", verifier->Wait())) return false;
   // It replaces an earlier program only once nothing else can fail.
   OutputFile program(options.output);
-  pack::Pack({.code = pack::SerializeCode(compiled.description),
-              .graph = graph,
-              .captured_weights_path = folder.Path("weights"),
-              .weights = options.weights,
-              .program_path = program.staged_path()});
+  Pack(options, compiled, graph, folder, program.staged_path());
+  if (!options.compare_inputs.empty()) {
+    CompareWithUnquantized(options, graph, folder, program.staged_path());
+  }
   if (!options.onnx.empty()) {
     WriteModel(converted, inspect::ProgramFile(program.staged_path()),
                options.onnx, onnx::ExternalData::kIfNeeded);

@@ -25,6 +25,7 @@ struct BuildOptions {
   pack::UserWeights weights;
   bool verify = true;
   CompileOptions compile;
+  std::string compare_inputs;  // For `ingot compare`, if it is to follow.
   std::string report;
   std::string source_map;
   std::string onnx;

@@ -53,6 +53,8 @@ void CompileTarget(Arguments arguments, std::string& label) {
   app.add_flag("--cuda-tf32", options.cuda_tf32);
   app.add_flag("--cuda-blas", options.cuda_blas);
   app.add_option("--cuda-tiles", options.cuda_tiles);
+  app.add_option("--quantize", options.quantize.form);
+  app.add_option("--quantize-except", options.quantize.exempt)->take_all();
   app.add_option("--cache", options.cache.directory);
   app.add_option("--remote-cache", options.cache.remote_url);
   app.add_option("--dump", options.dump_folder);

@@ -15,6 +15,7 @@
 #include "tools/cli/bench_command.h"
 #include "tools/cli/build_command.h"
 #include "tools/cli/check_gradients.h"
+#include "tools/cli/compare_command.h"
 #include "tools/cli/explain_command.h"
 #include "tools/cli/inspect_command.h"
 #include "tools/cli/onnx_command.h"
@@ -56,6 +57,14 @@ void DeclareBuild(CLI::App& command, BuildOptions& options) {
   Flag(command, "--examples", options.examples, "MODULE:CALLABLE",
        "Gives arguments that a signature cannot describe");
   DeclareWeights(command, options.weights);
+  Flag(command, "--quantize", options.compile.quantize.form, "FORM",
+       "Store weights as int8 or int4; or as int8-dynamic, which rounds "
+       "activations too");
+  Flag(command, "--quantize-except", options.compile.quantize.exempt, "PATTERN",
+       "Weights or modules to leave as they are, as in 'lm_head'; repeats");
+  Flag(command, "--compare", options.compare_inputs, "FILE",
+       "Then print what quantizing costs on these inputs")
+      ->needs("--quantize");
   Flag(command, "--backward", options.backward, "ENTRY",
        "Also compile this entry's backward pass; repeats");
   Flag(command, "--fallback", options.fallback, "libtorch",
@@ -163,6 +172,16 @@ void DeclareBench(CLI::App& command, BenchOptions& options) {
   Flag(command, "--trace", options.trace, "FILE",
        "Write one call as a trace that Perfetto opens");
   Flag(command, "--html", options.html, "FILE", "Write a page with the times");
+}
+
+void DeclareCompare(CLI::App& command, CompareOptions& options) {
+  DeclareCall(command, options);
+  Flag(command, "--reference", options.reference, "FILE",
+       "The same model, built without --quantize")
+      ->required();
+  Flag(command, "--top", options.top, "COUNT",
+       "How many weights to list; by default 10")
+      ->check(CLI::NonNegativeNumber);
 }
 
 void DeclareOnnx(CLI::App& command, OnnxOptions& options) {
@@ -276,6 +295,9 @@ int Main(int argc, char** argv, std::string& label) {
   DeclareBench(
       *app.add_subcommand("bench", "Time a program by kernel and by module"),
       bench);
+  CompareOptions compare;
+  DeclareCompare(
+      *app.add_subcommand("compare", "Measure what quantizing costs"), compare);
   OnnxOptions onnx;
   DeclareOnnx(
       *app.add_subcommand("onnx", "Write an entry of a program as ONNX"), onnx);
@@ -293,6 +315,7 @@ int Main(int argc, char** argv, std::string& label) {
   if (app.got_subcommand("run")) Run(run);
   if (app.got_subcommand("inspect")) Inspect(inspect);
   if (app.got_subcommand("bench")) Bench(bench);
+  if (app.got_subcommand("compare")) Compare(compare);
   if (app.got_subcommand("onnx")) WriteOnnx(onnx);
   if (app.got_subcommand("check-gradients")) {
     const std::string graph = ReadFile(check.graph);

@@ -9,6 +9,7 @@
 #include "compiler/base/files.h"
 #include "compiler/base/text.h"
 #include "runtime/format/operator_text.h"
+#include "runtime/format/quantization.h"
 
 namespace ingot::cli {
 namespace {
@@ -57,6 +58,12 @@ Lines Flags(const CompileOptions& options) {
   for (const std::string& arch : options.cuda_archs) {
     flags.insert("--cuda-arch " + arch);
   }
+  if (!options.quantize.form.empty()) {
+    flags.insert("--quantize " + options.quantize.form);
+  }
+  for (const std::string& pattern : options.quantize.exempt) {
+    flags.insert("--quantize-except " + pattern);
+  }
   if (options.cuda_tf32) flags.insert("--cuda-tf32");
   if (options.cuda_blas) flags.insert("--cuda-blas");
   return {flags.begin(), flags.end()};
@@ -75,6 +82,17 @@ Lines Tools(const Json& source_map, const CompileOptions& options) {
     tools.push_back(Cat(name, " ", version.get<std::string>()));
   }
   return tools;
+}
+
+Json Quantized(const format::Description& description) {
+  Lines names;
+  for (const format::Weight& weight : description.weights) {
+    if (weight.quantization != format::Quantization::kNone) {
+      names.insert(names.end(), weight.names.begin(), weight.names.end());
+    }
+  }
+  if (names.empty()) return nullptr;
+  return {{"form", NameOf(QuantizationOf(description))}, {"weights", names}};
 }
 
 Json Kernels(const std::vector<KernelKey>& kernels) {
@@ -99,6 +117,7 @@ std::string FormatReport(std::string_view graph_file,
       {"graph_hash", compiled.description.graph_hash},
       {"guard_hash", compiled.description.guard_hash},
       {"fallback_ops", format::CalledOperators(compiled.description)},
+      {"quantize", Quantized(compiled.description)},
       {"verified", Json::parse(verdict)}};
   if (!options.keys_only) {
     report["kernels"] = {{"total", compiled.counts.total},

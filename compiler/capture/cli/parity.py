@@ -10,11 +10,13 @@ from ..checkpoints import choosing
 from ..model.loading import model_parser
 from ..parity.culprit import explain
 from ..parity.program import Compiled
+from ..parity.quantized import RoundedActivations, quantized_weights, take_quantized
 from ..parity.sizes import chosen_calls, default_calls
 from ..verify import captured as captured_files
 from ..verify.calls import Call, entry_forms, interleaved
 from ..verify.captured import Captured
 from ..verify.reference import Reference
+from ..verify.rounding import Float64Interpreter
 from ..verify.verdict import RANDOM, Checker, Verdict
 
 
@@ -51,6 +53,7 @@ def _tolerance(options: argparse.Namespace) -> tuple[float, float] | None:
 
 def _test(options: argparse.Namespace) -> None:
     tolerance, captured = _tolerance(options), Captured(options)
+    quantized = quantized_weights(options.program)
 
     def load(root: torch.nn.Module) -> None:
         if options.weights:
@@ -61,6 +64,7 @@ def _test(options: argparse.Namespace) -> None:
     except Exception as error:
         reason = f"eager cannot make the model ({describe(error)})"
         raise Refusal(reason, "", raised_at(error), Kind.MODEL_ERROR) from error
+    take_quantized(reference.root, options.program, quantized)
     reference.prepare_for(captured.source_map)
     graph = captured.graph
     checker = Checker(
@@ -70,6 +74,7 @@ def _test(options: argparse.Namespace) -> None:
         lambda _: Compiled(graph, options.program, options.device),
         functools.partial(explain, options, captured),
         tolerance,
+        RoundedActivations if "int8-dynamic" in quantized.values() else Float64Interpreter,
     )
     forms = entry_forms(graph, reference.overloads)
     if options.size:

@@ -63,6 +63,7 @@ class Comparison:
     """`start` readies the model in a copy of the process, and gives the graph's tensors.
 
     `candidate` makes what is checked from those. `tolerance` is the user's `rtol` and `atol`.
+    Without one, runs of `rounding` show how far right results may lie apart.
     """
 
     reference: Reference
@@ -71,6 +72,7 @@ class Comparison:
     start: Callable[[], Mapping[str, Tensor]]
     candidate: Callable[[Mapping[str, Tensor]], Candidate]
     tolerance: tuple[float, float] | None = None
+    rounding: type[Float64Interpreter] = Float64Interpreter
 
     def run(self) -> Progress:
         attempts = (Attempt(number, call.values) for number, call in enumerate(self.calls))
@@ -205,7 +207,9 @@ class _Session:
             is_wrong = judge.outside_tolerance(ours, eager, *self.comparison.tolerance)
         else:
             has_levels = call.variant is not None and call.variant.has_levels
-            is_wrong = judge.differing(ours, eager, self._in_float64(name), scale, has_levels)
+            is_coarse = has_levels or self.comparison.rounding.is_coarse
+            runs = self._in_float64(name)
+            is_wrong = judge.differing(ours, eager, runs, scale, has_levels, is_coarse)
         return None if is_wrong is None else judge.in_words(ours, eager, is_wrong)
 
     def _may_vary(self, call: Call, name: str, ours: Tensor) -> bool:
@@ -217,7 +221,7 @@ class _Session:
         for number, noise in enumerate((0, *judge.NOISES)):
             if number == len(self._runs):
                 interpreter = self.graph.interpreter(
-                    Float64Interpreter, self.tensors, noise, number
+                    self.comparison.rounding, self.tensors, noise, number
                 )
                 self._runs.append((Interpreted(self.graph, interpreter), 0, None))
             run, done, outcome = self._runs[number]

@@ -66,13 +66,15 @@ def differing(
     runs: Iterator[Tensor | None],
     scale: float = 0,
     has_levels: bool = False,
+    is_coarse: bool = False,
 ) -> Tensor | None:
     """Marks the elements that differ, unless none does. The tensors have one type and shape.
 
     `runs` gives the result in float64, first exact and then with the `NOISES`; None for a run that
     failed. It is asked for no more than it takes to explain the differences. `scale` is the
     magnitude of terms that may have cancelled in the result. With `has_levels` the graph rounds to
-    whole numbers, so a last bit may move a value by a whole level.
+    whole numbers, so a last bit may move a value by a whole level. With `is_coarse` ours may be
+    much further from the exact result than eager is.
     """
     closeness = _closeness(ours, eager, scale)
     excess = (_distance(ours, eager) - closeness).clamp(min=0)
@@ -83,7 +85,7 @@ def differing(
     if exact is None or exact.shape != ours.shape:
         return is_wrong
     is_float, is_many = ours.is_floating_point(), ours.numel() >= _MANY
-    if is_float and ours.numel() >= 8 and not has_levels and _is_coarser(ours, eager, exact):
+    if is_float and ours.numel() >= 8 and not is_coarse and _is_coarser(ours, eager, exact):
         return is_wrong
     largest, usual = torch.zeros(ours.shape, dtype=torch.float64), 0.0
     for run in runs:

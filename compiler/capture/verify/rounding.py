@@ -31,6 +31,9 @@ def widened(tensor: Tensor) -> Tensor:
 class Float64Interpreter(Interpreter):
     """`noise` scales the errors. With 0 there are none, and `seed` has no effect."""
 
+    # Whether what it stands for is meant to round more than eager does.
+    is_coarse = False
+
     def __init__(
         self,
         module: Module,

@@ -12,6 +12,7 @@ from .calls import Call
 from .comparison import Candidate, Comparison, Difference
 from .graph import Graph
 from .reference import Reference
+from .rounding import Float64Interpreter
 
 RANDOM = "it draws random numbers, so only types and shapes were compared"
 
@@ -57,6 +58,7 @@ class Checker:
     candidate: Callable[[Mapping[str, Tensor]], Candidate]
     explain: Callable[[Comparison, Difference], Refusal]
     tolerance: tuple[float, float] | None = None
+    rounding: type[Float64Interpreter] = Float64Interpreter
     verdict: Verdict = field(default_factory=Verdict)
 
     def check(self, calls: Sequence[Call], prepare: Callable[[], None] = lambda: None) -> None:
@@ -78,7 +80,7 @@ class Checker:
             return {key: x.detach().clone() if "state" in key else x for key, x in tensors.items()}
 
         comparison = Comparison(
-            self.reference, self.graph, calls, start, self.candidate, self.tolerance
+            self.reference, self.graph, calls, start, self.candidate, self.tolerance, self.rounding
         )
         progress = comparison.run()
         if progress.difference is not None:

@@ -73,7 +73,8 @@ def readable(name: str, value: Any) -> torch.Tensor:
 
 
 def _private(tensor: torch.Tensor) -> torch.Tensor:
-    tensor.untyped_storage().ingot_is_private = True  # type: ignore[attr-defined]
+    storage: Any = tensor.untyped_storage()
+    storage.ingot_is_private = storage.ingot_is_lent = True
     return tensor
 
 
@@ -121,6 +122,11 @@ class Loan:
         with torch.inference_mode(tensor.is_inference()):
             tensor.detach().copy_(value)
         self.digest = self.present_digest()
+
+    def take_privately(self, value: torch.Tensor) -> None:
+        """As `take`, but it leaves alone any memory of the user's that `.data` was set to."""
+        is_ours = hasattr(self.tensor.untyped_storage(), "ingot_is_lent")
+        (self.take if is_ours else self.move_to)(value)
 
     def move_to(self, value: torch.Tensor) -> None:
         """As `tensor.data = value`, which leaves views as they are."""

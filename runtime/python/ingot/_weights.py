@@ -1,6 +1,7 @@
 """The weights, which all instances of a program share."""
 
 import collections
+import contextlib
 import functools
 from typing import Any
 
@@ -8,7 +9,7 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from ._errors import Error
-from ._loans import Change, LentParameter, Loan, Store, Values, address_of
+from ._loans import Change, LentParameter, Loan, Store, Values, address_of, changes_in
 from ._native import native
 
 
@@ -50,6 +51,14 @@ class Weights(Store):
         copied = native().copied_weights(program) if self.trainable else []
         self._copied = {name for i in copied for name in description["weights"][i]["names"]}
 
+    def get(self, name: str) -> torch.Tensor:
+        first = self.first_name(name)
+        if self._is_quantized(name) and (loan := self.watched.get(first)):
+            # It shows what was written only once that is rounded. The next call raises any error.
+            with self._lock, contextlib.suppress(Error):
+                self._send(changes_in([(first, loan)]))
+        return super().get(name)
+
     def check_frozen(self) -> None:
         for name, loan in list(self._loans.items()):
             if name not in self.trainable and loan.tensor.requires_grad:
@@ -77,7 +86,7 @@ class Weights(Store):
         for name, loan in loans:
             loan.digest, self.watched[name] = None, loan
         for name, loan in loans:
-            loan.take(self._read(name))
+            (loan.take_privately if self._is_quantized(name) else loan.take)(self._read(name))
         shared = [(name, loan) for name, loan in loans if self._is_shared(name, loan.tensor)]
         self._share([Change(name, loan, loan.digest) for name, loan in shared])
 
@@ -105,6 +114,9 @@ class Weights(Store):
             else:
                 others.append(_hashed(change, with_values=True))
         super()._send(others)
+        for name, loan, _ in others:
+            if self._is_quantized(name):
+                loan.take_privately(self._read(name))
         self._share(shared)
         self.epochs.update(change.name for change in shared)
 
@@ -113,6 +125,12 @@ class Weights(Store):
             native().share_weights(self.program, [(n, self._shared[n][1]) for n, *_ in changes])
         for change in changes:
             change.loan.digest = _hashed(change, with_values=change.name in self._copied).digest
+
+    def _is_quantized(self, name: str) -> bool:
+        return bool(self.descriptions[name]["quantization"])
+
+    def _can_hold(self, name: str, value: torch.Tensor) -> bool:
+        return not self._is_quantized(name) and super()._can_hold(name, value)
 
     def _is_shared(self, name: str, tensor: torch.Tensor) -> bool:
         if name not in self._shared or not self._can_hold(name, tensor):

@@ -1,0 +1,170 @@
+// A strip of f32 rows by panels of one of the narrow formats. A few rows widen
+// the weights in registers. Many share a block of them that is widened once.
+
+constexpr i64 kMostRowsInRegisters = 12;
+constexpr i64 kGroup = Format::kGroup;
+constexpr i64 kGroupBytes = Format::kGroupBytes;
+// Sums of this many terms are added together, which limits rounding error.
+constexpr i64 kBlockDepth = 512;
+// The hardware fetches too late for panels of only a few pages.
+constexpr i64 kFetchAhead = 1024;
+
+template <int kRows, int kPanels, class Body>
+INLINE void for_tile(const Body& body) {
+#pragma unroll
+  for (int j = 0; j < kPanels; ++j) {
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) body(i, j);
+  }
+}
+#define TILE_BODY [&](int i, int j) __attribute__((always_inline))
+
+INLINE Vector& sum_at(f32* c, int row, int panel) {
+  return *(Vector*)(c + row * Tile::kColumns + panel * kLanes);
+}
+
+// Near a panel's end, that is the start of the same panel of the next strip.
+INLINE const char* ahead_of(const AnyStrip& s, i64 offset, i64 panel_bytes) {
+  offset += kFetchAhead;
+  return offset < panel_bytes ? s.b + offset : s.next + (offset - panel_bytes);
+}
+
+template <int kRows, int kPanels>
+static __attribute__((noinline)) void multiply_tile(const AnyStrip& strip, f32* c) {
+  const AnyStrip s = strip;
+  const i64 panel_bytes = ceil_div(s.depth, kGroup) * kGroupBytes;
+  for_tile<kRows, kPanels>(TILE_BODY { sum_at(c, i, j) = 0; });
+  if constexpr (kGroup == 1) {
+    Vector scales[kPanels];
+    for_tile<1, kPanels>(TILE_BODY { scales[j] = Format::Scale(s.scales + j * s.scales_panel, 0); });
+    for (i64 k = 0; k < s.depth;) {
+      Vector sums[kRows][kPanels] = {};
+      const auto add = [&](i64 at) __attribute__((always_inline)) {
+        for_tile<kRows, kPanels>(TILE_BODY {
+          const Vector right = Format::Widen(s.b + j * s.b_panel + at * kGroupBytes, 0) * scales[j];
+          sums[i][j] = multiply_add<Vector>(((const f32*)(s.a + i * s.a_row))[at], right, sums[i][j]);
+        });
+      };
+      constexpr int kLine = 64 / kGroupBytes;
+      const i64 end = index_min(k + kBlockDepth, s.depth);
+#pragma nounroll
+      for (; k + kLine <= end; k += kLine) {
+        const char* ahead = ahead_of(s, k * kGroupBytes, panel_bytes);
+        for_tile<1, kPanels>(TILE_BODY { __builtin_prefetch(ahead + j * s.b_panel); });
+        for_tile<kLine, 1>(TILE_BODY { add(k + i); });
+      }
+#pragma nounroll
+      for (; k < end; ++k) add(k);
+      for_tile<kRows, kPanels>(TILE_BODY { sum_at(c, i, j) += sums[i][j]; });
+    }
+  } else {
+    f32 padded[kRows][kGroup];
+    for (i64 group = 0; group * kGroup < s.depth; ++group) {
+      const char* a = s.a + group * kGroup * sizeof(f32);
+      i64 a_row = s.a_row;
+      if (const i64 rest = s.depth - group * kGroup; rest < kGroup) {
+#pragma nounroll
+        for (i64 e = 0; e < kRows * kGroup; ++e) {
+          const i64 i = e / kGroup, k = e % kGroup;
+          padded[i][k] = k < rest ? ((const f32*)(a + i * a_row))[k] : 0;
+        }
+        a = (const char*)padded;
+        a_row = sizeof(padded[0]);
+      }
+      // Even and odd terms apart, so that one row need not wait for its own sums.
+      Vector sums[2][kRows][kPanels] = {};
+#pragma nounroll
+      for (i64 line = 0; line < kGroupBytes / 64; ++line, a += 8 * sizeof(f32)) {
+        const i64 offset = group * kGroupBytes + line * 64;
+        const char* ahead = ahead_of(s, offset, panel_bytes);
+        for_tile<1, kPanels>(TILE_BODY { __builtin_prefetch(ahead + j * s.b_panel); });
+#pragma unroll
+        for (int k = 0; k < 8; ++k) {
+          for_tile<kRows, kPanels>(TILE_BODY {
+            Vector& sum = sums[k % 2][i][j];
+            sum = multiply_add<Vector>(((const f32*)(a + i * a_row))[k],
+                                       Format::Widen(s.b + j * s.b_panel + offset, k), sum);
+          });
+        }
+      }
+      for_tile<kRows, kPanels>(TILE_BODY {
+        sum_at(c, i, j) = multiply_add(sums[0][i][j] + sums[1][i][j],
+                                       Format::Scale(s.scales + j * s.scales_panel, group), sum_at(c, i, j));
+      });
+    }
+  }
+}
+
+template <int kRows>
+INLINE void multiply_rows(AnyStrip s, f32* c) {
+  constexpr int kFit = kAccumulators * 2 / 3 / kRows / (kGroup == 1 ? 1 : 2);
+  constexpr int kMost = kFit >= 4 ? 4 : kFit >= 2 ? 2 : 1;
+  while (s.panels > 0) {
+    const i64 done = s.panels >= kMost ? kMost : 1;
+    (done == kMost ? multiply_tile<kRows, kMost> : multiply_tile<kRows, 1>)(s, c);
+    s.panels -= done;
+    s.b += done * s.b_panel;
+    s.next += done * s.b_panel;
+    s.scales += done * s.scales_panel;
+    c += done * kLanes;
+  }
+}
+
+INLINE void multiply_in_registers(AnyStrip s, f32* c) {
+  constexpr int kMost = kAccumulators >= (kGroup == 1 ? 6 : 12) ? 4 : 2;
+  while (s.rows > 0) {
+    i64 done = 1;
+    if (s.rows >= kMost) {
+      multiply_rows<kMost>(s, c);
+      done = kMost;
+    } else if (s.rows >= 2) {
+      multiply_rows<2>(s, c);
+      done = 2;
+    } else {
+      multiply_rows<1>(s, c);
+    }
+    s.rows -= done;
+    s.a += done * s.a_row;
+    c += done * Tile::kColumns;
+  }
+}
+
+static __attribute__((noinline)) void multiply_in_blocks(const AnyStrip& s, Multiply multiply, f32* c) {
+  constexpr i64 kMostDepth = 128;
+  alignas(64) Vector wide[kStripPanels][kMostDepth];
+  const i64 tiles = ceil_div(s.rows, kTileRows);
+  const i64 step = ceil_div(kStripPanels * kGroupBytes / kGroup, tiles);
+  i64 k = 0;
+  do {
+    const i64 depth = index_min(kMostDepth, s.depth - k);
+    for (i64 j = 0; j < s.panels; ++j) {
+      const char* const b = s.b + j * s.b_panel;
+      const char* const scales = s.scales + j * s.scales_panel;
+      Vector scale = Format::Scale(scales, 0);
+      for (i64 at = 0; at < depth; at += kGroup) {
+        const i64 group = (k + at) / kGroup;
+        if (kGroup > 1) scale = Format::Scale(scales, group);
+#pragma unroll
+        for (int i = 0; i < kGroup; ++i) wide[j][at + i] = Format::Widen(b + group * kGroupBytes, i) * scale;
+      }
+    }
+    multiply({.a = (const f32*)s.a + k,
+              .a_row = s.a_row >> 2,
+              .a_step = 1,
+              .b = (const f32*)wide,
+              .b_panel = kMostDepth * kLanes,
+              .b_step = kLanes,
+              .c = c,
+              .depth = depth,
+              .accumulate = k > 0,
+              .ahead = s.next + k * tiles * step,
+              .ahead_step = step},
+             s.rows, s.panels);
+    k += kMostDepth;
+  } while (k < s.depth);
+}
+
+KERNEL ingot_kernel(const AnyStrip& s, Multiply multiply, f32* sums) {
+  if (s.all_rows <= kMostRowsInRegisters) return multiply_in_registers(s, sums);
+  multiply_in_blocks(s, multiply, sums);
+}

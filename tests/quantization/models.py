@@ -1,0 +1,106 @@
+import torch
+from torch import nn
+from torch.nn import functional
+
+
+class Products(nn.Module):
+    """Widths that fit no group, panel or block, in both layouts, and parts of one matrix."""
+
+    def __init__(self):
+        super().__init__()
+        self.deep = nn.Linear(1101, 130)
+        self.ragged = nn.Linear(33, 17, bias=False)
+        self.columns = nn.Parameter(torch.randn(64, 64) / 8)
+        self.joined = nn.Parameter(torch.randn(70, 96) / 8)
+
+    def operands(self, x):
+        yield x, self.deep.weight.T
+        yield x[:, :33], self.ragged.weight.T
+        yield x[:, 100:164], self.columns
+        yield x[:, :96], self.joined[32:].T
+        yield x[:, :96], self.joined[5:25].T
+        yield x[:, :40], self.joined[:, 32:72].T
+
+    def forward(self, x):
+        return [left @ right for left, right in self.operands(x)]
+
+
+class LanguageModel(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.tokens = nn.Embedding(100, 48)
+        self.up, self.down = nn.Linear(48, 80), nn.Linear(80, 48)
+        self.norm = nn.LayerNorm(48)
+        self.head = nn.Linear(48, 100, bias=False)
+        self.head.weight = self.tokens.weight
+
+    def forward(self, ids):
+        x = self.tokens(ids)
+        return self.head(self.norm(x + self.down(functional.gelu(self.up(x)))))
+
+
+class Layers(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.filters = nn.Conv1d(20, 32, 3, padding=1)
+        self.points = nn.Conv1d(32, 40, 1)
+        self.lstm = nn.LSTM(40, 36, batch_first=True)
+        self.gru = nn.GRU(36, 40, batch_first=True)
+        self.attention = nn.MultiheadAttention(40, 2, batch_first=True)
+
+    def forward(self, x):
+        x = self.points(self.filters(x.transpose(1, 2)).relu()).transpose(1, 2)
+        x = self.gru(self.lstm(x)[0])[0]
+        return self.attention(x, x, x, need_weights=False)[0]
+
+
+class ByHand(nn.Module):
+    """Narrow weights that the model widens itself."""
+
+    def __init__(self):
+        super().__init__()
+        for name in ("rows", "columns", "whole", "integers"):
+            self.register_buffer(name, torch.randint(-128, 128, (131, 131), dtype=torch.int8))
+        self.integers[:2] = torch.tensor([[-128], [127]])
+        self.register_buffer("scales", torch.rand(131) / 100)
+        self.register_buffer("halves", torch.randn(131, 131).half())
+        self.register_buffer("table", torch.randn(131, 131).bfloat16())
+
+    def forward(self, x, codes):
+        return (
+            functional.linear(x, self.rows.float() * self.scales[:, None]),
+            x @ (self.scales * self.columns.float()),
+            x @ (self.whole.float().t() * 0.01),
+            x @ self.halves.float().t(),
+            self.table.float()[codes[:, 0].long() % 131],
+            codes.int() @ self.integers.int().t(),
+        )
+
+
+def _seeded(kind, dtype=torch.float32):
+    torch.manual_seed(0)
+    return kind().eval().to(dtype)
+
+
+def products():
+    return _seeded(Products)
+
+
+def language_model():
+    return _seeded(LanguageModel)
+
+
+def language_model_bf16():
+    return _seeded(LanguageModel, torch.bfloat16)
+
+
+def language_model_f16():
+    return _seeded(LanguageModel, torch.float16)
+
+
+def layers():
+    return _seeded(Layers)
+
+
+def by_hand():
+    return _seeded(ByHand)
