@@ -1,6 +1,7 @@
 #include "compiler/codegen/loop_nests.h"
 
 #include <algorithm>
+#include <variant>
 
 #include "compiler/base/text.h"
 #include "compiler/codegen/evaluator.h"
@@ -51,6 +52,12 @@ struct Nest {
   Scope* outer;
 };
 
+bool HasLoop(const Scope& scope) {
+  return std::ranges::any_of(scope.statements, [](const Statement& each) {
+    return std::holds_alternative<Block>(each.action);
+  });
+}
+
 // One loop over the axes before `split` and one over the rest. Gives nothing if
 // `strict` and the inner loop would have to take its index apart.
 std::optional<KernelBody> WriteRows(const Graph& graph, Value value,
@@ -68,6 +75,10 @@ std::optional<KernelBody> WriteRows(const Graph& graph, Value value,
   nest.Store(inner, target, type.dtype, index,
              {nest.evaluator.Evaluate(value, index).text});
   if (strict && nest.tree.Divides(inner)) return std::nullopt;
+  // Each result has a reduction of its own, so threads may as well share them all.
+  if (has_rows && !strict && HasLoop(*inner) && !HasLoop(*nest.outer)) {
+    return WriteRows(graph, value, target, 0, false, options);
+  }
   if (has_rows) nest.tree.Close(inner);
   return nest.Finish(type.shape, options);
 }

@@ -80,7 +80,11 @@ Scalar LoopTree::Define(Scope* scope, const std::string& type,
 }
 
 std::string LoopTree::NewName(char prefix) {
-  return Cat(prefix, name_counts_[prefix]++);
+  std::string name = Cat(prefix, name_counts_[prefix]++);
+  for (int i = 0; i < kDTypeCount; ++i) {
+    if (name == DTypeName(static_cast<DType>(i))) return NewName(prefix);
+  }
+  return name;
 }
 
 Size LoopTree::DefineIndex(const Scalar& integer, const Size& extent) {

@@ -25,6 +25,14 @@ TEST(LoopTreeTest, PrintsALoopAfterWhatWasHoistedOutOfIt) {
 )");
 }
 
+TEST(LoopTreeTest, NoVariableHidesAType) {
+  LoopTree tree;
+  for (int i = 0; i < 70; ++i) {
+    const std::string name = tree.NewName('i');
+    for (const char* type : {"i8", "i16", "i32", "i64"}) EXPECT_NE(name, type);
+  }
+}
+
 TEST(LoopTreeTest, AClosureEndsAsADefinitionDoes) {
   LoopTree tree;
   Scope* body = tree.OpenBlock(tree.root(), Closure{"f", {"int x", "int y"}});

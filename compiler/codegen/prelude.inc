@@ -134,7 +134,10 @@ struct FloatExtreme {
       Flip(bits_of((T)(kLargest ? -INFINITE : INFINITE)))};
   METHOD static Bits Flip(Bits bits) { return bits < 0 ? bits ^ kMost : bits; }
   METHOD void Add(T x) {
-    key.Add(x != x ? (kLargest ? kMost : ~kMost) : Flip(bits_of(x)));
+    // A NaN gets the sign that wins. With a condition, the loop might stay scalar.
+    const Bits bits = bits_of(x);
+    const Bits sign_if_nan = (bits_of((T)INFINITE) - (bits & kMost)) & ~kMost;
+    key.Add(Flip(kLargest ? bits & ~sign_if_nan : bits | sign_if_nan));
   }
   METHOD T Result() const { return float_from_bits(Flip(key.best)); }
 };

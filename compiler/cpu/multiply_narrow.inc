@@ -7,7 +7,7 @@ constexpr i64 kGroupBytes = Format::kGroupBytes;
 // Sums of this many terms are added together, which limits rounding error.
 constexpr i64 kBlockDepth = 512;
 // The hardware fetches too late for panels of only a few pages.
-constexpr i64 kFetchAhead = 1024;
+constexpr i64 kFetchAhead = 2048;
 
 template <int kRows, int kPanels, class Body>
 INLINE void for_tile(const Body& body) {

@@ -74,6 +74,11 @@ void QuantizeWeights(ir::Module& module) {
     if (weight.quantization == Quantization::kNone) continue;
     weight.layout =
         of_products[i] != Layout::kRowMajor ? of_products[i] : of_others[i];
+    // A tied table scores every token, which four bits would do badly.
+    if (weight.quantization == Quantization::kInt4 && of_products[i] != Layout::kRowMajor &&
+        of_others[i] != Layout::kRowMajor) {
+      weight.quantization = Quantization::kInt8;
+    }
     if (Gains(weight)) continue;
     weight.layout = Layout::kRowMajor;
     weight.quantization = Quantization::kNone;

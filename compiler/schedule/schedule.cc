@@ -190,6 +190,11 @@ class Scheduler {
     }
     if (WidensWeights(node)) return false;
     if (reads.shared || reads.list.empty()) return true;
+    // A row of a table in panels is scattered, so it is best read only once.
+    if (node.op == Op::kGather && reads.list.size() > 1 &&
+        IsFrom(node.operands[0], Op::kDequantize)) {
+      return true;
+    }
     Kernel& kernel = kernels_[reads.list[0].kernel];
     const int terms = UnrolledTerms(function_, node);
     kernel.nodes += std::ranges::max(reads.list, {}, &Read::copies).copies *
@@ -213,11 +218,16 @@ class Scheduler {
   // Storing its result would undo what narrow weights are for.
   bool WidensWeights(const Node& node) const {
     if (!ir::IsWidening(function_, node)) return node.op == Op::kDequantize;
-    const Node* source = schedule_.definition[node.operands[0]];
+    return IsFrom(node.operands[0], Op::kWeight) ||
+           IsFrom(node.operands[0], Op::kDequantize);
+  }
+
+  // Whether it is a view of such a node's result.
+  bool IsFrom(Value value, Op op) const {
+    const Node* source = schedule_.definition[value];
     while (source != nullptr && source->kind() == OpKind::kMovement)
       source = schedule_.definition[source->operands[0]];
-    return source != nullptr &&
-           (source->op == Op::kWeight || source->op == Op::kDequantize);
+    return source != nullptr && source->op == op;
   }
 
   bool OutlivesItsSource(const Node& slice) const {

@@ -114,16 +114,22 @@ std::optional<float> ExactScale(const Grid& grid, const float* lane,
 }
 
 // Tries several codes for the extreme, some of which clip it, and fits a scale
-// to each by least squares.
+// to each by least squares. Large values count for more in the fit, as they do
+// in what a trained model computes.
 Lanes FitInt4Scales(const Grid& grid, const float* values, int64_t count,
                     const Lanes& extremes) {
   constexpr std::array kCodesOfExtreme = {-7.0F, -7.3F, -7.6F, -7.9F,
                                           -8.2F, -8.5F, -8.8F, -9.1F};
+  constexpr float kLeastImportance = 0.25F;
   // As shares of the extreme, so that no square overflows.
   std::array<float, kInt4Group * kPanelWidth> shares{};
   for (int64_t i = 0; i < count * kPanelWidth; ++i) {
     const float extreme = extremes[i % kPanelWidth];
     shares[i] = values[i] / (extreme == 0 ? 1 : extreme);
+  }
+  std::array<float, kInt4Group * kPanelWidth> importance{};
+  for (int64_t i = 0; i < count * kPanelWidth; ++i) {
+    importance[i] = kLeastImportance + std::abs(shares[i]);
   }
   Lanes scales{};
   Lanes explained{};
@@ -136,8 +142,9 @@ Lanes FitInt4Scales(const Grid& grid, const float* values, int64_t count,
         const float code =
             std::min(std::max(Round(share * code_of_extreme), grid.lowest()),
                      grid.highest());
-        products[lane] += code * share;
-        squares[lane] += code * code;
+        const float weighted = code * importance[k * kPanelWidth + lane];
+        products[lane] += weighted * share;
+        squares[lane] += weighted * code;
       }
     }
     for (int64_t lane = 0; lane < kPanelWidth; ++lane) {
@@ -179,10 +186,13 @@ std::string_view NameOf(Quantization quantization) {
 }
 
 Quantization QuantizationOf(const Description& description) {
+  Quantization found = Quantization::kNone;
   for (const Weight& weight : description.weights) {
-    if (weight.quantization != Quantization::kNone) return weight.quantization;
+    if (found != Quantization::kInt4 && weight.quantization != Quantization::kNone) {
+      found = weight.quantization;
+    }
   }
-  return Quantization::kNone;
+  return found;
 }
 
 QuantizedColumn::QuantizedColumn(Quantization quantization, int64_t depth)

@@ -19,7 +19,7 @@ inline constexpr int64_t kInt4Word = 8;
 
 // As users write it. Empty for kNone.
 std::string_view NameOf(Quantization quantization);
-// That of any of its weights that has one.
+// The form that was asked for. Beside int4, some weights may be int8.
 Quantization QuantizationOf(const Description& description);
 
 // What stands for `depth` elements of each column: rows of codes and of scales.

@@ -90,6 +90,12 @@ def test_what_python_writes_shows_as_it_was_rounded(way):
     assert torch.equal(mine, before)
 
 
+def test_int4_gives_a_tied_table_eight_bits():
+    weights = building.inspected(built("language_model", "int4"))["weights"]
+    forms = {each["names"][0]: each["quantization"] for each in weights if each["quantization"]}
+    assert forms == {"tokens.weight": "int8", "up.weight": "int4", "down.weight": "int4"}
+
+
 def test_an_exempt_weight_goes_by_any_of_its_names():
     path = built("language_model", "int4", "--quantize-except=head", "--quantize-except=u?.w*")
     weights = building.inspected(path)["weights"]

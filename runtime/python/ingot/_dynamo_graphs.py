@@ -38,7 +38,8 @@ class Signature:
             assert number.node.shape_env is not None
             for symbol in number.node.expr.free_symbols:
                 ends = number.node.shape_env.var_to_range[symbol]
-                dims[str(symbol)] = int(max(ends.lower, 0)), int(min(ends.upper, _LARGEST_SIZE))
+                largest: Any = min(ends.upper, _LARGEST_SIZE)
+                dims[str(symbol)] = int(ends.lower) if ends.lower >= 0 else 0, int(largest)
             return str(number.node.expr)
 
         def spelled(value: Any) -> str:
