@@ -75,7 +75,8 @@ std::optional<KernelBody> WriteRows(const Graph& graph, Value value,
   nest.Store(inner, target, type.dtype, index,
              {nest.evaluator.Evaluate(value, index).text});
   if (strict && nest.tree.Divides(inner)) return std::nullopt;
-  // Each result has a reduction of its own, so threads may as well share them all.
+  // Each result has a reduction of its own, so threads may as well share them
+  // all.
   if (has_rows && !strict && HasLoop(*inner) && !HasLoop(*nest.outer)) {
     return WriteRows(graph, value, target, 0, false, options);
   }

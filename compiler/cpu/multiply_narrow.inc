@@ -130,13 +130,12 @@ INLINE void multiply_in_registers(AnyStrip s, f32* c) {
 }
 
 static __attribute__((noinline)) void multiply_in_blocks(const AnyStrip& s, Multiply multiply, f32* c) {
-  constexpr i64 kMostDepth = 128;
-  alignas(64) Vector wide[kStripPanels][kMostDepth];
+  alignas(64) Vector wide[kStripPanels][kBlockDepth];
   const i64 tiles = ceil_div(s.rows, kTileRows);
   const i64 step = ceil_div(kStripPanels * kGroupBytes / kGroup, tiles);
   i64 k = 0;
   do {
-    const i64 depth = index_min(kMostDepth, s.depth - k);
+    const i64 depth = index_min(kBlockDepth, s.depth - k);
     for (i64 j = 0; j < s.panels; ++j) {
       const char* const b = s.b + j * s.b_panel;
       const char* const scales = s.scales + j * s.scales_panel;
@@ -152,7 +151,7 @@ static __attribute__((noinline)) void multiply_in_blocks(const AnyStrip& s, Mult
               .a_row = s.a_row >> 2,
               .a_step = 1,
               .b = (const f32*)wide,
-              .b_panel = kMostDepth * kLanes,
+              .b_panel = kBlockDepth * kLanes,
               .b_step = kLanes,
               .c = c,
               .depth = depth,
@@ -160,7 +159,7 @@ static __attribute__((noinline)) void multiply_in_blocks(const AnyStrip& s, Mult
               .ahead = s.next + k * tiles * step,
               .ahead_step = step},
              s.rows, s.panels);
-    k += kMostDepth;
+    k += kBlockDepth;
   } while (k < s.depth);
 }
 

@@ -7,12 +7,15 @@
 #include "compiler/passes/derive_constants.h"
 #include "compiler/passes/expand_products.h"
 #include "compiler/passes/hoist_invariants.h"
+#include "compiler/passes/integer_products.h"
 #include "compiler/passes/narrow_products.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/passes/remove_dead_nodes.h"
+#include "compiler/passes/share_heads.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/split_reductions.h"
 #include "compiler/passes/use_pads.h"
+#include "compiler/passes/widen_last.h"
 
 namespace ingot::passes {
 namespace {
@@ -41,6 +44,44 @@ std::string After(const std::function<void(ir::Module&)>& pass,
     outline += (outline.empty() ? "" : " | ") + Outline(function.body);
   }
   return outline;
+}
+
+TEST(WidenLastTest, TakesInAScaleForEachColumnButNotForEachRow) {
+  const auto scaled = [](const std::string& shape) {
+    return After(WidenLast,
+                 "func(%0: f32[2, 4], %1: i8[4, 4], %2: f32" + shape + R"() {
+      %3 = cast(%1) : f32[4, 4] %4 = broadcast(%2) : f32[4, 4] %5 = mul(%3, %4) : f32[4, 4]
+      %6 = matmul(%0, %5) : f32[2, 4] return(%6) })");
+  };
+  EXPECT_EQ(scaled("[1, 4]"), "broadcast dequantize matmul");
+  EXPECT_EQ(scaled("[4, 1]"), "cast broadcast mul matmul");
+}
+
+TEST(IntegerProductsTest, MultipliesBytesOnlyIfBothOperandsWereBytes) {
+  const auto product = [](const std::string& left) {
+    return After(
+        [](ir::Module& module) {
+          UseIntegerProducts(module, Target::Parse("x86_64-avx2"));
+        },
+        "func(%0: " + left + R"([2, 4], %1: i8[4, 4]) {
+      %2 = cast(%0) : i32[2, 4] %3 = cast(%1) : i32[4, 4]
+      %4 = matmul(%2, %3) : i32[2, 4] return(%4) })");
+  };
+  EXPECT_EQ(product("i8"), "cast fill add cast panels matmul_panels");
+  EXPECT_EQ(product("u8"), "cast cast matmul");
+}
+
+TEST(ShareHeadsTest, FindsNeighboursThatRepeatButNotTiles) {
+  const auto attend = [](const std::string& source, const std::string& grown) {
+    return After(ShareHeads, "func(%0: f32[1, 5, 6, 8], %1: f32" + source +
+                                 ") { %2 = broadcast(%1) : f32" + grown + R"(
+      %3 = reshape(%2) : f32[1, 5, 6, 8]
+      %4 = attention<0>(%0, %3, %3) "1" : f32[1, 5, 6, 8] return(%4) })");
+  };
+  EXPECT_EQ(attend("[1, 5, 2, 1, 8]", "[1, 5, 2, 3, 8]"),
+            "broadcast reshape slice slice attention");
+  EXPECT_EQ(attend("[1, 5, 1, 2, 8]", "[1, 5, 3, 2, 8]"),
+            "broadcast reshape attention");
 }
 
 TEST(SimplifyTest, OnlyAnIntegerZeroIsNeutral) {

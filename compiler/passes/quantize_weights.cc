@@ -75,7 +75,8 @@ void QuantizeWeights(ir::Module& module) {
     weight.layout =
         of_products[i] != Layout::kRowMajor ? of_products[i] : of_others[i];
     // A tied table scores every token, which four bits would do badly.
-    if (weight.quantization == Quantization::kInt4 && of_products[i] != Layout::kRowMajor &&
+    if (weight.quantization == Quantization::kInt4 &&
+        of_products[i] != Layout::kRowMajor &&
         of_others[i] != Layout::kRowMajor) {
       weight.quantization = Quantization::kInt8;
     }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "runtime/format/checksum.h"
+#include "runtime/format/metadata.h"
 #include "runtime/format/weight_layout.h"
 #include "runtime/half.h"
 
@@ -65,6 +66,37 @@ TEST(Panels, FollowTheirFormulaAndCanBeUndone) {
       EXPECT_EQ(restored, values);
     }
   }
+}
+
+// Stored programs depend on these bytes.
+TEST(Quantized, FollowsTheManual) {
+  constexpr int64_t kDepth = 33;
+  Weight weight{.shape = {2, kDepth}, .layout = Layout::kPanelsOfRows};
+  const auto restored = [&](const std::vector<uint8_t>& stored) {
+    EXPECT_EQ(StoredBytes(weight), std::ssize(stored));
+    std::vector<float> values(2 * kDepth, NAN);
+    RestoreWeight(weight, reinterpret_cast<const std::byte*>(stored.data()),
+                  reinterpret_cast<std::byte*>(values.data()));
+    return values;
+  };
+  std::vector<float> expected(2 * kDepth);
+  expected[kDepth + 11] = -1.5;
+  expected[kDepth + 32] = 2.5;
+
+  weight.quantization = Quantization::kInt8;
+  std::vector<uint8_t> bytes(576 + 64);
+  bytes[11 * 16 + 1] = 0xfd;
+  bytes[32 * 16 + 1] = 5;
+  bytes[576 + 4 + 3] = 0x3f;  // 0.5
+  EXPECT_EQ(restored(bytes), expected);
+
+  weight.quantization = Quantization::kInt4;
+  bytes.assign(512 + 64, 0);
+  bytes[64 + 4 + 1] = 0xd0;
+  bytes[4 * 64 + 4] = 0x05;
+  bytes[512 + 2 + 1] = bytes[512 + 32 + 2 + 1] = 0x3f;
+  EXPECT_EQ(restored(bytes), expected);
+  EXPECT_EQ(StorageOf(weight.layout, weight.quantization), Storage{7});
 }
 
 TEST(Half, ConvertsAsTheCompilerDoes) {

@@ -188,7 +188,8 @@ std::string_view NameOf(Quantization quantization) {
 Quantization QuantizationOf(const Description& description) {
   Quantization found = Quantization::kNone;
   for (const Weight& weight : description.weights) {
-    if (found != Quantization::kInt4 && weight.quantization != Quantization::kNone) {
+    if (found != Quantization::kInt4 &&
+        weight.quantization != Quantization::kNone) {
       found = weight.quantization;
     }
   }

@@ -47,6 +47,15 @@ TEST_F(CodeChoiceTest, TakesTheHighestLevelWithinAllLimits) {
             "INGOT_CPU is 'avx3'; use baseline, avx2 or avx512");
 }
 
+TEST_F(CodeChoiceTest, TheVariableAllowsOnlyTheFeaturesThatItNames) {
+  targets_.push_back(X86(kAvx2, "avxvnni"));
+  setenv("INGOT_CPU", "avx2", 1);
+  EXPECT_EQ(Choose(X86(kAvx512, "avxvnni")), "avx2");
+  setenv("INGOT_CPU", "avx2+avxvnni", 1);
+  EXPECT_EQ(Choose(X86(kAvx512, "avxvnni")), "avx2+avxvnni");
+  EXPECT_EQ(Choose(X86(kAvx512)), "avx2");
+}
+
 TEST_F(CodeChoiceTest, AFurtherFeatureCountsOnlyWithinItsLevel) {
   targets_.push_back(X86(kAvx2, "avxvnni"));
   targets_.push_back(X86(kAvx512, "from_a_later_release"));

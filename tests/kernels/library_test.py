@@ -36,6 +36,11 @@ class Products(nn.Module):
     def causal(self, q, k, v):
         return F.scaled_dot_product_attention(q, k, v, is_causal=True)
 
+    def grouped(self, q, k, v):
+        own = F.scaled_dot_product_attention(q, k, v, enable_gqa=True)
+        one_head = (x[:, :1].expand(-1, 6, -1, -1) for x in (k, v))
+        return own, F.scaled_dot_product_attention(q, *one_head, is_causal=True)
+
     def masked(self, q, k, v, bias):
         return F.scaled_dot_product_attention(q, k, v, bias)
 
@@ -56,6 +61,7 @@ def captured():
         "spaced(x: f32[B, 5, H, W])",
         f"attend({heads})",
         f"causal({heads})",
+        f"grouped({heads.replace('3, L', '6, L')})",
         f"masked({heads}, bias: f32[B, 1, L, S])",
         f"padded({heads}, bias: f32[B, 1, 1, S])",
     ]
@@ -113,6 +119,7 @@ def test_attention(load, queries, keys, key_width, value_width):
     check(program, "attend", q, k, v)
     check(program, "attend", q * 9, k, v)
     check(program, "causal", q, k, v)
+    check(program, "grouped", torch.cat([q, q.flip(3)], 1), k, v)
     for entry, rows in (("masked", queries), ("padded", 1)):
         bias = random(2, 1, rows, keys)
         bias[bias > 0.5] = -torch.inf
