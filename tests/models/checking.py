@@ -37,11 +37,8 @@ def _inputs(entry, sizes):
     return inputs
 
 
-def check(name, folder, make_runner, *arguments):
-    """The arguments are those of the case's function."""
+def build(name, folder, *arguments):
     case = CASES[name]
-    # This downloads what it needs, as a build cannot.
-    model = case.model(*arguments)
     sources = [HERE / f"{file}.py" for file in _SOURCES]
     sources.sort(key=lambda path: not case.build.__module__.endswith(path.stem))
     expression = f"module.case.__globals__['CASES']['{name}'].model(*{arguments})"
@@ -49,14 +46,25 @@ def check(name, folder, make_runner, *arguments):
         expression, sources, case.entries, case.dims, folder, modules=IMPORTED
     )
     assert built.verdict["calls"] >= 2 and not built.verdict["skipped"], built.verdict
-    run = make_runner(built)
+    return built
+
+
+def check(name, folder, make_runner, *arguments):
+    """The arguments are those of the case's function."""
+    # This downloads what it needs, as a build cannot.
+    model = CASES[name].model(*arguments)
+    compare(name, model, make_runner(build(name, folder, *arguments)))
+
+
+def compare(name, model, run, judge=assert_agree):
+    case = CASES[name]
     for text in case.entries:
         entry = parse_entry(text, case.dims)
         eager = model if entry.name == "forward" else getattr(model, entry.name)
         for sizes in _points(case):
             inputs = _inputs(entry, sizes)
             try:
-                assert_agree(run(entry.name, inputs), eager, inputs, list(entry.arguments))
+                judge(run(entry.name, inputs), eager, inputs, list(entry.arguments))
             except AssertionError as error:
                 error.add_note(f"in {entry.name} at {sizes}")
                 raise
