@@ -1,4 +1,4 @@
-"""The limit on a trace's operators: exact, and met without tracing them all."""
+"""The limits on a trace's operators and formulas, which are met without tracing them all."""
 
 import pytest
 
@@ -58,3 +58,22 @@ def test_the_limit_is_exact_where_later_iterations_do_less(body, tmp_path):
 def test_a_loop_that_a_constant_tensor_ends_is_not_taken_for_endless(tmp_path):
     body = "    n = torch.zeros(())\n    while n < 40:\n        n, y = n + 1, y + 1"
     assert build(body, tmp_path, 20000).verdict["calls"] > 0
+
+
+DOUBLING = """
+import math
+def build():
+    return f
+def f(x):
+    k = len(x)
+    for _ in list(range(100)):
+        k += int(math.log(abs(k) + 1))
+    return x * k
+"""
+
+
+def test_a_formula_that_doubles_in_each_step_is_computed_for_each_size_or_refused(tmp_path):
+    entries = ["forward(x: f32[T])"]
+    assert commands.build_source(DOUBLING, entries, {"T": (1, 3)}, tmp_path).verdict["calls"] >= 3
+    with pytest.raises(commands.Refused, match=r"model.py:8: .* has over 2000 terms"):
+        commands.build_source(DOUBLING, entries, {"T": (1, 500)}, tmp_path)

@@ -40,6 +40,8 @@ from .symbols import (
 
 # Code that needs a plain int gets one variant for each value of a size that has this few.
 MOST_ENUMERATED = 8
+# sympy walks a formula as a tree, which doubles whenever a step uses the last one twice.
+MOST_TERMS = 2000
 # The name of a float that the program computes, as by `item()`.
 COMPUTED = "a computed number"
 _LATE_REMEDY = "use tensor operations, or state what always holds with torch._check"
@@ -119,6 +121,7 @@ class SizeOracle(ShapeEnv):
         self.has_spelled = False
         self.places: dict[sympy.Symbol, int] = {}
         self._numbers: dict[Size, Any] = {}
+        self._terms: dict[sympy.Basic, int] = {}
         for symbol in domain.limits:
             self.declare(symbol)
 
@@ -302,7 +305,17 @@ class SizeOracle(ShapeEnv):
             return size.xreplace({s: sympy.Integer(v[0]) for s, v in known.items() if v})
         self.needs_fixed(size)
 
-    def needs_fixed(self, size: Size) -> NoReturn:
+    def admit(self, formula: Any) -> None:
+        """Sees the formula of each new symbolic number."""
+        if isinstance(formula, sympy.Basic) and self._count_terms(formula) > MOST_TERMS:
+            self.needs_fixed(formula, f", as a formula of it has over {MOST_TERMS} terms")
+
+    def _count_terms(self, formula: sympy.Basic) -> int:
+        if formula not in self._terms:
+            self._terms[formula] = 1 + sum(map(self._count_terms, formula.args))
+        return self._terms[formula]
+
+    def needs_fixed(self, size: Size, cause: str = "") -> NoReturn:
         """Stops the trace so that the size's symbols become plain ints, if they can."""
         size = sympy.sympify(size)
         for symbol in sorted(size.free_symbols, key=str):
@@ -340,7 +353,7 @@ class SizeOracle(ShapeEnv):
             if values and len(values) > 1:
                 throw(Undecided(sympy.Eq(symbol, values[0])))
         refuse(
-            f"this line needs {names} as a plain Python number, but it has a range",
+            f"this line needs {names} as a plain Python number{cause}, but it has a range",
             "use tensor operations or a for loop over it, or list the entry once for each size",
             kind=Kind.DYNAMIC,
         )

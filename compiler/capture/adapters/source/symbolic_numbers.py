@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.fx.experimental.sym_node import SymNode
 from torch.utils._sympy import functions as symbolic
 
 from ...base.callers import caller, is_called_by_model
@@ -155,6 +156,15 @@ def _arithmetic(kind: type) -> Iterator[Patch]:
         yield kind, method, _keeping_numpys(operation)
 
 
+def _admitted(initialise: Callable[..., None]) -> Callable[..., None]:
+    def admitted(node: SymNode, expr: Any, shape_env: Any, *args: Any, **kwargs: Any) -> None:
+        if isinstance(shape_env, SizeOracle):
+            shape_env.admit(expr)
+        initialise(node, expr, shape_env, *args, **kwargs)
+
+    return admitted
+
+
 def as_python_numbers(comparisons: Comparisons) -> AbstractContextManager[None]:
     methods = {
         "__hash__": _hash,
@@ -166,6 +176,7 @@ def as_python_numbers(comparisons: Comparisons) -> AbstractContextManager[None]:
     for name in (f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")):
         patches.append((torch.SymInt, name, _comparison(getattr(torch.SymInt, name), comparisons)))
     patches.append((torch.SymFloat, "is_integer", lambda number: plain_number(number).is_integer()))
+    patches.append((SymNode, "__init__", _admitted(SymNode.__init__)))
     added: list[Patch] = [(torch.SymInt, "bit_length", _bit_length), *number_attributes()]
     for kind in (torch.SymInt, torch.SymFloat):
         patches += _arithmetic(kind)
