@@ -133,3 +133,10 @@ def asks_by_trying(x):
 @expect(refusal=r"RuntimeError.*mend the model.*\[model error\]")
 def fails_in_eager_too(x):
     return x @ torch.ones(4, 4)  # here
+
+
+@expect()
+def takes_bools_for_ints(x):
+    odd, is_long, no = len(x) % 2, len(x) > 2, False
+    same = (no == odd, odd != no, odd == is_long, is_long == 1, [is_long] == [no], odd > no)
+    return x, same, (not no) ** odd, odd & is_long, (not no) << odd, no // (odd + 1)

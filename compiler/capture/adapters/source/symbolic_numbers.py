@@ -5,7 +5,7 @@ import math
 import operator
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +24,7 @@ from ...sizes.oracle import SizeOracle
 from ...sizes.symbols import SYMBOLIC, is_numpys, plain_type
 from ...tracer.memory import Memory
 from ..numpy_arrays import SizedArray
+from .bools_as_ints import bool_patches
 from .questions import needs_rewriting, number_attributes, plain_number
 
 
@@ -165,7 +166,8 @@ def _admitted(initialise: Callable[..., None]) -> Callable[..., None]:
     return admitted
 
 
-def as_python_numbers(comparisons: Comparisons) -> AbstractContextManager[None]:
+@contextmanager
+def as_python_numbers(comparisons: Comparisons) -> Iterator[None]:
     methods = {
         "__hash__": _hash,
         "__repr__": _formatted(repr),
@@ -182,7 +184,8 @@ def as_python_numbers(comparisons: Comparisons) -> AbstractContextManager[None]:
         patches += _arithmetic(kind)
         added += [(kind, "astype", _as_type), (kind, "item", _item)]
         added.append((kind, "__array_ufunc__", _ufunc))
-    return patched(patches, added)
+    with patched(patches, added), patched(list(bool_patches())):
+        yield
 
 
 def _int(*arguments: Any, **options: Any) -> Any:
