@@ -287,13 +287,16 @@ def pack_file(ctx, exporter, code, captured):
     _pack(ctx, exporter, code, captured.weights, ctx.outputs.program, flags, [captured.graph, captured.verdict])
 
 def pack_unquantized(ctx, exporter, captured, targets):
-    """Returns the program without `quantize`, which is built only to be compared with.
+    """Packs the program without `quantize`, which is built only to be compared with.
 
     Args:
       ctx: The rule's context.
       exporter: The Ingot toolchain.
       captured: The result of capture().
       targets: As for compile_graph().
+
+    Returns:
+      The program's file.
     """
     code, program = [_intermediate(ctx, "unquantized." + kind) for kind in ("code", "ingot")]
     plain = struct(cpu_variants = targets.cpu_variants, cuda_archs = [], cuda_blas = False, cuda_tf32 = False, quantize = "", quantize_except = [])

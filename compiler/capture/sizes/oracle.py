@@ -315,7 +315,7 @@ class SizeOracle(ShapeEnv):
             self._terms[formula] = 1 + sum(map(self._count_terms, formula.args))
         return self._terms[formula]
 
-    def needs_fixed(self, size: Size, cause: str = "") -> NoReturn:
+    def needs_fixed(self, size: Size | sympy.Basic, cause: str = "") -> NoReturn:
         """Stops the trace so that the size's symbols become plain ints, if they can."""
         size = sympy.sympify(size)
         for symbol in sorted(size.free_symbols, key=str):
