@@ -1,5 +1,25 @@
 // What the two convolutions share. library_arguments.cc describes Convolution.
 
+// Filters of f32 come as the kernel multiplies them. Narrow ones come as they are
+// stored, with rows that go by channel and then by tap, and are widened a block
+// at a time into the start of the thread's scratch.
+constexpr bool kIsNarrow = !__is_same(Format, F32);
+
+// One panel of narrow filters.
+struct NarrowPanel {
+  METHOD NarrowPanel(const Convolution& p, i64 panel)
+      : codes(p.panels + panel * p.panel_bytes), scales(p.scales + panel * p.scales_panel) {}
+
+  METHOD void Read(u64 row, Vector& wide) const {
+    const u64 group = row / Format::kGroup;
+    wide = Format::Widen(codes + group * Format::kGroupBytes, row % Format::kGroup) *
+           Format::Scale(scales, group);
+  }
+
+  const char* codes;
+  const char* scales;
+};
+
 // A place in row-major images, which steps on without dividing.
 struct Cursor {
   METHOD Cursor(i64 flat, i64 height, i64 width)

@@ -99,7 +99,10 @@ const ArgumentStruct& ConvolutionArguments() {
           {kStruct, "x", &kAxis},
           {kInput, "input"},            // [images, y, x, channels]
           {kOptionalInput, "filters"},  // [columns, channels, y, x]
-          {kInput, "panels"},
+          {kBytes, "panels"},
+          {kInteger, "panel_bytes"},
+          {kBytes, "scales"},
+          {kInteger, "scales_panel"},
           {kInteger,
            "block_rows"},  // The most that one thread's scratch holds.
           {kOutput, "scratch"},

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -22,8 +21,9 @@ using codegen::View;
 using ir::Shape;
 using ir::Size;
 
-int KernelOf(lower::Writer& writer, Library kernel) {
-  return writer.kernels().Add(SourceOf(kernel));
+int KernelOf(lower::Writer& writer, Library kernel,
+             DType panels = DType::kF32) {
+  return writer.kernels().Add(SourceOf(kernel, panels));
 }
 
 codegen::KernelAddress Multiply(lower::Writer& writer) {
@@ -48,37 +48,27 @@ struct ByteView {
   std::vector<Size> strides;
 };
 
-std::optional<Library> NarrowKernel(DType left, DType right) {
-  switch (right) {
-    case DType::kBF16:
-      return Library::kMultiplyBf16;
-    case DType::kF16:
-      return Library::kMultiplyF16;
-    case DType::kI8:
-      return left == DType::kU8 ? Library::kMultiplyBytes
-                                : Library::kMultiplyInt8;
-    case DType::kI32:
-      return Library::kMultiplyInt4;
-    default:
-      return std::nullopt;
-  }
+// The address of a product's scales, which follow operand `codes` if it has
+// any, and the bytes between their panels.
+std::pair<Argument, Size> ScalesOf(lower::Writer& writer,
+                                   const ir::Node& product, size_t codes) {
+  if (product.operands.size() == codes + 1) return {Size(0), 0};
+  const ByteView view(writer, product.operands[codes + 1], {1, 1, 1},
+                      {format::kPanelWidth, 1});
+  return {view.address, view.strides[0]};
 }
 
 void AddNarrow(lower::Writer& writer, const ir::Node& product,
                NamedArguments& values) {
-  const codegen::Graph& graph = writer.graph();
+  const DType left = writer.graph().TypeOf(product.operands[0]).dtype;
+  const DType right = writer.graph().TypeOf(product.operands[1]).dtype;
   Argument multiply = Size(0);
-  if (const auto kernel = NarrowKernel(graph.TypeOf(product.operands[0]).dtype,
-                                       graph.TypeOf(product.operands[1]).dtype))
-    multiply = codegen::KernelAddress{KernelOf(writer, *kernel)};
-  Argument scales = Size(0);
-  Size stride = 0;
-  if (product.operands.size() == 3) {
-    const ByteView view(writer, product.operands[2], {1, 1, 1},
-                        {format::kPanelWidth, 1});
-    scales = view.address;
-    stride = view.strides[0];
+  if (right != DType::kF32) {
+    const Library kernel =
+        left == DType::kU8 ? Library::kMultiplyBytes : Library::kMultiplyNarrow;
+    multiply = codegen::KernelAddress{KernelOf(writer, kernel, right)};
   }
+  const auto [scales, stride] = ScalesOf(writer, product, 1);
   values.insert(values.end(), {{"narrow.multiply", multiply},
                                {"narrow.scales", scales},
                                {"narrow.scales_panel", stride}});
@@ -166,21 +156,34 @@ std::pair<Size, Size> ConvolutionScratch(const Shape& filters, bool winograd) {
   return {rows, rows * (depth + kStrip) + format::kPanelWidth};
 }
 
+// The block of narrow filters that a thread has widened: its kWidenedFloats.
+int64_t WidenedFloats(bool winograd) {
+  return winograd ? 16 * (64 * 64 + 16) : 512 * 64;
+}
+
 PartialLaunch StartConvolution(lower::Writer& writer, const ir::Node& node) {
   const codegen::Graph& graph = writer.graph();
   const Shape& input = graph.TypeOf(node.operands[0]).shape;
   const Shape& filters = graph.TypeOf(node.operands[1]).shape;
   const Shape& output = graph.TypeOf(node.result()).shape;
-  const bool winograd = graph.TypeOf(node.operands[2]).rank() == 4;
+  const ir::Type& panels = graph.TypeOf(node.operands[2]);
+  const bool winograd = node.text == ir::kWinograd;
+  const bool is_narrow = panels.dtype != DType::kF32;
+  const auto [scales, scales_panel] = ScalesOf(writer, node, 2);
   const auto stored = [&](int operand) -> Argument {
     return Address{writer.Materialize(node.operands[operand]), 0};
   };
-  NamedArguments values = {{"images", input[0]},
-                           {"channels", input[3]},
-                           {"columns", output[3]},
-                           {"input", stored(0)},
-                           {"filters", winograd ? stored(1) : Size(0)},
-                           {"panels", stored(2)}};
+  NamedArguments values = {
+      {"images", input[0]},
+      {"channels", input[3]},
+      {"columns", output[3]},
+      {"input", stored(0)},
+      {"filters", winograd && !is_narrow ? stored(1) : Size(0)},
+      {"panels", stored(2)},
+      {"panel_bytes", panels.shape[panels.rank() - 2] * format::kPanelWidth *
+                          DTypeBytes(panels.dtype)},
+      {"scales", scales},
+      {"scales_panel", scales_panel}};
   for (int axis = 0; const char* name : {"y", "x"}) {
     values.insert(values.end(),
                   {{Cat(name, ".input"), input[1 + axis]},
@@ -193,14 +196,16 @@ PartialLaunch StartConvolution(lower::Writer& writer, const ir::Node& node) {
   }
   const auto [rows, floats] = ConvolutionScratch(filters, winograd);
   const Size stride =
-      ir::CeilDiv(floats, format::kPanelWidth) * format::kPanelWidth;
+      ir::CeilDiv(floats, format::kPanelWidth) * format::kPanelWidth +
+      (is_narrow ? WidenedFloats(winograd) : 0);
   const int scratch =
       writer.NewBuffer({DType::kF32, {ir::ThreadCount(), stride}});
   values.insert(values.end(), {{"block_rows", rows},
                                {"scratch", Address{scratch, 0}},
                                {"scratch_stride", stride}});
   return {KernelOf(writer,
-                   winograd ? Library::kWinograd : Library::kDirectConvolution),
+                   winograd ? Library::kWinograd : Library::kDirectConvolution,
+                   panels.dtype),
           ConvolutionArguments(), std::move(values)};
 }
 

@@ -1,5 +1,7 @@
 #include "compiler/cpu/sources.h"
 
+#include <utility>
+
 #include "compiler/base/text.h"
 #include "compiler/codegen/loop_nests.h"
 #include "compiler/cpu/library_arguments.h"
@@ -22,8 +24,8 @@ constexpr std::string_view kFusedLoop =
 constexpr std::string_view kMultiply =
 #include "compiler/cpu/multiply.quoted.inc"
     ;
-constexpr std::string_view kNarrowFormats =
-#include "compiler/cpu/narrow_formats.quoted.inc"
+constexpr std::string_view kPanelFormats =
+#include "compiler/cpu/panel_formats.quoted.inc"
     ;
 constexpr std::string_view kMultiplyNarrow =
 #include "compiler/cpu/multiply_narrow.quoted.inc"
@@ -43,12 +45,31 @@ constexpr std::string_view kConvolutions =
 constexpr std::string_view kDirectConvolution =
 #include "compiler/cpu/direct_convolution.quoted.inc"
     ;
+constexpr std::string_view kWinogradFilters =
+#include "compiler/cpu/winograd_filters.quoted.inc"
+    ;
 constexpr std::string_view kWinograd =
 #include "compiler/cpu/winograd.quoted.inc"
     ;
 constexpr std::string_view kWinogradPanels =
 #include "compiler/cpu/winograd_panels.quoted.inc"
     ;
+
+// The struct of panel_formats.inc, and the end of a kernel's name.
+std::pair<const char*, const char*> FormatOf(DType panels) {
+  switch (panels) {
+    case DType::kBF16:
+      return {"Bf16", "_bf16"};
+    case DType::kF16:
+      return {"F16", "_f16"};
+    case DType::kI8:
+      return {"Int8", "_int8"};
+    case DType::kI32:
+      return {"Int4", "_int4"};
+    default:
+      return {"F32", ""};
+  }
+}
 
 }  // namespace
 
@@ -87,25 +108,18 @@ KERNEL ingot_kernel(const i64* args, const Context* context) {
 )");
 }
 
-codegen::KernelSource SourceOf(Library kernel) {
+codegen::KernelSource SourceOf(Library kernel, DType panels) {
   const auto with = [](const ArgumentStruct& arguments, auto... texts) {
     return Cat(kProducts, arguments.Definition(), texts...);
   };
-  const auto widening = [](const char* format) {
-    return Cat(kProducts, kNarrowFormats, "using Format = ", format, ";\n\n",
-               kMultiplyNarrow);
-  };
+  const auto [name, ending] = FormatOf(panels);
+  const std::string format =
+      Cat(kPanelFormats, "using Format = ", name, ";\n\n");
   switch (kernel) {
     case Library::kMultiply:
       return {"multiply", Cat(kProducts, kMultiply)};
-    case Library::kMultiplyBf16:
-      return {"multiply_bf16", widening("Bf16")};
-    case Library::kMultiplyF16:
-      return {"multiply_f16", widening("F16")};
-    case Library::kMultiplyInt8:
-      return {"multiply_int8", widening("Int8")};
-    case Library::kMultiplyInt4:
-      return {"multiply_int4", widening("Int4")};
+    case Library::kMultiplyNarrow:
+      return {Cat("multiply", ending), Cat(kProducts, format, kMultiplyNarrow)};
     case Library::kMultiplyBytes:
       return {.name = "multiply_bytes",
               .source = Cat(kProducts, kMultiplyBytes),
@@ -115,15 +129,18 @@ codegen::KernelSource SourceOf(Library kernel) {
     case Library::kAttention:
       return {"attention", with(AttentionArguments(), kAttention)};
     case Library::kDirectConvolution:
-      return {"convolution",
-              with(ConvolutionArguments(), kConvolutions, kDirectConvolution)};
+      return {Cat("convolution", ending),
+              with(ConvolutionArguments(), format, kConvolutions,
+                   kDirectConvolution)};
     case Library::kWinograd:
-      return {"winograd",
-              with(ConvolutionArguments(), kConvolutions, kWinograd)};
+      return {Cat("winograd", ending),
+              with(ConvolutionArguments(), format, kConvolutions,
+                   kWinogradFilters, kWinograd)};
     case Library::kWinogradPanels:
       break;
   }
-  return {"winograd_panels", with(WinogradPanelsArguments(), kWinogradPanels)};
+  return {"winograd_panels",
+          with(WinogradPanelsArguments(), kWinogradFilters, kWinogradPanels)};
 }
 
 const std::string& Prelude() {

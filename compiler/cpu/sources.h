@@ -22,10 +22,7 @@ std::string FusedLoopSource(const std::string& parts,
 // The hand-written kernels, which serve every shape.
 enum class Library : uint8_t {
   kMultiply,
-  kMultiplyBf16,
-  kMultiplyF16,
-  kMultiplyInt8,
-  kMultiplyInt4,
+  kMultiplyNarrow,
   kMultiplyBytes,
   kMatmul,
   kAttention,
@@ -33,7 +30,8 @@ enum class Library : uint8_t {
   kWinograd,
   kWinogradPanels
 };
-codegen::KernelSource SourceOf(Library kernel);
+// Convolutions and kMultiplyNarrow have a kernel for each type of `panels`.
+codegen::KernelSource SourceOf(Library kernel, DType panels);
 
 // What goes before each of those.
 const std::string& Prelude();

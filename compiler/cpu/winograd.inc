@@ -82,16 +82,22 @@ INLINE bool transform_sums(const Planes& sums, i64 first, i64 patches, i64 panel
   return !__builtin_reduce_or(probe != probe);
 }
 
+INLINE f32 filter_at(const Convolution& p, i64 column, i64 row) {
+  if constexpr (!kIsNarrow) return p.filters[column * p.channels * 9 + row];
+  Vector wide;
+  NarrowPanel(p, column / kLanes).Read(row, wide);
+  return wide[column % kLanes];
+}
+
 // The transforms subtract, so they may turn an infinity into NaN, or overflow.
 static __attribute__((noinline, cold)) void sum_directly(
     const Convolution& p, i64 image, i64 y, i64 x, i64 column, f32& result) {
   if (result * 0 == 0) return;
-  const f32* filter = p.filters + column * p.channels * 9;
   result = 0;
   for (i64 tap = 0; tap < 9; ++tap) {
     const f32* pixel = p.Pixel(image, y - p.y.padding + tap / 3, x - p.x.padding + tap % 3);
     for (i64 c = 0; pixel != nullptr && c < p.channels && result == result; ++c) {
-      result += pixel[c] * filter[c * 9 + tap];
+      result += pixel[c] * filter_at(p, column, c * 9 + tap);
     }
   }
 }
@@ -120,32 +126,83 @@ INLINE void finish_strip(const Convolution& p, const Context* context, Cursor at
   }
 }
 
+INLINE void multiply_points(const Convolution& p, const Planes& inputs, i64 patches, i64 strip,
+                            i64 next_strip, const Planes& sums) {
+  const i64 panel_size = p.channels * kLanes;
+  const auto filters_at = [&](i64 point, i64 at) {
+    return (const f32*)p.panels + (point * ceil_div(p.columns, kLanes) + at * kStripPanels) * panel_size;
+  };
+  for (i64 point = 0; point < kPoints; ++point) {
+    const f32* next = point + 1 < kPoints ? filters_at(point + 1, strip) : filters_at(0, next_strip);
+    multiply_strip(p.multiply,
+                   {inputs.At(point, 0), p.channels, patches, filters_at(point, strip), panel_size,
+                    panels_in(strip, p.columns), p.channels, next},
+                   sums.At(point, 0));
+  }
+}
+
+constexpr i64 kBlockChannels = 64;
+constexpr i64 kPointVectors = kStripPanels * kBlockChannels + 1;  // Odd, as in Planes.
+constexpr i64 kWidenedFloats = kIsNarrow ? kPoints * kPointVectors * kLanes : 0;
+
+static __attribute__((noinline)) void widen_filters(const Convolution& p, i64 panel, i64 first,
+                                                    i64 count, Vector* points) {
+  const NarrowPanel filters(p, panel);
+#pragma nounroll
+  for (i64 c = 0; c < count; ++c) {
+    Vector taps[9];
+#pragma unroll
+    for (int tap = 0; tap < 9; ++tap) filters.Read((first + c) * 9 + tap, taps[tap]);
+    transform_filters(taps, points + c, kPointVectors);
+  }
+}
+
+INLINE void multiply_narrow_points(const Convolution& p, const Planes& inputs, i64 patches, i64 strip,
+                                   i64 next_strip, Vector* widened, const Planes& sums) {
+  const i64 panels = panels_in(strip, p.columns);
+  const i64 tiles = ceil_div(patches, kTileRows);
+  const i64 step = ceil_div(9 * kStripPanels * Format::kGroupBytes / Format::kGroup, kPoints * tiles);
+  const char* ahead = p.panels + next_strip * kStripPanels * p.panel_bytes;
+  for (i64 c = 0; c < p.channels; c += kBlockChannels) {
+    const i64 count = index_min(kBlockChannels, p.channels - c);
+    for (i64 j = 0; j < panels; ++j) {
+      widen_filters(p, strip * kStripPanels + j, c, count, widened + j * kBlockChannels);
+    }
+    for (i64 point = 0; point < kPoints; ++point, ahead += count * tiles * step) {
+      p.multiply({.a = inputs.At(point, 0) + c,
+                  .a_row = p.channels,
+                  .a_step = 1,
+                  .b = (const f32*)(widened + point * kPointVectors),
+                  .b_panel = kBlockChannels * kLanes,
+                  .b_step = kLanes,
+                  .c = sums.At(point, 0),
+                  .depth = count,
+                  .accumulate = c > 0,
+                  .ahead = ahead,
+                  .ahead_step = step},
+                 patches, panels);
+    }
+  }
+}
+
 KERNEL ingot_kernel(const i64* args, const Context* context) {
   const Convolution& p = *(const Convolution*)args;
   const i64 height = ceil_div(p.y.output, 2);
   const i64 width = ceil_div(p.x.output, 2);
-  const i64 panel_size = p.channels * kLanes;
-  const auto filters_at = [&](i64 point, i64 strip) {
-    return p.panels + (point * ceil_div(p.columns, kLanes) + strip * kStripPanels) * panel_size;
-  };
-  for_blocks(
-      p, context, p.images * height * width, kPoints * p.channels,
-      [&](i64 first, i64 patches, i64 first_strip, i64 end_strip, f32* scratch) {
-        const Cursor at(first, height, width);
-        const Planes sums(scratch, patches, Tile::kColumns);
-        const Planes inputs(sums.End(), patches, p.channels);
-        transform_inputs(p, at, patches, inputs, inputs.End());
-        for (i64 strip = first_strip; strip < end_strip; ++strip) {
-          for (i64 point = 0; point < kPoints; ++point) {
-            const f32* next = point + 1 < kPoints
-                                  ? filters_at(point + 1, strip)
-                                  : filters_at(0, strip + 1 < end_strip ? strip + 1 : first_strip);
-            multiply_strip(p.multiply,
-                           {inputs.At(point, 0), p.channels, patches, filters_at(point, strip),
-                            panel_size, panels_in(strip, p.columns), p.channels, next},
-                           sums.At(point, 0));
-          }
-          finish_strip(p, context, at, patches, strip, sums);
-        }
-      });
+  for_blocks(p, context, p.images * height * width, kPoints * p.channels,
+             [&](i64 first, i64 patches, i64 first_strip, i64 end_strip, f32* scratch) {
+               const Cursor at(first, height, width);
+               const Planes sums(scratch + kWidenedFloats, patches, Tile::kColumns);
+               const Planes inputs(sums.End(), patches, p.channels);
+               transform_inputs(p, at, patches, inputs, inputs.End());
+               for (i64 strip = first_strip; strip < end_strip; ++strip) {
+                 const i64 next = strip + 1 < end_strip ? strip + 1 : first_strip;
+                 if constexpr (kIsNarrow) {
+                   multiply_narrow_points(p, inputs, patches, strip, next, (Vector*)scratch, sums);
+                 } else {
+                   multiply_points(p, inputs, patches, strip, next, sums);
+                 }
+                 finish_strip(p, context, at, patches, strip, sums);
+               }
+             });
 }

@@ -102,6 +102,8 @@ Shape PanelShape(const Shape& shape);
 
 // The shape of `winograd_panels` for [N, C, 3, 3] filters.
 Shape WinogradShape(const Shape& filters);
+// The text of a `convolution` that is to run in Winograd's form.
+inline constexpr char kWinograd[] = "winograd";
 
 // Appends single-result nodes to a list.
 class Builder {

@@ -281,7 +281,7 @@ class TypeRules {
 
   Type Convolution() const {
     const size_t count = node_.operands.size();
-    Require(count == 2 || count == 3, "expected 2 or 3 operands");
+    Require(count >= 2 && count <= 4, "expected 2 to 4 operands");
     Require(Operand(0).rank() == 4 && Operand(1).rank() == 4,
             "expected operands of rank 4");
     const Shape& image = Operand(0).shape;
@@ -289,11 +289,12 @@ class TypeRules {
     Match(Operand(0),
           {DType::kF32, {image[0], image[1], image[2], filters[1]}});
     Require(Operand(1).dtype == DType::kF32, "expected f32 filters");
-    if (count == 3) {
-      const Size depth = Product({filters.begin() + 1, filters.end()});
-      Match(Operand(2), {DType::kF32, Operand(2).rank() == 4
-                                          ? WinogradShape(filters)
-                                          : PanelShape({depth, filters[0]})});
+    if (count == 3 && node_.text == kWinograd &&
+        Operand(2).dtype == DType::kF32) {
+      Match(Operand(2), {DType::kF32, WinogradShape(filters)});
+    } else if (count > 2) {
+      MatchPanels(2,
+                  {Product({filters.begin() + 1, filters.end()}), filters[0]});
     }
     return {DType::kF32, {image[0], Declared(1), Declared(2), filters[0]}};
   }
@@ -313,7 +314,7 @@ class TypeRules {
     expected.push_back(type.shape.back());
     expected.push_back(columns);
     if (has_panels) {
-      type.dtype = MatchPanels(expected);
+      type.dtype = MatchPanels(1, expected);
     } else {
       Match(right, {type.dtype, expected});
     }
@@ -322,23 +323,26 @@ class TypeRules {
     return type;
   }
 
-  // Returns the element type of a `matmul_panels` by such a matrix.
-  DType MatchPanels(const Shape& matrix) const {
-    const DType right = Operand(1).dtype;
-    if (Operand(0).dtype == DType::kU8 && node_.operands.size() == 2) {
-      Match(Operand(1), {DType::kI8, PanelShape(matrix)});
+  // Checks the operands from `first` on, which stand for such a matrix. Returns
+  // the element type of operand 0 times it.
+  DType MatchPanels(size_t first, const Shape& matrix) const {
+    const Type& right = Operand(first);
+    const bool has_scales = node_.operands.size() > first + 1;
+    if (Operand(0).dtype == DType::kU8 && !has_scales) {
+      Match(right, {DType::kI8, PanelShape(matrix)});
       return DType::kI32;
     }
     Require(Operand(0).dtype == DType::kF32, "expected f32 or u8");
-    if (node_.operands.size() == 2) {
-      const bool is_half = TypeSetOf(right) == kStorageFloats;
-      Match(Operand(1), {is_half ? right : DType::kF32, PanelShape(matrix)});
+    if (!has_scales) {
+      const bool is_half = TypeSetOf(right.dtype) == kStorageFloats;
+      Match(right, {is_half ? right.dtype : DType::kF32, PanelShape(matrix)});
       return DType::kF32;
     }
     Require(matrix.size() == 2, "only one matrix may have scales");
-    const auto [codes, scales] = QuantizedTypes(right, matrix[0], matrix[1]);
-    Match(Operand(1), {codes.dtype, PanelShape(codes.shape)});
-    Match(Operand(2), {scales.dtype, PanelShape(scales.shape)});
+    const auto [codes, scales] =
+        QuantizedTypes(right.dtype, matrix[0], matrix[1]);
+    Match(right, {codes.dtype, PanelShape(codes.shape)});
+    Match(Operand(first + 1), {scales.dtype, PanelShape(scales.shape)});
     return DType::kF32;
   }
 

@@ -40,9 +40,12 @@ void ChooseWeightLayouts(ir::Module& module) {
     const Operands operands(function);
     ir::ForEachRegion(function.body, [&](const ir::Region& region) {
       for (const Node& node : region.nodes) {
-        if (node.op != Op::kMatmul) continue;
-        const ir::Value right = node.operands[1];
-        ChooseFor(right, function.types[right], operands, module.weights);
+        std::optional<ir::Value> right;
+        if (node.op == Op::kMatmul) right = node.operands[1];
+        if (node.op == Op::kConvolution)
+          right = operands.NarrowMatrixOf(node.operands[1]);
+        if (!right) continue;
+        ChooseFor(*right, function.types[*right], operands, module.weights);
       }
     });
   }

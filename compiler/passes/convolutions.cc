@@ -1,5 +1,6 @@
 #include "compiler/passes/convolutions.h"
 
+#include "compiler/passes/operands.h"
 #include "compiler/passes/rewrite.h"
 
 namespace ingot::passes {
@@ -27,27 +28,28 @@ Value Padded(Value value, int axis, const Size& before, const Size& after,
 }
 
 // The filters as a matrix whose rows go by y, then x, then channel.
-Value PanelsOf(Value filters, Builder& builder) {
+Value MatrixOf(Value filters, Builder& builder) {
   const Shape shape = builder.TypeOf(filters).shape;
-  const Shape matrix = {ir::Product({shape.begin() + 1, shape.end()}),
-                        shape[0]};
-  return builder.Add(
-      Op::kPanels,
-      {builder.Reshape(builder.Permute(filters, {2, 3, 1, 0}), matrix)},
-      {DType::kF32, ir::PanelShape(matrix)});
+  return builder.Reshape(
+      builder.Permute(filters, {2, 3, 1, 0}),
+      {ir::Product({shape.begin() + 1, shape.end()}), shape[0]});
 }
 
-void Expand(const Node& node, Builder& builder) {
-  const Shape filters = builder.TypeOf(node.operands[1]).shape;
+bool Expand(const Node& node, const Operands& operands, Builder& builder) {
+  Value matrix = MatrixOf(node.operands[1], builder);
+  const Type type = builder.TypeOf(matrix);
+  // Panels would be a derived value, and so a wide copy of quantised filters.
+  const std::optional<Value> narrow = operands.NarrowMatrixOf(node.operands[1]);
+  if (!narrow || operands.Dequantization(*narrow) == nullptr) {
+    matrix = builder.Add(Op::kUnpanels, {Panels(matrix, builder)}, type);
+  }
   const Type result = builder.TypeOf(node.result());
   Shape rows = result.shape;
-  rows[3] = ir::Product({filters.begin() + 1, filters.end()});
+  rows[3] = type.shape[0];
   const Value windows =
       builder.Reshape(ConvolutionWindows(node, builder), rows);
-  const Value matrix =
-      builder.Add(Op::kUnpanels, {PanelsOf(node.operands[1], builder)},
-                  {DType::kF32, {rows[3], filters[0]}});
   builder.Add(Op::kMatmul, {windows, matrix}, result);
+  return true;
 }
 
 bool SuitsWinograd(const Node& node, const Shape& filters) {
@@ -56,6 +58,27 @@ bool SuitsWinograd(const Node& node, const Shape& filters) {
          steps == std::vector<Size>(4, 1) &&
          ir::ProvablyAtMost(format::kPanelWidth,
                             ir::Min(filters[0], filters[1]));
+}
+
+bool Pack(const Node& node, const Operands& operands, Builder& builder) {
+  const Type filters = builder.TypeOf(node.operands[1]);
+  const bool winograd = SuitsWinograd(node, filters.shape);
+  std::vector<Value> parts = node.operands;
+  if (const auto narrow = operands.NarrowMatrixOf(parts[1])) {
+    // Only their shape is needed, and their values would be a wide copy.
+    parts[1] = builder.Fill(filters, "0");
+    for (const Value panels : operands.StoredPanels(*narrow, builder))
+      parts.push_back(panels);
+  } else if (winograd) {
+    parts.push_back(
+        builder.Add(Op::kWinogradPanels, {parts[1]},
+                    {DType::kF32, ir::WinogradShape(filters.shape)}));
+  } else {
+    parts.push_back(Panels(MatrixOf(parts[1], builder), builder));
+  }
+  builder.Add(Op::kConvolution, parts, builder.TypeOf(node.result()),
+              node.sizes, winograd ? ir::kWinograd : "");
+  return true;
 }
 
 }  // namespace
@@ -104,29 +127,11 @@ void ExpandPointwiseConvolutions(ir::Module& module) {
 }
 
 void ExpandConvolutions(ir::Module& module) {
-  ExpandNodes(module, [](const Node& node, Builder& builder) {
-    if (node.op != Op::kConvolution) return false;
-    Expand(node, builder);
-    return true;
-  });
+  ExpandProducts(module, Op::kConvolution, Expand);
 }
 
 void PackFilters(ir::Module& module) {
-  ExpandNodes(module, [](const Node& node, Builder& builder) {
-    if (node.op != Op::kConvolution) return false;
-    const Value filters = node.operands[1];
-    const Shape shape = builder.TypeOf(filters).shape;
-    Value panels = 0;
-    if (SuitsWinograd(node, shape)) {
-      panels = builder.Add(Op::kWinogradPanels, {filters},
-                           {DType::kF32, ir::WinogradShape(shape)});
-    } else {
-      panels = PanelsOf(filters, builder);
-    }
-    builder.Add(Op::kConvolution, {node.operands[0], filters, panels},
-                builder.TypeOf(node.result()), node.sizes);
-    return true;
-  });
+  ExpandProducts(module, Op::kConvolution, Pack);
 }
 
 }  // namespace ingot::passes

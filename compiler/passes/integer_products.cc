@@ -71,28 +71,30 @@ void MultiplyDynamically(const Node& product, const Node& dequantize,
 }  // namespace
 
 void UseIntegerProducts(ir::Module& module, const Target& target) {
-  ExpandProducts(module, [&](const Node& node, const Operands& operands,
-                             Builder& builder) {
-    const Value left = node.operands[0];
-    const Value right = node.operands[1];
-    const Type type = builder.TypeOf(left);
-    const Node* dequantize = operands.Dequantization(right);
-    if (type.dtype == DType::kF32 && dequantize != nullptr &&
-        dequantize->text == kDynamic &&
-        ir::ProvablyAtMost(type.shape.back(), kMostDepth)) {
-      MultiplyDynamically(node, *dequantize, target, builder);
-      return true;
-    }
-    if (type.dtype != DType::kI32 || !target.MultipliesBytes() ||
-        operands.CastFrom(left) != DType::kI8 ||
-        operands.CastFrom(right) != DType::kI8) {
-      return false;
-    }
-    MultiplyBytes(Cast(operands.Uncast(left, builder), DType::kI32, builder),
-                  operands.Uncast(right, builder),
-                  builder.TypeOf(node.result()).shape, builder);
-    return true;
-  });
+  ExpandProducts(
+      module, Op::kMatmul,
+      [&](const Node& node, const Operands& operands, Builder& builder) {
+        const Value left = node.operands[0];
+        const Value right = node.operands[1];
+        const Type type = builder.TypeOf(left);
+        const Node* dequantize = operands.Dequantization(right);
+        if (type.dtype == DType::kF32 && dequantize != nullptr &&
+            dequantize->text == kDynamic &&
+            ir::ProvablyAtMost(type.shape.back(), kMostDepth)) {
+          MultiplyDynamically(node, *dequantize, target, builder);
+          return true;
+        }
+        if (type.dtype != DType::kI32 || !target.MultipliesBytes() ||
+            operands.CastFrom(left) != DType::kI8 ||
+            operands.CastFrom(right) != DType::kI8) {
+          return false;
+        }
+        MultiplyBytes(
+            Cast(operands.Uncast(left, builder), DType::kI32, builder),
+            operands.Uncast(right, builder),
+            builder.TypeOf(node.result()).shape, builder);
+        return true;
+      });
 }
 
 }  // namespace ingot::passes

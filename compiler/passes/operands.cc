@@ -83,6 +83,33 @@ bool Operands::IsNarrow(Value value) const {
              ir::kStorageFloats;
 }
 
+std::optional<Value> Operands::NarrowMatrixOf(Value filters) const {
+  const Node* reshape = DefinedBy(filters, Op::kReshape);
+  const Node* permute = reshape != nullptr
+                            ? DefinedBy(reshape->operands[0], Op::kPermute)
+                            : nullptr;
+  if (permute == nullptr || permute->sizes != std::vector<ir::Size>{1, 0})
+    return std::nullopt;
+  const Value matrix = permute->operands[0];
+  if (function_.types[matrix].shape[1] != function_.types[filters].shape[0] ||
+      !IsNarrow(matrix)) {
+    return std::nullopt;
+  }
+  return matrix;
+}
+
+std::vector<Value> Operands::StoredPanels(Value matrix,
+                                          ir::Builder& builder) const {
+  std::vector<Value> parts = {matrix};
+  if (const Node* dequantize = Dequantization(matrix)) {
+    parts = dequantize->operands;
+  } else if (IsNarrow(matrix)) {
+    parts = {Uncast(matrix, builder)};
+  }
+  for (Value& part : parts) part = Panels(part, builder);
+  return parts;
+}
+
 std::optional<WeightUse> Operands::UseOfWeight(Value matrix) const {
   const ir::Type& type = function_.types[matrix];
   if (type.rank() != 2 || type.Elements() == 0) return std::nullopt;
@@ -106,13 +133,13 @@ std::optional<WeightUse> Operands::UseOfWeight(Value matrix) const {
                                                   : Layout::kPanelsOfColumns};
 }
 
-void ExpandProducts(ir::Module& module,
+void ExpandProducts(ir::Module& module, Op op,
                     const std::function<bool(const Node&, const Operands&,
                                              ir::Builder&)>& expand) {
   for (ir::Function& function : module.functions) {
     const Operands operands(function);
     ExpandNodes(function, [&](const Node& node, ir::Builder& builder) {
-      return node.op == Op::kMatmul && expand(node, operands, builder);
+      return node.op == op && expand(node, operands, builder);
     });
   }
 }

@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 #include <unordered_map>
+#include <vector>
 
 #include "compiler/ir/ir.h"
 
@@ -38,6 +39,13 @@ class Operands {
   // Whether it is one of those, or is stored halves that a cast widens.
   bool IsNarrow(ir::Value value) const;
 
+  // The [K, N] matrix that N filters are a view of, if it is a narrow one.
+  std::optional<ir::Value> NarrowMatrixOf(ir::Value filters) const;
+  // Builds a matrix's panels: of its own type, of halves, or of codes and
+  // scales.
+  std::vector<ir::Value> StoredPanels(ir::Value matrix,
+                                      ir::Builder& builder) const;
+
   // For a [K, N] matrix, beneath any cast and the views that panels serve.
   std::optional<WeightUse> UseOfWeight(ir::Value matrix) const;
 
@@ -46,8 +54,8 @@ class Operands {
   std::unordered_map<ir::Value, ir::Node> definitions_;
 };
 
-// As ExpandNodes, for each `matmul`.
-void ExpandProducts(ir::Module& module,
+// As ExpandNodes, for each `matmul`, or each `convolution`.
+void ExpandProducts(ir::Module& module, ir::Op op,
                     const std::function<bool(const ir::Node&, const Operands&,
                                              ir::Builder&)>& expand);
 

@@ -44,7 +44,10 @@ void FindLayouts(ir::Function& function, std::vector<Layout>& of_products,
       if (node.op == Op::kMatmul) {
         note(operands.UseOfWeight(node.operands[1]), of_products);
       } else if (node.op == Op::kConvolution) {
-        note(UseByRows(node.operands[1], function, operands), of_others);
+        const auto matrix = operands.NarrowMatrixOf(node.operands[1]);
+        note(matrix ? operands.UseOfWeight(*matrix)
+                    : UseByRows(node.operands[1], function, operands),
+             of_others);
       } else if (node.op == Op::kGather && node.sizes[0] == 0 &&
                  function.types[node.operands[0]].rank() == 2) {
         note(UseByRows(node.operands[0], function, operands), of_others);

@@ -18,6 +18,7 @@ _ENTRIES = {
     "products": "forward(x: f32[T, 1101])",
     "language_model": "forward(ids: i64[T] in 0..99)",
     "layers": "forward(x: f32[T, 6, 20])",
+    "filters": "forward(x: f32[T, 70, 7, 9])",
     "by_hand": "forward(x: f32[T, 131], codes: i8[T, 131])",
 }
 
@@ -71,6 +72,15 @@ def assert_products(results, model, x, form):
     for result, (left, right) in zip(results, model.operands(x), strict=True):
         left = rounded_rows(left) if form == "int8-dynamic" else left.double()
         torch.testing.assert_close(result.cpu(), (left @ right.double()).float())
+
+
+def assert_convolutions(program, name, x):
+    for result, expected in zip(program(x), eager_with(program, name)(x), strict=True):
+        if expected.dtype == torch.float32:
+            torch.testing.assert_close(result.cpu(), expected, equal_nan=True)
+        else:
+            step = torch.finfo(expected.dtype).eps * float(expected.abs().max())
+            torch.testing.assert_close(result.cpu(), expected, rtol=0, atol=step)
 
 
 def inputs_by_hand(rows):

@@ -33,3 +33,12 @@ def test_halves_and_a_tied_table(form):
     passes = building.run_ingot("inspect", path, "--device=cuda", "--after=derive_constants").stdout
     derived = [line for line in passes.splitlines() if line.startswith("derived")]
     assert "weight" in passes and not any("48, " in x or ", 48" in x for x in derived), derived
+
+
+@pytest.mark.parametrize(("name", "form"), [("filters", "int4"), ("filters_bf16", "")])
+def test_filters(name, form):
+    building.assert_convolutions(on_cuda(name, form), name, torch.randn(1, 70, 7, 9))
+    path = built(name, form, device="cuda")
+    passes = building.run_ingot("inspect", path, "--device=cuda", "--after=derive_constants").stdout
+    wide = [line for line in passes.splitlines() if line.startswith("derived") and "f32" in line]
+    assert "weight" in passes and not any(", 16]" in line for line in wide), wide

@@ -19,6 +19,7 @@ CPUS = {
     "avx512+avx512vnni": ["avx512_vnni"],
 }
 ROWS = (1, 2, 3, 7, 8, 12, 13, 140)
+FILTERS = [("filters", "int8"), ("filters", "int4"), ("filters_bf16", ""), ("filters_by_hand", "")]
 
 
 @pytest.fixture(params=CPUS)
@@ -64,6 +65,24 @@ def test_halves(name, cpu):
 def test_nothing_keeps_a_wide_copy(name, form):
     described = building.inspected(built(name, form, every_cpu=not form))
     assert described["derived_bytes"] < 2000 < described["weight_bytes"] / 4
+
+
+@pytest.mark.parametrize(("name", "form"), FILTERS)
+def test_filters(name, form, cpu):
+    path = built(name, form, every_cpu=True)
+    one, three = (ingot.load(path, threads=threads) for threads in (1, 3))
+    for images in (1, 7):
+        x = torch.randn(images, 70, 7, 9)
+        building.assert_convolutions(one, name, x)
+        assert all(map(torch.equal, one(x), three(x)))
+    assert building.inspected(path)["derived_bytes"] < 2000
+
+
+@pytest.mark.parametrize("form", ["int8", "int4"])
+def test_narrow_filters_keep_an_infinity(form):
+    x = torch.randn(1, 70, 7, 9)
+    x[0, 69, 3, 4] = torch.inf
+    building.assert_convolutions(ingot.load(built("filters", form, every_cpu=True)), "filters", x)
 
 
 @pytest.mark.parametrize("form", ["int8", "int4"])

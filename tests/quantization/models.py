@@ -54,6 +54,39 @@ class Layers(nn.Module):
         return self.attention(x, x, x, need_weights=False)[0]
 
 
+class Filters(nn.Module):
+    """Both kinds of convolution, with channels and columns that fit no group, panel or block."""
+
+    def __init__(self):
+        super().__init__()
+        self.winograd = nn.Conv2d(70, 83, 3, padding=1)
+        self.strided = nn.Conv2d(70, 67, (5, 3), stride=2, padding=2, dilation=(1, 2))
+        self.shallow = nn.Conv2d(3, 17, 7, padding=3)
+        self.line = nn.Conv1d(70, 40, 4)
+
+    def forward(self, x):
+        x = x.to(self.line.weight.dtype)
+        return self.winograd(x), self.strided(x), self.shallow(x[:, :3]), self.line(x[:, :, 0])
+
+
+class FiltersByHand(nn.Module):
+    def __init__(self):
+        super().__init__()
+        for name, taps in {"square": (3, 3), "line": (2,), "point": (1, 1)}.items():
+            self.register_buffer(name, torch.randint(-128, 128, (40, 70, *taps), dtype=torch.int8))
+        self.register_buffer("scales", torch.rand(40, 1, 1, 1) / 2000)
+        self.register_buffer("halves", torch.randn(40, 70, 3, 3).half() / 20)
+
+    def forward(self, x):
+        return (
+            functional.conv2d(x, self.square.float() * self.scales, padding=1),
+            functional.conv1d(x[:, :, 0], self.line.float()) / 1024,
+            functional.conv2d(x, self.scales * self.point.float()),
+            functional.conv2d(x, self.halves.float(), padding=1),
+            functional.conv2d(x, self.halves.float(), stride=2),
+        )
+
+
 class ByHand(nn.Module):
     """Narrow weights that the model widens itself."""
 
@@ -77,9 +110,9 @@ class ByHand(nn.Module):
         )
 
 
-def _seeded(kind, dtype=torch.float32):
+def _seeded(kind, dtype=None):
     torch.manual_seed(0)
-    return kind().eval().to(dtype)
+    return kind().eval().to(dtype=dtype)
 
 
 def products():
@@ -100,6 +133,18 @@ def language_model_f16():
 
 def layers():
     return _seeded(Layers)
+
+
+def filters():
+    return _seeded(Filters)
+
+
+def filters_bf16():
+    return _seeded(Filters, torch.bfloat16)
+
+
+def filters_by_hand():
+    return _seeded(FiltersByHand)
 
 
 def by_hand():

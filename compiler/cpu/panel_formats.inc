@@ -1,9 +1,17 @@
-// How panels of each narrow type become f32. A panel is a run of groups, each of
+// How panels of each type become f32. A panel is a run of groups, each of
 // kGroup values of k. `Widen` gives the codes at one k of a group, and `Scale`
 // what they are then multiplied by.
 
 typedef i32 Words __attribute__((ext_vector_type(16), aligned(1)));
 typedef u32 UnsignedWords __attribute__((ext_vector_type(16), aligned(1)));
+
+struct F32 {
+  static constexpr i64 kGroup = 1;
+  static constexpr i64 kGroupBytes = 64;
+
+  METHOD static Vector Widen(const char* group, int) { return *(const Vector*)group; }
+  METHOD static Vector Scale(const char*, i64) { return 1; }
+};
 
 struct Bf16 {
   static constexpr i64 kGroup = 1;
