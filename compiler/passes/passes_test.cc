@@ -14,6 +14,7 @@
 #include "compiler/passes/share_heads.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/split_reductions.h"
+#include "compiler/passes/transpose_products.h"
 #include "compiler/passes/use_pads.h"
 #include "compiler/passes/widen_last.h"
 
@@ -44,6 +45,17 @@ std::string After(const std::function<void(ir::Module&)>& pass,
     outline += (outline.empty() ? "" : " | ") + Outline(function.body);
   }
   return outline;
+}
+
+TEST(TransposeProductsTest, MovesOnlyANarrowWeightToTheRight) {
+  const auto product = [](const std::string& type) {
+    return After(TransposeProducts, "weight " + type + R"([3, 4]
+      func(%0: f32[4, 2]) { %1 = weight<0>() : )" +
+                                        type + R"([3, 4]
+      %2 = cast(%1) : f32[3, 4] %3 = matmul(%2, %0) : f32[3, 2] return(%3) })");
+  };
+  EXPECT_EQ(product("bf16"), "weight cast permute permute matmul permute");
+  EXPECT_EQ(product("f32"), "weight cast matmul");
 }
 
 TEST(WidenLastTest, TakesInAScaleForEachColumnButNotForEachRow) {

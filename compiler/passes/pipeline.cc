@@ -26,6 +26,7 @@
 #include "compiler/passes/sink_permutes.h"
 #include "compiler/passes/skip_overwritten_fills.h"
 #include "compiler/passes/split_reductions.h"
+#include "compiler/passes/transpose_products.h"
 #include "compiler/passes/use_pads.h"
 #include "compiler/passes/use_panels.h"
 #include "compiler/passes/widen_last.h"
@@ -80,6 +81,7 @@ void RunCommonPasses(ir::Module& module, const Observer& observer,
   // Simplifying first brings each weight next to its product.
   Run(module,
       {Simplifying(),
+       {"transpose_products", TransposeProducts},
        {"widen_last", WidenLast},
        Simplifying(),
        {"quantize_weights", QuantizeWeights, quantizes},

@@ -19,6 +19,7 @@ _ENTRIES = {
     "language_model": "forward(ids: i64[T] in 0..99)",
     "layers": "forward(x: f32[T, 6, 20])",
     "filters": "forward(x: f32[T, 70, 7, 9])",
+    "on_the_left": "forward(x: f32[T, 70, 9])",
     "by_hand": "forward(x: f32[T, 131], codes: i8[T, 131])",
 }
 
@@ -74,7 +75,7 @@ def assert_products(results, model, x, form):
         torch.testing.assert_close(result.cpu(), (left @ right.double()).float())
 
 
-def assert_convolutions(program, name, x):
+def assert_as_eager(program, name, x):
     for result, expected in zip(program(x), eager_with(program, name)(x), strict=True):
         if expected.dtype == torch.float32:
             torch.testing.assert_close(result.cpu(), expected, equal_nan=True)

@@ -71,13 +71,13 @@ def test_refusals(flags, words, tmp_path):
     assert not (tmp_path / "program").exists()
 
 
-def parity(program, folder, old="", new=""):
+def parity(program, folder, old="", new="", name="language_model"):
     source = Path("tests/quantization/models.py")
     (folder / source).parent.mkdir(parents=True)
     (folder / source).write_text(source.read_text().replace(old, new))
     tools = {"compiler": "INGOT_COMPILE", "command": "INGOT"}
     arguments = [f"--{flag}={Path(os.environ[name]).absolute()}" for flag, name in tools.items()]
-    captured = building.captured("language_model")
+    captured = building.captured(name)
     arguments += [*captured.flags, *captured.file_flags, f"--program={program}"]
     return commands.run("parity", arguments, folder)
 
@@ -94,3 +94,8 @@ def parity(program, folder, old="", new=""):
 def test_parity(form, old, new, words, tmp_path):
     status, log = parity(built("language_model", form), tmp_path, old, new)
     assert status == bool(old) and words in log, log
+
+
+def test_parity_allows_for_rounding_what_follows_a_weight(tmp_path):
+    status, log = parity(built("on_the_left", "int8-dynamic"), tmp_path, name="on_the_left")
+    assert status == 0 and "forward: agrees" in log, log

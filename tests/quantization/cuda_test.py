@@ -37,7 +37,7 @@ def test_halves_and_a_tied_table(form):
 
 @pytest.mark.parametrize(("name", "form"), [("filters", "int4"), ("filters_bf16", "")])
 def test_filters(name, form):
-    building.assert_convolutions(on_cuda(name, form), name, torch.randn(1, 70, 7, 9))
+    building.assert_as_eager(on_cuda(name, form), name, torch.randn(1, 70, 7, 9))
     path = built(name, form, device="cuda")
     passes = building.run_ingot("inspect", path, "--device=cuda", "--after=derive_constants").stdout
     wide = [line for line in passes.splitlines() if line.startswith("derived") and "f32" in line]

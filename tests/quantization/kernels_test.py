@@ -67,13 +67,23 @@ def test_nothing_keeps_a_wide_copy(name, form):
     assert described["derived_bytes"] < 2000 < described["weight_bytes"] / 4
 
 
+@pytest.mark.parametrize(("name", "form"), [("on_the_left", "int4"), ("on_the_left_f16", "")])
+def test_weights_on_the_left(name, form):
+    path = built(name, form)
+    for count in (1, 4):
+        building.assert_as_eager(ingot.load(path), name, torch.randn(count, 70, 9))
+    described = building.inspected(path)
+    assert described["derived_bytes"] < 2000
+    assert described["weight_bytes"] < 4 * 50 * 70 * (1.5 if form else 3)
+
+
 @pytest.mark.parametrize(("name", "form"), FILTERS)
 def test_filters(name, form, cpu):
     path = built(name, form, every_cpu=True)
     one, three = (ingot.load(path, threads=threads) for threads in (1, 3))
     for images in (1, 7):
         x = torch.randn(images, 70, 7, 9)
-        building.assert_convolutions(one, name, x)
+        building.assert_as_eager(one, name, x)
         assert all(map(torch.equal, one(x), three(x)))
     assert building.inspected(path)["derived_bytes"] < 2000
 
@@ -82,7 +92,7 @@ def test_filters(name, form, cpu):
 def test_narrow_filters_keep_an_infinity(form):
     x = torch.randn(1, 70, 7, 9)
     x[0, 69, 3, 4] = torch.inf
-    building.assert_convolutions(ingot.load(built("filters", form, every_cpu=True)), "filters", x)
+    building.assert_as_eager(ingot.load(built("filters", form, every_cpu=True)), "filters", x)
 
 
 @pytest.mark.parametrize("form", ["int8", "int4"])

@@ -25,6 +25,22 @@ class Products(nn.Module):
         return [left @ right for left, right in self.operands(x)]
 
 
+class OnTheLeft(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.vector, self.matrix, self.batch, self.transposed = (
+            nn.Parameter(torch.randn(50, 70) / 8) for _ in range(4)
+        )
+        self.register_buffer("codes", torch.randint(-128, 128, (50, 70), dtype=torch.int8))
+        self.register_buffer("scales", torch.rand(50, 1) / 1000)
+
+    def forward(self, x):
+        scaled = (self.codes.float() * self.scales) @ x[0]
+        x = x.to(self.vector.dtype)
+        products = self.vector @ x[0, :, 0], self.matrix @ x[0], self.batch @ x
+        return *products, self.transposed.T @ x[:, :50], scaled
+
+
 class LanguageModel(nn.Module):
     def __init__(self):
         super().__init__()
@@ -117,6 +133,14 @@ def _seeded(kind, dtype=None):
 
 def products():
     return _seeded(Products)
+
+
+def on_the_left():
+    return _seeded(OnTheLeft)
+
+
+def on_the_left_f16():
+    return _seeded(OnTheLeft, torch.float16)
 
 
 def language_model():

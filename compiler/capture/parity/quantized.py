@@ -1,18 +1,22 @@
 """What a quantised program is held to: eager with the values that the program computes with."""
 
+import functools
+import weakref
+
 import torch
 from torch import Tensor
 
 import ingot
 
 from ..base.errors import Kind, Refusal
-from ..verify.interpreter import Values
+from ..verify.interpreter import Symbols, Values
 from ..verify.ir_parser import Node
 from ..verify.rounding import Float64Interpreter
 
 # The most that quantising moves an element, as a share of the weight's largest.
 _REACH = {"int8": 1 / 64, "int8-dynamic": 1 / 64, "int4": 1 / 3}
 _SMALLEST_F16 = 2**-24
+_VIEWS = {"cast", "reshape", "permute", "slice", "broadcast"}
 
 
 def quantized_weights(path: str) -> dict[str, str]:
@@ -37,17 +41,36 @@ def take_quantized(root: torch.nn.Module, path: str, forms: dict[str, str]) -> N
 
 
 class RoundedActivations(Float64Interpreter):
-    """Adds the errors of rounding each row that meets a matrix to 127 steps."""
+    """Adds the errors of rounding each row or column that meets a weight to 127 steps."""
 
     is_coarse = True
+
+    @functools.cached_property
+    def _views_of_weights(self) -> weakref.WeakValueDictionary[int, Tensor]:
+        return weakref.WeakValueDictionary()
+
+    def _is_weight(self, name: str, values: Values) -> bool:
+        return id(values[name][0]) in self._views_of_weights
+
+    def _node(self, node: Node, symbols: Symbols, values: Values) -> list[Tensor]:
+        results = super()._node(node, symbols, values)
+        if node.op == "weight" or (node.op in _VIEWS and self._is_weight(node.operands[0], values)):
+            self._views_of_weights[id(results[0])] = results[0]
+        return results
+
+    def _rounded(self, x: Tensor, axis: int) -> Tensor:
+        if not x.numel():
+            return x
+        steps = torch.empty_like(x).uniform_(-0.5, 0.5, generator=self._generator)
+        return x + steps * (self._noise / 127 * x.abs().amax(axis, keepdim=True))
 
     def compute(
         self, node: Node, sizes: list[int], operands: list[Tensor], values: Values, shape: list[int]
     ) -> Tensor:
         if node.op == "matmul" and node.types[0].dtype == torch.float32 and self._noise:
-            x, matrix = operands
-            if matrix.dim() == 2 and x.numel():
-                steps = torch.empty_like(x).uniform_(-0.5, 0.5, generator=self._generator)
-                step = self._noise / 127 * x.abs().amax(-1, keepdim=True)
-                operands = [x + steps * step, matrix]
+            left, right = operands
+            if [self._is_weight(name, values) for name in node.operands] == [True, False]:
+                operands = [left, self._rounded(right, -2)]
+            elif right.dim() == 2:
+                operands = [self._rounded(left, -1), right]
         return super().compute(node, sizes, operands, values, shape)

@@ -174,7 +174,9 @@ def as_python_numbers(comparisons: Comparisons) -> Iterator[None]:
         "__str__": _formatted(str),
         "__format__": _formatted(format),
     }
-    patches: list[Patch] = [(kind, name, method) for kind in SYMBOLIC for name, method in methods.items()]
+    patches: list[Patch] = [
+        (kind, name, method) for kind in SYMBOLIC for name, method in methods.items()
+    ]
     for name in (f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")):
         patches.append((torch.SymInt, name, _comparison(getattr(torch.SymInt, name), comparisons)))
     patches.append((torch.SymFloat, "is_integer", lambda number: plain_number(number).is_integer()))
