@@ -6,8 +6,8 @@ constexpr i64 kGroup = Format::kGroup;
 constexpr i64 kGroupBytes = Format::kGroupBytes;
 // Sums of this many terms are added together, which limits rounding error.
 constexpr i64 kBlockDepth = 512;
-// The hardware fetches too late for panels of only a few pages.
-constexpr i64 kFetchAhead = 2048;
+// The hardware fetches too late. A tile's panels share these bytes.
+constexpr i64 kFetchAhead = 8192;
 
 template <int kRows, int kPanels, class Body>
 INLINE void for_tile(const Body& body) {
@@ -23,39 +23,50 @@ INLINE Vector& sum_at(f32* c, int row, int panel) {
   return *(Vector*)(c + row * Tile::kColumns + panel * kLanes);
 }
 
-// Near a panel's end, that is the start of the same panel of the next strip.
+// Near a panel's end, that is the start of the same panel of the next tile.
+template <int kPanels>
 INLINE const char* ahead_of(const AnyStrip& s, i64 offset, i64 panel_bytes) {
-  offset += kFetchAhead;
+  offset += kFetchAhead / kPanels;
   return offset < panel_bytes ? s.b + offset : s.next + (offset - panel_bytes);
 }
 
-template <int kRows, int kPanels>
+// Each sum is split into kChains, so that few rows need not wait for their own sums.
+template <int kRows, int kPanels, int kChains>
 static __attribute__((noinline)) void multiply_tile(const AnyStrip& strip, f32* c) {
   const AnyStrip s = strip;
   const i64 panel_bytes = ceil_div(s.depth, kGroup) * kGroupBytes;
+  using Sums = Vector[kChains][kRows][kPanels];
+  const auto join = [](Sums& sums) __attribute__((always_inline)) {
+#pragma unroll
+    for (int chain = 1; chain < kChains; ++chain) {
+      for_tile<kRows, kPanels>(TILE_BODY { sums[0][i][j] += sums[chain][i][j]; });
+    }
+  };
   for_tile<kRows, kPanels>(TILE_BODY { sum_at(c, i, j) = 0; });
   if constexpr (kGroup == 1) {
     Vector scales[kPanels];
     for_tile<1, kPanels>(TILE_BODY { scales[j] = Format::Scale(s.scales + j * s.scales_panel, 0); });
     for (i64 k = 0; k < s.depth;) {
-      Vector sums[kRows][kPanels] = {};
-      const auto add = [&](i64 at) __attribute__((always_inline)) {
+      Sums sums = {};
+      const auto add = [&](i64 at, int chain) __attribute__((always_inline)) {
         for_tile<kRows, kPanels>(TILE_BODY {
           const Vector right = Format::Widen(s.b + j * s.b_panel + at * kGroupBytes, 0) * scales[j];
-          sums[i][j] = multiply_add<Vector>(((const f32*)(s.a + i * s.a_row))[at], right, sums[i][j]);
+          Vector& sum = sums[chain][i][j];
+          sum = multiply_add<Vector>(((const f32*)(s.a + i * s.a_row))[at], right, sum);
         });
       };
-      constexpr int kLine = 64 / kGroupBytes;
+      constexpr int kStep = kChains > 1 ? 8 : 64 / kGroupBytes;
       const i64 end = index_min(k + kBlockDepth, s.depth);
 #pragma nounroll
-      for (; k + kLine <= end; k += kLine) {
-        const char* ahead = ahead_of(s, k * kGroupBytes, panel_bytes);
-        for_tile<1, kPanels>(TILE_BODY { __builtin_prefetch(ahead + j * s.b_panel); });
-        for_tile<kLine, 1>(TILE_BODY { add(k + i); });
+      for (; k + kStep <= end; k += kStep) {
+        const char* ahead = ahead_of<kPanels>(s, k * kGroupBytes, panel_bytes);
+        for_tile<kStep * kGroupBytes / 64, kPanels>(TILE_BODY { __builtin_prefetch(ahead + i * 64 + j * s.b_panel); });
+        for_tile<kStep, 1>(TILE_BODY { add(k + i, i % kChains); });
       }
 #pragma nounroll
-      for (; k < end; ++k) add(k);
-      for_tile<kRows, kPanels>(TILE_BODY { sum_at(c, i, j) += sums[i][j]; });
+      for (; k < end; ++k) add(k, 0);
+      join(sums);
+      for_tile<kRows, kPanels>(TILE_BODY { sum_at(c, i, j) += sums[0][i][j]; });
     }
   } else {
     f32 padded[kRows][kGroup];
@@ -71,43 +82,49 @@ static __attribute__((noinline)) void multiply_tile(const AnyStrip& strip, f32* 
         a = (const char*)padded;
         a_row = sizeof(padded[0]);
       }
-      // Even and odd terms apart, so that one row need not wait for its own sums.
-      Vector sums[2][kRows][kPanels] = {};
+      Sums sums = {};
 #pragma nounroll
       for (i64 line = 0; line < kGroupBytes / 64; ++line, a += 8 * sizeof(f32)) {
         const i64 offset = group * kGroupBytes + line * 64;
-        const char* ahead = ahead_of(s, offset, panel_bytes);
+        const char* ahead = ahead_of<kPanels>(s, offset, panel_bytes);
         for_tile<1, kPanels>(TILE_BODY { __builtin_prefetch(ahead + j * s.b_panel); });
 #pragma unroll
         for (int k = 0; k < 8; ++k) {
           for_tile<kRows, kPanels>(TILE_BODY {
-            Vector& sum = sums[k % 2][i][j];
+            Vector& sum = sums[k % kChains][i][j];
             sum = multiply_add<Vector>(((const f32*)(a + i * a_row))[k],
                                        Format::Widen(s.b + j * s.b_panel + offset, k), sum);
           });
         }
       }
+      join(sums);
       for_tile<kRows, kPanels>(TILE_BODY {
-        sum_at(c, i, j) = multiply_add(sums[0][i][j] + sums[1][i][j],
-                                       Format::Scale(s.scales + j * s.scales_panel, group), sum_at(c, i, j));
+        sum_at(c, i, j) =
+            multiply_add(sums[0][i][j], Format::Scale(s.scales + j * s.scales_panel, group), sum_at(c, i, j));
       });
     }
   }
 }
 
-template <int kRows>
-INLINE void multiply_rows(AnyStrip s, f32* c) {
-  constexpr int kFit = kAccumulators * 2 / 3 / kRows / (kGroup == 1 ? 1 : 2);
-  constexpr int kMost = kFit >= 4 ? 4 : kFit >= 2 ? 2 : 1;
+template <int kRows, int kMost, int kChains>
+INLINE void multiply_panels(AnyStrip s, f32* c) {
+  const char* const next_strip = s.next;
   while (s.panels > 0) {
     const i64 done = s.panels >= kMost ? kMost : 1;
-    (done == kMost ? multiply_tile<kRows, kMost> : multiply_tile<kRows, 1>)(s, c);
+    s.next = done < s.panels ? s.b + done * s.b_panel : next_strip;
+    (done == kMost ? multiply_tile<kRows, kMost, kChains> : multiply_tile<kRows, 1, kChains>)(s, c);
     s.panels -= done;
     s.b += done * s.b_panel;
-    s.next += done * s.b_panel;
     s.scales += done * s.scales_panel;
     c += done * kLanes;
   }
+}
+
+template <int kRows>
+INLINE void multiply_rows(const AnyStrip& s, f32* c) {
+  constexpr int kChains = kGroup == 1 ? 1 : 2;
+  constexpr int kFit = kAccumulators * 2 / 3 / kRows / kChains;
+  multiply_panels<kRows, kFit >= 4 ? 4 : kFit >= 2 ? 2 : 1, kChains>(s, c);
 }
 
 INLINE void multiply_in_registers(AnyStrip s, f32* c) {
@@ -164,6 +181,8 @@ static __attribute__((noinline)) void multiply_in_blocks(const AnyStrip& s, Mult
 }
 
 KERNEL ingot_kernel(const AnyStrip& s, Multiply multiply, f32* sums) {
+  // One row is limited by memory, which is fastest as a single stream.
+  if (s.all_rows == 1) return multiply_panels<1, 1, kAccumulators >= 6 ? 4 : 2>(s, sums);
   if (s.all_rows <= kMostRowsInRegisters) return multiply_in_registers(s, sums);
   multiply_in_blocks(s, multiply, sums);
 }

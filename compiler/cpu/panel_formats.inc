@@ -59,7 +59,12 @@ struct Int4 {
     constexpr Vector kCodes = {0, 1, 2, 3, 4, 5, 6, 7, -8, -7, -6, -5, -4, -3, -2, -1};
     return __builtin_ia32_permvarsf512(kCodes, (Words)(words >> k % 8 * 4));
 #else
-    return __builtin_convertvector((Words)(words << (28 - k % 8 * 4)) >> 28, Vector);
+    // Leaves the code plus 8 where it lies, in a float whose exponent makes that place the units.
+    // Shifts and conversions would compete with the products for their ports.
+    const UnsignedWords four = (k % 8 < 4 ? words & 0xFFFF : words >> 16) ^ 0x7F808888;
+    const u32 place = k % 4 * 4;
+    const u32 power = (150 - place) << 23;
+    return __builtin_bit_cast(Vector, four & (power | 15 << place)) - __builtin_bit_cast(f32, power | 8 << place);
 #endif
   }
   METHOD static Vector Scale(const char* scales, i64 group) {
