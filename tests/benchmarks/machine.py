@@ -2,7 +2,10 @@
 
 import subprocess
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from .commands import ROOT
 
@@ -14,13 +17,20 @@ AVX2_ONLY = {
 }
 
 
+class Limits(NamedTuple):
+    gflops: float
+    gigabytes_per_second: float
+
+
 def environment(name: str) -> Path:
     """Installs one of the pinned environments if need be, and returns its folder."""
     output = subprocess.check_output([ROOT / "tools/setup/install", name], text=True)
     return Path(output.splitlines()[-1])
 
 
-def limits(threads: int, avx2: bool) -> list[float]:
+@contextmanager
+def limits_probe(threads: int, avx2: bool) -> Iterator[Callable[[], Limits]]:
+    """Yields a function that measures the machine anew: a shared one changes by the minute."""
     with tempfile.TemporaryDirectory() as scratch:
         program = Path(scratch) / "machine_limits"
         command = [environment("clang") / "bin/clang++", "-std=c++20", "-O2", "-fuse-ld=lld"]
@@ -28,7 +38,7 @@ def limits(threads: int, avx2: bool) -> list[float]:
         flags += ["-static-libstdc++", "-pthread"]
         source = Path(__file__).with_name("machine_limits.cc")
         subprocess.run([*command, *flags, source, "-o", program], check=True)
-        return [float(text) for text in subprocess.check_output([program, str(threads)]).split()]
+        yield lambda: Limits(*map(float, subprocess.check_output([program, str(threads)]).split()))
 
 
 def cpu_fields() -> dict[str, str]:
@@ -36,9 +46,10 @@ def cpu_fields() -> dict[str, str]:
     return {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
 
 
-def describe_machine(threads: int, avx2: bool, measured: list[float] | None = None) -> str:
+def describe_machine(threads: int, avx2: bool) -> str:
     cpu = cpu_fields()
-    gflops, gigabytes = measured or limits(threads, avx2)
+    with limits_probe(threads, avx2) as measure:
+        gflops, gigabytes = measure()
     return (
         f"{cpu['model name']} (family {cpu['cpu family']}, model {cpu['model']}), "
         f"{threads} threads{', AVX2 only' if avx2 else ''}: "

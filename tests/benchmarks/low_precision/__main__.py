@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from ..commands import ROOT, build_ingot
-from ..machine import AVX2_ONLY, describe_machine, limits
+from ..machine import AVX2_ONLY, describe_machine
 from .bench import Bench
 from .decoder_tables import print_quality, print_speed
 from .encoder_table import print_encoder
@@ -47,8 +47,7 @@ def main() -> None:
     if arguments.avx2:
         os.environ.update(AVX2_ONLY)
     build_ingot()
-    measured = limits(arguments.threads, arguments.avx2)
-    print(describe_machine(arguments.threads, arguments.avx2, measured), flush=True)
+    print(describe_machine(arguments.threads, arguments.avx2), flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(
             root=(arguments.keep or Path(scratch)).resolve(),
@@ -61,7 +60,7 @@ def main() -> None:
         )
         for section in arguments.sections or SECTIONS:
             if section == "speed":
-                print_speed(bench, bytes_per_second=measured[1] * 1e9)
+                print_speed(bench)
             elif section == "quality":
                 print_quality(bench, arguments.tokens)
             elif section == "memory":

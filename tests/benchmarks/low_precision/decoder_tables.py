@@ -1,7 +1,9 @@
 """The speed and the quality of a language model, beside llama.cpp's."""
 
+import statistics
 from contextlib import ExitStack
 
+from ..machine import limits_probe
 from ..rounds import Contender, speedup
 from ..tables import print_table
 from .bench import Bench, Worker, stored_bytes
@@ -18,14 +20,27 @@ def _ratio(timings: dict[str, Contender], form: str, other: str | None) -> str:
     return speedup(timings[form], [timings[other]]) if other in timings and other != form else ""
 
 
-def print_speed(bench: Bench, bytes_per_second: float) -> None:
+def _time_decoding(bench: Bench, workers: list[Worker]) -> list[float]:
+    """Returns memory's bandwidth in each round, in GB/s."""
+    bandwidths = []
+    with limits_probe(bench.threads, bench.avx2) as measure:
+        for _ in range(bench.rounds):
+            bandwidths.append(measure().gigabytes_per_second)
+            for worker in workers:
+                worker.take_turn("decode")
+    return bandwidths
+
+
+def print_speed(bench: Bench) -> None:
     jobs = bench.jobs(DECODER, DECODER_FORMS)
     with ExitStack() as stack:
         workers = [bench.start(job, stack) for job in jobs]
         workers += [bench.start(job, stack, "flash") for job in jobs if not job.is_ingot]
-        bench.time(workers, "decode")
+        bandwidths = _time_decoding(bench, workers)
         bench.time(workers, "prompt")
     decoding, reading = _fastest(workers, "decode"), _fastest(workers, "prompt")
+    bandwidth = statistics.median(bandwidths)
+    print(f"\nMemory gave {bandwidth:.0f} GB/s ({min(bandwidths):.0f} to {max(bandwidths):.0f})")
     rows = {}
     for job in jobs:
         size, peer = stored_bytes(job), LLAMA_PEERS.get(job.form)
@@ -33,7 +48,7 @@ def print_speed(bench: Bench, bytes_per_second: float) -> None:
         rows[job.label] = [
             f"{size / 1e6:.1f}",
             f"{rate:.1f}",
-            f"{size * rate / bytes_per_second:.0%}",
+            f"{size * rate / 1e9 / bandwidth:.0%}",
             _ratio(decoding, job.form, peer),
             f"{LENGTH / reading[job.form].latency:.0f}",
             _ratio(reading, job.form, peer),
