@@ -8,6 +8,8 @@ constexpr i64 kGroupBytes = Format::kGroupBytes;
 constexpr i64 kBlockDepth = 512;
 // The hardware fetches too late. A tile's panels share these bytes.
 constexpr i64 kFetchAhead = 8192;
+// Whether four sums fit in registers beside what widening needs.
+constexpr bool kHasRoomForFour = kAccumulators >= (kGroup == 1 ? 6 : 12);
 
 template <int kRows, int kPanels, class Body>
 INLINE void for_tile(const Body& body) {
@@ -128,7 +130,7 @@ INLINE void multiply_rows(const AnyStrip& s, f32* c) {
 }
 
 INLINE void multiply_in_registers(AnyStrip s, f32* c) {
-  constexpr int kMost = kAccumulators >= (kGroup == 1 ? 6 : 12) ? 4 : 2;
+  constexpr int kMost = kHasRoomForFour ? 4 : 2;
   while (s.rows > 0) {
     i64 done = 1;
     if (s.rows >= kMost) {
@@ -182,7 +184,7 @@ static __attribute__((noinline)) void multiply_in_blocks(const AnyStrip& s, Mult
 
 KERNEL ingot_kernel(const AnyStrip& s, Multiply multiply, f32* sums) {
   // One row is limited by memory, which is fastest as a single stream.
-  if (s.all_rows == 1) return multiply_panels<1, 1, kAccumulators >= 6 ? 4 : 2>(s, sums);
+  if (s.all_rows == 1) return multiply_panels<1, 1, kHasRoomForFour ? 4 : 2>(s, sums);
   if (s.all_rows <= kMostRowsInRegisters) return multiply_in_registers(s, sums);
   multiply_in_blocks(s, multiply, sums);
 }

@@ -18,8 +18,22 @@ struct Bf16 {
   static constexpr i64 kGroupBytes = 32;
 
   METHOD static Vector Widen(const char* group, int) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    // One shuffle of a repeating load, where the compiler would extend and then shift.
+    typedef i32 Eight __attribute__((ext_vector_type(8)));
+    const Eight to_upper_halves = 0x01008080 + Eight{0, 1, 2, 3, 4, 5, 6, 7} * 0x02020000;
+    Eight wide[2];
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      asm("vbroadcasti128 %1, %0; vpshufb %2, %0, %0"
+          : "=&x"(wide[i])
+          : "m"(((const char(*)[16])group)[i]), "x"(to_upper_halves));
+    }
+    return __builtin_bit_cast(Vector, wide);
+#else
     typedef bf16 Halves __attribute__((ext_vector_type(16), aligned(1)));
     return __builtin_bit_cast(Vector, __builtin_convertvector(*(const Halves*)group, UnsignedWords) << 16);
+#endif
   }
   METHOD static Vector Scale(const char*, i64) { return 1; }
 };
