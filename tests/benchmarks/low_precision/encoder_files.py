@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
+from ..machine import cpu_fields
 from ..pretrained import TokenStates
 from .jobs import Job
 from .references import published_encoder
@@ -45,7 +46,11 @@ def write_onnx(job: Job, path: Path) -> None:
         raise RuntimeError(f"ONNX Runtime would run without its fused attention: {fused}")
     # ONNX cannot infer the types that the fused operators give.
     options = {"DefaultTensorType": onnx.TensorProto.FLOAT}
-    quantize_dynamic(optimised.model, path, per_channel=True, extra_options=options)
+    # Without VNNI its sums saturate, unless the weights give up a bit.
+    saturates = "vnni" not in cpu_fields()["flags"]
+    quantize_dynamic(
+        optimised.model, path, per_channel=True, reduce_range=saturates, extra_options=options
+    )
 
 
 def write_openvino(job: Job, path: Path) -> None:
