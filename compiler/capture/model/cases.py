@@ -97,12 +97,13 @@ class Case:
             s.dtype.itemsize * math.prod(self.at(n, point) for n in s.shape) for s in tensors
         )
 
-    def point_near(self, size: int) -> Point | None:
-        """The member nearest to this size on every axis, whose ints keep to their `in`."""
-        aims = dict.fromkeys(self.domain.limits, size)
+    def point_near(self, size: int, apart: Point | None = None) -> Point | None:
+        """The member nearest to `apart`, or else to this size, whose ints keep to their `in`."""
+        aims = dict.fromkeys(self.domain.limits, size) | (apart or {})
         for spec in leaves(self.arguments):
             if isinstance(spec, ScalarSpec) and spec.values and spec.dim is not None:
                 symbol = self.size(spec.dim)
                 if isinstance(symbol, sympy.Symbol):
-                    aims[symbol] = int(min(max(size, spec.values[0]), spec.values[1]))
+                    aim = aims.get(symbol, size)
+                    aims[symbol] = int(min(max(aim, spec.values[0]), spec.values[1]))
         return self.domain.nearest(aims)

@@ -15,7 +15,7 @@ from ..sizes.domain import Point
 
 MOST_INPUT_BYTES = 1 << 28
 # Where eager is asked about an error. After the first, only sizes that are cheap to run.
-_SAMPLE_SIZES, _CHEAP_INPUT_BYTES = (3, 16, 97), 1 << 20
+_SMALL, _MEDIUM, _LARGE, _CHEAP_INPUT_BYTES = 3, 16, 97, 1 << 20
 
 
 def call_eagerly(
@@ -40,7 +40,10 @@ def error_at(
 
 def not_caught_in_eager(subject: Subject, case: Case, catches: set[Catch]) -> set[Catch]:
     """Those that eager does not have at every size that is tried."""
-    points = {tuple(p.values()): p for p in map(case.point_near, _SAMPLE_SIZES) if p is not None}
+    near = [case.point_near(_SMALL), case.point_near(_MEDIUM)]
+    # One axis at a time: 97 rows of 97 tokens are few bytes, but much work.
+    near += [case.point_near(_SMALL, {axis: _LARGE}) for axis in case.domain.limits]
+    points = {tuple(point.values()): point for point in near if point is not None}
     runs = [
         _catches_at(subject, case, point)
         for number, point in enumerate(points.values())
