@@ -132,12 +132,13 @@ def run_stage(name: str) -> Tally:
 
 
 def run_stages(names: list[str]) -> list[Tally]:
-    """The linters need the build's headers, and then fill the core that later stages leave idle."""
+    """Two stages reuse what the tests built, and fill the core that the others leave idle."""
     tallies = [run_stage("test")] if "test" in names else []
-    with ThreadPoolExecutor() as background:
-        linting = [background.submit(run_stage, "lint")] if "lint" in names else []
-        tallies += [run_stage(name) for name in names if name not in ("test", "lint")]
-        return tallies + [stage.result() for stage in linting]
+    aside = [name for name in names if name in ("lint", "old-python")]
+    with ThreadPoolExecutor(max_workers=1) as background:
+        others = background.map(run_stage, aside)
+        tallies += [run_stage(name) for name in names if name not in ("test", *aside)]
+        return [*tallies, *others]
 
 
 def main() -> int:
