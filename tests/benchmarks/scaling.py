@@ -37,7 +37,7 @@ def build(
         manage_cache("clear", cache)
     command = [INGOT, "build", f"--model=tests.benchmarks.scaling_models:{model}"]
     command += [f"--src=tests/benchmarks/{name}.py" for name in ("scaling_models", "workloads")]
-    command += [f"--entry={entry}", "--dim=B=1..256"]
+    command += [f"--entry={entry}", "--dim=B=1..256", "--no-verify"]
     command += [f"--dim=T=1..{steps}"] if "T" in entry else []
     command += [f"--cache={cache}", f"--output={program}", f"--report={report}"]
     command += [f"--weights={weights}"] if weights else []
