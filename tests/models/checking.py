@@ -37,7 +37,7 @@ def _inputs(entry, sizes):
     return inputs
 
 
-def build(name, folder, *arguments):
+def build(name, folder, *arguments, may_pass_budget=False):
     case = CASES[name]
     sources = [HERE / f"{file}.py" for file in _SOURCES]
     sources.sort(key=lambda path: not case.build.__module__.endswith(path.stem))
@@ -45,15 +45,18 @@ def build(name, folder, *arguments):
     built = commands.build_expression(
         expression, sources, case.entries, case.dims, folder, modules=IMPORTED
     )
-    assert built.verdict["calls"] >= 2 and not built.verdict["skipped"], built.verdict
+    skipped = built.verdict["skipped"]
+    if may_pass_budget:
+        skipped = [line for line in skipped if not line.endswith("it is over the budget")]
+    assert built.verdict["calls"] >= 2 and not skipped, built.verdict
     return built
 
 
-def check(name, folder, make_runner, *arguments):
+def check(name, folder, make_runner, *arguments, **options):
     """The arguments are those of the case's function."""
     # This downloads what it needs, as a build cannot.
     model = CASES[name].model(*arguments)
-    compare(name, model, make_runner(build(name, folder, *arguments)))
+    compare(name, model, make_runner(build(name, folder, *arguments, **options)))
 
 
 def compare(name, model, run, judge=assert_agree):

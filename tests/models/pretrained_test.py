@@ -13,4 +13,8 @@ NAMES = [name for name, case in CASES.items() if case.build.__module__ == publis
 
 @pytest.mark.parametrize("name", NAMES)
 def test_pretrained(name, tmp_path):
-    check(name, tmp_path, lambda built: runners.compiled(built, tmp_path / "program"), True)
+    def compiled(built):
+        return runners.compiled(built, tmp_path / "program")
+
+    # Three images in ViT are more work than a build verifies in one call.
+    check(name, tmp_path, compiled, True, may_pass_budget=name == "vit")
