@@ -192,6 +192,12 @@ Scalar Evaluator::ComputeReduction(const Node& node, const Index& index) {
     nodes.insert(is_second ? nodes.end() : nodes.begin(), twin);
   }
   std::vector<std::string> names = {tree_.NewName('a')};
+  // With one term there is no loop, so the declaration must come first.
+  const bool has_loop = loop != parent;
+  if (!has_loop) {
+    nodes = {&node};
+    tree_.Add(parent, Declaration{AccumulatorOf(node), names});
+  }
   Accumulate(*nodes[0], term, loop, names[0]);
   if (nodes.size() > 1) {
     names.push_back(tree_.NewName('a'));
@@ -200,14 +206,14 @@ Scalar Evaluator::ComputeReduction(const Node& node, const Index& index) {
   }
 
   const ir::Type& source = graph_.TypeOf(node.operands[0]);
-  const int lanes = loop == parent ? 1 : SpreadOverLanes(node, *loop);
+  const int lanes = has_loop ? SpreadOverLanes(node, *loop) : 1;
   const int64_t block = lanes * kLongestSingleSum;
   const bool in_blocks =
       lanes > 1 && source.dtype == DType::kF32 && MostTerms(node) > block;
   const std::string type =
       in_blocks ? "SumOfBlocks"
                 : Accumulator(node.op, source.dtype, MostTerms(node), lanes);
-  tree_.Add(parent, Declaration{type, names});
+  if (has_loop) tree_.Add(parent, Declaration{type, names});
   if (in_blocks) {
     CloseInBlocks(tree_, loop, LengthOfLoop(node, source.shape), block, names);
     loop = loop->parent;
