@@ -57,8 +57,9 @@ def write_capture(captured, folder):
     folder.mkdir(parents=True, exist_ok=True)
     graph, weights = folder / "graph.json", folder / "weights"
     graph.write_text(captured.graph_text())
+    tensors = captured.tensors  # They may be read from that very file.
     with weights.open("wb") as file:
-        tensor_files.write_safetensors(captured.tensors, file)
+        tensor_files.write_safetensors(tensors, file)
     return graph, weights
 
 
