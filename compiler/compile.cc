@@ -25,12 +25,9 @@ namespace {
 // plans alone tell inspection how it was translated.
 Translation TranslateAsAsked(std::string_view graph_file,
                              const TargetSet& targets,
-                             const CompileOptions& options) {
+                             const CompileOptions& options,
+                             const cuda::TileTable& tiles) {
   using enum format::BlasUse;
-  const cuda::TileTable tiles =
-      options.cuda_tiles.empty()
-          ? cuda::DefaultTileTable()
-          : cuda::ParseTileTable(ReadFile(options.cuda_tiles));
   graph::Graph graph = graph::ReadGraph(graph_file);
   RequestQuantization(options.quantize, graph);
   if (!targets.cuda.empty() && options.cuda_blas) {
@@ -41,27 +38,38 @@ Translation TranslateAsAsked(std::string_view graph_file,
   return Translate(std::move(graph), targets, {}, {kNone, tiles});
 }
 
-void Dump(const Translation& translation, const std::string& folder) {
+// Each CUDA kernel is written as the first card has it.
+void Dump(const Translation& translation,
+          const std::vector<std::vector<cuda::CardSource>>& cuda_sources,
+          const std::string& folder) {
   std::error_code reported_by_the_first_write;
   std::filesystem::create_directories(folder, reported_by_the_first_write);
   WriteFileAtomically(folder + "/optimized.ir",
                       ir::ToString(translation.cpu_module));
-  const auto write = [&](const std::vector<codegen::KernelSource>& kernels,
-                         const std::string& prelude, const char* extension) {
-    for (size_t i = 0; i < kernels.size(); ++i) {
-      WriteFileAtomically(Cat(folder, "/", i, "_", kernels[i].name, extension),
-                          prelude + kernels[i].source);
-    }
-  };
-  write(translation.cpu_kernels, cpu::Prelude(), ".cc");
-  write(translation.cuda_kernels, cuda::Prelude(), ".cu");
+  if (!translation.cuda_module.functions.empty()) {
+    WriteFileAtomically(folder + "/optimized_cuda.ir",
+                        ir::ToString(translation.cuda_module));
+  }
+  for (size_t i = 0; i < translation.cpu_kernels.size(); ++i) {
+    const codegen::KernelSource& kernel = translation.cpu_kernels[i];
+    WriteFileAtomically(Cat(folder, "/", i, "_", kernel.name, ".cc"),
+                        cpu::Prelude() + kernel.source);
+  }
+  for (size_t i = 0; i < cuda_sources.size(); ++i) {
+    WriteFileAtomically(
+        Cat(folder, "/", i, "_", translation.cuda_kernels[i].name, ".cu"),
+        cuda::Prelude() + cuda_sources[i][0].source);
+  }
 }
 
 }  // namespace
 
 Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
   TargetSet targets = ParseTargets(options.cpu_variants, options.cuda_archs);
-  Translation translation = TranslateAsAsked(graph_file, targets, options);
+  cuda::TileTable tiles;
+  if (!options.cuda_tiles.empty()) tiles.Add(ReadFile(options.cuda_tiles));
+  Translation translation =
+      TranslateAsAsked(graph_file, targets, options, tiles);
   if (!options.quantize.form.empty() &&
       QuantizationOf(translation.description) == format::Quantization::kNone) {
     throw UserError(
@@ -74,7 +82,14 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
                           &codegen::KernelSource::can_use_extensions)) {
     targets.cpu = WithExtensions(targets.cpu);
   }
-  if (!options.dump_folder.empty()) Dump(translation, options.dump_folder);
+  std::vector<std::vector<cuda::CardSource>> cuda_sources;
+  for (const codegen::KernelSource& kernel : translation.cuda_kernels) {
+    auto& sources = cuda_sources.emplace_back();
+    for (const Target& card : targets.cuda)
+      sources.emplace_back(kernel, card, tiles, options.cuda_tf32);
+  }
+  if (!options.dump_folder.empty())
+    Dump(translation, cuda_sources, options.dump_folder);
 
   Compiled compiled{.description = std::move(translation.description)};
   format::Description& description = compiled.description;
@@ -114,11 +129,9 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
     format::CudaKernel& kernel = description.cuda_kernels[i];
     kernel.images.resize(targets.cuda.size());
     for (size_t j = 0; j < targets.cuda.size(); ++j) {
-      const Target& target = targets.cuda[j];
-      kernel.images[j] = {target.card().arch, target.card().is_ptx};
-      want(cuda::NvrtcJob(toolkit, translation.cuda_kernels[i], target,
-                          options.cuda_tf32),
-           kernel.name, target, kernel.images[j].bytes);
+      kernel.images[j] = cuda_sources[i][j].image;
+      want(cuda::NvrtcJob(toolkit, cuda_sources[i][j]), kernel.name,
+           targets.cuda[j], kernel.images[j].bytes);
     }
   }
   if (options.keys_only) return compiled;

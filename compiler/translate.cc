@@ -89,7 +89,10 @@ std::vector<codegen::KernelSource> PlanCalls(
       const ir::Function& function = module.functions[variant.function];
       format::Variant& described = description.entries[i].variants[j];
       lower::Procedure procedure =
-          lower::Lower(function, target, new_emitter, kernels);
+          lower::Lower(function, target, new_emitter, kernels,
+                       // A backward pass reads the inputs as they were.
+                       variant.gives_saved ? std::vector<int32_t>()
+                                           : variant.written_inputs);
       autodiff::GatherSavedBuffers(variant, procedure);
       (device == Device::kCpu ? described.cpu : described.cuda) =
           plan::MakeCallPlan(variant, function, procedure);
@@ -130,7 +133,7 @@ Translation Translate(graph::Graph graph, const TargetSet& targets,
     const Target card = CommonTarget(targets.cuda);
     passes::RunTargetPasses(module, card, watcher.cuda_pass);
     const auto new_emitter = [&](lower::Writer& writer) {
-      return cuda::NewEmitter(writer, card, products);
+      return cuda::NewEmitter(writer, targets.cuda, products);
     };
     translation.cuda_kernels =
         PlanCalls(graph, module, card, new_emitter, watcher, description);
@@ -138,6 +141,7 @@ Translation Translate(graph::Graph graph, const TargetSet& targets,
       description.cuda_kernels.push_back(
           {.name = kernel.name, .symbol = kernel.symbol});
     }
+    translation.cuda_module = std::move(module);
   }
   const Target processor = CommonTarget(targets.cpu);
   passes::RunTargetPasses(graph.module, processor, watcher.cpu_pass);

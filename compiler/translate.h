@@ -19,7 +19,8 @@ struct Translation {
   format::Description description;  // Complete but for its kernels' code.
   std::vector<codegen::KernelSource> cpu_kernels;
   std::vector<codegen::KernelSource> cuda_kernels;
-  ir::Module cpu_module;  // After the passes.
+  ir::Module cpu_module;
+  ir::Module cuda_module;  // After the passes.
 };
 
 // Sees what a translation does not keep. Any member may be empty.

@@ -84,6 +84,30 @@ Status Program::ShareWeights(const std::vector<SharedWeight>& weights) const {
   return loaded_->Install(std::move(values));
 }
 
+Status Program::ShareGpuWeights(const std::vector<NamedView>& weights) const {
+  std::vector<internal::StoredValue> values(StoredCount(description()));
+  for (const auto& [name, view] : weights) {
+    const std::optional<size_t> index = FindStoredTensor(description(), name);
+    if (!index || !loaded_->CanReadOnGpu(*index)) {
+      return {StatusCode::kInvalidArgument,
+              "the program has no trainable weight named '" + name +
+                  "' that it can read in place on a GPU"};
+    }
+    const format::Weight& weight = StoredTensor(description(), *index);
+    const int64_t address = internal::AddressOf(view.data);
+    if (format::StoredBytes(weight) == 0) continue;
+    if (view.dtype != weight.dtype || view.shape != Shape(weight.shape) ||
+        !internal::IsRowMajor(view) || address == 0 || address % 16 != 0) {
+      return {StatusCode::kInvalidArgument,
+              "'" + name +
+                  "' needs row-major memory of its own type and shape, aligned "
+                  "to 16 bytes"};
+    }
+    values[*index].placement.address = address;
+  }
+  return loaded_->Install(std::move(values));
+}
+
 Result<AnyTensor> Program::ReadWeight(StringRef weight_name) const {
   const auto name = weight_name.As<std::string_view>();
   const std::optional<size_t> index = FindStoredTensor(description(), name);
@@ -95,8 +119,12 @@ Result<AnyTensor> Program::ReadWeight(StringRef weight_name) const {
   const format::Weight& weight = StoredTensor(description(), *index);
   AnyTensor tensor;
   INGOT_RETURN_IF_ERROR(tensor.Resize(weight.dtype, weight.shape));
-  RestoreWeight(weight, loaded_->weights()->stored[*index].host,
-                tensor.bytes());
+  const internal::StoredValue value = loaded_->weights()->stored[*index];
+  if (value.is_callers()) {
+    return Status(StatusCode::kInvalidArgument,
+                  "'" + std::string(name) + "' is in the caller's GPU memory");
+  }
+  RestoreWeight(weight, value.host, tensor.bytes());
   return tensor;
 }
 

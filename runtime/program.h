@@ -69,6 +69,11 @@ class Program {
   // and never resize them.
   Status ShareWeights(const std::vector<SharedWeight>& weights) const;
 
+  // The same for row-major views of the GPU's memory, aligned to 16 bytes,
+  // which must outlive the calls. A change in place needs no new sharing, only
+  // a place before the call on its stream. ReadWeight then cannot read them.
+  Status ShareGpuWeights(const std::vector<NamedView>& weights) const;
+
   // A row-major copy of a weight, or of a state's first value.
   Result<AnyTensor> ReadWeight(StringRef weight_name) const;
 

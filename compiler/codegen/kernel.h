@@ -31,6 +31,8 @@ struct View {
   int buffer = kNoBuffer;
   ir::Size offset;
   std::vector<ir::Size> strides;
+  // Whether it overlaps no other view of the buffer that says so.
+  bool is_disjoint = false;
 };
 
 struct Address {
@@ -63,6 +65,10 @@ struct KernelSource {
   std::string symbol;  // Of its function, where a driver asks for that.
   bool can_use_tf32 = false;
   bool can_use_extensions = false;  // A CPU's features beyond its level.
+  // On a GPU, a product has its row of the tile table. Another kernel may ask
+  // for shared memory beyond its own variables.
+  std::string tile_row;
+  int64_t shared_bytes = 0;
 };
 
 }  // namespace ingot::codegen

@@ -70,10 +70,12 @@ INLINE i32 to_i32(T x) {
 }
 
 INLINE f32 from_bf16(bf16 x) { return f32_from_bits((u32)x << 16); }
+#ifndef CONVERTS_BF16
 INLINE bf16 to_bf16(f32 x) {
   const u32 bits = bits_of(x);
   return x != x ? 0x7FC0 : (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
 }
+#endif
 #ifndef CONVERTS_F16
 INLINE f32 from_f16(f16 x) {
   const u32 rest = x & 0x7FFF;

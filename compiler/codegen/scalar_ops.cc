@@ -128,7 +128,9 @@ Expression Elementwise(Op op, DType from, DType to,
   if (op == Op::kNeg && is_float) return {"-" + a};
   if (op == Op::kSigmoid) {
     const Expression power = Elementwise(Op::kExp, from, to, {"-" + a});
-    return {Cat("1 / (1 + ", power.text, ")"), power.cost};
+    return {from == DType::kF32 ? Cat("sigmoid_f32(", a, ")")
+                                : Cat("1 / (1 + ", power.text, ")"),
+            power.cost};
   }
   if (const char* infix = Infix(op, is_float)) return {a + infix + operands[1]};
   if (is_float) {

@@ -30,9 +30,14 @@ class CpuEmitter final : public lower::Emitter {
     Run(codegen::WriteLines(writer_.graph(), node, target, kOptions));
   }
 
-  void Product(const ir::Node& product, ir::Value value, int target) override {
-    if (loop_) return CallInFusedLoop(writer_, *loop_, product, value, target);
-    CallProduct(writer_, product, value, target);
+  void Multiply(std::span<const lower::Product> products) override {
+    for (const auto& [node, value, target] : products) {
+      if (loop_) {
+        CallInFusedLoop(writer_, *loop_, *node, value, target);
+      } else {
+        CallProduct(writer_, *node, value, target);
+      }
+    }
   }
 
   void LibraryCall(const ir::Node& node, int target) override {
@@ -41,8 +46,8 @@ class CpuEmitter final : public lower::Emitter {
     CallWinogradPanels(writer_, node, target);
   }
 
-  void Require(int flag, const std::string& message) override {
-    writer_.Append({lower::Check{flag, message}});
+  void Require(int flags, const std::vector<std::string>& messages) override {
+    writer_.Append({lower::Check{flags, messages}});
   }
 
   bool StartFusing(const ir::Node& loop) override {

@@ -77,6 +77,8 @@ INLINE f32 log1p_f32(f32 x) {
   return u == 1 ? x : log_f32(u) + lost;
 }
 
+INLINE f32 sigmoid_f32(f32 x) { return 1 / (1 + exp_f32(-x)); }
+
 INLINE f32 tanh_f32(f32 x) {
   const f32 a = abs_of(x);
   const f32 s = a * a;

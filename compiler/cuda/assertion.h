@@ -1,17 +1,18 @@
-// Checks that a GPU makes by itself, so that the host need not wait for it.
+// Checks that the GPU makes for itself.
 
 #ifndef COMPILER_CUDA_ASSERTION_H_
 #define COMPILER_CUDA_ASSERTION_H_
 
-#include <string_view>
+#include <string>
+#include <vector>
 
 #include "compiler/cuda/part.h"
 
 namespace ingot::cuda {
 
-// For Opcode::kLoadOrAssertFlag. If its bool is false, the driver prints the
-// message and fails all later work, so no result of the call can be read.
-Kernel AssertionKernel(std::string_view message);
+// Takes the address of a byte for each message. If one is 0, it aborts the
+// GPU's work, and the driver prints the message.
+Kernel AssertionKernel(const std::vector<std::string>& messages);
 
 }  // namespace ingot::cuda
 

@@ -3,14 +3,21 @@
 #ifndef COMPILER_CUDA_ATTENTION_H_
 #define COMPILER_CUDA_ATTENTION_H_
 
-#include "compiler/codegen/kernel.h"
+#include <vector>
+
 #include "compiler/cuda/part.h"
+#include "compiler/lower/writer.h"
 
 namespace ingot::cuda {
 
-// Uses tensor cores if query, key and value were all widened from one type.
-Kernel AttentionKernel(const codegen::Graph& graph, const ir::Node& attention,
-                       int target);
+// A size that is 1 in the calls that have few queries for each head of keys, as
+// in decoding, else 0.
+ir::Size HasFewQueries(const codegen::Graph& graph, const ir::Node& attention);
+
+// Its launches, in order. With few queries, blocks split the keys.
+std::vector<Part> AttentionParts(lower::Writer& writer,
+                                 const ir::Node& attention, int target,
+                                 bool has_few_queries);
 
 }  // namespace ingot::cuda
 

@@ -10,9 +10,10 @@ namespace ingot::cuda {
 // A size that is 1 in the calls in which cuBLASLt suits the product, else 0.
 ir::Size SuitsBlas(const codegen::Graph& graph, const ir::Node& product);
 
-// Computes `value`, which is `product`'s result or the end of its epilogue.
-void CallBlas(lower::Writer& writer, const ir::Node& product, ir::Value value,
-              int target, bool allows_tf32);
+// The library adds a bias and rounds to halves. Any more of the epilogue is a
+// second kernel.
+void CallBlas(lower::Writer& writer, const lower::Product& product,
+              bool allows_tf32);
 
 }  // namespace ingot::cuda
 

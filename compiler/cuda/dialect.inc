@@ -47,6 +47,15 @@ INLINE f16 to_f16(f32 x) {
   return result;
 }
 
+#if __CUDA_ARCH__ >= 800
+#define CONVERTS_BF16
+INLINE bf16 to_bf16(f32 x) {
+  bf16 result;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(result) : "f"(x));
+  return result;
+}
+#endif
+
 INLINE f32 copysign_of(f32 a, f32 b) { return copysignf(a, b); }
 INLINE f64 copysign_of(f64 a, f64 b) { return copysign(a, b); }
 INLINE f32 exp_f32(f32 x) { return expf(x); }
@@ -54,6 +63,13 @@ INLINE f32 expm1_f32(f32 x) { return expm1f(x); }
 INLINE f32 log_f32(f32 x) { return logf(x); }
 INLINE f32 log1p_f32(f32 x) { return log1pf(x); }
 INLINE f32 tanh_f32(f32 x) { return tanhf(x); }
+// A division has a branch for rare operands, which keeps neighbouring work from overlapping it.
+INLINE f32 sigmoid_f32(f32 x) {
+  const f32 divisor = 1 + expf(-x);
+  f32 guess;
+  asm("rcp.approx.f32 %0, %1;" : "=f"(guess) : "f"(divisor));
+  return guess == 0 ? 0 : fmaf(guess, fmaf(-divisor, guess, 1), guess);
+}
 INLINE f32 erf_f32(f32 x) { return erff(x); }
 
 template <class T>

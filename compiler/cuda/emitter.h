@@ -4,6 +4,7 @@
 #define COMPILER_CUDA_EMITTER_H_
 
 #include <memory>
+#include <vector>
 
 #include "compiler/cuda/tile_table.h"
 #include "compiler/lower/emitter.h"
@@ -15,12 +16,12 @@ namespace ingot::cuda {
 struct ProductOptions {
   // The most that plans may rely on cuBLASLt.
   format::BlasUse blas = format::BlasUse::kNone;
-  TileTable tiles = DefaultTileTable();
+  TileTable tiles;
 };
 
 // Its arguments must outlive it.
 std::unique_ptr<lower::Emitter> NewEmitter(lower::Writer& writer,
-                                           const Target& card,
+                                           const std::vector<Target>& cards,
                                            const ProductOptions& options);
 
 }  // namespace ingot::cuda

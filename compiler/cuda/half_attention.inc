@@ -1,16 +1,13 @@
-// Attention on tensor cores, for operands that f16 or bf16 holds exactly. Each
-// warp takes 16 queries, and keeps them, their scores and their sums in
-// registers. The result is as accurate as that of `attend`.
-
-constexpr int kWarpQueries = 16;
-constexpr int kHalfQueries = kThreads / 32 * kWarpQueries;
-
-#if __CUDA_ARCH__ >= 800
+// Attention on tensor cores, in the manner of FlashAttention 2. A warp keeps its rows, their scores
+// and their sums in registers. The values arrive while it scores the keys, and the next keys while
+// it adds the values. As in eager, weights are rounded to halves.
 
 template <Format kFormat>
 INLINE u32 paired(f32 low, f32 high) {
   u32 word;
-  if constexpr (kFormat == Format::kF16) {
+  if constexpr (__CUDA_ARCH__ < 800) {
+    word = to_f16(low) | (u32)to_f16(high) << 16;
+  } else if constexpr (kFormat == Format::kF16) {
     asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
   } else {
     asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
@@ -18,140 +15,207 @@ INLINE u32 paired(f32 low, f32 high) {
   return word;
 }
 
-// A weight is the sum of a few halves, which together keep 20 bits or more.
-template <Format kFormat>
-struct WeightTerms {
-  static constexpr bool kIsF16 = kFormat == Format::kF16;
-  static constexpr int kCount = kIsF16 ? 2 : 3;
-  // Weights are at most 1; this keeps small ones within the range of f16.
-  static constexpr f32 kGain = kIsF16 ? 32768 : 1;
+// Its error is far below that of rounding to a half.
+INLINE f32 quick_exp(f32 x) {
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.4426950408889634F));
+  return x;
+}
 
-  // Returns a term of both, and leaves the rest. Any but the last falls short,
-  // as a rest of 0 or less would make a NaN of an infinite value.
-  METHOD static u32 Take(int term, f32& low, f32& high) {
-    const f32 share = term == kCount - 1 ? 1 : kIsF16 ? 1 - 0x1p-10F : 1 - 0x1p-7F;
-    const u32 word = paired<kFormat>(low * share, high * share);
-    low -= kIsF16 ? from_f16(word) : from_bf16(word);
-    high -= kIsF16 ? from_f16(word >> 16) : from_bf16(word >> 16);
-    return word;
+// A thread's share of 16 rows: two of them, which it calls halves.
+template <Format kFormat, int kWidth, int kValueWidth, int kKeys>
+struct WarpRows {
+  // With 16 keys from 16 * j on, over 16 of the depth from 16 * d on.
+  METHOD void Score(const u32 (&keys)[4], int j, int d) {
+    UNROLL for (int n = 0; n < 2; ++n) {
+      UNROLL for (int i = 0; i < 4 && d == 0; ++i) scores[2 * j + n][i] = 0;
+      multiply_fragments<kFormat>(scores[2 * j + n], queries[d], keys[2 * n], keys[2 * n + 1]);
+    }
   }
-};
 
-// Arguments are as for `attend`, but `place` is that of kHalfQueries queries.
-template <Format kFormat, int kWidth, int kValueWidth, bool kCausal, class Query, class Key,
-          class Value, class Bias, class Finish>
-INLINE void attend_halves(Place place, idx queries, idx keys, idx width, idx value_width, f32 scale,
-                          Query query, Key key, Value value, Bias bias, Finish finish) {
-  using Terms = WeightTerms<kFormat>;
-  constexpr int kKeys = kWidth + kValueWidth > 128 ? 32 : 64;
-  // A word holds two columns of a key, or one column of two values. With 8 more
-  // words in a row, a warp's loads meet every bank once.
-  __shared__ __align__(16) u32 key_words[kKeys][kWidth / 2 + 8];
-  __shared__ __align__(16) u32 value_words[kKeys / 2][kValueWidth + 8];
-  const int member = threadIdx.x % 4;
-  const int group = threadIdx.x % 32 / 4;
-  const idx first = place.first + threadIdx.x / 32 * kWarpQueries;
-  const idx end = visible_keys<kCausal>(place.first + kHalfQueries, keys);
-  const idx own_end = first < queries ? visible_keys<kCausal>(first + kWarpQueries, keys) : 0;
-
-  // A sum's order is free, so a thread's two words are neighbours, in both operands.
-  u32 own_queries[kWidth / 16][4];
-  UNROLL for (int i = 0; i < kWidth / 8; ++i) {
-    const Wide<f32> q = padded(query, place, first + group + i % 2 * 8, i / 2 * 16 + 4 * member, queries, width);
-    own_queries[i / 2][i % 2] = paired<kFormat>(q.at[0], q.at[1]);
-    own_queries[i / 2][i % 2 + 2] = paired<kFormat>(q.at[2], q.at[3]);
+  // `change` takes a half, a key and its score.
+  template <class Change>
+  METHOD void ForEachScore(Change change) {
+    UNROLL for (int i = 0; i < kKeys / 2; ++i) change(i / 2 % 2, i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2, scores[i / 4][i % 4]);
   }
+
+  METHOD void Rescale(int half, f32 new_largest) {
+    const f32 shrink = quick_exp(largest[half] - base_of(new_largest));
+    largest[half] = new_largest;
+    totals[half] *= shrink;
+    UNROLL for (int i = 0; i < kValueWidth / 4; ++i) sums[i / 2][2 * half + i % 2] *= shrink;
+  }
+
+  METHOD void Weigh() {
+    f32 most[2] = {largest[0], largest[1]};
+    ForEachScore([&](int half, int, f32& score) { most[half] = fmaxf(most[half], score); });
+    UNROLL for (int half = 0; half < 2; ++half) Rescale(half, largest_among<4>(most[half]));
+    ForEachScore([&](int half, int, f32& score) { totals[half] += score = quick_exp(score - base_of(largest[half])); });
+    // Two fragments of scores lie as one left operand does.
+    UNROLL for (int i = 0; i < kKeys / 4; ++i) weights[i / 4][i % 4] = paired<kFormat>(scores[i / 2][i % 2 * 2], scores[i / 2][i % 2 * 2 + 1]);
+  }
+
+  // 16 columns from 16 * j on, of 16 values from 16 * s on.
+  METHOD void Add(const u32 (&values)[4], int j, int s) {
+    UNROLL for (int n = 0; n < 2; ++n) multiply_fragments<kFormat>(sums[2 * j + n], weights[s], values[2 * n], values[2 * n + 1]);
+  }
+
+  // Neighbouring lanes swap, so that each has 4 columns of one row.
+  template <class Keep>
+  METHOD void Finish(Keep keep) const {
+    const bool odd = threadIdx.x % 2 == 1;
+    const f32 both[2] = {sum_among<4>(totals[0]), sum_among<4>(totals[1])};
+    UNROLL for (int j = 0; j < kValueWidth / 8; ++j) {
+      Weighted result = {{}, odd ? largest[1] : largest[0], odd ? both[1] : both[0]};
+      UNROLL for (int i = 0; i < 2; ++i) {
+        const f32 other = __shfl_xor_sync(kWholeWarp, odd ? sums[j][i] : sums[j][2 + i], 1);
+        result.sums.at[i] = odd ? other : sums[j][i];
+        result.sums.at[2 + i] = odd ? sums[j][2 + i] : other;
+      }
+      keep(threadIdx.x % 32 / 4 + (odd ? 8 : 0), 8 * j + threadIdx.x % 4 / 2 * 4, result);
+    }
+  }
+
+  // The same for warps that have the same rows, and have each seen some of the keys.
+  template <class Keep>
+  METHOD void FinishTogether(Keep keep) {
+    constexpr int kWarps = kBlockThreads / 32;
+    struct Memory {
+      f32 sums[kWarps][16][40], largest[kWarps][16], totals[kWarps][16];
+    };
+    static_assert(sizeof(Memory) <= kSharedBytes);
+    Memory& memory = *(Memory*)shared_memory;
+    const int warp = threadIdx.x / 32, line = threadIdx.x % 32 / 4, member = threadIdx.x % 4;
+    __syncthreads();
+    UNROLL for (int half = 0; half < 2; ++half) {
+      const f32 total = sum_among<4>(totals[half]);
+      if (member != 0) continue;
+      memory.largest[warp][line + 8 * half] = largest[half];
+      memory.totals[warp][line + 8 * half] = total;
+    }
+    UNROLL for (int first = 0; first < kValueWidth; first += 32) {
+      if (first > 0) __syncthreads();
+      UNROLL for (int i = 0; i < 8; ++i) {
+        const f32* const pair = &sums[first / 8 + i / 2][i % 2 * 2];
+        store_wide(&memory.sums[warp][line + i % 2 * 8][i / 2 * 8 + 2 * member], Wide<f32, 2>{pair[0], pair[1]});
+      }
+      __syncthreads();
+      const int row = threadIdx.x / 8, column = threadIdx.x % 8 * 4;
+      if (row >= 16) continue;
+      Weighted all = {{}, -INFINITE, 0};
+      UNROLL for (int w = 0; w < kWarps; ++w) all.largest = fmaxf(all.largest, memory.largest[w][row]);
+      UNROLL for (int w = 0; w < kWarps; ++w) {
+        const f32 shrink = quick_exp(memory.largest[w][row] - base_of(all.largest));
+        const Wide<f32> more = load_wide(&memory.sums[w][row][column]);
+        all.total = fmaf(memory.totals[w][row], shrink, all.total);
+        UNROLL for (int i = 0; i < 4; ++i) all.sums.at[i] = fmaf(more.at[i], shrink, all.sums.at[i]);
+      }
+      keep(row, first + column, all);
+    }
+  }
+
+  u32 queries[kWidth / 16][4];
+  f32 scores[kKeys / 8][4];
+  u32 weights[kKeys / 16][4];
+  f32 sums[kValueWidth / 8][4] = {};
   f32 largest[2] = {-INFINITE, -INFINITE};
   f32 totals[2] = {};
-  // Fragment j has every fourth column from j / 4 * 32 + j % 4, for wide loads and stores.
-  f32 sums[kValueWidth / 8][4] = {};
-  ROLLED for (idx start = 0; start < end; start += kKeys) {
-    if (start > 0) __syncthreads();
-    for (int at = threadIdx.x; at < kKeys * kWidth / 4; at += kThreads) {
-      const int row = at / (kWidth / 4), column = at % (kWidth / 4) * 4;
-      const Wide<f32> k = padded(key, place, start + row, column, end, width);
-      store_wide(&key_words[row][column / 2],
-                 Wide<u32, 2>{paired<kFormat>(k.at[0], k.at[1]), paired<kFormat>(k.at[2], k.at[3])});
-    }
-    for (int at = threadIdx.x; at < kKeys * kValueWidth / 8; at += kThreads) {
-      const int row = at / (kValueWidth / 4), column = at % (kValueWidth / 4) * 4;
-      const Wide<f32> even = padded(value, place, start + 2 * row, column, end, value_width);
-      const Wide<f32> odd = padded(value, place, start + 2 * row + 1, column, end, value_width);
-      Wide<u32> words;
-      UNROLL for (int i = 0; i < 4; ++i) words.at[i] = paired<kFormat>(even.at[i], odd.at[i]);
-      store_wide(&value_words[row][column], words);
-    }
-    __syncthreads();
-    if (start >= own_end) continue;
+};
 
-    f32 scores[kKeys / 8][4] = {};
-    UNROLL for (int d = 0; d < kWidth / 16; ++d) {
-      UNROLL for (int j = 0; j < kKeys / 8; ++j) {
-        const Wide<u32, 2> k = load_wide<2>(&key_words[8 * j + group][8 * d + 2 * member]);
-        multiply_fragments<kFormat>(scores[j], own_queries[d], k.at);
-      }
+// Arguments are as for `attend`. Warps share the block's rows; or, if it has only 16, its keys.
+template <int kRows, Format kFormat, int kWidth, int kValueWidth, bool kCausal, class Query, class Key,
+          class Value, class Bias, class Keep>
+  requires kHasTensorCores<kFormat>
+INLINE void attend_halves(Heads size, Place place, f32 scale, Query query, Key key, Value value, Bias bias, Keep keep) {
+  constexpr bool kSharesKeys = kRows == 16;
+  constexpr int kKeys = kSharesKeys ? 128 : 64, kOwnKeys = kSharesKeys ? 16 : kKeys;
+  constexpr int kOwnRows = kSharesKeys ? 16 : kRows / (kBlockThreads / 32), kTiles = kOwnRows / 16;
+  using Queries = Operand<u16, kRows, kWidth, true>;
+  using Keys = Operand<u16, kKeys, kWidth, true>;
+  using Values = Operand<u16, kValueWidth, kKeys, false>;
+  static_assert(Keys::kBytes + (Values::kBytes > Queries::kBytes ? Values::kBytes : Queries::kBytes) <= kSharedBytes);
+  u8* const keys = shared_memory;
+  u8* const values = shared_memory + Keys::kBytes;  // At first it holds the queries.
+  const u32 warp = threadIdx.x / 32, own_row = kSharesKeys ? 0 : kOwnRows * warp, own_key = kSharesKeys ? 16 * warp : 0;
+  const idx first_row = place.first_row + own_row;
+  const idx end = end_of_keys<kCausal>(size, place, place.first_row + kRows - 1);
+  const idx own_end = first_row < size.Rows() ? end_of_keys<kCausal>(size, place, first_row + kOwnRows - 1) : 0;
+  const auto row_of = [&](int tile, int half) { return first_row + (idx)(threadIdx.x % 32 / 4 + 16 * tile + 8 * half); };
+  const auto fetch_keys = [&](idx start) {
+    return Keys::Start(keys, [=](int i, int column) { return key(place.batch, start + i, place.head, column); }, end - start, size.width);
+  };
+
+  WarpRows<kFormat, kWidth, kValueWidth, kOwnKeys> rows[kTiles];
+  if (place.begin < end) {
+    Queries::Start(values, [&](int i, int column) {
+      return query(place.batch, query_of(size, place.first_row + i), place.QueryHead(size, place.first_row + i), column);
+    }, size.Rows() - place.first_row, size.width).Copy().Put();
+    fetch_keys(place.begin).Copy().Put();
+    commit_copies();
+    await_copies<0>();
+    __syncthreads();
+    UNROLL for (int t = 0; t < kTiles; ++t) {
+      UNROLL for (int d = 0; d < kWidth / 16; ++d) load_fragments<Queries, false>(rows[t].queries[d], values, own_row, 0, 16 * t, 16 * d);
     }
-    UNROLL for (int half = 0; half < 2; ++half) {
-      const idx row = first + group + 8 * half;
-      const idx row_end = visible_keys<kCausal>(row + 1, keys);
-      const f32 before = largest[half];
-      UNROLL for (int i = 0; i < kKeys / 4; ++i) {
-        const idx position = start + i / 2 * 8 + 2 * member + i % 2;
-        f32& score = scores[i / 2][2 * half + i % 2];
-        score = score * scale + bias(place.batch, place.head, row, position);
-        if (position >= row_end) score = -INFINITE;
-        largest[half] = fmaxf(largest[half], score);
+  }
+  ROLLED for (idx start = place.begin; start < end; start += kKeys) {
+    const idx own_start = start + own_key;
+    __syncthreads();
+    const auto new_values = Values::Start(values, [=](int column, int i) { return value(place.batch, start + i, place.head, column); },
+                                          size.value_width, end - start);
+    new_values.Copy();
+    commit_copies();
+    if (own_start < own_end) {
+      UNROLL for (int i = 0; i < kWidth / 16 * kOwnKeys / 16; ++i) {
+        const int d = i / (kOwnKeys / 16), j = i % (kOwnKeys / 16);
+        u32 fragments[4];
+        load_fragments<Keys, true>(fragments, keys, own_key, 0, 16 * j, 16 * d);
+        UNROLL for (auto& tile : rows) tile.Score(fragments, j, d);
       }
-      largest[half] = largest_among<4>(largest[half]);
-      const f32 base = largest[half] == -INFINITE ? 0 : largest[half];
-      const f32 shrink = expf(before - base);
-      totals[half] *= shrink;
-      UNROLL for (int i = 0; i < kKeys / 4; ++i) {
-        f32& weight = scores[i / 2][2 * half + i % 2];
-        weight = expf(weight - base) * Terms::kGain;
-        totals[half] += weight;
+      UNROLL for (int t = 0; t < kTiles; ++t) {
+        rows[t].ForEachScore([&](int half, int i, f32& score) {
+          score = fmaf(score, scale, bias(place.batch, place.QueryHead(size, row_of(t, half)), query_of(size, row_of(t, half)), own_start + i));
+        });
       }
-      UNROLL for (int i = 0; i < kValueWidth / 4; ++i) sums[i / 2][2 * half + i % 2] *= shrink;
-    }
-    // Two fragments of scores lie as one left operand does.
-    UNROLL for (int s = 0; s < kKeys / 16; ++s) {
-      u32 weights[Terms::kCount][4];
-      UNROLL for (int i = 0; i < 4 * Terms::kCount; ++i) {
-        f32* const pair = &scores[2 * s + i / 2 % 2][i % 2 * 2];
-        weights[i / 4][i % 4] = Terms::Take(i / 4, pair[0], pair[1]);
-      }
-      UNROLL for (int j = 0; j < kValueWidth / 32; ++j) {
-        const Wide<u32> early = load_wide(&value_words[8 * s + member][32 * j + 4 * group]);
-        const Wide<u32> late = load_wide(&value_words[8 * s + member + 4][32 * j + 4 * group]);
-        UNROLL for (int i = 0; i < 4 * Terms::kCount; ++i) {
-          multiply_fragments<kFormat>(sums[4 * j + i % 4], weights[i / 4], {early.at[i % 4], late.at[i % 4]});
+      if (own_start + kOwnKeys > end_of_keys<kCausal>(size, place, first_row)) {
+        UNROLL for (int t = 0; t < kTiles; ++t) {
+          rows[t].ForEachScore([&](int half, int i, f32& score) {
+            if (own_start + i >= end_of_keys<kCausal>(size, place, row_of(t, half))) score = -INFINITE;
+          });
         }
       }
     }
-  }
-
-  UNROLL for (int half = 0; half < 2; ++half) {
-    const idx row = first + group + 8 * half;
-    const f32 total = sum_among<4>(totals[half]);
-    UNROLL for (int j = 0; j < kValueWidth / 16; ++j) {
-      Wide<f32> results;
-      UNROLL for (int i = 0; i < 4; ++i) {
-        results.at[i] = sums[j / 2 * 4 + i][2 * half + j % 2] / (total == 0 ? 1 : total);
+    new_values.Put();
+    await_copies<0>();
+    __syncthreads();
+    const auto new_keys = fetch_keys(start + kKeys);
+    new_keys.Copy();
+    commit_copies();
+    if (own_start < own_end) {
+      UNROLL for (auto& tile : rows) tile.Weigh();
+      UNROLL for (int i = 0; i < kOwnKeys / 16 * kValueWidth / 16; ++i) {
+        const int s = i / (kValueWidth / 16), j = i % (kValueWidth / 16);
+        u32 fragments[4];
+        load_fragments<Values, true>(fragments, values, 0, own_key, 16 * j, 16 * s);
+        UNROLL for (auto& tile : rows) tile.Add(fragments, j, s);
       }
-      const idx column = j / 2 * 32 + 8 * member + j % 2 * 4;
-      if (row < queries && column < value_width) finish(place.batch, row, place.head, column, results);
     }
+    new_keys.Put();
+    await_copies<0>();
+  }
+
+  UNROLL for (int t = 0; t < kTiles; ++t) {
+    const auto keep_row = [&](int row, int column, Weighted result) { keep(size, place, first_row + 16 * t + row, column, result); };
+    if constexpr (kSharesKeys) rows[t].FinishTogether(keep_row);
+    else rows[t].Finish(keep_row);
   }
 }
 
-#else
-
-template <Format, int kWidth, int kValueWidth, bool kCausal, class... Rest>
-INLINE void attend_halves(Place place, idx queries, Rest... rest) {
-  ROLLED for (int done = 0; done < kHalfQueries && place.first < queries; done += kQueries) {
-    attend<kWidth, kValueWidth, kCausal>(place, queries, rest...);
-    place.first += kQueries;
+template <int kRows, Format kFormat, int kWidth, int kValueWidth, bool kCausal, class... Rest>
+  requires(!kHasTensorCores<kFormat>)
+INLINE void attend_halves(Heads size, Place place, Rest... rest) {
+  ROLLED for (int done = 0; done < kRows && place.first_row < size.Rows(); done += kPlainRows) {
+    if (done > 0) __syncthreads();
+    attend<kFormat, kWidth, kValueWidth, kCausal>(size, place, rest...);
+    place.first_row += kPlainRows;
   }
 }
-
-#endif

@@ -11,12 +11,12 @@
 namespace ingot::cuda {
 
 // Takes a coordinate (x0, x1, ...) for each of `extents`, and clamps it. With a
-// `wide_axis`, its span covers 4 neighbours along that axis.
+// `wide_axis`, its span covers `width` neighbours along that axis.
 class Lambda {
  public:
   Lambda(Nest& nest, const std::string& name, const ir::Shape& extents,
          std::optional<int> wide_axis = std::nullopt,
-         const std::string& last_parameter = "");
+         const std::string& last_parameter = "", int width = kWide);
 
   const Span& span() const { return span_; }
   const Index& coordinates() const { return coordinates_; }
@@ -30,6 +30,11 @@ class Lambda {
   Span span_;
   Index coordinates_;
 };
+
+// For a lambda that stores: leaves out the neighbours past the end of its wide
+// axis, which it would else clamp.
+void StopAtEnd(Nest& nest, const Lambda& lambda, int axis,
+               const ir::Size& extent);
 
 }  // namespace ingot::cuda
 

@@ -43,8 +43,8 @@ struct Lines {
   Size nonempty_count;
 };
 
-Kernel SortByBlocks(const codegen::Graph& graph, const ir::Node& node,
-                    int target) {
+Part SortByBlocks(const codegen::Graph& graph, const ir::Node& node,
+                  int target) {
   const Lines lines(graph, node);
   Nest nest(graph);
   nest.NoteReach(lines.type.Elements());
@@ -68,12 +68,14 @@ Kernel SortByBlocks(const codegen::Graph& graph, const ir::Node& node,
   part.reads_what_it_writes = true;
   const auto pairs = static_cast<uint64_t>(
       std::clamp(ir::RangeOf(lines.length).high / 2, kWarp, kMostThreads));
-  return KernelOf(part, BlocksFor(lines.nonempty_count, 1), kLibrary,
-                  static_cast<int64_t>(std::bit_ceil(pairs)));
+  part.threads = static_cast<int64_t>(std::bit_ceil(pairs));
+  part.blocks = BlocksFor(lines.nonempty_count, 1);
+  part.library = kLibrary;
+  return part;
 }
 
-Kernel ScanByWarps(const codegen::Graph& graph, const ir::Node& node,
-                   int target) {
+Part ScanByWarps(const codegen::Graph& graph, const ir::Node& node,
+                 int target) {
   constexpr int64_t kWarps = kThreads / kWarp;
   const Lines lines(graph, node);
   Nest nest(graph);
@@ -101,12 +103,14 @@ Kernel ScanByWarps(const codegen::Graph& graph, const ir::Node& node,
   nest.CloseUpTo(run, nest.tree.root());
   Part part = nest.Finish();
   part.name = "scan";
-  return KernelOf(part, BlocksFor(lines.nonempty_count, kWarps), kLibrary);
+  part.blocks = BlocksFor(lines.nonempty_count, kWarps);
+  part.library = kLibrary;
+  return part;
 }
 
 // The shared generator's statements, with a thread for each line.
-Kernel WalkByThreads(const codegen::Graph& graph, const ir::Node& node,
-                     int target) {
+Part WalkByThreads(const codegen::Graph& graph, const ir::Node& node,
+                   int target) {
   const codegen::KernelBody body = codegen::WriteLines(graph, node, target, {});
   Part part{.name = body.name,
             .arguments = body.arguments,
@@ -126,16 +130,17 @@ Kernel WalkByThreads(const codegen::Graph& graph, const ir::Node& node,
     walk(args, i, i + 1);
   }
 )");
-  return KernelOf(
-      part, BlocksFor(body.count, kThreads),
+  part.blocks = BlocksFor(body.count, kThreads);
+  part.library =
       Cat("INLINE void walk(const i64* args, i64 begin, i64 end) {\n",
-          body.text, "}\n"));
+          body.text, "}\n");
+  return part;
 }
 
 }  // namespace
 
-Kernel LinesKernel(const codegen::Graph& graph, const ir::Node& node,
-                   int target) {
+Part LinesLaunch(const codegen::Graph& graph, const ir::Node& node,
+                 int target) {
   if (node.op == ir::Op::kArgsort) return SortByBlocks(graph, node, target);
   const Lines lines(graph, node);
   const bool is_long_row =

@@ -7,8 +7,7 @@
 namespace ingot::cuda {
 
 // Runs a `scan`, a `scatter` or an `argsort`, as codegen::WriteLines does.
-Kernel LinesKernel(const codegen::Graph& graph, const ir::Node& node,
-                   int target);
+Part LinesLaunch(const codegen::Graph& graph, const ir::Node& node, int target);
 
 }  // namespace ingot::cuda
 

@@ -237,10 +237,13 @@ constexpr std::string_view kCopy =
 
 }  // namespace
 
-Kernel MapKernel(const Graph& graph, Value value, const View& target) {
+Part MapLaunch(const Graph& graph, Value value, const View& target) {
   MapWriter writer(graph, value, target, std::nullopt, {});
   const Size blocks = writer.Write();
-  return KernelOf(writer.Finish(), blocks);
+  Part part = writer.Finish();
+  part.blocks = blocks;
+  part.map_target = target;
+  return part;
 }
 
 std::optional<Part> MapPart(const Graph& graph, Value value, const View& target,
@@ -252,16 +255,17 @@ std::optional<Part> MapPart(const Graph& graph, Value value, const View& target,
   return writer.Finish();
 }
 
-Kernel CopyKernel(int target, int source, const Size& bytes) {
-  return KernelOf({.name = "copy",
-                   .parameters = {{"u8", "to", /*is_pointer=*/true},
-                                  {"const u8", "from", /*is_pointer=*/true},
-                                  {"idx", "bytes"}},
-                   .arguments = {codegen::Address{target, 0},
-                                 codegen::Address{source, 0}, bytes},
-                   .text = std::string(kCopy),
-                   .needs_wide_indices = true},
-                  BlocksFor(bytes, 16 * kThreads));
+Part CopyLaunch(int target, int source, const Size& bytes) {
+  return {.name = "copy",
+          .parameters = {{"u8", "to", /*is_pointer=*/true},
+                         {"const u8", "from", /*is_pointer=*/true},
+                         {"idx", "bytes"}},
+          .arguments = {codegen::Address{target, 0},
+                        codegen::Address{source, 0}, bytes},
+          .text = std::string(kCopy),
+          .needs_wide_indices = Most(bytes) > kMostNarrowIndex,
+          .blocks = BlocksFor(bytes, 16 * kThreads),
+          .map_target = View{target}};
 }
 
 }  // namespace ingot::cuda

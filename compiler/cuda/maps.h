@@ -10,8 +10,8 @@
 
 namespace ingot::cuda {
 
-Kernel MapKernel(const codegen::Graph& graph, ir::Value value,
-                 const codegen::View& target);
+Part MapLaunch(const codegen::Graph& graph, ir::Value value,
+               const codegen::View& target);
 
 // For one block: the elements at index `row` of `row_axis`, or all of them if
 // there is no such axis. Gives nothing if they may be too much for a block.
@@ -21,7 +21,7 @@ std::optional<Part> MapPart(const codegen::Graph& graph, ir::Value value,
                             const RowBuffers& on_chip);
 
 // Unlike the driver's copy, it can join the other kernels in a graph.
-Kernel CopyKernel(int target, int source, const ir::Size& bytes);
+Part CopyLaunch(int target, int source, const ir::Size& bytes);
 
 }  // namespace ingot::cuda
 

@@ -1,6 +1,7 @@
 #include "compiler/cuda/nest.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "compiler/base/text.h"
 #include "compiler/codegen/scalar_ops.h"
@@ -14,9 +15,6 @@ using codegen::Declaration;
 using codegen::Scalar;
 using ir::AtomKind;
 using ir::Size;
-
-// Leaves room for the step that takes a loop past its end.
-constexpr int64_t kMostNarrowIndex = int64_t{1} << 30;
 
 }  // namespace
 
@@ -67,6 +65,7 @@ Size Nest::Bind(Scope* scope, const std::string& expression,
 
 Size Nest::BindRow(const Size& rows, RowBuffers buffers) {
   row_buffers_ = std::move(buffers);
+  is_in_loop_ = true;
   return row_ = Bind(tree.root(), "row", rows);
 }
 
@@ -96,15 +95,54 @@ Span Nest::OpenSpan(Scope* parent, const Size& count, const std::string& first,
 }
 
 Span Nest::OpenNeighbours(Scope* scope, const std::string& first,
-                          const Size& extent) {
-  Scope* inner = OpenLanes(scope, kWide);
-  if (!IsMultiple(extent, kWide)) {
+                          const Size& extent, int width) {
+  Scope* inner = OpenLanes(scope, width);
+  if (!IsMultiple(extent, width)) {
     return {scope, inner,
             Bind(inner, Cat(first, " + ", Spell(inner->variable)), extent)};
   }
-  const Size group =
-      Bind(scope, Cat(first, " / ", kWide), ir::FloorDiv(extent, kWide));
-  return {scope, inner, group * kWide + inner->variable};
+  const Size group = Bind(
+      scope, Cat("(", first, " >> ", std::countr_zero<unsigned>(width), ")"),
+      ir::FloorDiv(extent, width));
+  return {scope, inner, group * width + inner->variable};
+}
+
+std::optional<std::string> Nest::Locate(ir::Value value, Index index) {
+  std::vector<Size> conditions;
+  for (;; value = graph_.schedule.definition[value]->operands[0]) {
+    for (Size& size : index) size = LiftLanes(size);
+    NoteExtents(value);
+    if (graph_.buffer[value] != codegen::kNoBuffer) break;
+    const ir::Node& node = *graph_.schedule.definition[value];
+    for (const Size& size : node.sizes) NoteReach(size);
+    if (node.kind() == ir::OpKind::kMovement) {
+      index = codegen::SourceIndex(graph_.function, node, index);
+      continue;
+    }
+    if (node.op != ir::Op::kPad || node.text != "0") return std::nullopt;
+    Size& position = index[node.Literal(0)];
+    const Size wanted = position - node.sizes[1];
+    const Size& extent = graph_.TypeOf(node.operands[0]).shape[node.Literal(0)];
+    position = ir::Max(ir::Min(wanted, extent - 1), 0);
+    conditions.push_back(ir::Apply(AtomKind::kEq, wanted, position));
+  }
+  const ir::Type& type = graph_.TypeOf(value);
+  const auto split =
+      SplitLane(codegen::Offset(index, codegen::ContiguousStrides(type.shape)));
+  if (!split) return std::nullopt;
+  const auto varies = [&](const Scalar& scalar) {
+    return scalar.scope->depth >= split->second.scope->depth;
+  };
+  const Scalar first =
+      tree.Element(graph_.buffer[value], type.dtype, split->first);
+  if (varies(first)) return std::nullopt;
+  std::string is_inside = "true";
+  for (const Size& condition : conditions) {
+    const Scalar holds = tree.Spell(condition);
+    if (varies(holds)) return std::nullopt;
+    is_inside += Cat(" && ", holds.text);
+  }
+  return Cat("&", first.text, ", ", is_inside);
 }
 
 std::optional<std::pair<Size, Nest::Lanes>> Nest::SplitLane(
@@ -139,20 +177,22 @@ Size Nest::LiftLanes(const Size& size) const {
   });
 }
 
+void Nest::NoteExtents(ir::Value value) {
+  const ir::Type& type = graph_.TypeOf(value);
+  for (const Size& size : type.shape) NoteReach(size);
+  NoteReach(type.Elements());
+}
+
 Scalar Nest::Compute(ir::Value value, const Index& given) {
   Index index;
   for (const Size& size : given) index.push_back(LiftLanes(size));
-  Size elements = 1;
-  for (const Size& size : graph_.TypeOf(value).shape) {
-    NoteReach(size);
-    elements = elements * size;
-  }
-  NoteReach(elements);
+  NoteExtents(value);
   if (graph_.buffer[value] != codegen::kNoBuffer) return Load(value, index);
   const ir::Node& node = *graph_.schedule.definition[value];
   for (const Size& size : node.sizes) NoteReach(size);
   if (IsLoopedReduction(graph_, node)) {
     if (auto reduced = ReduceTogether(node, index)) return *reduced;
+    reduces_alone_ = true;
   }
   return Evaluator::Compute(value, index);
 }
@@ -163,12 +203,33 @@ Size Nest::OffsetIn(const codegen::View& view, const Index& index) const {
   return row == row_buffers_.end() ? offset : offset - row_ * row->second;
 }
 
+// A step is too short to hide the wait for its input.
+void Nest::PrefetchForNextStep(int buffer, const ir::Type& type,
+                               const Size& offset) {
+  const Size next =
+      ir::Rewrite(offset, [](const ir::Atom& atom) -> std::optional<Size> {
+        if (atom.kind != AtomKind::kIndex || atom.id >= codegen::kFirstLocalId)
+          return std::nullopt;
+        return ir::Min(Size::Index(atom.id, atom.left) + 1, atom.left - 1);
+      });
+  if (next == offset) return;
+  // If that step does not read it, the offset may be out of bounds.
+  const Size inside =
+      Bind(tree.Spell(next).scope, Spell(next), type.Elements());
+  const Scalar element = tree.Element(buffer, type.dtype, inside);
+  tree.Add(element.scope, Call{"prefetch", {"&" + element.text}});
+}
+
 // Buffers are aligned to 16 bytes, and every lane reads its element.
 Scalar Nest::Load(ir::Value value, const Index& index) {
   const ir::Type& type = graph_.TypeOf(value);
   const int buffer = graph_.buffer[value];
   const Size offset =
       OffsetIn({buffer, 0, codegen::ContiguousStrides(type.shape)}, index);
+  // What a loop writes is not there yet.
+  if (is_in_loop_ && !graph_.schedule.region[value]->index &&
+      !row_buffers_.contains(buffer))
+    PrefetchForNextStep(buffer, type, offset);
   const auto split = SplitLane(offset);
   Scalar first =
       tree.Element(buffer, type.dtype, split ? split->first : offset);

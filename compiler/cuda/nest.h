@@ -20,6 +20,9 @@ using codegen::Scope;
 
 inline constexpr int kWide = 4;  // Elements in the usual wide access.
 
+// Leaves room for the step that takes a loop past its end.
+inline constexpr int64_t kMostNarrowIndex = int64_t{1} << 30;
+
 bool IsMultiple(const ir::Size& size, int64_t factor);
 Index Joined(Index first, const Index& second);
 // Whether a step of `variable` mostly moves `offset` by one element.
@@ -63,9 +66,14 @@ class Nest : public internal::OwnTree, public codegen::Evaluator {
   // The same over groups of `width`, of which `count` holds a whole number.
   Span OpenSpan(Scope* parent, const ir::Size& count, const std::string& first,
                 const std::string& step, int width);
-  // The 4 positions from `first`, a multiple of 4, clamped below `extent`.
+  // The `width` positions from `first`, a multiple of it, clamped below
+  // `extent`.
   Span OpenNeighbours(Scope* scope, const std::string& first,
-                      const ir::Size& extent);
+                      const ir::Size& extent, int width);
+
+  // The arguments of a Located for the neighbours that `index` covers, if they
+  // lie together, aligned, and are all or none of them padding.
+  std::optional<std::string> Locate(ir::Value value, Index index);
 
   // Stores at once if the span's elements are neighbours in `target`. Returns
   // the statement that must follow the inner scope, if any.
@@ -78,6 +86,9 @@ class Nest : public internal::OwnTree, public codegen::Evaluator {
 
   // From now on, `group` threads share each reduction in `scope` or the root.
   void ShareReductions(Scope* scope, int group);
+
+  // Whether some looped reduction was left to single threads.
+  bool reduces_alone() const { return reduces_alone_; }
 
   Part Finish();
 
@@ -100,7 +111,10 @@ class Nest : public internal::OwnTree, public codegen::Evaluator {
   std::optional<std::pair<ir::Size, Lanes>> SplitLane(
       const ir::Size& size) const;
   ir::Size LiftLanes(const ir::Size& size) const;
+  void NoteExtents(ir::Value value);
   ir::Size OffsetIn(const codegen::View& view, const Index& index) const;
+  void PrefetchForNextStep(int buffer, const ir::Type& type,
+                           const ir::Size& offset);
   codegen::Scalar Load(ir::Value value, const Index& index);
   std::optional<codegen::Scalar> ReduceTogether(const ir::Node& node,
                                                 Index index);
@@ -112,6 +126,8 @@ class Nest : public internal::OwnTree, public codegen::Evaluator {
   Scope* shared_scope_ = nullptr;
   int group_ = 1;
   bool needs_wide_indices_ = false;
+  bool is_in_loop_ = false;
+  bool reduces_alone_ = false;
 };
 
 }  // namespace ingot::cuda

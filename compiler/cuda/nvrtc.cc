@@ -13,11 +13,15 @@
 namespace ingot::cuda {
 namespace {
 
+// A driver runs any cubin of its major version, but no PTX newer than itself.
+constexpr int32_t kCudaOfCubins = 12000;
+constexpr int32_t kCudaOfPtx = 12090;
+
 // Loaded on first use, so that a build without CUDA needs none of it.
 class Nvrtc {
  public:
   explicit Nvrtc(const std::string& root)
-      : library_(dlopen((root + "/lib/libnvrtc.so.13").c_str(), RTLD_NOW)) {
+      : library_(dlopen((root + "/lib/libnvrtc.so.12").c_str(), RTLD_NOW)) {
     if (library_ == nullptr) {
       throw UserError(Cat("cannot load NVRTC: ", dlerror()));
     }
@@ -70,17 +74,39 @@ class Nvrtc {
 
 }  // namespace
 
-cache::Job NvrtcJob(const Environment& cuda,
-                    const codegen::KernelSource& kernel, const Target& target,
-                    bool allows_tf32) {
-  const bool ptx = target.card().is_ptx;
-  std::vector<std::string> flags = {
-      "--gpu-architecture=" + target.ToString(), "--std=c++20", "--fmad=false",
-      "--disable-warnings",
+CardSource::CardSource(const codegen::KernelSource& kernel, const Target& card,
+                       const TileTable& tiles, bool allows_tf32)
+    : image{.arch = card.card().arch,
+            .is_ptx = card.card().is_ptx,
+            .shared_bytes = kernel.shared_bytes,
+            .least_cuda = card.card().is_ptx ? kCudaOfPtx : kCudaOfCubins} {
+  if (!kernel.tile_row.empty()) {
+    const bool in_tf32 =
+        allows_tf32 && kernel.can_use_tf32 && card.card().arch >= 80;
+    const Tile tile = tiles.Find(kernel.tile_row, card, in_tf32);
+    image.shared_bytes = tile.SharedBytes();
+    // Only the kernels that TF32 changes get new keys.
+    source =
+        Cat("struct Tile {\n  static constexpr int kRows = ", tile.rows,
+            ", kColumns = ", tile.columns, ", kDepth = ", tile.depth,
+            ", kStages = ", tile.stages, ", kBlocks = ", tile.blocks,
+            ";\n};\nconstexpr bool kHasWarpgroups = ", card.HasWarpgroups(),
+            ", kAllowsTf32 = ", in_tf32, ";\n");
+  }
+  if (image.shared_bytes > 0) {
+    source += Cat("constexpr int kSharedBytes = ", image.shared_bytes, ";\n");
+  }
+  source += kernel.source;
+}
+
+cache::Job NvrtcJob(const Environment& cuda, const CardSource& kernel) {
+  const bool ptx = kernel.image.is_ptx;
+  const Target card(CudaCard{kernel.image.arch, ptx});
+  const std::vector<std::string> flags = {
+      Cat("--gpu-architecture=", card.Name(), card.HasWarpgroups() ? "a" : ""),
+      "--std=c++20", "--fmad=false", "--disable-warnings",
       // Else NVRTC starts any driver that it finds, to use that one's cache.
       "--no-cache"};
-  // Only the kernels that it changes get new keys.
-  if (allows_tf32 && kernel.can_use_tf32) flags.emplace_back("-DALLOW_TF32");
   return {cache::KeyBuilder()
               .Add("format", "nvrtc-1")
               .Add("compiler", cuda.identity)

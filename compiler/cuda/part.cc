@@ -1,5 +1,6 @@
 #include "compiler/cuda/part.h"
 
+#include <string_view>
 #include <utility>
 
 #include "cache/key.h"
@@ -21,8 +22,7 @@ constexpr std::string_view kThreadHelpers =
 
 }  // namespace
 
-Kernel KernelOf(const Part& part, const ir::Size& blocks,
-                std::string_view library, int64_t threads) {
+Kernel KernelOf(const Part& part) {
   // A 32-bit parameter takes the low half of its register.
   std::vector<std::string> parameters;
   for (const codegen::Parameter& parameter : part.parameters) {
@@ -33,8 +33,10 @@ Kernel KernelOf(const Part& part, const ir::Size& blocks,
   }
   const auto source_with = [&](std::string_view symbol) {
     return Cat(
-        "using idx = ", part.needs_wide_indices ? "i64" : "i32", ";\n\n",
-        library, "\nextern \"C\" __global__ void __launch_bounds__(", threads,
+        "using idx = ", part.needs_wide_indices ? "i64" : "i32",
+        ";\nconstexpr int kBlockThreads = ", part.threads, ";\n\n",
+        part.library, "\nextern \"C\" __global__ void __launch_bounds__(",
+        part.threads,
         // Without it the assembler may spill, to fit more blocks at once.
         ", ", part.blocks_per_sm, ")\n    ", symbol, "(", Join(parameters),
         ") {\n",
@@ -42,13 +44,19 @@ Kernel KernelOf(const Part& part, const ir::Size& blocks,
         "gridDim.x;\n",
         part.text, "}\n");
   };
-  std::string identity = source_with("ingot_kernel");
+  std::string identity =
+      Cat(source_with("ingot_kernel"), part.tile_row, part.shared_bytes);
   const cache::Key hash = cache::KeyBuilder().Add("source", identity).Finish();
   const std::string symbol =
       Cat(part.name, "_", hash.Hex().substr(0, kHashDigits));
-  Kernel kernel{{part.name, source_with(symbol), symbol, part.can_use_tf32},
+  Kernel kernel{{.name = part.name,
+                 .source = source_with(symbol),
+                 .symbol = symbol,
+                 .can_use_tf32 = part.can_use_tf32,
+                 .tile_row = part.tile_row,
+                 .shared_bytes = part.shared_bytes},
                 std::move(identity),
-                {blocks, 1, 1, threads, 1, 1, /*shared bytes*/ 0}};
+                {part.blocks, 1, 1, part.threads, 1, 1, /*shared bytes*/ 0}};
   kernel.arguments.insert(kernel.arguments.end(), part.arguments.begin(),
                           part.arguments.end());
   return kernel;

@@ -5,8 +5,8 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "compiler/codegen/kernel.h"
@@ -25,8 +25,18 @@ struct Part {
   std::string text;
   bool needs_wide_indices = false;  // Whether `idx` must be i64.
   bool reads_what_it_writes = false;
-  int64_t blocks_per_sm = 1;  // The assembler leaves registers for so many.
-  bool can_use_tf32 = false;  // Whether its library tests ALLOW_TF32.
+
+  // The rest matters only to a launch.
+  ir::Size blocks = 1;
+  int64_t threads = kThreads;
+  std::string library;  // Source that the text uses.
+  // The assembler leaves registers for so many blocks on an SM.
+  std::string blocks_per_sm = "1";
+  std::string tile_row;      // As in KernelSource.
+  int64_t shared_bytes = 0;  // Likewise.
+  bool can_use_tf32 = false;
+  // A map's one target. Only maps share their launch with unrelated work.
+  std::optional<codegen::View> map_target;
 };
 
 // Buffers of which a block holds only its own row, and each row's elements.
@@ -41,10 +51,9 @@ struct Kernel {
   std::vector<codegen::Argument> arguments;
 };
 
-// `library` is source that the part uses. The function's symbol is the part's
-// name and a hash, which tells apart the many kernels of one name.
-Kernel KernelOf(const Part& part, const ir::Size& blocks,
-                std::string_view library = "", int64_t threads = kThreads);
+// The function's symbol is the part's name and a hash, which tells apart the
+// many kernels of one name.
+Kernel KernelOf(const Part& part);
 
 // As many blocks as `items` need, up to a limit: a part loops over the rest.
 ir::Size BlocksFor(const ir::Size& items, int64_t items_per_block);

@@ -1,6 +1,7 @@
 #include "compiler/cuda/persistent_loop.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/base/text.h"
 #include "compiler/cuda/maps.h"
@@ -18,8 +19,11 @@ constexpr int64_t kMostStreamedPerThread = 256;
 constexpr int64_t kMostDepth = 4096;
 constexpr int64_t kMostChipBytes = 20 * 1024;
 // These bound the time to compile, and the 4 KiB of a kernel's parameters.
-constexpr size_t kMostCalls = 96;
+constexpr size_t kMostCalls = 128;
 constexpr size_t kMostParameters = 400;
+
+// Stands for the rows that products stage.
+constexpr int kStagedRows = -2;
 
 void Require(bool holds) {
   if (!holds) throw lower::RowsAreNeededTogether();
@@ -63,23 +67,18 @@ bool PersistentLoop::TryOnChip(int buffer, const ir::Type& type) {
       ir::CeilDiv(elements * DTypeBytes(type.dtype), widest).constant() *
       widest;
   if (chip_bytes_ + bytes > kMostChipBytes) return false;
-  chip_bytes_ += bytes;
   on_chip_[buffer] = axes_ ? elements : 0;
-  chip_names_[buffer] = nest_.tree.NewName('s');
-  nest_.tree.Add(
-      nest_.tree.root(),
-      codegen::Declaration{Cat("__shared__ __align__(", widest, ") u8"),
-                           {chip_names_[buffer]},
-                           bytes});
+  chip_offsets_[buffer] = std::exchange(chip_bytes_, chip_bytes_ + bytes);
   return true;
 }
 
-lower::Launch PersistentLoop::Add(const Part& part,
-                                  const std::string& product_type) {
+lower::Launch PersistentLoop::Add(const Part& part, const codegen::View& target,
+                                  const ir::Node* product) {
   Require(calls_.size() < kMostCalls);
   needs_wide_indices_ |= part.needs_wide_indices;
   std::vector<std::string> parameters = {"idx row"};
-  if (!product_type.empty()) parameters.push_back(product_type + "& product");
+  if (product != nullptr)
+    parameters.push_back(StepProduct(graph_, *product).Type() + "& product");
   for (const codegen::Parameter& parameter : part.parameters) {
     parameters.push_back(Cat(parameter.FullType(), " ", parameter.name));
   }
@@ -89,7 +88,15 @@ lower::Launch PersistentLoop::Add(const Part& part,
                            "  const idx thread = threadIdx.x, block = 0, "
                            "blocks = 1;\n",
                            part.text, "}\n")}),
-       product_type.empty() ? "" : Cat("product", products_), part.parameters});
+       product == nullptr ? "" : products_.at(product),
+       part.parameters,
+       {},
+       target});
+  for (const codegen::Argument& argument : part.arguments) {
+    if (const auto* address = std::get_if<codegen::Address>(&argument))
+      calls_.back().reads.insert(address->buffer);
+  }
+  calls_.back().reads.erase(target.buffer);
   return {static_cast<int>(calls_.size() - 1), part.arguments};
 }
 
@@ -103,11 +110,10 @@ lower::Launch PersistentLoop::Map(ir::Value value,
   const std::optional<Part> part =
       MapPart(graph_, value, target, axis, on_chip_);
   Require(part.has_value());
-  return Add(*part);
+  return Add(*part, target);
 }
 
-lower::Launch PersistentLoop::Product(const ir::Node& node, ir::Value value,
-                                      int target) {
+lower::Launch PersistentLoop::Sum(const ir::Node& node) {
   const ProductSizes sizes(graph_, node);
   Require(sizes.batch_axes.empty() && sizes.rows == rows_ &&
           sizes.columns.is_constant() && sizes.depth.is_constant() &&
@@ -122,26 +128,63 @@ lower::Launch PersistentLoop::Product(const ir::Node& node, ir::Value value,
   (is_kept ? kept_per_thread_ : streamed_per_thread_) +=
       product.WeightsPerThread();
   Require(streamed_per_thread_ <= kMostStreamedPerThread);
-  ++products_;
+  const std::string name = Cat("product", products_.size());
+  products_[&node] = name;
   Scope* const root = nest_.tree.root();
-  nest_.tree.Add(
-      root, codegen::Declaration{product.Type(), {Cat("product", products_)}});
-  if (is_kept) Write(Add(product.Keep(), product.Type()), root);
-  return Add(product.Run(value, target, is_kept, on_chip_), product.Type());
+  nest_.tree.Add(root, codegen::Declaration{product.Type(), {name}});
+  if (is_kept) Write(Add(product.Keep(), {}, &node), root);
+  return Add(product.Sum(is_kept, on_chip_),
+             {product.StagesRow(on_chip_) ? kStagedRows : codegen::kNoBuffer},
+             &node);
+}
+
+lower::Launch PersistentLoop::Epilogue(
+    const lower::Product& product, std::span<const lower::Product> siblings) {
+  lower::Launch launch =
+      Add(StepProduct(graph_, *product.node)
+              .Finish(product.value, product.target, on_chip_),
+          {product.target}, product.node);
+  // Of those it reads only what its own thread wrote.
+  for (const lower::Product& sibling : siblings)
+    calls_.back().reads.erase(sibling.target);
+  return launch;
+}
+
+void PersistentLoop::Order(const Call& call, Scope* scope) {
+  const auto races = [&](const Call* earlier) {
+    const codegen::View& other = earlier->target;
+    const bool overlaps = call.target.buffer == other.buffer &&
+                          other.buffer != codegen::kNoBuffer &&
+                          !(call.target.is_disjoint && other.is_disjoint);
+    return overlaps || call.reads.contains(other.buffer) ||
+           earlier->reads.contains(call.target.buffer);
+  };
+  if (std::ranges::any_of(since_barrier_, races)) AddBarrier(scope);
+  since_barrier_.push_back(&call);
+}
+
+void PersistentLoop::AddBarrier(Scope* scope) {
+  if (!since_barrier_.empty())
+    nest_.tree.Add(scope, codegen::Call{"__syncthreads"});
+  since_barrier_.clear();
 }
 
 void PersistentLoop::Write(const lower::Steps& steps, Scope* scope) {
   for (const lower::Step& step : steps) {
     if (const auto* launch = std::get_if<lower::Launch>(&step.action)) {
+      Order(calls_[launch->kernel], scope);
       Write(*launch, scope);
-      nest_.tree.Add(scope, codegen::Call{"__syncthreads"});
-    } else if (const auto* loop = std::get_if<lower::Loop>(&step.action)) {
+      continue;
+    }
+    AddBarrier(scope);
+    if (const auto* loop = std::get_if<lower::Loop>(&step.action)) {
       Write(*loop, scope);
     } else {
       Require(std::holds_alternative<lower::Branch>(step.action));
       Write(std::get<lower::Branch>(step.action), scope);
     }
   }
+  AddBarrier(scope);
   nest_.tree.Close(scope);
 }
 
@@ -173,34 +216,47 @@ void PersistentLoop::Write(const lower::Launch& launch, Scope* scope) {
     }
     const ir::Size bytes = bind_(address->bytes);
     nest_.NoteReach(bytes);
-    arguments.push_back(Cat(
-        "(", call.parameters[i].FullType(), ")&",
-        chip_names_.contains(address->buffer)
-            ? Cat(chip_names_[address->buffer], "[", nest_.Spell(bytes), "]")
-            : nest_.tree.Element(address->buffer, DType::kU8, bytes).text));
+    arguments.push_back(
+        Cat("(", call.parameters[i].FullType(), ")&",
+            chip_offsets_.contains(address->buffer)
+                ? Cat("chip[",
+                      nest_.Spell(bytes + chip_offsets_[address->buffer]), "]")
+                : nest_.tree.Element(address->buffer, DType::kU8, bytes).text));
   }
   nest_.tree.Add(
       scope, codegen::Call{Cat("part_", call.function), std::move(arguments)});
 }
 
-Kernel PersistentLoop::Finish(const lower::Steps& steps) {
+Part PersistentLoop::Finish(const lower::Steps& steps) {
+  if (chip_bytes_ > 0) {
+    nest_.tree.Add(nest_.tree.root(),
+                   codegen::Declaration{Cat("__shared__ __align__(",
+                                            card_.VectorBytes(), ") u8"),
+                                        {"buffers"},
+                                        chip_bytes_});
+    nest_.tree.Add(nest_.tree.root(),
+                   codegen::Definition{"auto", "chip", {"pinned(buffers)"}});
+  }
   Scope* const rows =
       nest_.OpenStrided(nest_.tree.root(), rows_, "block", "blocks");
   nest_.tree.Add(
       rows, codegen::Definition{"idx", "row", {nest_.Spell(rows->variable)}});
   Write(steps, rows);
+  nest_.tree.Add(nest_.tree.root(), codegen::Call{"end_prefetches"});
   Part kernel = nest_.Finish();
   Require(kernel.parameters.size() <= kMostParameters);
   kernel.name = "loop";
   kernel.needs_wide_indices |= needs_wide_indices_;
   kernel.reads_what_it_writes = true;
-  std::string library(products_ > 0 ? StepProduct::Library() : "");
+  std::string library(!products_.empty() ? StepProduct::Library() : "");
   for (size_t i = 0; i < functions_.kernels().size(); ++i) {
     const codegen::KernelSource& function = functions_.kernels()[i];
     library +=
         Cat("\n// ", function.name, "\nINLINE void part_", i, function.source);
   }
-  return KernelOf(kernel, BlocksFor(rows_, 1), library);
+  kernel.library = std::move(library);
+  kernel.blocks = BlocksFor(rows_, 1);
+  return kernel;
 }
 
 }  // namespace ingot::cuda

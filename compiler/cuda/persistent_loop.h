@@ -8,6 +8,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,7 @@
 #include "compiler/cuda/nest.h"
 #include "compiler/cuda/part.h"
 #include "compiler/ir/substitution.h"
+#include "compiler/lower/emitter.h"
 #include "compiler/lower/steps.h"
 #include "compiler/schedule/row_axes.h"
 #include "compiler/target/target.h"
@@ -29,20 +31,29 @@ class PersistentLoop {
                  const Target& card);
 
   lower::Launch Map(ir::Value value, const codegen::View& target);
-  lower::Launch Product(const ir::Node& product, ir::Value value, int target);
+  // In turn: each sibling's sums, and then each one's epilogue.
+  lower::Launch Sum(const ir::Node& product);
+  lower::Launch Epilogue(const lower::Product& product,
+                         std::span<const lower::Product> siblings);
   // Keeps a block's row of the buffer in shared memory, if there is room.
   bool TryOnChip(int buffer, const ir::Type& type);
-  Kernel Finish(const lower::Steps& steps);
+  Part Finish(const lower::Steps& steps);
 
  private:
   struct Call {
     int function = 0;
     std::string product;  // The object that a product's part takes.
     std::vector<codegen::Parameter> parameters;
+    std::set<int> reads;  // The buffers in which it may need others' writes.
+    codegen::View target;
   };
 
   void NoteRegions(const ir::Node& node);
-  lower::Launch Add(const Part& part, const std::string& product_type = "");
+  lower::Launch Add(const Part& part, const codegen::View& target = {},
+                    const ir::Node* product = nullptr);
+  // Adds a barrier, if the call would race with one since the last.
+  void Order(const Call& call, codegen::Scope* scope);
+  void AddBarrier(codegen::Scope* scope);
 
   void Write(const lower::Steps& steps, codegen::Scope* scope);
   void Write(const lower::Loop& loop, codegen::Scope* scope);
@@ -54,7 +65,7 @@ class PersistentLoop {
   std::optional<schedule::RowAxes> axes_;
   ir::Size rows_;
   RowBuffers on_chip_;
-  std::map<int, std::string> chip_names_;
+  std::map<int, int64_t> chip_offsets_;
   int64_t chip_bytes_ = 0;
   std::set<const ir::Region*> regions_;
   lower::KernelTable functions_;
@@ -62,7 +73,8 @@ class PersistentLoop {
   Nest nest_;
   ir::Substitution bind_;
   bool needs_wide_indices_ = false;
-  int products_ = 0;
+  std::map<const ir::Node*, std::string> products_;  // Their objects.
+  std::vector<const Call*> since_barrier_;
   int64_t kept_per_thread_ = 0;
   int64_t streamed_per_thread_ = 0;
   int64_t depth_ = 0;

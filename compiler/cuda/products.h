@@ -1,21 +1,15 @@
-// Matrix products, convolutions among them.
+// What the kernels of matrix products, convolutions among them, have in common.
 
 #ifndef COMPILER_CUDA_PRODUCTS_H_
 #define COMPILER_CUDA_PRODUCTS_H_
 
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
+#include <span>
 
 #include "compiler/codegen/kernel.h"
-#include "compiler/cuda/part.h"
-#include "compiler/cuda/tile_table.h"
+#include "compiler/cuda/operands.h"
+#include "compiler/lower/emitter.h"
 
 namespace ingot::cuda {
-
-// Whether `value` costs so little that a kernel may compute it at each read.
-bool IsCheapToRead(const codegen::Graph& graph, ir::Value value);
 
 // A product is `batch` times [rows, depth] by [depth, columns].
 struct ProductSizes {
@@ -29,16 +23,18 @@ struct ProductSizes {
   ir::Size depth;
 };
 
-// The first kernel whose condition is not 0 runs. The last one's is 1.
-struct Choice {
-  ir::Size condition;
-  Kernel kernel;
-};
+// As [batch, rows, depth] and [batch, columns, depth], wide as memory has them.
+inline constexpr int kDepthAxis = 2;
+Operand LeftOperand(const codegen::Graph& graph, const ir::Node& product);
+Operand RightOperand(const codegen::Graph& graph, const ir::Node& product);
 
-// Computes `value`, which is `product`'s result or the end of its epilogue.
-std::vector<Choice> ProductKernels(const codegen::Graph& graph,
-                                   const ir::Node& product, ir::Value value,
-                                   int target, const TileTable& table);
+// Whether the epilogue of one sibling reads another's result.
+bool AreChained(const codegen::Graph& graph,
+                std::span<const lower::Product> siblings);
+
+// The lambda `finish`, which takes a batch, a row, a column and 4 sums.
+void WriteEpilogue(Nest& nest, const codegen::Graph& graph,
+                   const lower::Product& product);
 
 }  // namespace ingot::cuda
 

@@ -10,9 +10,9 @@ namespace {
 using codegen::Unflatten;
 
 // Defines a lambda that gives the element at `leading` and its coordinates.
-void WriteReader(Nest& nest, const std::string& name,
-                 const codegen::Graph& graph, ir::Value value,
-                 const Index& leading, const ir::Shape& extents) {
+void WriteElementReader(Nest& nest, const std::string& name,
+                        const codegen::Graph& graph, ir::Value value,
+                        const Index& leading, const ir::Shape& extents) {
   const Lambda lambda(nest, name, extents);
   const std::string element =
       nest.Evaluate(value, Joined(leading, lambda.coordinates())).text;
@@ -50,24 +50,51 @@ int64_t StepProduct::WeightsPerThread(int64_t slices) const {
 
 Part StepProduct::Keep() const {
   Nest nest(graph_);
-  WriteReader(nest, "right", graph_, node_.operands[1], {},
-              {sizes_.depth, sizes_.columns});
+  WriteElementReader(nest, "right", graph_, node_.operands[1], {},
+                     {sizes_.depth, sizes_.columns});
   nest.tree.Add(nest.tree.root(), codegen::Call{"product.Keep", {"right"}});
   Part part = nest.Finish();
   part.name = "keep_weights";
   return part;
 }
 
-Part StepProduct::Run(ir::Value value, int target, bool is_kept,
-                      const RowBuffers& on_chip) const {
+bool StepProduct::StagesRow(const RowBuffers& on_chip) const {
+  const ir::Value left = node_.operands[0];
+  return !on_chip.contains(graph_.buffer[left]) ||
+         graph_.TypeOf(left).dtype != DType::kF32;
+}
+
+Part StepProduct::Sum(bool is_kept, const RowBuffers& on_chip) const {
+  Nest nest(graph_);
+  const Index leading =
+      Unflatten(nest.BindRow(sizes_.rows, on_chip), sizes_.row_axes);
+  const bool stages = StagesRow(on_chip);
+  if (stages) {
+    WriteElementReader(nest, "left", graph_, node_.operands[0], leading,
+                       {sizes_.depth});
+  } else {
+    WriteReader(nest, "left", graph_,
+                {node_.operands[0], {sizes_.depth}, [&](const Index& x) {
+                   return Joined(leading, x);
+                 }});
+  }
+  if (!is_kept)
+    WriteElementReader(nest, "right", graph_, node_.operands[1], {},
+                       {sizes_.depth, sizes_.columns});
+  const std::string row =
+      stages ? "product.Stage(left)" : "product.InPlace(left)";
+  nest.tree.Add(nest.tree.root(),
+                is_kept ? codegen::Call{"product.Run", {row}}
+                        : codegen::Call{"product.Stream", {row, "right"}});
+  Part part = nest.Finish();
+  part.name = "matmul";
+  return part;
+}
+
+Part StepProduct::Finish(ir::Value value, int target,
+                         const RowBuffers& on_chip) const {
   Nest nest(graph_);
   const ir::Size row = nest.BindRow(sizes_.rows, on_chip);
-  WriteReader(nest, "left", graph_, node_.operands[0],
-              Unflatten(row, sizes_.row_axes), {sizes_.depth});
-  if (!is_kept) {
-    WriteReader(nest, "right", graph_, node_.operands[1], {},
-                {sizes_.depth, sizes_.columns});
-  }
   const Lambda finish(nest, "finish", {sizes_.columns}, std::nullopt,
                       "f32 sum");
   nest.Assume(node_.result(), {"sum", finish.span().inner});
@@ -79,13 +106,8 @@ Part StepProduct::Run(ir::Value value, int target, bool is_kept,
   finish.Close(nest.Store(finish.span(),
                           {target, 0, codegen::ContiguousStrides(type.shape)},
                           type.dtype, index, result));
-  nest.tree.Add(
-      nest.tree.root(),
-      is_kept ? codegen::Call{"product.Run", {"left", "finish"}}
-              : codegen::Call{"product.Stream", {"left", "right", "finish"}});
-  Part part = nest.Finish();
-  part.name = "matmul_" + part.name;
-  return part;
+  nest.tree.Add(nest.tree.root(), codegen::Call{"product.Finish", {"finish"}});
+  return nest.Finish();
 }
 
 }  // namespace ingot::cuda

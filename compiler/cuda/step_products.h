@@ -25,9 +25,12 @@ class StepProduct {
 
   // Loads the matrix into registers.
   Part Keep() const;
-  // Computes `value`, which is the result or the end of its epilogue.
-  Part Run(ir::Value value, int target, bool is_kept,
-           const RowBuffers& on_chip) const;
+  // Whether Sum first copies the row to shared memory of its own.
+  bool StagesRow(const RowBuffers& on_chip) const;
+  Part Sum(bool is_kept, const RowBuffers& on_chip) const;
+  // Computes `value`, which is the result or the end of its epilogue. A column
+  // has the same thread in all products of one type.
+  Part Finish(ir::Value value, int target, const RowBuffers& on_chip) const;
 
  private:
   int64_t WeightsPerThread(int64_t slices) const;

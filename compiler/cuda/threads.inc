@@ -20,6 +20,13 @@ NARROW index_lt(T a, T b) { return a < b; }
 NARROW index_le(T a, T b) { return a <= b; }
 NARROW clamp_index(T i, T size) { return index_max(index_min(i, size - 1), 0); }
 
+// The argument after `which` others.
+template <class T, class... Rest>
+INLINE T pick(int which, T first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) return first;
+  else return which == 0 ? first : pick(which - 1, rest...);
+}
+
 template <class T, int kCount = 4>
 struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Wide {
   T at[kCount];
@@ -31,6 +38,25 @@ INLINE Wide<T, kCount> load_wide(const T* first) {
 template <class T, int kCount>
 INLINE void store_wide(T* first, Wide<T, kCount> values) {
   *(Wide<T, kCount>*)first = values;
+}
+
+// Brings a line into the first cache, by way of a copy that nobody reads: the instruction
+// `prefetch` was no gain on an H100. The kernel must end with end_prefetches.
+INLINE void prefetch(const void* address) {
+  if constexpr (__CUDA_ARCH__ >= 800) {
+    __shared__ u32 unread[kThreads];
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, 1;" ::"r"((u32)__cvta_generic_to_shared(&unread[threadIdx.x])),
+                 "l"((u64)address & -4));
+  }
+}
+INLINE void end_prefetches() {
+  if constexpr (__CUDA_ARCH__ >= 800) asm volatile("cp.async.commit_group;\ncp.async.wait_group 0;");
+}
+
+// The same address, which the assembler must then keep in a register. From sm_90 on, it would
+// else work it out again at each use, from a slow special register.
+INLINE u8* pinned(u8* shared) {
+  return (u8*)__cvta_shared_to_generic(__shfl_sync(kWholeWarp, (u32)__cvta_generic_to_shared(shared), 0));
 }
 
 // As ArgExtreme, for a thread that sees only some of the positions.

@@ -1,219 +1,161 @@
-// Matrix products. A block computes a square tile of the result from slabs of
-// the operands in shared memory, while it fetches the next slabs to registers.
-// In a small tile, slices of the block split the depth between them.
+// Matrix products. A block computes one tile of the result. The operands' slabs go round a ring of
+// stages in shared memory, and are fetched several steps before the core multiplies them.
 
-// Each thread multiplies 4x4 or 8x8 elements.
-template <int kSide, Format kFormat>
-struct PlainCore {
-  static constexpr int kPasses = kSide == 128 ? 2 : 1;
-  static constexpr int kPassRows = kSide / kPasses;
-  static constexpr int kAcross = kPassRows / 4;
-  static constexpr int kSlices = kThreads / (kAcross * kAcross);
-  static constexpr int kDepth = 2048 / kSide;
-
-  struct Slab {
-    template <bool kAlongDepth, class T>
-    METHOD void Put(int outer, int depth, Wide<T> group) {
-      Wide<f32> values;
-      UNROLL for (int i = 0; i < 4; ++i) {
-        if constexpr (kFormat == Format::kF32) values.at[i] = group.at[i];
-        if constexpr (kFormat == Format::kF16) values.at[i] = from_f16(group.at[i]);
-        if constexpr (kFormat == Format::kBf16) values.at[i] = from_bf16(group.at[i]);
-        if (kAlongDepth) at[depth + i][outer] = values.at[i];
-      }
-      if (!kAlongDepth) store_wide(&at[depth][outer], values);
-    }
-    alignas(16) f32 at[kDepth][kSide + 4];
-  };
-
-  METHOD void Multiply(const Slab& left, const Slab& right) {
-    UNROLL for (int step = 0; step < kDepth; step += kSlices) {
-      Wide<f32> a[kPasses], b[kPasses];
-      UNROLL for (int p = 0; p < kPasses; ++p) {
-        a[p] = load_wide(&left.at[step + slice][p * kPassRows + row]);
-        b[p] = load_wide(&right.at[step + slice][p * kPassRows + column]);
-      }
-      UNROLL for (int i = 0; i < 4 * kPasses; ++i) {
-        UNROLL for (int j = 0; j < 4 * kPasses; ++j) {
-          f32& sum = sums[i][j / 4].at[j % 4];
-          sum = fmaf(a[i / 4].at[i % 4], b[j / 4].at[j % 4], sum);
-        }
-      }
-    }
-  }
-
-  METHOD void Spill(int pass, f32 (*out)[kPassRows][kSide + 4]) const {
-    UNROLL for (int i = 0; i < 4 * kPasses; ++i) {
-      if (i / 4 != pass) continue;
-      UNROLL for (int p = 0; p < kPasses; ++p) {
-        store_wide(&out[slice][row + i % 4][p * kPassRows + column], sums[i][p]);
-      }
-    }
-  }
-
-  const int column = threadIdx.x % kAcross * 4;
-  const int row = threadIdx.x / kAcross % kAcross * 4;
-  const int slice = threadIdx.x / (kAcross * kAcross);
-  Wide<f32> sums[4 * kPasses][kPasses] = {};
-};
-
-// Each warp multiplies fragments.
-template <int kSide, Format kFormat>
-struct TensorCore {
-  static constexpr int kPerWord = kFormat == Format::kF32 ? 1 : 2;
-  static constexpr int kPasses = kSide == 128 ? 2 : 1;
-  static constexpr int kPassRows = kSide / kPasses;
-  static constexpr int kWarpRows = kSide == 128 ? 64 : 16;
-  static constexpr int kWarpColumns = kSide == 16 ? 16 : 32;
-  static constexpr int kDown = kSide / kWarpRows;
-  static constexpr int kAcross = kSide / kWarpColumns;
-  static constexpr int kSlices = kThreads / 32 / (kDown * kAcross);
-  static constexpr int kDepth = kSide == 128 ? 16 * kPerWord : 2048 / kSide;
-
-  struct Slab {
-    template <bool kAlongDepth, class T>
-    METHOD void Put(int outer, int depth, Wide<T> group) {
-      UNROLL for (int i = 0; i < 4; ++i) {
-        if constexpr (kFormat == Format::kF32) {
-          u32 rounded;
-          asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(rounded) : "f"(group.at[i]));
-          group.at[i] = f32_from_bits(rounded);
-        }
-        if (!kAlongDepth) ((T*)at[outer + i])[depth] = group.at[i];
-      }
-      if (kAlongDepth) store_wide((T*)at[outer] + depth, group);
-    }
-    // With 4 more words in a row, a fragment's loads meet every bank once.
-    alignas(16) u32 at[kSide][kDepth / kPerWord + 4];
-  };
-
-  METHOD void Multiply(const Slab& left, const Slab& right) {
-    UNROLL for (int step = 0; step < kDepth / kPerWord; step += 8 * kSlices) {
-      const int word = step + 8 * slice + member;
-      u32 b[kWarpColumns / 8][2];
-      UNROLL for (int j = 0; j < kWarpColumns / 8; ++j) {
-        UNROLL for (int n = 0; n < 2; ++n) b[j][n] = right.at[column + 8 * j + group][word + 4 * n];
-      }
-      UNROLL for (int i = 0; i < kWarpRows / 16; ++i) {
-        u32 a[4];
-        UNROLL for (int n = 0; n < 4; ++n) a[n] = left.at[row + 16 * i + group + n % 2 * 8][word + n / 2 * 4];
-        UNROLL for (int j = 0; j < kWarpColumns / 8; ++j) multiply_fragments<kFormat>(sums[i][j], a, b[j]);
-      }
-    }
-  }
-
-  METHOD void Spill(int pass, f32 (*out)[kPassRows][kSide + 4]) const {
-    if (row / kPassRows != pass) return;
-    UNROLL for (int i = 0; i < kWarpRows / 8; ++i) {
-      UNROLL for (int j = 0; j < kWarpColumns / 8; ++j) {
-        const f32* const pair = &sums[i / 2][j][i % 2 * 2];
-        store_wide(&out[slice][row % kPassRows + 8 * i + group][column + 8 * j + 2 * member],
-                   Wide<f32, 2>{pair[0], pair[1]});
-      }
-    }
-  }
-
-  const int member = threadIdx.x % 4;
-  const int group = threadIdx.x % 32 / 4;
-  const int column = threadIdx.x / 32 % kAcross * kWarpColumns;
-  const int row = threadIdx.x / 32 / kAcross % kDown * kWarpRows;
-  const int slice = threadIdx.x / 32 / (kAcross * kDown);
-  f32 sums[kWarpRows / 16][kWarpColumns / 8][4] = {};
-};
-
-template <int kSide, Format kFormat>
+template <Format kFormat, class Left, class Right>
 INLINE auto best_core() {
-#ifdef ALLOW_TF32
-  constexpr bool kSuits = true;
-#else
-  constexpr bool kSuits = kFormat != Format::kF32;
-#endif
-  if constexpr (kSuits && __CUDA_ARCH__ >= 800) {
-    return TensorCore<kSide, kFormat>();
+  if constexpr (kSuitsWarpgroups<Tile, kFormat>) {
+    return WarpgroupCore<Tile, kFormat, Left, Right>();
+  } else if constexpr (kHasTensorCores<kFormat> && (kFormat != Format::kF32 || kAllowsTf32)) {
+    return TensorCore<Tile, kFormat, Left, Right>();
   } else {
-    return PlainCore<kSide, kFormat>();
+    return PlainCore<Tile, kFormat, Left, Right>();
   }
 }
 
-// A thread's share of one operand's slab, in groups of 4 neighbours.
-template <class T, int kSide, int kDepth, bool kAlongDepth>
-struct Fetched {
-  static constexpr int kCount = kSide * kDepth / 4 / kThreads;
-  static constexpr int kRun = (kAlongDepth ? kDepth : kSide) / 4;
-  METHOD static int Fast() { return threadIdx.x % kRun * 4; }
-  METHOD static int Slow(int i) { return threadIdx.x / kRun + i * (kThreads / kRun); }
-  METHOD static int Outer(int i) { return kAlongDepth ? Slow(i) : Fast(); }
-  METHOD static int Depth(int i) { return kAlongDepth ? Fast() : Slow(i); }
-
-  template <class Read>
-  METHOD void Fetch(Read read, idx batch, idx outer, idx depth) {
-    UNROLL for (int i = 0; i < kCount; ++i) groups[i] = read(batch, outer + Outer(i), depth + Depth(i));
-  }
-
-  template <class Slab>
-  METHOD void Put(Slab& slab, idx depth_left) {
-    UNROLL for (int i = 0; i < kCount; ++i) {
-      UNROLL for (int j = 0; j < 4; ++j) {
-        if (Depth(i) + (kAlongDepth ? j : 0) >= depth_left) groups[i].at[j] = 0;
-      }
-      slab.template Put<kAlongDepth>(Outer(i), Depth(i), groups[i]);
-    }
-  }
-
-  Wide<T> groups[kCount];
+// `splits` blocks share each tile's depth.
+struct Extents {
+  idx batch, rows, columns, depth, splits;
 };
 
-// `left(batch, row, k)` and `right(batch, column, k)` give 4 neighbours, along
-// the depth or else across it, and clamp what is out of bounds. `finish(batch,
-// row, column, sums)` takes 4 columns.
-template <int kSide, class T, Format kFormat, bool kLeftAlongDepth, bool kRightAlongDepth,
-          class Left, class Right, class Finish>
-INLINE void multiply_tiles(idx rows, idx columns, idx depth, Left left, Right right, Finish finish) {
-  auto core = best_core<kSide, kFormat>();
-  using Core = decltype(core);
-  __shared__ union {
-    typename Core::Slab slabs[2];
-    f32 sums[Core::kSlices][Core::kPassRows][kSide + 4];
-  } shared;
-  const u32 across = (columns + kSide - 1) / kSide;
-  const u32 down = (rows + kSide - 1) / kSide;
-  const idx first_column = (idx)(blockIdx.x % across) * kSide;
-  const idx first_row = (idx)(blockIdx.x / across % down) * kSide;
-  const idx batch = blockIdx.x / across / down;
+struct Corner {
+  idx batch, row, column, split;
+};
 
-  Fetched<T, kSide, Core::kDepth, kLeftAlongDepth> a;
-  Fetched<T, kSide, Core::kDepth, kRightAlongDepth> b;
-  if (depth > 0) {
-    a.Fetch(left, batch, first_row, 0);
-    b.Fetch(right, batch, first_column, 0);
+// Blocks that run together take a patch of tiles, whose operands fit in the cache.
+INLINE Corner corner_of(u32 block, Extents size) {
+  constexpr u32 kPatch = 8;
+  const u32 across = (size.columns + Tile::kColumns - 1) / Tile::kColumns;
+  const u32 down = (size.rows + Tile::kRows - 1) / Tile::kRows;
+  const u32 tile = block % (across * down), matrix = block / (across * down);
+  const u32 top = tile / (kPatch * across) * kPatch, inside = tile - top * across;
+  const u32 height = down - top < kPatch ? down - top : kPatch;
+  return {(idx)(matrix / (u32)size.splits), (idx)(top + inside % height) * Tile::kRows,
+          (idx)(inside / height) * Tile::kColumns, (idx)(matrix % (u32)size.splits)};
+}
+
+template <class A, class B>
+struct Both {
+  METHOD Both(A first, B second) : a(first), b(second) {}
+  METHOD const Both& Copy() const {
+    a.Copy();
+    b.Copy();
+    commit_copies();
+    return *this;
   }
-  ROLLED for (idx k = 0; k < depth; k += Core::kDepth) {
-    a.Put(shared.slabs[0], depth - k);
-    b.Put(shared.slabs[1], depth - k);
-    __syncthreads();
-    if (k + Core::kDepth < depth) {
-      a.Fetch(left, batch, first_row, k + Core::kDepth);
-      b.Fetch(right, batch, first_column, k + Core::kDepth);
-    }
-    core.Multiply(shared.slabs[0], shared.slabs[1]);
-    __syncthreads();
+  METHOD void Put() const {
+    a.Put();
+    b.Put();
   }
 
-  // By way of shared memory, the epilogue is compiled once and stores in rows.
-  ROLLED for (int pass = 0; pass < Core::kPasses; ++pass) {
-    if (pass > 0) __syncthreads();
-    core.Spill(pass, shared.sums);
+  A a;
+  B b;
+};
+
+template <class Left, class Right, class Core, class ReadLeft, class ReadRight>
+INLINE void multiply_slabs(Core& core, Extents size, Corner at, ReadLeft left, ReadRight right) {
+  constexpr int kStageBytes = Left::kBytes + Right::kBytes;
+  static_assert(Tile::kStages * kStageBytes <= kSharedBytes);
+  constexpr int kUnfinished = Core::kWorksInBackground && Tile::kStages > 3 ? 1 : 0;
+  constexpr int kAhead = Tile::kStages - 1 - kUnfinished;
+  const idx share = ((size.depth + Tile::kDepth - 1) / Tile::kDepth + size.splits - 1) / size.splits * Tile::kDepth;
+  const idx begin = at.split * share, end = index_min(begin + share, size.depth);
+  if (begin >= end) return;
+
+  u32 written = 0, read = 0;
+  const auto advance = [](u32& stage) {
+    u8* const slabs = shared_memory + stage;
+    stage = stage == (Tile::kStages - 1) * kStageBytes ? 0 : stage + kStageBytes;
+    return slabs;
+  };
+  // Past the end it fetches zeros.
+  const auto fetch = [&](idx k) {
+    u8* const slabs = advance(written);
+    const auto a = Left::Start(slabs, [=](int i, int j) { return left(at.batch, at.row + i, k + j); },
+                               size.rows - at.row, end - k);
+    const auto b = Right::Start(slabs + Left::kBytes, [=](int i, int j) { return right(at.batch, at.column + i, k + j); },
+                                size.columns - at.column, end - k);
+    return Both{a, b};
+  };
+  ROLLED for (int i = 0; i < kAhead; ++i) fetch(begin + i * Tile::kDepth).Copy().Put();
+  ROLLED for (idx k = begin; k < end; k += Tile::kDepth) {
+    // Before the barrier, or the assembler would sink loads down to their use.
+    const auto fetched = fetch(k + kAhead * Tile::kDepth);
+    await_copies<kAhead - 1>();
+    if constexpr (Core::kWorksInBackground) core.Publish();
     __syncthreads();
-    const int j = threadIdx.x % (kSide / 4) * 4;
-    ROLLED for (int i = threadIdx.x / (kSide / 4); i < Core::kPassRows; i += kThreads / (kSide / 4)) {
-      const idx row = first_row + pass * Core::kPassRows + i;
-      if (row >= rows || first_column + j >= columns) break;
-      Wide<f32> sums = load_wide(&shared.sums[0][i][j]);
+    const u8* const slabs = advance(read);
+    if constexpr (!Core::kWorksInBackground) fetched.Copy();
+    core.Multiply(slabs, slabs + Left::kBytes);
+    if constexpr (Core::kWorksInBackground) fetched.Copy();
+    fetched.Put();
+    if constexpr (Core::kWorksInBackground) core.template Await<kUnfinished>();
+  }
+  if constexpr (Core::kWorksInBackground) core.template Await<0>();
+  await_copies<0>();
+}
+
+// As many rows of sums as shared memory holds, if each takes so many bytes.
+template <int kRowBytes, int kRows = Tile::kRows>
+constexpr int kRowsOfPass = kRows * kRowBytes <= kSharedBytes ? kRows : kRowsOfPass<kRowBytes, kRows / 2>;
+template <int kRowBytes>
+constexpr int kRowsOfPass<kRowBytes, 0> = 0;
+
+// Keeps the sums of the rows from `top` on.
+template <int kRows, int kStride>
+struct Pass {
+  template <int kCount>
+  METHOD void operator()(u32 slice, u32 row, u32 column, Wide<f32, kCount> sums) const {
+    if (kRows == Tile::kRows || row - top < kRows) store_wide(&spilled[slice][row - top][column], sums);
+  }
+
+  f32 (*spilled)[kRows][kStride];
+  int top;
+};
+
+// By way of shared memory, the epilogue is compiled for few elements, and stores in rows.
+template <class Core, class Finish>
+INLINE void finish_tile(const Core& core, Extents size, Corner at, Finish finish) {
+  constexpr int kStride = Tile::kColumns + 8;
+  constexpr int kPassRows = kRowsOfPass<Core::kSlices * kStride * 4>;
+  constexpr int kAcross = Tile::kColumns / 4, kDown = kThreads / kAcross;
+  constexpr int kTogether = 4;  // Rows whose loads a thread has under way at once.
+  const auto spilled = (f32(*)[kPassRows][kStride])shared_memory;
+  const int j = threadIdx.x % kAcross * 4;
+  ROLLED for (int top = 0; top < Tile::kRows && at.row + top < size.rows; top += kPassRows) {
+    __syncthreads();
+    core.Spill(Pass<kPassRows, kStride>{spilled, top});
+    __syncthreads();
+    if (at.column + j >= size.columns) continue;
+    const auto finish_row = [&](int i) {
+      Wide<f32> sums = load_wide(&spilled[0][i][j]);
       UNROLL for (int slice = 1; slice < Core::kSlices; ++slice) {
-        const Wide<f32> more = load_wide(&shared.sums[slice][i][j]);
+        const Wide<f32> more = load_wide(&spilled[slice][i][j]);
         UNROLL for (int n = 0; n < 4; ++n) sums.at[n] += more.at[n];
       }
-      finish(batch, row, first_column + j, sums);
+      finish(at.split * size.batch + at.batch, at.row + top + i, at.column + j, sums);
+    };
+    const int rows = index_min(size.rows - at.row - top, (idx)kPassRows);
+    int i = threadIdx.x / kAcross;
+    if constexpr (kPassRows >= kTogether * kDown) {
+      ROLLED for (; i + (kTogether - 1) * kDown < rows; i += kTogether * kDown) {
+        UNROLL for (int n = 0; n < kTogether; ++n) finish_row(i + n * kDown);
+      }
     }
+    ROLLED for (; i < rows; i += kDown) finish_row(i);
   }
+}
+
+// `left(batch, row, k)` and `right(batch, column, k)` are readers, along the depth or else across
+// it, that clamp what is out of bounds. `finish(batch, row, column, sums)` takes 4 columns; to it,
+// each split is a batch of its own. The grid may have more blocks than this card's tile needs.
+template <class T, Format kFormat, bool kLeftAlongDepth, bool kRightAlongDepth, bool kInPanels,
+          class ReadLeft, class ReadRight, class Finish>
+INLINE void multiply_tiles(idx block, Extents size, ReadLeft left, ReadRight right, Finish finish) {
+  using Left = Operand<T, Tile::kRows, Tile::kDepth, kLeftAlongDepth>;
+  using Right = Operand<T, Tile::kColumns, Tile::kDepth, kRightAlongDepth, kInPanels && sizeof(T) == 2 && kHasTensorCores<kFormat>>;
+  const Corner at = corner_of(block, size);
+  if (at.batch >= size.batch) return;
+  auto core = best_core<kFormat, Left, Right>();
+  multiply_slabs<Left, Right>(core, size, at, left, right);
+  finish_tile(core, size, at, finish);
 }

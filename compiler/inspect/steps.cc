@@ -41,16 +41,18 @@ class Finder {
 
   std::vector<Step> Run(const lower::Steps& steps) && {
     Collect(steps);
-    const std::unordered_set<ir::Value> stored(subjects_.begin(),
-                                               subjects_.end());
+    std::unordered_set<ir::Value> stored;
+    for (const Values& each : subjects_)
+      stored.insert(each.begin(), each.end());
     for (size_t i = 0; i < steps_.size(); ++i) {
-      if (subjects_[i] == lower::kNoSubject) continue;
       Attribute(NodesBehind(subjects_[i], stored), steps_[i]);
     }
     return std::move(steps_);
   }
 
  private:
+  using Values = std::vector<ir::Value>;
+
   void NoteDefinitions(const ir::Region& region) {
     for (const Node& node : region.nodes) {
       for (const ir::Value value : node.results) definitions_[value] = &node;
@@ -59,34 +61,34 @@ class Finder {
   }
 
   void Collect(const lower::Steps& steps) {
-    for (const auto& [action, subject] : steps) {
+    for (const auto& [action, subjects] : steps) {
       if (const auto* loop = std::get_if<lower::Loop>(&action)) {
-        CollectBody(loop->body, subject);
+        CollectBody(loop->body, subjects);
       } else if (const auto* repeat = std::get_if<lower::While>(&action)) {
-        CollectBody(repeat->body, subject);
+        CollectBody(repeat->body, subjects);
       } else if (const auto* branch = std::get_if<lower::Branch>(&action)) {
-        CollectBody(branch->taken, subject);
-        CollectBody(branch->otherwise, subject);
+        CollectBody(branch->taken, subjects);
+        CollectBody(branch->otherwise, subjects);
       } else if (const auto* launch = std::get_if<lower::Launch>(&action)) {
-        Add({.kernels = KernelsOf(*launch)}, subject);
+        Add({.kernels = KernelsOf(*launch)}, subjects);
       } else if (const auto* call = std::get_if<lower::External>(&action)) {
-        Add({.name = format::OperatorName(call->text)}, subject);
+        Add({.name = format::OperatorName(call->text)}, subjects);
       } else if (std::holds_alternative<lower::BlasProduct>(action)) {
-        Add({.name = "cublaslt"}, subject);
+        Add({.name = "cublaslt"}, subjects);
       } else if (std::holds_alternative<lower::Copy>(action)) {
-        Add({.name = "copy"}, subject);
+        Add({.name = "copy"}, subjects);
       }
     }
   }
 
-  void CollectBody(const lower::Steps& body, ir::Value subject) {
-    if (subject != lower::kNoSubject) unfused_.insert(definitions_[subject]);
+  void CollectBody(const lower::Steps& body, const Values& subjects) {
+    for (const ir::Value value : subjects) unfused_.insert(definitions_[value]);
     Collect(body);
   }
 
-  void Add(Step step, ir::Value subject) {
+  void Add(Step step, const Values& subjects) {
     steps_.push_back(std::move(step));
-    subjects_.push_back(subject);
+    subjects_.push_back(subjects);
   }
 
   static std::vector<int> KernelsOf(const lower::Launch& launch) {
@@ -102,9 +104,13 @@ class Finder {
 
   // Back to the values that other steps stored.
   std::set<const Node*> NodesBehind(
-      ir::Value subject, const std::unordered_set<ir::Value>& stored) const {
+      const Values& subjects,
+      const std::unordered_set<ir::Value>& stored) const {
     std::set<const Node*> nodes;
-    std::vector<const Node*> pending = {definitions_[subject]};
+    std::vector<const Node*> pending;
+    pending.reserve(subjects.size());
+    for (const ir::Value value : subjects)
+      pending.push_back(definitions_[value]);
     while (!pending.empty()) {
       const Node* node = pending.back();
       pending.pop_back();
@@ -149,7 +155,7 @@ class Finder {
   std::vector<const Node*> definitions_;
   std::set<const Node*> unfused_;  // Their regions have steps of their own.
   std::vector<Step> steps_;
-  std::vector<ir::Value> subjects_;
+  std::vector<Values> subjects_;
 };
 
 }  // namespace

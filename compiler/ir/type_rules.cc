@@ -349,9 +349,13 @@ class TypeRules {
   Type Attention() const {
     const size_t count = node_.operands.size();
     Require(count == 3 || count == 4, "expected 3 or 4 operands");
+    const DType dtype = TypeSetOf(Operand(0).dtype) == kStorageFloats
+                            ? Operand(0).dtype
+                            : DType::kF32;
     for (size_t i = 0; i < count; ++i) {
-      Require(Operand(i).rank() == 4 && Operand(i).dtype == DType::kF32,
-              "expected f32 operands of rank 4");
+      Require(Operand(i).rank() == 4 &&
+                  Operand(i).dtype == (i < 3 ? dtype : DType::kF32),
+              "expected f32 operands of rank 4, or halves but for the bias");
     }
     RequireLiteralBelow(node_.sizes[0], 2);
     Require(ParseNumber(node_.text).has_value(), "expected a scale");
@@ -363,12 +367,12 @@ class TypeRules {
                         own.constant() > 0 &&
                         q[2].constant() % own.constant() == 0;
     const Size& heads = shares ? own : q[2];
-    Match(Operand(1), {DType::kF32, {q[0], keys, heads, q[3]}});
-    Match(Operand(2), {DType::kF32, {q[0], keys, heads, width}});
+    Match(Operand(1), {dtype, {q[0], keys, heads, q[3]}});
+    Match(Operand(2), {dtype, {q[0], keys, heads, width}});
     if (count == 4) {
       Match(Operand(3), {DType::kF32, {q[0], q[2], q[1], keys}});
     }
-    return {DType::kF32, {q[0], q[1], q[2], width}};
+    return {dtype, {q[0], q[1], q[2], width}};
   }
 
   const Function& function_;

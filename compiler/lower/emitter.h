@@ -7,7 +7,9 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "compiler/codegen/kernel.h"
 #include "compiler/lower/steps.h"
@@ -19,6 +21,12 @@ class Writer;
 // The loop turned out to need a step that the rows cannot take apart.
 class RowsAreNeededTogether : public std::exception {};
 
+struct Product {
+  const ir::Node* node = nullptr;
+  ir::Value value = 0;  // The node's result, or the end of its epilogue.
+  int target = 0;
+};
+
 // Appends the steps that compute things to its writer.
 class Emitter {
  public:
@@ -28,13 +36,13 @@ class Emitter {
   virtual void CopyBytes(const Copy& copy) = 0;
   // A `scan`, a `scatter` or an `argsort`; see codegen::WriteLines.
   virtual void Lines(const ir::Node& node, int target) = 0;
-  // Computes `value`, which is `product`'s result or the end of its epilogue.
-  virtual void Product(const ir::Node& product, ir::Value value,
-                       int target) = 0;
+  // One product, or several siblings: see schedule/siblings.h.
+  virtual void Multiply(std::span<const Product> products) = 0;
   // An `attention` or a `winograd_panels`, which have kernels of their own.
   virtual void LibraryCall(const ir::Node& node, int target) = 0;
-  // Fails the call unless the bool in buffer `flag` is true.
-  virtual void Require(int flag, const std::string& message) = 0;
+  // Buffer `flags` has a bool for each message. The first that is false fails
+  // the call.
+  virtual void Require(int flags, const std::vector<std::string>& messages) = 0;
 
   // If it returns true, then until StopFusing the steps are parts of one
   // kernel, and the other methods may throw RowsAreNeededTogether.
@@ -45,6 +53,9 @@ class Emitter {
                                const ir::Size& bytes) = 0;
   virtual Launch Fuse(const Steps& steps, const ir::Size& trips) = 0;
   virtual void StopFusing() = 0;
+
+  // May rearrange the function's steps, once it has them all.
+  virtual void Finish(Steps& /*steps*/) {}
 };
 
 using EmitterFactory = std::function<std::unique_ptr<Emitter>(Writer&)>;

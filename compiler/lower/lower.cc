@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "compiler/codegen/indexing.h"
@@ -23,6 +24,17 @@ bool MayFail(const Node& node) {
   return node.op != Op::kSetState && ir::HasEffects(node);
 }
 
+bool HasWhile(const Region& region) {
+  return std::ranges::any_of(region.nodes, [](const Node& node) {
+    return node.op == Op::kWhile || std::ranges::any_of(node.regions, HasWhile);
+  });
+}
+
+bool IsFixed(const Node& node) {
+  return node.op == Op::kWeight || node.op == Op::kScales ||
+         node.op == Op::kDerived;
+}
+
 void CountStateReads(const Region& region, std::map<int, int>& counts) {
   for (const Node& node : region.nodes) {
     if (node.op == Op::kState) ++counts[node.Literal(0)];
@@ -33,11 +45,19 @@ void CountStateReads(const Region& region, std::map<int, int>& counts) {
 class Lowerer {
  public:
   Lowerer(const ir::Function& function, const Target& target,
-          const EmitterFactory& new_emitter, KernelTable& kernels)
+          const EmitterFactory& new_emitter, KernelTable& kernels,
+          const std::vector<int32_t>& written_inputs)
       : function_(function),
-        schedule_(schedule::MakeSchedule(function)),
+        schedule_(schedule::MakeSchedule(
+            function, {.widens_freely = target.WidensFreely(),
+                       .groups_products = target.GroupsProducts()})),
         writer_(function, schedule_, new_emitter, kernels),
-        saves_state_(target.SharesHostMemory()) {}
+        waits_for_checks_(!target.SharesHostMemory()),
+        saves_state_(target.SharesHostMemory()) {
+    // A call that writes them cannot be cancelled, so it must be sure to end.
+    if (!target.SharesHostMemory() && !HasWhile(function.body))
+      written_in_place_ = written_inputs;
+  }
 
   Procedure Run() {
     const Region& body = function_.body;
@@ -65,6 +85,7 @@ class Lowerer {
     if (std::exchange(saves_state_, false) && !state_buffers_.empty())
       writer_.Append({CommitState{}});
     Assign(states, values);
+    writer_.emitter().Finish(writer_.procedure().steps);
     return std::move(writer_.procedure());
   }
 
@@ -91,6 +112,10 @@ class Lowerer {
   }
 
   void LowerNodes(const Region& region) {
+    // First, since a product may run early with its siblings.
+    for (const Node& node : region.nodes) {
+      if (IsFixed(node)) writer_.Place(node.result(), FixedBuffer(node));
+    }
     for (int i = 0; i < std::ssize(region.nodes); ++i) {
       const Node& node = region.nodes[i];
       writer_.SetSubject(node.results.empty() ? kNoSubject : node.result());
@@ -101,45 +126,70 @@ class Lowerer {
       } else if (node.op == Op::kExternal) {
         LowerExternal(node);
       } else if (node.op == Op::kCheck) {
-        writer_.emitter().Require(writer_.Materialize(node.operands[0]),
-                                  node.text);
-      } else if (node.op == Op::kWeight || node.op == Op::kScales ||
-                 node.op == Op::kDerived || node.op == Op::kState ||
-                 (node.op != Op::kSetState &&
-                  schedule_.stored[node.result()])) {
+        i += LowerChecks(std::span(region.nodes).subspan(i)) - 1;
+      } else if (IsFixed(node) || node.op == Op::kSetState) {
+        continue;
+      } else if (schedule_.product[node.result()] != nullptr) {
+        LowerProducts(node.result());
+      } else if (node.op == Op::kState || schedule_.stored[node.result()]) {
         writer_.Place(node.result(), Compute(node, {&region, i}));
       }
     }
     writer_.SetSubject(kNoSubject);
   }
 
+  // Checks in a row share one wait. Returns how many it took.
+  int LowerChecks(std::span<const Node> nodes) {
+    std::vector<std::string> messages = {nodes[0].text};
+    for (const Node& node : nodes.subspan(1)) {
+      if (!waits_for_checks_ || node.op != Op::kCheck) break;
+      messages.push_back(node.text);
+    }
+    const int count = static_cast<int>(messages.size());
+    const int flags = count == 1 ? writer_.Materialize(nodes[0].operands[0])
+                                 : writer_.NewBuffer({DType::kBool, {count}});
+    for (int i = 0; i < count && count > 1; ++i) {
+      writer_.Write(nodes[i].operands[0], {flags, i, {}, /*is_disjoint=*/true});
+    }
+    writer_.emitter().Require(flags, messages);
+    return count;
+  }
+
+  void LowerProducts(Value value) {
+    std::vector<Product> products;
+    for (const Value each : schedule_.runs_here[value]) {
+      products.push_back(
+          {schedule_.product[each], each, writer_.NewBuffer(TypeOf(each))});
+    }
+    if (!products.empty()) writer_.emitter().Multiply(products);
+    for (const Product& product : products)
+      writer_.Place(product.value, product.target);
+  }
+
+  int FixedBuffer(const Node& node) {
+    const int buffer = writer_.NewBuffer(
+        TypeOf(node.result()),
+        node.op == Op::kDerived ? BufferKind::kDerived : BufferKind::kWeight,
+        node.Literal(0));
+    if (node.op == Op::kScales) BufferAt(buffer).offset = node.sizes[1];
+    return buffer;
+  }
+
   // Returns the buffer that then holds the node's result.
   int Compute(const Node& node, Site site) {
     const Value value = node.result();
     const ir::Type& type = TypeOf(value);
-    if (node.op == Op::kWeight) {
-      return writer_.NewBuffer(type, BufferKind::kWeight, node.Literal(0));
-    }
-    if (node.op == Op::kScales) {
-      const int buffer =
-          writer_.NewBuffer(type, BufferKind::kWeight, node.Literal(0));
-      BufferAt(buffer).offset = node.sizes[1];
-      return buffer;
-    }
-    if (node.op == Op::kDerived) {
-      return writer_.NewBuffer(type, BufferKind::kDerived, node.Literal(0));
-    }
     if (node.op == Op::kState) return StateBuffer(node.Literal(0), type);
     if (node.Has(ir::kOverwrites)) return Overwrite(node, site);
     const int target = writer_.NewBuffer(type);
-    if (schedule_.product[value] != nullptr) {
-      writer_.emitter().Product(*schedule_.product[value], value, target);
-    } else if (node.op == Op::kAttention || node.op == Op::kWinogradPanels) {
+    if (node.op == Op::kAttention || node.op == Op::kWinogradPanels) {
       writer_.emitter().LibraryCall(node, target);
     } else if (node.op == Op::kConcat) {
       ir::Size start = 0;
       for (const Value part : node.operands) {
-        writer_.Write(part, SliceOf(target, type, node.Literal(0), start, 1));
+        View slice = SliceOf(target, type, node.Literal(0), start, 1);
+        slice.is_disjoint = true;
+        writer_.Write(part, slice);
         start = start + TypeOf(part).shape[node.Literal(0)];
       }
     } else if (node.op == Op::kScan || node.op == Op::kArgsort) {
@@ -175,6 +225,13 @@ class Lowerer {
     }
     const Buffer& candidate = BufferAt(buffer);
     if (candidate.kind == BufferKind::kScratch) return buffer;
+    if (candidate.kind == BufferKind::kInput) {
+      // Inside a loop, it was found to be spare when the loop took it.
+      const bool is_spare =
+          std::ranges::count(written_in_place_, candidate.number) > 0 &&
+          (site.region != &function_.body || site.position > last_failure_);
+      return is_spare ? buffer : kNoBuffer;
+    }
     // A call that fails must leave the state as it was, or put it back. Inside
     // a loop, the buffer was found to be spare when the loop took it.
     const bool is_spare_state =
@@ -380,6 +437,17 @@ class Lowerer {
     for (int i = 0; i < std::ssize(function_.body.results); ++i) {
       const Value result = function_.body.results[i];
       int buffer = writer_.BufferOf(result);
+      writer_.procedure().output_shapes.push_back(TypeOf(result).shape);
+      // The last results are the written inputs' values.
+      const auto written = i + std::ssize(written_in_place_) -
+                           std::ssize(function_.body.results);
+      if (written >= 0 &&
+          buffer ==
+              writer_.BufferOf(
+                  function_.body.parameters[written_in_place_[written]])) {
+        writer_.procedure().outputs_in_inputs.insert(i);
+        continue;
+      }
       // An output whose shape is known late exists only from then on.
       const bool is_late =
           writer_.procedure().StageOf(TypeOf(result).shape) > 0;
@@ -389,13 +457,14 @@ class Lowerer {
       }
       BufferAt(buffer).kind = BufferKind::kOutput;
       BufferAt(buffer).number = i;
-      writer_.procedure().output_shapes.push_back(TypeOf(result).shape);
     }
   }
 
   const ir::Function& function_;
   const schedule::Schedule schedule_;
   Writer writer_;
+  const bool waits_for_checks_;
+  std::vector<int32_t> written_in_place_;  // Inputs.
   // Only the host can save a part without waiting for a GPU's indices.
   bool saves_state_;
   // Values that a side of a branch may overwrite.
@@ -409,8 +478,9 @@ class Lowerer {
 }  // namespace
 
 Procedure Lower(const ir::Function& function, const Target& target,
-                const EmitterFactory& new_emitter, KernelTable& kernels) {
-  return Lowerer(function, target, new_emitter, kernels).Run();
+                const EmitterFactory& new_emitter, KernelTable& kernels,
+                const std::vector<int32_t>& written_inputs) {
+  return Lowerer(function, target, new_emitter, kernels, written_inputs).Run();
 }
 
 }  // namespace ingot::lower

@@ -5,6 +5,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -50,9 +51,10 @@ struct Copy {
 };
 
 struct Check {
-  int flag = 0;  // A buffer of one bool.
-  std::string message;
-  std::optional<int> assertion;  // A kernel that can test it on a GPU instead.
+  int flags = 0;  // A buffer with a bool for each message.
+  std::vector<std::string> messages;
+  std::optional<int>
+      assertion;  // A kernel that can test them on a GPU instead.
 };
 
 // A call of a LibTorch operator.
@@ -102,12 +104,14 @@ struct Step {
   std::variant<Launch, BlasProduct, Copy, Check, External, SaveState,
                CommitState, Loop, While, Branch>
       action;
-  ir::Value subject = kNoSubject;  // The value that it helps to compute.
+  std::vector<ir::Value> subjects;  // The values that it helps to compute.
 };
 
 struct Procedure {
   std::vector<Buffer> buffers;
   std::vector<ir::Shape> output_shapes;
+  // Outputs that are the final values of inputs, and lie in those.
+  std::set<int> outputs_in_inputs;
   std::vector<ir::Size> late_symbols;
   Steps steps;
 

@@ -57,7 +57,8 @@ void Writer::Place(Value value, int buffer) {
 }
 
 void Writer::Append(Step step) {
-  step.subject = subject_;
+  if (step.subjects.empty() && subject_ != kNoSubject)
+    step.subjects = {subject_};
   steps_->push_back(std::move(step));
 }
 

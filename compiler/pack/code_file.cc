@@ -156,8 +156,14 @@ class Encoder {
     Record(kernel.name, implied(0), implied(1), implied(2), extents);
   }
   void Field(const format::CudaImage& image) {
-    Record(image.arch, image.is_ptx, AppendAligned(cuda_code_, image.bytes, 0));
+    const Extent extent = AppendAligned(cuda_code_, image.bytes, 0);
     cuda_code_ += '\0';
+    if (image.shared_bytes == 0 &&
+        image.least_cuda == format::kCudaOfFirstRelease) {
+      return Record(image.arch, image.is_ptx, extent);
+    }
+    Record(image.arch, image.is_ptx, extent, image.shared_bytes,
+           image.least_cuda);
   }
   void Field(const format::CudaKernel& kernel) {
     if (kernel.symbol.empty()) return Record(kernel.name, kernel.images);

@@ -60,8 +60,12 @@ class Preparation {
 
 class Deriver {
  public:
-  Deriver(ir::Function& function, Preparation& preparation)
-      : function_(function), preparation_(preparation) {}
+  Deriver(ir::Function& function, Preparation& preparation,
+          const std::vector<ir::Weight>& weights, const Target& target)
+      : function_(function),
+        preparation_(preparation),
+        weights_(weights),
+        target_(target) {}
 
   void Run() {
     Visit(function_.body);
@@ -83,7 +87,9 @@ class Deriver {
   void Visit(ir::Region& region) {
     for (Node& node : region.nodes) {
       if (TryConstant(node)) continue;
-      const bool can_widen = node.op == Op::kMatmul || node.op == Op::kGather;
+      const bool can_widen =
+          node.op == Op::kMatmul || node.op == Op::kGather ||
+          (target_.WidensFreely() && node.kind() == OpKind::kElementwise);
       for (const Value operand : node.operands) {
         if (!can_widen || !TryKeepingNarrow(operand))
           Need(operand, node.op == Op::kBroadcast);
@@ -95,6 +101,9 @@ class Deriver {
 
   bool TryConstant(Node& node) {
     if (!node.Has(ir::kPure) || node.op == Op::kState) return false;
+    if (node.op == Op::kWeight && weights_[node.Literal(0)].trainable &&
+        !target_.SharesHostMemory())
+      return false;
     const ir::Type& type = function_.types[node.result()];
     if (!std::ranges::all_of(node.sizes, &ir::Size::is_constant) ||
         !std::ranges::all_of(type.shape, &ir::Size::is_constant)) {
@@ -177,16 +186,19 @@ class Deriver {
 
   ir::Function& function_;
   Preparation& preparation_;
+  const std::vector<ir::Weight>& weights_;
+  const Target& target_;
   std::unordered_map<Value, Constant> constants_;
   std::vector<Value> chosen_;
 };
 
 }  // namespace
 
-void DeriveConstants(ir::Module& module) {
+void DeriveConstants(ir::Module& module, const Target& target) {
   Preparation preparation(module);
   for (ir::Function& function : module.functions) {
-    if (!function.trains) Deriver(function, preparation).Run();
+    if (!function.trains)
+      Deriver(function, preparation, module.weights, target).Run();
   }
   preparation.Finish();
 }

@@ -2,13 +2,16 @@
 #define COMPILER_PASSES_DERIVE_CONSTANTS_H_
 
 #include "compiler/ir/ir.h"
+#include "compiler/target/target.h"
 
 namespace ingot::passes {
 
 // Moves what is computed from the weights alone into a new last function, which
 // runs once for each set of weights, and leaves `derived` nodes in its place.
-// Leaves dead nodes behind.
-void DeriveConstants(ir::Module& module);
+// If kernels widen freely, a widened weight stays in the call. So does a
+// trainable weight on a GPU, where the host cannot see it change. Leaves dead
+// nodes behind.
+void DeriveConstants(ir::Module& module, const Target& target);
 
 }  // namespace ingot::passes
 

@@ -22,7 +22,16 @@ bool OnlyMoves(const Node& node) {
 
 class Narrower {
  public:
-  explicit Narrower(ir::Function& function) : function_(function) {}
+  explicit Narrower(ir::Function& function) : function_(function) {
+    ir::ForEachRegion(function.body, [&](const ir::Region& region) {
+      for (const Value result : region.results) uses_[result].push_back({});
+      for (const Node& node : region.nodes) {
+        for (const Value operand : node.operands) {
+          uses_[operand].push_back({.op = node.op, .results = node.results});
+        }
+      }
+    });
+  }
 
   void Visit(ir::Region& region) {
     std::vector<Node> nodes;
@@ -30,6 +39,8 @@ class Narrower {
     for (Node& node : region.nodes) {
       for (ir::Region& inner : node.regions) Visit(inner);
       if (node.op == Op::kMatmul) TryNarrowing(node, builder);
+      if (node.op == Op::kAttention) TryNarrowingAttention(node, builder);
+      if (node.op == Op::kCast) TrySkipping(node, builder);
       Note(node);
       nodes.push_back(std::move(node));
     }
@@ -75,6 +86,51 @@ class Narrower {
     }
   }
 
+  bool IsOnlyRoundedTo(DType half, Value value, int depth = 1) {
+    return depth < kMaxDepth &&
+           std::ranges::all_of(
+               uses_[value],
+               [&](const Node& use) {
+                 if (use.op == Op::kCast)
+                   return function_.types[use.result()].dtype == half;
+                 return use.kind() == ir::OpKind::kMovement &&
+                        IsOnlyRoundedTo(half, use.result(), depth + 1);
+               });
+  }
+
+  // The node becomes a widening of the new one.
+  void TryNarrowingAttention(Node& node, ir::Builder& builder) {
+    const auto source = [&](int i) {
+      const auto found = widened_.find(node.operands[i]);
+      return found == widened_.end() ? DType::kF32 : found->second.from;
+    };
+    const DType half = source(0);
+    if (half == DType::kF32 || source(1) != half || source(2) != half ||
+        !IsOnlyRoundedTo(half, node.result()))
+      return;
+    std::map<Value, Value> rebuilt;
+    for (const int i : {0, 1, 2})
+      node.operands[i] = Rebuild(node.operands[i], half, builder, rebuilt);
+    node.operands = {builder.Add(Op::kAttention, node.operands,
+                                 {half, builder.TypeOf(node.result()).shape},
+                                 node.sizes, node.text)};
+    node.op = Op::kCast;
+    node.sizes.clear();
+    node.text.clear();
+  }
+
+  // Rounding what was widened gives it back.
+  void TrySkipping(Node& cast, ir::Builder& builder) {
+    const DType to = builder.TypeOf(cast.result()).dtype;
+    const auto source = widened_.find(cast.operands[0]);
+    if (to == DType::kF32 || source == widened_.end() ||
+        source->second.from != to)
+      return;
+    std::map<Value, Value> rebuilt;
+    cast.operands = {Rebuild(cast.operands[0], to, builder, rebuilt)};
+    cast.op = Op::kReshape;
+  }
+
   Value Rebuild(Value value, DType half, ir::Builder& builder,
                 std::map<Value, Value>& rebuilt) {
     const Node& node = widened_.at(value).node;
@@ -91,6 +147,8 @@ class Narrower {
 
   ir::Function& function_;
   std::unordered_map<Value, Widened> widened_;
+  // Only their operators and results. A region's result has a `fill`.
+  std::unordered_map<Value, std::vector<Node>> uses_;
 };
 
 }  // namespace

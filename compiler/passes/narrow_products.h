@@ -7,7 +7,8 @@ namespace ingot::passes {
 
 // Where both operands of a `matmul` are views of f16, or of bf16, that was
 // widened, multiplies the halves themselves. The result stays f32, and so the
-// same. Leaves dead nodes behind.
+// same. An `attention` of such operands becomes one of halves if its result is
+// only ever rounded to them, as eager's is. Leaves dead nodes behind.
 void NarrowProducts(ir::Module& module);
 
 }  // namespace ingot::passes

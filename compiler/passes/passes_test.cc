@@ -6,6 +6,7 @@
 #include "compiler/passes/chunk_window_products.h"
 #include "compiler/passes/derive_constants.h"
 #include "compiler/passes/expand_products.h"
+#include "compiler/passes/gather_checks.h"
 #include "compiler/passes/hoist_invariants.h"
 #include "compiler/passes/integer_products.h"
 #include "compiler/passes/narrow_products.h"
@@ -222,7 +223,9 @@ TEST(DeriveConstantsTest, TakesWeightsButNotStateOrLargeResults) {
   const auto derive = [](const std::string& kind, const std::string& rows) {
     const std::string t = "f32[" + rows + ", 4]";
     return After(
-        DeriveConstants,
+        [](ir::Module& module) {
+          DeriveConstants(module, Target::Parse("x86_64-avx2"));
+        },
         kind + " f32[1, 4] func(%0: " + t + ") { %1 = " + kind +
             "<0>() : f32[1, 4] %2 = exp(%1) : f32[1, 4] %3 = broadcast(%2) : " +
             t + " %4 = neg(%3) : " + t + " %5 = add(%0, %4) : " + t +
@@ -232,6 +235,27 @@ TEST(DeriveConstantsTest, TakesWeightsButNotStateOrLargeResults) {
   EXPECT_EQ(derive("weight", "9000000"),
             "derived broadcast neg add | weight exp");
   EXPECT_EQ(derive("state", "2"), "state exp broadcast neg add");
+}
+
+TEST(GatherChecksTest, MovesNothingThatNeedsAnEarlierCheck) {
+  const auto gather = [](const std::string& start) {
+    return After(GatherChecks, R"(func<s0 in 0..9>(%0: bool[], %1: bool[4]) {
+      check(%0) "a" %2 = not(%1) : bool[4] %3 = slice<0, )" +
+                                   start + R"(, 1>(%1) : bool[1]
+      %4 = reshape(%3) : bool[] check(%4) "b" return(%2) })");
+  };
+  EXPECT_EQ(gather("3"), "slice reshape check check not");
+  EXPECT_EQ(gather("s0"), "check not slice reshape check");
+}
+
+TEST(NarrowProductsTest, TakesAttentionOnlyIfItsResultIsRounded) {
+  const auto attend = [](const std::string& result) {
+    return After(NarrowProducts, R"(func(%0: f16[1, 2, 1, 8]) {
+      %1 = cast(%0) : f32[1, 2, 1, 8] %2 = attention<0>(%1, %1, %1) "1" : f32[1, 2, 1, 8]
+      %3 = cast(%2) : )" + result + "[1, 2, 1, 8] return(%3) }");
+  };
+  EXPECT_EQ(attend("f16"), "attention reshape");
+  EXPECT_EQ(attend("bf16"), "cast attention cast");
 }
 
 TEST(PipelineTest, ChannelsStayLastBetweenConvolutions) {

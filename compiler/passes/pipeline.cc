@@ -13,6 +13,7 @@
 #include "compiler/passes/convolutions.h"
 #include "compiler/passes/derive_constants.h"
 #include "compiler/passes/expand_products.h"
+#include "compiler/passes/gather_checks.h"
 #include "compiler/passes/hoist_invariants.h"
 #include "compiler/passes/inline_calls.h"
 #include "compiler/passes/integer_products.h"
@@ -108,7 +109,7 @@ void RunTargetPasses(ir::Module& module, const Target& target,
        {"expand_convolutions", ExpandConvolutions, !convolves},
        {"expand_unusual_products",
         [&](ir::Module& each) { ExpandUnusualProducts(each, target); }},
-       {"share_heads", ShareHeads, target.SharesHeads()},
+       {"share_heads", ShareHeads},
        {"chunk_window_products", ChunkWindowProducts, chunks},
        {"expand_thin_products", ExpandThinProducts, panels},
        {"expand_flat_products", ExpandFlatProducts, !panels},
@@ -120,11 +121,14 @@ void RunTargetPasses(ir::Module& module, const Target& target,
        {"narrow_products", NarrowProducts, target.MultipliesHalves()},
        {"split_reductions", SplitReductions, target.NeedsManyResults()},
        Hoisting(),
-       // Cancels `panels` against the `unpanels` of stored weights.
-       Simplifying(panels),
+       // Cancels `panels` against the `unpanels` of stored weights, and joins
+       // the views that narrowing rebuilt.
+       Simplifying(),
        RemovingDeadNodes(),
-       {"derive_constants", DeriveConstants},
-       RemovingDeadNodes()},
+       {"derive_constants",
+        [&](ir::Module& each) { DeriveConstants(each, target); }},
+       RemovingDeadNodes(),
+       {"gather_checks", GatherChecks, !target.SharesHostMemory()}},
       observer);
 }
 

@@ -43,9 +43,24 @@ class Planner {
   }
 
   void operator()(const lower::Check& check) {
-    assembler_.Append({Opcode::kCheck, LoadFlag(check.flag, check.assertion),
-                       assembler_.Message(Verbatim(check.message)),
-                       assembler_.List({})});
+    const auto require = [&](Register holds, const std::string& message) {
+      assembler_.Append({Opcode::kCheck, holds,
+                         assembler_.Message(Verbatim(message)),
+                         assembler_.List({})});
+    };
+    if (!check.assertion)
+      return require(LoadFlag(check.flags), check.messages[0]);
+    const Register first_false = assembler_.NewVariable();
+    const Register count = assembler_.Constant(std::ssize(check.messages));
+    assembler_.Append({Opcode::kFindOrAssertFlags, first_false,
+                       assembler_.List({AddressOf(check.flags), count}),
+                       *check.assertion});
+    for (int64_t i = 0; const std::string& message : check.messages) {
+      const Register holds = assembler_.NewVariable();
+      assembler_.Append(
+          {Opcode::kLt, holds, assembler_.Constant(i++), first_false});
+      require(holds, message);
+    }
   }
 
   void operator()(const lower::External& call) {
@@ -113,6 +128,10 @@ class Planner {
     for (int32_t i = 0; i < std::ssize(outputs_); ++i) {
       const ir::Shape& shape = procedure_.output_shapes[i];
       if (procedure_.StageOf(shape) != stage_) continue;
+      if (procedure_.outputs_in_inputs.contains(i)) {
+        Allocate(Opcode::kOutputIsInput, i, 0);
+        continue;
+      }
       std::vector<Register> sizes;
       sizes.reserve(shape.size());
       for (const ir::Size& size : shape)
@@ -193,11 +212,9 @@ class Planner {
                               assembler_.Evaluate(address.bytes));
   }
 
-  Register LoadFlag(int buffer, std::optional<int> assertion = std::nullopt) {
+  Register LoadFlag(int buffer) {
     const Register flag = assembler_.NewVariable();
-    assembler_.Append(
-        {assertion ? Opcode::kLoadOrAssertFlag : Opcode::kLoadFlag, flag,
-         AddressOf(buffer), assertion.value_or(0)});
+    assembler_.Append({Opcode::kLoadFlag, flag, AddressOf(buffer)});
     return flag;
   }
 

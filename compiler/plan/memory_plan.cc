@@ -23,7 +23,7 @@ class LifetimeFinder {
     Use(copy.target);
     Use(copy.source);
   }
-  void operator()(const lower::Check& check) { Use(check.flag); }
+  void operator()(const lower::Check& check) { Use(check.flags); }
   void operator()(const lower::External& call) {
     for (const auto& operand : call.operands) Use(operand.buffer);
     for (const auto& result : call.results) Use(result.buffer);

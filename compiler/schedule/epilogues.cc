@@ -11,7 +11,8 @@ constexpr size_t kMaxEpilogueNodes = 48;
 }  // namespace
 
 void FindEpilogues(const ir::Function& function, const ir::Region& region,
-                   Schedule& schedule, std::vector<bool>& in_epilogue) {
+                   const Preferences& preferences, Schedule& schedule,
+                   std::vector<bool>& in_epilogue) {
   const size_t end = region.nodes.size();
   std::unordered_map<ir::Value, std::vector<size_t>> readers;
   for (size_t i = 0; i < end; ++i) {
@@ -37,13 +38,15 @@ void FindEpilogues(const ir::Function& function, const ir::Region& region,
       run.push_back(next.result());
       const ir::Shape& shape = function.types[next.result()].shape;
       if (is_elementwise && pending.empty() && !shape.empty() &&
-          shape.back() == columns) {
+          shape.back() == columns &&
+          !(preferences.widens_freely && ir::IsWidening(function, next))) {
         length = run.size();
       }
     }
     for (size_t i = 0; i + 1 < length; ++i) in_epilogue[run[i]] = true;
     schedule.stored[run[length - 1]] = true;
     schedule.product[run[length - 1]] = &product;
+    schedule.runs_here[run[length - 1]] = {run[length - 1]};
   }
 }
 

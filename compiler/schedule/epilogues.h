@@ -11,7 +11,8 @@ namespace ingot::schedule {
 // that nothing else reads into. Sets `product` and `stored` for the run's end,
 // and `in_epilogue` for the values before it.
 void FindEpilogues(const ir::Function& function, const ir::Region& region,
-                   Schedule& schedule, std::vector<bool>& in_epilogue);
+                   const Preferences& preferences, Schedule& schedule,
+                   std::vector<bool>& in_epilogue);
 
 }  // namespace ingot::schedule
 

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compiler/schedule/epilogues.h"
+#include "compiler/schedule/siblings.h"
 #include "compiler/schedule/twin_sums.h"
 
 namespace ingot::schedule {
@@ -68,8 +69,9 @@ struct Kernel {
 
 class Scheduler {
  public:
-  explicit Scheduler(const ir::Function& function)
+  Scheduler(const ir::Function& function, const Preferences& preferences)
       : function_(function),
+        preferences_(preferences),
         reads_(function.types.size()),
         in_epilogue_(function.types.size()) {
     const size_t count = function.types.size();
@@ -77,6 +79,8 @@ class Scheduler {
     schedule_.region.resize(count);
     schedule_.stored.resize(count);
     schedule_.product.resize(count);
+    schedule_.runs_here.resize(count);
+    schedule_.reads_sibling.resize(count);
     schedule_.twin.resize(count);
     schedule_.last_read.resize(count, -1);
   }
@@ -104,7 +108,7 @@ class Scheduler {
       }
       for (const Region& inner : node.regions) Visit(inner);
     }
-    FindEpilogues(function_, region, schedule_, in_epilogue_);
+    FindEpilogues(function_, region, preferences_, schedule_, in_epilogue_);
     const int end = static_cast<int>(region.nodes.size());
     for (const Value result : region.results) {
       reads_[result].Add(StartKernel(ShapeOf(result), true));
@@ -121,6 +125,8 @@ class Scheduler {
       ir::ForEachUse(node, [&](Value value) { NoteRead(region, value, time); });
     }
     FindTwinSums(region, schedule_);
+    if (preferences_.groups_products)
+      GroupSiblings(function_, region, schedule_);
   }
 
   void NoteRead(const Region& region, Value value, int time) {
@@ -188,7 +194,9 @@ class Scheduler {
         function_.types[node.result()].dtype == DType::kF64) {
       return false;
     }
-    if (WidensWeights(node)) return false;
+    if (WidensWeights(node) ||
+        (preferences_.widens_freely && ir::IsWidening(function_, node)))
+      return false;
     if (reads.shared || reads.list.empty()) return true;
     // A row of a table in panels is scattered, so it is best read only once.
     if (node.op == Op::kGather && reads.list.size() > 1 &&
@@ -288,6 +296,7 @@ class Scheduler {
   }
 
   const ir::Function& function_;
+  const Preferences preferences_;
   Schedule schedule_;
   std::vector<Reads> reads_;
   std::vector<bool> in_epilogue_;
@@ -297,8 +306,9 @@ class Scheduler {
 
 }  // namespace
 
-Schedule MakeSchedule(const ir::Function& function) {
-  return Scheduler(function).Run();
+Schedule MakeSchedule(const ir::Function& function,
+                      const Preferences& preferences) {
+  return Scheduler(function, preferences).Run();
 }
 
 bool HasStridedOrShortTerms(const ir::Function& function,

@@ -17,6 +17,10 @@ struct Schedule {
   std::vector<bool> stored;
   // For a stored value, the matrix product whose epilogue computes it, if any.
   std::vector<const ir::Node*> product;
+  // For such a value, those that are computed at its position: itself and any
+  // siblings, or none if it is an earlier one's sibling.
+  std::vector<std::vector<ir::Value>> runs_here;
+  std::vector<bool> reads_sibling;
   // For a sum that is not stored, another that its loop can compute as well.
   std::vector<const ir::Node*> twin;
   // The last position in the value's region at which a kernel reads it, itself
@@ -24,7 +28,14 @@ struct Schedule {
   std::vector<int> last_read;
 };
 
-Schedule MakeSchedule(const ir::Function& function);
+// As the Target's questions of the same names.
+struct Preferences {
+  bool widens_freely = false;
+  bool groups_products = false;
+};
+
+Schedule MakeSchedule(const ir::Function& function,
+                      const Preferences& preferences = {});
 
 // Whether the innermost of a reduction's axes, of which it must have some, is
 // strided, or is a short one of several. A loop over it vectorises badly.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "compiler/base/error.h"
@@ -11,10 +12,12 @@
 namespace ingot {
 namespace {
 
-// What the pinned NVRTC reports from nvrtcGetSupportedArchs.
-constexpr std::array kCudaArchs = {75, 80,  86,  87,  88,  89,
-                                   90, 100, 103, 110, 120, 121};
+// The pinned NVRTC builds for these.
+constexpr std::array kCudaArchs = {75, 80, 86, 87, 89, 90, 100, 103, 120, 121};
 static_assert(kCudaArchs[0] == kOldestCard.arch);
+// Cards that it does not know, and the code that they run.
+constexpr std::array<std::pair<int, CudaCard>, 2> kStandIns = {
+    {{88, {.arch = 86}}, {110, {.arch = 100, .is_ptx = true}}}};
 
 constexpr int kCudaVectorBytes = 16;
 constexpr int kCudaRegisters = 255;
@@ -94,6 +97,10 @@ Target Target::ParseCard(std::string_view text) {
     if (text == ptx.Name()) return ptx;
     known.push_back(cubin.Name());
   }
+  for (const auto& [arch, card] : kStandIns) {
+    if (text == Cat("sm_", arch)) return Target(card);
+    if (text == Cat("compute_", arch)) return Target(CudaCard{card.arch, true});
+  }
   throw UserError(
       Cat("`", text, "` is not a CUDA architecture; use one of ", Join(known)));
 }
@@ -128,6 +135,13 @@ int Target::VectorBytes() const {
 
 int Target::Registers() const {
   return is_cpu() ? LevelOf(cpu())->vector_registers : kCudaRegisters;
+}
+
+int64_t Target::SharedBytes() const {
+  if (card().arch < 80) return 64 * 1024;
+  const bool is_large =
+      !card().is_ptx && card().arch >= 90 && card().arch < 110;
+  return int64_t{is_large ? 227 : 99} * 1024;
 }
 
 }  // namespace ingot

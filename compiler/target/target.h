@@ -50,6 +50,10 @@ class Target {
   int VectorBytes() const;
   // That one thread has for numbers: on a CPU, each holds a vector.
   int Registers() const;
+  // The most that a block gets, on every card that can run this code.
+  int64_t SharedBytes() const;
+  // Whether the code may use wgmma, which no later card has.
+  bool HasWarpgroups() const { return card() == CudaCard{.arch = 90}; }
 
   // Products read their right operand as panels, not through any view.
   bool MultipliesPanels() const { return is_cpu(); }
@@ -61,8 +65,10 @@ class Target {
   bool HasConvolutionKernels() const { return is_cpu(); }
   // That the attention kernel holds, on its stack or in shared memory.
   int64_t WidestHead() const { return is_cpu() ? 256 : 128; }
-  // Whether several heads of its queries can read one of keys and values.
-  bool SharesHeads() const { return is_cpu(); }
+  // Whether a kernel widens halves for less than reading them widened costs.
+  bool WidensFreely() const { return !is_cpu(); }
+  // Whether products of one left operand gain by sharing a launch.
+  bool GroupsProducts() const { return !is_cpu(); }
   // Whether large products gain by being cut into parts that stay in a cache.
   bool ChunksProducts() const { return is_cpu(); }
   // Whether a reduction with few results leaves most of the machine idle.

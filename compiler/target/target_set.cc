@@ -32,17 +32,20 @@ std::vector<Target> CpuTargets(std::string_view architecture,
 }
 
 std::vector<Target> CudaTargets(const std::vector<std::string>& archs) {
-  std::set<int32_t> cubins;
-  int32_t newest = 0;
+  std::set<std::pair<bool, int32_t>> cards;
+  int32_t oldest = INT32_MAX;
   for (const std::string& name : archs) {
     const CudaCard card = Target::ParseCard(name).card();
-    newest = std::max(newest, card.arch);
-    if (!card.is_ptx) cubins.insert(card.arch);
+    oldest = std::min(oldest, card.arch);
+    cards.emplace(card.is_ptx, card.arch);
   }
+  // For the cards between and after those that have a cubin.
+  if (!archs.empty()) cards.emplace(true, oldest);
   std::vector<Target> targets;
-  targets.reserve(cubins.size() + 1);
-  for (const int32_t arch : cubins) targets.emplace_back(CudaCard{arch});
-  if (newest != 0) targets.emplace_back(CudaCard{newest, /*is_ptx=*/true});
+  targets.reserve(cards.size());
+  for (const auto& [is_ptx, arch] : cards) {
+    targets.emplace_back(CudaCard{arch, is_ptx});
+  }
   return targets;
 }
 

@@ -16,8 +16,8 @@ struct TargetSet {
 };
 
 // No variants mean every level. Each architecture such as "sm_90" gets a cubin,
-// and the newest of any kind gets PTX, for later cards. The order and repeats
-// of the names do not matter. Throws UserError.
+// and the oldest of any kind gets PTX, for all other cards from there on. The
+// order and repeats of the names do not matter. Throws UserError.
 TargetSet ParseTargets(const std::vector<std::string>& cpu_variants,
                        const std::vector<std::string>& cuda_archs);
 

@@ -63,7 +63,9 @@ TEST(TargetSetTest, IsTheSameHoweverItIsAskedFor) {
   const TargetSet set = ParseTargets({"avx512", "baseline", "avx512"},
                                      {"sm_100", "compute_120", "sm_80"});
   EXPECT_EQ(Names(set.cpu), "baseline avx512");
-  EXPECT_EQ(Names(set.cuda), "sm_80 sm_100 compute_120");
+  EXPECT_EQ(Names(set.cuda), "sm_80 sm_100 compute_80 compute_120");
+  EXPECT_EQ(Names(ParseTargets({}, {"sm_110", "sm_88"}).cuda),
+            "sm_86 compute_86 compute_100");
 }
 
 TEST(TargetSetTest, TheCommonTargetHasOnlyWhatAllHave) {

@@ -11,12 +11,17 @@ namespace {
 Status Load(Library* table) {
   SharedLibrary library(
       "cuBLASLt library",
-      "install CUDA 13's libcublasLt.so.13 and, if the loader does not find "
-      "it, name it in INGOT_CUBLASLT; or build without cuda_blas "
-      "(--cuda-blas)");
+      "install libcublasLt.so.12 or .13 and, if the loader does not find it, "
+      "name it in INGOT_CUBLASLT; or build without cuda_blas (--cuda-blas)");
+  const Result<const Driver*> driver = Driver::Get();
+  if (!driver.ok()) return driver.status();
   const char* const named = secure_getenv("INGOT_CUBLASLT");
-  INGOT_RETURN_IF_ERROR(library.Open(
-      named != nullptr && *named != '\0' ? named : "libcublasLt.so.13"));
+  if (named != nullptr && *named != '\0') {
+    INGOT_RETURN_IF_ERROR(library.Open(named));
+  } else if ((*driver)->version < 13000 ||
+             !library.Open("libcublasLt.so.13").ok()) {
+    INGOT_RETURN_IF_ERROR(library.Open("libcublasLt.so.12"));
+  }
   INGOT_BLAS_CALLS(INGOT_CUDA_RESOLVE)
   return library.Resolve("cublasLtGetStatusName", &table->get_status_name);
 }

@@ -27,6 +27,9 @@ inline constexpr int kBF16 = 14;
 inline constexpr int kComputeF32 = 68;
 inline constexpr int kComputeTf32 = 77;
 
+// cublasLtEpilogue_t
+inline constexpr int kAddBias = 4;
+
 // What may be set, and the type of its value.
 template <typename Value>
 struct Attribute {
@@ -34,6 +37,8 @@ struct Attribute {
 };
 inline constexpr Attribute<int32_t> kTransposeA{3};
 inline constexpr Attribute<int32_t> kTransposeB{4};
+inline constexpr Attribute<uint32_t> kEpilogue{7};
+inline constexpr Attribute<Address> kBias{8};
 inline constexpr Attribute<int32_t> kBatchCount{5};
 inline constexpr Attribute<int64_t> kBatchStride{6};
 inline constexpr Attribute<uint64_t> kMostWorkspaceBytes{1};
@@ -89,8 +94,8 @@ struct Suggestion {
     Layout*, const Algorithm*, Address, size_t, Handle)
 
 struct Library {
-  // Loads $INGOT_CUBLASLT, or else libcublasLt.so.13. After a failure it tries
-  // afresh.
+  // Loads $INGOT_CUBLASLT, or else the newest libcublasLt that the driver can
+  // run. After a failure it tries afresh.
   static Result<const Library*> Get();
 
   // Words a call's result; `doing` reads on from "cuBLASLt failed ".

@@ -11,6 +11,8 @@ namespace {
 using Operand = format::BlasProduct::Operand;
 
 constexpr size_t kMostSolutions = 4096;
+// Stands for any bias, whose alignment is all that the choice depends on.
+constexpr int64_t kAlignedAddress = 16;
 constexpr std::string_view kDescribing = "to describe a product";
 
 // As NVIDIA recommends.
@@ -73,7 +75,9 @@ Status BlasMultiplier::Multiply(const format::BlasProduct& product, DType dtype,
                   in_tf32 ? blas::kComputeTf32 : blas::kComputeF32};
   problem.product.left.address = Alignment(product.left, dtype);
   problem.product.right.address = Alignment(product.right, dtype);
-  problem.product.result = Alignment(ResultOf(product), DType::kF32);
+  problem.product.result = Alignment(
+      ResultOf(product), product.rounds_result != 0 ? dtype : DType::kF32);
+  problem.product.bias = product.bias != 0 ? kAlignedAddress : 0;
   auto known = solutions_.find(problem);
   if (known == solutions_.end()) {
     Solution found{};
@@ -83,6 +87,12 @@ Status BlasMultiplier::Multiply(const format::BlasProduct& product, DType dtype,
     known = solutions_.emplace(problem, found).first;
   }
   Solution& solution = known->second;
+  if (product.bias != 0) {
+    INGOT_RETURN_IF_ERROR(
+        library_.Check(Set(library_.operation_set, solution.operation,
+                           blas::kBias, product.bias),
+                       kDescribing));
+  }
   const float one = 1;
   const float zero = 0;
   return library_.Check(
@@ -117,11 +127,18 @@ Status BlasMultiplier::Describe(const Problem& problem,
                                 product.depth, product.columns));
   INGOT_RETURN_IF_ERROR(lay_out(solution.b, problem.type, product.left,
                                 product.rows, product.depth));
-  INGOT_RETURN_IF_ERROR(lay_out(solution.result, blas::kF32, ResultOf(product),
-                                product.rows, product.columns));
+  INGOT_RETURN_IF_ERROR(lay_out(
+      solution.result, product.rounds_result != 0 ? problem.type : blas::kF32,
+      ResultOf(product), product.rows, product.columns));
   blas::Operation& operation = solution.operation;
   INGOT_RETURN_IF_ERROR(check(library_.operation_init(
       &operation, sizeof(operation), problem.compute_type, blas::kF32)));
+  if (product.bias != 0) {
+    INGOT_RETURN_IF_ERROR(check(Set(library_.operation_set, operation,
+                                    blas::kEpilogue, blas::kAddBias)));
+    INGOT_RETURN_IF_ERROR(check(
+        Set(library_.operation_set, operation, blas::kBias, product.bias)));
+  }
   INGOT_RETURN_IF_ERROR(
       check(Set(library_.operation_set, operation, blas::kTransposeA,
                 product.right.is_column_major)));

@@ -62,8 +62,10 @@ class CudaBackend final : public internal::Backend {
         const std::optional<size_t> image =
             ChooseImage(kernel.images, gpu_->arch());
         if (!image) return UnlistedCard(kernel.images, gpu_->arch());
-        INGOT_RETURN_IF_ERROR(LoadKernel(
-            kernel, &images[metadata.cuda_images[i][*image].offset]));
+        INGOT_RETURN_IF_ERROR(RequireDriverFor(kernel.images[*image]));
+        INGOT_RETURN_IF_ERROR(
+            LoadKernel(kernel, kernel.images[*image].shared_bytes,
+                       &images[metadata.cuda_images[i][*image].offset]));
       }
       return {};
     });
@@ -103,7 +105,17 @@ class CudaBackend final : public internal::Backend {
   }
 
  private:
-  Status LoadKernel(const format::CudaKernel& described, const char* image) {
+  Status RequireDriverFor(const CudaImage& image) const {
+    Status status = driver_.Require(
+        image.least_cuda, image.is_ptx ? "the program's PTX" : "the program");
+    if (status.ok() || !image.is_ptx) return status;
+    return {status.code(), status.message() + ", or add sm_" +
+                               std::to_string(gpu_->arch()) +
+                               " to cuda_archs (or --cuda-arch)"};
+  }
+
+  Status LoadKernel(const format::CudaKernel& described, int64_t shared_bytes,
+                    const char* image) {
     const std::string doing = "to load the kernel " + described.name;
     Handle module = nullptr;
     INGOT_RETURN_IF_ERROR(
@@ -113,8 +125,14 @@ class CudaBackend final : public internal::Backend {
     kernel.module = module;
     const char* const symbol =
         described.symbol.empty() ? "ingot_kernel" : described.symbol.c_str();
+    INGOT_RETURN_IF_ERROR(driver_.Check(
+        driver_.module_get_function(&kernel.function, module, symbol), doing));
+    kernel.shared_bytes = static_cast<unsigned>(shared_bytes);
+    if (shared_bytes == 0) return {};
     return driver_.Check(
-        driver_.module_get_function(&kernel.function, module, symbol), doing);
+        driver_.function_set_attribute(kernel.function, kMostDynamicSharedBytes,
+                                       static_cast<int>(shared_bytes)),
+        doing);
   }
 
   std::shared_ptr<const Gpu> gpu_;

@@ -11,6 +11,15 @@
 namespace ingot::cuda {
 namespace {
 
+constexpr const char* kMustWait =
+    "the host must wait for a value from the GPU; for a check of indices, load "
+    "the program with device_asserts";
+
+Status CannotCapture(const std::string& why) {
+  return {StatusCode::kUnsupported,
+          "this call cannot be captured in a CUDA graph, since " + why};
+}
+
 class CudaExecutor final : public internal::Executor {
  public:
   CudaExecutor(const std::shared_ptr<const Gpu>& gpu,
@@ -22,7 +31,9 @@ class CudaExecutor final : public internal::Executor {
         arena_(gpu) {}
 
   ~CudaExecutor() override {
+    static_cast<void>(AwaitCalls());
     gpu_->Discard([&] {
+      if (spare_stream_ != nullptr) driver_.stream_destroy(spare_stream_);
       queue_.DestroyGraphs();
       if (finished_ != nullptr) driver_.event_destroy(finished_);
       if (own_stream_ != nullptr) driver_.stream_destroy(own_stream_);
@@ -40,7 +51,13 @@ class CudaExecutor final : public internal::Executor {
           driver_.Check(driver_.event_create(&made, kEventDisableTiming),
                         "to make an event"));
       finished_ = made;
-      return blas == nullptr ? Status() : blas_.emplace(gpu_, *blas).Start();
+      if (blas == nullptr) return {};
+      INGOT_RETURN_IF_ERROR(
+          driver_.Check(driver_.stream_create(&made, kStreamNonBlocking),
+                        "to create a stream"));
+      spare_stream_ = made;
+      queue_.UseBlas(blas_.emplace(gpu_, *blas), spare_stream_);
+      return blas_->Start();
     });
   }
 
@@ -49,19 +66,33 @@ class CudaExecutor final : public internal::Executor {
   Status BeginOn(void* stream) override {
     INGOT_RETURN_IF_ERROR(gpu_->Enter());
     Status status = UseStream(stream);
-    if (!status.ok()) static_cast<void>(gpu_->Leave());
+    if (!status.ok()) static_cast<void>(Leave());
     return status;
+  }
+
+  bool IsCapturing() const override { return is_capturing_; }
+
+  Status AwaitCalls() override {
+    // Nothing tells where a caller's graph runs.
+    const bool awaits_all = was_captured_ && !is_capturing_;
+    if (!is_running_ && !awaits_all) return {};
+    return gpu_->Inside([&] {
+      return driver_.Check(awaits_all ? driver_.context_synchronize()
+                                      : driver_.event_synchronize(finished_),
+                           "while running earlier work");
+    });
   }
 
   Status End() override {
     const Status flushed = queue_.Flush();
     const Status marked = stream_ == own_stream_ ? Wait() : MarkFinish();
-    const Status left = gpu_->Leave();
+    const Status left = Leave();
     if (!flushed.ok()) return flushed;
     return marked.ok() ? left : marked;
   }
 
   Status Wait() override {
+    if (is_capturing_) return CannotCapture(kMustWait);
     INGOT_RETURN_IF_ERROR(queue_.Flush());
     INGOT_RETURN_IF_ERROR(driver_.Check(driver_.stream_synchronize(stream_),
                                         "while running the program"));
@@ -94,10 +125,16 @@ class CudaExecutor final : public internal::Executor {
 
   Status Upload(int64_t address, const std::byte* host,
                 int64_t bytes) override {
+    if (is_capturing_ && bytes > 0) {
+      return CannotCapture(
+          "a kernel reads an input that is in host memory; pass it as a tensor "
+          "on the GPU");
+    }
     return Transfer(driver_.upload, address, host, bytes, "to copy to the GPU");
   }
 
   Status Download(std::byte* host, int64_t address, int64_t bytes) override {
+    if (is_capturing_) return CannotCapture(kMustWait);
     return Transfer(driver_.download, host, address, bytes,
                     "to copy from the GPU");
   }
@@ -121,37 +158,42 @@ class CudaExecutor final : public internal::Executor {
     return {};
   }
 
-  // It stays out of graphs, as only a capture could put it in one.
   Status BlasProduct(const format::BlasProduct& product, DType dtype,
                      bool in_tf32) override {
     if (!blas_) return Executor::BlasProduct(product, dtype, in_tf32);
-    INGOT_RETURN_IF_ERROR(queue_.Flush());
-    return blas_->Multiply(product, dtype, in_tf32, stream_);
+    return queue_.Add(product, dtype, in_tf32);
   }
 
  private:
   Status UseStream(Handle stream) {
     constexpr std::string_view kDoing = "to use the stream";
-    stream_ = stream;
-    queue_.StartCall(stream);
     int capture = 0;
     if (stream != own_stream_) {
       INGOT_RETURN_IF_ERROR(
           driver_.Check(driver_.stream_is_capturing(stream, &capture), kDoing));
     }
-    // The captured graph would outlive the scratch memory that it names.
-    if (capture != 0) {
-      return {StatusCode::kUnsupported,
-              "the stream is being captured; call the program outside the "
-              "capture, as it replays graphs of its own"};
-    }
-    // The call before may still be using the scratch memory and the state.
+    is_capturing_ = capture != 0;
+    was_captured_ |= is_capturing_;
+    if (is_capturing_) beside_capture_.emplace(driver_);
+    stream_ = stream;
+    queue_.StartCall(stream, is_capturing_);
+    // The call before may still be using the scratch memory and the state. A
+    // capture cannot depend on work outside it.
+    if (is_capturing_ || (was_captured_ && stream == own_stream_))
+      return AwaitCalls();
     if (!is_running_) return {};
     return driver_.Check(driver_.stream_wait_event(stream, finished_, 0),
                          kDoing);
   }
 
+  Status Leave() {
+    is_capturing_ = false;
+    beside_capture_.reset();
+    return gpu_->Leave();
+  }
+
   Status MarkFinish() {
+    if (is_capturing_) return {};
     is_running_ = true;
     return driver_.Check(driver_.event_record(finished_, stream_),
                          "to record an event");
@@ -159,7 +201,9 @@ class CudaExecutor final : public internal::Executor {
 
   Status Reserve(GpuBuffer& buffer, int64_t bytes, int64_t* address) {
     if (!buffer.Holds(bytes)) {
-      INGOT_RETURN_IF_ERROR(queue_.Flush());
+      if (was_captured_)
+        outgrown_.push_back(std::exchange(buffer, GpuBuffer(gpu_)));
+      if (buffer.address() != 0) INGOT_RETURN_IF_ERROR(Wait());
       INGOT_RETURN_IF_ERROR(buffer.Reserve(bytes));
     }
     *address = buffer.address();
@@ -180,12 +224,17 @@ class CudaExecutor final : public internal::Executor {
   const std::vector<LoadedKernel>& kernels_;
   LaunchQueue queue_;
   Handle own_stream_ = nullptr;
+  Handle spare_stream_ = nullptr;  // Only ever captured.
   Handle stream_ = nullptr;
   Handle finished_ = nullptr;  // Follows the latest call on a caller's stream.
   bool is_running_ = false;    // Whether that call may not have finished.
+  bool is_capturing_ = false;
+  bool was_captured_ = false;
+  std::optional<BesideCapture> beside_capture_;
   std::optional<BlasMultiplier> blas_;
   GpuBuffer arena_;
   std::vector<GpuBuffer> slots_;
+  std::vector<GpuBuffer> outgrown_;  // Callers' graphs may still use them.
   std::byte flag_{};  // A member, since a copy to it may outlive a failure.
 };
 

@@ -7,27 +7,22 @@
 namespace ingot::cuda {
 namespace {
 
-// It comes first, since an old driver may lack the other calls.
-Status CheckVersion(const SharedLibrary& library) {
-  Code (*get_version)(int*) = nullptr;
-  INGOT_RETURN_IF_ERROR(library.Resolve("cuDriverGetVersion", &get_version));
-  int version = 0;
-  if (get_version(&version) != kSuccess) {
-    return {StatusCode::kDevice, "CUDA failed to tell its version"};
-  }
-  if (version >= kCudaVersion) return {};
-  return {StatusCode::kDevice,
-          "the driver supports CUDA " + std::to_string(version / 1000) + "." +
-              std::to_string(version % 1000 / 10) +
-              ", but the program needs 13.0; install NVIDIA's driver 580 or "
-              "later"};
+std::string VersionText(int version) {
+  return std::to_string(version / 1000) + "." +
+         std::to_string(version % 1000 / 10);
 }
 
 Status Load(Driver* table) {
   SharedLibrary library("CUDA driver",
                         "install NVIDIA's driver, or use the device cpu");
   INGOT_RETURN_IF_ERROR(library.Open("libcuda.so.1"));
-  INGOT_RETURN_IF_ERROR(CheckVersion(library));
+  // The version comes first, since an old driver may lack the other calls.
+  Code (*get_version)(int*) = nullptr;
+  INGOT_RETURN_IF_ERROR(library.Resolve("cuDriverGetVersion", &get_version));
+  if (get_version(&table->version) != kSuccess) {
+    return {StatusCode::kDevice, "CUDA failed to tell its version"};
+  }
+  INGOT_RETURN_IF_ERROR(table->Require(kOldestCuda, "the program"));
   INGOT_CUDA_DRIVER_CALLS(INGOT_CUDA_RESOLVE)
   return table->Check(table->init(0), "to find a usable GPU");
 }
@@ -35,6 +30,17 @@ Status Load(Driver* table) {
 }  // namespace
 
 Result<const Driver*> Driver::Get() { return FilledOnce(Load); }
+
+Status Driver::Require(int cuda, std::string_view what) const {
+  if (version >= cuda) return {};
+  const char* const series = cuda <= 12000   ? "525"
+                             : cuda <= 12090 ? "575"
+                                             : "580";
+  return {StatusCode::kDevice,
+          "the driver supports CUDA " + VersionText(version) + ", but " +
+              std::string(what) + " needs " + VersionText(cuda) +
+              "; install NVIDIA's driver " + series + " or later"};
+}
 
 Status Driver::Failure(Code code, std::string_view doing) const {
   const char* name = nullptr;

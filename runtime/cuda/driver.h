@@ -27,8 +27,10 @@ inline constexpr unsigned kEventDisableTiming = 2;
 inline constexpr int kPointerMemoryType = 2;
 inline constexpr int kPointerDeviceOrdinal = 9;
 inline constexpr int kMemoryTypeDevice = 2;
-// Of the NVRTC that builds the kernels: 1000 * major + 10 * minor.
-inline constexpr int kCudaVersion = 13000;
+inline constexpr int kMostDynamicSharedBytes = 8;
+inline constexpr int kCaptureRelaxed = 2;
+// The first that has all the calls below, as 1000 * major + 10 * minor.
+inline constexpr int kOldestCuda = 12000;
 
 // CUDA_KERNEL_NODE_PARAMS_v2
 struct KernelCall {
@@ -53,6 +55,7 @@ struct KernelCall {
   X(module_load, cuModuleLoadData, Handle*, const void*)                       \
   X(module_unload, cuModuleUnload, Handle)                                     \
   X(module_get_function, cuModuleGetFunction, Handle*, Handle, const char*)    \
+  X(function_set_attribute, cuFuncSetAttribute, Handle, int, int)              \
   X(allocate, cuMemAlloc_v2, Address*, size_t)                                 \
   X(free, cuMemFree_v2, Address)                                               \
   X(upload, cuMemcpyHtoDAsync_v2, Address, const void*, size_t, Handle)        \
@@ -62,20 +65,28 @@ struct KernelCall {
   X(stream_destroy, cuStreamDestroy_v2, Handle)                                \
   X(stream_synchronize, cuStreamSynchronize, Handle)                           \
   X(stream_is_capturing, cuStreamIsCapturing, Handle, int*)                    \
+  X(stream_begin_capture, cuStreamBeginCapture_v2, Handle, int)                \
+  X(stream_end_capture, cuStreamEndCapture, Handle, Handle*)                   \
+  X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, int*)            \
   X(stream_wait_event, cuStreamWaitEvent, Handle, Handle, unsigned)            \
   X(event_create, cuEventCreate, Handle*, unsigned)                            \
   X(event_destroy, cuEventDestroy_v2, Handle)                                  \
   X(event_record, cuEventRecord, Handle, Handle)                               \
+  X(event_synchronize, cuEventSynchronize, Handle)                             \
   X(pointer_attributes, cuPointerGetAttributes, unsigned, int*, void**,        \
     Address)                                                                   \
   X(graph_create, cuGraphCreate, Handle*, unsigned)                            \
   X(graph_destroy, cuGraphDestroy, Handle)                                     \
   X(graph_add_kernel, cuGraphAddKernelNode_v2, Handle*, Handle, const Handle*, \
     size_t, const KernelCall*)                                                 \
+  X(graph_add_child, cuGraphAddChildGraphNode, Handle*, Handle, const Handle*, \
+    size_t, Handle)                                                            \
   X(graph_instantiate, cuGraphInstantiateWithFlags, Handle*, Handle, uint64_t) \
   X(graph_destroy_executable, cuGraphExecDestroy, Handle)                      \
   X(graph_set_kernel, cuGraphExecKernelNodeSetParams_v2, Handle, Handle,       \
     const KernelCall*)                                                         \
+  X(graph_set_child, cuGraphExecChildGraphNodeSetParams, Handle, Handle,       \
+    Handle)                                                                    \
   X(graph_launch, cuGraphLaunch, Handle, Handle)                               \
   X(launch, cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned,    \
     unsigned, unsigned, unsigned, Handle, void**, void**)
@@ -93,7 +104,30 @@ struct Driver {
   }
   Status Failure(Code code, std::string_view doing) const;
 
+  // Fails unless the driver supports that version, which `what` needs.
+  Status Require(int cuda, std::string_view what) const;
+
+  int version = 0;
   INGOT_CUDA_DRIVER_CALLS(INGOT_CUDA_MEMBER)
+};
+
+// While it lives, this thread may allocate and wait although some stream is
+// being captured, which CUDA would else take as an error of that capture.
+class BesideCapture {
+ public:
+  explicit BesideCapture(const Driver& driver)
+      : driver_(driver),
+        has_changed_(driver.exchange_capture_mode(&mode_) == kSuccess) {}
+  BesideCapture(const BesideCapture&) = delete;
+  BesideCapture& operator=(const BesideCapture&) = delete;
+  ~BesideCapture() {
+    if (has_changed_) driver_.exchange_capture_mode(&mode_);
+  }
+
+ private:
+  const Driver& driver_;
+  int mode_ = kCaptureRelaxed;
+  const bool has_changed_;
 };
 
 }  // namespace ingot::cuda

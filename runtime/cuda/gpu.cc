@@ -57,8 +57,6 @@ Status GpuBuffer::Reserve(int64_t bytes) {
   const Driver& driver = gpu_->driver();
   // The old memory goes first, since a GPU may not have room for both.
   if (address_ != 0) {
-    INGOT_RETURN_IF_ERROR(driver.Check(driver.context_synchronize(),
-                                       "while running earlier work"));
     INGOT_RETURN_IF_ERROR(
         driver.Check(driver.free(address_), "to free GPU memory"));
     address_ = 0;

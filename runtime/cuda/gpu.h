@@ -34,18 +34,24 @@ class Gpu {
   template <typename Work>
   Status Inside(Work work) const {
     INGOT_RETURN_IF_ERROR(Enter());
-    const Status status = work();
+    Status status;
+    {
+      const BesideCapture beside(driver_);
+      status = work();
+    }
     const Status left = Leave();
     return status.ok() ? left : status;
   }
 
-  // For destructors, which can do nothing about a failure. It waits first, as
-  // calls on callers' streams may still be running.
+  // For destructors, which can do nothing about a failure. No work may
+  // still be using what it releases.
   template <typename Release>
   void Discard(Release release) const {
     if (!Enter().ok()) return;
-    driver_.context_synchronize();
-    release();
+    {
+      const BesideCapture beside(driver_);
+      release();
+    }
     static_cast<void>(Leave());
   }
 
@@ -64,13 +70,19 @@ class GpuBuffer {
       : gpu_(std::move(other.gpu_)),
         address_(std::exchange(other.address_, 0)),
         capacity_(std::exchange(other.capacity_, 0)) {}
-  GpuBuffer& operator=(GpuBuffer&&) = delete;
+  GpuBuffer& operator=(GpuBuffer&& other) noexcept {
+    std::swap(gpu_, other.gpu_);
+    std::swap(address_, other.address_);
+    std::swap(capacity_, other.capacity_);
+    return *this;
+  }
   ~GpuBuffer();
 
   bool Holds(int64_t bytes) const {
     return address_ != 0 && bytes <= capacity_;
   }
-  // Needs the context to be current. Growing waits, and drops the contents.
+  // Needs the context to be current. Growing frees the old memory, which no
+  // work may still be using.
   Status Reserve(int64_t bytes);
 
   Address address() const { return address_; }

@@ -11,7 +11,7 @@
 namespace ingot::format {
 
 // The list of a kBlasProduct, field by field: `batch` products of
-// [rows, depth] by [depth, columns], whose results are f32 and row-major.
+// [rows, depth] by [depth, columns], whose results are row-major.
 struct BlasProduct {
   // Strides count elements.
   struct Operand {
@@ -28,10 +28,15 @@ struct BlasProduct {
   Operand left;
   Operand right;
   int64_t result;
+  // A list may end here, and then these are 0.
+  int64_t rounds_result;  // Whether it has the operands' type, and not f32.
+  int64_t bias;  // Unless it is 0, the address of a row of the result's type.
 };
 
 inline constexpr int64_t kBlasProductFields =
     sizeof(BlasProduct) / sizeof(int64_t);
+
+inline constexpr int64_t kFewestBlasProductFields = kBlasProductFields - 2;
 
 // How far a program relies on cuBLASLt.
 enum class BlasUse : uint8_t { kNone, kExact, kTf32 };

@@ -90,10 +90,15 @@ struct CpuKernel {
   std::vector<std::string> code;  // For each of the `cpu_targets`.
 };
 
+inline constexpr int32_t kCudaOfFirstRelease = 13000;
+
 struct CudaImage {
   int32_t arch = 0;     // 90 for sm_90.
   bool is_ptx = false;  // Else a cubin.
   std::string bytes;
+  int64_t shared_bytes = 0;  // Each launch gets these besides its own.
+  // The driver that it needs, as 1000 * major + 10 * minor.
+  int32_t least_cuda = kCudaOfFirstRelease;
 };
 
 struct CudaKernel {

@@ -186,7 +186,8 @@ class Decoder {
   }
   void Field(CudaImage& image) {
     Record(image.arch, image.is_ptx,
-           metadata_.cuda_images.back().emplace_back());
+           metadata_.cuda_images.back().emplace_back(), image.shared_bytes,
+           image.least_cuda);
   }
   void Field(CudaKernel& kernel) {
     metadata_.cuda_images.emplace_back();

@@ -69,6 +69,13 @@ enum class Opcode : uint8_t {
   // call fails. A plan with a kCommitState does so before each earlier write.
   kSaveState,
   kCommitState,  // From here on, the call cannot be cancelled.
+  // On CUDA, list(b) is the address and the count of some bytes. r[a] = the
+  // position of the first that is 0, else the count. Or, so as not to wait, set
+  // r[a] to the count and run kernel c as kLoadOrAssertFlag does.
+  kFindOrAssertFlags,
+  // On CUDA, output b is a written input that the plan changes in place, at
+  // r[a]. From here on, the call cannot be cancelled.
+  kOutputIsInput,
 };
 
 // Places in the list of a kSaveState. It names runs of bytes, one for each

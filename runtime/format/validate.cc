@@ -94,6 +94,11 @@ class PlanChecker {
                static_cast<int64_t>(variant_->outputs[output].shape.size());
   }
 
+  bool IsWrittenInput(int32_t output) const {
+    return variant_ != nullptr && Indexes(output, variant_->outputs) &&
+           output + variant_->written_inputs.size() >= variant_->outputs.size();
+  }
+
   bool IsStatePart(int32_t list) const {
     const int64_t length = ListLength(list);
     return length >= StatePart::kFields && length <= kLongestStatePart &&
@@ -167,6 +172,11 @@ class PlanChecker {
       case Opcode::kLoadOrAssertFlag:
         return role_ == Role::kCuda && IsRegister(a) && IsRegister(b) &&
                Indexes(c, description_.cuda_kernels);
+      case Opcode::kFindOrAssertFlags:
+        return role_ == Role::kCuda && IsRegister(a) && ListLength(b) == 2 &&
+               Indexes(c, description_.cuda_kernels);
+      case Opcode::kOutputIsInput:
+        return role_ == Role::kCuda && IsRegister(a) && IsWrittenInput(b);
       case Opcode::kThreadCount:
         return IsRegister(a);
       case Opcode::kKernelAddress:
@@ -180,7 +190,8 @@ class PlanChecker {
                ListLength(b) >= kCudaLaunchSettings;
       case Opcode::kBlasProduct:
         return role_ == Role::kCuda && IsBlasMode(a, c) &&
-               ListLength(b) == kBlasProductFields;
+               (ListLength(b) == kBlasProductFields ||
+                ListLength(b) == kFewestBlasProductFields);
       case Opcode::kCallOperator:
         return variant_ != nullptr && Indexes(a, plan_.messages) &&
                ListLength(c) > 0;

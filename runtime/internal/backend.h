@@ -46,6 +46,10 @@ class Executor {
     return {StatusCode::kGuard,
             "GPU tensors need a program that was loaded with the device cuda"};
   }
+  // Whether the stream of BeginOn is being captured in a graph of the caller's.
+  virtual bool IsCapturing() const { return false; }
+  // Waits for the calls that End did not wait for. It needs no Begin.
+  virtual Status AwaitCalls() { return {}; }
   // Fails for another GPU's memory, in words that follow a tensor's name.
   virtual Status IsOnDevice(int64_t /*address*/, bool* on_device) {
     *on_device = false;

@@ -65,7 +65,11 @@ Caller::Caller(const LoadedProgram& program, std::unique_ptr<Executor> executor)
   program_.AddUser(this);
 }
 
-Caller::~Caller() { program_.RemoveUser(this); }
+Caller::~Caller() {
+  program_.RemoveUser(this);
+  // They may be reading memory that goes before the executor does.
+  static_cast<void>(executor_->AwaitCalls());
+}
 
 void Caller::DropOldWeightsIfIdle() {
   const std::unique_lock<std::timed_mutex> lock(mutex_, std::try_to_lock);
@@ -80,12 +84,15 @@ void Caller::DropOldWeights() {
   }
 }
 
-void Caller::RefreshWeights() {
-  if (!program_.IsCurrent(weights_.get())) weights_ = program_.weights();
+Status Caller::RefreshWeights() {
+  if (program_.IsCurrent(weights_.get())) return {};
+  INGOT_RETURN_IF_ERROR(executor_->AwaitCalls());
+  weights_ = program_.weights();
+  return {};
 }
 
 Status Caller::ReadyWeightsFor(const Interpreter& plan) {
-  RefreshWeights();
+  INGOT_RETURN_IF_ERROR(RefreshWeights());
   return plan.needs_preparation() ? Prepare(program_, *weights_) : Status();
 }
 
@@ -132,6 +139,7 @@ Status Caller::Enqueue(const EntryChoice& entry, const AnyView* inputs,
                        size_t* variant) {
   return InTurn(entry, [&]() -> Status {
     INGOT_RETURN_IF_ERROR(executor_->BeginOn(call.stream));
+    if (executor_->IsCapturing()) is_captured_ = true;
     const Status status =
         EnqueueEntry(entry, inputs, input_count, call, variant);
     const Status ended = executor_->End();
@@ -248,12 +256,16 @@ Status Caller::Perform(Interpreter& plan,
       shape.Assign(sizes.data(), plan.ReadList(c, sizes.data()));
       return frame.OutputAddress(static_cast<size_t>(b), shape, &plan[a]);
     }
+    case Opcode::kOutputIsInput:
+      cancellation_.Commit();
+      return frame.OutputIsInput(static_cast<size_t>(b), &plan[a]);
     case Opcode::kCallOperator:
     case Opcode::kResultSize:
     case Opcode::kTakeResult:
     case Opcode::kLateArena:
       return operators_.Perform(plan, instruction);
     case Opcode::kLoadOrAssertFlag:
+    case Opcode::kFindOrAssertFlags:
       // A call on host tensors waits anyway, and can then survive a bad value.
       if (std::is_same_v<AnyFrame, GpuFrame> &&
           program_.options().device_asserts) {
@@ -316,7 +328,7 @@ Status Caller::WriteState(size_t index, const std::byte* value) {
 Status Caller::Reset() {
   const Lock lock(mutex_);
   INGOT_RETURN_IF_ERROR(state_memory_.Reserve(state_bytes_));
-  RefreshWeights();
+  INGOT_RETURN_IF_ERROR(RefreshWeights());
   const size_t first = program_.description().weights.size();
   first_values_.resize(states_.size());
   return machine_.OnDevice([&]() -> Status {

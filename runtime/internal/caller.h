@@ -3,6 +3,7 @@
 #ifndef RUNTIME_INTERNAL_CALLER_H_
 #define RUNTIME_INTERNAL_CALLER_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -68,7 +69,8 @@ class Caller final : private WeightsUser {
 
   void DropOldWeightsIfIdle() override;
   void DropOldWeights();
-  void RefreshWeights();
+  bool IsCaptured() const override { return is_captured_; }
+  Status RefreshWeights();
   Status ReadyWeightsFor(const Interpreter& plan);
   Status CallEntry(const EntryChoice& entry, const AnyView* inputs,
                    size_t input_count, const Results& results);
@@ -111,6 +113,7 @@ class Caller final : private WeightsUser {
   std::vector<TimedInstruction>* profile_ = nullptr;
   StateJournal journal_;
   Cancellation cancellation_;
+  std::atomic<bool> is_captured_{false};
 };
 
 }  // namespace ingot::internal

@@ -158,6 +158,18 @@ Status Frame::OutputAddress(size_t index, const Shape& shape,
   return {};
 }
 
+Status Frame::OutputIsInput(size_t index, int64_t* address) {
+  Output& output = outputs_[index];
+  const auto input =
+      static_cast<size_t>(variant_->written_inputs[index - result_count()]);
+  INGOT_RETURN_IF_ERROR(output.target->Resize(variant_->outputs[index].dtype,
+                                              views_[input].shape));
+  INGOT_RETURN_IF_ERROR(InputAddress(input, address));
+  output.placed = true;
+  output.address = *address;
+  return {};
+}
+
 Status Frame::Finish() {
   for (size_t i = 0; i < variant_->outputs.size(); ++i) {
     const Output& output = outputs_[i];

@@ -37,6 +37,8 @@ class Frame {
   // The plan's instructions of the same names.
   Status InputAddress(size_t index, int64_t* address);
   Status OutputAddress(size_t index, const Shape& shape, int64_t* address);
+  // For a written input that the plan changes where the device has it.
+  Status OutputIsInput(size_t index, int64_t* address);
 
   // Brings the outputs to host memory.
   Status Finish();

@@ -44,6 +44,9 @@ Status GpuFrame::BindInputs(const Dispatcher& dispatcher,
     }
     INGOT_RETURN_IF_ERROR(status);
   }
+  for (size_t i = 0; i < count; ++i) {
+    if (views_[i].data != inputs[i].data) return executor_.Wait();
+  }
   return {};
 }
 
@@ -59,9 +62,8 @@ Status GpuFrame::BindInput(size_t index, bool read_by_host) {
   INGOT_RETURN_IF_ERROR(executor_.IsOnDevice(input.given, &input.on_gpu));
   if (!input.on_gpu || !read_by_host || view.shape.rank() > 0) return {};
   view.data = &input.value;
-  INGOT_RETURN_IF_ERROR(executor_.Download(PointerTo(AddressOf(view.data)),
-                                           input.given, input.footprint.bytes));
-  return executor_.Wait();
+  return executor_.Download(PointerTo(AddressOf(view.data)), input.given,
+                            input.footprint.bytes);
 }
 
 Status GpuFrame::BindOutputs(const format::Variant& variant,
@@ -128,6 +130,13 @@ Status GpuFrame::OutputAddress(size_t index, const Shape& shape,
   return {};
 }
 
+Status GpuFrame::OutputIsInput(size_t index, int64_t* address) {
+  const int32_t input = variant_->written_inputs[index - result_count()];
+  INGOT_RETURN_IF_ERROR(InputAddress(static_cast<size_t>(input), address));
+  outputs_[index] = {/*placed=*/true, *address};
+  return {};
+}
+
 Status GpuFrame::PlaceResult(size_t index, const Shape& shape,
                              int64_t* address) {
   const auto about = [index](const std::string& text) {
@@ -171,7 +180,7 @@ Status GpuFrame::Finish() {
   for (const int32_t written : variant_->written_inputs) {
     const Input& input = inputs_[written];
     const int64_t value = outputs_[output++].address;
-    if (input.footprint.bytes == 0) continue;
+    if (input.footprint.bytes == 0 || value == input.given) continue;
     INGOT_RETURN_IF_ERROR(
         executor_.Copy(input.given, value, input.footprint.bytes));
   }

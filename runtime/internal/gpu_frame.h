@@ -36,6 +36,8 @@ class GpuFrame {
 
   Status InputAddress(size_t index, int64_t* address);
   Status OutputAddress(size_t index, const Shape& shape, int64_t* address);
+  // For a written input that the plan changes where the device has it.
+  Status OutputIsInput(size_t index, int64_t* address);
 
   // Writes the written inputs.
   Status Finish();

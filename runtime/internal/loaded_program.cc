@@ -175,7 +175,20 @@ Status LoadedProgram::ReplaceWeights(
   return Install(std::move(next));
 }
 
+Status LoadedProgram::RequireUncaptured() const {
+  const std::lock_guard<std::mutex> lock(users_mutex_);
+  for (const WeightsUser* user : users_) {
+    if (!user->IsCaptured()) continue;
+    return {StatusCode::kUnsupported,
+            "a call was captured in a CUDA graph, which would go on with the "
+            "old weights; load the program again, or change the weights before "
+            "the capture"};
+  }
+  return {};
+}
+
 Status LoadedProgram::Install(std::vector<StoredValue> next) {
+  INGOT_RETURN_IF_ERROR(RequireUncaptured());
   for (size_t index = 0; index < next.size(); ++index) {
     if (next[index].owner) INGOT_RETURN_IF_ERROR(Place(index, &next[index]));
   }
@@ -185,13 +198,27 @@ Status LoadedProgram::Install(std::vector<StoredValue> next) {
     const std::lock_guard<std::mutex> lock(weights_mutex_);
     old = weights_;
     for (size_t index = 0; index < next.size(); ++index) {
-      if (!next[index].owner) next[index] = old->stored[index];
+      if (!next[index].owner && !next[index].is_callers())
+        next[index] = old->stored[index];
     }
     Publish(std::move(next));
   }
   const std::lock_guard<std::mutex> lock(users_mutex_);
   for (WeightsUser* user : users_) user->DropOldWeightsIfIdle();
   return {};
+}
+
+bool LoadedProgram::CanReadOnGpu(size_t index) const {
+  const auto& steps = description().prepare_cuda.plan.instructions;
+  return options_.device == Device::kCuda &&
+         index < description().weights.size() &&
+         description().weights[index].trainable &&
+         std::none_of(
+             steps.begin(), steps.end(),
+             [&](const format::Instruction& step) {
+               return step.opcode == format::Opcode::kWeightAddress &&
+                      static_cast<size_t>(step.b) == index;
+             });
 }
 
 void LoadedProgram::AddUser(WeightsUser* user) const {

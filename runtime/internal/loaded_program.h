@@ -24,6 +24,9 @@
 namespace ingot::internal {
 
 struct StoredValue {
+  // Whether it is only on the GPU, in memory that the caller keeps.
+  bool is_callers() const { return host == nullptr && placement.address != 0; }
+
   const std::byte* host = nullptr;
   std::shared_ptr<const void> owner;  // Of `host`, unless it is linked in.
   Placement placement;                // Weights only.
@@ -46,6 +49,8 @@ class WeightsUser {
   virtual ~WeightsUser() = default;
   // Keeps an idle user from holding on to the memory of replaced weights.
   virtual void DropOldWeightsIfIdle() = 0;
+  // Whether a caller's CUDA graph may hold the weights' addresses.
+  virtual bool IsCaptured() const = 0;
 };
 
 class LoadedProgram {
@@ -82,14 +87,18 @@ class LoadedProgram {
 
   // `values` has an element for each stored tensor; null leaves it as it is.
   Status ReplaceWeights(const std::vector<const AnyView*>& values);
-  // The same for values in their stored layouts; one with no owner is left.
+  // The same for values in their stored layouts; one with no owner is left,
+  // unless it is the caller's.
   Status Install(std::vector<StoredValue> next);
+  // Whether it is a trainable weight from which the GPU derives nothing.
+  bool CanReadOnGpu(size_t index) const;
   Status VerifyWeights() const;
 
  private:
   enum class Source : uint8_t { kLinked, kMappedFile, kCopiedFile };
 
   Status LoadSections(Result<std::vector<format::Section>> sections);
+  Status RequireUncaptured() const;
   Status VerifyCode() const;
   Status StartCpu();
   Status StartCuda();

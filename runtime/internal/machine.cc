@@ -94,6 +94,8 @@ Status Machine::Perform(Interpreter& plan,
     case Opcode::kLoadFlag:
     case Opcode::kLoadOrAssertFlag:
       return executor_.LoadFlag(plan[b], &plan[a]);
+    case Opcode::kFindOrAssertFlags:
+      return FindFalseFlag(plan, instruction);
     case Opcode::kJump:
       return {};
     default:
@@ -101,11 +103,34 @@ Status Machine::Perform(Interpreter& plan,
   }
 }
 
+Status Machine::FindFalseFlag(Interpreter& plan,
+                              const format::Instruction& instruction) {
+  std::array<int64_t, 2> list{};
+  plan.ReadList(instruction.b, list.data());
+  const auto [address, count] = list;
+  // A plan has a check for each flag.
+  if (static_cast<size_t>(count) > plan.code().instructions.size()) {
+    return format::Damaged("its plan has more flags than checks");
+  }
+  flags_.resize(static_cast<size_t>(count));
+  INGOT_RETURN_IF_ERROR(executor_.Download(flags_.data(), address, count));
+  INGOT_RETURN_IF_ERROR(executor_.Wait());
+  plan[instruction.a] =
+      std::find(flags_.begin(), flags_.end(), std::byte{0}) - flags_.begin();
+  return {};
+}
+
 Status Machine::Assert(Interpreter& plan,
                        const format::Instruction& instruction) {
+  std::array<int64_t, 2> flags = {0, 1};  // Their address and count.
+  if (instruction.opcode == Opcode::kFindOrAssertFlags) {
+    plan.ReadList(instruction.b, flags.data());
+  } else {
+    flags[0] = plan[instruction.b];
+  }
   std::array<int64_t, format::kCudaLaunchSettings + 1> launch = {
-      1, 1, 1, 1, 1, 1, /*shared bytes*/ 0, plan[instruction.b]};
-  plan[instruction.a] = 1;
+      1, 1, 1, 1, 1, 1, /*shared bytes*/ 0, flags[0]};
+  plan[instruction.a] = flags[1];
   return executor_.Launch(static_cast<size_t>(instruction.c), launch.data(),
                           launch.size());
 }

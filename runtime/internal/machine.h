@@ -3,6 +3,7 @@
 #ifndef RUNTIME_INTERNAL_MACHINE_H_
 #define RUNTIME_INTERNAL_MACHINE_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -27,7 +28,7 @@ class Machine {
   Status Perform(Interpreter& plan, const format::Instruction& instruction,
                  const WeightSet& weights);
 
-  // A kLoadOrAssertFlag that does not wait.
+  // A kLoadOrAssertFlag or a kFindOrAssertFlags that does not wait.
   Status Assert(Interpreter& plan, const format::Instruction& instruction);
 
   // Runs `work`, which returns a Status, between the executor's Begin and End.
@@ -41,9 +42,13 @@ class Machine {
   }
 
  private:
+  Status FindFalseFlag(Interpreter& plan,
+                       const format::Instruction& instruction);
+
   const LoadedProgram& program_;
   Executor& executor_;
   std::vector<int64_t> arguments_;
+  std::vector<std::byte> flags_;
 };
 
 // Runs the program's preparation for these weights, unless it has run. Threads

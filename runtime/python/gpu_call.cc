@@ -10,25 +10,6 @@ void ThrowIfRaised() {
   if (PyErr_Occurred() != nullptr) throw PythonError();
 }
 
-AnyView ReadView(PyObject* input) {
-  PyObject* address = nullptr;
-  int dtype = 0;
-  PyObject* shape = nullptr;
-  if (PyArg_ParseTuple(input, "OiO!", &address, &dtype, &PyTuple_Type,
-                       &shape) == 0) {
-    throw PythonError();
-  }
-  std::vector<int64_t> sizes;
-  for (Py_ssize_t axis = 0; axis < PyTuple_Size(shape); ++axis) {
-    sizes.push_back(PyLong_AsLongLong(PyTuple_GetItem(shape, axis)));
-  }
-  AnyView view(static_cast<DType>(dtype), PyLong_AsVoidPtr(address), {});
-  view.shape.Assign(sizes.data(), sizes.size());
-  view.writable = true;
-  ThrowIfRaised();
-  return view;
-}
-
 // Needs the GIL. On failure it leaves Python's error set.
 Result<void*> Place(PyObject* place_result, size_t index, DType dtype,
                     const Shape& shape) try {
@@ -48,6 +29,25 @@ Result<void*> Place(PyObject* place_result, size_t index, DType dtype,
 }
 
 }  // namespace
+
+AnyView ReadView(PyObject* input) {
+  PyObject* address = nullptr;
+  int dtype = 0;
+  PyObject* shape = nullptr;
+  if (PyArg_ParseTuple(input, "OiO!", &address, &dtype, &PyTuple_Type,
+                       &shape) == 0) {
+    throw PythonError();
+  }
+  std::vector<int64_t> sizes;
+  for (Py_ssize_t axis = 0; axis < PyTuple_Size(shape); ++axis) {
+    sizes.push_back(PyLong_AsLongLong(PyTuple_GetItem(shape, axis)));
+  }
+  AnyView view(static_cast<DType>(dtype), PyLong_AsVoidPtr(address), {});
+  view.shape.Assign(sizes.data(), sizes.size());
+  view.writable = true;
+  ThrowIfRaised();
+  return view;
+}
 
 Ref Enqueue(SharedInstance& shared, const EntryChoice& entry, PyObject* inputs,
             PyObject* stream, PyObject* place_result,

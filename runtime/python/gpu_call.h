@@ -9,6 +9,9 @@
 
 namespace ingot::python {
 
+// From (address, DType, shape).
+AnyView ReadView(PyObject* input);
+
 // `inputs` is a list of (address, DType, shape), and `place_result` takes a
 // result's number, DType and shape, and returns its address. Returns the number
 // of the variant that ran.

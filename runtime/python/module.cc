@@ -142,23 +142,18 @@ Ref ReplaceWeights(PyObject* capsule, PyObject* values) {
       [&] { return program.ReplaceWeights(weights, WeightMatch::kAssign); });
 }
 
-// The numbers of the weights that calls read through a copy: one on the GPU, or
-// a value that is derived from them.
-Ref CopiedWeights(PyObject* capsule) {
+// The numbers of the weights from which the program's device derives values.
+Ref DerivingWeights(PyObject* capsule) {
   const Program& program = Unwrap<Program>(capsule);
   const format::Description& description = program.description();
+  const format::Preparation& preparation =
+      program.options().device == Device::kCpu ? description.prepare_cpu
+                                               : description.prepare_cuda;
   Ref numbers = Own(PyList_New(0));
-  const auto add = [&](size_t number) {
-    const Ref item = Own(PyLong_FromSize_t(number));
+  for (const auto& step : preparation.plan.instructions) {
+    if (step.opcode != format::Opcode::kWeightAddress) continue;
+    const Ref item = Own(PyLong_FromLong(step.b));
     if (PyList_Append(numbers.get(), item.get()) != 0) throw PythonError();
-  };
-  if (program.options().device != Device::kCpu) {
-    for (size_t i = 0; i < description.weights.size(); ++i) add(i);
-  }
-  for (const auto& step : description.prepare_cpu.plan.instructions) {
-    if (step.opcode == format::Opcode::kWeightAddress) {
-      add(static_cast<size_t>(step.b));
-    }
   }
   return numbers;
 }
@@ -183,6 +178,18 @@ Ref ShareWeights(PyObject* capsule, PyObject* handles) {
     return SharedWeight{ToString(name), Unwrap<SharedTensor>(handle)};
   });
   return Perform([&] { return program.ShareWeights(weights); });
+}
+
+// `views` is a list of (name, (address, DType, shape)).
+Ref ShareGpuWeights(PyObject* capsule, PyObject* views) {
+  const Program& program = Unwrap<Program>(capsule);
+  const auto weights = ToVector(views, [](PyObject* pair) {
+    PyObject* name = nullptr;
+    PyObject* view = nullptr;
+    if (PyArg_Parse(pair, "(OO)", &name, &view) == 0) throw PythonError();
+    return NamedView{ToString(name), ReadView(view)};
+  });
+  return Perform([&] { return program.ShareGpuWeights(weights); });
 }
 
 Ref LoadWeights(PyObject* capsule, PyObject* paths, PyObject* key,
@@ -299,28 +306,30 @@ PyMethodDef Define(const char* name) {
 }
 
 PyObject* CreateModule() {
-  static PyMethodDef functions[] = {Define<SetUp>("set_up"),
-                                    Define<SetOperatorLibrary>("set_operators"),
-                                    Define<Load>("load"),
-                                    Define<Describe>("describe"),
-                                    Define<VerifyWeights>("verify_weights"),
-                                    Define<CopyWeight>("copy_weight"),
-                                    Define<ShareWeights>("share_weights"),
-                                    Define<ReplaceWeights>("replace_weights"),
-                                    Define<CheckWeights>("check_weights"),
-                                    Define<CopiedWeights>("copied_weights"),
-                                    Define<Digest>("digest"),
-                                    Define<LoadWeights>("load_weights"),
-                                    Define<NewInstance>("new_instance"),
-                                    Define<Cancel>("cancel"),
-                                    Define<Reset>("reset"),
-                                    Define<ReleaseScratch>("release_scratch"),
-                                    Define<State>("state"),
-                                    Define<SetState>("set_state"),
-                                    Define<NewCallSite>("new_call_site"),
-                                    Define<Call>("call"),
-                                    Define<EnqueueAt>("enqueue"),
-                                    {}};
+  static PyMethodDef functions[] = {
+      Define<SetUp>("set_up"),
+      Define<SetOperatorLibrary>("set_operators"),
+      Define<Load>("load"),
+      Define<Describe>("describe"),
+      Define<VerifyWeights>("verify_weights"),
+      Define<CopyWeight>("copy_weight"),
+      Define<ShareWeights>("share_weights"),
+      Define<ShareGpuWeights>("share_gpu_weights"),
+      Define<ReplaceWeights>("replace_weights"),
+      Define<CheckWeights>("check_weights"),
+      Define<DerivingWeights>("deriving_weights"),
+      Define<Digest>("digest"),
+      Define<LoadWeights>("load_weights"),
+      Define<NewInstance>("new_instance"),
+      Define<Cancel>("cancel"),
+      Define<Reset>("reset"),
+      Define<ReleaseScratch>("release_scratch"),
+      Define<State>("state"),
+      Define<SetState>("set_state"),
+      Define<NewCallSite>("new_call_site"),
+      Define<Call>("call"),
+      Define<EnqueueAt>("enqueue"),
+      {}};
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "libingot", nullptr,
                                    -1, functions};
   return PyModule_Create(&definition);

@@ -47,13 +47,13 @@ def resources(cubin, folder):
     return {name: int(count) for name, count in re.findall(r"(REG|STACK|LOCAL):(\d+)", text)}
 
 
-def assert_stays_in_registers(captured, folder):
-    images = list(cubins(build(captured, folder, archs=ARCHS).read_bytes()))
+def assert_stays_in_registers(captured, folder, archs):
+    images = list(cubins(build(captured, folder, archs=archs).read_bytes()))
     kernels = sorted(sources(folder), key=lambda kernel: int(kernel.split("_")[0]))
-    assert len(images) == len(ARCHS) * len(kernels) > 0
+    assert len(images) == len(archs) * len(kernels) > 0
     for number, cubin in enumerate(images):
         used = resources(cubin, folder)
-        where = kernels[number // len(ARCHS)], ARCHS[number % len(ARCHS)], used
+        where = kernels[number // len(archs)], archs[number % len(archs)], used
         assert (used["STACK"], used["LOCAL"]) == (0, 0), where
 
 
@@ -62,21 +62,80 @@ def test_no_kernel_spills_or_uses_local_memory(name, tmp_path):
     arguments, sizes = MODELS[name]
     dims = {dim: bounds for dim, bounds in DIMS.items() if dim in arguments}
     captured = capture(TRACED.WORKLOADS[name][0](**sizes), [f"forward({arguments})"], dims)
-    assert_stays_in_registers(captured, tmp_path)
+    # These two have many products, whose loops test_the_main_loops builds for every card.
+    assert_stays_in_registers(
+        captured, tmp_path, ARCHS[:2] if name in ("encoder", "convnet") else ARCHS
+    )
     if name in ("stacked_rnn", "inplace_rnn"):
         (loop,) = [text for kernel, text in sources(tmp_path).items() if kernel.endswith("_loop")]
         assert "product.Keep(" in loop
         assert "product.Stream(" not in loop
 
 
-def test_attention_on_tensor_cores_spills_nothing(tmp_path):
-    def attend(x, bias):
-        return torch.nn.functional.scaled_dot_product_attention(x, x, x, bias)
+class MainLoops(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.narrow = torch.nn.Linear(1024, 1024).bfloat16()
+        self.deep = torch.nn.Linear(8192, 64).bfloat16()
 
-    # Of all widths, this one takes the most registers.
-    entry = "forward(x: bf16[B, 4, L, 64], bias: bf16[B, 1, L, L])"
-    assert_stays_in_registers(capture(attend, [entry], {dim: DIMS[dim] for dim in "BL"}), tmp_path)
-    assert any(kernel.endswith("half_attention") for kernel in sources(tmp_path))
+    def forward(self, x, halves, single, ragged, heads):
+        attend = torch.nn.functional.scaled_dot_product_attention
+        products = self.narrow(x), halves @ halves.T, single @ single.T, ragged @ ragged.T
+        return *products, self.deep(x[:8].view(1, -1)), attend(heads, heads, heads)
+
+
+# The type of each one's operands, and whether they lie in chunks of 16 bytes.
+MAIN_LOOPS = {
+    "matmul_huge_cast_add": ("bf16", True),
+    "matmul_large_cast": ("f16", True),
+    "matmul_large_copy": ("f32", True),
+    "matmul_medium_copy": ("f32", False),
+    "matmul_row_cast_add": ("row", False),
+    "half_attention": ("f16", True),
+}
+ARITHMETIC = ("HMMA", "HGMMA", "FFMA")
+
+
+def main_loop(cubin, folder):
+    """The opcodes of the shortest loop that has most of the kernel's arithmetic."""
+    (folder / "kernel.cubin").write_bytes(cubin)
+    text = subprocess.check_output([toolkit() / "bin/nvdisasm", "-c", folder / "kernel.cubin"])
+    opcodes, labels, loops = [], {}, []
+    for line in text.decode().splitlines():
+        if label := re.match(r"(\.L_x_\d+):", line):
+            labels[label[1]] = len(opcodes)
+        elif found := re.search(r"\*/\s+(?:@!?U?P\w+\s+)?(\w+)(?:.*\((\.L_x_\d+)\))?", line):
+            opcodes.append(found[1])
+            if found[1] == "BRA" and found[2] in labels:
+                loops.append(opcodes[labels[found[2]] :])
+    kind = next(opcode for opcode in ARITHMETIC if opcode in opcodes)
+    return min((loop for loop in loops if loop.count(kind) > 0.9 * opcodes.count(kind)), key=len)
+
+
+@pytest.mark.parametrize("arch", [75, 80, 86, 89, 90, 100, 120])
+def test_the_main_loops(arch, tmp_path):
+    entry = (
+        "forward(x: bf16[3072, 1024], halves: f16[1280, 512], single: f32[1280, 512], "
+        "ragged: f32[640, 511], heads: f16[1, 4, 512, 64])"
+    )
+    program = build(capture(MainLoops(), [entry]), tmp_path, archs=[f"sm_{arch}"])
+    kernels = sorted(sources(tmp_path), key=lambda kernel: int(kernel.split("_")[0]))
+    images = dict(
+        zip((k.partition("_")[2] for k in kernels), cubins(program.read_bytes()), strict=True)
+    )
+    for name, (dtype, has_chunks) in MAIN_LOOPS.items():
+        used, loop = resources(images[name], tmp_path), main_loop(images[name], tmp_path)
+        assert (used["STACK"], used["LOCAL"]) == (0, 0), name
+        kind = next(opcode for opcode in ARITHMETIC if opcode in loop)
+        if dtype == "f16" or (dtype == "bf16" and arch >= 80):
+            assert kind == ("HGMMA" if arch == 90 and "matmul" in name else "HMMA"), name
+        assert ("LDSM" in loop) == (kind == "HMMA"), name
+        load = "LDGSTS" if has_chunks and arch >= 80 else "LDG"
+        loads = [i for i, opcode in enumerate(loop) if opcode == load]
+        # Warpgroups work in the background until their wait, which is the last such instruction.
+        work = [i for i, op in enumerate(loop) if op == ("WARPGROUP" if kind == "HGMMA" else kind)]
+        assert loads[0] < work[len(work) // 2], name
+        assert loads[-1] < work[len(work) * 3 // 4], name
 
 
 def test_the_check_sees_local_memory(tmp_path):
@@ -97,6 +156,6 @@ def test_an_added_architecture_compiles_alone_and_bytes_repeat(tmp_path, monkeyp
         return program, json.loads(subprocess.check_output(command))["entries"]
 
     _, before = build_with("warm", "sm_90")
-    warm, after = build_with("warm", "sm_80", "sm_90")
+    warm, after = build_with("warm", "sm_90", "sm_100")
     assert after - before == len(sources(tmp_path))
-    assert build_with("cold", "sm_90", "sm_80")[0] == warm
+    assert build_with("cold", "sm_100", "sm_90")[0] == warm

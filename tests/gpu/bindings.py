@@ -43,7 +43,7 @@ def make(name, *arguments):
 
 
 def to_ptx(source):
-    nvrtc = ctypes.CDLL(str(toolkit() / "lib/libnvrtc.so.13"))
+    nvrtc = ctypes.CDLL(str(toolkit() / "lib/libnvrtc.so.12"))
     program = _made(nvrtc, "nvrtcCreateProgram", source.encode(), b"test.cu", 0, None, None)
     flags = (ctypes.c_char_p * 3)(b"--std=c++20", b"--no-cache", b"--gpu-architecture=compute_80")
     _checked(nvrtc, "nvrtcCompileProgram", program, len(flags), flags)

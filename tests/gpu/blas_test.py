@@ -14,7 +14,7 @@ from tests.operators.agreement import assert_agree
 from tests.operators.runners import capture_call
 
 from . import cases
-from .building import build, build_cases
+from .building import build, build_cases, sources
 from .fake_tensors import to_gpu, to_host
 
 EAGER = cases.large_products()
@@ -68,16 +68,15 @@ def test_the_same_program_runs_on_the_cpu(path):
 def test_a_steady_call_neither_allocates_nor_waits(program, current, calls_of):
     stream = current.cuda_stream
     on_gpu = [to_gpu(x, stream) for x in INPUTS]
-    program.linear(*on_gpu)
+    for _ in range(2):
+        program.linear(*on_gpu)
     result, calls = calls_of(lambda: program.linear(*on_gpu))
-    assert {name for name in calls if "cublas" in name or "Synchronize" in name} == {
-        "cublasLtMatmul"
-    }
+    assert not [name for name in calls if "cublas" in name or "Synchronize" in name]
     assert calls["cuMemAlloc"] == 1  # The result, from the stand-in for PyTorch's allocator.
     assert_agree(to_host(result, stream), EAGER.linear, INPUTS)
 
 
-def test_the_launches_around_a_product_replay_as_graphs(tmp_path, calls_of):
+def test_a_product_and_the_launches_around_it_replay_as_one_graph(tmp_path, calls_of):
     def chain(x):
         for _ in range(3):
             x = (x - x.mean(0)).cumsum(0).tanh()
@@ -94,7 +93,21 @@ def test_the_launches_around_a_product_replay_as_graphs(tmp_path, calls_of):
         x = torch.randn(4, 4)
         result, calls = calls_of(lambda x=x: program(x, a, b))
         assert_agree(result, model, [x, a, b])
-    assert (calls["cuGraphLaunch"], calls["cublasLtMatmul"], calls["cuLaunchKernel"]) == (2, 1, 0)
+    assert (calls["cuGraphLaunch"], calls["cublasLtMatmul"], calls["cuLaunchKernel"]) == (1, 0, 0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_the_library_adds_the_bias_and_rounds(dtype, tmp_path, current, monkeypatch):
+    torch.manual_seed(0)
+    layer, x = torch.nn.Linear(512, 512).to(dtype), torch.randn(512, 512).to(dtype)
+    path = build(capture_call(layer, x), tmp_path, "--cuda-blas")
+    assert not sources(tmp_path)
+    program, stream = ingot.load(path, device="cuda"), current.cuda_stream
+    # Plain, in a graph, with new addresses, and in a new graph as the update fails.
+    for step in range(4):
+        if step == 3:
+            monkeypatch.setenv("INGOT_EMULATOR_REFUSE", "cuGraphExecChildGraphNodeSetParams")
+        assert_agree(to_host(program(to_gpu(x + step, stream)), stream), layer, [x + step])
 
 
 def test_tf32_needs_its_own_flag(product):

@@ -22,7 +22,15 @@ def build_cases(title, names, folder, *flags, **options):
     dims = {dim: cases.DIMS[dim] for case in chosen for dim in case.sizes[0]}
     entries = [case.entry for case in chosen]
     captured = capture(suite.model(), entries, dims, backward=list(names) if suite.trains else [])
+    if suite.tiles:
+        flags = (*flags, flag_for_tiles(suite.tiles, folder))
     return build(captured, folder, *suite.flags, *flags, **options)
+
+
+def flag_for_tiles(lines, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "tiles").write_text(lines)
+    return f"--cuda-tiles={folder / 'tiles'}"
 
 
 def sources(folder):

@@ -1,5 +1,8 @@
 """Calls on GPU memory and the caller's stream, and their replay as graphs."""
 
+import contextlib
+import ctypes
+import gc
 import multiprocessing
 
 import pytest
@@ -39,6 +42,9 @@ class Model(nn.Module):
     def look_up(self, x, ids):
         return x[ids]
 
+    def divide(self, x, ids, by):
+        return x[ids][:, 0] + 6 // by
+
 
 ENTRIES = [
     "forward(x: f32[B, 8])",
@@ -46,6 +52,7 @@ ENTRIES = [
     "scale(x: f32[B, 8], factor: float, negate: bool)",
     "add_to(total: f32[B, 8], x: f32[B, 8])",
     "look_up(x: f32[B, 8], ids: i64[2])",
+    "divide(x: f32[B, 8], ids: i64[2], by: i64[2])",
 ]
 EAGER = Model().requires_grad_(False)
 
@@ -209,8 +216,62 @@ def test_refuses_a_tensor_on_the_wrong_device(path, current, monkeypatch):
         second(x)
 
 
-def test_refuses_a_stream_that_is_being_captured(program, current):
-    x = to_gpu(torch.ones(1, 8), current.cuda_stream)
-    bindings.call("cuStreamBeginCapture_v2", current.cuda_stream, 0)
-    with pytest.raises(ingot.Error, match="being captured"):
-        program(x)
+@contextlib.contextmanager
+def capturing(stream):
+    """Gives a function that, after the block, replays what it launched."""
+    bindings.call("cuStreamBeginCapture_v2", stream, 0)
+    graph = bindings.Word()
+
+    def replay():
+        executable = bindings.make("cuGraphInstantiateWithFlags", graph, 0)
+        bindings.call("cuGraphLaunch", executable, stream)
+
+    try:
+        yield replay
+    finally:
+        bindings.call("cuStreamEndCapture", stream, ctypes.byref(graph))
+
+
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_a_callers_graph_outlives_larger_calls_and_other_programs(path, current, is_warm):
+    program, other = (ingot.load(path, device="cuda") for _ in range(2))
+    stream, x = current.cuda_stream, torch.randn(3, 8)
+    on_gpu = to_gpu(torch.zeros(3, 8), stream)
+    result = other(on_gpu)
+    current.alternate_results([result], [result])
+    if is_warm:
+        program(on_gpu)
+    with capturing(stream) as replay:
+        program(on_gpu)
+        del other
+        gc.collect()
+    program(torch.randn(64, 8))
+    bindings.call("cuMemcpyHtoDAsync_v2", on_gpu.address, x.data_ptr(), x.nbytes, stream)
+    replay()
+    torch.testing.assert_close(to_host(result, stream), EAGER(x))
+    with pytest.raises(ingot.Error, match="would go on with the old weights"):
+        program.load_state_dict(EAGER.state_dict())
+
+
+def test_a_call_that_needs_the_host_is_not_captured(program, current):
+    stream = current.cuda_stream
+    x, ids = to_gpu(torch.ones(2, 8), stream), to_gpu(torch.tensor([1, 0]), stream)
+    current.alternate_results([program.look_up(x, ids)], [])
+    with capturing(stream):
+        with pytest.raises(ingot.Error, match="cannot be captured.*with device_asserts"):
+            program.look_up(x, ids)
+        with pytest.raises(ingot.Error, match="cannot be captured.*in host memory"):
+            program.scale(x, 2.0, True)
+    assert to_host(program.scale(x, 2.0, True), stream).tolist() == [[-2] * 8] * 2
+
+
+def test_checks_that_share_a_wait_keep_their_order_and_their_messages(path):
+    program = ingot.load(path, device="cuda")
+    x, ids = torch.randn(4, 8), torch.tensor([3, 1])
+    assert torch.equal(program.divide(x, ids, ids), EAGER.divide(x, ids, ids))
+    for bad, error in [
+        ((ids + 1, ids - 1), "index out of range"),
+        ((ids, ids - 1), "division by zero"),
+    ]:
+        with pytest.raises(ingot.Error, match=error):
+            program.divide(x, *bad)

@@ -65,6 +65,8 @@ class Case:
 CASES = {}
 BLAS_CASES = {}
 TRAINING_CASES = {}
+TILE_CASES = {}
+QUANTIZED_CASES = {}
 
 
 def case(arguments, *points, kernel=None, spoil=None, into=CASES, **ranges):
@@ -98,6 +100,7 @@ def _overflow(q, k, v):
 
 
 _HEADS = "q: f32[B, 2, L, 24], k: f32[B, 2, S, 24], v: f32[B, 2, S, 38]"
+_GROUPED = "q: bf16[B, 6, L, 96], k: bf16[B, 2, S, 96], v: bf16[B, 2, S, 96]"
 
 
 class Kernels(nn.Module):
@@ -113,6 +116,10 @@ class Kernels(nn.Module):
         self.norm = nn.LayerNorm(37)
         self.broad = nn.Parameter(torch.randn(200, 200) / 30)
         self.large = nn.Parameter(torch.randn(340, 340) / 40)
+        self.heads = nn.ModuleList(nn.Linear(72, n) for n in (40, 24, 24))
+        self.gate = nn.Linear(72, 100, bias=False).bfloat16()
+        self.up = nn.Linear(72, 100, bias=False).bfloat16()
+        self.long = nn.Linear(4200, 52)
         self.eval()
 
     @case("x: f32[M], y: f16[M], z: u8[M]", M=[0, 1, 7, 1024, 4099])
@@ -135,6 +142,10 @@ class Kernels(nn.Module):
     @case("x: f32[B, C]", B=[1, 7], C=[1, 31, 33, 1000], spoil=_extremes)
     def warp_rows(self, x):
         return x.log_softmax(1), x.amax(1), x.argmax(1), x.argmin(1), (x > 2).any(1)
+
+    @case("x: f32[3, 1], y: f64[1]", {})
+    def single_terms(self, x, y):
+        return x.argmax(1), *y[0].max(0), y.argmin()
 
     @case("x: f32[B, W]", B=[1, 2], W=[1, 255, 257, 9001], spoil=_extremes)
     def block_rows(self, x):
@@ -164,14 +175,19 @@ class Kernels(nn.Module):
     def indices(self, ids, x):
         return self.table(ids), x.new_zeros(x.shape[0], 20).scatter_add(1, ids, x)
 
+    @case("cache: f32[40, 48], ids: i64[1], position: i64[1]", {}, kernel="assert")
+    def written_input(self, cache, ids, position):
+        cache[position + 1] = self.table(ids)
+        return cache.sum(0)
+
     @case(
         "a: f32[M, K], b: f32[K, N]",
-        *({"M": m, "K": 3, "N": n} for m, n in [(0, 3), (3, 0), (1025, 1023)]),
+        *({"M": m, "K": 3, "N": n} for m, n in [(0, 3), (3, 0), (1025, 1540)]),
         {"M": 130, "K": 19, "N": 2047},
         M=[1, 16, 17, 33],
         K=[0, 1, 65, 129],
         N=[5, 33],
-        kernel="matmul_128",
+        kernel="matmul_large",
     )
     def product(self, a, b):
         return a @ b
@@ -184,13 +200,38 @@ class Kernels(nn.Module):
     def epilogue(self, x, y):
         return F.gelu(self.dense(x)) + y
 
-    @case("x: f16[M, 36]", M=[3, 70, 1025], kernel="matmul_128")
+    @case("x: f16[M, 36]", M=[1, 3, 70, 400], kernel="matmul_medium")
     def half_product(self, x):
         return self.wide(x).relu()
 
     @case("a: bf16[K, L], b: bf16[K, S]", K=[1, 150], L=[5, 41], S=[35])
     def bfloat_product(self, a, b):
         return a.T @ b
+
+    @case("x: f32[B, 72]", B=[1, 2], kernel="and_2_more")
+    def siblings(self, x):
+        normed = F.rms_norm(x, [72])
+        return [head(normed) for head in self.heads]
+
+    @case("x: bf16[M, 72]", M=[1, 2, 1000, 4000], kernel="and_1_more")
+    def gated(self, x):
+        return F.silu(self.gate(x)) * self.up(x)
+
+    @case("x: bf16[1, 72]", {})
+    def crossed_siblings(self, x):
+        return self.gate(x).flip(1) * self.up(x)
+
+    @case("x: f32[1, 3, 24]", {}, kernel="matmul_row")
+    def row_of_many_norms(self, x):
+        return self.dense(x.softmax(2).flatten(1))
+
+    @case("x: f16[1, 1208], a: f16[1208, 24], b: f16[21, 1208]", {}, kernel="matmul_row")
+    def row_by_inputs(self, x, a, b):
+        return x @ a, x @ b.T, x.float() @ b.float().T / 64
+
+    @case("x: f32[L, 4200]", L=[1, 50], kernel="add_splits")
+    def deep_product(self, x):
+        return self.long(x).relu()
 
     @case("x: f32[B, 3, H, 12]", B=[1, 2], H=[7, 12])
     def stem_convolution(self, x):
@@ -212,28 +253,33 @@ class Kernels(nn.Module):
     def masked(self, q, k, v, bias):
         return F.scaled_dot_product_attention(q, k, v, bias)
 
-    # These two give f32, so that no rounding of the result hides an error.
-    @case(
-        _HEADS.replace("f32", "f16"),
-        B=[2],
-        L=[17],
-        S=[1, 131],
-        spoil=_overflow,
-        kernel="half_attention",
-    )
-    def half_attention(self, q, k, v):
+    # Its result is f32, so its weights must not be rounded.
+    @case(_HEADS.replace("f32", "f16"), B=[2], L=[17], S=[131], spoil=_overflow, kernel="attention")
+    def widened_attention(self, q, k, v):
         return F.scaled_dot_product_attention(q.float(), k.float(), v.float(), scale=0.5)
 
     @case(
         f"{_HEADS}, bias: f32[B, 1, L, S]".replace("f32", "bf16"),
         B=[1],
         L=[5, 140],
-        S=[80],
+        S=[1, 80, 200],
         spoil=_hide_rows,
         kernel="half_attention",
     )
     def bfloat_attention(self, q, k, v, bias):
-        return F.scaled_dot_product_attention(q.float(), k.float(), v.float(), bias.float())
+        return F.scaled_dot_product_attention(q, k, v, bias)
+
+    @case("x: bf16[2, 2, L, 64]", L=[17, 200], kernel="half_attention")
+    def narrow_heads(self, x):
+        return F.scaled_dot_product_attention(x, x.flip(2), x.flip(1), is_causal=True)
+
+    @case(_GROUPED, B=[2], L=[1, 4, 40], S=[1, 300], kernel="split_half_attention")
+    def grouped(self, q, k, v):
+        return F.scaled_dot_product_attention(q, k, v, enable_gqa=True)
+
+    @case(_GROUPED.replace("bf16", "f32"), B=[1], L=[3, 9], S=[300], kernel="split_attention")
+    def grouped_causal(self, q, k, v):
+        return F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
 
     @case("x: f32[L, B, 5]", L=[1, 6], B=[1, 3], kernel="loop")
     def recurrence(self, x):
@@ -253,6 +299,14 @@ class Kernels(nn.Module):
             sums.append(h.sum())
         return torch.stack(sums), h
 
+    @case("x: f32[T, B, 3]", T=[1, 4], B=[3], kernel="loop")
+    def looks_ahead(self, x):
+        h = x[0]
+        for t in range(x.shape[0]):
+            if t + 1 < x.shape[0]:
+                h = (h + x[t + 1]).tanh()
+        return h
+
     @case("x: f32[T, B, 200]", T=[3], B=[2], kernel="loop")
     def streamed_recurrence(self, x):
         h = x[0]
@@ -267,7 +321,7 @@ class Kernels(nn.Module):
             h = (h - h.mean() + x[t]).flip(0)
         return h
 
-    @case("x: f32[T, B, 340]", T=[1, 4], B=[2], kernel="matmul_16")
+    @case("x: f32[T, B, 340]", T=[1, 4], B=[2], kernel="matmul_tiny")
     def large_recurrence(self, x):
         h = x[0]
         for t in range(x.shape[0]):
@@ -325,6 +379,68 @@ class LargeProducts(nn.Module):
         return h
 
 
+def _operands(dtype, rows=136, depth=200, columns=264):
+    shapes = {"a": (rows, depth), "b": (depth, columns), "c": (depth, rows), "d": (columns, depth)}
+    return ", ".join(f"{name}: {dtype}{list(shape)}" for name, shape in shapes.items())
+
+
+def tile_case(arguments):
+    return case(arguments, spoil=_shrink, into=TILE_CASES)
+
+
+class Layouts(nn.Module):
+    """Each way in which operands can lie, a little larger than the largest tile."""
+
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.layer = nn.Linear(200, 268).bfloat16()
+
+    @tile_case("x: bf16[136, 200]")
+    def panels(self, x):
+        return self.layer(x)
+
+    @tile_case(_operands("f32"))
+    def single(self, a, b, c, d):
+        return a @ b, c.T @ d.T
+
+    @tile_case(_operands("bf16"))
+    def bfloat(self, a, b, c, d):
+        return a @ b, c.T @ d.T
+
+    @tile_case(_operands("f16"))
+    def crossed(self, a, b, c, d):
+        return a @ d.T, c.T @ b
+
+    @tile_case(_operands("bf16", 131, 75, 259))
+    def ragged(self, a, b, c, d):
+        return a @ d.T, (c.T.float() @ b.float().exp()).relu()
+
+
+def with_exact_codes(model, largest_code):
+    """Makes its matrices codes times scales, so that quantising changes none."""
+    for layer in model.modules():
+        if isinstance(layer, nn.Linear | nn.Embedding):
+            codes = torch.randint(-largest_code, largest_code, layer.weight.shape)
+            codes[:, ::32] = -largest_code
+            scale = (layer.weight.data.float().abs().max() / largest_code).log2().floor().exp2()
+            layer.weight.data.copy_(codes * scale)
+    return model.requires_grad_(False)
+
+
+LARGEST_CODES = {"int8": 127, "int4": 8}
+
+
+class Quantized(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList([nn.Linear(4224, 40).bfloat16(), nn.Linear(96, 21)])
+
+    @case("x: bf16[B, 4224], y: f32[B, 96]", B=[1, 3], kernel="matmul_row", into=QUANTIZED_CASES)
+    def linear(self, x, y):
+        return self.layers[0](x), self.layers[1](y)
+
+
 class Trainable(nn.Module):
     def __init__(self):
         super().__init__()
@@ -357,6 +473,11 @@ def large_products():
     return LargeProducts()
 
 
+def quantized(form):
+    torch.manual_seed(0)
+    return with_exact_codes(Quantized(), LARGEST_CODES[form])
+
+
 def trainable():
     torch.manual_seed(0)
     return Trainable()
@@ -370,12 +491,27 @@ class Suite:
     cases: dict
     flags: tuple = ()
     trains: bool = False
+    tiles: str = ""  # Lines for the compiler's table.
+
+
+def _with_tiles(single, half):
+    """For all products, on every card."""
+    classes = ("tiny", "small", "deep", "medium", "tall", "large", "huge")
+    lines = (f"any f32 {name} {single}\nany half {name} {half}\n" for name in classes)
+    return Suite(Layouts, TILE_CASES, tiles="".join(lines))
 
 
 SUITES = {
     "kernels": Suite(kernels, CASES),
     "cublas": Suite(large_products, BLAS_CASES, flags=("--cuda-blas",)),
     "training": Suite(trainable, TRAINING_CASES, trains=True),
+    "int8": Suite(lambda: quantized("int8"), QUANTIZED_CASES, flags=("--quantize=int8",)),
+    "int4": Suite(lambda: quantized("int4"), QUANTIZED_CASES, flags=("--quantize=int4",)),
+    "tiles_32": _with_tiles("32 32 64 3 2", "32 32 128 3 2"),
+    "tiles_64": _with_tiles("64 64 32 3 2", "64 64 64 3 2"),
+    "tiles_tall": _with_tiles("128 64 32 3 1", "128 64 64 4 2"),
+    "tiles_large": _with_tiles("128 128 16 4 1", "128 128 64 3 2"),
+    "tiles_huge": _with_tiles("64 128 32 2 1", "128 256 64 4 1"),
 }
 
 

@@ -42,7 +42,7 @@ def test_the_gpu_agrees_with_the_cpu_which_never_touches_the_driver(run):
     ("card", "image"), [(80, "sm_80"), (86, "sm_80"), (90, "sm_90"), (120, "ptx")]
 )
 def test_loads_the_image_for_the_card(run, card, image):
-    _, calls = run("--cuda", arch=card)
+    _, calls = run("--cuda", arch=card, driver=12090 if image == "ptx" else 12000)
     assert {call for call in calls if "cuModuleLoadData" in call} == {f"cuModuleLoadData {image}"}
 
 
@@ -50,9 +50,13 @@ def test_loads_the_image_for_the_card(run, card, image):
     ("settings", "message"),
     [
         ({"arch": 75}, "add sm_75 to cuda_archs"),
-        ({"driver": 12040}, "supports CUDA 12.4, but the program needs 13.0"),
+        ({"driver": 11080}, "supports CUDA 11.8, but the program needs 12.0"),
+        (
+            {"driver": 12080, "arch": 120},
+            "PTX needs 12.9; install NVIDIA's driver 575 or later, or",
+        ),
         ({"gpus": 0}, "CUDA_ERROR_NO_DEVICE"),
-        ({"memory": 300}, "bytes of GPU memory: CUDA_ERROR_OUT_OF_MEMORY"),
+        ({"memory": 1000}, "bytes of GPU memory: CUDA_ERROR_OUT_OF_MEMORY"),
     ],
 )
 def test_says_why_it_cannot_run(run, settings, message):
@@ -84,7 +88,7 @@ def test_bench_times_each_launch(tmp_path):
     text = subprocess.check_output([*command, "--dim=B=3", "--seconds=0", "--json"], env=env)
     profile = json.loads(text)
     assert profile["device"] == "cuda"
-    assert "matmul_16" in " ".join(kernel["name"] for kernel in profile["kernels"])
+    assert "matmul_tiny" in " ".join(kernel["name"] for kernel in profile["kernels"])
     assert all(kernel["seconds"] > 0 for kernel in profile["kernels"])
     calls = (tmp_path / "calls").read_text()
     assert calls.count("cuLaunchKernel\ncuStreamSynchronize") >= len(profile["kernels"])

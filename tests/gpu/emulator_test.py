@@ -2,12 +2,14 @@
 
 import array
 import ctypes
+import json
 import math
 import os
 import signal
 import sys
 import traceback
 
+import numpy
 import pytest
 import torch
 
@@ -124,6 +126,66 @@ def test_reports_a_fault(attempt, body):
 def test_reports_a_bad_launch(attempt, launch, complaint):
     ptx = kernel("p[t] = 1;")
     assert complaint in attempt(lambda: bindings.launch(ptx, [upload([0] * 64)], **launch))
+
+
+COPY = (
+    "__shared__ float4 s[64];"
+    'asm volatile("cp.async.cg.shared.global [%0], [%1], 16, 16; cp.async.commit_group;"'
+    ' :: "r"((int)__cvta_generic_to_shared(s + t)), "l"(p + 4 * t) : "memory");'
+)
+
+
+def copy_then(groups, rest):
+    return kernel(f'{COPY} asm volatile("cp.async.wait_group {groups};" ::: "memory"); {rest}')
+
+
+def test_a_background_copy_lands_only_at_its_wait(attempt):
+    early, late = (copy_then(groups, "p[4 * t] = s[t].y;") for groups in (1, 0))
+    unshared = copy_then(0, "p[256 + t] = s[t ^ 1].y;")
+
+    def work():
+        address = upload(range(256))
+        bindings.launch(early, [address])
+        assert math.isnan(download(address, 1)[0])
+        bindings.launch(late, [address])
+        assert download(address, 5)[::4] == [1, 5]
+
+    assert attempt(work) == ""
+    assert "data race" in attempt(lambda: bindings.launch(unshared, [upload([0] * 320)]))
+
+
+@pytest.mark.parametrize(("stride", "conflicts"), [(1, 0), (2, 4), (32, 124), (33, 0)])
+def test_counts_sectors_and_bank_conflicts(attempt, tmp_path, monkeypatch, stride, conflicts):
+    body = f"s[{stride} * t] = p[t]; {WAIT} p[64 + t] = s[{stride} * (t ^ 32)];"
+    ptx = kernel(f"__shared__ float s[4096]; {body}")
+    monkeypatch.setenv("INGOT_EMULATOR_COUNTS", str(tmp_path / "counts"))
+    assert attempt(lambda: bindings.launch(ptx, [upload([0] * 128)])) == ""
+    counts = json.loads((tmp_path / "counts").read_text())
+    assert counts == {"name": "ingot_kernel", "bytes": 512, "bank_conflicts": conflicts}
+
+
+MMA = """unsigned* w = (unsigned*)p + 10 * (blockIdx.x * 64 + t); float* c = (float*)w;
+asm("mma.sync.aligned.{0}.row.col.f32.{1}.{1}.f32 {{%0,%1,%2,%3}},{{%4,%5,%6,%7}},{{%8,%9}},"
+    "{{%0,%1,%2,%3}};" : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+    : "r"(w[4]), "r"(w[5]), "r"(w[6]), "r"(w[7]), "r"(w[8]), "r"(w[9]));"""
+
+
+@pytest.mark.parametrize("operands", ["f16", "bf16", "tf32"])
+def test_tensor_cores_round_as_an_h100_did(attempt, operands):
+    # For each lane: 4 sums and 6 words of random operands, and the 4 results that the card gave.
+    recorded = numpy.load("tests/gpu/testdata/h100_mma.npz")
+    given, wanted = recorded[operands], recorded[f"{operands}_out"]
+    ptx = kernel(MMA.format("m16n8k8" if operands == "tf32" else "m16n8k16", operands))
+
+    def work():
+        address, found = bindings.make("cuMemAlloc_v2", given.nbytes), given.copy()
+        bindings.call("cuMemcpyHtoDAsync_v2", address, given.ctypes.data, given.nbytes, 0)
+        bindings.launch(ptx, [address], grid=(len(given) // 2, 1, 1))
+        bindings.call("cuMemcpyDtoHAsync_v2", found.ctypes.data, address, given.nbytes, 0)
+        bindings.call("cuStreamSynchronize", 0)
+        numpy.testing.assert_array_equal(found[..., :4], wanted)
+
+    assert attempt(work) == ""
 
 
 def test_the_host_cannot_touch_device_memory(attempt):

@@ -1,5 +1,6 @@
 """CUDA tensors over the emulator's memory, since a CPU build of PyTorch has none."""
 
+import collections
 import types
 
 import torch
@@ -52,13 +53,20 @@ def to_host(fake, stream):
 
 def install(monkeypatch):
     """Returns PyTorch's current stream, whose `cuda_stream` a test may change."""
+    reused = collections.deque()
+
+    def alternate_results(first, second):
+        """From now on, as PyTorch's allocator does while a caller holds the last result."""
+        reused.extend([*first, *second])
 
     def empty(*shape, device=None, **options):
         if device is not None and torch.device(device).type == "cuda":
-            return FakeCudaTensor(*shape, **options)
+            reused.rotate(-1)
+            return reused[-1] if reused else FakeCudaTensor(*shape, **options)
         return _EMPTY(*shape, device=device, **options)
 
     current = types.SimpleNamespace(cuda_stream=bindings.make("cuStreamCreate", 1))
+    current.alternate_results = alternate_results
     monkeypatch.setattr(torch, "empty", empty)
     monkeypatch.setattr(torch.cuda, "current_stream", lambda device: current)
     return current

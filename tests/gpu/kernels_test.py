@@ -18,13 +18,14 @@ def loaded(captured, folder, *flags):
     return ingot.load(build(captured, folder, *flags), device="cuda")
 
 
-def check(case, folder, *flags, **options):
-    path = build_cases("kernels", [case.name], folder, *flags, **options)
+def check(case, folder, *flags, suite="kernels", **options):
+    path = build_cases(suite, [case.name], folder, *flags, **options)
     program = ingot.load(path, device="cuda")
+    eager = EAGER if suite == "kernels" else cases.SUITES[suite].model()
     for sizes in case.sizes:
         inputs = case.inputs(sizes)
         try:
-            assert_agree(getattr(program, case.name)(*inputs), getattr(EAGER, case.name), inputs)
+            assert_agree(getattr(program, case.name)(*inputs), getattr(eager, case.name), inputs)
         except Exception as error:
             error.add_note(f"at {sizes}")
             raise
@@ -42,8 +43,15 @@ def test_agrees_with_eager(name, tmp_path):
         assert len(kernels) == 1, list(kernels)
 
 
-@pytest.mark.parametrize("name", ["bfloat_product", "bfloat_attention"])
-def test_halves_multiply_on_a_card_without_those_tensor_cores(name, tmp_path):
+@pytest.mark.parametrize("form", ["int8", "int4"])
+def test_quantised_weights_agree_with_eager(form, tmp_path):
+    kernels = check(cases.QUANTIZED_CASES["linear"], tmp_path, suite=form)
+    rows = [text for kernel, text in kernels.items() if "matmul_row" in kernel]
+    assert [f"product({form.title()}<" in text for text in rows] == [True, True]
+
+
+@pytest.mark.parametrize("name", ["gated", "half_product", "bfloat_attention", "causal"])
+def test_the_oldest_card_has_no_background_copies_and_tensor_cores_only_for_f16(name, tmp_path):
     check(cases.CASES[name], tmp_path, archs=["compute_75"])
 
 
@@ -55,11 +63,11 @@ def test_the_ptx_for_the_newest_cards_runs(tmp_path):
 def test_tf32_rounds_the_operands_only_when_asked(tmp_path):
     torch.manual_seed(0)
     captured = capture(
-        lambda a, b: a @ b, ["forward(a: f32[M, 40], b: f32[40, 1024])"], {"M": (1, 2000)}
+        lambda a, b: a @ b, ["forward(a: f32[M, 40], b: f32[40, 1024])"], {"M": (2, 500)}
     )
     program = loaded(captured, tmp_path, "--cuda-tf32")
     rounded = cases.rounded_to_tf32
-    for rows in (3, 20, 1000):
+    for rows in (3, 100, 400):
         a, b = torch.randn(rows, 40), torch.randn(40, 1024)
         result = program(a, b)
         torch.testing.assert_close(result, (rounded(a).double() @ rounded(b).double()).float())

@@ -19,13 +19,14 @@ def symbols(program):
 
 
 def test_each_kernel_has_a_symbol_of_its_own(tmp_path):
+    # Small maps would share a kernel.
     def model(x, y):
-        return x.exp(), y.exp(), x @ x
+        return x.exp(), y.exp(), x[:8, :8] @ x[:8, :8]
 
-    program = build(capture_call(model, torch.zeros(8, 8), torch.zeros(3)), tmp_path)
+    program = build(capture_call(model, torch.zeros(1024, 512), torch.zeros(3)), tmp_path)
     found, dumped = symbols(program), sources(tmp_path)
     names = [symbol.rpartition("_")[0] for symbol in found]
-    assert sorted(names) == ["exp", "exp", "matmul_16_copy"]
+    assert sorted(names) == ["exp", "exp", "matmul_tiny_copy"]
     assert len(set(found)) == len(dumped) == 3
     for symbol, (file, source) in zip(found, dumped.items(), strict=True):
         assert symbol.startswith(file.partition("_")[2])
@@ -40,7 +41,7 @@ def test_equal_source_is_one_kernel_and_one_cache_entry(tmp_path, monkeypatch):
         command = [os.environ["INGOT"], "cache", "stats", "--json", "--cache", tmp_path / "cache"]
         return symbols(program), json.loads(subprocess.check_output(command))["entries"]
 
-    x, y, z = torch.zeros(3, 8)
+    x, y, z = torch.zeros(3, 2**19)
     both, entries = built(lambda x, y: (x.tanh(), y.exp()), x, y)
     # Another program, in which `exp` has another place and runs twice.
     again, entries_after = built(lambda x, y, z: (x.exp(), y.exp(), z.tanh()), x, y, z)

@@ -67,6 +67,8 @@ def made(tmp_path_factory):
     path = tmp_path_factory.mktemp("made") / "gpu-check"
     command = [ROOT / "tools/bazel", "run", "//tests/gpu:folder", "--", path]
     command += ["--small", "--cuda-arch=compute_80"]
+    # //tests/gpu:emulated_test has the other tiles and forms.
+    command += ["--suites", "kernels", "cublas", "training", "int4", "tiles_huge", "sweep"]
     subprocess.run(command, check=True, cwd=ROOT)
     return path
 
@@ -103,7 +105,11 @@ def test_the_cpu_is_timed_beside_eager_and_gives_a_table(folder):
         assert task["times"] and all(len(runs) == 5 for runs in task["times"].values())
     (row,) = [line for line in run.output.splitlines() if line.startswith("decode_16 ")]
     assert "x)" in row
-    assert "Measured with the CPU" in (folder.path / "results/tile_table.inc").read_text()
+    assert (folder.path / "results/tile_table.inc").read_text().split()[:3] == [
+        "any",
+        "f32",
+        "tiny",
+    ]
     again = folder.check("timings")
     assert again.status == 2
     assert "another folder or device" in again.output

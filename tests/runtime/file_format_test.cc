@@ -36,13 +36,15 @@ static_assert(static_cast<int>(Opcode::kBlasProduct) == 33);
 static_assert(static_cast<int>(Opcode::kLoadOrAssertFlag) == 34);
 static_assert(static_cast<int>(Opcode::kInputsAreOne) == 36);
 static_assert(static_cast<int>(Opcode::kCommitState) == 38);
+static_assert(static_cast<int>(Opcode::kOutputIsInput) == 40);
 static_assert(format::StatePart::kIndexStep == 4);
 static_assert(format::StateAxis::kIndexStride == 2);
 static_assert(offsetof(format::BlasProduct, depth) == 24);
 static_assert(offsetof(format::BlasProduct, left.is_column_major) == 40);
 static_assert(offsetof(format::BlasProduct, right.stride) == 80);
 static_assert(offsetof(format::BlasProduct, result) == 96);
-static_assert(format::kBlasProductFields == 13);
+static_assert(format::kFewestBlasProductFields == 13);
+static_assert(offsetof(format::BlasProduct, bias) == 112);
 static_assert(static_cast<int>(format::UnaryMath::kAtanh) == 18);
 static_assert(static_cast<int>(format::BinaryMath::kFmod) == 2);
 static_assert(offsetof(format::KernelContext, threads) == 8);
@@ -387,13 +389,14 @@ TEST(FileFormat, ABlasProductNeedsCudaItsWholeListAndATypeThatSuits) {
     format::Plan& plan = description.entries[0].variants[0].*device;
     plan = {{0},
             {{Opcode::kBlasProduct, static_cast<int32_t>(dtype), 0, in_tf32}},
-            std::vector<int32_t>(14)};
+            std::vector<int32_t>(16)};
     plan.lists[0] = fields;
     pack::SerializeCode(description);
   };
   const auto cuda = &format::Variant::cuda;
   EXPECT_NO_THROW(write(cuda, DType::kF32, 13, 1));
-  EXPECT_NO_THROW(write(cuda, DType::kBF16, 13, 0));
+  EXPECT_NO_THROW(write(cuda, DType::kBF16, 15, 0));
+  EXPECT_THROW(write(cuda, DType::kBF16, 14, 0), InternalError);
   EXPECT_THROW(write(&format::Variant::cpu, DType::kF32, 13, 0), InternalError);
   EXPECT_THROW(write(cuda, DType::kF32, 12, 0), InternalError);
   EXPECT_THROW(write(cuda, DType::kF32, 13, 2), InternalError);

@@ -33,7 +33,7 @@ class _Lent:
     def data(self: Any, value: torch.Tensor) -> None:
         if value.shape != self.shape:
             raise Error(f"a weight of shape {list(self.shape)} cannot become {list(value.shape)}")
-        _set_data(self, value.detach().to("cpu", self.dtype))
+        _set_data(self, value.detach().to(self.device, self.dtype))
 
     def data_ptr(self: Any) -> int:
         # Nothing counts the holders of an address.
@@ -89,7 +89,10 @@ class Loan:
         self.digest: int | None = None
 
     def present_digest(self) -> int | None:
-        digest: int | None = native().digest(self.tensor, self.needs_values)
+        tensor = self.tensor
+        if tensor.is_cuda:  # Kernels read its values in place.
+            return hash((address_of(tensor), tensor.dtype, tensor.shape, tensor.stride()))
+        digest: int | None = native().digest(tensor, self.needs_values)
         return digest
 
     def has_changed(self) -> bool:

@@ -11,6 +11,7 @@ from torch.nn.modules.module import _IncompatibleKeys
 
 from ._entry import entry_function
 from ._errors import Error
+from ._gpu_weights import weights_of
 from ._instance import Instance
 from ._loans import Store, readable
 from ._modes import built_mode, only_in_built_mode
@@ -172,4 +173,4 @@ def load(
     flags = bool(device_asserts), bool(map)
     program = native().load(os.fsencode(path), str(device), threads or 0, *flags)
     description = json.loads(native().describe(program))
-    return Program(Weights(program, description), description, str(device))
+    return Program(weights_of(program, description, str(device)), description, str(device))

@@ -186,6 +186,7 @@ def training_function(instance: Instance, name: str) -> Callable[..., Any]:
         chosen = as_built if mode is None or mode == instance.mode.name() else evaluating
         if chosen is None:
             raise wrong_mode(name, mode)
+        weights.order_before((args, kwargs))
         if is_random and chosen is as_built:
             state.reseed()
         if not torch.is_grad_enabled():

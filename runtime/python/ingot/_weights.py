@@ -14,7 +14,7 @@ from ._native import native
 
 
 @functools.cache
-def _watch_optimizers() -> None:
+def watch_optimizers() -> None:
     """A fused optimizer does not move the versions that a backward pass tests."""
 
     def after_step(optimizer: torch.optim.Optimizer, *_: Any) -> None:
@@ -38,7 +38,7 @@ class Weights(Store):
     A trainable one never is packed, so the program reads its copy in place.
     """
 
-    def __init__(self, program: Any, description: dict[str, Any]) -> None:
+    def __init__(self, program: Any, description: dict[str, Any], copied: set[str]) -> None:
         super().__init__(description["weights"])
         self.program = program
         # Names in eager's state dict that the program has no use for.
@@ -48,8 +48,11 @@ class Weights(Store):
         self.epochs: collections.Counter[str] = collections.Counter()
         # For each trainable weight that is lent: its address, and what the program takes for it.
         self._shared: dict[str, tuple[int, Any]] = {}
-        copied = native().copied_weights(program) if self.trainable else []
-        self._copied = {name for i in copied for name in description["weights"][i]["names"]}
+        # Calls read these through a copy: one on the GPU, or a value that is derived from them.
+        self._copied = copied
+
+    def order_before(self, inputs: Any) -> None:
+        """Makes sure that a call on these inputs sees what was written to the weights."""
 
     def get(self, name: str) -> torch.Tensor:
         first = self.first_name(name)
@@ -97,7 +100,7 @@ class Weights(Store):
         copy, handle = native().copy_weight(self.program, name)
         loan = self._loan_of(name, copy)
         if name in self.trainable:
-            _watch_optimizers()
+            watch_optimizers()
             self._shared[name] = address_of(copy), handle
             self._share([Change(name, loan, loan.digest)])
         return loan

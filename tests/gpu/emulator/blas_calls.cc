@@ -26,6 +26,8 @@ enum class BlasStatus : int32_t {
 enum class Type : int32_t { kF32 = 0, kF16 = 2, kBF16 = 14 };
 enum class Compute : int32_t { kF32 = 68, kTf32 = 77 };
 
+constexpr uint32_t kNoEpilogue = 1;
+constexpr uint32_t kAddsBias = 4;
 constexpr uint64_t kInitialised = 0x1D17'1A11'5ED0'B1A5;
 
 struct Layout {
@@ -49,6 +51,8 @@ struct Operation {
   Compute compute = Compute::kF32;
   int32_t transposes_a = 0;
   int32_t transposes_b = 0;
+  uint32_t epilogue = kNoEpilogue;
+  uint64_t bias = 0;
 };
 
 // An algorithm is the preference that it was chosen for.
@@ -121,7 +125,9 @@ struct Product {
                      (of_b == 1 ? b.rows : b.columns) == d.columns &&
                      (of_b == 1 ? b.columns : b.rows) == Depth(),
                  "the shapes do not fit");
-    Require(a.type == b.type && d.type == Type::kF32 &&
+    Require(a.type == b.type && (d.type == Type::kF32 || d.type == a.type) &&
+                (operation.epilogue == kNoEpilogue ||
+                 (operation.epilogue == kAddsBias && d.type == a.type)) &&
                 (operation.compute == Compute::kF32 || a.type == Type::kF32),
             CUDA_ERROR_NOT_SUPPORTED, "these types do not go together");
   }
@@ -130,17 +136,33 @@ struct Product {
     return operation.transposes_a == 1 ? a.rows : a.columns;
   }
 
-  float Element(const std::byte* first, int64_t index) const {
-    if (a.type == Type::kF16) {
+  float Stored(const std::byte* first, int64_t index) const {
+    if (a.type == Type::kF32)
+      return reinterpret_cast<const float*>(first)[index];
+    if (a.type == Type::kF16)
       return static_cast<float>(
           reinterpret_cast<const _Float16*>(first)[index]);
+    return std::bit_cast<float>(
+        uint32_t{reinterpret_cast<const uint16_t*>(first)[index]} << 16);
+  }
+
+  float Element(const std::byte* first, int64_t index) const {
+    const float value = Stored(first, index);
+    if (operation.compute != Compute::kTf32) return value;
+    return std::bit_cast<float>((std::bit_cast<uint32_t>(value) + 0x1000) &
+                                ~0x1FFFU);
+  }
+
+  void Store(std::byte* first, int64_t index, float value) const {
+    const auto bits = std::bit_cast<uint32_t>(value);
+    if (d.type == Type::kF32) {
+      reinterpret_cast<float*>(first)[index] = value;
+    } else if (d.type == Type::kF16) {
+      reinterpret_cast<_Float16*>(first)[index] = static_cast<_Float16>(value);
+    } else {
+      reinterpret_cast<uint16_t*>(first)[index] =
+          (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
     }
-    uint32_t bits =
-        a.type == Type::kF32
-            ? reinterpret_cast<const uint32_t*>(first)[index]
-            : uint32_t{reinterpret_cast<const uint16_t*>(first)[index]} << 16;
-    if (operation.compute == Compute::kTf32) bits = (bits + 0x1000) & ~0x1FFFU;
-    return std::bit_cast<float>(bits);
   }
 
   // op(matrix), dense and column-major.
@@ -157,7 +179,7 @@ struct Product {
   }
 
   void Run(const std::byte* first_a, const std::byte* first_b,
-           float* first_d) const {
+           const std::byte* bias, std::byte* first_d) const {
     const int64_t depth = Depth();
     for (int64_t batch = 0; batch < d.batch; ++batch) {
       const auto left = Read(a, operation.transposes_a == 1, first_a, batch);
@@ -170,8 +192,11 @@ struct Product {
             sums[i] += left[k * d.rows + i] * factor;
           }
         }
-        std::ranges::copy(sums,
-                          first_d + batch * d.batch_stride + j * d.stride);
+        for (int64_t i = 0; i < d.rows; ++i) {
+          const auto sum = static_cast<float>(sums[i]);
+          Store(first_d, batch * d.batch_stride + j * d.stride + i,
+                bias == nullptr ? sum : sum + Stored(bias, i));
+        }
       }
     }
   }
@@ -238,6 +263,8 @@ BlasStatus cublasLtMatmulDescSetAttribute(Operation* operation, int attribute,
                                           const void* value, size_t bytes) {
   return BlasCall("cublasLtMatmulDescSetAttribute", [&](State&) {
     Operation& it = Initialised(operation);
+    if (attribute == 7) return Assign(it.epilogue, value, bytes);
+    if (attribute == 8) return Assign(it.bias, value, bytes);
     RequireValid(attribute == 3 || attribute == 4, "it is not emulated");
     Assign(attribute == 3 ? it.transposes_a : it.transposes_b, value, bytes);
   });
@@ -325,11 +352,15 @@ BlasStatus cublasLtMatmul(void* handle, Operation* operation,
     RequireValid((a >= end || a + product.a.Bytes() <= d) &&
                      (b >= end || b + product.b.Bytes() <= d),
                  "the result overlaps an operand");
-    state.StreamOf(stream)->pending.emplace_back([=, &memory = state.memory] {
+    state.StreamOf(stream)->Submit([=, &memory = state.memory] {
       if (workspace_bytes > 0) memory.At(workspace, workspace_bytes);
       product.Run(memory.At(a, product.a.Bytes()),
                   memory.At(b, product.b.Bytes()),
-                  reinterpret_cast<float*>(memory.At(d, product.d.Bytes())));
+                  product.operation.epilogue == kAddsBias
+                      ? memory.At(product.operation.bias,
+                                  product.d.rows * product.d.ElementBytes())
+                      : nullptr,
+                  memory.At(d, product.d.Bytes()));
     });
   });
 }

@@ -2,8 +2,10 @@
 
 #include <immintrin.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 
 #include "tests/gpu/emulator/decoder.h"
 #include "tests/gpu/emulator/fault.h"
@@ -41,57 +43,92 @@ void Shuffle(const Instruction& instruction, Warp& warp, Mask /*all*/) {
 
 enum Format : uint8_t { kF16, kBf16, kTf32 };
 
-std::array<float, 2> Unpack(uint32_t word, uint64_t format) {
-  if (format == kF16) return {_cvtsh_ss(word & 0xFFFF), _cvtsh_ss(word >> 16)};
-  if (format == kTf32) return {std::bit_cast<float>(word & 0xFFFFE000), 0};
-  return {std::bit_cast<float>(word << 16),
-          std::bit_cast<float>(word & 0xFFFF0000)};
+// With the exponent of its format, at which a subnormal number has leading
+// zeros.
+struct Factor {
+  double value = 0;
+  int exponent = 0;
+};
+
+constexpr int kNoExponent = -1000;  // Of a zero.
+
+Factor FactorOf(float value, int least_exponent) {
+  const int exponent =
+      static_cast<int>(std::bit_cast<uint32_t>(value) >> 23 & 255) - 127;
+  return {value, value == 0 ? kNoExponent : std::max(exponent, least_exponent)};
 }
 
-// D[16, 8] = A * B + C, with 8 words of depth. Operands: 4 of D, 4 of A, 2 of B
-// and 4 of C. The layouts are the PTX manual's, for m16n8k16 and m16n8k8.
+std::array<Factor, 2> Unpack(uint32_t word, uint64_t format) {
+  const auto wide = [](uint32_t bits) {
+    return FactorOf(std::bit_cast<float>(bits), -126);
+  };
+  if (format == kTf32) return {wide(word & 0xFFFFE000), wide(0)};
+  if (format == kBf16) return {wide(word << 16), wide(word & 0xFFFF0000)};
+  return {FactorOf(_cvtsh_ss(word & 0xFFFF), -14),
+          FactorOf(_cvtsh_ss(word >> 16), -14)};
+}
+
+constexpr int kDepth = 16;
+
+double PowerOfTwo(int exponent) {
+  return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52);
+}
+
+// As an H100 adds: each term is cut off 25 bits below the largest exponent, and
+// so is the sum after its 24th bit.
+float Dot(const Factor (&a)[kDepth], const Factor (&b)[kDepth], float addend) {
+  int largest = std::max(FactorOf(addend, -126).exponent, -133);
+  for (int k = 0; k < kDepth; ++k)
+    largest = std::max(largest, a[k].exponent + b[k].exponent);
+  const double scale = PowerOfTwo(25 - largest);
+  double sum = std::trunc(addend * scale);
+  for (int k = 0; k < kDepth; ++k)
+    sum += std::trunc(a[k].value * b[k].value * scale);
+  sum *= PowerOfTwo(largest - 25);
+  const auto nearest = static_cast<float>(sum);
+  const bool is_beyond =
+      std::isfinite(nearest) && std::abs(nearest) > std::abs(sum);
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(nearest) -
+                              (is_beyond ? 1 : 0));
+}
+
+// D[16, 8] = A * B + C, with 4 * kWords words of depth. Operands: 4 of D, those
+// of A, kWords of B and 4 of C. The layouts are the PTX manual's.
+template <int kWords>
 void MultiplyAccumulate(const Instruction& instruction, Warp& warp,
                         Mask /*all*/) {
   const std::vector<Operand>& operands = instruction.operands;
-  std::array<float, 2> a[16][8];
-  std::array<float, 2> b[8][8];
+  Factor a[16][kDepth];
+  Factor b[8][kDepth];
   float c[16][8];
   for (int lane = 0; lane < kLanes; ++lane) {
     const int group = lane / 4;
     const int member = lane % 4;
     const auto word = [&](int i) {
-      return static_cast<uint32_t>(warp.Read(operands[i], lane));
+      return i < 0 ? 0 : static_cast<uint32_t>(warp.Read(operands[i], lane));
     };
     for (int i = 0; i < 4; ++i) {
-      a[group + i % 2 * 8][member + i / 2 * 4] =
-          Unpack(word(4 + i), instruction.number);
+      std::ranges::copy(
+          Unpack(word(i < 2 * kWords ? 4 + i : -1), instruction.number),
+          &a[group + i % 2 * 8][member * 2 + i / 2 * 8]);
       c[group + i / 2 * 8][member * 2 + i % 2] =
-          std::bit_cast<float>(word(10 + i));
+          std::bit_cast<float>(word(4 + 3 * kWords + i));
     }
     for (int i = 0; i < 2; ++i) {
-      b[group][member + i * 4] = Unpack(word(8 + i), instruction.number);
+      std::ranges::copy(Unpack(word(i < kWords ? 4 + 2 * kWords + i : -1),
+                               instruction.number),
+                        &b[group][member * 2 + i * 8]);
     }
   }
   for (int lane = 0; lane < kLanes; ++lane) {
     for (int i = 0; i < 4; ++i) {
       const int row = lane / 4 + i / 2 * 8;
       const int column = lane % 4 * 2 + i % 2;
-      double sum = c[row][column];
-      for (int k = 0; k < 8; ++k) {
-        sum += double{a[row][k][0]} * b[column][k][0] +
-               double{a[row][k][1]} * b[column][k][1];
-      }
-      warp.Write(operands[i], lane,
-                 std::bit_cast<uint32_t>(static_cast<float>(sum)));
+      warp.Write(
+          operands[i], lane,
+          std::bit_cast<uint32_t>(Dot(a[row], b[column], c[row][column])));
     }
   }
-}
-
-bool TakeAll(Opcode& opcode, std::initializer_list<const char*> modifiers) {
-  for (const char* modifier : modifiers) {
-    if (!opcode.Take(modifier)) return false;
-  }
-  return true;
 }
 
 void EmitForWholeWarp(Decoder& decoder, Handler run, const Terms& terms,
@@ -125,10 +162,14 @@ bool DecodeCollective(Opcode& opcode, const Terms& terms, Decoder& decoder) {
   }
   if (opcode.name() != "mma") return false;
   const int format = opcode.TakeOneOf({"f16", "bf16", "tf32"});
-  EmitForWholeWarp(decoder, MultiplyAccumulate, terms, 14, format);
+  const bool is_shallow = format == kF16 && opcode.Take("m16n8k8");
+  EmitForWholeWarp(decoder,
+                   is_shallow ? MultiplyAccumulate<1> : MultiplyAccumulate<2>,
+                   terms, is_shallow ? 11 : 14, format);
   return format >= 0 && opcode.TakeOneOf({"f16", "bf16", "tf32"}) == format &&
-         TakeAll(opcode, {format == kTf32 ? "m16n8k8" : "m16n8k16", "aligned",
-                          "row", "col", "f32", "f32"});
+         (is_shallow ||
+          opcode.Take(format == kTf32 ? "m16n8k8" : "m16n8k16")) &&
+         opcode.TakeAll({"aligned", "row", "col", "f32", "f32"});
 }
 
 }  // namespace ingot::emulator

@@ -50,6 +50,11 @@ bool Opcode::Take(std::string_view modifier) {
   return true;
 }
 
+bool Opcode::TakeAll(std::initializer_list<std::string_view> modifiers) {
+  return std::ranges::all_of(modifiers,
+                             [&](std::string_view each) { return Take(each); });
+}
+
 int Opcode::TakeOneOf(std::initializer_list<std::string_view> choices) {
   for (const std::string_view& choice : choices) {
     if (Take(choice)) return static_cast<int>(&choice - choices.begin());

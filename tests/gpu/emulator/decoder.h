@@ -23,6 +23,7 @@ class Opcode {
 
   const std::string& name() const { return name_; }
   bool Take(std::string_view modifier);
+  bool TakeAll(std::initializer_list<std::string_view> modifiers);
   // The position of the first of `choices` that is there, else -1.
   int TakeOneOf(std::initializer_list<std::string_view> choices);
   std::string TakeType();  // The first that is left, or nothing.

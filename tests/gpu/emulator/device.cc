@@ -29,6 +29,7 @@ Context& PrimaryContext(int device) {
 constexpr int kDeepestStack = 16;
 thread_local Context* context_stack[kDeepestStack];
 thread_local int context_depth = 0;
+thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 void Log(const std::string& line) {
   const char* const path = std::getenv("INGOT_EMULATOR_LOG");
@@ -48,6 +49,11 @@ int64_t Setting(const std::string& name, int64_t otherwise) {
 // Newer than any real card, so that a program offers its PTX.
 int Architecture() { return static_cast<int>(Setting("ARCH", 990)); }
 
+void Stream::Submit(Work work) {
+  if (captured) return captured->push_back(std::move(work));
+  pending.push_back(std::move(work));
+}
+
 void Stream::RunUntil(uint64_t count) {
   while (started < count) {
     const std::function<void()> work = std::move(pending.front());
@@ -59,6 +65,15 @@ void Stream::RunUntil(uint64_t count) {
       State::Get().sticky_error = fault.code;
       throw;
     }
+  }
+}
+
+void State::RequireNoCapture() const {
+  for (const auto& stream : all_streams) {
+    Require(!stream->captured || !stream->forbids_unsafe_calls ||
+                capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED,
+            CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+            "a stream is being captured");
   }
 }
 
@@ -140,7 +155,7 @@ CUresult cuInit(unsigned flags) {
 
 CUresult cuDriverGetVersion(int* version) {
   return Call("cuDriverGetVersion", [&](State&) {
-    *version = static_cast<int>(Setting("DRIVER", CUDA_VERSION));
+    *version = static_cast<int>(Setting("DRIVER", 13000));
   });
 }
 
@@ -165,6 +180,7 @@ CUresult cuGetErrorName(CUresult error, const char** name) {
                                            NAMED(NOT_INITIALIZED),
                                            NAMED(NOT_SUPPORTED),
                                            NAMED(OUT_OF_MEMORY),
+                                           NAMED(STREAM_CAPTURE_UNSUPPORTED),
                                            NAMED(UNKNOWN)};
 #undef NAMED
   *name = names.contains(error) ? names.at(error) : nullptr;
@@ -231,10 +247,17 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
   });
 }
 
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  std::swap(*mode, ingot::emulator::capture_mode);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuCtxSynchronize() {
   return Call("cuCtxSynchronize", [&](State& state) {
     const int device = State::CurrentDevice();
     for (const auto& stream : state.all_streams) {
+      Require(!stream->captured, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+              "a stream is being captured");
       if (stream->device == device) stream->RunAll();
     }
     // A destroyed stream has now done its work.

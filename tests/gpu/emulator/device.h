@@ -14,6 +14,7 @@
 #include <optional>
 #include <random>
 #include <string>
+#include <vector>
 
 #include "tests/gpu/emulator/fault.h"
 #include "tests/gpu/emulator/memory.h"
@@ -27,16 +28,21 @@ inline constexpr int kMostSharedBytes = 99 * 1024;
 int64_t Setting(const std::string& name, int64_t otherwise);
 int Architecture();
 
+using Work = std::function<void()>;
+
 // Work waits until something needs it, as a missing wait then shows.
 struct Stream {
+  // To the capture, if there is one.
+  void Submit(Work work);
   void RunUntil(uint64_t count);
   void RunAll() { RunUntil(submitted()); }
   uint64_t submitted() const { return started + pending.size(); }
 
   int device = 0;
-  bool is_capturing = false;
+  std::optional<std::vector<Work>> captured;
+  bool forbids_unsafe_calls = false;  // While it is being captured.
   uint64_t started = 0;
-  std::deque<std::function<void()>> pending;
+  std::deque<Work> pending;
 };
 
 // Objects by handle, so that a stale or wrong handle is an error.
@@ -71,6 +77,10 @@ struct State {
   static int CurrentDevice();
   // Throws unless it is the current device's. Null is the default stream.
   const std::shared_ptr<Stream>& StreamOf(CUstream handle);
+
+  // For a call that allocates or waits, which ruins a capture unless this
+  // thread has relaxed its mode.
+  void RequireNoCapture() const;
 
   Memory memory{static_cast<uint64_t>(Setting("MEMORY", int64_t{16} << 30))};
   std::map<uint64_t, int> owners;  // Each allocation's device.

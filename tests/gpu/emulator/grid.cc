@@ -22,6 +22,7 @@ class WarpRunner {
   void Start() {
     live_ = threads_;
     next_.fill(0);
+    warp_.copies.clear();
   }
 
   // Returns the barrier that all its lanes passed, or kNowhere if all left.
@@ -134,7 +135,7 @@ std::array<uint32_t, 3> Coordinates(uint64_t index,
 
 class BlockRunner {
  public:
-  BlockRunner(const Launch& launch, Memory& memory)
+  BlockRunner(const Launch& launch, Memory& memory, Counts* counts)
       : launch_(launch),
         memory_(memory),
         constants_(launch.kernel->constants),
@@ -157,7 +158,8 @@ class BlockRunner {
                       &memory,
                       &shared_,
                       &parameters_,
-                      local_.empty() ? nullptr : &local_[first]};
+                      local_.empty() ? nullptr : &local_[first],
+                      counts};
       const int lanes = std::min(threads - first, kLanes);
       for (int lane = 0; lane < lanes; ++lane) {
         SetRegisters(warp, lane, 0, Coordinates(first + lane, launch.block));
@@ -218,7 +220,8 @@ class DefaultFloatMode {
 void RunGrid(const Launch& launch, Memory& memory, std::mt19937_64& random) {
   const DefaultFloatMode mode;
   memory.clock().StartLaunch();
-  BlockRunner runner(launch, memory);
+  Counts counts;
+  BlockRunner runner(launch, memory, Counts::AreWanted() ? &counts : nullptr);
   const uint64_t count =
       uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
   uint64_t step = random() % count + 1;
@@ -232,6 +235,7 @@ void RunGrid(const Launch& launch, Memory& memory, std::mt19937_64& random) {
       throw;
     }
   }
+  Counts::Report(launch.kernel->name, counts.bytes(), counts.bank_conflicts());
 }
 
 }  // namespace ingot::emulator

@@ -8,8 +8,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
+#include "tests/gpu/emulator/counts.h"
 #include "tests/gpu/emulator/memory.h"
 
 namespace ingot::emulator {
@@ -49,6 +51,7 @@ inline constexpr std::array kLaunchRegisters = {"%tid", "%ntid", "%ctaid",
                                                 "%nctaid"};
 
 struct Kernel {
+  std::string name;
   std::vector<Instruction> code;
   std::vector<std::byte> constants;
   uint32_t register_bytes = 0;
@@ -59,6 +62,14 @@ struct Kernel {
   std::vector<uint64_t> parameter_sizes;
   uint64_t parameter_bytes = 0;
   std::vector<uint64_t> allocations;  // Of its global variables.
+};
+
+// A lane's `cp.async`, which has read its source and has yet to land.
+struct PendingCopy {
+  int lane = 0;
+  uint32_t group = 0;
+  uint64_t target = 0;
+  std::array<std::byte, 16> data{};
 };
 
 struct Warp {
@@ -83,7 +94,10 @@ struct Warp {
   Memory* global = nullptr;
   Region* shared = nullptr;
   Region* parameters = nullptr;
-  Region* local = nullptr;  // One for each lane, if the kernel has any.
+  Region* local = nullptr;   // One for each lane, if the kernel has any.
+  Counts* counts = nullptr;  // Null unless they are wanted.
+  std::vector<PendingCopy> copies;
+  std::array<uint32_t, kLanes> committed_groups{};
 };
 
 template <typename Visit>

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tests/gpu/emulator/decoder.h"
@@ -28,13 +29,8 @@ struct LoadedFunction {
   std::optional<uint64_t> dynamic_shared_limit;
 };
 
-struct Node {
-  std::shared_ptr<Module> module;
-  Launch launch;
-};
-
 // Only chains are emulated, so a node's handle need only give its position.
-using Graph = std::vector<Node>;
+using Graph = std::vector<Work>;
 struct GraphExec {
   std::weak_ptr<Graph> origin;
   Graph nodes;
@@ -61,7 +57,7 @@ int CubinArchitecture(const void* image) {
   return header.e_machine == EM_CUDA ? (header.e_flags >> shift) & 255 : 0;
 }
 
-Node MakeNode(const CUDA_KERNEL_NODE_PARAMS& call) {
+Work MakeNode(const CUDA_KERNEL_NODE_PARAMS& call) {
   const LoadedFunction& function = *functions[call.func];
   Require(function.module->device == State::CurrentDevice(),
           CUDA_ERROR_INVALID_HANDLE, "the function is another device's");
@@ -91,15 +87,34 @@ Node MakeNode(const CUDA_KERNEL_NODE_PARAMS& call) {
     std::memcpy(&launch.parameters[kernel.parameter_offsets[i]],
                 call.kernelParams[i], kernel.parameter_sizes[i]);
   }
-  return {function.module, std::move(launch)};
+  return [module = function.module, launch = std::move(launch)] {
+    Require(module->is_loaded, CUDA_ERROR_LAUNCH_FAILED,
+            "a module was unloaded before its kernel ran");
+    RunGrid(launch, State::Get().memory, State::Get().random);
+  };
 }
 
-void Submit(State& state, CUstream stream, const Node& node) {
-  state.StreamOf(stream)->pending.emplace_back([&state, node] {
-    Require(node.module->is_loaded, CUDA_ERROR_LAUNCH_FAILED,
-            "a module was unloaded before its kernel ran");
-    RunGrid(node.launch, state.memory, state.random);
-  });
+Work AsOne(const Graph& graph) {
+  return [graph] {
+    for (const Work& node : graph) node();
+  };
+}
+
+CUgraphNode Append(Graph& graph, const CUgraphNode* dependencies, size_t count,
+                   Work node) {
+  Require(graph.empty()
+              ? count == 0
+              : count == 1 && PositionOf(*dependencies) == graph.size() - 1,
+          CUDA_ERROR_NOT_SUPPORTED, "each node must follow the one before");
+  graph.push_back(std::move(node));
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): a handle is opaque.
+  return reinterpret_cast<CUgraphNode>(graph.size());
+}
+
+Work& NodeOf(GraphExec& exec, CUgraphNode node) {
+  Require(!exec.origin.expired() && PositionOf(node) < exec.nodes.size(),
+          CUDA_ERROR_INVALID_VALUE, "the node is not in the original graph");
+  return exec.nodes[PositionOf(node)];
 }
 
 }  // namespace
@@ -140,8 +155,10 @@ CUresult cuModuleGetFunction(CUfunction* handle, CUmodule owner,
       const auto found = module.syntax->functions.find(name);
       Require(found != module.syntax->functions.end() && found->second.is_entry,
               CUDA_ERROR_NOT_FOUND, "the module has no such kernel");
-      function->kernel = std::make_shared<Kernel>(
-          Decoder(*module.syntax, state.memory).Decode(found->second));
+      Kernel kernel =
+          Decoder(*module.syntax, state.memory).Decode(found->second);
+      kernel.name = name;
+      function->kernel = std::make_shared<Kernel>(std::move(kernel));
       std::ranges::copy(function->kernel->allocations,
                         std::back_inserter(module.allocations));
     }
@@ -164,9 +181,9 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
                         unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void** parameters, void** extra) {
   return Call("cuLaunchKernel", [&](State& state) {
-    Submit(state, stream,
-           MakeNode({function, grid_x, grid_y, grid_z, block_x, block_y,
-                     block_z, shared_bytes, parameters, extra}));
+    state.StreamOf(stream)->Submit(
+        MakeNode({function, grid_x, grid_y, grid_z, block_x, block_y, block_z,
+                  shared_bytes, parameters, extra}));
   });
 }
 
@@ -185,14 +202,34 @@ CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph handle,
                               const CUgraphNode* dependencies, size_t count,
                               const CUDA_KERNEL_NODE_PARAMS* call) {
   return Call("cuGraphAddKernelNode", [&](State&) {
-    Graph& graph = *graphs[handle];
-    Require(graph.empty()
-                ? count == 0
-                : count == 1 && PositionOf(*dependencies) == graph.size() - 1,
-            CUDA_ERROR_NOT_SUPPORTED, "each node must follow the one before");
-    graph.push_back(MakeNode(*call));
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): a handle is opaque.
-    *node = reinterpret_cast<CUgraphNode>(graph.size());
+    *node = Append(*graphs[handle], dependencies, count, MakeNode(*call));
+  });
+}
+
+CUresult cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph handle,
+                                  const CUgraphNode* dependencies, size_t count,
+                                  CUgraph child) {
+  return Call("cuGraphAddChildGraphNode", [&](State&) {
+    *node = Append(*graphs[handle], dependencies, count, AsOne(*graphs[child]));
+  });
+}
+
+CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
+  return Call("cuStreamBeginCapture", [&](State& state) {
+    Stream& stream = *state.StreamOf(handle);
+    Require(!stream.captured, CUDA_ERROR_INVALID_VALUE, "it is being captured");
+    stream.captured.emplace();
+    stream.forbids_unsafe_calls = mode != CU_STREAM_CAPTURE_MODE_RELAXED;
+  });
+}
+
+CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
+  return Call("cuStreamEndCapture", [&](State& state) {
+    const auto captured =
+        std::exchange(state.StreamOf(handle)->captured, std::nullopt);
+    Require(captured.has_value(), CUDA_ERROR_INVALID_VALUE,
+            "it is not being captured");
+    *graph = graphs.Add(std::make_shared<Graph>(captured.value_or(Graph())));
   });
 }
 
@@ -212,18 +249,20 @@ CUresult cuGraphExecDestroy(CUgraphExec exec) {
 CUresult cuGraphExecKernelNodeSetParams(CUgraphExec handle, CUgraphNode node,
                                         const CUDA_KERNEL_NODE_PARAMS* call) {
   return Call("cuGraphExecKernelNodeSetParams", [&](State&) {
-    GraphExec& exec = *graph_execs[handle];
-    Require(!exec.origin.expired() && PositionOf(node) < exec.nodes.size(),
-            CUDA_ERROR_INVALID_VALUE, "the node is not in the original graph");
-    exec.nodes[PositionOf(node)] = MakeNode(*call);
+    NodeOf(*graph_execs[handle], node) = MakeNode(*call);
+  });
+}
+
+CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec handle,
+                                            CUgraphNode node, CUgraph child) {
+  return Call("cuGraphExecChildGraphNodeSetParams", [&](State&) {
+    NodeOf(*graph_execs[handle], node) = AsOne(*graphs[child]);
   });
 }
 
 CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream) {
   return Call("cuGraphLaunch", [&](State& state) {
-    for (const Node& node : graph_execs[exec]->nodes) {
-      Submit(state, stream, node);
-    }
+    state.StreamOf(stream)->Submit(AsOne(graph_execs[exec]->nodes));
   });
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "tests/gpu/emulator/counts.h"
 #include "tests/gpu/emulator/device.h"
 
 using ingot::emulator::Call;
@@ -20,11 +21,19 @@ struct Event {
 
 auto& events = *new ingot::emulator::Table<Event, CUevent>;
 
+Stream& Uncaptured(State& state, CUstream handle) {
+  Stream& stream = *state.StreamOf(handle);
+  Require(!stream.captured, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+          "this call cannot be captured");
+  return stream;
+}
+
 }  // namespace
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   return Call("cuMemAlloc", [&](State& state) {
     const int device = State::CurrentDevice();
+    state.RequireNoCapture();
     *address = state.memory.Allocate(bytes);
     state.owners[*address] = device;
   });
@@ -34,6 +43,7 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
 CUresult cuMemFree(CUdeviceptr address) {
   return Call("cuMemFree", [&](State& state) {
     State::CurrentDevice();
+    state.RequireNoCapture();
     state.memory.Free(address);
     state.owners.erase(address);
   });
@@ -62,7 +72,7 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes,
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes,
                            CUstream stream) {
   return Call("cuMemcpyHtoDAsync", [&](State& state) {
-    auto& pending = state.StreamOf(stream)->pending;
+    auto& pending = Uncaptured(state, stream).pending;
     std::byte* const target = state.memory.At(to, bytes);
     const auto* first = static_cast<const std::byte*>(from);
     constexpr size_t kTooLargeToStage = size_t{1} << 30;
@@ -81,7 +91,7 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes,
                            CUstream stream) {
   return Call("cuMemcpyDtoHAsync", [&](State& state) {
     state.memory.At(from, bytes);
-    state.StreamOf(stream)->pending.emplace_back([&state, to, from, bytes] {
+    Uncaptured(state, stream).Submit([&state, to, from, bytes] {
       std::memcpy(to, state.memory.At(from, bytes), bytes);
     });
   });
@@ -92,7 +102,8 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes,
   return Call("cuMemcpyDtoDAsync", [&](State& state) {
     Require(to + bytes <= from || from + bytes <= to, CUDA_ERROR_INVALID_VALUE,
             "the source and the target overlap");
-    state.StreamOf(stream)->pending.emplace_back([&state, to, from, bytes] {
+    state.StreamOf(stream)->Submit([&state, to, from, bytes] {
+      ingot::emulator::Counts::Report("cuMemcpyDtoDAsync", 2 * bytes, 0);
       std::memcpy(state.memory.At(to, bytes), state.memory.At(from, bytes),
                   bytes);
     });
@@ -114,22 +125,16 @@ CUresult cuStreamDestroy(CUstream stream) {
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-  return Call("cuStreamSynchronize",
-              [&](State& state) { state.StreamOf(stream)->RunAll(); });
-}
-
-// It only sets what cuStreamIsCapturing says.
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
-  return Call("cuStreamBeginCapture", [&](State& state) {
-    state.StreamOf(stream)->is_capturing = true;
+  return Call("cuStreamSynchronize", [&](State& state) {
+    state.RequireNoCapture();
+    Uncaptured(state, stream).RunAll();
   });
 }
 
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   return Call("cuStreamIsCapturing", [&](State& state) {
-    *status = state.StreamOf(stream)->is_capturing
-                  ? CU_STREAM_CAPTURE_STATUS_ACTIVE
-                  : CU_STREAM_CAPTURE_STATUS_NONE;
+    *status = state.StreamOf(stream)->captured ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                               : CU_STREAM_CAPTURE_STATUS_NONE;
   });
 }
 
@@ -148,15 +153,24 @@ CUresult cuEventDestroy(CUevent event) {
 
 CUresult cuEventRecord(CUevent event, CUstream handle) {
   return Call("cuEventRecord", [&](State& state) {
+    Uncaptured(state, handle);
     const std::shared_ptr<Stream>& stream = state.StreamOf(handle);
     *events[event] = {stream, stream->submitted()};
+  });
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  return Call("cuEventSynchronize", [&](State& state) {
+    state.RequireNoCapture();
+    const Event& awaited = *events[event];
+    if (awaited.stream) awaited.stream->RunUntil(awaited.after);
   });
 }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   return Call("cuStreamWaitEvent", [&](State& state) {
     Require(flags == 0, CUDA_ERROR_INVALID_VALUE, "flags must be 0");
-    state.StreamOf(stream)->pending.emplace_back([awaited = *events[event]] {
+    Uncaptured(state, stream).Submit([awaited = *events[event]] {
       if (awaited.stream) awaited.stream->RunUntil(awaited.after);
     });
   });

@@ -1,5 +1,6 @@
-// mov, cvta, ld and st.
+// mov, cvta, ld, st, ldmatrix and cp.async.
 
+#include <algorithm>
 #include <cstring>
 
 #include "tests/gpu/emulator/lanewise.h"
@@ -28,6 +29,11 @@ std::byte* Access(Warp& warp, int lane, Space space, uint64_t address,
             "the kernel has no local memory");
     return warp.local[lane].At(address, bytes);
   }
+  if (warp.counts != nullptr && space == Space::kShared) {
+    warp.counts->NoteShared(lane, address, bytes);
+  } else if (warp.counts != nullptr) {
+    warp.counts->NoteGlobal(address, kWrites);
+  }
   Region& region = space == Space::kShared
                        ? *warp.shared
                        : warp.global->Find(address, &address);
@@ -35,6 +41,10 @@ std::byte* Access(Warp& warp, int lane, Space space, uint64_t address,
   region.history.Note<kWrites>(warp.global->clock(), warp.first_thread + lane,
                                address, bytes);
   return found;
+}
+
+void EndInstruction(const Warp& warp) {
+  if (warp.counts != nullptr) warp.counts->EndInstruction();
 }
 
 // The operands are the elements, then the address.
@@ -66,6 +76,118 @@ void Transfer(const Instruction& instruction, Warp& warp, Mask lanes) {
       }
     }
   });
+  EndInstruction(warp);
+}
+
+uint32_t SharedAddress(const Instruction& instruction, const Warp& warp,
+                       int operand, int lane) {
+  return static_cast<uint32_t>(warp.Read(instruction.operands[operand], lane) +
+                               instruction.number);
+}
+
+// Operands: a word of each of four 8x8 matrices, then the address of a row.
+template <bool kTransposes>
+void LoadMatrices(const Instruction& instruction, Warp& warp, Mask /*all*/) {
+  uint16_t rows[kLanes][8];
+  for (int lane = 0; lane < kLanes; ++lane) {
+    std::memcpy(rows[lane],
+                Access<false>(warp, lane, Space::kShared,
+                              SharedAddress(instruction, warp, 4, lane), 16),
+                16);
+  }
+  EndInstruction(warp);
+  for (int lane = 0; lane < kLanes; ++lane) {
+    for (int i = 0; i < 4; ++i) {
+      const auto half = [&](int n) -> uint32_t {
+        const int column = lane % 4 * 2 + n;
+        return kTransposes ? rows[8 * i + column][lane / 4]
+                           : rows[8 * i + lane / 4][column];
+      };
+      warp.Write(instruction.operands[i], lane, half(0) | half(1) << 16);
+    }
+  }
+}
+
+bool DecodeMatrixLoad(Opcode& opcode, const Terms& terms, Decoder& decoder) {
+  std::vector<Operand> operands;
+  for (const Term& term : terms.at(0).items)
+    operands.push_back(decoder.BindExactly(term, false));
+  operands.push_back(decoder.Bind({.name = terms.at(1).name}, true));
+  Instruction& instruction = decoder.Emit(
+      opcode.Take("trans") ? LoadMatrices<true> : LoadMatrices<false>,
+      operands);
+  instruction.flow = Flow::kWholeWarp;
+  instruction.number = terms[1].number;
+  return operands.size() == 5 &&
+         opcode.TakeAll({"sync", "aligned", "m8n8", "x4", "shared", "b16"});
+}
+
+// Operands: the target, the source, and how many of the 16 bytes are not zeros.
+// The copy may land at any time, so until its wait the target holds poison.
+void StartCopy(const Instruction& instruction, Warp& warp, Mask lanes) {
+  ForEachLane(lanes, [&](int lane) {
+    PendingCopy& copy =
+        warp.copies.emplace_back(lane, warp.committed_groups[lane],
+                                 SharedAddress(instruction, warp, 0, lane));
+    const auto count =
+        static_cast<uint32_t>(warp.Read(instruction.operands[2], lane));
+    Require(count == 0 || count == 16, CUDA_ERROR_NOT_SUPPORTED,
+            "a partial cp.async is not emulated");
+    if (count > 0) {
+      std::memcpy(copy.data.data(),
+                  Access<false>(warp, lane, Space::kGlobal,
+                                warp.Read(instruction.operands[1], lane), 16),
+                  16);
+    }
+    std::fill_n(Access<true>(warp, lane, Space::kShared, copy.target, 16), 16,
+                kPoison);
+  });
+  EndInstruction(warp);
+}
+
+// A copy of one byte, whose target is never read.
+void Prefetch(const Instruction& instruction, Warp& warp, Mask lanes) {
+  ForEachLane(lanes, [&](int lane) {
+    warp.global->At(warp.Read(instruction.operands[0], lane), 1);
+  });
+}
+
+void CommitCopies(const Instruction& /*instruction*/, Warp& warp, Mask lanes) {
+  ForEachLane(lanes, [&](int lane) { ++warp.committed_groups[lane]; });
+}
+
+// `number` groups may stay under way.
+void AwaitCopies(const Instruction& instruction, Warp& warp, Mask lanes) {
+  std::erase_if(warp.copies, [&](const PendingCopy& copy) {
+    if ((lanes >> copy.lane & 1) == 0 ||
+        warp.committed_groups[copy.lane] - copy.group <= instruction.number)
+      return false;
+    warp.shared->history.Note<true>(
+        warp.global->clock(), warp.first_thread + copy.lane, copy.target, 16);
+    std::ranges::copy(copy.data, warp.shared->At(copy.target, 16));
+    return true;
+  });
+}
+
+bool DecodeAsyncCopy(Opcode& opcode, const Terms& terms, Decoder& decoder) {
+  if (opcode.Take("commit_group")) {
+    decoder.Emit(CommitCopies, {});
+  } else if (opcode.Take("wait_group")) {
+    decoder.Emit(AwaitCopies, {}).number = terms.at(0).number;
+  } else if (opcode.Take("ca")) {
+    decoder.Emit(Prefetch, {decoder.Bind({.name = terms.at(1).name}, true)});
+    return terms.at(2).number == 4 && terms.at(3).number == 1 &&
+           opcode.TakeAll({"shared", "global"});
+  } else {
+    decoder
+        .Emit(StartCopy, {decoder.Bind({.name = terms.at(0).name}, true),
+                          decoder.Bind({.name = terms.at(1).name}, true),
+                          decoder.Bind(terms.at(3), false)})
+        .number = terms[0].number;
+    return terms[1].number == 0 && terms[2].number == 16 &&
+           opcode.TakeAll({"cg", "shared", "global"});
+  }
+  return true;
 }
 
 template <bool kWrites>
@@ -160,6 +282,9 @@ bool DecodeMovement(Opcode& opcode, const Terms& terms, Decoder& decoder) {
   const std::string& name = opcode.name();
   if (name == "mov") return DecodeMove(opcode, terms, decoder);
   if (name == "cvta") return DecodeAddressConversion(opcode, terms, decoder);
+  if (name == "ldmatrix") return DecodeMatrixLoad(opcode, terms, decoder);
+  if (name == "cp")
+    return opcode.Take("async") && DecodeAsyncCopy(opcode, terms, decoder);
   if (name == "ld") {
     return DecodeTransfer<false>(opcode, terms.at(0), terms.at(1), decoder);
   }

@@ -44,7 +44,7 @@ class Program:
     dims: dict[str, tuple[int, int]] = field(default_factory=dict)
     flags: tuple[str, ...] = ()
     trains: bool = False
-    tile: str = ""  # For all of its products, in place of the compiler's choice.
+    tiles: str = ""  # Lines for the compiler's table.
 
     def model(self, source: ModuleType | None = None) -> nn.Module:
         torch.manual_seed(0)
@@ -96,8 +96,10 @@ class Catalog:
         self._add_attention("attention_bf16_causal", head_width=128, is_causal=True)
         for batch in (1, 16):
             self._add_decoding(batch)
-        for tile in tiles.TILES:
-            self._add_tile(tile)
+        for form in cases.LARGEST_CODES:
+            self._add_decoding(1, form)
+        for number in tiles.ROUNDS:
+            self._add_round_of_tiles(number)
 
     def tasks(self) -> list[Task]:
         return sorted(self._tasks(), key=lambda task: list(STAGES).index(task.stage))
@@ -115,9 +117,7 @@ class Catalog:
         for name in COMPILED:
             program = self.benchmarks[name].program
             yield from (Task("compilers", program, peer, benchmark=name) for peer in COMPILERS)
-        for tile in tiles.TILES:
-            for stage in ("correctness", "tiles"):
-                yield Task(stage, f"tile_{tile}", tile, suite="tiles")
+        yield from (Task("tiles", f"round_{n}", str(n), suite="sweep") for n in tiles.ROUNDS)
 
     def _add(self, name: str, program: Program, inputs: Callable[[], tuple[Any, ...]]) -> None:
         self.programs[name] = program
@@ -132,6 +132,7 @@ class Catalog:
             cases.DIMS,
             suite.flags,
             suite.trains,
+            suite.tiles,
         )
 
     def _add_workload(self, name: str, batch: int = 0, precision: str = "") -> None:
@@ -172,20 +173,28 @@ class Catalog:
         program = Program(models, lambda source: source.Attention(is_causal), entries)
         self._add(name, program, partial(normal, "bf16", shape, shape, shape))
 
-    def _add_decoding(self, batch: int) -> None:
+    def _add_decoding(self, batch: int, form: str = "") -> None:
         # The layers of Llama 3.2 1B. Two of them are several times any GPU's cache.
         context, width, head_width = (24, 64, 16) if self.is_small else (2048, 2048, 64)
+
+        def decoder(source: Any) -> nn.Module:
+            model = source.Decoder(batch, context, width, head_width).bfloat16()
+            return cases.with_exact_codes(model, cases.LARGEST_CODES[form]) if form else model
+
         program = Program(
             models,
-            lambda source: source.Decoder(batch, context, width, head_width).bfloat16(),
+            decoder,
             [f"forward(token: i64[{batch}], length: S)"],
             {"S": (2, context)},
+            (f"--quantize={form}",) if form else (),
         )
-        self._add(f"decode_{batch}", program, lambda: (torch.arange(batch) + 3, context * 3 // 4))
+        name = f"decode_{batch}_{form}".rstrip("_")
+        self._add(name, program, lambda: (torch.arange(batch) + 3, context * 3 // 4))
 
-    def _add_tile(self, tile: str) -> None:
-        widths = tiles.widths(self.is_small)
-        entries = [f"forward(x: {dtype}[M, {n}])" for dtype in tiles.OPERANDS for n in widths]
-        self.programs[f"tile_{tile}"] = Program(
-            models, lambda source: source.SquareLayers(widths), entries, {"M": (1, 4096)}, tile=tile
+    def _add_round_of_tiles(self, number: int) -> None:
+        shapes = tiles.shapes(self.is_small)
+        products = [(cases.DTYPES[s.dtype], s.rows, s.depth, s.columns) for s in shapes]
+        entries = [f"forward(x: {_spec(s.dtype, (s.rows, s.depth))})" for s in shapes]
+        self.programs[f"round_{number}"] = Program(
+            models, lambda s: s.Layers(products), entries, tiles=tiles.table_of_round(number)
         )

@@ -83,7 +83,7 @@ def main() -> int:
     print(f"\n{reports.summary(results, tasks)}\nAll results are in {results.path}.")
     if table := results.tile_table():
         (output / "tile_table.inc").write_text(table)
-        print("Beside it, tile_table.inc has the fastest tiles, for compiler/cuda.")
+        print("Beside it, tile_table.inc has the fastest tiles, to add to that of compiler/cuda.")
     if left():
         stages = " ".join(dict.fromkeys(task.stage for task in left()))
         print(f"{len(left())} tasks are left. To go on, run this again, or name stages: {stages}")

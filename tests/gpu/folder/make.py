@@ -8,16 +8,16 @@ import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from compiler.capture.output.capture import capture
 from tests.benchmarks import workloads
 from tests.gpu import cases
-from tests.gpu.building import traceable
+from tests.gpu.building import flag_for_tiles, traceable
 from tests.operators import runners
 
-from . import tiles
 from .catalog import BLAS, Catalog, Program
 from .tasks import Manifest, Task, add_filters, chosen
 
@@ -45,27 +45,30 @@ def copy_code(folder: Path) -> None:
     (folder / "tests/__init__.py").touch()
 
 
-def build(program: Program, archs: list[str], path: Path) -> None:
-    """With weights of zero, which compress to nothing; the worker loads the real ones."""
+def capture_program(program: Program) -> Any:
     backward = [entry.partition("(")[0] for entry in program.entries] if program.trains else []
     words = re.findall(r"\w+", " ".join(program.entries))
     dims = {name: ends for name, ends in program.dims.items() if name in words}
     model = program.model(traceable(program.source))
-    captured = capture(model, program.entries, dims, backward=backward)
+    return capture(model, program.entries, dims, backward=backward)
+
+
+def build(program: Program, archs: list[str], path: Path) -> None:
+    """With weights of zero, which compress to nothing; the worker loads the real ones."""
+    captured = capture_program(program)
     for key in captured.tensors.keys() - captured.beyond_files().keys():
         captured.tensors[key] = torch.zeros_like(captured.tensors[key])
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         graph, weights = runners.write_capture(captured, scratch)
-        code, packed, table = scratch / "code", scratch / "program.ingot", scratch / "tiles"
+        code, packed = scratch / "code", scratch / "program.ingot"
         flags = [*program.flags, "--cpu-variant=baseline", *(f"--cuda-arch={a}" for a in archs)]
-        if program.tile:
-            table.write_text(tiles.table_of_one(program.tile))
-            flags.append(f"--cuda-tiles={table}")
+        if program.tiles:
+            flags.append(flag_for_tiles(program.tiles, scratch))
         runners.run_tool("INGOT_COMPILE", "--graph", graph, "--out-code", code, *flags)
         inputs = ["--code", code, "--graph", graph, "--captured-weights", weights]
         runners.run_tool("INGOT", "pack", *inputs, "--out", packed)
-        path.write_bytes(gzip.compress(packed.read_bytes(), mtime=0))
+        path.write_bytes(gzip.compress(packed.read_bytes(), compresslevel=4, mtime=0))
 
 
 def programs_for(tasks: list[Task], catalog: Catalog, uses_blas: bool) -> dict[str, Program]:

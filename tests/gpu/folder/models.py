@@ -19,20 +19,20 @@ class Attention(nn.Module):
         return F.scaled_dot_product_attention(q, k, v, is_causal=self.is_causal)
 
 
-class SquareLayers(nn.Module):
-    """The input's type and width choose the layer."""
+class Layers(nn.Module):
+    """The input's type and shape choose the layer. A product is a type, rows, depth and columns."""
 
-    def __init__(self, widths: tuple[int, ...]) -> None:
+    def __init__(self, products: list[tuple[torch.dtype, int, int, int]]) -> None:
         super().__init__()
-        self.widths = widths
-        self.single = nn.ModuleList(nn.Linear(width, width) for width in widths)
-        self.halved = nn.ModuleList(nn.Linear(width, width).bfloat16() for width in widths)
+        kinds = list(dict.fromkeys((dtype, k, n) for dtype, _, k, n in products))
+        self.layers = nn.ModuleList(nn.Linear(k, n).to(dtype) for dtype, k, n in kinds)
+        self.numbers = {(dtype, m, k): kinds.index((dtype, k, n)) for dtype, m, k, n in products}
 
-    def layer_for(self, dtype: torch.dtype, width: int) -> nn.Module:
-        return (self.halved if dtype == torch.bfloat16 else self.single)[self.widths.index(width)]
+    def layer_for(self, x: Tensor) -> nn.Module:
+        return self.layers[self.numbers[(x.dtype, *x.shape)]]
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.layer_for(x.dtype, x.shape[1])(x)
+        return self.layer_for(x)(x)
 
 
 def _rotated(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:

@@ -40,12 +40,12 @@ class Results:
 
     def tile_table(self) -> str | None:
         """Of the tiles that were right, once every tile has been tried."""
-        swept = {tile: self.outcomes.get(f"tiles/tiles/{tile}") for tile in tiles.TILES}
-        right = {tile: each for tile, each in swept.items() if each and each.status == "passed"}
+        swept = {n: self.outcomes.get(f"tiles/sweep/{n}") for n in tiles.ROUNDS}
+        right = {n: each for n, each in swept.items() if each and each.status == "passed"}
         if not right or None in swept.values():
             return None
-        machine = next(iter(right.values())).machine
-        return tiles.table_of_winners({tile: each.times for tile, each in right.items()}, machine)
+        card = next(iter(right.values())).card
+        return tiles.table_of_winners({n: each.times for n, each in right.items()}, card)
 
 
 def line_of(name: str, outcome: Outcome) -> str:

@@ -38,6 +38,7 @@ class Outcome:
     # For each way of calling, or each shape, the milliseconds of each run.
     times: dict[str, list[float]] = field(default_factory=dict)
     machine: str = ""
+    card: str = "any"  # As the table of tiles names it.
     seconds: float = 0
     # The next task needs a new process, as when the GPU's context may be unusable.
     ends_worker: bool = False
@@ -59,7 +60,7 @@ class Manifest:
 
 def add_filters(parser: argparse.ArgumentParser) -> None:
     for flag, metavar, text in [
-        ("--suites", "NAME", "of kernels, cublas, training and tiles"),
+        ("--suites", "NAME", "suites, such as kernels, cublas, training or sweep"),
         ("--models", "NAME", "benchmarks, such as encoder or decode_1"),
         ("--peers", "NAME", "of eager, torch.compile and aot-inductor"),
         ("--only", "PATTERN", "tasks, such as 'correctness/kernels/*attention'"),

@@ -51,8 +51,8 @@ def gpu_milliseconds(call: Call) -> list[float]:
     return times
 
 
-def graph_of(call: Call) -> Call:
-    """Replays the call on the same input tensors, so the peer pays for no copy."""
+def graph_of(call: Call) -> tuple[Call, object]:
+    """What replays the call on the same tensors, so that it pays for no copy, and its results."""
     stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
@@ -60,8 +60,8 @@ def graph_of(call: Call) -> Call:
             call()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph, stream=stream):
-        call()
-    return graph.replay
+        results = call()
+    return graph.replay, results
 
 
 def _eager(model: nn.Module, inputs: Inputs) -> Iterator[tuple[str, Call]]:

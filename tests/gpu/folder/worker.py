@@ -62,16 +62,18 @@ class Worker:
         self.tensors = device if self.on_gpu else "cpu"
         self.run_seconds = 0.002 if self.manifest.is_small else 0.1
         card = "the CPU" if device == "cpu" else "CUDA through host memory"
+        self.card = "any"
         if self.on_gpu:
             torch.cuda.set_device(torch.device(device).index or 0)
             card = torch.cuda.get_device_name()
+            self.card = "sm_{}{}".format(*torch.cuda.get_device_capability())
         self.machine = f"{card}, PyTorch {torch.__version__}, Python {platform.python_version()}"
         # Tasks of one program follow each other.
         self.model = functools.lru_cache(1)(lambda name: self.catalog.programs[name].model())
         self.program = functools.lru_cache(1)(self._load)
 
     def do(self, task: Task) -> Outcome:
-        outcome = Outcome("passed", machine=self.machine)
+        outcome = Outcome("passed", machine=self.machine, card=self.card)
         try:
             timing.allow_tf32(False)
             self._dispatch(task, outcome.times)
@@ -93,14 +95,12 @@ class Worker:
                     self._check_case(other)
         elif task.stage == "correctness" and task.benchmark:
             self._check_benchmark(task)
-        elif task.stage == "correctness" and task.suite == "tiles":
-            self._check_tile(task, self._ragged_shapes())
         elif task.stage == "correctness":
             self._check_case(task)
         elif self.device != "cpu" and not self.on_gpu:
             raise Skip("PyTorch sees no GPU")
         elif task.stage == "tiles":
-            self._time_tile(task, times)
+            self._time_tiles(task, times)
         elif task.is_of_peer:
             self._time_peer(task, times)
         else:
@@ -137,9 +137,15 @@ class Worker:
             inputs = case.inputs(sizes)
             with _noting(f"{case.name} {sizes}"):
                 if suite.trains:
-                    program.load_state_dict(model.state_dict())
+                    # Later steps must see what the earlier ones wrote.
+                    if sizes is case.sizes[0]:
+                        program.load_state_dict(model.state_dict())
                     ours = cases.training_step(program, case.name, _moved(inputs, self.tensors))
                     torch.testing.assert_close(ours, cases.training_step(model, case.name, inputs))
+                    torch.testing.assert_close(
+                        program.state_dict(), model.state_dict(), check_device=False
+                    )
+                    assert not self.on_gpu or all(x.is_cuda for x in program.parameters())
                 else:
                     entries = getattr(program, case.name), getattr(model, case.name)
                     self._check_calls(*entries, inputs, "cpu")
@@ -159,26 +165,14 @@ class Worker:
         with RoundingToTf32() if self._uses_tf32(task) else contextlib.nullcontext():
             self._check_calls(program.forward, eager, inputs, self.tensors)
 
-    def _ragged_shapes(self) -> list[tiles.Shape]:
-        width = tiles.widths(self.manifest.is_small)[0]
-        return [tiles.Shape(dtype, rows, width) for dtype in tiles.OPERANDS for rows in (1, 131)]
-
-    def _tile_inputs(self, shape: tiles.Shape) -> tuple[Any, ...]:
-        return _moved(normal(shape.dtype, (shape.rows, shape.width)), self.tensors)
-
-    def _check_tile(self, task: Task, shapes: list[tiles.Shape]) -> None:
+    def _time_tiles(self, task: Task, times: dict[str, list[float]]) -> None:
         program, model = self.program(task.program), self._eager(task)
-        for shape in shapes:
+        for shape in tiles.shapes(self.manifest.is_small):
+            inputs = _moved(normal(shape.dtype, (shape.rows, shape.depth)), self.tensors)
             # The layer alone: in float64 the model would choose another.
-            layer = model.layer_for(cases.DTYPES[shape.dtype], shape.width)
             with _noting(shape.name):
-                self._check_calls(program.forward, layer, self._tile_inputs(shape), self.tensors)
-
-    def _time_tile(self, task: Task, times: dict[str, list[float]]) -> None:
-        shapes = tiles.shapes(self.manifest.is_small)
-        self._check_tile(task, shapes)
-        for shape in shapes:
-            call = functools.partial(self.program(task.program).forward, *self._tile_inputs(shape))
+                self._check_calls(program.forward, model.layer_for(*inputs), inputs, self.tensors)
+            call = functools.partial(program.forward, *inputs)
             times[shape.name] = timing.gpu_milliseconds(call) if self.on_gpu else self._time(call)
 
     def _time(self, call: timing.Call) -> list[float]:
@@ -188,14 +182,19 @@ class Worker:
         # A stage may run on its own, and a wrong result must get no time.
         self._check_benchmark(task)
         forward = self.program(task.program).forward
-        times["plain"] = self._time(functools.partial(forward, *self._inputs(task)))
+        call = functools.partial(forward, *self._inputs(task))
+        times["plain"] = self._time(call)
+        if self.on_gpu:
+            replay, results = timing.graph_of(call)
+            times["graph"] = self._time(replay)
+            torch.testing.assert_close(results, call(), rtol=0, atol=0)
 
     def _time_peer(self, task: Task, times: dict[str, list[float]]) -> None:
         timing.configure_peers(self._uses_tf32(task))
         for form, call in timing.PEERS[task.part](self._eager(task), self._inputs(task)):
             times[form] = self._time(call)
             if self.on_gpu:
-                times[f"{form}, graph"] = self._time(timing.graph_of(call))
+                times[f"{form}, graph"] = self._time(timing.graph_of(call)[0])
 
 
 @torch.no_grad()

@@ -1,0 +1,166 @@
+"""What calls would cost on a GPU, as the emulator counts it."""
+
+import collections
+import json
+from dataclasses import dataclass
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.utils._pytree import tree_leaves
+
+import ingot
+from compiler.capture.output.capture import capture
+from tests.benchmarks.cases import WORKLOAD_CASES
+from tests.operators.agreement import assert_agree
+from tests.operators.runners import capture_call
+
+from . import bindings, cases
+from .building import build, flag_for_tiles, traceable
+from .fake_tensors import to_gpu, to_host
+from .folder import models
+from .folder.catalog import Catalog
+from .folder.make import capture_program
+
+
+@dataclass
+class Costs:
+    calls: collections.Counter  # Of the driver.
+    launches: list
+
+    def total(self, key):
+        return sum(launch[key] for launch in self.launches)
+
+    @property
+    def waits(self):
+        return sum(count for name, count in self.calls.items() if "Synchronize" in name)
+
+
+@pytest.fixture
+def costs_of(tmp_path, monkeypatch, calls_of, current):
+    """Gives the result of `work`, and its costs."""
+
+    def measured(work):
+        counts = tmp_path / "counts"
+        counts.write_text("")
+        bindings.call("cuStreamSynchronize", current.cuda_stream)
+        with monkeypatch.context() as patch:
+            patch.setenv("INGOT_EMULATOR_COUNTS", str(counts))
+            result, calls = calls_of(work)
+            bindings.call("cuStreamSynchronize", current.cuda_stream)
+        return result, Costs(calls, list(map(json.loads, counts.read_text().splitlines())))
+
+    return measured
+
+
+WIDTH, HEAD, CONTEXT, FILLED = 256, 64, 4096, 300
+
+
+@pytest.mark.parametrize(("form", "bytes_per_weight"), [("", 2), ("int8", 1), ("int4", 4.5 / 8)])
+def test_a_decoding_step(form, bytes_per_weight, tmp_path, current, costs_of):
+    torch.manual_seed(0)
+    model = traceable(models).Decoder(1, CONTEXT, WIDTH, HEAD).bfloat16().requires_grad_(False)
+    captured = capture(model, ["forward(token: i64[1], length: S)"], {"S": (2, CONTEXT)})
+    path = build(captured, tmp_path, *([f"--quantize={form}"] if form else []))
+    program, token = ingot.load(path, device="cuda"), torch.tensor([7])
+    on_gpu = to_gpu(token, current.cuda_stream)
+    program(on_gpu, FILLED - 1)
+    scores, costs = costs_of(lambda: program(on_gpu, FILLED))
+
+    linears = [each for each in model.modules() if isinstance(each, nn.Linear)]
+    weights = sum(each.weight.numel() for each in linears) * bytes_per_weight
+    cache = sum(each.keys[:, :, :FILLED].nbytes * 2 for each in model.layers)
+    assert weights + cache <= costs.total("bytes") <= 1.15 * (weights + cache)
+    # Outside the layers: the token's check, its embedding, and the head.
+    assert len(costs.launches) <= 3 + 8 * len(model.layers)
+    assert (costs.waits, costs.calls["cuLaunchKernel"]) == (1, 0)
+    if not form:
+        model(token, FILLED - 1)
+        assert_agree(to_host(scores, current.cuda_stream), model, [token, FILLED])
+
+
+def test_a_cache_that_is_an_input_is_written_in_place_after_one_wait(tmp_path, current, costs_of):
+    def write(keys, values, table, token, position):
+        keys.index_copy_(0, position, table[token])
+        values[position + 1] = table[token] * 2
+
+    inputs = [*torch.randn(2, 4096, 64), torch.randn(9, 64), torch.tensor([3]), torch.tensor([70])]
+    inputs = [x.clone() for x in inputs]
+    program = ingot.load(build(capture_call(write, *inputs), tmp_path), device="cuda")
+    on_gpu = [to_gpu(x, current.cuda_stream) for x in inputs]
+    with pytest.raises(IndexError):
+        program(*on_gpu[:4], to_gpu(torch.tensor([4095]), current.cuda_stream))
+    _, costs = costs_of(lambda: program(*on_gpu))
+    assert costs.waits == 1
+    assert 2 * 256 <= costs.total("bytes") <= 4096
+
+    on_host = [x.clone() for x in inputs]
+    program(*on_host)
+    write(*inputs)
+    for ours in ([to_host(x, current.cuda_stream) for x in on_gpu], on_host):
+        torch.testing.assert_close(ours, inputs, rtol=0, atol=0)
+
+
+CATALOG = Catalog(is_small=True)
+
+
+@pytest.mark.parametrize("name", WORKLOAD_CASES)
+def test_a_steady_call_is_all_graphs_though_its_results_alternate(
+    name, tmp_path, current, calls_of
+):
+    source = CATALOG.programs[name]
+    program = ingot.load(build(capture_program(source), tmp_path), device="cuda")
+    stream = current.cuda_stream
+    inputs = [to_gpu(x, stream) for x in CATALOG.benchmarks[name].inputs()]
+    current.alternate_results(*(tree_leaves(program(*inputs)) for _ in range(2)))
+    program(*inputs)
+    _, calls = calls_of(lambda: [program(*inputs) for _ in range(2)])
+    assert calls["cuLaunchKernel"] == calls["cuGraphExecKernelNodeSetParams"] == 0
+    assert calls["cuGraphLaunch"] == 2 + calls["cuStreamSynchronize"] <= 4
+
+
+class Loops(nn.Module):
+    """Every main loop, for as many steps as the operands are long."""
+
+    def __init__(self, depth):
+        super().__init__()
+        self.layers = nn.ModuleList(
+            nn.Linear(depth, 256).to(t) for t in (torch.bfloat16, torch.float32)
+        )
+
+    def forward(self, x, halves, heads):
+        results = []
+        for a, layer in zip([halves, x], self.layers, strict=True):
+            across = a.T.contiguous().cumsum(0)
+            results += [layer(a), across.T @ a.T, layer(a[:1]), a[1:2] @ a.T]
+        few = heads[:, :, :1]
+        many = heads[:, :, :128]
+        return results + [F.scaled_dot_product_attention(q, heads, heads) for q in (many, few)]
+
+
+@pytest.mark.parametrize("suite", ["kernels", "tiles_32", "tiles_large"])
+def test_no_main_loop_has_a_bank_conflict(suite, tmp_path, costs_of):
+    def conflicts(depth):
+        inputs = torch.ones(32, depth), torch.ones(32, depth).bfloat16()
+        inputs += (torch.ones(1, 1, depth, 64).bfloat16(),)
+        folder = tmp_path / str(depth)
+        flags = [flag_for_tiles(cases.SUITES[suite].tiles, folder)]
+        flags += ["--cuda-tf32"] if suite == "tiles_32" else []
+        program = ingot.load(
+            build(capture_call(Loops(depth), *inputs), folder, *flags), device="cuda"
+        )
+        launches = costs_of(lambda: program(*inputs))[1].launches
+        return [
+            (each["name"][:-9], each["bank_conflicts"])
+            for each in launches
+            if "matmul" in each["name"] or "half_attention" in each["name"]
+        ]
+
+    # What a kernel does once, it does as often at either depth.
+    short, long = conflicts(256), conflicts(1280)
+    assert len(short) == 10
+    assert [pair for pair in short if "split" not in pair[0]] == [
+        p for p in long if "split" not in p[0]
+    ]
+    assert [count for name, count in long if "split" in name] == [0]
