@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 
 #include "compiler/base/text.h"
 #include "compiler/codegen/scalar_ops.h"
@@ -65,7 +66,7 @@ Size Nest::Bind(Scope* scope, const std::string& expression,
 
 Size Nest::BindRow(const Size& rows, RowBuffers buffers) {
   row_buffers_ = std::move(buffers);
-  is_in_loop_ = true;
+  may_prefetch_ = true;
   return row_ = Bind(tree.root(), "row", rows);
 }
 
@@ -206,14 +207,18 @@ Size Nest::OffsetIn(const codegen::View& view, const Index& index) const {
 // A step is too short to hide the wait for its input.
 void Nest::PrefetchForNextStep(int buffer, const ir::Type& type,
                                const Size& offset) {
+  constexpr int64_t kNearBytes = 32;
   const Size next =
       ir::Rewrite(offset, [](const ir::Atom& atom) -> std::optional<Size> {
         if (atom.kind != AtomKind::kIndex || atom.id >= codegen::kFirstLocalId)
           return std::nullopt;
-        return ir::Min(Size::Index(atom.id, atom.left) + 1, atom.left - 1);
+        return Size::Index(atom.id, atom.left) + 1;
       });
-  if (next == offset) return;
-  // If that step does not read it, the offset may be out of bounds.
+  const Size stride = (next - offset) * DTypeBytes(type.dtype);
+  if (stride.is_constant() && std::abs(stride.constant()) < kNearBytes) return;
+  may_prefetch_ = false;  // A second would wait for the first.
+  // If there is no such step, or it reads nothing, the offset may be out of
+  // bounds.
   const Size inside =
       Bind(tree.Spell(next).scope, Spell(next), type.Elements());
   const Scalar element = tree.Element(buffer, type.dtype, inside);
@@ -227,7 +232,7 @@ Scalar Nest::Load(ir::Value value, const Index& index) {
   const Size offset =
       OffsetIn({buffer, 0, codegen::ContiguousStrides(type.shape)}, index);
   // What a loop writes is not there yet.
-  if (is_in_loop_ && !graph_.schedule.region[value]->index &&
+  if (may_prefetch_ && !graph_.schedule.region[value]->index &&
       !row_buffers_.contains(buffer))
     PrefetchForNextStep(buffer, type, offset);
   const auto split = SplitLane(offset);

@@ -126,7 +126,7 @@ class Nest : public internal::OwnTree, public codegen::Evaluator {
   Scope* shared_scope_ = nullptr;
   int group_ = 1;
   bool needs_wide_indices_ = false;
-  bool is_in_loop_ = false;
+  bool may_prefetch_ = false;
   bool reduces_alone_ = false;
 };
 

@@ -242,7 +242,7 @@ Part PersistentLoop::Finish(const lower::Steps& steps) {
   nest_.tree.Add(
       rows, codegen::Definition{"idx", "row", {nest_.Spell(rows->variable)}});
   Write(steps, rows);
-  nest_.tree.Add(nest_.tree.root(), codegen::Call{"end_prefetches"});
+  nest_.tree.Add(nest_.tree.root(), codegen::Call{"await_prefetch"});
   Part kernel = nest_.Finish();
   Require(kernel.parameters.size() <= kMostParameters);
   kernel.name = "loop";

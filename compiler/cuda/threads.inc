@@ -40,17 +40,19 @@ INLINE void store_wide(T* first, Wide<T, kCount> values) {
   *(Wide<T, kCount>*)first = values;
 }
 
+INLINE void await_prefetch() {
+  if constexpr (__CUDA_ARCH__ >= 800) asm volatile("cp.async.commit_group;\ncp.async.wait_group 0;");
+}
+
 // Brings a line into the first cache, by way of a copy that nobody reads: the instruction
-// `prefetch` was no gain on an H100. The kernel must end with end_prefetches.
+// `prefetch` was no gain on an H100. A thread has one at a time, and must await its last.
 INLINE void prefetch(const void* address) {
   if constexpr (__CUDA_ARCH__ >= 800) {
     __shared__ u32 unread[kThreads];
+    await_prefetch();
     asm volatile("cp.async.ca.shared.global [%0], [%1], 4, 1;" ::"r"((u32)__cvta_generic_to_shared(&unread[threadIdx.x])),
                  "l"((u64)address & -4));
   }
-}
-INLINE void end_prefetches() {
-  if constexpr (__CUDA_ARCH__ >= 800) asm volatile("cp.async.commit_group;\ncp.async.wait_group 0;");
 }
 
 // The same address, which the assembler must then keep in a register. From sm_90 on, it would

@@ -85,7 +85,9 @@ class Lowerer {
     if (std::exchange(saves_state_, false) && !state_buffers_.empty())
       writer_.Append({CommitState{}});
     Assign(states, values);
-    writer_.emitter().Finish(writer_.procedure().steps);
+    Steps& steps = writer_.procedure().steps;
+    if (overwrites_input_) steps.insert(steps.begin(), {CommitState{}});
+    writer_.emitter().Finish(steps);
     return std::move(writer_.procedure());
   }
 
@@ -230,6 +232,7 @@ class Lowerer {
       const bool is_spare =
           std::ranges::count(written_in_place_, candidate.number) > 0 &&
           (site.region != &function_.body || site.position > last_failure_);
+      overwrites_input_ |= is_spare;
       return is_spare ? buffer : kNoBuffer;
     }
     // A call that fails must leave the state as it was, or put it back. Inside
@@ -465,6 +468,7 @@ class Lowerer {
   Writer writer_;
   const bool waits_for_checks_;
   std::vector<int32_t> written_in_place_;  // Inputs.
+  bool overwrites_input_ = false;
   // Only the host can save a part without waiting for a GPU's indices.
   bool saves_state_;
   // Values that a side of a branch may overwrite.

@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "compiler/ir/type_rules.h"
+
 namespace ingot::passes {
 namespace {
 
@@ -13,7 +15,9 @@ using ir::Node;
 using ir::Op;
 
 // Whether it stays inside its tensors even if an earlier check has failed.
-bool IsSafeUnchecked(const ir::Function& function, const Node& node) {
+bool IsSafeUnchecked(const ir::Module& module, const ir::Function& function,
+                     const Node& node) {
+  if (!ir::HasExactTypes(module, function, node)) return false;
   if (!node.Has(ir::kNeedsBounds)) return true;
   const ir::Shape& source = function.types[node.operands[0]].shape;
   // Kernels clamp their indices.
@@ -34,8 +38,9 @@ bool IsSafeUnchecked(const ir::Function& function, const Node& node) {
 
 class Gatherer {
  public:
-  Gatherer(const ir::Function& function, std::vector<Node>& nodes)
-      : function_(function), nodes_(nodes) {}
+  Gatherer(const ir::Module& module, const ir::Function& function,
+           std::vector<Node>& nodes)
+      : module_(module), function_(function), nodes_(nodes) {}
 
   void Run() {
     for (size_t i = 0; i < nodes_.size(); ++i) {
@@ -70,7 +75,8 @@ class Gatherer {
         continue;
       const Node& node = nodes_[found->second];
       const bool was_checked = !checks_.empty() && found->second > checks_[0];
-      if (was_checked && !IsSafeUnchecked(function_, node)) return false;
+      if (was_checked && !IsSafeUnchecked(module_, function_, node))
+        return false;
       pending.insert(pending.end(), node.operands.begin(), node.operands.end());
     }
     for (const size_t i : needed) waiting_.erase(nodes_[i].result());
@@ -90,6 +96,7 @@ class Gatherer {
     waiting_ = {};
   }
 
+  const ir::Module& module_;
   const ir::Function& function_;
   std::vector<Node>& nodes_;
   // All are positions among the nodes.
@@ -104,7 +111,7 @@ class Gatherer {
 void GatherChecks(ir::Module& module) {
   for (ir::Function& function : module.functions) {
     ir::ForEachRegion(function.body, [&](ir::Region& region) {
-      Gatherer(function, region.nodes).Run();
+      Gatherer(module, function, region.nodes).Run();
     });
   }
 }

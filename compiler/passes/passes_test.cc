@@ -248,6 +248,14 @@ TEST(GatherChecksTest, MovesNothingThatNeedsAnEarlierCheck) {
   EXPECT_EQ(gather("s0"), "check not slice reshape check");
 }
 
+TEST(GatherChecksTest, SizesThatACheckMakesEqualWaitForIt) {
+  EXPECT_EQ(After(GatherChecks, R"(
+    func<s0 in 1..9, s1 in 1..9>(%0: bool[], %1: bool[s0], %2: bool[s1]) {
+      check(%0) "a" %3 = and(%1, %2) : bool[s0] %4 = amin<0>(%3) : bool[1]
+      %5 = reshape(%4) : bool[] check(%5) "b" return() })"),
+            "check and amin reshape check");
+}
+
 TEST(NarrowProductsTest, TakesAttentionOnlyIfItsResultIsRounded) {
   const auto attend = [](const std::string& result) {
     return After(NarrowProducts, R"(func(%0: f16[1, 2, 1, 8]) {

@@ -33,8 +33,8 @@ class Grouper {
     std::vector<Value> firsts;
     std::unordered_map<Value, Value> first_of_left;
     for (const Node& node : region_.nodes) {
-      // It may bind a size.
-      if (node.op == Op::kExternal) first_of_left.clear();
+      // What follows may rest on its check, or on a size that it binds.
+      if (!node.Has(ir::kPure)) first_of_left.clear();
       if (node.results.empty() || !CanHaveSiblings(node.result())) continue;
       const Value value = node.result();
       const auto [first, is_new] =
@@ -87,8 +87,7 @@ class Grouper {
         if (seen.emplace(operand, is_aligned).second)
           pending.emplace_back(operand, is_aligned);
       }
-      // Its bounds may rest on a check that has not run yet.
-      return !node.Has(ir::kNeedsBounds) && node.op != Op::kState;
+      return node.op != Op::kState;
     };
     visit(value, true);
     while (!pending.empty()) {

@@ -74,7 +74,7 @@ enum class Opcode : uint8_t {
   // r[a] to the count and run kernel c as kLoadOrAssertFlag does.
   kFindOrAssertFlags,
   // On CUDA, output b is a written input that the plan changes in place, at
-  // r[a]. From here on, the call cannot be cancelled.
+  // r[a].
   kOutputIsInput,
 };
 

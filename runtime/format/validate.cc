@@ -206,7 +206,7 @@ class PlanChecker {
         return role_ == Role::kCpu && variant_ != nullptr &&
                Indexes(a, description_.states) && IsStatePart(b);
       case Opcode::kCommitState:
-        return role_ == Role::kCpu && variant_ != nullptr;
+        return variant_ != nullptr;
       case Opcode::kCopy:
         return IsRegister(a) && IsRegister(b) && IsRegister(c);
       default:

@@ -257,7 +257,6 @@ Status Caller::Perform(Interpreter& plan,
       return frame.OutputAddress(static_cast<size_t>(b), shape, &plan[a]);
     }
     case Opcode::kOutputIsInput:
-      cancellation_.Commit();
       return frame.OutputIsInput(static_cast<size_t>(b), &plan[a]);
     case Opcode::kCallOperator:
     case Opcode::kResultSize:

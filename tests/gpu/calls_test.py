@@ -11,6 +11,7 @@ from torch import nn
 
 import ingot
 from compiler.capture.output.capture import capture
+from tests.operators.runners import capture_call
 
 from . import bindings
 from .building import build
@@ -251,6 +252,33 @@ def test_a_callers_graph_outlives_larger_calls_and_other_programs(path, current,
     torch.testing.assert_close(to_host(result, stream), EAGER(x))
     with pytest.raises(ingot.Error, match="would go on with the old weights"):
         program.load_state_dict(EAGER.state_dict())
+
+
+def test_the_state_that_replays_leave_can_be_read(program, current, monkeypatch):
+    stream = current.cuda_stream
+    x = to_gpu(torch.ones(1, 8), stream)
+    current.alternate_results([program.accumulate(x)], [])
+    with capturing(stream) as replay:
+        program.accumulate(x)
+    for total in (2, 3):
+        replay()
+        held = program.state_dict()["total"]
+        assert held.tolist() == [total] * 8
+    for question in ("is_initialized", "is_current_stream_capturing"):
+        monkeypatch.setattr(torch.cuda, question, lambda: True)
+    with pytest.raises(ingot.Error, match="cannot be captured.*you hold its buffer total"):
+        program.accumulate(x)
+
+
+def test_an_input_is_written_in_part_and_then_as_a_whole(tmp_path):
+    def decay(cache, x):
+        cache[:, 0] = x
+        cache.mul_(0.5)
+
+    cache, x = torch.ones(4, 8), torch.zeros(4)
+    path = build(capture_call(decay, cache.clone(), x), tmp_path)
+    ingot.load(path, device="cuda")(cache, x)
+    assert cache.tolist() == [[0] + [0.5] * 7] * 4
 
 
 def test_a_call_that_needs_the_host_is_not_captured(program, current):

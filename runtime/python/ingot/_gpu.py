@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from ._arguments import DTYPES
-from ._errors import GuardError
+from ._errors import Error, GuardError
 from ._native import native
 
 _SCALAR_TYPES = {int: torch.int64, float: torch.float64, bool: torch.bool}
@@ -16,6 +16,12 @@ def gpu_of(inputs: list[Any]) -> torch.device | None:
         if isinstance(value, torch.Tensor) and value.is_cuda:
             return value.device
     return None
+
+
+def refuse_capture(cause: str) -> None:
+    """For what the host does at each call, which a graph's replays would leave out."""
+    if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
+        raise Error(f"this call cannot be captured in a CUDA graph, since {cause}")
 
 
 def _dense(value: Any) -> torch.Tensor:

@@ -65,8 +65,9 @@ class GpuWeights(Weights):
         if views:
             native().share_gpu_weights(self.program, views)
         self._in_use |= tensors
-        for _, loan, digest in changes:
-            loan.digest = digest
+        for _, loan, _ in changes:
+            loan.needs_values = False
+            loan.digest = loan.present_digest()
 
     def _can_hold(self, name: str, value: torch.Tensor) -> bool:
         if self.first_name(name) not in self.trainable:

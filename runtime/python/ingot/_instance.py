@@ -13,7 +13,7 @@ class Instance:
     def __init__(self, weights: Weights, description: dict[str, Any], device: str) -> None:
         self.weights, self.description, self.device = weights, description, device
         self.handle = native().new_instance(weights.program)
-        self.state = State(self.handle, description)
+        self.state = State(self.handle, description, on_gpu=device != "cpu")
         self.statistics = statistics(description)
         self.mode = Mode(description["entries"])
         self.deadlines = Deadlines()

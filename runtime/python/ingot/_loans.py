@@ -90,7 +90,7 @@ class Loan:
 
     def present_digest(self) -> int | None:
         tensor = self.tensor
-        if tensor.is_cuda:  # Kernels read its values in place.
+        if tensor.is_cuda and not self.needs_values:  # Kernels read its values in place.
             return hash((address_of(tensor), tensor.dtype, tensor.shape, tensor.stride()))
         digest: int | None = native().digest(tensor, self.needs_values)
         return digest

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from ._errors import Error
+from ._gpu import refuse_capture
 from ._loans import Loan, Store, Values, address_of, changes_in
 from ._native import native
 
@@ -19,15 +20,26 @@ _UNKNOWN = "unknown"
 class State(Store):
     """A lent tensor is a copy, so that it can outlast a call that gives the buffer a new tensor."""
 
-    def __init__(self, instance: Any, description: dict[str, Any]) -> None:
+    def __init__(self, instance: Any, description: dict[str, Any], on_gpu: bool) -> None:
         super().__init__(description["states"])
-        self.instance = instance
+        self.instance, self._on_gpu = instance, on_gpu
         variants = [variant for entry in description["entries"] for variant in entry["variants"]]
         notes = [variant["structure"].get("writes", {}) for variant in variants]
         self._is_noted = any(notes)
         self._rebound = {n for note in notes for n, kind in note.items() if kind != "in_place"}
         # Without notes: the held tensors that calls have written, though eager's may not have.
         self._doubtful: set[str] = set()
+
+    def get(self, name: str) -> torch.Tensor:
+        first = self.first_name(name)
+        with self._lock:
+            # A caller's CUDA graph changes the state with no call that Python sees.
+            loan = self.watched.get(first) if self._on_gpu else None
+            if loan is not None and not loan.has_changed():
+                now, held = self._read(first), loan.tensor.detach()
+                if not torch.allclose(now, held, rtol=0, atol=0, equal_nan=True):
+                    self.pull({first: "rebound" if first in self._rebound else "in_place"})
+            return super().get(name)
 
     def writes_of(self, variant: dict[str, Any]) -> Writes:
         if not self._is_noted:
@@ -39,6 +51,8 @@ class State(Store):
         """Before a call that may make any of `writes`."""
         self.push()
         spans = [(_span(loan.tensor), name) for name, loan in list(self.watched.items())]
+        if spans and self._on_gpu:
+            refuse_capture(f"you hold its buffer {spans[0][1]}; hold a clone() of it instead")
         written = set()
         for _, name in spans:
             kinds = {each.get(name) for each in writes}
@@ -108,6 +122,8 @@ class State(Store):
             self.pull({n: "rebound" if n in self._rebound else "in_place" for n in names})
 
     def reseed(self) -> None:
+        if self._on_gpu:
+            refuse_capture("each call draws a seed for its random numbers; call eval() first")
         self._write([(SEED, torch.empty(1, dtype=torch.int64, device="cpu").random_())])
 
     def _lend(self, name: str) -> Loan:

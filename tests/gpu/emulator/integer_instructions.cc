@@ -204,6 +204,14 @@ bool DecodeInteger(Opcode& opcode, const Terms& terms, Decoder& decoder) {
     return true;
   }
   if (type == "b32" && DecodeWord(opcode, terms, decoder)) return true;
+  if (opcode.name() == "dp4a") {
+    EmitLanewise(decoder, terms, [](U32 a, U32 b, int32_t c) {
+      for (int at = 0; at < 32; at += 8)
+        c += static_cast<int8_t>(a >> at) * static_cast<int8_t>(b >> at);
+      return c;
+    });
+    return type == "s32" && opcode.Take("s32");
+  }
   if (opcode.name() == "dp2a") {
     if (type != "u32" || !opcode.Take("u32") || !opcode.Take("lo"))
       return false;
