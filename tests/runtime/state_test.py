@@ -116,6 +116,24 @@ def test_reading_the_state_from_another_thread_changes_nothing(recurrent, eager_
     assert_close(recurrent.state_dict(), eager_recurrent.state_dict())
 
 
+def test_a_call_that_ends_while_the_state_is_being_lent_shows_in_it(
+    recurrent, eager_recurrent, monkeypatch
+):
+    x, clone = torch.ones(2, 4), torch.Tensor.clone
+
+    def clone_then_call(tensor):
+        """As another thread's call might, just after the state was copied."""
+        monkeypatch.undo()
+        copy = clone(tensor)
+        recurrent.in_place(x)
+        return copy
+
+    monkeypatch.setattr(torch.Tensor, "clone", clone_then_call)
+    held = recurrent.h
+    eager_recurrent.in_place(x)
+    assert_close(held, eager_recurrent.h)
+
+
 def test_a_failed_call_leaves_the_state_as_it_was(stateful, eager_stateful):
     with pytest.raises(ingot.GuardError):
         stateful.add(torch.ones(5))

@@ -128,10 +128,16 @@ class State(Store):
 
     def _lend(self, name: str) -> Loan:
         self._doubtful.discard(name)
-        if name not in self._loans or name in self._rebound:
-            return self._new_loan(name)
-        self._loans[name].take(self._read(name))
-        return self._loans[name]
+        is_new = name not in self._loans or name in self._rebound
+        loan = self._new_loan(name) if is_new else self._loans[name]
+        # Before it is read: another thread's call that ends meanwhile updates only what is watched.
+        self.watched[name] = self._loans[name] = loan
+        try:
+            loan.take(self._read(name))
+        except BaseException:
+            del self.watched[name]
+            raise
+        return loan
 
     def _new_loan(self, name: str) -> Loan:
         return self._loan_of(name, self._read(name).clone())
