@@ -133,7 +133,8 @@ Status GpuFrame::OutputAddress(size_t index, const Shape& shape,
 Status GpuFrame::OutputIsInput(size_t index, int64_t* address) {
   const int32_t input = variant_->written_inputs[index - result_count()];
   INGOT_RETURN_IF_ERROR(InputAddress(static_cast<size_t>(input), address));
-  outputs_[index] = {/*placed=*/true, *address};
+  outputs_[index].placed = true;
+  outputs_[index].address = *address;
   return {};
 }
 

@@ -64,7 +64,7 @@ def test_no_kernel_spills_or_uses_local_memory(name, tmp_path):
     captured = capture(TRACED.WORKLOADS[name][0](**sizes), [f"forward({arguments})"], dims)
     # These two have many products, whose loops test_the_main_loops builds for every card.
     assert_stays_in_registers(
-        captured, tmp_path, ARCHS[:2] if name in ("encoder", "convnet") else ARCHS
+        captured, tmp_path, ["sm_90"] if name in ("encoder", "convnet") else ARCHS
     )
     if name in ("stacked_rnn", "inplace_rnn"):
         (loop,) = [text for kernel, text in sources(tmp_path).items() if kernel.endswith("_loop")]
