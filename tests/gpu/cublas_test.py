@@ -22,6 +22,7 @@ static_assert(kSuccess == CUBLAS_STATUS_SUCCESS && kAllocFailed == CUBLAS_STATUS
               kNotSupported == CUBLAS_STATUS_NOT_SUPPORTED);
 static_assert(kF32 == CUDA_R_32F && kF16 == CUDA_R_16F && kBF16 == CUDA_R_16BF);
 static_assert(kComputeF32 == CUBLAS_COMPUTE_32F && kComputeTf32 == CUBLAS_COMPUTE_32F_FAST_TF32);
+static_assert(kAddBias == CUBLASLT_EPILOGUE_BIAS);
 static_assert(CUBLAS_OP_N == 0 && CUBLAS_OP_T == 1 && CUBLAS_VER_MAJOR == 13);
 
 using Found = cublasLtMatmulHeuristicResult_t;
@@ -68,6 +69,8 @@ int main() {
   const auto of_preference = cublasLtMatmulPreferenceSetAttribute;
   SET(of_operation, operation, kTransposeA, CUBLASLT_MATMUL_DESC_TRANSA);
   SET(of_operation, operation, kTransposeB, CUBLASLT_MATMUL_DESC_TRANSB);
+  SET(of_operation, operation, kEpilogue, CUBLASLT_MATMUL_DESC_EPILOGUE);
+  SET(of_operation, operation, kBias, CUBLASLT_MATMUL_DESC_BIAS_POINTER);
   SET(of_layout, layout, kBatchCount, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT);
   SET(of_layout, layout, kBatchStride, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET);
   SET(of_preference, preference, kMostWorkspaceBytes, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES);
@@ -92,4 +95,4 @@ def test_calls_constants_and_layouts(tmp_path):
     lines = subprocess.check_output([tmp_path / "check"], text=True).splitlines()
     statuses = dict(line.split() for line in lines)
     assert statuses.pop("misfit") != "0"
-    assert list(statuses.values()) == ["0"] * 9, statuses
+    assert list(statuses.values()) == ["0"] * 11, statuses
