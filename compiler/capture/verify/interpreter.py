@@ -60,10 +60,13 @@ class Interpreter:
         self._stored: dict[int, Tensor] = {}
         # The nodes that are running `call`s, from the outermost.
         self.calls: list[Node] = []
+        # The ranges of the running entry's late symbols.
+        self._late: dict[str, tuple[int, int]] = {}
 
     def call(self, function: int, sizes: Sequence[int], inputs: Sequence[Tensor]) -> list[Tensor]:
         """The function's results. `sizes` are the values of its symbols."""
         self._stored, self.calls = {}, []
+        self._late = self.module.functions[function].late
         results = self._function(function, sizes, inputs)
         for number, tensor in self._stored.items():
             self.states[number] = tensor.detach().clone()
@@ -123,8 +126,7 @@ class Interpreter:
         for node in region.nodes:
             try:
                 results = self._node(node, symbols, values)
-                if node.op == "external":
-                    _bind_late_sizes(region, node, results, symbols)
+                symbols.update(self._late_sizes(node, results))
                 self._assert_types(results, node.types, symbols)
             except CheckFailed:
                 raise
@@ -156,6 +158,8 @@ class Interpreter:
                 return []
             case "external":
                 return self.call_external(node, sizes, operands, values)
+            case "extent":
+                return [self._extent(node, operands[0])]
             case "with_gradient":
                 return self._with_gradient(node, operands, symbols, values)
             case "call":
@@ -165,7 +169,7 @@ class Interpreter:
                 return results
             case "loop":
                 for iteration in range(sizes[0]):
-                    operands = self._region(node.regions[0], [iteration], operands, symbols, values)
+                    operands = self._iteration(node, [iteration], operands, symbols, values)
                 return operands
             case "if":
                 taken = node.regions[0 if (sizes or operands)[0] else 1]
@@ -174,7 +178,7 @@ class Interpreter:
                 for _ in range(MOST_WHILE_ITERATIONS):
                     if not operands[0]:
                         return operands[1:]
-                    operands = self._region(node.regions[0], [], operands[1:], symbols, values)
+                    operands = self._iteration(node, [], operands[1:], symbols, values)
                 raise Endless(f"a loop does not end within {MOST_WHILE_ITERATIONS} iterations")
         shape = evaluate(node.types[0].sizes, symbols)
         if node.op == "broadcast":
@@ -182,6 +186,32 @@ class Interpreter:
             for axis, old, new in zip(axes, operands[0].shape, shape, strict=True):
                 assert axis == "1" or old == new, "only axes of the literal size 1 grow"
         return [self.compute(node, sizes, operands, values, shape)]
+
+    def _iteration(
+        self, node: Node, sizes: list[int], carried: list[Tensor], symbols: Symbols, values: Values
+    ) -> list[Tensor]:
+        body = node.regions[0]
+        assert body.types == node.types or not node.binds, "a body's parameters are as the results"
+        return self._region(body, sizes, carried, symbols | self._late_sizes(node, carried), values)
+
+    def _extent(self, node: Node, count: Tensor) -> Tensor:
+        assert count.dtype == torch.int64 and count.dim() == 0
+        assert len(node.binds) == 1, "an extent binds one symbol"
+        self._check_range(node, node.binds[0].symbol, int(count))
+        return torch.empty(int(count), 0, dtype=torch.bool)
+
+    def _late_sizes(self, node: Node, results: Sequence[Tensor]) -> Symbols:
+        found = {symbol: results[result].shape[axis] for symbol, result, axis in node.binds}
+        for symbol, size in found.items():
+            self._check_range(node, symbol, size)
+        return found
+
+    def _check_range(self, node: Node, symbol: str, size: int) -> None:
+        first, last = self._late[symbol]
+        if not first <= size <= last:
+            words = f"a size that depends on tensor values is {size}, outside {first}..{last}"
+            # The range of what a branch or a loop gives is capture's own claim.
+            raise AssertionError(words) if node.regions else CheckFailed(words)
 
     def _with_gradient(
         self, node: Node, operands: list[Tensor], symbols: Symbols, values: Values
@@ -195,10 +225,3 @@ class Interpreter:
             return self._region(node.regions[0], [], gradients, symbols, visible)
 
         return list(_WithGradient.apply(rule, count, *operands))
-
-
-def _bind_late_sizes(region: Region, node: Node, results: list[Tensor], symbols: Symbols) -> None:
-    for result, declared in zip(results, node.types, strict=True):
-        for axis, size in zip(declared.axes, result.shape, strict=True):
-            if axis in region.late:
-                symbols.setdefault(axis, size)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -41,6 +41,7 @@ _NODE = re.compile(
     r"(?:(?P<results>%[%\d, ]+) = )?(?P<op>\w+)(?:<(?P<sizes>[^>]*)>)?\((?P<operands>[%\d, ]*)\)"
     r'(?: (?P<text>"(?:[^"\\]|\\.)*"))?(?: : (?P<types>[^{]+?))?(?P<opens> \{)?'
 )
+_BINDERS = ("external", "extent", "if", "while", "loop")
 _HEADER = re.compile(r"(?:func|body)(?:<([^>]*)>)?\((.*)\)(?: \{)?")
 
 
@@ -70,11 +71,11 @@ class Type:
 
 @dataclass
 class Region:
-    """`late` has the symbols that results of `external` nodes give."""
+    """`late` has the range of each symbol that one of a function's nodes binds."""
 
     symbols: list[str]
     ranges: list[tuple[int, int]]
-    late: list[str]
+    late: dict[str, tuple[int, int]]
     parameters: list[str]
     types: list[Type]
     nodes: list[Node] = field(default_factory=list)
@@ -86,6 +87,14 @@ class Region:
             yield node
             for region in node.regions:
                 yield from region.walk()
+
+
+class Binding(NamedTuple):
+    """A late symbol, and the first result and axis whose size it is."""
+
+    symbol: str
+    result: int
+    axis: int
 
 
 @dataclass(eq=False)
@@ -100,6 +109,7 @@ class Node:
     regions: list[Region] = field(default_factory=list)
     # The values of its region that nothing uses after it.
     last_uses: list[str] = field(default_factory=list)
+    binds: list[Binding] = field(default_factory=list)
 
 
 @dataclass
@@ -144,12 +154,44 @@ def _note_last_uses(region: Region) -> None:
         waiting -= used
 
 
+def symbols_in(sizes: str) -> set[str]:
+    return set(re.findall(r"\bs\d+", sizes))
+
+
+def _note_bindings(region: Region, around: set[str], unbound: list[str]) -> None:
+    """Also asserts that every symbol is used only in its scope. `unbound` is in declared order."""
+    scope = around | set(region.symbols)
+
+    def assert_in_scope(where: str, *sizes: str) -> None:
+        strays = symbols_in(",".join(sizes)) - scope
+        assert not strays, f"{sorted(strays)} out of scope in `{where}`"
+
+    assert_in_scope("a region's parameters", *(declared.sizes for declared in region.types))
+    for node in region.nodes:
+        assert_in_scope(node.line, node.sizes)
+        for result, declared in enumerate(node.types if node.op in _BINDERS else []):
+            for axis, size in enumerate(declared.axes):
+                if size in unbound and all(size != other.symbol for other in node.binds):
+                    node.binds.append(Binding(size, result, axis))
+        own = {binding.symbol for binding in node.binds}
+        assert own == set(unbound[: len(own)]), f"`{node.line}` binds before {unbound[0]} is bound"
+        del unbound[: len(own)]
+        for inner in node.regions:
+            _note_bindings(inner, scope if node.op == "if" else scope | own, unbound)
+        scope |= own
+        assert_in_scope(node.line, *(declared.sizes for declared in node.types))
+
+
+def _ranges(declared: str) -> dict[str, tuple[int, int]]:
+    found = re.findall(r"(s\d+) in (-?\d+)\.\.(-?\d+)", declared)
+    return {name: (int(first), int(last)) for name, first, last in found}
+
+
 def _region(header: str, lines: Iterator[str]) -> Region:
     declared, parameters = _matched(_HEADER, header).groups("")
     given, _, late = declared.partition("late ")
-    ranges = [(int(a), int(b)) for a, b in re.findall(r"in (-?\d+)\.\.(-?\d+)", given)]
-    symbols, late_symbols = (re.findall(r"s\d+", text) for text in (given, late))
-    region = Region(symbols, ranges, late_symbols, _values(parameters), _types(parameters))
+    symbols, ranges = re.findall(r"s\d+", given), list(_ranges(given).values())
+    region = Region(symbols, ranges, _ranges(late), _values(parameters), _types(parameters))
     while not (line := next(lines)).startswith("return("):
         parts = _matched(_NODE, line).groupdict("")
         node = Node(
@@ -177,7 +219,10 @@ def parse(text: str) -> Module:
     module = Module()
     for line in lines:
         if line.startswith("func"):
-            module.functions.append(_region(line, lines))
+            module.functions.append(function := _region(line, lines))
+            if unbound := list(function.late):
+                _note_bindings(function, set(), unbound)
+                assert not unbound, f"nothing binds {unbound}"
             closer = next(lines)
             assert closer == "}", f"cannot parse: {closer}"
         else:
