@@ -61,6 +61,20 @@ _MAKERS = {
     }.items()
     for name in names
 }
+# Those that are for sparse tensors: what users call each, and what to use on dense ones.
+_FOR_SPARSE = {
+    "sparse_mm": ("torch.sparse.mm", "torch.mm"),
+    "sparse_addmm": ("torch.sparse.addmm", "torch.addmm"),
+    "sparse_sampled_addmm": ("torch.sparse.sampled_addmm", "torch.addmm and a mask"),
+    "sparse_sum": ("torch.sparse.sum", "torch.sum"),
+    "sparse_softmax": ("torch.sparse.softmax", "torch.softmax"),
+    "sparse_log_softmax": ("torch.sparse.log_softmax", "torch.log_softmax"),
+    "spsolve": ("torch.sparse.spsolve", "torch.linalg.solve and {the fallback}"),
+    "smm": ("torch.smm", "torch.mm"),
+    "hspmm": ("torch.hspmm", "torch.mm"),
+    "sspaddmm": ("torch.sspaddmm", "torch.addmm"),
+    "sparse_mask": ("Tensor.sparse_mask", "torch.where"),
+}
 
 
 def kind_of(tensor: torch.Tensor) -> Kind | None:
@@ -163,6 +177,9 @@ def check_call(
         is_real = isinstance(item, torch.Tensor) and not hasattr(item, "traced_view")
         if is_real and not _may_take(function, name, item):
             check_dense(item, names)
+    if for_sparse := _FOR_SPARSE.get(name.lstrip("_")):
+        called, instead = for_sparse
+        refuse(f"{called} is for sparse tensors, and these are dense", f"use {instead}")
 
 
 def _name_of(function: Any) -> str:

@@ -52,6 +52,66 @@ def makes_sparse_diagonals(x):
     return torch.sparse.spdiags(x.T, torch.arange(3), (len(x), len(x))) @ x  # here
 
 
+@expect(refusal="torch.sparse.mm is for sparse tensors.*; use torch.mm")
+def sparse_mm_of_dense(x):
+    return torch.sparse.mm(x, x.T)  # here
+
+
+@expect(refusal="torch.sparse.mm is for sparse tensors")
+def sparse_reduced_mm_of_dense(x):
+    return torch.sparse.mm(x, x.T, "sum")  # here
+
+
+@expect(refusal="torch.sparse.addmm is for sparse tensors")
+def sparse_addmm_of_dense(x):
+    return torch.sparse.addmm(x @ x.T, x, x.T)  # here
+
+
+@expect(refusal="torch.sparse.sampled_addmm is for sparse tensors")
+def sparse_sampled_addmm_of_dense(x):
+    return torch.sparse.sampled_addmm(x @ x.T, x, x.T)  # here
+
+
+@expect(refusal="torch.sparse.sum is for sparse tensors")
+def sparse_sum_of_dense(x):
+    return torch.sparse.sum(x, 0)  # here
+
+
+@expect(refusal="torch.sparse.softmax is for sparse tensors")
+def sparse_softmax_of_dense(x):
+    return torch.sparse.softmax(x, 0)  # here
+
+
+@expect(refusal="torch.sparse.log_softmax is for sparse tensors")
+def sparse_log_softmax_of_dense(x):
+    return torch.sparse.log_softmax(x, 0)  # here
+
+
+@expect(refusal="torch.sparse.spsolve is for sparse tensors")
+def sparse_spsolve_of_dense(x):
+    return torch.sparse.spsolve(x.T @ x, x[0])  # here
+
+
+@expect(refusal="torch.smm is for sparse tensors")
+def sparse_smm_of_dense(x):
+    return torch.smm(x, x.T)  # here
+
+
+@expect(refusal="torch.hspmm is for sparse tensors")
+def sparse_hspmm_of_dense(x):
+    return torch.hspmm(x, x.T)  # here
+
+
+@expect(refusal="torch.sspaddmm is for sparse tensors")
+def sparse_sspaddmm_of_dense(x):
+    return torch.sspaddmm(x @ x.T, x, x.T)  # here
+
+
+@expect(refusal="Tensor.sparse_mask is for sparse tensors")
+def sparse_mask_of_dense(x):
+    return x.sparse_mask(x)  # here
+
+
 @expect(refusal="makes an? nested tensor")
 def makes_nested(x):
     return torch.nested.nested_tensor([x, x[:1]]).to_padded_tensor(0)  # here
