@@ -12,6 +12,7 @@ def _pytest_test_impl(ctx):
             "{clang_marker}": ctx.file._clang.short_path,
             "{libs_marker}": ctx.file._libs.short_path,
             "{tests}": " ".join([test.short_path for test in tests]),
+            "{through}": ctx.attr.through,
         },
         is_executable = True,
     )
@@ -26,6 +27,7 @@ _pytest_test = rule(
         "data": attr.label_list(allow_files = True),
         "env": attr.string_dict(),
         "srcs": attr.label_list(allow_files = [".py"]),
+        "through": attr.string(),
         "_clang": attr.label(default = "//third_party:clang_env", allow_single_file = True),
         "_launcher": attr.label(default = "//tools:run_pytest.sh.tpl", allow_single_file = True),
         "_libs": attr.label(default = "//third_party:libs_env", allow_single_file = True),
@@ -34,7 +36,7 @@ _pytest_test = rule(
     test = True,
 )
 
-def ingot_py_test(name, srcs, data = [], env = {}, tags = [], size = "medium", **kwargs):
+def ingot_py_test(name, srcs, data = [], env = {}, tags = [], size = "medium", through = "", **kwargs):
     """Runs pytest, with INGOT_LIBS_ENV, INGOT_CLANG_ENV and INGOT_PYTHON set.
 
     The runfiles root and its runtime/python are on PYTHONPATH.
@@ -46,6 +48,7 @@ def ingot_py_test(name, srcs, data = [], env = {}, tags = [], size = "medium", *
       env: Environment variables; `$(rootpath ...)` of `data` is expanded.
       tags: As for any test.
       size: As for any test.
+      through: A module of `data` that runs the module named by its first argument, here pytest.
       **kwargs: Other attributes common to all tests.
     """
-    _pytest_test(name = name, srcs = srcs, data = data, env = env, tags = tags, size = size, **kwargs)
+    _pytest_test(name = name, srcs = srcs, data = data, env = env, tags = tags, size = size, through = through, **kwargs)

@@ -11,7 +11,7 @@ export HYPOTHESIS_STORAGE_DIRECTORY=$TEST_TMPDIR/hypothesis
 INGOT_PYTHON=$(dirname "$(realpath "$INGOT_LIBS_ENV")")/bin/python
 export INGOT_PYTHON
 
-exec "$INGOT_PYTHON" -m pytest \
+exec "$INGOT_PYTHON" -m {through} pytest \
   --rootdir=. --import-mode=importlib -p no:cacheprovider -p tools.pytest_seed -ra --tb=short \
   --basetemp="$TEST_TMPDIR/pytest" --junitxml="$XML_OUTPUT_FILE" \
   -k "${TESTBRIDGE_TEST_ONLY:-}" {tests} "$@"

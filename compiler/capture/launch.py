@@ -12,7 +12,8 @@ import types
 from collections.abc import Callable
 from typing import NoReturn
 
-_PACKAGE = "ingot_capture"
+# Tests import this file as part of its package, whose name then stays.
+_PACKAGE = __package__ or "ingot_capture"
 # Loops set a running function's variables, which older versions do not allow.
 _LEAST_PYTHON = (3, 13)
 
@@ -76,7 +77,7 @@ def prepare(command: str, keep: tuple[str, ...] = ()) -> Callable[[list[str]], i
         kept |= _ENVIRONMENT
         os.execve(sys.executable, [sys.executable, "-B", "-s", "-P", *sys.argv], kept)
     sys.path[:0] = filter(holds_packages, map(os.path.abspath, _values(arguments, "--import-root")))
-    package = sys.modules[_PACKAGE] = types.ModuleType(_PACKAGE)
+    package = sys.modules.setdefault(_PACKAGE, types.ModuleType(_PACKAGE))
     package.__path__ = [os.path.dirname(os.path.abspath(__file__))]
     importlib.import_module(f"{_PACKAGE}.base.openmp").start_openmp()
     # Importing PyTorch makes a million lasting objects, which each collection would visit.

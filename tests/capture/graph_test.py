@@ -10,12 +10,11 @@ import torch
 from torch import nn
 
 from compiler.capture.base.errors import Refusal
-from compiler.capture.output.capture import capture
 from compiler.capture.verify.graph import GuardFailed
 from compiler.capture.verify.interpreter import CheckFailed
 from tests.capture import commands
 from tests.capture.harness import count_of, load, runner
-from tests.operators.runners import interpreted
+from tests.operators.runners import capture, interpreted
 
 WORKLOADS = Path(__file__).parents[1] / "benchmarks" / "workloads.py"
 RNNS = {"gated_rnn": "T, B, 140", "stacked_rnn": "B, T, 64", "inplace_rnn": "B, T, 2"}

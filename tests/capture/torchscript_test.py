@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from compiler.capture.output.capture import capture
 from tests.capture.harness import MODELS, made, runner
+from tests.operators.runners import capture
 
 PATH = MODELS / "torchscript.py"
 IMAGES = ["forward(x: f32[T, 3, 6, 6])"]

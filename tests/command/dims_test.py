@@ -7,7 +7,6 @@ import subprocess
 import pytest
 import torch
 
-from compiler.capture.output.capture import capture
 from tests.operators import runners
 
 
@@ -36,7 +35,7 @@ def program(tmp_path_factory):
     ]
     dims = {"B": (1, 4), "T": (1, 9), "E": (1, 2), "L": (2, 9), "P": (2, 9), "Q": (2, 9)}
     folder = tmp_path_factory.mktemp("program")
-    return runners.build(capture(Variants(), entries, dims), folder, "baseline")
+    return runners.build(runners.capture(Variants(), entries, dims), folder, "baseline")
 
 
 def ingot(command, program, sizes, *flags):

@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 import torch
 
-from compiler.capture.output.capture import capture
 from tests.operators import runners
 
 ENTRY = "forward(x: f32[3])"
@@ -121,7 +120,7 @@ def build(tmp_path):
 @pytest.fixture(scope="module")
 def instant_capture(tmp_path_factory):
     folder = tmp_path_factory.mktemp("captured")
-    runners.write_capture(capture(torch.nn.ReLU(), ["forward(input: f32[3])"], {}), folder)
+    runners.write_capture(runners.capture(torch.nn.ReLU(), ["forward(input: f32[3])"], {}), folder)
     return script(folder / "python", COPIES.format(folder=folder))
 
 

@@ -11,11 +11,9 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import ingot
-from compiler.capture.adapters.source.rewriting import compile_source
-from compiler.capture.base.context import user_files
 from compiler.capture.base.errors import Refusal
-from compiler.capture.output.capture import capture
 from tests.capture import commands
+from tests.capture.harness import load
 from tests.operators import runners
 from tests.operators.agreement import assert_agree, tensors_in
 
@@ -24,9 +22,7 @@ DIMS = {"B": (1, 64)}
 
 
 def load_models():
-    user_files()[str(SOURCE)] = SOURCE.name
-    scope = {"__name__": "fallback_models"}
-    exec(compile_source(SOURCE.read_text(), str(SOURCE)), scope)
+    scope = vars(load(SOURCE))
     is_model = lambda item: inspect.isfunction(item) and item.__globals__ is scope  # noqa: E731
     return {name: item for name, item in scope.items() if is_model(item)}
 
@@ -44,7 +40,9 @@ def inputs():
 
 
 def captured_with_fallback(functions):
-    return capture(functions, [f"{name}(x: f32[B, 6])" for name in functions], DIMS, fallback=True)
+    return runners.capture(
+        functions, [f"{name}(x: f32[B, 6])" for name in functions], DIMS, fallback=True
+    )
 
 
 @pytest.fixture(scope="module")
@@ -109,7 +107,7 @@ def test_a_value_as_a_size(tmp_path):
 
 def test_a_value_that_must_be_a_dimension_is_checked(tmp_path):
     entries = {"forward": lambda x: x[:, 0] + torch.arange(x.max().long())}
-    program = runners.load(capture(entries, ["forward(x: f32[B, 6])"], DIMS), tmp_path)
+    program = runners.load(runners.capture(entries, ["forward(x: f32[B, 6])"], DIMS), tmp_path)
     assert program(torch.full((3, 6), 3.0)).tolist() == [3, 4, 5]
     with pytest.raises(ingot.CheckError, match="value is used as a size, and must be B"):
         program(torch.full((3, 6), 2.0))
@@ -134,7 +132,7 @@ def test_python_cannot_branch_on_such_a_size():
 @pytest.mark.parametrize("name", MODELS)
 def test_each_is_refused_without_the_fallback(name):
     with pytest.raises(Refusal) as raised:
-        capture(MODELS[name], ["forward(x: f32[B, 6])"], DIMS)
+        runners.capture(MODELS[name], ["forward(x: f32[B, 6])"], DIMS)
     message = raised.value.message("//a:b")
     assert message.startswith("//a:b: models.py:") and 'add `fallback = "libtorch"`' in message
 

@@ -9,9 +9,8 @@ import subprocess
 import pytest
 import torch
 
-from compiler.capture.output.capture import capture
 from tests.benchmarks import workloads
-from tests.operators.runners import capture_call
+from tests.operators.runners import capture, capture_call
 
 from .bindings import toolkit
 from .building import build, sources, traceable

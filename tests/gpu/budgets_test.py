@@ -11,10 +11,9 @@ from torch import nn
 from torch.utils._pytree import tree_leaves
 
 import ingot
-from compiler.capture.output.capture import capture
 from tests.benchmarks.cases import WORKLOAD_CASES
 from tests.operators.agreement import assert_agree
-from tests.operators.runners import capture_call
+from tests.operators.runners import capture, capture_call
 
 from . import bindings, cases
 from .building import build, flag_for_tiles, traceable

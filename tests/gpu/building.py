@@ -1,6 +1,5 @@
 """Builds programs for the emulator, which needs only their PTX."""
 
-from compiler.capture.output.capture import capture
 from tests.capture.harness import load
 from tests.operators import runners
 
@@ -21,7 +20,9 @@ def build_cases(title, names, folder, *flags, **options):
     chosen = [suite.cases[name] for name in names]
     dims = {dim: cases.DIMS[dim] for case in chosen for dim in case.sizes[0]}
     entries = [case.entry for case in chosen]
-    captured = capture(suite.model(), entries, dims, backward=list(names) if suite.trains else [])
+    captured = runners.capture(
+        suite.model(), entries, dims, backward=list(names) if suite.trains else []
+    )
     if suite.tiles:
         flags = (*flags, flag_for_tiles(suite.tiles, folder))
     return build(captured, folder, *suite.flags, *flags, **options)

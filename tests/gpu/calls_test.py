@@ -10,8 +10,7 @@ import torch
 from torch import nn
 
 import ingot
-from compiler.capture.output.capture import capture
-from tests.operators.runners import capture_call
+from tests.operators.runners import capture, capture_call
 
 from . import bindings
 from .building import build

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 import ingot
-from compiler.capture.output.capture import capture
 from tests.operators.agreement import assert_agree
+from tests.operators.runners import capture
 
 from .building import build
 from .fake_tensors import to_gpu, to_host

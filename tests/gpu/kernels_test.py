@@ -4,9 +4,8 @@ import pytest
 import torch
 
 import ingot
-from compiler.capture.output.capture import capture
 from tests.operators.agreement import assert_agree
-from tests.operators.runners import capture_call
+from tests.operators.runners import capture, capture_call
 
 from . import bindings, cases, fake_tensors
 from .building import build, build_cases, sources

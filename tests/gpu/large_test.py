@@ -7,7 +7,7 @@ import subprocess
 import torch
 
 import ingot
-from compiler.capture.output.capture import capture
+from tests.operators.runners import capture
 
 from .building import build
 

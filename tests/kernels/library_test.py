@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from compiler.capture.output.capture import capture
 from tests.operators.agreement import assert_agree
+from tests.operators.runners import capture
 
 
 class Products(nn.Module):

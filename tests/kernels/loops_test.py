@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from compiler.capture.adapters.source.rewriting import compile_source
-from compiler.capture.output.capture import capture
+from tests.capture import harness
 from tests.operators import runners
 from tests.operators.agreement import assert_agree
 
@@ -27,21 +26,20 @@ ENTRIES = {
 }
 
 
-def model(compiler):
-    names = {}
-    exec(compiler(SOURCE.read_text(), str(SOURCE)), names)
+def model(rewritten):
+    module = harness.load(SOURCE, rewritten)
     torch.manual_seed(0)
-    return names["Loops"]()
+    return module.Loops()
 
 
 def captured(entries=ENTRIES):
     signatures = [f"{name}(x: f32[T, B, 5])" for name in entries]
-    return capture(model(compile_source), signatures, {"T": (1, 4096), "B": (0, 512)})
+    return runners.capture(model(rewritten=True), signatures, {"T": (1, 4096), "B": (0, 512)})
 
 
 @pytest.mark.parametrize("entry", ENTRIES)
 def test_matches_eager(load, entry):
-    eager = getattr(model(lambda text, path: compile(text, path, "exec")), entry)
+    eager = getattr(model(rewritten=False), entry)
     programs = [load(threads) for threads in (1, 3)]
     # 1024 rows make a chunk of a projection, and 132 a block of a product.
     for steps, batch in [(1, 1), (2, 0), (9, 2), (8, 13), (7, 300), (33, 64)]:

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from compiler.capture.output.capture import capture
+from tests.operators.runners import capture
 
 FUNCTIONS = ["exp", "expm1", "log", "log1p", "tanh", "erf", "sigmoid"]
 UNITS_IN_LAST_PLACE = 3

@@ -4,7 +4,6 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from compiler.capture.output.capture import capture
 from tests.operators import runners
 from tests.operators.agreement import ERROR_RATIO, assert_agree
 
@@ -34,7 +33,7 @@ def captured():
     entries += ["spreads(x: f32[N, M])", "sums(x: f32[5, M])", "group(x: f32[4, 768])"]
     entries += ["spreads(x: f64[8, 768])", "layer(x: f64[8, 768])"]
     dims = {"N": (6, 2048), "M": (2, 2048)}
-    return capture(Moments(), entries, dims, backward=["trained"])
+    return runners.capture(Moments(), entries, dims, backward=["trained"])
 
 
 @pytest.fixture(scope="module")

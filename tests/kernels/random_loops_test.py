@@ -6,8 +6,7 @@ import random
 import pytest
 import torch
 
-from compiler.capture.adapters.source.rewriting import compile_source
-from compiler.capture.output.capture import capture
+from tests.capture.harness import load
 from tests.operators import runners
 from tests.operators.agreement import assert_agree
 
@@ -76,20 +75,14 @@ def generate(seed):
     return "import torch\ndef model(x, w):\n" + "".join(f"    {line}\n" for line in lines)
 
 
-def defined_by(code):
-    names = {}
-    exec(code, names)
-    return names["model"]
-
-
 @pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
 def test_random_loop(seed, tmp_path):
     source, path = generate(seed), tmp_path / "model.py"
     print(source)
     path.write_text(source)
     entry, dims = "forward(x: f32[T, B, 6], w: f32[6, 6])", {"T": (1, 300), "B": (1, 300)}
-    captured = capture(defined_by(compile_source(source, str(path))), [entry], dims)
-    run, eager = runners.compiled(captured, tmp_path), defined_by(source)
+    captured = runners.capture(load(path).model, [entry], dims)
+    run, eager = runners.compiled(captured, tmp_path), load(path, rewritten=False).model
     torch.manual_seed(seed)
     for steps, batch in [(1, 1), (2, 3), (5, 1), (9, 200)]:
         inputs = [torch.randn(steps, batch, 6), torch.randn(6, 6) / 3]

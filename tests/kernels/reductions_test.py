@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from compiler.capture.output.capture import capture
+from tests.operators.runners import capture
 
 
 def truths(x):

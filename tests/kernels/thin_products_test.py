@@ -9,7 +9,6 @@ import torch
 import torch.nn.functional as F
 
 import ingot
-from compiler.capture.output.capture import capture
 from tests.operators import runners
 from tests.operators.agreement import assert_agree
 
@@ -42,7 +41,7 @@ def path(tmp_path_factory):
     entries = [f"{name}(a: f32[{a}], b: f32[{b}])" for name, (_, a, b, *_) in CASES.items()]
     dims = {"K": (1, 10**8), "M": (1, 64), "N": (1, 64), "H": (1, 600)}
     folder = tmp_path_factory.mktemp("program")
-    return runners.build(capture(Products(), entries, dims), folder, runners.best_cpu())
+    return runners.build(runners.capture(Products(), entries, dims), folder, runners.best_cpu())
 
 
 @pytest.mark.parametrize("entry", CASES)
@@ -68,7 +67,7 @@ def test_scratch_is_at_most_twice_the_operands_and_the_result(path):
 
 def test_a_long_weight_of_one_row_is_stored_at_its_size(tmp_path):
     model, x = torch.nn.Linear(K, 1), torch.randn(2, K)
-    captured = capture(model, [f"forward(input: f32[2, {K}])"], {})
+    captured = runners.capture(model, [f"forward(input: f32[2, {K}])"], {})
     path = runners.build(captured, tmp_path, runners.best_cpu(), device="cpu")
     assert path.stat().st_size < 2 * model.weight.nbytes
     assert_agree(ingot.load(path)(x), model, [x])

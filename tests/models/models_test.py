@@ -6,7 +6,6 @@ import pytest
 import torch
 import transformers as hf
 
-from compiler.capture.output.capture import capture
 from examples.generate.gpt2 import Generator
 from tests.operators import runners
 
@@ -38,7 +37,7 @@ def test_greedy_generation_with_a_cache(tmp_path):
     model = with_trained_look(Generator(config)).eval()
     entry = "step(ids: i64[B, T], cache: f32[2, 2, B, 3, P, 16])"
     dims = {"B": (1, 8), "T": (1, 64), "P": (0, 64)}
-    program = runners.load(capture(model, [entry], dims), tmp_path)
+    program = runners.load(runners.capture(model, [entry], dims), tmp_path)
     prompt = torch.randint(1000, (3, 5))
     state, tokens = {"token": prompt, "cache": torch.zeros(2, 2, 3, 3, 0, 16)}, [prompt]
     for _ in range(20):

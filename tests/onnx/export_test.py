@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 import torch
 
-from compiler.capture.output.capture import capture
 from tests.benchmarks import workloads
 from tests.capture.harness import load, made
 from tests.operators import runners
@@ -34,12 +33,12 @@ WORKLOADS = {
 def packed_workload(name, folder, *more_entries):
     model = load(Path(workloads.__file__)).WORKLOADS[name][0]()
     entries = [f"forward({WORKLOADS[name][0]})", *more_entries]
-    return pack(capture(model, entries, DIMS), folder)
+    return pack(runners.capture(model, entries, DIMS), folder)
 
 
 def packed(name, folder, *entries, least=1, **options):
     entries = entries or ["forward(x: f32[T, 3])"]
-    return pack(capture(made(MODELS, name), entries, {"T": (least, 40)}, **options), folder)
+    return pack(runners.capture(made(MODELS, name), entries, {"T": (least, 40)}, **options), folder)
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
@@ -124,7 +123,9 @@ def test_variants_with_other_arguments_are_chosen_by_number(tmp_path):
 
 def test_a_program_that_trains_exports_only_its_inference(tmp_path):
     eager, x = workloads.WORKLOADS["neuron"][0](), torch.rand(3, 5)
-    program = pack(capture(eager, ["forward(x: f32[B, 5])"], DIMS, backward=["forward"]), tmp_path)
+    program = pack(
+        runners.capture(eager, ["forward(x: f32[B, 5])"], DIMS, backward=["forward"]), tmp_path
+    )
     assert_agree(export(program)(x), eager, [x])
     for entry in ("forward.saving", "forward.backward"):
         with pytest.raises(AssertionError, match=f"no entry '{entry}' to export; it has forward"):

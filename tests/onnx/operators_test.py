@@ -5,9 +5,8 @@ import math
 import pytest
 import torch
 
-from compiler.capture.output.capture import capture
 from tests.operators.agreement import assert_agree
-from tests.operators.runners import capture_call
+from tests.operators.runners import capture, capture_call
 
 from .harness import export, pack
 

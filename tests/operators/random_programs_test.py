@@ -6,8 +6,7 @@ import pytest
 import torch
 
 from compiler.capture.base.errors import Refusal
-from compiler.capture.output.capture import capture
-from tests.operators.runners import capture_call
+from tests.operators.runners import capture, capture_call
 
 from . import runners
 from .agreement import assert_agree

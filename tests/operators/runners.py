@@ -1,23 +1,52 @@
-"""Two ways to run what was captured: the reference interpreter, and a compiled program."""
+"""Captures a live model, and runs that in the reference interpreter or as a compiled program."""
 
+import contextlib
+import json
 import os
+import random
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy
+import pytest
 import torch
 
 import ingot
+from compiler.capture.cli import export
 from compiler.capture.model import tensor_files
 from compiler.capture.model.entries import Entry, TensorSpec
-from compiler.capture.output.capture import capture
 from compiler.capture.verify.graph import Graph
 from compiler.capture.verify.interpreter import Interpreter
 
 from .agreement import tensors_in
+from .launched import BUILDS
 
 CPU_VARIANTS = ("avx512", "avx2", "baseline")
 DEVICE = os.environ.get("INGOT_DEVICE", "cpu")
+_PARSER = export.export_parser()
+
+
+def capture(model, entries, dims=None, examples=None, fallback=False, backward=()):
+    """As a build does once it has the model's factory. Raises a Refusal.
+
+    Code counts as an installed library's, unless tests/capture/harness.py loaded it as a source.
+    """
+    assert BUILDS in os.environ, "start this with: python -m tests.operators.launched pytest ..."
+    flags = ["--out-graph=", "--out-weights=", "--out-source-map="]
+    flags += [f"--backward={name}" for name in backward] + ["--fallback=libtorch"] * fallback
+    loaded = SimpleNamespace(entries=entries, dims=dims)
+    loaded.make_model, loaded.make_examples = lambda: model, lambda model: examples
+    with contextlib.ExitStack() as stack:
+        patch = stack.enter_context(pytest.MonkeyPatch.context())
+        for name, value in json.loads(os.environ[BUILDS]).items():
+            patch.setenv(name, value)
+        # A build seeds these, and the test must go on with its own numbers.
+        stack.callback(torch.set_rng_state, torch.get_rng_state())
+        stack.callback(numpy.random.set_state, numpy.random.get_state())
+        stack.callback(random.setstate, random.getstate())
+        return export.capture_loaded(_PARSER.parse_args(flags), loaded)[0]
 
 
 def capture_call(model, *inputs):

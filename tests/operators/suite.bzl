@@ -25,7 +25,13 @@ def compiler_py_test(name, data = [], env = {}, **kwargs):
       env: Further variables.
       **kwargs: As for ingot_py_test.
     """
-    ingot_py_test(name = name, data = data + RUNNER_DATA, env = RUNNER_ENV | env, **kwargs)
+    ingot_py_test(
+        name = name,
+        data = data + RUNNER_DATA,
+        env = RUNNER_ENV | env,
+        through = "tests.operators.launched",
+        **kwargs
+    )
 
 def emulated_py_test(name, data = [], env = {}, **kwargs):
     """A manual compiler_py_test whose programs are built for CUDA, and run in the emulator.

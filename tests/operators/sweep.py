@@ -12,7 +12,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from compiler.capture.base.errors import Refusal
 from compiler.capture.model.entries import Entry, TensorSpec, dimension
-from compiler.capture.output.capture import capture
 
 from . import runners
 from .agreement import assert_agree, assert_same_zeros
@@ -69,7 +68,7 @@ def _capture(samples, dynamic):
         entry, own = _entry(name, sample, dynamic)
         entries.append(entry)
         dims |= own
-    return capture(functions, entries, dims)
+    return runners.capture(functions, entries, dims)
 
 
 def _judge(sample, run, entry):

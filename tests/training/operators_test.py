@@ -10,8 +10,8 @@ import torch
 
 from compiler.capture.base.errors import Refusal
 from compiler.capture.model.entries import Entry, TensorSpec
-from compiler.capture.output.capture import capture
 from tests.operators import samples
+from tests.operators.runners import capture
 from tests.training import harness
 
 # One or two for each rule of the compiler's, and each subgradient of capture's.

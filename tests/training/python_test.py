@@ -10,7 +10,6 @@ from torch.testing import assert_close
 
 import ingot
 from compiler.capture.base.errors import Refusal
-from compiler.capture.output.capture import capture
 from tests.capture.harness import load
 from tests.operators import runners
 from tests.training.harness import through_autograd
@@ -31,7 +30,7 @@ def built(tmp_path_factory):
     def path(name, entries, backward, is_training, is_old):
         model = eager_model(name, rewritten=True)
         model = model if is_training else model.eval()
-        captured = capture(model, entries, ROWS, backward=backward)
+        captured = runners.capture(model, entries, ROWS, backward=backward)
         for entry in captured.graph["entries"] if is_old else ():
             for variant in entry["variants"]:
                 del variant["structure"]["writes"]
@@ -195,7 +194,7 @@ def test_what_has_no_backward_pass_raises(heads):
 
 def test_backward_must_name_an_entry():
     with pytest.raises(Refusal, match="froward.*forward"):
-        capture(eager_model("TwoHeads"), ["forward(x: f32[2, 4])"], backward=["froward"])
+        runners.capture(eager_model("TwoHeads"), ["forward(x: f32[2, 4])"], backward=["froward"])
 
 
 def test_a_function_of_its_weights_passes_gradcheck(built):

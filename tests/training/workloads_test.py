@@ -13,7 +13,6 @@ import pytest
 import torch
 
 import ingot
-from compiler.capture.output.capture import capture
 from tests.capture.harness import load
 from tests.operators import runners
 from tests.training import harness
@@ -48,7 +47,9 @@ def built(tmp_path_factory):
     @functools.cache
     def path(name):
         model, _ = workload(name, rewritten=True)
-        captured = capture(model, [f"forward({CASES[name][0]})"], DIMS, backward=["forward"])
+        captured = runners.capture(
+            model, [f"forward({CASES[name][0]})"], DIMS, backward=["forward"]
+        )
         return runners.build(captured, tmp_path_factory.mktemp(name), runners.best_cpu())
 
     return lambda name: ingot.load(path(name), device=runners.DEVICE, threads=2)

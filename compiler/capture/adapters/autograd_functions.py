@@ -11,6 +11,7 @@ from torch.utils.checkpoint import CheckpointFunction
 
 from ..base.context import active, is_tracing
 from ..base.errors import refuse, user_position
+from ..base.patching import Patch
 from ..ir.builder import Builder
 from ..ir.nodes import Region, Value
 from ..ir.origins import ModuleStack
@@ -35,7 +36,7 @@ class _Context(FunctionCtx):
     saved_variables = saved_tensors
 
 
-def intercept_functions() -> None:
+def function_patches() -> list[Patch]:
     """Must precede the model's import, where `spike = Spike.apply` takes the method for good."""
 
     def apply(function: Any, *args: Any, **kwargs: Any) -> Any:
@@ -45,7 +46,7 @@ def intercept_functions() -> None:
             return args[0](*args[2:])
         return _apply(active(Memory), function, args, kwargs)
 
-    torch.autograd.Function.apply = classmethod(apply)
+    return [(torch.autograd.Function, "apply", classmethod(apply))]
 
 
 @contextmanager
@@ -57,7 +58,6 @@ def traced_functions(builder: Builder) -> Iterator[None]:
             name = context._forward_cls.__name__
             refuse(f"{name}.apply cannot be traced under this name", f"call {name}.apply itself")
 
-    intercept_functions()
     BackwardCFunction.__init__ = start  # type: ignore[assignment, method-assign]
     try:
         yield

@@ -4,7 +4,7 @@ They take no argument of ours, so they find it here, and ask for a part of it by
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +14,8 @@ from typing import Any
 class Context:
     # Maps each declared source, as its code objects spell it, to the name that messages use.
     user_files: dict[str, str] = field(default_factory=dict)
+    # Sees the files and hosts that the user's code reaches for, while that code runs.
+    audit: Callable[[str, tuple[Any, ...]], None] | None = None
     # The interrupt that is on its way out of the user's code.
     thrown: BaseException | None = None
     serials: Iterator[int] = field(default_factory=itertools.count)
@@ -31,9 +33,9 @@ def current() -> Context:
 
 @contextmanager
 def new_capture() -> Iterator[None]:
-    """It shares nothing with an earlier one but the sources that are loaded."""
+    """It shares nothing with an earlier one but the loaded sources and their sandbox."""
     global _current
-    outer, _current = _current, Context(_current.user_files)
+    outer, _current = _current, Context(_current.user_files, _current.audit)
     try:
         yield
     finally:

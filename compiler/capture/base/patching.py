@@ -12,6 +12,12 @@ type Patch = tuple[Any, str, Any]
 _ABSENT = object()
 
 
+def _own(owner: Any, name: str) -> Any:
+    """Asking a class would bind a class method to it, and copy what it inherits."""
+    is_class = isinstance(owner, type)
+    return vars(owner).get(name, _ABSENT) if is_class else getattr(owner, name, _ABSENT)
+
+
 @contextmanager
 def patched(replaced: Sequence[Patch], added: Sequence[Patch] = ()) -> Iterator[None]:
     """What is `replaced` must exist, since nothing would call its replacement otherwise."""
@@ -19,7 +25,7 @@ def patched(replaced: Sequence[Patch], added: Sequence[Patch] = ()) -> Iterator[
         if not hasattr(owner, name):
             raise missing(name_of(owner, name))
     patches = [*replaced, *added]
-    originals = [(owner, name, getattr(owner, name, _ABSENT)) for owner, name, _ in patches]
+    originals = [(owner, name, _own(owner, name)) for owner, name, _ in patches]
     try:
         for patch in patches:
             setattr(*patch)

@@ -10,19 +10,21 @@ from typing import Any, BinaryIO
 
 import torch
 
-from ..adapters.autograd_functions import intercept_functions
+from ..adapters.autograd_functions import function_patches
 from ..adapters.source.rewriting import compile_source
 from ..base.errors import Kind, Refusal, describe, interrupts, raised_at, reporting
+from ..base.patching import patched
 from ..base.private_api import check_private_api
 from ..checkpoints import choosing
 from ..checkpoints.hooks import hook_computes, load_hook
 from ..checkpoints.reading import StateDict
 from ..checkpoints.saved_names import saved_names
 from ..model.construction import Construction, is_unwritten
-from ..model.devices import replace_cuda_api, unseen
+from ..model.devices import cuda_patches, unseen
 from ..model.loading import Loaded, model_parser
 from ..model.module_root import root_module
-from ..model.sandbox import Sandbox, shown
+from ..model.sandbox import Sandbox, sandbox_patches, shown
+from ..model.seeding import seed_everything, seeding_patches
 from ..model.tensor_files import write_safetensors
 from ..output.capture import capture
 from ..output.graph_file import Captured
@@ -38,7 +40,7 @@ class _Weights:
     state_dict: StateDict | None = None
 
 
-def main(arguments: list[str]) -> int:
+def export_parser() -> argparse.ArgumentParser:
     parser = model_parser(__doc__)
     for flag in ("out-graph", "out-weights", "out-source-map"):
         parser.add_argument(f"--{flag}", required=True)
@@ -46,7 +48,11 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--external-weights", action="store_true")
     choosing.add_flags(parser)
     parser.add_argument("--out-state-dict")
-    options = parser.parse_args(arguments)
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    options = export_parser().parse_args(arguments)
     return reporting(options.label, lambda: _export(options))
 
 
@@ -58,21 +64,35 @@ def _export(options: argparse.Namespace) -> None:
             kind=Kind.DECLARATION,
         )
     check_private_api()
-    loaded, construction = Loaded(options, compile_source), Construction()
+    if result := capture_loaded(options, Loaded(options, compile_source)):
+        _write_outputs(options, *result)
+    else:
+        paths = options.out_weights, options.out_source_map, options.out_graph
+        _write_all(dict.fromkeys(paths, lambda file: None))
+
+
+def capture_loaded(options: argparse.Namespace, loaded: Loaded) -> tuple[Captured, _Weights] | None:
+    """Makes the model and captures it. None if its load hook has to wait for the weights files.
+
+    Tests enter here too, and run eager afterwards, so no patch may outlast this.
+    """
+    patches = [*sandbox_patches(), *cuda_patches(), *seeding_patches()]
+    with patched(patches + (function_patches() if options.backward else [])):
+        seed_everything()
+        return _capture(options, loaded)
+
+
+def _capture(options: argparse.Namespace, loaded: Loaded) -> tuple[Captured, _Weights] | None:
+    construction = Construction()
     # A build rule declares every file that the model reads; `ingot build` need not.
     sandbox = Sandbox(options.src + options.data if options.label else None)
-    sandbox.install()
-    replace_cuda_api()
-    if options.backward:
-        intercept_functions()
     weights = _Weights(options.external_weights)
     with _making(sandbox, construction):
         model = loaded.make_model()
     root = root_module(model)
     hook = load_hook(root)
     if hook and options.external_weights and not options.weights:
-        paths = options.out_weights, options.out_source_map, options.out_graph
-        return _write_all(dict.fromkeys(paths, lambda file: None))
+        return None
     with _making(sandbox, construction):
         if options.external_weights:
             weights.on_meta = construction.meta_tape.materialise(root)
@@ -89,7 +109,17 @@ def _export(options: argparse.Namespace) -> None:
     loading |= {"ignored": captured.ignored_names, "saved_names": saved_names(root)}
     if any(loading.values()):
         captured.graph["loading"] = {key: value for key, value in loading.items() if value}
-    _write_outputs(options, captured, construction, weights)
+    construction.check_written(
+        s for s in captured.read if not weights.come_later or s.kind == "constant"
+    )
+    later = [s for s in captured.read if weights.come_later and s.kind != "constant"]
+    captured.source_map |= {
+        "unwritten": [stored.name for stored in later if is_unwritten(stored.tensor)],
+        "makes_on_cuda": construction.names_cuda,
+        "makes_on_meta": bool(weights.on_meta),
+        "has_state_dict": weights.state_dict is not None,
+    }
+    return captured, weights
 
 
 @contextmanager
@@ -103,9 +133,8 @@ def _making(sandbox: Sandbox, construction: Construction) -> Iterator[None]:
 
 @contextmanager
 def _users_code(sandbox: Sandbox) -> Iterator[None]:
-    sandbox.is_on = True
     try:
-        with interrupts():
+        with sandbox.entered(), interrupts():
             yield
     except Refusal as refusal:
         if isinstance(refusal.__cause__, ModuleNotFoundError | FileNotFoundError):
@@ -113,8 +142,6 @@ def _users_code(sandbox: Sandbox) -> Iterator[None]:
         raise
     except SystemExit as error:
         raise _explained(error) from error
-    finally:
-        sandbox.is_on = False
 
 
 def _explained(error: BaseException) -> Refusal:
@@ -138,21 +165,9 @@ def _check_loadable(model: Any) -> None:
             raise Refusal(reason, "store it as pairs of floats, and use torch.view_as_complex")
 
 
-def _write_outputs(
-    options: argparse.Namespace, captured: Captured, construction: Construction, weights: _Weights
-) -> None:
-    later = [s for s in captured.read if weights.come_later and s.kind != "constant"]
-    construction.check_written(
-        s for s in captured.read if not weights.come_later or s.kind == "constant"
-    )
+def _write_outputs(options: argparse.Namespace, captured: Captured, weights: _Weights) -> None:
     tensors = captured.beyond_files() if weights.come_later else captured.tensors
-    notes = {
-        "unwritten": [stored.name for stored in later if is_unwritten(stored.tensor)],
-        "makes_on_cuda": construction.names_cuda,
-        "makes_on_meta": bool(weights.on_meta),
-        "has_state_dict": weights.state_dict is not None,
-    }
-    source_map = json.dumps(captured.source_map | notes, separators=(",", ":"))
+    source_map = json.dumps(captured.source_map, separators=(",", ":"))
     writers: dict[str, Callable[[BinaryIO], object]] = {
         options.out_weights: lambda file: write_safetensors(tensors, file),
         options.out_source_map: lambda file: file.write(source_map.encode()),

@@ -7,24 +7,26 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from ..base.patching import patched
+from ..base.patching import Patch, patched
 from .legacy_constructors import TENSOR_TYPES
 
 _HAS_TORCH_FUNCTION = torch.overrides.has_torch_function
 _MOVES = (torch.Tensor.to, torch._C._nn._parse_to, torch.Tensor.type)
 
 
-def replace_cuda_api() -> None:
+def cuda_patches() -> list[Patch]:
     """Covers what no function mode sees."""
-    for name in TENSOR_TYPES:
-        setattr(torch.cuda, f"{name}Tensor", getattr(torch, f"{name}Tensor"))
+    members = {f"{name}Tensor": getattr(torch, f"{name}Tensor") for name in TENSOR_TYPES}
     for name in ("synchronize", "set_device", "empty_cache"):
-        setattr(torch.cuda, name, lambda *args, **kwargs: None)
-    setattr(torch.cuda, "current_device", lambda: 0)  # noqa: B010
+        members[name] = lambda *args, **kwargs: None
+    members["current_device"] = lambda: 0
     set_default_device = torch.set_default_device
-    torch.set_default_device = lambda device: set_default_device(
-        None if str(_on_cpu(device)) == "cpu" else device
-    )
+
+    def set_device(device: Any) -> None:
+        set_default_device(None if str(_on_cpu(device)) == "cpu" else device)
+
+    patches: list[Patch] = [(torch.cuda, name, member) for name, member in members.items()]
+    return [*patches, (torch, "set_default_device", set_device)]
 
 
 def _on_cpu(item: Any) -> Any:

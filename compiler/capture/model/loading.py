@@ -15,7 +15,6 @@ from ..launch import holds_packages
 from .entries import parse_dims, parse_entry
 from .exported import load_exported
 from .importing import Compile, SourceFinder, compile_unchanged
-from .seeding import seed_everything
 from .signatures import suggestion
 
 
@@ -57,7 +56,6 @@ class Loaded:
 
     def make_model(self) -> Any:
         options = self._options
-        seed_everything()
         if options.model.endswith(".pt2"):
             return load_exported(options.model, options.src + options.data)
         return self._made(options.model)

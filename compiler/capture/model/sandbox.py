@@ -4,18 +4,52 @@ It prevents mistakes, so that a build does the same with Bazel's sandbox and wit
 defence against hostile code.
 """
 
+import functools
 import os
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 
+from ..base.context import current
 from ..base.errors import Kind, refuse, user_position
+from ..base.patching import Patch
 
 _SYSTEM_FOLDERS = ("/dev", "/etc", "/lib", "/lib64", "/nonexistent", "/proc", "/sys", "/usr")
 _NETWORK_EVENTS = {"socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"}
+_EVENTS = {"open", *_NETWORK_EVENTS}
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in _EVENTS and (audit := current().audit):
+        audit(event, arguments)
+
+
+@functools.cache
+def _listen() -> None:
+    """Only once, since an audit hook cannot be removed."""
+    sys.addaudithook(_audit)
+
+
+def sandbox_patches() -> list[Patch]:
+    """For files that are opened outside Python: by safetensors, and by `torch.jit.load`."""
+    from_file, import_module = torch.UntypedStorage.from_file, torch._C.import_ir_module
+
+    def checked(filename: Any, *args: Any, **kwargs: Any) -> Any:
+        _audit("open", (filename, "r", os.O_RDONLY))
+        return from_file(filename, *args, **kwargs)
+
+    def checked_script(unit: Any, filename: Any, *args: Any) -> Any:
+        _audit("open", (filename, "r", os.O_RDONLY))
+        return import_module(unit, filename, *args)
+
+    return [
+        (torch.UntypedStorage, "from_file", staticmethod(checked)),
+        (torch._C, "import_ir_module", checked_script),
+    ]
 
 
 class Sandbox:
@@ -29,30 +63,17 @@ class Sandbox:
         spellings = (os.path.abspath, os.path.realpath)
         self.folders = tuple(spell(folder) + os.sep for folder in folders for spell in spellings)
         self.scratch = os.path.realpath(tempfile.gettempdir()) + os.sep
-        self.is_on = False
 
-    def install(self) -> None:
-        sys.addaudithook(self._audit)
-        from_file = torch.UntypedStorage.from_file
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        _listen()
+        current().audit = self._check
+        try:
+            yield
+        finally:
+            current().audit = None
 
-        # This is how safetensors reaches a file, which it opens outside Python.
-        def checked(filename: Any, *args: Any, **kwargs: Any) -> Any:
-            self._audit("open", (filename, "r", os.O_RDONLY))
-            return from_file(filename, *args, **kwargs)
-
-        torch.UntypedStorage.from_file = staticmethod(checked)  # type: ignore[method-assign]
-        import_module = torch._C.import_ir_module
-
-        # So does `torch.jit.load`.
-        def checked_script(unit: Any, filename: Any, *args: Any) -> Any:
-            self._audit("open", (filename, "r", os.O_RDONLY))
-            return import_module(unit, filename, *args)
-
-        setattr(torch._C, "import_ir_module", checked_script)  # noqa: B010
-
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if not self.is_on:
-            return
+    def _check(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and self.files is not None and not isinstance(arguments[0], int):
             self._check_open(os.fsdecode(arguments[0]), arguments[2], self.files)
         elif event in _NETWORK_EVENTS:

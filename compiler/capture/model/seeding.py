@@ -1,22 +1,26 @@
 """Makes the random numbers of a model's construction the same in every process."""
 
 import random
-import sys
 from collections.abc import Callable
 
+import numpy.random
 import torch
+
+from ..base.patching import Patch
 
 
 def seed_everything() -> None:
     random.seed(0)
-    torch.manual_seed(0)
-    import numpy.random
-
+    torch.default_generator.manual_seed(0)
     numpy.random.seed(0)
-    # A generator that is made without a seed asks the system for one through these.
-    random.Random.seed = _seeded(random.Random.seed)  # type: ignore[method-assign]
-    entropy = random.Random(0)
-    setattr(sys.modules["numpy.random.bit_generator"], "randbits", entropy.getrandbits)  # noqa: B010
+
+
+def seeding_patches() -> list[Patch]:
+    """A generator that is made without a seed asks the system for one through these."""
+    return [
+        (random.Random, "seed", _seeded(random.Random.seed)),
+        (numpy.random.bit_generator, "randbits", random.Random(0).getrandbits),
+    ]
 
 
 def _seeded(seed: Callable[..., None]) -> Callable[..., None]:

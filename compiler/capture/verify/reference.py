@@ -12,11 +12,12 @@ from torch.nn import Module
 from ..base.errors import Kind, Refusal
 from ..base.tensor_kinds import unwrapped
 from ..model.construction import Construction
-from ..model.devices import cuda_on_cpu, replace_cuda_api, unseen
+from ..model.devices import cuda_on_cpu, cuda_patches, unseen
 from ..model.examples import completed
 from ..model.loading import Loaded
 from ..model.module_root import root_module
 from ..model.packed_weights import PackedWeights
+from ..model.seeding import seed_everything, seeding_patches
 from ..model.signatures import find_target
 from .calls import Call
 from .graph import Graph
@@ -35,7 +36,9 @@ class Reference:
     ) -> None:
         self.names_cuda = bool(source_map.get("makes_on_cuda"))
         self.loaded, self._packed = Loaded(options), PackedWeights()
-        replace_cuda_api()
+        for patch in (*cuda_patches(), *seeding_patches()):
+            setattr(*patch)
+        seed_everything()
         construction = Construction() if source_map.get("makes_on_meta") else None
         with unseen(construction) if construction else self._devices():
             self.model = self.loaded.make_model()

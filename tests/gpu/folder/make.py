@@ -12,7 +12,6 @@ from typing import Any
 
 import torch
 
-from compiler.capture.output.capture import capture
 from tests.benchmarks import workloads
 from tests.gpu import cases
 from tests.gpu.building import flag_for_tiles, traceable
@@ -50,7 +49,7 @@ def capture_program(program: Program) -> Any:
     words = re.findall(r"\w+", " ".join(program.entries))
     dims = {name: ends for name, ends in program.dims.items() if name in words}
     model = program.model(traceable(program.source))
-    return capture(model, program.entries, dims, backward=backward)
+    return runners.capture(model, program.entries, dims, backward=backward)
 
 
 def build(program: Program, archs: list[str], path: Path) -> None:

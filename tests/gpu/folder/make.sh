@@ -2,4 +2,5 @@
 # Starts make.py in the pinned Python. Bazel runs this in the repository's runfiles.
 set -euo pipefail
 export PYTHONPATH=$PWD:$PWD/runtime/python PYTHONDONTWRITEBYTECODE=1 PYTHONNOUSERSITE=1
-exec "$(dirname "$(realpath "$INGOT_LIBS_ENV")")/bin/python" -m tests.gpu.folder.make "$@"
+exec "$(dirname "$(realpath "$INGOT_LIBS_ENV")")/bin/python" \
+  -m tests.operators.launched tests.gpu.folder.make "$@"
