@@ -236,14 +236,19 @@ KernelBody WriteLines(const Graph& graph, const Node& node, int target_buffer,
   Scope* line = tree.Open(nest.outer, walked.shape[axis]);
   line->vectorize = false;
   if (node.op == Op::kArgsort) {
-    const Size start = Offset(index, target.strides);
     const Scalar keys =
-        tree.Element(graph.buffer[node.operands[0]], walked.dtype, start);
-    const Scalar order = tree.Element(target_buffer, DType::kI64, start);
+        tree.Element(graph.buffer[node.operands[0]], walked.dtype,
+                     Offset(index, ContiguousStrides(walked.shape)));
+    const Scalar order =
+        tree.Element(target_buffer, DType::kI64, Offset(index, target.strides));
+    const bool fits = DTypeBytes(walked.dtype) <= 4 &&
+                      ir::RangeOf(walked.shape[axis]).high <= UINT32_MAX;
     tree.Add(nest.outer,
-             Call{node.sizes[1] == 1 ? "argsort<true>" : "argsort<false>",
+             Call{Cat("argsort<", node.sizes[1] == 1 ? "true" : "false", ", ",
+                      fits ? "true" : "false", ">"),
                   {"&" + keys.text, "&" + order.text,
                    tree.Spell(walked.shape[axis]).text,
+                   tree.Spell(type.shape[axis]).text,
                    tree.Spell(target.strides[axis]).text}});
   } else {
     index[axis] = line->variable;
@@ -305,7 +310,10 @@ std::string Prelude(std::string_view dialect) {
   static constexpr std::string_view kOperations =
 #include "compiler/codegen/prelude.quoted.inc"
       ;
-  return Cat(kTypes, "\n", dialect, "\n", kOperations, "\n");
+  static constexpr std::string_view kSorting =
+#include "compiler/codegen/sorting.quoted.inc"
+      ;
+  return Cat(kTypes, "\n", dialect, "\n", kOperations, "\n", kSorting, "\n");
 }
 
 }  // namespace ingot::codegen

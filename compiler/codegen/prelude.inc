@@ -161,32 +161,3 @@ struct ArgExtreme {
   }
   METHOD i64 Result() const { return position; }
 };
-
-// Heap sort needs no memory. Breaking ties by position makes it stable.
-template <bool kDescending, class T>
-INLINE void argsort(const T* keys, i64* order, i64 count, i64 stride) {
-  const auto before = [&](i64 i, i64 j) {
-    const T a = keys[(kDescending ? j : i) * stride];
-    const T b = keys[(kDescending ? i : j) * stride];
-    if (a == b || (a != a && b != b)) return i < j;
-    return a < b || b != b;
-  };
-  const auto sink = [&](i64 moved, i64 hole, i64 size) {
-    for (i64 child = 2 * hole + 1; child < size; child = 2 * hole + 1) {
-      if (child + 1 < size &&
-          before(order[child * stride], order[(child + 1) * stride])) {
-        ++child;
-      }
-      if (!before(moved, order[child * stride])) break;
-      order[hole * stride] = order[child * stride];
-      hole = child;
-    }
-    order[hole * stride] = moved;
-  };
-  for (i64 i = count - 1; i >= 0; --i) sink(i, i, count);
-  for (i64 size = count - 1; size > 0; --size) {
-    const i64 moved = order[size * stride];
-    order[size * stride] = order[0];
-    sink(moved, 0, size);
-  }
-}

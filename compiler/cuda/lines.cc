@@ -50,17 +50,20 @@ Part SortByBlocks(const codegen::Graph& graph, const ir::Node& node,
   nest.NoteReach(lines.type.Elements());
   Scope* loop =
       nest.OpenStrided(nest.tree.root(), lines.count, "block", "blocks");
-  const Size start = codegen::Offset(
-      codegen::Unflatten(loop->variable, lines.starts), lines.strides);
-  const std::string keys =
-      nest.tree.Element(graph.buffer[node.operands[0]], lines.type.dtype, start)
-          .text;
-  const std::string order = nest.tree.Element(target, DType::kI64, start).text;
-  const std::string length = nest.Spell(lines.length);
-  nest.tree.Add(loop, Call{node.sizes[1] == 1 ? "argsort_block<true>"
-                                              : "argsort_block<false>",
-                           {"&" + keys, "&" + order, length,
-                            nest.Spell(lines.strides[lines.axis])}});
+  const ir::Shape& result = graph.TypeOf(node.result()).shape;
+  const Index start = codegen::Unflatten(loop->variable, lines.starts);
+  const codegen::Scalar keys =
+      nest.tree.Element(graph.buffer[node.operands[0]], lines.type.dtype,
+                        codegen::Offset(start, lines.strides));
+  const codegen::Scalar order = nest.tree.Element(
+      target, DType::kI64,
+      codegen::Offset(start, codegen::ContiguousStrides(result)));
+  nest.tree.Add(
+      loop,
+      Call{node.sizes[1] == 1 ? "argsort_block<true>" : "argsort_block<false>",
+           {"&" + keys.text, "&" + order.text, nest.Spell(lines.length),
+            nest.Spell(result[lines.axis]),
+            nest.Spell(lines.strides[lines.axis])}});
   nest.tree.Close(loop);
   Part part = nest.Finish();
   part.name = "argsort";

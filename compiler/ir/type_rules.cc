@@ -165,10 +165,12 @@ class TypeRules {
         Axis();
         RequireCombiner();
         return first;
-      case Op::kArgsort:
-        Axis();
+      case Op::kArgsort: {
         RequireLiteralBelow(node_.sizes[1], 2);
-        return {DType::kI64, first.shape};
+        Type positions{DType::kI64, first.shape};
+        positions.shape[Axis()] = Declared(Axis());
+        return positions;
+      }
       case Op::kPanels:
         Require(first.rank() >= 2, "the rank must be 2 or more");
         return {first.dtype, PanelShape(first.shape)};

@@ -16,6 +16,7 @@ class Reducer {
       : b_(values.builder()),
         node_(node),
         type_(values.TypeOf(node.operands[0])),
+        result_(values.TypeOf(node.result())),
         wide_(Widened(type_.dtype)),
         x_(b_.Cast(values.Whole(node.operands[0]), type_.dtype, wide_)) {}
 
@@ -114,26 +115,28 @@ class Reducer {
   }
 
   // TopK is stable.
-  Id OrderOf(Id keys) {
+  Id OrderOf(Id keys, const ir::Type& order) {
     return b_.Append(
         {.op = "TopK",
-         .inputs = {keys, b_.Evaluate(type_.shape[node_.Literal(0)])},
+         .inputs = {keys, b_.Evaluate(order.shape[node_.Literal(0)])},
          .attributes = {Axis(), IntAttribute("largest", node_.Literal(1))}},
         2)[1];
   }
 
   // By value, and then by whether it is NaN.
   Id SortingOrder() {
-    if (!IsFloat(wide_)) return OrderOf(x_);
+    if (!IsFloat(wide_)) return OrderOf(x_, result_);
     const Id by_value = OrderOf(
-        b_.Op("Where", {b_.Op("IsNaN", {x_}), b_.Scalar(wide_, 0), x_}));
+        b_.Op("Where", {b_.Op("IsNaN", {x_}), b_.Scalar(wide_, 0), x_}), type_);
     const Id flags = b_.Op("GatherElements", {NanFlags(), by_value}, {Axis()});
-    return b_.Op("GatherElements", {by_value, OrderOf(flags)}, {Axis()});
+    return b_.Op("GatherElements", {by_value, OrderOf(flags, result_)},
+                 {Axis()});
   }
 
   Builder& b_;
   const ir::Node& node_;
   const ir::Type& type_;
+  const ir::Type& result_;
   DType wide_;
   Id x_;
 };

@@ -48,6 +48,11 @@ def _narrow_mlp() -> Case:
     return Case(model, partial(workloads._uniform, 3, 100), "forward(input: f32[B, 100])", (BATCH,))
 
 
+def _topk(k: int, rows: int, length: int) -> Case:
+    model, inputs = partial(workloads.TopK, k), partial(workloads.distinct_scores, rows, length)
+    return Case(model, inputs, f"forward(x: f32[B, {length}])", ("B=1..65536",))
+
+
 _gated = _workload("gated_rnn", "x: f32[T, B, 140]", STEPS)
 _stacked = _workload("stacked_rnn", "x: f32[B, T, 64]", STEPS)
 _encoder = _workload("encoder", "ids: i64[B, L], mask: i64[B, L]", "L=1..512")
@@ -79,6 +84,9 @@ CASES = {
         (BATCH, "S=1..1023"),
         pretrained.load_distilgpt2,
     ),
+    "topk_long": _topk(2, rows=1, length=2_000_000),
+    "topk_vocabulary": _topk(50, rows=8, length=50_000),
+    "topk_experts": _topk(2, rows=4096, length=8),
     # Sizes that fit no tile.
     "encoder_3x77": _encoder(batch=3, length=77),
     "gated_rnn_3x77": _gated(batch=3, steps=77),

@@ -12,7 +12,7 @@ from .reductions import extreme_position, orderable
 from .registry import Call, lowers
 from .result_types import accumulating, given_or, same_float
 from .scalars import common_dtype
-from .shapes import wrap_axis
+from .shapes import replaced, wrap_axis
 
 
 def _scan(x: Array, axis: int, how: str) -> Array:
@@ -36,8 +36,10 @@ def _running_extreme(call: Call, x: Array, dim: int) -> list[Array]:
     return [extremes.reshape(call.shape), _scan(records, axis, "max").reshape(call.shape)]
 
 
-def _sorted_positions(x: Array, axis: int, descending: bool) -> Array:
-    return orderable(x).emit("argsort", [], x.shape, [axis, int(descending)], dtype=torch.int64)
+def sorted_positions(x: Array, axis: int, descending: bool, count: Size | None = None) -> Array:
+    """Only the first `count` of them, which is faster than sorting all."""
+    shape = x.shape if count is None else replaced(x.shape, axis, count)
+    return orderable(x).emit("argsort", [], shape, [axis, int(descending)], dtype=torch.int64)
 
 
 def _with_values(call: Call, x: Array, axis: int, positions: Array) -> list[Array]:
@@ -47,7 +49,7 @@ def _with_values(call: Call, x: Array, axis: int, positions: Array) -> list[Arra
 @lowers("sort")
 def _sort(call: Call, x: Array, dim: int, descending: bool) -> list[Array]:
     x, axis = at_least_vector(x), wrap_axis(dim, x.rank)
-    return _with_values(call, x, axis, _sorted_positions(x, axis, descending))
+    return _with_values(call, x, axis, sorted_positions(x, axis, descending))
 
 
 @lowers("sort.stable")
@@ -63,14 +65,14 @@ def _top(call: Call, x: Array, count: Size, dim: int, largest: bool, _: bool) ->
     call.builder.require(count <= x.shape[axis], "k is larger than the dimension")
     if count == 1 and largest:
         return _with_values(call, x, axis, extreme_position("argmax", x, axis))
-    return _with_values(call, x, axis, _sorted_positions(x, axis, largest).slice(axis, 0, count))
+    return _with_values(call, x, axis, sorted_positions(x, axis, largest, count))
 
 
 @lowers("kthvalue")
 def _kth_smallest(call: Call, x: Array, k: Size, dim: int, keep: bool) -> list[Array]:
     x, axis = at_least_vector(x), wrap_axis(dim, x.rank)
     call.builder.require(k <= x.shape[axis], "k is larger than the dimension")
-    return _with_values(call, x, axis, _sorted_positions(x, axis, False).slice(axis, k - 1, 1))
+    return _with_values(call, x, axis, sorted_positions(x, axis, False, k).slice(axis, k - 1, 1))
 
 
 @lowers("median.dim nanmedian.dim")
@@ -82,7 +84,7 @@ def _median_with_index(call: Call, x: Array, dim: int, keep: bool) -> list[Array
     if call.name == "median":
         # NaNs sort last, and the first of them is the answer.
         rank = (numbers < x.shape[axis]).select(numbers, rank)
-    return _with_values(call, x, axis, _sorted_positions(x, axis, False).gather(axis, rank))
+    return _with_values(call, x, axis, sorted_positions(x, axis, False).gather(axis, rank))
 
 
 @lowers("median nanmedian")
@@ -107,17 +109,23 @@ def _search(
         boundaries = boundaries.gather(axis, checked(sorter, size))
     boundaries, wanted = boundaries.cast(dtype).widen(), call.array(values, dtype).widen()
     wanted = wanted if axis else wanted.flatten()
-    low = Array.full(call.builder, 0, torch.int64, wanted.shape)
+    return bisected(boundaries, wanted, right or side == "right").reshape(call.shape)
+
+
+def bisected(boundaries: Array, wanted: Array, right: bool) -> Array:
+    """Where each would go along the last axis, which is sorted."""
+    builder, axis, size = wanted.builder, boundaries.rank - 1, boundaries.shape[-1]
+    low = Array.full(builder, 0, torch.int64, wanted.shape)
     high = low.filled(size, wanted.shape)
-    most = call.builder.ranges.bounds(size)[1]
+    most = builder.ranges.bounds(size)[1]
     # Eager's own bisection, so that NaNs and unsorted boundaries give its answers too.
-    boundaries = boundaries if call.builder.proves(size > 0) else boundaries.pad(axis, 0, 1)
+    boundaries = boundaries if builder.proves(size > 0) else boundaries.pad(axis, 0, 1)
     for _ in range(int(min(most, 2**62)).bit_length()):
         middle = (low + high) / 2
         probe = boundaries.gather(axis, middle)
-        stays = (probe > wanted if right or side == "right" else probe >= wanted) | low.eq(high)
+        stays = (probe > wanted if right else probe >= wanted) | low.eq(high)
         low, high = stays.select(low, middle + 1), stays.select(middle, high)
-    return low.reshape(call.shape)
+    return low
 
 
 @lowers("bucketize.Tensor bucketize.Scalar")

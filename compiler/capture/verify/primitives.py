@@ -217,7 +217,8 @@ def compute(
             return (x.cumsum if text == "add" else x.cumprod)(axis, dtype=x.dtype)
         case "argsort", [axis, descending]:
             assert x.dtype in NUMBERS
-            return x.argsort(dim=axis, descending=bool(descending), stable=True)
+            order = x.argsort(dim=axis, descending=bool(descending), stable=True)
+            return order.narrow(axis, 0, shape[axis])
         case "matmul", []:
             b = operands[1]
             assert x.dtype in NUMBERS

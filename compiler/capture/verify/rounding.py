@@ -112,7 +112,7 @@ class Float64Interpreter(Interpreter):
         self, node: Node, sizes: list[int], x: Tensor, values: Values, shape: list[int]
     ) -> Tensor:
         """Eager's `topk` and `sort` leave the order of equal elements open."""
-        order = torch.randperm(shape[sizes[0]], generator=self._generator)
+        order = torch.randperm(x.shape[sizes[0]], generator=self._generator)
         return order[super().compute(node, sizes, [x.index_select(sizes[0], order)], values, shape)]
 
 
