@@ -1,4 +1,4 @@
-"""`F.interpolate`: nearest, linear and cubic, one axis at a time."""
+"""`F.interpolate`: nearest, linear and cubic, of floats and of bytes, one axis at a time."""
 
 import functools
 import operator
@@ -15,6 +15,8 @@ from .array import Array
 from .movement import repeat_axis
 from .registry import Call, lowers
 from .scalars import as_array
+
+_MOST_FRACTION_BITS = 22
 
 
 @dataclass(frozen=True)
@@ -141,36 +143,112 @@ def _cubic(x: Array, axis: _Axis) -> Array:
     )
 
 
-def _antialiased(x: Array, axis: _Axis, radius: int, weight: Callable[[Array], Array]) -> Array:
+@dataclass(frozen=True)
+class _Filter:
+    """`weight` takes a distance, and is 0 from `radius` on."""
+
+    radius: int
+    weight: Callable[[Array], Array]
+    is_antialiased: bool = False
+
+
+def _stretched(step: Array, axis: _Axis, filter: _Filter) -> tuple[Array, Array, Array]:
+    """The places that each output covers, their shares, and which of them count."""
+    builder, stretch = step.builder, step.apply("max", 1)
+    centres = ((axis.outputs(step) + 0.5) * step).unsqueeze(1)
+    first = (centres - stretch * filter.radius + 0.5).cast(torch.int64).apply("max", 0)
+    stop = (centres + stretch * filter.radius + 0.5).cast(torch.int64).apply("min", axis.source)
+    widest = floor_div(axis.source, builder.max(axis.target - 1, 1)) + 1
+    places = first + Array.iota(builder, 2 * filter.radius * widest + 1)
+    shares = filter.weight(abs((places.cast(step.dtype) - centres + 0.5) / stretch))
+    shares = (places < stop).select(shares, 0)
+    total = shares.reduce("sum", [1])
+    return places, total.eq(0).select(shares, shares / total), places < stop
+
+
+def _antialiased(x: Array, axis: _Axis, filter: _Filter) -> Array:
     """Stretches the filter over all the inputs that one output covers."""
     if axis.source == axis.target:
         return x
-    builder, step = x.builder, axis.step(x)
-    stretch = step.apply("max", 1)
-    centres = ((axis.outputs(x) + 0.5) * step).unsqueeze(1)
-    first = (centres - stretch * radius + 0.5).cast(torch.int64).apply("max", 0)
-    stop = (centres + stretch * radius + 0.5).cast(torch.int64).apply("min", axis.source)
-    widest = floor_div(axis.source, builder.max(axis.target - 1, 1)) + 1
-    places = first + Array.iota(builder, 2 * radius * widest + 1)
-    shares = weight(abs((places.cast(x.dtype) - centres + 0.5) / stretch))
-    shares = (places < stop).select(shares, 0)
-    total = shares.reduce("sum", [1])
-    shares = total.eq(0).select(shares, shares / total)
-    trailing = (1,) * (x.rank - axis.number - 1)
-    terms = x.take(axis.number, places) * shares.reshape(shares.shape + trailing)
-    terms = (places < stop).reshape(places.shape + trailing).select(terms, 0)
+    places, shares, is_covered = _stretched(axis.step(x), axis, filter)
+    shape = places.shape + (1,) * (x.rank - axis.number - 1)
+    terms = x.take(axis.number, places) * shares.reshape(shape)
+    terms = is_covered.reshape(shape).select(terms, 0)
     return terms.reduce("sum", [axis.number + 1]).squeeze([axis.number + 1])
 
 
-_FILTERS: dict[str, Callable[[Array, _Axis], Array]] = {
-    "upsample_linear1d": _linear,
-    "upsample_bilinear2d": _linear,
-    "upsample_trilinear3d": _linear,
-    "upsample_bicubic2d": _cubic,
-    "_upsample_bilinear2d_aa": lambda x, a: _antialiased(
-        x, a, 1, lambda d: (1 - d).apply("max", 0)
-    ),
-    "_upsample_bicubic2d_aa": lambda x, a: _antialiased(x, a, 2, lambda d: _cubic_weight(d, -0.5)),
+def _joined_at_edges(step: Array, axis: _Axis, filter: _Filter) -> tuple[Array, Array, Array]:
+    """Places and shares, where taps past an edge join its own; and each sum on the way."""
+    outputs = axis.outputs(step).unsqueeze(1)
+    centres = outputs * step if axis.corners else (outputs + 0.5) * step - 0.5
+    centres = centres.apply("max", 0) if filter.radius == 1 else centres
+    # Eager takes the floor in f32.
+    whole = centres.cast(torch.float32).apply("floor").cast(torch.int64)
+    whole = whole.apply("min", axis.source - 1)
+    part = (centres - whole.cast(step.dtype)).clamp(0, 1)
+    taps = Array.iota(step.builder, 2 * filter.radius) + (1 - filter.radius)
+    places = (whole + taps).clamp(0, axis.source - 1)
+    shares = filter.weight(abs(taps.cast(step.dtype) - part))
+    is_earlier = places.unsqueeze(2).eq(places.unsqueeze(1)) & (taps <= taps.unsqueeze(1))
+    sums = is_earlier.select(shares.unsqueeze(1), 0).reduce("sum", [2]).squeeze([2])
+    is_last = taps.eq(filter.radius) | places.ne((whole + taps + 1).clamp(0, axis.source - 1))
+    return places, is_last.select(sums, 0), sums
+
+
+def _of_bytes(x: Array, axis: _Axis, filter: _Filter) -> Array:
+    """Eager rounds the shares to `i16`, with one binary point for the whole axis."""
+    if axis.source == axis.target:
+        return x
+    like = Array.full(x.builder, 0, torch.float64)
+    is_unchanged = Array.full(x.builder, axis.source - axis.target, torch.int64).eq(0)
+    step = is_unchanged.select(1, axis.step(like))
+    if filter.is_antialiased:
+        places, shares, _ = _stretched(step, axis, filter)
+        largest = shares.reduce("amax", [0, 1])
+    else:
+        places, shares, sums = _joined_at_edges(step, axis, filter)
+        largest = sums.reduce("amax", [0, 1])
+    one = Array.full(x.builder, 1, torch.int32)
+    tried = one.apply("shl", Array.iota(x.builder, _MOST_FRACTION_BITS).cast(one.dtype) + 1)
+    fits = largest * tried.cast(like.dtype) + 0.5 < 2**15
+    point = fits.cast(one.dtype).reduce("sum", [1]).reshape(())
+    scaled = shares * one.apply("shl", point).cast(like.dtype)
+    weights = (scaled + like.filled(0.5).apply("copysign", scaled)).cast(one.dtype)
+    weights = weights.reshape(places.shape + (1,) * (x.rank - axis.number - 1))
+    terms = x.take(axis.number, places).cast(one.dtype) * weights
+    total = terms.reduce("sum", [axis.number + 1]).squeeze([axis.number + 1])
+    return (total + one.apply("shl", point - 1)).apply("shr", point).clamp(0, 255).cast(x.dtype)
+
+
+def _refuse_one_column(x: Array, rows: _Axis, columns: _Axis) -> None:
+    """There eager may give its first row throughout, as the memory format decides.
+
+    Its AVX2 kernel, which takes bytes in up to 4 channels, does not.
+    """
+    is_safe = sympy.Or(
+        sympy.Ne(columns.target, 1),
+        sympy.Eq(rows.target, rows.source),
+        sympy.Eq(rows.target, 1),
+        x.dtype == torch.uint8 and x.shape[1] <= 4,
+    )
+    reason = "eager's result for a new height and a width of 1 depends on the memory format"
+    if is_safe is sympy.false:
+        raise Unsupported(reason, "transpose the image, so that its height is 1")
+    x.builder.require(is_safe, f"interpolate: {reason}")
+
+
+def _triangle_weight(distance: Array) -> Array:
+    return (1 - distance).apply("max", 0)
+
+
+_LINEAR = _Filter(1, _triangle_weight)
+_FILTERS = {
+    "upsample_linear1d": _LINEAR,
+    "upsample_bilinear2d": _LINEAR,
+    "upsample_trilinear3d": _LINEAR,
+    "upsample_bicubic2d": _Filter(2, lambda d: _cubic_weight(d, -0.75)),
+    "_upsample_bilinear2d_aa": _Filter(1, _triangle_weight, is_antialiased=True),
+    "_upsample_bicubic2d_aa": _Filter(2, lambda d: _cubic_weight(d, -0.5), is_antialiased=True),
 }
 
 
@@ -178,9 +256,18 @@ _FILTERS: dict[str, Callable[[Array, _Axis], Array]] = {
 def _filtered(
     call: Call, x: Array, sizes: list[Size] | None, corners: bool, *factors: Any
 ) -> Array:
-    if not x.dtype.is_floating_point:
+    is_image = x.dtype == torch.uint8 and "2d" in call.name
+    if not (x.dtype.is_floating_point or is_image):
         raise Unsupported(f"interpolation of {x.dtype}", "convert the tensor to floats first")
-    result = x.widen()
-    for axis in reversed(_axes(x, sizes, factors, corners)):
-        result = _FILTERS[call.name](result, axis)
+    result, filter = x.widen(), _FILTERS[call.name]
+    axes = _axes(x, sizes, factors, corners)
+    if is_image or filter.is_antialiased:
+        _refuse_one_column(x, *axes)
+    for axis in reversed(axes):
+        if is_image:
+            result = _of_bytes(result, axis, filter)
+        elif filter.is_antialiased:
+            result = _antialiased(result, axis, filter)
+        else:
+            result = _linear(result, axis) if filter is _LINEAR else _cubic(result, axis)
     return result.cast(x.dtype)

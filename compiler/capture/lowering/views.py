@@ -12,7 +12,8 @@ from ..ir.builder import Builder
 from ..ir.nodes import Type, Value
 from ..sizes.arithmetic import Size, ceil_div, choose, floor_div, modulo
 from .array import Array
-from .gradients import detached, in_place_of
+from .bits import reinterpreted
+from .gradients import detached, in_place_of, needs_gradient
 from .movement import diagonal, inverse, with_diagonal
 from .registry import Call, Op, bind, lowers
 from .shapes import equal, resolve_shape, wrap_axis
@@ -66,29 +67,34 @@ def _view(x: Array, shape: list[Size], *_: Any) -> View:
 
 @_rule("view.dtype")
 def _reinterpret(x: Array, dtype: torch.dtype) -> View:
-    if dtype != x.dtype and {dtype, x.dtype} != {torch.int8, torch.uint8}:
-        raise Unsupported(f"viewing the bits of {x.dtype} as {dtype}", "convert with .to() instead")
-    return View(lambda: x.cast(dtype), lambda new: new.cast(x.dtype))
+    def write(new: Array) -> Array:
+        if needs_gradient(new):
+            raise Unsupported("a value with a gradient is written through it", "detach() the value")
+        return in_place_of(reinterpreted(new, x.dtype).reshape(x.shape), x)
+
+    return View(lambda: reinterpreted(detached(x), dtype), write)
 
 
 def _retyped(x: Array, dtype: torch.dtype, shape: Sequence[Size]) -> Array:
     return Array.of(x.builder, x.builder.emit("reshape", [x.value()], Type(dtype, shape)))
 
 
+def as_pairs(x: Array) -> Array:
+    return _retyped(x, x.dtype.to_real(), (*x.shape, 2))
+
+
+def as_complex(x: Array) -> Array:
+    return _retyped(x, x.dtype.to_complex(), x.shape[:-1])
+
+
 @_rule("view_as_real")
-def _as_pairs(x: Array) -> View:
-    return View(
-        lambda: _retyped(x, x.dtype.to_real(), (*x.shape, 2)),
-        lambda new: _retyped(new, x.dtype, x.shape),
-    )
+def _view_as_real(x: Array) -> View:
+    return View(lambda: as_pairs(x), lambda new: _retyped(new, x.dtype, x.shape))
 
 
 @_rule("view_as_complex")
-def _as_complex(x: Array) -> View:
-    return View(
-        lambda: _retyped(x, x.dtype.to_complex(), x.shape[:-1]),
-        lambda new: _retyped(new, x.dtype, x.shape),
-    )
+def _view_as_complex(x: Array) -> View:
+    return View(lambda: as_complex(x), lambda new: _retyped(new, x.dtype, x.shape))
 
 
 @_rule("unsqueeze")

@@ -224,15 +224,19 @@ def _unfold(memory: Memory, x: View, dim: int, size: int, step: int) -> View:
     return _step(memory, x, aten.unfold.default, (axis, size, step), lambda _: strides)
 
 
-@_rule("view.dtype")
-def _view_as_type(memory: Memory, x: View, dtype: torch.dtype) -> View:
+def view_as_real_type(memory: Memory, x: View, dtype: torch.dtype) -> View:
+    """`x.view(dtype)`, where neither type is complex."""
     if dtype == x.type.dtype:
         return x
-    if dtype.itemsize != x.type.dtype.itemsize:
-        refuse("a view as an element type of another size is not supported", "use bit shifts")
-    view = memory.derive(x, Step(aten.view.dtype, (dtype,), Type(dtype, x.shape)), x.layout)
-    memory.read(view)
-    return view
+    own, wanted, strides = x.type.dtype.itemsize, dtype.itemsize, x.layout.strides
+    if own != wanted:
+        holds, count = memory.builder.holds, max(wanted // own, 1)
+        if not x.shape or (x.layout.certain and not equal(strides[-1], 1, holds)):
+            raise RuntimeError(f"a view as {dtype} needs a last dimension with a stride of 1")
+        if not equal(modulo(x.shape[-1], count), 0, holds):
+            raise RuntimeError(f"a view as {dtype} needs a last size that is a multiple of {count}")
+        strides = (*(floor_div(stride * own, wanted) for stride in strides[:-1]), 1)
+    return _step(memory, x, aten.view.dtype, (dtype,), lambda _: strides)
 
 
 @_rule("as_strided")
@@ -245,7 +249,8 @@ def _as_strided(memory: Memory, x: View, sizes: Shape, strides: Shape, offset: S
     starts_at_zero = all(s.op in (aten.view.default, aten.permute.default) for s in x.steps)
     stored = x.storage.stored
     is_inside = stored is not None and stored.tensor.storage_offset() != 0
-    if (starts_at_zero or offset is not None) and not is_inside:
+    is_retyped = x.type.dtype != x.root.type.dtype
+    if (starts_at_zero or offset is not None) and not (is_inside or is_retyped):
         x = x.root
     elif offset is not None:
         refuse("as_strided with an offset into shared memory is not supported", "clone it first")

@@ -10,7 +10,7 @@ from ..base.rule_tables import Rules
 from ..ir.nodes import Type
 from ..lowering.registry import Op, aten
 from ..sizes.arithmetic import floor_div
-from .aliasing import VIEW_RULES, select
+from .aliasing import VIEW_RULES, select, view, view_as_real_type
 from .layout import Layout
 from .memory import Memory
 from .tensors import MayAlias, Step, View
@@ -42,6 +42,25 @@ def _as_complex(memory: Memory, x: View) -> View:
     return memory.derive(x, step, Layout(strides, x.layout.certain))
 
 
+def _as_type(memory: Memory, x: View, dtype: torch.dtype) -> View:
+    own, rank = x.type.dtype, len(x.shape)
+    if dtype == own:
+        return x
+    if not (own.is_complex or dtype.is_complex):
+        return view_as_real_type(memory, x, dtype)
+    keeps_shape = dtype.itemsize == own.itemsize
+    if not keeps_shape and not rank:
+        raise RuntimeError(f"a tensor of rank 0 cannot be viewed as {dtype}")
+    x = _as_real(memory, x) if own.is_complex else view(memory, x, [*x.shape, 1])
+    if not keeps_shape:
+        x = view(memory, x, [*x.shape[:-2], x.shape[-2] * x.shape[-1]])
+    x = view_as_real_type(memory, x, dtype.to_real())
+    if not dtype.is_complex:
+        return view(memory, x, x.shape[:rank])
+    pairs = x.shape if keeps_shape else [*x.shape[:-1], floor_div(x.shape[-1], 2), 2]
+    return _as_complex(memory, view(memory, x, pairs))
+
+
 def _part(number: int) -> Callable[[Memory, View], View]:
     def rule(memory: Memory, x: View) -> View:
         is_whole = number == 0 and not x.type.dtype.is_complex
@@ -67,6 +86,7 @@ VIEW_RULES.update(
     {
         "aten::view_as_real": _as_real,
         "aten::view_as_complex": _as_complex,
+        "aten::view.dtype": _as_type,
         "aten::real": _part(0),
         "aten::imag": _part(1),
         "aten::conj": _conjugate,

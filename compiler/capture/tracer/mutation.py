@@ -18,12 +18,7 @@ from .memory import Memory
 from .tensors import View
 
 _FACTORY_OPTIONS = ("dtype", "layout", "device", "pin_memory", "memory_format")
-_UNSIMULATED = (
-    aten.index.Tensor,
-    aten.view.dtype,
-    aten.view_as_real.default,
-    aten.view_as_complex.default,
-)
+_RETYPING = (aten.view.dtype, aten.view_as_real.default, aten.view_as_complex.default)
 _LARGEST_SIMULATED = 1 << 20
 
 
@@ -78,6 +73,8 @@ def check_overlap(memory: Memory, target: View, source: View) -> None:
             written, read = written.ravel(), np.broadcast_to(read, written.shape).ravel()
         except (NotImplementedError, ValueError):
             return
+        cell = max(target.type.dtype.itemsize, source.type.dtype.itemsize)
+        written, read = written // cell, read // cell
         # Eager goes through the target in the order of its memory.
         if np.isin(read[read < written], written).any():
             refuse(
@@ -88,16 +85,24 @@ def check_overlap(memory: Memory, target: View, source: View) -> None:
 
 
 def _addresses(view: View, point: dict[Any, int]) -> Any:
+    """Of each element's first byte."""
+
     def concrete(item: Any) -> Any:
         return map_nested(lambda part: np.asarray(evaluate(part, point)).item(), item)
 
     with _disable_current_modes(), torch._C.DisableTorchFunction():
         shape, strides = concrete((view.root.shape, view.root.layout.strides))
         extent = 1 + sum(size * stride for size, stride in zip(shape, strides, strict=True))
-        addresses = torch.arange(extent).as_strided(shape, strides)
+        size = view.root.type.dtype.itemsize
+        addresses = (torch.arange(extent) * size).as_strided(shape, strides)
         for step in view.steps:
-            if step.op in _UNSIMULATED:
+            if step.op is aten.index.Tensor:
                 raise NotImplementedError
+            if step.op in _RETYPING:
+                every_byte = (addresses.unsqueeze(-1) + torch.arange(size)).flatten()
+                size = step.result.dtype.itemsize
+                addresses = every_byte[::size].contiguous().reshape(concrete(step.result.shape))
+                continue
             op = aten.reshape.default if step.op is aten.view.default else step.op
             addresses = op(addresses, *concrete(step.args))
         return addresses.numpy()
