@@ -87,6 +87,11 @@ CASES = {
     "topk_long": _topk(2, rows=1, length=2_000_000),
     "topk_vocabulary": _topk(50, rows=8, length=50_000),
     "topk_experts": _topk(2, rows=4096, length=8),
+    "log_mel": _workload("log_mel", "wave: f32[B, S]", "S=400..480000")(),
+    "fft_1x1024": _workload("spectrum", "x: f32[B, 1024]")(),
+    "fft_256x1024": _workload("spectrum", "x: f32[B, 1024]")(batch=256),
+    "fft_prime": _workload("spectrum", "x: f32[B, 1009]")(batch=64, length=1009),
+    "fft_any_length": _workload("spectrum", "x: f32[B, N]", "N=1..4096")(batch=32, length=4000),
     # Sizes that fit no tile.
     "encoder_3x77": _encoder(batch=3, length=77),
     "gated_rnn_3x77": _gated(batch=3, steps=77),

@@ -78,6 +78,7 @@ def repeats(x):
 
 def spectrum(x):
     bins = torch.fft.rfft(x * 2)
+    bins = torch.lerp(bins, bins.flip(1), 0.5 + 0.25j)
     filtered = torch.fft.irfft(bins[:, :3].conj() * (1 + 2j), n=6)
     return bins.abs(), bins.T.real, filtered, torch.view_as_real(bins.exp())
 
@@ -90,7 +91,7 @@ def in_a_loop(x):
 
 
 def size_as_argument(x):
-    return torch.fft.fft(x, n=x.shape[0] + 2).imag, torch.special.zeta(x.abs() + 2, x.shape[0])
+    return torch.slice_copy(x, 0, x.shape[0] // 2), torch.special.zeta(x.abs() + 2, x.shape[0])
 
 
 def custom_without_description(x):

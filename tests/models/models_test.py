@@ -16,7 +16,9 @@ from .checking import check
 IDIOMS = [name for name, case in CASES.items() if case.build.__module__ == idioms.__name__]
 # These have many kernels, and are compiled only in :compiled_test.
 SLOW = (
-    [] if os.environ.get("INGOT_COMPILED") else ["distilgpt2", "mobilenet", "t5", "unet", *IDIOMS]
+    []
+    if os.environ.get("INGOT_COMPILED")
+    else ["distilgpt2", "mobilenet", "t5", "unet", "whisper_log_mel", *IDIOMS]
 )
 
 

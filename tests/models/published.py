@@ -1,5 +1,6 @@
 """Published models, as their libraries define them: shrunken, or `full` with their weights."""
 
+import torch
 import transformers as hf
 
 from .case import case, with_trained_look
@@ -64,6 +65,20 @@ def vit(full=False):
 def whisper_encoder(full=False):
     sizes = {"d_model": 24, "encoder_layers": 1, "encoder_ffn_dim": 64, "decoder_layers": 0}
     return _transformer(hf.WhisperModel, "openai/whisper-tiny", full, **sizes).encoder
+
+
+class _LogMel(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.extractor = hf.WhisperFeatureExtractor()
+
+    def forward(self, wave):
+        return torch.from_numpy(self.extractor._torch_extract_fbank_features(wave.numpy()))
+
+
+@case("forward(wave: f32[B, S])", B=(1, 4), S=(1590, 480_000))
+def whisper_log_mel(full=False):
+    return _LogMel()
 
 
 @case("forward(x: f32[B, 3, H, W])", B=(1, 4), H=(32, 512), W=(32, 512))

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import torch
 from torch.utils import _pytree as pytree
 
-from compiler.capture.ir.nodes import DTYPE_NAMES
+from compiler.capture.ir.nodes import COMPLEX_TYPES, DTYPE_NAMES
 
 from .agreement import tensors_in
 
@@ -107,16 +107,28 @@ def _is_ours(tensor):
     return tensor.layout == torch.strided and tensor.dtype in DTYPE_NAMES and not tensor.is_nested
 
 
+def _is_complex(item):
+    return isinstance(item, torch.Tensor) and item.dtype in COMPLEX_TYPES
+
+
+def _as_pairs(item):
+    """Entries take and give complex tensors only as pairs of floats."""
+    return torch.view_as_real(item.resolve_conj()) if _is_complex(item) else item
+
+
 def make_sample(name, label, function, call):
     leaves, structure = pytree.tree_flatten(call, is_leaf=lambda x: isinstance(x, torch.Size))
+    paired = [i for i, leaf in enumerate(leaves) if _is_complex(leaf)]
+    leaves = [*map(_as_pairs, leaves)]
     places = [i for i, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
     if not all(_is_ours(leaves[place]) for place in places):
         return None
 
     def of_tensors(*tensors):
         given = dict(zip(places, tensors, strict=True))
+        given |= {i: torch.view_as_complex(given[i]) for i in paired}
         args, kwargs = structure.unflatten([given.get(i, leaf) for i, leaf in enumerate(leaves)])
-        return tuple(pytree.tree_leaves(function(*args, **kwargs)))
+        return tuple(map(_as_pairs, pytree.tree_leaves(function(*args, **kwargs))))
 
     inputs = [leaves[i].detach().clone(memory_format=torch.contiguous_format) for i in places]
     if name in _ANY_OF_EQUALS:

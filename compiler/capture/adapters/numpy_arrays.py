@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
 import torch
 
+from ..base.callers import is_models
 from ..base.errors import Kind, refuse
 from ..base.structure import flat
 from ..sizes.symbols import plain_type
@@ -47,6 +49,10 @@ def _making(function: Callable[..., torch.Tensor]) -> Callable[..., SizedArray]:
 class SizedArray(np.lib.mixins.NDArrayOperatorsMixin):
     def __init__(self, tensor: torch.Tensor) -> None:
         self.tensor = tensor
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return np.ndarray if is_models(sys._getframe(1)) else SizedArray
 
     @property
     def shape(self) -> tuple[Any, ...]:

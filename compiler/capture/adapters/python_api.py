@@ -246,8 +246,9 @@ def _as_strided(tracer: Tracer, function: Any, *args: Any, **kwargs: Any) -> Any
 def _contents(tracer: Tracer, function: Any, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
     known = known_tensor(tracer.memory, tracer.memory.value_of(tensor))
     if known is None:
-        if function is Tensor.numpy and tensor.dim() == 1 and tensor.dtype == torch.int64:
-            # Lengths take this way to `pack_padded_sequence`.
+        # Lengths take this way to `pack_padded_sequence`. Others do once no remedy gives a value.
+        is_lengths = tensor.dim() == 1 and tensor.dtype == torch.int64
+        if function is Tensor.numpy and (is_lengths or tracer.memory.knows_size_tensors):
             return SizedArray(tensor)
         is_listed = function is Tensor.tolist and tensor.dtype != torch.bool
         sizes = known_sizes(tracer.memory, tracer.memory.value_of(tensor)) if is_listed else None

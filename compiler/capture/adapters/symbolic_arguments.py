@@ -1,12 +1,12 @@
 """PyTorch's functions that take only plain numbers, restated for numbers that are symbolic."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from ..base.rule_tables import Rules
+from ..lowering.spectrograms import hamming_window, inverse_stft
 
 Tensor = torch.Tensor
 F = torch.nn.functional
@@ -40,25 +40,26 @@ def _triangle(is_upper: bool) -> Callable[..., Any]:
 RULES[torch.triu_indices], RULES[torch.tril_indices] = _triangle(True), _triangle(False)
 
 
-@_rule(torch.hamming_window)
-def _hamming(
-    window_length: Any,
-    periodic: bool = True,
-    alpha: float = 0.54,
-    beta: float = 0.46,
-    *,
-    dtype: Any = None,
-    **_: Any,
-) -> Tensor:
-    period = torch.sym_max(window_length - 1 + periodic, 1)
-    steps = torch.arange(window_length, dtype=dtype or torch.get_default_dtype())
-    window: Tensor = (steps * (2 * math.pi / period)).cos() * -beta + alpha
-    return window.masked_fill(torch.full((), window_length) == 1, 1)
-
-
 @_rule(torch.hann_window)
 def _hann(window_length: Any, periodic: bool = True, **options: Any) -> Tensor:
-    return _hamming(window_length, periodic, 0.5, 0.5, **options)
+    return hamming_window(window_length, periodic, 0.5, 0.5, **options)
+
+
+RULES[torch.hamming_window] = hamming_window
+RULES[torch.istft] = RULES[Tensor.istft] = inverse_stft
+
+
+@_rule(torch.fft.fftfreq)
+def _frequencies(n: Any, d: Any = 1.0, *, dtype: Any = None, out: Any = None, **_: Any) -> Any:
+    steps = (torch.arange(n) + n // 2) % n - n // 2
+    scaled = steps.to(dtype or torch.get_default_dtype()) * (1.0 / (n * d))
+    return scaled if out is None else NotImplemented
+
+
+@_rule(torch.fft.rfftfreq)
+def _half_frequencies(n: Any, d: Any = 1.0, *, dtype: Any = None, out: Any = None, **_: Any) -> Any:
+    scaled = torch.arange(n // 2 + 1, dtype=dtype or torch.get_default_dtype()) * (1.0 / (n * d))
+    return scaled if out is None else NotImplemented
 
 
 @_rule(torch.logspace)

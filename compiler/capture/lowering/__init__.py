@@ -12,6 +12,7 @@ from . import (  # noqa: F401  Each module registers its lowerings.
     attention,
     convolution,
     creation,
+    fourier,
     fused_layers,
     indexing,
     losses,
@@ -27,6 +28,7 @@ from . import (  # noqa: F401  Each module registers its lowerings.
     resampling,
     scattering,
     special_functions,
+    spectrograms,
     subgradients,
     views,
 )

@@ -1,4 +1,4 @@
-"""Complex tensors inside an entry: views of pairs of floats, and the simplest arithmetic."""
+"""Complex tensors inside an entry: views of pairs of floats, and their arithmetic."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +9,7 @@ from ..base.errors import user_position
 from ..base.rule_tables import Rules
 from ..ir.nodes import Type
 from ..lowering.registry import Op, aten
+from ..lowering.spectrograms import inverse_stft
 from ..sizes.arithmetic import floor_div
 from .aliasing import VIEW_RULES, select, view, view_as_real_type
 from .layout import Layout
@@ -131,10 +132,40 @@ def _subtract(a: Any, b: Any, alpha: Any = 1) -> Any:
     return _joined(p - r, q - s)
 
 
+@_rule("rsub.Tensor rsub.Scalar")
+def _subtract_from(a: Any, b: Any, alpha: Any = 1) -> Any:
+    return _subtract(b, a, alpha)
+
+
 @_rule("mul.Tensor mul.Scalar")
 def _multiply(a: Any, b: Any) -> Tensor:
     p, q, r, s = _both(a, b)
     return _joined(p * r - q * s, p * s + q * r)
+
+
+@_rule("div.Tensor div.Scalar")
+def _divide(a: Any, b: Any) -> Tensor:
+    """Smith's method, as in eager: the divisor's squared size might overflow."""
+    p, q, r, s = _both(a, b)
+    if not (b.is_complex() if isinstance(b, Tensor) else isinstance(b, complex)):
+        return _joined(p / r, q / r)
+    r, s = (part if isinstance(part, Tensor) else p.new_full((), part) for part in (r, s))
+    is_wide = r.abs() >= s.abs()
+    long, short = torch.where(is_wide, r, s), torch.where(is_wide, s, r)
+    ratio = short / long.masked_fill(long == 0, 1)
+    u, v = torch.where(is_wide, 1, ratio), torch.where(is_wide, ratio, 1)
+    size = long + short * ratio
+    return _joined((p * u + q * v) / size, (q * u - p * v) / size)
+
+
+@_rule("reciprocal")
+def _reciprocal(x: Tensor) -> Tensor:
+    return _divide(1, x)
+
+
+@_rule("pow.Tensor_Scalar")
+def _power(x: Tensor, exponent: Any) -> Any:
+    return _multiply(x, x) if type(exponent) in (int, float) and exponent == 2 else NotImplemented
 
 
 @_rule("matmul mm bmm")
@@ -144,9 +175,50 @@ def _product(a: Tensor, b: Tensor) -> Any:
     return _joined(a.real @ b.real - a.imag @ b.imag, a.real @ b.imag + a.imag @ b.real)
 
 
-@_rule("sum sum.dim_IntList")
-def _sum(x: Tensor, *axes: Any, dtype: torch.dtype | None = None) -> Any:
-    return NotImplemented if dtype else _joined(x.real.sum(*axes), x.imag.sum(*axes))
+def _by_parts(name: str) -> Callable[..., Any]:
+    def rule(x: Tensor, *args: Any, dtype: torch.dtype | None = None, **options: Any) -> Any:
+        op = getattr(aten, name.partition(".")[0])
+        if dtype:
+            return NotImplemented
+        return _joined(op(x.real, *args, **options), op(x.imag, *args, **options))
+
+    return rule
+
+
+# These are linear in their first argument, and take no other that is complex.
+_RULES.update(
+    (f"aten::{name}", _by_parts(name))
+    for names in (
+        "sum sum.dim_IntList mean mean.dim cumsum flip roll repeat index_select gather tril triu",
+        "reflection_pad1d replication_pad1d unfold_backward",
+    )
+    for name in names.split()
+)
+_RULES["aten::istft"] = inverse_stft
+
+
+@_rule("constant_pad_nd")
+def _padded(x: Tensor, amounts: list[Any], value: Any = 0) -> Any:
+    if not x.is_complex():
+        return NotImplemented
+    if not isinstance(value, complex) and value == 0:
+        return torch.view_as_complex(torch.constant_pad_nd(torch.view_as_real(x), [0, 0, *amounts]))
+    parts = zip((x.real, x.imag), _parts(value, x.dtype), strict=True)
+    return _joined(*(torch.constant_pad_nd(part, amounts, number) for part, number in parts))
+
+
+@_rule("where.self")
+def _chosen(condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    p, q, r, s = _both(a, b)
+    return _joined(torch.where(condition, p, r), torch.where(condition, q, s))
+
+
+@_rule("masked_fill.Scalar")
+def _masked(x: Tensor, mask: Tensor, value: Any) -> Any:
+    if not x.is_complex():
+        return NotImplemented
+    real, imaginary = _parts(value, x.dtype)
+    return _joined(x.real.masked_fill(mask, real), x.imag.masked_fill(mask, imaginary))
 
 
 def _joining(join: Callable[..., Tensor]) -> Callable[..., Any]:
@@ -171,9 +243,44 @@ def _exponential(x: Tensor) -> Tensor:
     return _polar(x.real.exp(), x.imag)
 
 
+@_rule("log")
+def _logarithm(x: Tensor) -> Tensor:
+    # Near the unit circle, the rounding of the size would be all of its logarithm.
+    return _joined(_size(x.to(torch.complex128)).log().to(x.real.dtype), _angle(x))
+
+
+@_rule("sgn")
+def _direction(x: Tensor) -> Tensor:
+    size = _size(x)
+    return _divide(x, size.masked_fill(size == 0, 1))
+
+
+@_rule("_conj_physical")
+def _conjugated(x: Tensor) -> Tensor:
+    return _joined(x.real, -x.imag)
+
+
 @_rule("zeros")
 def _zeros(size: Any, dtype: torch.dtype, **_: Any) -> Tensor:
     return torch.view_as_complex(torch.zeros(*size, 2, dtype=dtype.to_real()))
+
+
+@_rule("full")
+def _full(size: Any, value: Any, dtype: torch.dtype | None = None, **_: Any) -> Any:
+    dtype = dtype or torch.get_default_dtype().to_complex()
+    if not dtype.is_complex:
+        return NotImplemented
+    return _joined(*(torch.full(size, x, dtype=dtype.to_real()) for x in _parts(value, dtype)))
+
+
+@_rule("scalar_tensor")
+def _scalar(value: Any, dtype: torch.dtype | None = None, **_: Any) -> Any:
+    return _full((), value, dtype) if dtype else NotImplemented
+
+
+@_rule("new_zeros")
+def _new_zeros(x: Tensor, size: Any, dtype: torch.dtype | None = None, **_: Any) -> Tensor:
+    return torch.zeros(size, dtype=dtype or x.dtype)
 
 
 @_rule("zeros_like")

@@ -31,7 +31,7 @@ _ALWAYS_CONTIGUOUS |= {
     "amin",
     "amax",
 }
-_ODD_STRIDES = ("attention", "linalg", "lstm", "gru", "rnn_", "einsum", "tensordot", "rot90")
+_ODD_STRIDES = ("attention", "linalg", "lstm", "gru", "rnn_", "einsum", "tensordot", "rot90", "fft")
 _SIZED_BY_FLOATS = ("arange", "range")
 
 

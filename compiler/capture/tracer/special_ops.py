@@ -169,6 +169,12 @@ def _einsum(tracer: Tracer, op: Op, equation: str, operands: Any, path: Any) -> 
     return result
 
 
+@_rule("_fft_c2c _fft_c2r")
+def _complex_transform(tracer: Tracer, op: Op, *arguments: Any) -> Any:
+    """Other lowerings never see complex tensors."""
+    return tracer.lower(op, arguments, {})
+
+
 @_rule("item _local_scalar_dense")
 def _item(tracer: Tracer, op: Op, tensor: Tensor) -> Any:
     value = tracer.memory.value_of(tensor)
