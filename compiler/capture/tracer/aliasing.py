@@ -11,7 +11,7 @@ from ..base.rule_tables import Rules
 from ..ir.nodes import Shape, Type
 from ..lowering.gradients import varies
 from ..lowering.registry import Op, aten
-from ..sizes.arithmetic import Size, ceil_div, plain, product
+from ..sizes.arithmetic import Size, ceil_div, floor_div, modulo, plain, product
 from .layout import (
     Judge,
     Layout,
