@@ -40,7 +40,10 @@ Result<Instance> Program::NewInstance() const {
   auto caller =
       std::make_unique<internal::Caller>(*loaded_, std::move(*executor));
   INGOT_RETURN_IF_ERROR(caller->Reset());
-  return Instance(*this, std::move(caller));
+  Instance instance(*this, std::move(caller));
+  // Counting down keeps clear of the small seeds that people choose.
+  INGOT_RETURN_IF_ERROR(instance.Seed(0 - loaded_->NumberInstance()));
+  return instance;
 }
 
 Result<size_t> Program::FindEntry(StringRef entry_name) const {
@@ -213,6 +216,11 @@ Result<Instance> Instance::NewInstance(
 }
 
 Status Instance::Reset() { return caller_->Reset(); }
+
+Status Instance::Seed(uint64_t seed) {
+  // Each draw adds 1 to the state, so near seeds must start far apart.
+  return caller_->SetRandomState(seed * 0xD1342543DE82EF95U);
+}
 
 void Instance::ReleaseScratch() { caller_->ReleaseScratch(); }
 

@@ -147,8 +147,12 @@ class Instance {
   // first value that was replaced since this one's Reset is taken instead.
   Result<Instance> NewInstance(const std::vector<StringRef>& copied) const;
 
-  // Gives the state its first values again.
+  // Gives the state its first values again. Random numbers go on as they were.
   Status Reset();
+
+  // Restarts the random numbers, if the program draws any. A program's first
+  // instance starts at the seed 0, and each later one at a seed of its own.
+  Status Seed(uint64_t seed);
 
   // Gives the system most of the scratch memory that calls on the CPU keep. The
   // next call takes back as much as it needs.

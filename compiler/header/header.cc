@@ -58,12 +58,9 @@ class $C {
 
 constexpr std::string_view kSeedState = "ingot.seed";
 constexpr std::string_view kSeedMethod = R"(
-  // Restarts dropout and the other random operators. The first seed is 0.
-  ingot::Status Seed(uint64_t seed) {
-    const auto key = static_cast<int64_t>(seed * 0xD1342543DE82EF95U);
-    return instance_.SetState("ingot.seed",
-                              ingot::View<const int64_t>(&key, {1}));
-  }
+  // Restarts this object's random numbers, which Reset() does not. Load()
+  // starts at the seed 0, and each NewInstance() at a seed of its own.
+  ingot::Status Seed(uint64_t seed) { return instance_.Seed(seed); }
 )";
 
 constexpr std::string_view kClassClosing = R"(

@@ -288,6 +288,10 @@ ingot_status ingot_instance_reset(ingot_instance* instance) {
   return Run(NotNull(instance), [&] { return instance->instance.Reset(); });
 }
 
+ingot_status ingot_instance_seed(ingot_instance* instance, uint64_t seed) {
+  return Run(NotNull(instance), [&] { return instance->instance.Seed(seed); });
+}
+
 ingot_status ingot_instance_get_state(ingot_instance* instance,
                                       const char* name, ingot_view* value) {
   return Run(NotNull(instance, name, value), [&]() -> Status {

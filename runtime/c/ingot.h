@@ -126,6 +126,7 @@ ingot_status ingot_instance_set_interrupt_check(ingot_instance* instance,
                                                 bool (*check)(void* data),
                                                 void* data);
 ingot_status ingot_instance_reset(ingot_instance* instance);
+ingot_status ingot_instance_seed(ingot_instance* instance, uint64_t seed);
 ingot_status ingot_instance_get_state(ingot_instance* instance,
                                       const char* name, ingot_view* value);
 ingot_status ingot_instance_set_state(ingot_instance* instance,

@@ -19,6 +19,11 @@ bool MayTakeLong(Opcode opcode) {
          opcode == Opcode::kCallOperator;
 }
 
+bool IsRandomState(const format::Weight& state) {
+  return state.names.size() == 1 && state.names[0] == "ingot.seed" &&
+         state.dtype == DType::kI64 && state.shape == std::vector<int64_t>{1};
+}
+
 Status CheckResults(const Results& results, size_t count) {
   if (results.count != count) {
     return {StatusCode::kInvalidArgument,
@@ -332,6 +337,7 @@ Status Caller::Reset() {
   first_values_.resize(states_.size());
   return machine_.OnDevice([&]() -> Status {
     for (size_t i = 0; i < states_.size(); ++i) {
+      if (IsRandomState(program_.description().states[i])) continue;
       const StoredValue& value = weights_->stored[first + i];
       first_values_[i] = value.owner;
       INGOT_RETURN_IF_ERROR(
@@ -339,6 +345,17 @@ Status Caller::Reset() {
     }
     return {};
   });
+}
+
+Status Caller::SetRandomState(uint64_t counter) {
+  const Lock lock(mutex_);
+  for (size_t i = 0; i < states_.size(); ++i) {
+    if (!IsRandomState(program_.description().states[i])) continue;
+    return machine_.OnDevice([&] {
+      return WriteState(i, reinterpret_cast<const std::byte*>(&counter));
+    });
+  }
+  return {};
 }
 
 Result<AnyView> Caller::State(size_t index) {

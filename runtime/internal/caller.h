@@ -54,6 +54,8 @@ class Caller final : private WeightsUser {
   void ReleaseScratch();
   Result<AnyView> State(size_t index);
   Status SetState(size_t index, const AnyView& value);
+  // Reset leaves this state alone. A program that draws nothing lacks it.
+  Status SetRandomState(uint64_t counter);
   // To one that no other thread knows yet. It leaves out the states whose first
   // values differ between the two.
   Status CopyStates(const std::vector<size_t>& indices, Caller& other);

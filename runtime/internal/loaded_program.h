@@ -82,6 +82,9 @@ class LoadedProgram {
     return current_.load(std::memory_order_relaxed) == weights;
   }
 
+  // 0 for the first instance, and so on.
+  uint64_t NumberInstance() { return instances_++; }
+
   void AddUser(WeightsUser* user) const;
   void RemoveUser(WeightsUser* user) const;
 
@@ -118,6 +121,7 @@ class LoadedProgram {
   Options options_;
   std::vector<int64_t> cpu_kernels_;
   std::unique_ptr<Backend> backend_;
+  std::atomic<uint64_t> instances_{0};
 
   mutable std::mutex weights_mutex_;
   std::shared_ptr<const WeightSet> weights_;

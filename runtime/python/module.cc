@@ -213,6 +213,14 @@ Ref Reset(PyObject* capsule) {
   return None();
 }
 
+Ref Seed(PyObject* capsule, PyObject* number) {
+  const uint64_t seed = PyLong_AsUnsignedLongLongMask(number);
+  if (PyErr_Occurred() != nullptr) throw PythonError();
+  Unwrap<InstancePointer>(capsule)->Use(
+      [&](Instance& instance) { return instance.Seed(seed); });
+  return None();
+}
+
 Ref Cancel(PyObject* capsule) {
   Unwrap<InstancePointer>(capsule)->Cancel();
   return None();
@@ -323,6 +331,7 @@ PyObject* CreateModule() {
       Define<NewInstance>("new_instance"),
       Define<Cancel>("cancel"),
       Define<Reset>("reset"),
+      Define<Seed>("seed"),
       Define<ReleaseScratch>("release_scratch"),
       Define<State>("state"),
       Define<SetState>("set_state"),

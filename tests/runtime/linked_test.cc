@@ -233,6 +233,8 @@ TEST(C, ReachesStateAndWeightsAndReportsErrors) {
   ingot_view state{};
   ASSERT_EQ(ingot_instance_get_state(instance, name, &state), INGOT_OK);
   EXPECT_EQ(static_cast<const float*>(state.data)[3], 8);
+  EXPECT_EQ(ingot_instance_seed(instance, 1), INGOT_OK);
+  EXPECT_EQ(ingot_instance_seed(nullptr, 1), INGOT_INVALID_ARGUMENT);
   ASSERT_EQ(ingot_instance_reset(instance), INGOT_OK);
   EXPECT_EQ(static_cast<const float*>(state.data)[3], 4);
   const int64_t backwards[] = {-1};

@@ -25,6 +25,17 @@ TEST(SeedTest, ASeedRepeatsItsMasksAndNoOthers) {
   EXPECT_EQ(Dropped(model), first);
 }
 
+TEST(SeedTest, EachInstanceHasItsOwnMasks) {
+  auto model = ingot::models::Regularised::Load().value();
+  auto other = model.NewInstance().value();
+  const std::vector<float> first = Dropped(model);
+  EXPECT_NE(Dropped(other), first);
+  ASSERT_TRUE(other.Seed(0).ok());
+  EXPECT_EQ(Dropped(other), first);
+  ASSERT_TRUE(other.Reset().ok());
+  EXPECT_EQ(Dropped(other), Dropped(model));
+}
+
 float Mean(ingot::models::Regularised& model) {
   const ingot::AnyView mean =
       model.instance().State("norm.running_mean").value();
