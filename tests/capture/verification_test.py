@@ -181,6 +181,13 @@ def returning(expression):
     return HEADER + f"def build():\n    return {expression}\n"
 
 
+def test_what_does_not_depend_on_a_draw_is_compared(tmp_path):
+    source = returning("lambda x: (F.dropout(x), F.gelu(x))")
+    prelude = PLANTING + FAULTS["a wrong formula"][0]
+    with pytest.raises(commands.Refused, match="differs from eager: result_1 differs"):
+        commands.build_source(source, ENTRY, DIMS, tmp_path, prelude=prelude)
+
+
 def test_eager_runs_in_an_untouched_process(tmp_path):
     source = (
         HEADER
@@ -207,8 +214,9 @@ def build():
 
 
 UNCHECKED = {
-    "random": (
-        returning("lambda x: x + torch.rand_like(x)"),
+    "random": (returning("lambda x: x + torch.rand_like(x)"), {}, "forward: it draws random"),
+    "random in LibTorch": (
+        returning("lambda x: x + torch.randn(4, dtype=torch.cfloat).real"),
         {"fallback": True},
         "forward: it draws random numbers",
     ),

@@ -113,9 +113,10 @@ def test_a_value_that_must_be_a_dimension_is_checked(tmp_path):
         program(torch.full((3, 6), 2.0))
 
 
-def test_random_numbers_are_eagers(tmp_path):
+def test_random_numbers_from_libtorch_are_eagers(tmp_path):
     def noisy(x):
-        return x + torch.randn_like(x), torch.empty(3).uniform_(), torch.multinomial(x.exp(), 2)
+        noise = torch.randn(x.shape, dtype=torch.cfloat)
+        return x + noise.real, noise.imag
 
     program, x = runners.load(captured_with_fallback({"noisy": noisy}), tmp_path), inputs()[1]
     torch.manual_seed(1)

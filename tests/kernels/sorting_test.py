@@ -5,7 +5,6 @@ import math
 import pytest
 import torch
 
-from compiler.capture.output.capture import capture
 from tests.operators import runners
 
 
@@ -17,7 +16,7 @@ def ordered(x, wide, whole, like):
 
 def captured():
     entry = "forward(x: f32[2, N], wide: f64[2, N], whole: i64[N, 2], like: f32[K])"
-    return capture(ordered, [entry], {"N": (1, 5000), "K": (0, 5000)})
+    return runners.capture(ordered, [entry], {"N": (1, 5000), "K": (0, 5000)})
 
 
 def lines(kind, count):

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from tests.operators.agreement import assert_agree
-from tests.operators.runners import capture, capture_call
+from tests.operators.runners import capture, capture_call, interpreted
 
 from .harness import export, pack
 
@@ -23,6 +23,7 @@ OF_FLOATS = {
     "moments": lambda x, y: [torch.var_mean(z.nan_to_num().clamp(-9, 9), 0) for z in (x, y)],
     "scans": lambda x, y: (x.cumsum(0), y.cumprod(1), x.cummax(0).values),
     "sorting": lambda x, y: [x.argsort(dim=0, descending=d, stable=True) for d in (False, True)],
+    "topk": lambda x, y: (x.topk(5, 0).values, y.topk(2, largest=False).values),
 }
 OF_INTEGERS = {
     "division": lambda x, y: (x // (y | 1), x % (y | 1), x.fmod(y | 1), x // 3),
@@ -44,6 +45,20 @@ def check(function, values, folder):
 @pytest.mark.parametrize("name", OF_FLOATS)
 def test_floats(name, tmp_path):
     check(OF_FLOATS[name], torch.tensor(FLOATS), tmp_path)
+
+
+def test_random_numbers_are_the_programs_if_the_seed_is_fed_back(tmp_path):
+    def draws(x):
+        whole = torch.randint(-5, 1000, (4,)), torch.randperm(6), torch.multinomial(x, 2)
+        return torch.rand(4), torch.randn(4), torch._standard_gamma(x), *whole
+
+    x, state = torch.arange(1.0, 7), {}
+    captured = capture_call(draws, x)
+    exported, run = export(pack(captured, tmp_path)), interpreted(captured)
+    for _ in range(2):
+        outputs = exported.named(x0=x, **state)
+        state = {"ingot.seed": outputs.pop("new_ingot.seed")}
+        torch.testing.assert_close(list(outputs.values()), run("forward", [x]))
 
 
 @pytest.mark.parametrize("dtype", [torch.int64, torch.int8])

@@ -78,6 +78,9 @@ def _written_calls():
         (aten.masked_scatter.default, x, x > 0, x * 2),
         (aten.native_dropout.default, x, 0.5, False),
         (aten.pow.Scalar, 2.0, x),
+        # Enough numbers that a wrong distribution shows.
+        *((op.default, [50, 40]) for op in (aten.rand, aten.randn)),
+        (aten.randperm.default, 200),
         (aten.reflection_pad3d.default, x, [1, 2, 0, 1, 2, 1]),
         (aten.replication_pad3d.default, x, [1, 2, 0, 1, 2, 1]),
         (aten.scatter.value, x[0, 0], 1, n[None, :3], 2.0),

@@ -8,7 +8,7 @@ import torch
 
 from .core_set import core_operators, missing_operators
 from .samples import dtypes_of, make_sample, operators, samples_of
-from .sweep import Verdict, mistakes_in, sweep
+from .sweep import Verdict, assert_draws_alike, mistakes_in, sweep
 
 SEED = int(os.environ.get("INGOT_SEED", "0"))
 
@@ -52,3 +52,19 @@ def test_division_in_all_four_sign_pairs(dtype):
 
     a, b = torch.tensor([[7], [-7], [6], [-6]], dtype=dtype), torch.tensor([2, -2], dtype=dtype)
     assert_none_wrong(sweep([make_sample("div", "signs", divide, ((a, b), {}))]), least_right=1)
+
+
+@pytest.mark.parametrize(
+    ("ours", "eager"),
+    [
+        (lambda: torch.rand(50, 40) * 0.99, lambda: torch.rand(50, 40)),
+        (lambda: torch.rand(40).expand(50, 40), lambda: torch.rand(50, 40)),
+        (lambda: torch.randn(50, 40) * 1.1, lambda: torch.randn(50, 40)),
+        (lambda: torch.randint(200, [200]), lambda: torch.randperm(200)),
+        (lambda: torch.rand(1).long() + torch.arange(200), lambda: torch.randperm(200)),
+    ],
+)
+def test_another_distribution_is_wrong(ours, eager):
+    sample = make_sample("random", "random", eager, ((), {}))
+    with pytest.raises(AssertionError, match="distributions are"):
+        assert_draws_alike(sample, lambda entry, inputs: [ours()], "")

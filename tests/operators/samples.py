@@ -35,9 +35,11 @@ def operators():
         # PyTorch's test case class derives from this package's; the database uses neither.
         sys.modules["expecttest"] = types.ModuleType("expecttest")
         sys.modules["expecttest"].TestCase = unittest.TestCase
-    from torch.testing._internal.common_methods_invocations import op_db
+    from torch.testing._internal import common_methods_invocations as database
 
-    return {op.full_name: op for op in op_db if not op.name.startswith(_UNDEFINED)}
+    # It would seed before each call, where a random operator is judged by many draws.
+    database.wrapper_set_seed = lambda op, *args, **kwargs: op(*args, **kwargs)
+    return {op.full_name: op for op in database.op_db if not op.name.startswith(_UNDEFINED)}
 
 
 def database_samples(op, dtype, requires_grad=False):

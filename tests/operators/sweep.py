@@ -12,12 +12,15 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from compiler.capture.base.errors import Refusal
 from compiler.capture.model.entries import Entry, TensorSpec, dimension
+from compiler.capture.model.subject import SEED_NAME
 
 from . import runners
-from .agreement import assert_agree, assert_same_zeros
+from .agreement import assert_agree, assert_same_zeros, tensors_in
+from .draws import assert_same_distribution
 from .samples import Sample
 
 _SAMPLES_IN_A_PROGRAM = 100
+_DRAWS = 80
 
 
 class Verdict(enum.Enum):
@@ -71,8 +74,26 @@ def _capture(samples, dynamic):
     return runners.capture(functions, entries, dims)
 
 
-def _judge(sample, run, entry):
+def _draws(captured, entry):
+    (described,) = (each for each in captured.graph["entries"] if each["name"] == entry)
+    return any(SEED_NAME in v["structure"].get("writes", ()) for v in described["variants"])
+
+
+def assert_draws_alike(sample, run, entry):
+    def stacked(function):
+        calls = [tensors_in(function(*(x.clone() for x in sample.inputs))) for _ in range(_DRAWS)]
+        return [torch.stack(results) for results in zip(*calls, strict=True)]
+
+    ours = stacked(lambda *inputs: run(entry, list(inputs)))
+    for pair in zip(ours, stacked(sample.function), strict=True):
+        assert_same_distribution(*pair)
+
+
+def _judge(sample, captured, run, entry):
     try:
+        if _draws(captured, entry):
+            assert_draws_alike(sample, run, entry)
+            return Outcome(sample, Verdict.RIGHT)
         actual = run(entry, [x.clone() for x in sample.inputs])
         with _StableSorts() if "sort" in sample.operator else contextlib.nullcontext():
             assert_agree(actual, sample.function, sample.inputs)
@@ -88,7 +109,7 @@ def interpret(sample, dynamic=False):
         captured = _capture([sample], dynamic)
     except Refusal as refusal:
         return Outcome(sample, Verdict.REFUSED, refusal.message(""))
-    return _judge(sample, runners.interpreted(captured), "sample_0")
+    return _judge(sample, captured, runners.interpreted(captured), "sample_0")
 
 
 def run_compiled(samples, dynamic=False, **options):
@@ -97,7 +118,8 @@ def run_compiled(samples, dynamic=False, **options):
         return []
     with tempfile.TemporaryDirectory() as folder:
         try:
-            run = runners.compiled(_capture(samples, dynamic), folder, **options)
+            captured = _capture(samples, dynamic)
+            run = runners.compiled(captured, folder, **options)
         except AssertionError as error:
             if len(samples) == 1:
                 return [Outcome(samples[0], Verdict.WRONG, str(error))]
@@ -105,7 +127,7 @@ def run_compiled(samples, dynamic=False, **options):
             return [
                 outcome for half in halves for outcome in run_compiled(half, dynamic, **options)
             ]
-        return [_judge(sample, run, f"sample_{i}") for i, sample in enumerate(samples)]
+        return [_judge(sample, captured, run, f"sample_{i}") for i, sample in enumerate(samples)]
 
 
 def sweep(samples, dynamic=False, compile=True, **options):

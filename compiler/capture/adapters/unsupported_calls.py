@@ -17,6 +17,7 @@ from torch.autograd import forward_ad, functional
 
 from ..base.errors import refuse
 from ..base.tensor_kinds import NESTED, SPARSE, refuse_making
+from .reseeding import SETTERS, note_setter
 
 _MONITORING = sys.monitoring
 # The library watch has the next number.
@@ -61,6 +62,7 @@ def _refusals() -> dict[CodeType, Callable[[], None]]:
         function: functools.partial(_refuse_derivative, name)
         for name, function in derivatives.items()
     }
+    table |= dict.fromkeys(SETTERS, note_setter)
     table[torch.func.functionalize] = _refuse_functionalize
     for name in (*_NESTED_MAKERS, "narrow", "masked_select"):
         table[getattr(torch.nested, name)] = functools.partial(refuse_making, NESTED)

@@ -19,6 +19,7 @@ from ..tracer.tensors import MayAlias, Storage, next_serial
 from .loops.driver import collected
 from .loops.lists import Spliced, has_runs
 from .loops.series import Series
+from .random_state import CarriedCounter
 from .state import ControlState
 
 Tensor = torch.Tensor
@@ -41,7 +42,11 @@ def _flag(tensor: Tensor) -> Value:
 
 
 def _traced_region(
-    what: str, function: Callable[..., Any], region: Region, run: Callable[[], Any]
+    what: str,
+    function: Callable[..., Any],
+    region: Region,
+    run: Callable[[], Any],
+    counter: CarriedCounter,
 ) -> tuple[Any, list[Storage]]:
     """Fills the region. Returns the results' structure, and the memory that they may share."""
     memory, snapshot = (
@@ -50,7 +55,7 @@ def _traced_region(
     )
     start, length = next_serial(), len(memory.journal)
     with memory.inside(region):
-        results, structure = pytree.tree_flatten(run())
+        results, structure = pytree.tree_flatten(counter.through(run))
         views = [memory.view_of(torch.as_tensor(result)) for result in results]
         region.results = [memory.read(view) for view in views]
     is_changed = any(storage.serial < start for storage, _ in memory.journal[length:])
@@ -87,12 +92,15 @@ def _cond(pred: Any, true_fn: Any, false_fn: Any, operands: Sequence[Any] = ()) 
         return (true_fn if pred else false_fn)(*operands)
     active(Subject).needs_dynamo |= active(ComputingBuilder).trains
     flag, sides = _flag(pred), [Region(), Region()]
-    first, ours = _traced_region("cond", true_fn, sides[0], lambda: true_fn(*operands))
-    second, theirs = _traced_region("cond", false_fn, sides[1], lambda: false_fn(*operands))
+    counter = CarriedCounter(is_loop=False)
+    first, ours = _traced_region("cond", true_fn, sides[0], lambda: true_fn(*operands), counter)
+    second, theirs = _traced_region(
+        "cond", false_fn, sides[1], lambda: false_fn(*operands), counter
+    )
     types = [value.type for value in sides[0].results]
     _conformed(sides[1], types if first == second else [], "the two sides of cond differ")
     node = active(ComputingBuilder).emit_node("if", [flag], types, regions=sides)
-    return first.unflatten(_results(node.results, list(zip(ours, theirs, strict=True))))
+    return first.unflatten(_results(counter.carry(node), list(zip(ours, theirs, strict=True))))
 
 
 def _while_loop(cond_fn: Any, body_fn: Any, carried_inputs: Any, extra: Sequence[Any] = ()) -> Any:
@@ -110,12 +118,13 @@ def _while_loop(cond_fn: Any, body_fn: Any, carried_inputs: Any, extra: Sequence
         results = body_fn(*arguments, *extra)
         return torch.as_tensor(cond_fn(*results, *extra)).to(torch.bool).reshape(()), results
 
-    _, storages = _traced_region("while_loop", body_fn, body, iteration)
+    counter = CarriedCounter(is_loop=True)
+    _, storages = _traced_region("while_loop", body_fn, body, iteration, counter)
     types = [value.type for value in initial]
     _conformed(body, [flag.type, *types], "the inputs and results of while_loop's body differ")
     node = active(ComputingBuilder).emit_node("while", [flag, *initial], types, regions=[body])
     sources = [(view.storage, last) for view, last in zip(views, storages[1:], strict=True)]
-    return structure.unflatten(_results(node.results, sources))
+    return structure.unflatten(_results(counter.carry(node), sources))
 
 
 class _Seen:

@@ -35,12 +35,10 @@ class Builder:
         # For lowering/gradients.py.
         self.is_differentiated = False
         self.varying: dict[Value, bool] = {}
-        # Advances the program's random state and returns it, if the program may have one.
+        # Whether any entry of the program has a backward pass.
+        self.trains = False
+        # Advances the program's random state and returns it.
         self.next_key: Callable[[], Value] | None = None
-
-    @property
-    def trains(self) -> bool:
-        return self.next_key is not None
 
     def emit_node(
         self,

@@ -25,6 +25,7 @@ from . import (  # noqa: F401  Each module registers its lowerings.
     randomness,
     recurrent,
     reductions,
+    rejection_sampling,
     resampling,
     scattering,
     special_functions,

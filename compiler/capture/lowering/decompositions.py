@@ -4,7 +4,7 @@ Most come from PyTorch. Those here replace definitions of its own that need fixe
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch._decomp import decomposition_table
@@ -101,9 +101,17 @@ def _affine_grid(theta: Tensor, size: list[Any], align_corners: bool) -> Tensor:
 
 
 @decomposes("rrelu")
-def _rrelu(x: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, *_: Any, **__: Any) -> Tensor:
-    """The tracer has refused training mode by now."""
+def _rrelu(
+    x: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False, *_: Any
+) -> Tensor:
+    if training:
+        return torch.where(x <= 0, x * torch.empty_like(x).uniform_(lower, upper), x)
     return torch.nn.functional.leaky_relu(x, (lower + upper) / 2)
+
+
+@decomposes("randint_like.Tensor")
+def _integers_below(x: Tensor, high: Tensor, **options: Any) -> Tensor:
+    return torch.randint_like(x, cast(int, high.item()), **options)
 
 
 @decomposes("multilabel_margin_loss_forward")

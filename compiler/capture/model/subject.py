@@ -29,10 +29,11 @@ class Subject:
         self.model = model
         self.root = root_module(model)
         self.inventory = Inventory(self.root)
-        # The state of the random generator, which only a program that trains has.
-        self.seed = torch.zeros(1, dtype=torch.int64) if trains else None
-        if self.seed is not None:
-            self.inventory.find(self.seed).names.append(SEED_NAME)
+        # The state of the random generator. Only a program that draws from it stores it.
+        self.seed = torch.zeros(1, dtype=torch.int64, device="cpu")
+        self.inventory.find(self.seed).names.append(SEED_NAME)
+        self.trains = trains
+        if trains:
             for stored in self.inventory.registered:
                 stored.is_trainable = stored.kind == "parameter" and stored.tensor.requires_grad
         self.module_names = {id(module): name for name, module in self.root.named_modules()}

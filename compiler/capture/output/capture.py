@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..base.context import new_capture
+from ..adapters.reseeding import Reseeding
+from ..base.context import lasting, new_capture
 from ..base.errors import Kind, Refusal, Unsupported, defined_at
 from ..ir.analysis import walk
 from ..ir.libtorch_uses import Use, listed
@@ -12,7 +13,7 @@ from ..model.cases import Case
 from ..model.entries import Entry, Range, parse_entry
 from ..model.examples import completed
 from ..model.signatures import suggestion
-from ..model.subject import Subject
+from ..model.subject import SEED_NAME, Subject
 from ..search.lasting_state import check_lasting_state
 from ..search.modes import trace_other_mode
 from ..search.settings import Option
@@ -102,6 +103,8 @@ def _check_backward(subject: Subject, cases: list[Case], backward: Sequence[str]
 def _finish(subject: Subject, traces: list[Trace]) -> Captured:
     prune(traces)
     check_trainable(traces)
+    if any(map(_draws, traces)):
+        lasting(Reseeding).check()
     for trace in traces:
         check_unwritten(trace)
     try:
@@ -118,6 +121,11 @@ def _finish(subject: Subject, traces: list[Trace]) -> Captured:
     tests = {trace.settings.skipped_test for trace in traces}
     captured.source_map["skipped_tests"] = sorted(str(test) for test in tests if test)
     return captured
+
+
+def _draws(trace: Trace) -> bool:
+    in_libtorch = (getattr(node.use, "is_random", False) for node in walk(trace.body))
+    return any(stored.name == SEED_NAME for stored in trace.final) or any(in_libtorch)
 
 
 def _cases(

@@ -12,13 +12,14 @@ import torch
 
 from ..adapters.autograd_functions import traced_functions
 from ..adapters.python_api import PythonApi
+from ..adapters.reseeding import Reseeding
 from ..adapters.source import questions
 from ..adapters.source.caught_errors import CaughtErrors
 from ..adapters.source.libraries import HookedLibraries
 from ..adapters.source.symbolic_numbers import Comparisons, as_python_numbers
 from ..adapters.standard_modules import traceable_modules
 from ..adapters.unsupported_calls import refusing_unsupported_calls
-from ..base.context import activated
+from ..base.context import activated, lasting
 from ..base.errors import Kind, Refusal, interrupts
 from ..base.structure import Tree, described, is_plain_value, path_name, rebuilt
 from ..control.loops.lists import has_runs
@@ -129,6 +130,7 @@ def _tracing(
         settings.joined,
     )
     with (
+        lasting(Reseeding).watching(),
         settings.applied(),
         tally.counting(),
         interrupts(),
@@ -174,9 +176,14 @@ def _new_memory(subject: Subject, case: Case, settings: Settings) -> Memory:
     memory = Memory(SizeOracle(case.domain, case.names), subject.inventory)
     memory.builder.is_differentiated = settings.is_differentiated
     memory.knows_size_tensors = Option.KNOWS_SIZE_TENSORS in settings.options
-    if subject.seed is not None:
-        memory.builder.next_key = functools.partial(memory.advanced, subject.seed)
+    memory.builder.trains = subject.trains
+    memory.builder.next_key = functools.partial(_next_key, memory, subject.seed)
     return memory
+
+
+def _next_key(memory: Memory, seed: torch.Tensor) -> Value:
+    lasting(Reseeding).look()
+    return memory.advanced(seed)
 
 
 def _run(

@@ -25,7 +25,7 @@ from ..ir.origins import ModuleStack
 from ..lowering import decomposition_for
 from ..lowering.gradients import varies
 from ..lowering.registry import Op, aten
-from ..lowering.schemas import bind, by_name, written_arguments
+from ..lowering.schemas import bind, written_arguments
 from ..sizes.arithmetic import Size, plain, without_remainders
 from ..sizes.oracle import DataDependent
 from ..sizes.quotients import without_choices
@@ -36,6 +36,7 @@ from .complex_numbers import complex_rule
 from .data_dependent_shapes import ValueSizes
 from .fallback.calls import call_external
 from .fallback.quantization import check_packed_operands
+from .generators import without_generator
 from .memory import Memory
 from .result_types import TypeInference, result_layout
 from .tally import Tally
@@ -48,7 +49,6 @@ type Keywords = Mapping[str, Any]
 SPECIAL_RULES = Rules()
 
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
-_EVAL_REMEDY = "call .eval() on the model"
 
 
 class _NoKernel(Exception):
@@ -139,8 +139,8 @@ class Tracer(TorchDispatchMode):
         check_packed_operands(op, args, self._modules.innermost())
         if name in VIEW_RULES:
             return self._alias(op, bind(op, args, kwargs))
-        if torch.Tag.nondeterministic_seeded in op.tags and self._is_random(op, args, kwargs):
-            return self.decompose(op, args, kwargs)
+        if torch.Tag.nondeterministic_seeded in op.tags:
+            op, args, kwargs = without_generator(op, args, kwargs)
         if op._schema.is_mutable:
             return self._mutate(op, args, kwargs)
         if _is_complex(op, args, kwargs):
@@ -162,9 +162,11 @@ class Tracer(TorchDispatchMode):
         types = None
         if not lowering.infers_types(op):
             types = self.inference.types(op, plain_args, plain_kwargs)
+        writes = len(self.memory.journal)
         results = lowering.lower(self.builder, op, plain_args, plain_kwargs, types)
         given = {id(item) for item in flat((plain_args, plain_kwargs))}
-        is_random = self.builder.trains and torch.Tag.nondeterministic_seeded in op.tags
+        # A lowering writes nothing but the generator's counter.
+        is_random = len(self.memory.journal) > writes
         for index, value in enumerate(flat(results)):
             if isinstance(value, Value) and id(value) not in given and not is_random:
                 self.memory.recipes.setdefault(value, (op, plain_args, plain_kwargs, index))
@@ -250,26 +252,6 @@ class Tracer(TorchDispatchMode):
             return self.rebind(tensor, detached)
         self.memory.write(view, self.memory.read(detached))
         return tensor
-
-    def _is_random(self, op: Op, args: Arguments, kwargs: Keywords) -> bool:
-        given = by_name(op, bind(op, args, kwargs))
-        # A program that trains has a generator of its own.
-        if self.builder.trains and given.get("generator") is None:
-            plain = mutation.functional_form(op) if op._schema.is_mutable else op
-            if op._can_decompose() or (plain is not None and lowering.has_lowering(plain)):
-                return False
-        switches = [given[name] for name in ("train", "training") if name in given]
-        rates = [given[name] for name in ("dropout_p", "dropout") if name in given]
-        rates += [given["p"]] if "dropout" in op._opname else []
-        if any(switch is False for switch in switches) or any(rate == 0 for rate in rates):
-            return False
-        if switches or rates:
-            refuse(
-                f"{op._opname} is in training mode, where it is random",
-                _EVAL_REMEDY,
-                kind=Kind.DECLARATION,
-            )
-        return True
 
     def _mutate(self, op: Op, args: Arguments, kwargs: Keywords) -> Any:
         functional = mutation.functional_form(op)

@@ -79,8 +79,6 @@ def dynamic_network(
 @_rule("quantized_lstm.input quantized_gru.input")
 def _dynamic_rnn(tracer: Tracer, op: Op, x: Tensor, start: Any, cells: Any, *options: Any) -> Any:
     _, _, dropout, training, bidirectional, batch_first = options[:6]
-    if dropout and training and not tracer.builder.trains:
-        refuse(f"{op._opname} is in training mode, where it is random", "call .eval() on the model")
     kind, steps = op._opname.removeprefix("quantized_"), _array(tracer, x)
     network = dynamic_network(tracer, kind, cells, bidirectional, dropout * training)
     starts = [_array(tracer, state) for state in (start if kind == "lstm" else [start])]

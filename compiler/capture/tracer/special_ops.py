@@ -120,21 +120,11 @@ def _to(tracer: Tracer, op: Op, *arguments: Any) -> Any:
 @_rule("dropout dropout_ feature_dropout feature_dropout_ alpha_dropout alpha_dropout_")
 @_rule("feature_alpha_dropout feature_alpha_dropout_")
 def _dropout(tracer: Tracer, op: Op, tensor: Tensor, rate: float, train: bool) -> Any:
-    if not train or rate == 0:
-        return tensor
-    if not tracer.builder.trains:
-        refuse(
-            "dropout is in training mode, where it is random",
-            "call .eval() on the model",
-            kind=Kind.DECLARATION,
-        )
-    return NotImplemented
+    return tensor if not train or rate == 0 else NotImplemented
 
 
 @_rule("normal_")
 def _normal(tracer: Tracer, op: Op, tensor: Tensor, mean: Any, std: Any, generator: Any) -> Any:
-    if not tracer.builder.trains:
-        return NotImplemented
     drawn = tracer.call(
         aten.normal_functional.default, (tensor, mean, std), {"generator": generator}
     )

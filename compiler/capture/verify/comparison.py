@@ -15,6 +15,7 @@ from ..base.forking import Crashed, forked
 from ..model.inputs import Values, arguments_at
 from . import judge
 from .calls import Call
+from .draws import undrawn_names
 from .graph import Graph
 from .interpreter import Endless
 from .outcomes import GRADIENT, Interpreted, Outcome, Refused
@@ -181,21 +182,24 @@ class _Session:
             return Difference(self.history, f"the result has the form {found}, not {wanted}")
         gradients = [x for name, x in eager.tensors.items() if name.startswith(GRADIENT)]
         self._gradient_scale = max(map(judge.typical, gradients), default=0)
+        fixed = undrawn_names(call.variant, eager) if call.is_random else eager.tensors
         for name, expected in eager.tensors.items():
-            if words := self._difference(call, name, ours.tensors[name], expected):
+            if words := self._difference(call, name, ours.tensors[name], expected, name in fixed):
                 return Difference(self.history, f"{name} {words}", name)
         floats = [x for n, x in eager.tensors.items() if n.startswith("result") and x.numel()]
         if floats and all(x.is_floating_point() and x.isnan().all() for x in floats):
             raise _Unusable("eager gives only NaNs for generated inputs")
         return None
 
-    def _difference(self, call: Call, name: str, ours: Tensor, eager: Tensor) -> str | None:
+    def _difference(
+        self, call: Call, name: str, ours: Tensor, eager: Tensor, compares_values: bool
+    ) -> str | None:
         if (ours.dtype, ours.shape) != (eager.dtype, eager.shape):
             has_late_sizes = call.variant is not None and call.variant.body.late
             if ours.dtype == eager.dtype and has_late_sizes and self._may_vary(call, name, ours):
                 raise _Unusable("a size depends on random draws or on rounding")
             return f"is {ours.dtype}{list(ours.shape)}, not {eager.dtype}{list(eager.shape)}"
-        if call.is_random or torch.equal(ours, eager):
+        if not compares_values or torch.equal(ours, eager):
             return None
         scale = 0.0
         if name.startswith(GRADIENT):

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .external import draws_random_numbers
 from .interpreter import Interpreter
-from .ir_parser import Module, Region, Symbols, evaluate, parse
+from .ir_parser import Module, Node, Region, Symbols, evaluate, parse
 
 SEED_NAME = "ingot.seed"
 
@@ -33,12 +33,7 @@ class Variant:
     @functools.cached_property
     def is_random(self) -> bool:
         """Lazy, because the user's libraries and sources must first register their operators."""
-        states = self.graph.file["states"]
-        return any(
-            (node.op == "external" and draws_random_numbers(node))
-            or (node.op == "state" and SEED_NAME in states[int(node.sizes)]["names"])
-            for node in self.graph.module.inlined(self.body)
-        )
+        return any(map(self.graph.is_draw, self.graph.module.inlined(self.body)))
 
     @functools.cached_property
     def has_levels(self) -> bool:
@@ -127,6 +122,12 @@ class Graph:
     def _variant(self, entry: str, number: int, described: dict[str, Any]) -> Variant:
         body = self.module.functions[described["function"]]
         return Variant(entry, number, described, body, self)
+
+    def is_draw(self, node: Node) -> bool:
+        """Whether random numbers start at this node."""
+        if node.op == "state":
+            return SEED_NAME in self.file["states"][int(node.sizes)]["names"]
+        return node.op == "external" and draws_random_numbers(node)
 
     def choose(
         self, entry: str, inputs: Sequence[Tensor], arguments: Any = None

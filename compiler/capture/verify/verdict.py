@@ -14,7 +14,7 @@ from .graph import Graph
 from .reference import Reference
 from .rounding import Float64Interpreter
 
-RANDOM = "it draws random numbers, so only types and shapes were compared"
+RANDOM = "it draws random numbers, so what depends on them was compared only by type and shape"
 
 
 @dataclass

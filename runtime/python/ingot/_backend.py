@@ -101,7 +101,7 @@ class _Builder:
             command += [f"--entry={signature.entry}", *self.flags, "-o", str(program)]
             command += [f"--dim={name}={a}..{b}" for name, (a, b) in signature.dims.items()]
             failure = _run(command + ["--backward=forward"] * self.trains)
-            # Only a program that trains has dropout and batch statistics.
+            # Only a program that trains has batch statistics.
             if failure and not self.trains:
                 as_trainer = _run([*command, "--backward=forward"])
                 failure = as_trainer and "\n".join(dict.fromkeys((failure, as_trainer)))

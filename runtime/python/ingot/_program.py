@@ -1,9 +1,11 @@
 """A compiled program as a torch.nn.Module."""
 
 import contextlib
+import functools
 import json
+import operator
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NoReturn
 
 import torch
@@ -16,10 +18,22 @@ from ._instance import Instance
 from ._loans import Store, readable
 from ._modes import built_mode, only_in_built_mode
 from ._native import native
-from ._state import SEED
+from ._state import SEED, State
 from ._submodules import Submodule, is_optional
 from ._training import training_function
 from ._weights import Weights
+
+
+def _seeding(
+    function: Callable[..., Any], entry: dict[str, Any], state: State
+) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def seeded(*args: Any, **kwargs: Any) -> Any:
+        state.reseed()
+        return function(*args, **kwargs)
+
+    draws = any(SEED in state.writes_of(variant) for variant in entry["variants"])
+    return seeded if draws else function
 
 
 class Program(Submodule):
@@ -41,7 +55,7 @@ class Program(Submodule):
             if self._ingot.mode.trains:
                 function = training_function(self._ingot, entry["name"])
             else:
-                function = entry_function(self._ingot, number)
+                function = _seeding(entry_function(self._ingot, number), entry, self._ingot.state)
                 function = only_in_built_mode(function, entry, self._ingot.mode)
             # As in a subclass, an entry hides the method of Module that has its name.
             vars(self)[entry["name"]] = function
@@ -64,6 +78,10 @@ class Program(Submodule):
     def reset_state(self) -> None:
         """Gives the buffers that the model writes their first values again, but for statistics."""
         self._ingot.state.reset(kept=self._ingot.statistics)
+
+    def manual_seed(self, seed: int) -> None:
+        """Gives this instance random numbers of its own, which `torch.manual_seed` leaves alone."""
+        self._ingot.state.seed(operator.index(seed))
 
     def cancel(self) -> None:
         """From any thread, makes the calls that are running or waiting raise `Cancelled`."""

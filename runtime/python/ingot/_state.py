@@ -29,6 +29,7 @@ class State(Store):
         self._rebound = {n for note in notes for n, kind in note.items() if kind != "in_place"}
         # Without notes: the held tensors that calls have written, though eager's may not have.
         self._doubtful: set[str] = set()
+        self._has_own_seed = False
 
     def get(self, name: str) -> torch.Tensor:
         first = self.first_name(name)
@@ -121,9 +122,16 @@ class State(Store):
             names = self.watched.keys() - kept
             self.pull({n: "rebound" if n in self._rebound else "in_place" for n in names})
 
+    def seed(self, seed: int) -> None:
+        native().seed(self.instance, seed)
+        self._has_own_seed = True
+
     def reseed(self) -> None:
+        """Before a call that draws. Until it is given a seed, an instance follows PyTorch's."""
+        if self._has_own_seed:
+            return
         if self._on_gpu:
-            refuse_capture("each call draws a seed for its random numbers; call eval() first")
+            refuse_capture("each call takes a seed from PyTorch; call its manual_seed() first")
         self._write([(SEED, torch.empty(1, dtype=torch.int64, device="cpu").random_())])
 
     def _lend(self, name: str) -> Loan:

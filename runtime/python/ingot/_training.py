@@ -12,7 +12,7 @@ from ._errors import Error
 from ._instance import Instance
 from ._modes import built_mode, wrong_mode
 from ._native import native
-from ._state import SEED
+from ._state import SEED, Writes
 from ._weights import Weights
 
 
@@ -177,9 +177,17 @@ def training_function(instance: Instance, name: str) -> Callable[..., Any]:
             return plain, _SavingEntry(instance, numbers, of)
         return plain, _EntryWithoutBackward(instance, numbers[of])
 
+    def writes_of(of: str) -> list[Writes]:
+        variants = entries[numbers[of]]["variants"] if of in numbers else ()
+        return [state.writes_of(variant) for variant in variants]
+
     mode, as_built = built_mode(entries[numbers[name]]), forms(name)
     evaluating = forms(f"{name}.eval") if f"{name}.eval" in numbers else None
-    is_random = SEED in state.descriptions
+    draws_as_built = any(
+        SEED in writes for each in (name, f"{name}.saving") for writes in writes_of(each)
+    )
+    # A file of the first release does not say what an entry writes.
+    draws_in_eval = any(writes.get(SEED) == "in_place" for writes in writes_of(f"{name}.eval"))
 
     @functools.wraps(as_built[0])
     def function(*args: Any, **kwargs: Any) -> Any:
@@ -187,7 +195,7 @@ def training_function(instance: Instance, name: str) -> Callable[..., Any]:
         if chosen is None:
             raise wrong_mode(name, mode)
         weights.order_before((args, kwargs))
-        if is_random and chosen is as_built:
+        if draws_as_built if chosen is as_built else draws_in_eval:
             state.reseed()
         if not torch.is_grad_enabled():
             return chosen[0](*args, **kwargs)

@@ -7,7 +7,6 @@ import time
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import nn
 from torch.autograd import Variable
 
@@ -210,11 +209,6 @@ def random_by_another_route(x):
     return x * sum(map(random.uniform, [0], [1]))  # here
 
 
-@expect(refusal="draws random numbers")
-def torch_random(x):
-    return x + torch.randn_like(x)  # here
-
-
 @expect(refusal="reads a clock")
 def clock(x):
     return x * (time.time() % 2)  # here
@@ -223,11 +217,6 @@ def clock(x):
 @expect(refusal="reads a clock")
 def calendar(x):
     return x * datetime.datetime.now().day  # here
-
-
-@expect(refusal=r"training mode.*\.eval\(\)")
-def dropout_in_training(x):
-    return F.dropout(x, 0.5)  # here
 
 
 @expect(FIXED, refusal=r"training mode.*\.eval\(\)")
