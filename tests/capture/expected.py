@@ -13,6 +13,7 @@ class Expected:
     dims: dict = field(default_factory=lambda: {"T": (1, 4096)})
     at: tuple = (1, 2, 3, 5, 17, 66)
     loops: int | None = None
+    whiles: int | None = None
     variants: int | None = None
     refusal: str | None = None
     skipped: str | None = None

@@ -97,8 +97,8 @@ def check(file, name, folder):
         return check_refusal(build, path, name, expected.refusal)
     built = build()
     check_verdict(built, expected.skipped)
-    if expected.loops is not None:
-        assert count_of(built, "loop") == expected.loops, built.graph["ir"]
+    for op, count in (("loop", expected.loops), ("while", expected.whiles)):
+        assert count in (None, count_of(built, op)), built.graph["ir"]
     variants = built.graph["entries"][0]["variants"]
     if expected.variants is not None:
         assert len(variants) == expected.variants

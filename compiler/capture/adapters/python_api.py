@@ -31,7 +31,7 @@ from ..sizes.symbols import SYMBOLIC, plain_type
 from ..tracer import aliasing, indexing, special_ops
 from ..tracer.assumptions import Assumptions
 from ..tracer.dispatch import Tracer
-from ..tracer.known_values import known_number, known_sizes, known_tensor
+from ..tracer.known_values import known_sizes, known_tensor
 from ..tracer.layout import format_order, is_dense
 from ..tracer.no_grad import call_without_gradient
 from ..tracer.tally import Tally
@@ -270,12 +270,21 @@ def _contents(tracer: Tracer, function: Any, tensor: Tensor, *args: Any, **kwarg
 
 @_rule(Tensor.item)
 def _item(tracer: Tracer, function: Any, tensor: Tensor) -> Any:
-    """The user's own code may test a bool in an assertion. A library may need a plain one."""
+    """The user's own code can take a symbolic bool. A library may need a plain one."""
     frame = caller(sys._getframe())
-    if tensor.dtype != torch.bool or frame is None or not is_users(frame.f_globals):
-        return tensor.item()
-    is_known = known_number(tracer.memory, tracer.memory.value_of(tensor)) is not None
-    return tensor.item() if is_known else tensor.long().item() != 0
+    is_users_own = frame is not None and is_users(frame.f_globals)
+    return bool(tensor.item()) if tensor.dtype == torch.bool and not is_users_own else tensor.item()
+
+
+@_rule(Tensor.__bool__, Tensor.is_nonzero, torch.is_nonzero)
+def _truth(tracer: Tracer, function: Any, input: Tensor) -> bool:
+    return bool(truth_of(input))
+
+
+def truth_of(tensor: Tensor) -> Any:
+    """`bool(tensor)`, which is symbolic if only the running program knows it."""
+    with torch._C.DisableTorchFunction():
+        return (tensor if tensor.dtype == torch.bool else tensor != 0).item()
 
 
 @_rule(torch.allclose, Tensor.allclose)

@@ -15,7 +15,7 @@ from torch.utils._sympy import functions as symbolic
 
 from ..base.context import active
 from ..base.errors import Interrupt, rethrow, throw, user_position
-from ..heap.referrers import UNBOUND, Referrer, Variable
+from ..heap.referrers import UNBOUND, UNSET, Referrer, Variable, is_unset
 from ..heap.snapshots import Snapshot, same_value
 from ..ir.nodes import Region, Type
 from ..ir.origins import ModuleStack
@@ -31,8 +31,6 @@ from .state import ControlState
 
 _MOST_PATHS = 8
 _OURS = ("__choice__", "__path__", "__ingot_")
-# Stands in a variable that an earlier path has bound, since none can be made unbound again.
-_UNSET = object()
 
 
 class Unjoinable(Interrupt):
@@ -91,7 +89,7 @@ class Choice:
             snapshot.restore()
             for variable in variables:
                 if snapshot.contents[variable][0] is UNBOUND and variable in contents:
-                    variable.write([_UNSET])
+                    variable.write([UNSET])
         self._join(snapshot)
 
     def _open(self, conditions: tuple[Condition, ...]) -> Region:
@@ -152,12 +150,12 @@ class Choice:
 
     def _part(self, sides: Sequence[Any]) -> Callable[[list[Any]], Any]:
         # Eager cannot read a variable on a path that leaves it unset.
-        given = [side for side in sides if side is not UNBOUND and side is not _UNSET]
+        given = [side for side in sides if not is_unset(side)]
         kinds = {plain_type(side) for side in given}
         if len(given) == len(sides) and all(same_value(side, sides[0]) for side in sides):
             return lambda tensors: sides[0]
         if kinds in ({int}, {bool}):
-            number = self._number([given[0] if s is UNBOUND or s is _UNSET else s for s in sides])
+            number = self._number([given[0] if is_unset(s) else s for s in sides])
             return lambda tensors: number
         if len(given) < len(sides):
             self._give_up()

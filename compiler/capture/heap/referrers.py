@@ -14,6 +14,12 @@ class _Unbound:
 
 
 UNBOUND: Any = _Unbound()
+# Stands in a variable that has no value any more, since none can be made unbound again.
+UNSET: Any = _Unbound()
+
+
+def is_unset(item: Any) -> bool:
+    return item is UNBOUND or item is UNSET
 
 
 class Referrer:

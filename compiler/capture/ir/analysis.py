@@ -9,6 +9,8 @@ from ..sizes.arithmetic import Size
 from .nodes import Node, Region, Value
 from .operators import Trait
 
+_LOOPS = ("loop", "while")
+
 
 def walk(region: Region) -> Iterator[Node]:
     """Every node, in the order in which they print."""
@@ -21,50 +23,77 @@ def walk(region: Region) -> Iterator[Node]:
 def live_values(body: Region, roots: Iterable[Value]) -> set[Value]:
     """What the roots and the checks need. A loop's result stands for its carried value too."""
     needs: dict[Value, list[Value]] = {}
-    pending = list(roots)
+    pending, binders = list(roots), _binders(body)
+
+    def control(node: Node) -> list[Value]:
+        """What decides whether its regions run, and how often."""
+        flags = [*node.operands[:1], *node.regions[0].results[:1]] if node.op == "while" else []
+        return (flags if node.op in _LOOPS else [*node.operands]) + _named(node.sizes, binders)
+
     for node in walk(body):
         if _has_effect(node):
-            pending += node.operands if node.op != "loop" else ()
-            pending += node.regions[0].results if node.op == "while" else ()
-        if node.op == "loop":
-            (inner,) = node.regions
+            pending += control(node)
+        if node.op in _LOOPS:
+            (inner,), skipped = node.regions, int(node.op == "while")
             for i, (result, parameter) in enumerate(
-                zip(node.results, inner.parameters, strict=True)
+                zip(node.results, inner.parameters, strict=True), skipped
             ):
-                needs[result], needs[parameter] = [node.operands[i], inner.results[i]], [result]
+                needs[result] = [node.operands[i], inner.results[i], *control(node)]
+                needs[parameter] = [result]
         elif node.regions:
             for i, result in enumerate(node.results):
                 picked = [
                     r.results[i : i + 1] if node.op == "if" else r.results for r in node.regions
                 ]
-                needs[result] = [*node.operands, *(value for part in picked for value in part)]
+                needs[result] = [*control(node), *(value for part in picked for value in part)]
     live: set[Value] = set()
     while pending:
         value = pending.pop()
         if value not in live:
             live.add(value)
             pending += needs.get(value, value.node.operands if value.node else ())
+            if binders:
+                pending += _named(
+                    (*value.shape, *(value.node.sizes if value.node else ())), binders
+                )
     return live
+
+
+def _binders(body: Region) -> dict[sympy.Symbol, Value]:
+    """For each late symbol, the result that gives it its value."""
+    return {
+        symbol: next(value for value in node.results if symbol in value.shape)
+        for node in walk(body)
+        for symbol, _, _ in node.late
+    }
+
+
+def _named(sizes: Iterable[Size], binders: dict[sympy.Symbol, Value]) -> list[Value]:
+    symbols = (symbol for size in sizes for symbol in getattr(size, "free_symbols", ()))
+    return [binders[symbol] for symbol in symbols if symbol in binders]
 
 
 def remove_dead_nodes(region: Region, live: set[Value]) -> None:
     region.nodes[:] = [n for n in region.nodes if not live.isdisjoint(n.results) or _has_effect(n)]
     for node in region.nodes:
-        if node.op in ("loop", "if"):
+        if node.op in (*_LOOPS, "if"):
             kept = [i for i, result in enumerate(node.results) if result in live]
+            returned = [0, *(i + 1 for i in kept)] if node.op == "while" else kept
             node.results = tuple(node.results[i] for i in kept)
-            if node.op == "loop":
-                node.operands = tuple(node.operands[i] for i in kept)
+            node.late = tuple(x for x in node.late if any(x[0] in v.shape for v in node.results))
+            if node.op in _LOOPS:
+                node.operands = tuple(node.operands[i] for i in returned)
                 node.regions[0].parameters = [node.regions[0].parameters[i] for i in kept]
             for inner in node.regions:
-                inner.results = [inner.results[i] for i in kept]
+                inner.results = [inner.results[i] for i in returned]
         for inner in node.regions:
             remove_dead_nodes(inner, live)
 
 
 def _has_effect(node: Node) -> bool:
     if not node.regions:
-        return node.has(Trait.HAS_EFFECT) or bool(node.late) or not node.results
+        is_sized_by_libtorch = node.op == "external" and bool(node.late)
+        return node.has(Trait.HAS_EFFECT) or is_sized_by_libtorch or not node.results
     return any(
         not each.regions and _has_effect(each) for region in node.regions for each in walk(region)
     )

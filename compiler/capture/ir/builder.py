@@ -12,7 +12,7 @@ from torch.utils._sympy import functions as symbolic
 from ..base.errors import Unsupported
 from ..sizes.arithmetic import Condition, Size, plain
 from ..sizes.ranges import Ranges
-from .nodes import Node, Region, Type, Value
+from .nodes import LateSize, Node, Region, Type, Value
 from .operators import OPERATORS
 from .origins import Origin
 
@@ -32,6 +32,10 @@ class Builder:
         self.origin: Origin | None = None
         self.decide: Callable[[Condition], bool] = _undecidable
         self.knows: Callable[[Condition], bool] = lambda condition: False
+        # Makes the symbol of a size that depends on values, given the most that it can be.
+        self.new_size: Callable[[Size], LateSize] = _no_late_size
+        # For lowering/value_sizes.py: the positions that a mask selects, in a region.
+        self.selections: dict[tuple[Value, Region], Value] = {}
         # For lowering/gradients.py.
         self.is_differentiated = False
         self.varying: dict[Value, bool] = {}
@@ -114,6 +118,10 @@ class Builder:
         if self.proves(a >= b):
             return plain(a)
         return plain(b if self.proves(b >= a) else symbolic.Max(*map(sympy.sympify, (a, b))))
+
+
+def _no_late_size(most: Size) -> LateSize:
+    raise Unsupported("the size of its result depends on tensor values")
 
 
 def _undecidable(condition: Condition) -> bool:

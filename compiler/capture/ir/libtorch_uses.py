@@ -17,8 +17,6 @@ class Use:
     reason: str = ""
     remedy: str = ""
     is_random: bool = False
-    # Whether it only makes a size of a tensor's value, which a later operator may yet fix.
-    is_for_a_size: bool = False
 
     @property
     def explanation(self) -> str:

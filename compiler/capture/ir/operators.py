@@ -29,8 +29,8 @@ _GROUPS = {
     Trait.HAS_EFFECT: "check set_state",
     # A `stored` node becomes a `weight` or a `state` once all entries are traced.
     Trait.NONE: """
-        stored weight state size reshape window gather scatter external call loop if
-        while
+        stored weight state size reshape window gather scatter extent external call loop
+        if while
     """,
 }
 OPERATORS = {name: traits for traits, names in _GROUPS.items() for name in names.split()}

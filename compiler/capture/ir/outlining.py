@@ -31,7 +31,7 @@ class _Call:
 def outline(entries: Sequence[Function]) -> list[Function]:
     """Rewrites the entries' bodies. Returns the functions that they call, callees first."""
     outliner = _Outliner()
-    entries = [entry for entry in entries if not any(node.late for node in entry.body.nodes)]
+    entries = [entry for entry in entries if not any(node.late for node in walk(entry.body))]
     for entry in entries:
         ranges = Ranges()
         ranges.limits = dict(zip(entry.body.symbols, entry.ranges, strict=True))

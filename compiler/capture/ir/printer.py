@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import sympy
 
 from ..sizes.printing import size_text
+from .analysis import walk
 from .nodes import DTYPE_NAMES, Function, Module, Region, Type, Value
 
 
@@ -42,7 +43,7 @@ class _Printer:
         names = self.bind(function.body.symbols)
         pairs = zip(names, function.ranges, strict=True)
         symbols = [f"{name} in {first}..{last}" for name, (first, last) in pairs]
-        for symbol, first, last in (late for node in function.body.nodes for late in node.late):
+        for symbol, first, last in (late for node in walk(function.body) for late in node.late):
             symbols.append(f"late {self.bind([symbol])[0]} in {first}..{last}")
         self.lines.append(f"func{_angled(symbols)}({self.parameters(function.body)}) {{")
         self.nodes(function.body, "  ")

@@ -28,6 +28,7 @@ from . import (  # noqa: F401  Each module registers its lowerings.
     rejection_sampling,
     resampling,
     scattering,
+    selection,
     special_functions,
     spectrograms,
     subgradients,

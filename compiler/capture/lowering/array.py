@@ -117,7 +117,14 @@ class Array:
             return self
         if self.number is not None and (dtype.is_floating_point or abs(self.number) < 2**31):
             return Array.full(self.builder, self.number, dtype, self.shape)
-        return elementwise("cast", self, result=dtype)
+        flags = self.uncast_flags() if dtype == torch.bool else None
+        return elementwise("cast", self, result=dtype) if flags is None else flags
+
+    def uncast_flags(self) -> Array | None:
+        """The bools of which it is a cast, if it is one."""
+        node = self.core.node if isinstance(self.core, Value) else None
+        is_cast = node is not None and node.op == "cast" and node.operands[0].dtype == torch.bool
+        return self._with(node.operands[0], self.shape) if node and is_cast else None
 
     def widen(self) -> Array:
         return self.cast(widened(self.dtype))

@@ -78,6 +78,9 @@ class ComputingBuilder(Builder):
         kind, parts = type(size).__name__, [self._array(part) for part in size.args]
         if kind in _FOLDS:
             return functools.reduce(lambda a, b: a.apply(_FOLDS[kind], b), parts)
+        tests_a_bit = size.is_Relational and size.rel_op in ("==", "!=") and size.rhs in (0, 1)
+        if tests_a_bit and (flag := parts[0].uncast_flags()) is not None:
+            return flag if (size.rel_op == "==") == (size.rhs == 1) else ~flag
         if size.is_Relational:
             a, b = parts[::-1] if ">" in size.rel_op else parts
             return a.apply(_COMPARISONS[size.rel_op], b)

@@ -8,11 +8,12 @@ import torch
 
 from ..base.errors import Unsupported
 from ..ir.nodes import Shape
-from ..sizes.arithmetic import Size, product
+from ..sizes.arithmetic import Size
 from .array import Array, concat
+from .late_sizes import coordinates, selected, size_from
 from .movement import inverse
 from .registry import Call, lowers
-from .shapes import joint_shape, wrap_axis
+from .shapes import equal, joint_shape, wrap_axis
 
 MASK_TYPES = (torch.bool, torch.uint8)
 
@@ -80,19 +81,18 @@ class Selection:
 
     @staticmethod
     def of(x: Array, indices: Sequence[Array | None]) -> "Selection":
+        indices, in_bounds = _without_masks(x, indices)
         given = {axis: index for axis, index in enumerate(indices) if index is not None}
-        if any(index.dtype in MASK_TYPES for index in given.values()):
-            raise Unsupported(
-                "indexing by a mask gives a size that depends on the data",
-                "use torch.where or masked_fill, which keep the shape",
-            )
         if len(indices) > x.rank or not given:
             raise IndexError(f"{len(given)} indices do not fit a tensor of rank {x.rank}")
         axes = list(given)
         start = axes[0] if axes[-1] - axes[0] + 1 == len(axes) else 0
         others = [axis for axis in range(x.rank) if axis not in given]
         shape = joint_shape(x.builder, [index.shape for index in given.values()])
-        places = [checked(given[axis], x.shape[axis], wrap=True) for axis in axes]
+        places = [
+            given[axis] if axis in in_bounds else checked(given[axis], x.shape[axis], wrap=True)
+            for axis in axes
+        ]
         index = places[0]
         for axis, place in zip(axes[1:], places[1:], strict=True):
             index = index * x.shape[axis] + place
@@ -106,6 +106,31 @@ class Selection:
         return merged.reshape([shape[axis] for axis in self.order]).permute(inverse(self.order))
 
 
+def _without_masks(
+    x: Array, indices: Sequence[Array | None]
+) -> tuple[list[Array | None], set[int]]:
+    """One index for each axis, and the axes whose indices come from masks."""
+    spelled: list[Array | None] = []
+    masked: set[int] = set()
+    for index in indices:
+        if index is None or index.dtype not in MASK_TYPES:
+            spelled.append(index)
+            continue
+        axes = range(len(spelled), len(spelled) + index.rank)
+        if not index.rank:
+            raise Unsupported("a mask of rank 0 among other indices", "test it with `if`")
+        if axes.stop > x.rank:
+            raise IndexError(f"a mask of rank {index.rank} does not fit a tensor of rank {x.rank}")
+        for size, axis in zip(index.shape, axes, strict=True):
+            if not x.builder.holds(equal(size, x.shape[axis])):
+                raise IndexError(
+                    f"a mask of shape {list(index.shape)} does not fit {list(x.shape)}"
+                )
+        masked.update(axes)
+        spelled += coordinates(selected(index), index)
+    return spelled, masked
+
+
 @lowers("index.Tensor _unsafe_index.Tensor", infers_types=True)
 def _index(call: Call, x: Array, indices: list[Array | None]) -> Array:
     if any(index is not None and index.dtype.is_floating_point for index in indices):
@@ -117,19 +142,23 @@ def _index(call: Call, x: Array, indices: list[Array | None]) -> Array:
 @lowers("one_hot", infers_types=True)
 def _one_hot(call: Call, x: Array, classes: Size) -> Array:
     if classes == -1:
-        raise Unsupported("one_hot's width depends on the data", "pass num_classes")
+        call.builder.require(x.count > 0, "cannot infer the number of classes of an empty tensor")
+        classes = size_from(x.flatten().reduce("amax", [0]).apply("max", 0) + 1)
     places = checked(x, classes).unsqueeze(x.rank)
     return places.eq(Array.iota(call.builder, classes)).cast(torch.int64)
 
 
-@lowers("repeat_interleave.Tensor")
-def _repeated_positions(call: Call, counts: Array, total: Size | None) -> Array:
-    if total is None:
-        raise Unsupported("repeat_interleave's size depends on the data", "pass output_size")
-    counts = counts.cast(torch.int64)
+@lowers("repeat_interleave.Tensor", infers_types=True)
+def _repeated_positions(call: Call, given: Array, total: Size | None) -> Array:
+    if given.rank != 1 or given.dtype not in (torch.int64, torch.int32):
+        raise RuntimeError("repeat_interleave needs a vector of i64 or i32 repeats")
+    counts = given.cast(torch.int64)
     (counts >= 0).check("repeats can not be negative")
-    counts.reduce("sum", [0]).eq(total).check("output_size is not the sum of the repeats")
-    return segment_of(counts.emit("scan", [], counts.shape, [0], "add"), total)
+    if total is None:
+        total = size_from(counts.reduce("sum", [0]))
+    else:
+        counts.reduce("sum", [0]).eq(total).check("output_size is not the sum of the repeats")
+    return segment_of(counts.emit("scan", [], counts.shape, [0], "add"), total).cast(given.dtype)
 
 
 def segment_of(ends: Array, total: Size) -> Array:
@@ -142,7 +171,5 @@ def segment_of(ends: Array, total: Size) -> Array:
 def _first_nonzero(call: Call, x: Array, count: Size, filler: int) -> Array:
     flags = x.cast(torch.bool).cast(torch.int64).flatten()
     places = segment_of(flags.emit("scan", [], flags.shape, [0], "add"), count).unsqueeze(1)
-    columns = [places.filled(0, (count, 0))]
-    for axis, size in enumerate(x.shape):
-        columns.append((places / product(x.shape[axis + 1 :])).apply("fmod", size))
+    columns = [places.filled(0, (count, 0)), *coordinates(places, x)]
     return places.apply("lt", x.count).select(concat(columns, 1), filler)

@@ -159,9 +159,8 @@ def _axis_of(x: Array, dim: int) -> int:
     return wrap_axis(dim, x.rank)
 
 
-def _clamped(x: Array, bound: Size, size: Size) -> Size:
+def clamped(builder: Builder, bound: Size, size: Size) -> Size:
     """One end of a Python slice."""
-    builder = x.builder
     if isinstance(bound, int) and abs(bound) >= _OPEN_END:
         return size if bound > 0 else 0
     if builder.proves(bound >= 0):
@@ -177,8 +176,8 @@ def _slice(x: Array, dim: int, start: Size | None, end: Size | None, step: Size)
     if not x.builder.holds(step > 0):
         raise ValueError("step must be greater than zero")
     size = x.shape[axis]
-    first = 0 if start is None else _clamped(x, start, size)
-    stop = size if end is None else _clamped(x, end, size)
+    first = 0 if start is None else clamped(x.builder, start, size)
+    stop = size if end is None else clamped(x.builder, end, size)
     return _sliced(x, axis, first, ceil_div(x.builder.max(stop - first, 0), step), step)
 
 

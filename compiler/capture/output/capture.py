@@ -77,7 +77,7 @@ def _captured(
         differentiated = [(case, True) for case in cases if case.name in backward]
         traces = traced([(case, False) for case in cases] + differentiated)
     except Refusal as refusal:
-        uses = [u for u in subject.unsupported if not (u.is_random or u.is_for_a_size)]
+        uses = [u for u in subject.unsupported if not u.is_random]
         if fallback or not uses:
             raise
         first = listed(uses)

@@ -9,6 +9,7 @@ import traceback
 
 from ..adapters.source.libraries import hookable
 from ..base.errors import Interrupt, Refusal, Retrace, model_files
+from ..control.values.marks import NeedsBranch, Unjoined, first_mismatch, widened
 from ..model.cases import Case
 from ..model.subject import Subject
 from ..sizes.oracle import UnknownValue
@@ -17,8 +18,6 @@ from .eager import not_caught_in_eager
 from .lasting_state import check_restorable
 from .settings import Option, Settings
 from .trace import Findings, Trace, trace
-
-_MOST_VALUE_SIZES = 32
 
 
 class Attempts:
@@ -39,6 +38,8 @@ class Attempts:
                 break
             except (Refusal, Exception) as error:
                 better = _remedied(self.settings, error, self._findings)
+                if better is None and isinstance(error, Unjoined):
+                    raise first_mismatch(self.settings.marks, error) from None
                 if better is None or self._subject.is_spoiled:
                     raise
                 needed = better.options - self.settings.options or needed
@@ -52,14 +53,11 @@ class Attempts:
         subject = self._subject
         notes, uses = subject.inventory.notes(), list(subject.unsupported)
         settings = found.settings.with_options(found.settings.options - {option})
-        while True:
-            try:
-                return self._traced(settings)
-            except (Interrupt, Exception) as error:
-                if subject.is_spoiled:
-                    raise
-                if not _add_value_size(settings, error, len(found.settings.value_sizes)):
-                    break
+        try:
+            return self._traced(settings)
+        except (Interrupt, Exception):
+            if subject.is_spoiled:
+                raise
         subject.inventory.restore(notes)
         subject.unsupported[:] = uses
         return found
@@ -114,23 +112,24 @@ def _remedied(settings: Settings, error: BaseException, findings: Findings) -> S
         return better
     if isinstance(error, TooManyOperators):
         return None
-    if Option.UNROLLS_FIXED in lacking and settings.plans.kept_fixed:
+    if isinstance(error, Unjoined) and widened(better.marks, error):
+        return better.with_options(settings.options)
+    # Unrolling may make values known, but is in vain once Python is known to branch on some.
+    may_unroll = not (needs_value and settings.marks.levels)
+    if Option.UNROLLS_FIXED in lacking and settings.plans.kept_fixed and may_unroll:
         return adding(Option.UNROLLS_FIXED)
     if Option.KNOWS_SIZE_TENSORS in lacking and needs_value:
         return adding(Option.KNOWS_SIZE_TENSORS)
     may_mind_bools = findings.comparisons.left_open and _is_from_an_exception(error)
     if Option.DECIDES_COMPARISONS in lacking and may_mind_bools:
         return adding(Option.DECIDES_COMPARISONS)
-    return better if _add_value_size(better, error, _MOST_VALUE_SIZES) else None
-
-
-def _add_value_size(settings: Settings, error: BaseException, most: int) -> bool:
-    """Makes a size of the tensor's value that an operator wanted as one."""
-    place = error.place if isinstance(error, UnknownValue) else None
-    if place is None or len(settings.value_sizes) >= most:
-        return False
-    settings.value_sizes[place] = None
-    return True
+    rolled = settings.options - {Option.UNROLLS_FIXED}
+    if isinstance(error, NeedsBranch):
+        better.marks.levels[error.line] = error.level
+        return better.with_options(settings.options if settings.marks.levels else rolled)
+    if Option.SIZES_FROM_VALUES in lacking and needs_value:
+        return better.with_options(rolled | {Option.SIZES_FROM_VALUES})
+    return None
 
 
 def _is_from_an_exception(error: BaseException) -> bool:

@@ -11,6 +11,7 @@ from ..adapters.source.caught_errors import Catch
 from ..base.errors import Position
 from ..control.joinable import Line
 from ..control.loops.plans import Plans
+from ..control.values.marks import Marks
 from ..sizes.arithmetic import Size
 
 
@@ -25,6 +26,8 @@ class Option(enum.Enum):
     KNOWS_SIZE_TENSORS = enum.auto()
     # Each comparison splits the sizes, for code that takes only plain bools.
     DECIDES_COMPARISONS = enum.auto()
+    # A number from a tensor may become a size.
+    SIZES_FROM_VALUES = enum.auto()
 
 
 @dataclass
@@ -44,7 +47,8 @@ class Settings:
     hooked_files: set[str] = field(default_factory=set)
     stand_in_errors: frozenset[Catch] = frozenset()
     plans: Plans = field(default_factory=Plans)
-    value_sizes: dict[int, Size | None] = field(default_factory=dict)
+    value_sizes: dict[int, Size] = field(default_factory=dict)
+    marks: Marks = field(default_factory=Marks)
 
     def copy(self) -> "Settings":
         return replace(
@@ -52,6 +56,7 @@ class Settings:
             hooked_files=set(self.hooked_files),
             plans=self.plans.copy(),
             value_sizes=dict(self.value_sizes),
+            marks=self.marks.copy(),
         )
 
     def with_options(self, options: frozenset[Option]) -> "Settings":

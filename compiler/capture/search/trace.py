@@ -15,7 +15,7 @@ from ..adapters.python_api import PythonApi
 from ..adapters.reseeding import Reseeding
 from ..adapters.source import questions
 from ..adapters.source.caught_errors import CaughtErrors
-from ..adapters.source.libraries import HookedLibraries
+from ..adapters.source.libraries import HookedLibraries, branching_functions
 from ..adapters.source.symbolic_numbers import Comparisons, as_python_numbers
 from ..adapters.standard_modules import traceable_modules
 from ..adapters.unsupported_calls import refusing_unsupported_calls
@@ -24,6 +24,8 @@ from ..base.errors import Kind, Refusal, interrupts
 from ..base.structure import Tree, described, is_plain_value, path_name, rebuilt
 from ..control.loops.lists import has_runs
 from ..control.state import ControlState
+from ..control.values import forks
+from ..control.values.marks import ENTRY
 from ..heap.snapshots import Change, Snapshot
 from ..ir.analysis import Numbering, without_constant_checks
 from ..ir.nodes import Region, Type, Value
@@ -120,7 +122,8 @@ def _tracing(
     settings, case, gradients = trace.settings, trace.case, trace.settings.is_differentiated
     modules, libraries = ModuleStack(subject.module_names), HookedLibraries(settings.hooked_files)
     first_symbols = dict(zip(case.names, case.sizes.values(), strict=False))
-    value_sizes = ValueSizes(settings.value_sizes, first_symbols)
+    plan = settings.value_sizes if Option.SIZES_FROM_VALUES in settings.options else None
+    value_sizes = ValueSizes(memory, plan, first_symbols)
     tracer = Tracer(memory, modules, tally, value_sizes, subject.unsupported, bool(settings.joined))
     control = ControlState(
         subject.libraries,
@@ -128,7 +131,9 @@ def _tracing(
         settings.plans,
         Option.UNROLLS_FIXED in settings.options,
         settings.joined,
+        settings.marks,
     )
+    memory.sizes.fork = forks.decide
     with (
         lasting(Reseeding).watching(),
         settings.applied(),
@@ -136,9 +141,10 @@ def _tracing(
         interrupts(),
         activated(
             *(subject, memory.sizes, memory.builder, memory, modules, tally, tracer, control),
-            *(trace.assumptions, libraries, findings.caught),
+            *(trace.assumptions, libraries, findings.caught, value_sizes),
         ),
         libraries,
+        branching_functions(settings.marks.levels),
         as_python_numbers(findings.comparisons),
         traced_functions(memory.builder) if gradients else nullcontext(),
         torch.set_grad_enabled(gradients),
@@ -207,7 +213,10 @@ def _run(
         prepare(memory)
         with _tracing(subject, memory, call.trace, findings, tally):
             with subject.libraries.watching(questions, questions.on_handler):
-                result = target(arguments)
+                if ENTRY in settings.marks.levels:
+                    result = forks.replayed(lambda: target(arguments), subject.model, arguments)
+                else:
+                    result = target(arguments)
             memory.builder.origin = None
             results = described(result, call.output, ("result",))
             call.trace.structure = {

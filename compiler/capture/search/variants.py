@@ -1,5 +1,6 @@
 """Covers an entry's sizes with traces, split wherever the model treats them differently."""
 
+import collections
 import re
 from dataclasses import dataclass, replace
 from typing import cast
@@ -7,6 +8,7 @@ from typing import cast
 import sympy
 
 from ..adapters.source.libraries import hookable
+from ..adapters.source.value_flow import while_test_lines
 from ..base.context import lasting
 from ..base.errors import (
     Interrupt,
@@ -16,8 +18,10 @@ from ..base.errors import (
     raised_at,
     raised_in_library,
 )
+from ..base.syntax import syntax_of
 from ..control.branches import Unjoinable
 from ..control.joinable import JoinableStatements, Line
+from ..control.values.marks import FLAGGED, Marks
 from ..ir.analysis import Numbering
 from ..model.cases import Case
 from ..model.subject import Subject
@@ -30,12 +34,22 @@ from .trace import Trace
 MOST_VARIANTS = 64
 # Up to this many, each side of an `if` is worth the code that is made just for it.
 _FEW_VARIANTS = 8
+# A `while` that splits the sizes this often becomes one loop.
+_LOOP_SPLITS = 2
 
 
 class _Joinable(Interrupt):
     def __init__(self, line: Line) -> None:
         super().__init__(line)
         self.line = line
+
+
+class _Repeated(Interrupt):
+    """The test of a `while` statement, on these lines, would make a variant of each length."""
+
+    def __init__(self, lines: frozenset[Line]) -> None:
+        super().__init__(lines)
+        self.lines = lines
 
 
 @dataclass(frozen=True)
@@ -48,20 +62,26 @@ def cover(subject: Subject, case: Case, is_differentiated: bool = False) -> list
     """Sizes that are left out are those where eager fails for want of a relation between them."""
     joined: frozenset[Line] = frozenset()
     tried: set[Line] | None = set()
+    # An open-ended loop has no backward pass.
+    loops: frozenset[Line] | None = None if is_differentiated else frozenset()
     while True:
-        settings = Settings(is_differentiated, joined, hooked_files=hookable(f for f, _ in joined))
+        marks = Marks(dict.fromkeys(sorted(loops or ()), FLAGGED), loops or frozenset())
+        files = hookable(file for file, _ in joined | marks.size_loops)
+        settings = Settings(is_differentiated, joined, hooked_files=files, marks=marks)
         try:
-            results = _Coverer(subject, case, tried).cover(case, settings)
+            results = _Coverer(subject, case, tried, loops).cover(case, settings)
             return _traces(subject, case, results)
+        except _Repeated as found:
+            loops = marks.size_loops | found.lines
         except _Joinable as found:
             joined, tried = joined | {found.line}, {*(tried or ()), found.line}
         except Unjoinable as found:
             joined -= {found.line}
         except Refusal:
-            if not joined or subject.is_spoiled:
+            if not (joined or loops) or subject.is_spoiled:
                 raise
-            # What was joined may be needed as a plain number.
-            joined, tried = frozenset(), None
+            # What was joined, or what such a loop left, may be needed as a plain number.
+            joined, tried, loops = (joined, tried, None) if loops else (frozenset(), None, loops)
 
 
 def _traces(subject: Subject, case: Case, results: list[Trace | _Failure]) -> list[Trace]:
@@ -115,12 +135,15 @@ def _is_guard(subject: Subject, failure: _Failure) -> bool:
 class _Coverer:
     """Where variants grow many, it stops at a joinable statement that is not among the `tried`.
 
-    If those are None, it never does.
+    So it does at a `while` that is not among the `loops`. If either is None, it never does.
     """
 
-    def __init__(self, subject: Subject, whole: Case, tried: set[Line] | None) -> None:
-        self.subject, self.whole, self.tried = subject, whole, tried
+    def __init__(
+        self, subject: Subject, whole: Case, tried: set[Line] | None, loops: frozenset[Line] | None
+    ) -> None:
+        self.subject, self.whole, self.tried, self.loops = subject, whole, tried, loops
         self.count = 1
+        self._splits: collections.Counter[Line] = collections.Counter()
 
     def cover(self, case: Case, settings: Settings) -> list[Trace | _Failure]:
         attempts = Attempts(self.subject, case, settings)
@@ -136,7 +159,16 @@ class _Coverer:
             return [_Failure(case, error)]
         return self._split(case, attempts.settings, fork)
 
+    def _notice_loop(self, line: Line) -> None:
+        self._splits[line] += 1
+        if self.loops is not None and line not in self.loops and self._splits[line] == _LOOP_SPLITS:
+            file, number = line
+            if numbers := while_test_lines(syntax_of(file), number):
+                raise _Repeated(frozenset((file, each) for each in numbers))
+
     def _split(self, case: Case, settings: Settings, fork: Undecided) -> list[Trace | _Failure]:
+        if fork.is_pythons:
+            self._notice_loop(fork.asked_at)
         if (
             self.tried is not None
             and fork.is_pythons

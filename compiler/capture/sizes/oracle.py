@@ -44,7 +44,7 @@ MOST_ENUMERATED = 8
 MOST_TERMS = 2000
 # The name of a float that the program computes, as by `item()`.
 COMPUTED = "a computed number"
-_LATE_REMEDY = "use tensor operations, or state what always holds with torch._check"
+_AS_A_NUMBER = "use it only in arithmetic, in comparisons, as an index or as a size"
 
 
 class Undecided(Interrupt):
@@ -83,10 +83,10 @@ class OpenLoop(Protocol):
 class UnknownValue(Refusal):
     """Python code wanted a tensor's value."""
 
-    # If an operator wanted it as a size: its place among the numbers taken from tensors.
-    place: int | None = None
-    # Whether the user's own code wanted it, and not a library's.
-    is_users = False
+    def __init__(self, reason: str, remedy: str) -> None:
+        super().__init__(reason, remedy, kind=Kind.DYNAMIC)
+        # Whether the user's own code wanted it, and not a library's.
+        self.is_users = calling_line(sys._getframe())[0] in user_files()
 
 
 class StaleValue(Refusal):
@@ -110,7 +110,11 @@ class SizeOracle(ShapeEnv):
         self.operators: list[Any] = []
         # The sizes that depend on tensor values, and how the call is made to check one.
         self.late: list[sympy.Symbol] = []
-        self.require: Callable[[Condition, str], bool] = lambda condition, message: False
+        self.require: Callable[[Condition, str], None] = lambda condition, message: None
+        # Takes one side of a condition that only the running program can test.
+        self.fork: Callable[[Condition], bool] = lambda condition: refuse_unknown_value()
+        # What checks and branches have settled for the regions that are open, from the outermost.
+        self.facts: list[Condition] = []
         self._first_new: int | None = None
         # Answers that PyTorch chose as its general case, during the operator now running.
         self.presumed: list[Condition] = []
@@ -119,7 +123,6 @@ class SizeOracle(ShapeEnv):
         self._carriers: dict[sympy.Symbol, OpenLoop | None] = {}
         # Whether a message has been given a stand-in's name in place of its value.
         self.has_spelled = False
-        self.places: dict[sympy.Symbol, int] = {}
         self._numbers: dict[Size, Any] = {}
         self._terms: dict[sympy.Basic, int] = {}
         for symbol in domain.limits:
@@ -148,12 +151,34 @@ class SizeOracle(ShapeEnv):
         for loop in self.loops:
             self.var_to_range[loop.index] = ValueRanges(0, 2**62)
             self.domain = loop.narrowed(self.domain)
+        for fact in self.facts:
+            if self.expressible(fact):
+                self.domain = self.domain.assuming(fact)
 
-    def late_size(self) -> sympy.Symbol:
+    def late_size(self, most: Size = MOST_LATE) -> sympy.Symbol:
+        """A new symbol, for a size that is known to be at most that."""
         self.late.append(symbol := late_symbol(len(self.late)))
         self.names[symbol] = LATE_NAME
-        self._limit(symbol, 0, MOST_LATE)
+        self._limit(symbol, 0, int(max(min(self.domain.ranges.bounds(most)[1], MOST_LATE), 1)))
         return symbol
+
+    def late_range(self, symbol: sympy.Symbol) -> tuple[sympy.Symbol, int, int]:
+        first, last = self._whole.limits[symbol]
+        return symbol, int(first), int(last)
+
+    def note(self, fact: Condition, is_lasting: bool = False) -> None:
+        """It holds to the end of the innermost open region, or else to the end of the trace."""
+        if is_lasting and self.expressible(fact):
+            self._whole = self._whole.assuming(fact)
+        else:
+            self.facts.append(fact)
+        self.enter_loops()
+
+    def truth(self, condition: Condition) -> bool | None:
+        """The answer, if it is settled."""
+        if self.facts and (condition in self.facts or sympy.Not(condition) in self.facts):
+            return condition in self.facts
+        return self.domain.truth(condition)
 
     def _limit(self, symbol: sympy.Symbol, low: int, high: int) -> None:
         self._whole = Domain(self._whole.limits | {symbol: (low, high)}, self._whole.facts)
@@ -168,22 +193,35 @@ class SizeOracle(ShapeEnv):
         finally:
             self._first_new = None
 
+    def newer_than_now(self) -> Callable[[Any], bool]:
+        """A test of whether a size names a symbol that is yet to be made."""
+        known = set(self.names)
+        return lambda size: any(
+            s in self.names and s not in known for s in getattr(size, "free_symbols", ())
+        )
+
+    def expect(self, condition: Condition, message: str) -> bool:
+        """For what eager raises without. If it depends on values, each call checks it."""
+        if self.truth(condition) is None and self.depends_on_values(condition):
+            self.require(condition, message)
+            return True
+        return self.decide(sympy.sympify(condition))
+
     def is_late(self, size: Size) -> bool:
-        return bool(self.late) and isinstance(size, sympy.Basic) and size.has(*self.late)
+        return bool(self.late) and not getattr(size, "free_symbols", set()).isdisjoint(self.late)
 
     def depends_on_values(self, size: Size) -> bool:
-        """Whether a number from `item()`, or a float argument, has a part in it."""
-        symbols = getattr(size, "free_symbols", ())
-        return any(self.names.get(s) == COMPUTED or not s.is_integer for s in symbols)
+        """Whether it names a late size, or a number that only the running program has."""
+        unranged: set[Any] = getattr(size, "free_symbols", set()) - self.domain.limits.keys()
+        return self.is_late(size) or any(s in self._carriers or not s.is_integer for s in unranged)
 
     def _assume(self, condition: Condition, answer: bool) -> bool:
         claim = condition if answer else sympy.Not(condition)
-        unknown = {symbol: sympy.Symbol("size") for symbol in self.late[-1:]}
-        unknown |= {s: sympy.Symbol(f"size{i}") for i, s in enumerate(self.late[:-1])}
+        named = [symbol for symbol in self.late if claim.has(symbol)]
+        unknown = {s: sympy.Symbol(f"size{i or ''}") for i, s in enumerate(reversed(named))}
         name = f"{self.operators[0]._opname} needs" if self.operators else "the model checks"
-        if self.require(claim, f"{name} {self.in_words(claim.xreplace(unknown))}, of {LATE_NAME}"):
-            self._whole = self._whole.assuming(claim)
-            self.enter_loops()
+        words = self.in_words(claim.xreplace(unknown))
+        self.require(claim, f"{name} {words}, of {LATE_NAME}" if named else f"{name} {words}")
         return answer
 
     def number(self, size: Size) -> Any:
@@ -258,29 +296,30 @@ class SizeOracle(ShapeEnv):
     def decide(self, condition: Condition) -> bool:
         if self.finished:
             refuse_stale("size")
-        truth = self.domain.truth(condition)
+        truth = self.truth(condition)
         if truth is not None:
             return truth
         if (restated := self._in_integers(condition)) != condition:
             return self.decide(restated)
         self.settle_presumptions(condition.free_symbols)
+        is_exact = all(symbol.is_integer for symbol in condition.free_symbols)
+        if not self.operators and is_exact and self.depends_on_values(condition):
+            return self.fork(condition)
         if not self.expressible(condition):
             self.needs_fixed(condition)
         if self.is_late(condition):
-            if not self.operators:
-                refuse(f"Python branches on {LATE_NAME}", _LATE_REMEDY, kind=Kind.DYNAMIC)
             return self._assume(condition, likely_answer(condition))
-        loop = self._owner(condition)
+        loop = self.owner(condition)
         return loop.branch(condition) if loop else throw(Undecided(condition, not self.operators))
 
-    def _owner(self, size: sympy.Basic) -> OpenLoop | None:
+    def owner(self, size: sympy.Basic) -> OpenLoop | None:
         return next((loop for loop in reversed(self.loops) if loop.owns(size)), None)
 
     def settle_presumptions(self, symbols: set[sympy.Symbol] | None = None) -> None:
         """Splits on a presumed answer, which may be what sent the operator down a dead end."""
         for presumed in self.presumed:
             related = symbols is None or presumed.free_symbols & symbols
-            is_whole = self._owner(presumed) is None and not self.is_late(presumed)
+            is_whole = self.owner(presumed) is None and not self.is_late(presumed)
             if related and is_whole and presumed.is_Relational and self.expressible(presumed):
                 throw(Undecided(presumed))
 
@@ -322,18 +361,15 @@ class SizeOracle(ShapeEnv):
             if (carrier := self._carriers.get(symbol)) in self.loops and carrier is not None:
                 carrier.retry(f"{self.names[symbol]} is no formula of the index", "make it one")
             if self.names.get(symbol) == COMPUTED:
-                refuse_unknown_value(self.places.get(symbol) if self.operators else None)
-        if self.is_late(size):
-            refuse(
-                f"this line needs, as a plain Python number, {LATE_NAME}",
-                _LATE_REMEDY,
-                kind=Kind.DYNAMIC,
-            )
-        if loop := self._owner(size):
+                refuse_unknown_value()
+        if loop := self.owner(size):
             loop.unroll(
                 "this line needs the loop's index as a plain Python int",
                 "use the index only in arithmetic, comparisons and tensor indexing",
             )
+        if self.is_late(size):
+            reason = f"this line needs, as a plain Python number, {LATE_NAME}"
+            throw(UnknownValue(reason, _AS_A_NUMBER))
         symbols = sorted(size.free_symbols, key=str)
         if any(symbol not in self.names for symbol in symbols):
             refuse(
@@ -343,11 +379,9 @@ class SizeOracle(ShapeEnv):
             )
         names = ", ".join(self.names[symbol] for symbol in symbols)
         if any(symbol not in self.domain.limits for symbol in symbols):
-            refuse(
-                f"this line needs the value of {names}, which is known only at run time",
-                "use it only in arithmetic, or fix an argument in {entries}, as in x=0.5",
-                kind=Kind.DYNAMIC,
-            )
+            reason = f"this line needs the value of {names}, which is known only at run time"
+            remedy = f"{_AS_A_NUMBER}, or fix an argument in {{entries}}, as in x=0.5"
+            throw(UnknownValue(reason, remedy))
         for symbol in symbols:
             values = self.domain.values(symbol, MOST_ENUMERATED)
             if values and len(values) > 1:
@@ -382,7 +416,7 @@ class SizeOracle(ShapeEnv):
     def guard_or_defer_runtime_assert(  # type: ignore[override]
         self, orig_expr: Any, msg: str, fx_node: Any = None
     ) -> bool:
-        if self.is_late(orig_expr) and self.domain.truth(orig_expr) is None:
+        if self.depends_on_values(orig_expr) and self.truth(orig_expr) is None:
             return self._assume(orig_expr, True)
         return self.decide(orig_expr)
 
@@ -420,12 +454,9 @@ class SizeOracle(ShapeEnv):
         raise DataDependent
 
 
-def refuse_unknown_value(place: int | None = None) -> NoReturn:
+def refuse_unknown_value() -> NoReturn:
     reason = "Python needs a tensor's value here, which is known only when the program runs"
-    remedy = "use torch.where or torch.cond to branch, and masks or index tensors to select"
-    refusal = UnknownValue(reason, remedy, kind=Kind.DYNAMIC)
-    refusal.place, refusal.is_users = place, calling_line(sys._getframe())[0] in user_files()
-    throw(refusal)
+    throw(UnknownValue(reason, "keep it in a tensor, or take item() and " + _AS_A_NUMBER))
 
 
 def refuse_stale(what: str) -> NoReturn:

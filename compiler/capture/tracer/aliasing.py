@@ -6,12 +6,15 @@ from typing import Any
 import sympy
 import torch
 
+from ..base.context import active
 from ..base.errors import refuse, user_position
 from ..base.rule_tables import Rules
 from ..ir.nodes import Shape, Type
+from ..lowering import views
 from ..lowering.gradients import varies
 from ..lowering.registry import Op, aten
 from ..sizes.arithmetic import Size, ceil_div, floor_div, modulo, plain, product
+from .data_dependent_shapes import ValueSizes
 from .layout import (
     Judge,
     Layout,
@@ -157,8 +160,19 @@ def slice_of(memory: Memory, x: View, dim: int, start: Size, end: Size, step: Si
             message = "a slice that starts at a tensor's value reaches outside its tensor"
             start = memory.checked(start, x.shape[axis] - count, message)
             end = start + count
+    if any(map(active(ValueSizes).applies_to, (start, end))) and start not in memory.checked_ranges:
+        start, end = _sized_ends(memory, x.shape[axis], start, end)
     strides = [stride * (step if a == axis else 1) for a, stride in enumerate(x.layout.strides)]
     return _step(memory, x, aten.slice.Tensor, (axis, start, end, step), lambda _: strides)
+
+
+def _sized_ends(memory: Memory, size: Size, start: Size | None, end: Size | None) -> Shape:
+    """A slice's ends, which only the running program has, as sizes."""
+    builder, sized = memory.builder, active(ValueSizes).size
+    first = 0 if start is None else views.clamped(builder, start, size)
+    stop = size if end is None else views.clamped(builder, end, size)
+    begin = sized(first, size)
+    return begin, size if end is None else begin + sized(builder.max(stop - first, 0), size - begin)
 
 
 @_rule("narrow")

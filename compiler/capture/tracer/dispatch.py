@@ -132,6 +132,7 @@ class Tracer(TorchDispatchMode):
 
     def call(self, op: Op, args: Arguments, kwargs: Keywords) -> Any:
         name = op.name()
+        args, kwargs = self.value_sizes.arguments(op, args, kwargs)
         if name in SPECIAL_RULES:
             result = SPECIAL_RULES[name](self, op, *bind(op, args, kwargs))
             if result is not NotImplemented:
@@ -228,11 +229,10 @@ class Tracer(TorchDispatchMode):
             results,
         )
 
-    def _require(self, condition: Any, message: str) -> bool:
-        """Returns whether the condition holds from here on, and not only inside a region."""
-        self.value_sizes.learn(self.memory, condition)
+    def _require(self, condition: Any, message: str) -> None:
+        self.value_sizes.learn(condition)
         self.builder.require(condition, message)
-        return self.builder.current is self.builder.top
+        self.memory.note(condition)
 
     def _alias(self, op: Op, arguments: Arguments) -> Any:
         def operand(item: Any) -> Any:

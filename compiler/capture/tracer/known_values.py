@@ -68,6 +68,18 @@ def computed_int(memory: Memory, value: Value) -> Size:
     return plain(sympy.sympify(_element(memory, value, 0, 0, _loaded)))
 
 
+def computed_number(memory: Memory, value: Value) -> Any:
+    """The only element of any value: a condition, a size or a float's symbol."""
+    if value.dtype == torch.bool:
+        return sympy.Ne(_loaded(memory, value, 0), 0)
+    if not value.dtype.is_floating_point:
+        return computed_int(memory, value)
+    symbol = memory.sizes.computed_float()
+    scalar = Array.of(memory.builder, value).reshape(()).cast(torch.float64)
+    memory.builder.scalars[symbol] = scalar.value()
+    return symbol
+
+
 def _unknown(memory: Memory, value: Value, position: Size) -> NoReturn:
     raise _Unknown
 

@@ -10,15 +10,16 @@ import torch
 
 from ..base.errors import Position, Refusal, refuse, throw, user_position
 from ..base.tensor_kinds import check_dense
-from ..ir.nodes import Node, Region, Type, Value
+from ..ir.nodes import LateSize, Node, Region, Type, Value
 from ..lowering import lower, views
 from ..lowering.array import Array
 from ..lowering.computed import ComputingBuilder
 from ..lowering.gradients import varies, without_derivative
 from ..lowering.registry import Op, aten
 from ..model.weights import Inventory, Stored
-from ..sizes.arithmetic import plain
+from ..sizes.arithmetic import Condition, Size, plain
 from ..sizes.oracle import OpenLoop, SizeOracle, refuse_stale
+from ..sizes.symbols import MOST_LATE
 from .layout import Layout, dense_strides
 from .retained_values import Renaming, all_renamed, last_value, only_fixed, recomputed
 from .tensors import MayAlias, Step, Storage, Traced, View, next_serial, wrap
@@ -32,6 +33,7 @@ class Memory:
         self.builder = builder = ComputingBuilder(sizes.needs_fixed)
         builder.decide = sizes.decide
         builder.knows = lambda condition: sizes.domain.proves(condition)
+        builder.new_size = self.late_size
         self.sizes = sizes
         self.inventory = inventory
         # Stored tensors' first values. Their nodes join the function when it is finished.
@@ -61,6 +63,8 @@ class Memory:
         self.aliased_by_strides: set[Storage] = set()
         self._written: set[Storage] = set()
         self._open_regions = [builder.current]
+        # How many of the oracle's facts are older than each open region.
+        self._older_facts = [0]
         # Detached aliases that were written with a gradient, which their storages do not keep.
         self._reattached: set[View] = set()
         self._real_views: dict[int, tuple[torch.Tensor, View]] = {}
@@ -69,6 +73,20 @@ class Memory:
     def enter_loops(self) -> None:
         self.sizes.enter_loops()
         self.builder.ranges.limits = self.sizes.domain.limits | self.checked_ranges
+
+    def late_size(self, most: Size = MOST_LATE) -> LateSize:
+        symbol = self.sizes.late_size(most)
+        self.enter_loops()
+        return self.sizes.late_range(symbol)
+
+    def note(self, fact: Condition) -> None:
+        """Something that holds from here to the end of the region."""
+        if self.builder.current is self._open_regions[-1]:
+            self.sizes.note(fact, is_lasting=len(self._open_regions) == 1)
+            self.enter_loops()
+
+    def is_open(self, region: Region) -> bool:
+        return region in self._open_regions
 
     def enter_path(self, owner: OpenLoop, region: Region) -> None:
         """Until `leave_path`, nodes go to the region, and its owner answers for the sizes."""
@@ -285,11 +303,17 @@ class Memory:
 
     def enter(self, region: Region) -> None:
         self._open_regions.append(region)
+        self._older_facts.append(len(self.sizes.facts))
         self.builder.current = region
 
     def leave(self, region: Region) -> None:
-        del self._open_regions[self._open_regions.index(region) :]
+        depth = self._open_regions.index(region)
+        older = self._older_facts[depth]
+        del self._open_regions[depth:], self._older_facts[depth:]
         self.builder.current = self._open_regions[-1]
+        if len(self.sizes.facts) > older:
+            del self.sizes.facts[older:]
+            self.enter_loops()
 
     @staticmethod
     def relate(a: Storage, b: Storage, may_alias: MayAlias) -> None:

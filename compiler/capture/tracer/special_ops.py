@@ -8,14 +8,13 @@ import torch
 from ..base.errors import Kind, refuse, user_position
 from ..ir.nodes import Type
 from ..lowering import has_lowering
-from ..lowering.array import Array
 from ..lowering.registry import Op, aten
 from ..lowering.schemas import by_name
 from ..sizes.arithmetic import product
 from ..sizes.oracle import refuse_unknown_value
 from . import aliasing
 from .dispatch import SPECIAL_RULES, Tracer
-from .known_values import known_number
+from .known_values import computed_number, known_number
 from .layout import equal
 from .result_types import result_layout
 from .running_statistics import update_statistics
@@ -171,15 +170,8 @@ def _item(tracer: Tracer, op: Op, tensor: Tensor) -> Any:
     if not equal(product(value.shape), 1, tracer.builder.holds):
         raise RuntimeError(f"a tensor of shape {list(value.shape)} is not one number")
     number = known_number(tracer.memory, value)
-    if number is None and value.dtype.is_floating_point:
-        symbol = tracer.sizes.computed_float()
-        scalar = Array.of(tracer.builder, value).reshape(()).cast(torch.float64)
-        tracer.builder.scalars[symbol] = scalar.value()
-        return tracer.sizes.number(symbol)
-    if number is None and value.dtype != torch.bool:
-        number = tracer.value_sizes.number(tracer, value)
     if number is None:
-        refuse_unknown_value()
+        number = computed_number(tracer.memory, value)
     if not isinstance(number, sympy.Basic):
         return bool(number) if value.dtype == torch.bool else number
     return tracer.sizes.number(sympy.sympify(number))

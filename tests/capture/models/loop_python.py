@@ -122,11 +122,6 @@ class CacheAtAStoredPosition(nn.Module):
         return self.keys.clone(), places, self.keys[start - 1], x * (start // -3), start
 
 
-@expect(refusal="tensor's value")
-def value_as_a_size(x):
-    return x[: x.argmax()]  # here
-
-
 @expect(refusal="takes apart a list")
 def hands_a_list_to_native_code(x):
     return collections.deque(x.unbind())[-1]  # here

@@ -1,6 +1,7 @@
 """What rewritten sources call. With no tracer running, each does what plain Python would."""
 
 import contextlib
+import functools
 import itertools
 import operator
 import sys
@@ -17,13 +18,17 @@ from ...base.errors import Position, describe, refuse, rethrow
 from ...base.text_flow import handler_uses_error
 from ...control.branches import Choice
 from ...control.joinable import JoinableStatements
+from ...control.jumps import either as either
+from ...control.jumps import has_flags
+from ...control.jumps import negated as negated
 from ...control.loops import lists
 from ...control.loops.counters import is_int
 from ...control.loops.driver import Loop, collected
 from ...control.loops.lists import series_of
 from ...control.loops.plans import Site
-from ...control.loops.series import Iterations, Range, as_size
+from ...control.loops.series import Endless, Iterations, Range, as_size
 from ...control.state import ControlState
+from ...control.values.forks import each_step
 from ...lowering.computed import ComputingBuilder
 from ...sizes.oracle import SizeOracle
 from ...sizes.symbols import SYMBOLIC
@@ -36,6 +41,12 @@ from .masked_updates import masked_update as masked_update
 from .number_table import NumberTable
 from .questions import eager_type, plain_number
 from .substitutes import substitute as callee
+from .value_hooks import ByValue, counted, skippable
+from .value_hooks import endless as endless
+from .value_hooks import paths as paths
+from .value_hooks import sides as sides
+from .value_hooks import truth as truth
+from .value_hooks import unset as unset
 from .value_tests import expected as expected
 
 # A loop's file and line, its number in that file, and the variables that are live in it.
@@ -48,8 +59,13 @@ def _site(file: str, line: int, number: int, *names: frozenset[str]) -> Site:
 
 
 def loop(iterable: Any, site: _Site) -> Any:
-    series = series_of(iterable, consume=True) if is_tracing() else None
-    return each(iterable) if series is None else Loop(series, _site(*site), sys._getframe(1))
+    if not is_tracing():
+        return iterable
+    frame = sys._getframe(1)
+    series = series_of(iterable := counted(iterable, frame), consume=True)
+    if series is not None:
+        return Loop(series, _site(*site), frame)
+    return skippable(each(iterable), frame) if has_flags(frame) else each(iterable)
 
 
 def counting(function: Any) -> Any:
@@ -83,8 +99,16 @@ def leave(iterable: Any) -> None:
 def collect(iterable: Any, step: Callable[[Any], list[Any]], site: _Site) -> list[Any]:
     series = series_of(iterable, consume=True) if is_tracing() else None
     if series is None:
-        return [part for item in each(iterable) for part in step(item)]
+        results: list[Any] = []
+        extend = functools.partial(_extend, results, step)
+        for item in each(iterable):
+            (each_step(extend) if is_tracing() else extend)(item)
+        return results
     return collected(series, step, _site(*site))
+
+
+def _extend(results: list[Any], step: Callable[[Any], list[Any]], item: Any) -> None:
+    results.extend(step(item))
 
 
 def each(iterable: Any) -> Any:
@@ -99,9 +123,15 @@ def iterations(guess: Callable[[], tuple[Any, Any, Any, int]]) -> Any:
     try:
         first, limit, step, margin = guess()
     except Exception:
-        return itertools.repeat(None)
-    if not all(map(is_int, (first, limit, step))) or not step:
-        return itertools.repeat(None)
+        return Endless()
+    is_counted = all(map(is_int, (first, limit, step)))
+    sizes = active(SizeOracle)
+    if (
+        not is_counted
+        or any(sizes.depends_on_values(sizes.expression(x)) for x in (first, limit, step))
+        or not step
+    ):
+        return Endless()
     return Iterations(Range.of(*map(as_size, (first, limit + margin, step))).count, lambda _: None)
 
 
@@ -179,15 +209,16 @@ def _suppressing(manager: Any) -> Iterator[None]:
 
 
 def container(item: Any) -> Any:
-    if not is_tracing() or not isinstance(item, list | tuple | np.ndarray):
+    if not is_tracing():
         return item
-    if NumberTable.fits(item):
-        return NumberTable(item)
-    return (
-        lists.Spliced(item)
-        if lists.has_runs(item)
-        else active(ControlState).parts.get(id(item), item)
-    )
+    if isinstance(item, list | tuple | np.ndarray):
+        if NumberTable.fits(item):
+            return NumberTable(item)
+        if lists.has_runs(item):
+            return lists.Spliced(item)
+        if id(item) in active(ControlState).parts:
+            return active(ControlState).parts[id(item)]
+    return ByValue(item) if ByValue.fits(item) else item
 
 
 def index(positions: Any) -> Any:

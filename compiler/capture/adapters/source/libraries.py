@@ -1,11 +1,15 @@
 """Gives a library's functions the hooks of the user's sources, in the traces that need that."""
 
+import ast
+import copy
 import gc
 import os
 import sys
 import sysconfig
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import sympy
@@ -13,6 +17,7 @@ import torch
 
 from ...base.context import lasting, user_files
 from ...base.packages import PACKAGE_FOLDER
+from ...base.syntax import syntax_of
 
 _STANDARD = sysconfig.get_path("stdlib") + os.sep
 _INSTALLED = sysconfig.get_path("purelib") + os.sep
@@ -58,6 +63,25 @@ class HookedLibraries:
                 function.__code__ = hooked
 
 
+@contextmanager
+def branching_functions(levels: Mapping[tuple[str, int], int]) -> Iterator[None]:
+    """Gives the functions that have these lines the code with which they can branch on values."""
+    swaps: list[_Swap] = []
+    for file in dict.fromkeys(file for file, _ in levels):
+        own = tuple(sorted((line, level) for (name, line), level in levels.items() if name == file))
+        codes = lasting(_Rewritten).branching_codes(file, own)
+        for function in lasting(_Rewritten).functions(file):
+            old, new = function.__code__, codes.get(_key(function.__code__))
+            if new is not None and _interface(new) == _interface(old):
+                swaps.append((function, old, new))
+                function.__code__ = new
+    try:
+        yield
+    finally:
+        for function, original, _ in swaps:
+            function.__code__ = original
+
+
 def hookable(files: Iterable[str]) -> set[str]:
     """Those that are a library's, and have a function that can take hooks."""
     return {file for file in files if _is_library(file) and lasting(_Rewritten).swaps(file)}
@@ -69,16 +93,39 @@ class _Rewritten:
         self._swaps: dict[str, list[_Swap]] = {}
         self._functions: dict[str, list[types.FunctionType]] = {}
         self._module_count = 0
+        self._branching: dict[Any, dict[tuple[str, int], types.CodeType]] = {}
 
-    def swaps(self, file: str) -> list[_Swap]:
+    def functions(self, file: str) -> list[types.FunctionType]:
         # An import may make more functions of a file's code, as a decorator does.
         if len(sys.modules) != self._module_count:
             self._module_count, self._functions = len(sys.modules), _functions_by_file()
+        return self._functions.get(file, [])
+
+    def branching_codes(
+        self, file: str, levels: tuple[tuple[int, int], ...]
+    ) -> dict[tuple[str, int], types.CodeType]:
+        from .rewriting import compile_source
+
+        if (file, levels) not in self._branching:
+            marked = [
+                copy.deepcopy(statement)
+                for statement in syntax_of(file).body
+                if getattr(statement, "module", None) == "__future__"
+                or any(statement.lineno <= n <= (statement.end_lineno or 0) for n, _ in levels)
+            ]
+            tree = ast.Module(marked, [])
+            try:
+                self._branching[file, levels] = _by_key(compile_source(tree, file, dict(levels)))
+            except (SyntaxError, RecursionError):  # Python limits how deep blocks nest.
+                self._branching[file, levels] = {}
+        return self._branching[file, levels]
+
+    def swaps(self, file: str) -> list[_Swap]:
         if file not in self._codes:
             self._codes[file] = _hooked_codes(file)
         swaps = self._swaps.setdefault(file, [])
         known = {id(function) for function, *_ in swaps}
-        for function in self._functions.pop(file, ()):
+        for function in self.functions(file):
             old, new = function.__code__, self._codes[file].get(_key(function.__code__))
             if new is not None and id(function) not in known and _interface(new) == _interface(old):
                 swaps.append((function, old, new))
@@ -101,6 +148,10 @@ def _hooked_codes(file: str) -> dict[tuple[str, int], types.CodeType]:
             module = compile_source(source.read(), file)
     except (OSError, SyntaxError, RecursionError):
         return {}
+    return _by_key(module)
+
+
+def _by_key(module: types.CodeType) -> dict[tuple[str, int], types.CodeType]:
     # Two lambdas on one line cannot be told apart.
     return {_key(code): code for code in _nested(module) if "<lambda>" not in code.co_qualname}
 

@@ -1,10 +1,11 @@
-"""Which of a function's variables a `for` loop's body, or the code after it, may read."""
+"""Which of a function's variables a loop's body, or the code after a statement, may read."""
 
 import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 type Names = frozenset[str]
+type Loop = ast.For | ast.AsyncFor | ast.While
 
 _DEFERRED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -21,7 +22,7 @@ class Liveness:
 
 
 @dataclass(frozen=True)
-class _Jumps:
+class Jumps:
     """What is live where `break`, `continue` and an exception lead."""
 
     breaking: Names = _NONE
@@ -29,23 +30,28 @@ class _Jumps:
     raising: Names = _NONE
 
 
-def loop_liveness(function: ast.FunctionDef | ast.AsyncFunctionDef) -> dict[ast.For, Liveness]:
-    if not any(isinstance(node, ast.For) for node in ast.walk(function)):
-        return {}
+def liveness_in(function: ast.FunctionDef | ast.AsyncFunctionDef) -> "Flow":
     always: set[str] = set()
     for node in (node for statement in function.body for node in ast.walk(statement)):
         if isinstance(node, _DEFERRED) and not getattr(node, "runs_at_once", False):
             always |= _reads(node)
         elif isinstance(node, ast.Nonlocal):
             always.update(node.names)
-    if _REFLECTION & _reads(function):
+    if is_reflective(function):
         always |= {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
-    flow = _Flow()
-    flow.block(function.body, _NONE, _Jumps())
-    return {
-        loop: Liveness(found.at_start | always, found.at_end | always)
-        for loop, found in flow.loops.items()
-    }
+    flow = Flow(frozenset(always))
+    flow.block(function.body, _NONE, Jumps())
+    return flow
+
+
+def loop_liveness(function: ast.FunctionDef | ast.AsyncFunctionDef) -> dict[Loop, Liveness]:
+    has_loops = any(isinstance(node, ast.For) for node in ast.walk(function))
+    return liveness_in(function).loops if has_loops else {}
+
+
+def is_reflective(function: ast.AST) -> bool:
+    """Whether it may read its variables by their names."""
+    return bool(_REFLECTION & _reads(function))
 
 
 def _reads(node: ast.AST | None) -> Names:
@@ -74,16 +80,22 @@ def _bound(target: ast.AST | None) -> Names:
     return _bound(target.value) if isinstance(target, ast.Starred) else _NONE
 
 
-class _Flow:
-    def __init__(self) -> None:
-        self.loops: dict[ast.For, Liveness] = {}
+class Flow:
+    """The variables in `always` may be read at any time."""
 
-    def block(self, statements: Sequence[ast.stmt], live: Names, jumps: _Jumps) -> Names:
+    def __init__(self, always: Names) -> None:
+        self.always = always
+        self.loops: dict[Loop, Liveness] = {}
+        # What is live after each statement, and where its jumps lead.
+        self.after: dict[ast.stmt, tuple[Names, Jumps]] = {}
+
+    def block(self, statements: Sequence[ast.stmt], live: Names, jumps: Jumps) -> Names:
         for statement in reversed(statements):
+            self.after[statement] = live, jumps
             live = self.statement(statement, live, jumps) | jumps.raising
         return live
 
-    def statement(self, node: ast.stmt, live: Names, jumps: _Jumps) -> Names:
+    def statement(self, node: ast.stmt, live: Names, jumps: Jumps) -> Names:
         match node:
             case ast.Assign():
                 return live - _NONE.union(*map(_bound, node.targets)) | _reads(node)
@@ -118,7 +130,7 @@ class _Flow:
                 return live - {node.name} | _reads(node)
         return live | _reads(node)
 
-    def loop(self, node: ast.For | ast.AsyncFor | ast.While, live: Names, jumps: _Jumps) -> Names:
+    def loop(self, node: Loop, live: Names, jumps: Jumps) -> Names:
         ended = self.block(node.orelse, live, jumps)
         head, target = ended, getattr(node, "target", None)
         while True:
@@ -128,6 +140,5 @@ class _Flow:
             if start <= head:
                 break
             head |= start
-        if isinstance(node, ast.For):
-            self.loops[node] = Liveness(start, ended)
+        self.loops[node] = Liveness(start | self.always, ended | self.always)
         return head | _reads(getattr(node, "iter", None))

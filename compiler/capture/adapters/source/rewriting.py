@@ -5,7 +5,7 @@ import builtins
 import copy
 import itertools
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ...control import joinable
@@ -13,10 +13,10 @@ from . import hooks
 from .counting_loops import CountingLoops
 from .failing_tests import expecting, failure_of, message_of, reports_in
 from .known_syntax import check_syntax
-from .liveness import Liveness, loop_liveness
+from .liveness import Liveness, Loop, loop_liveness
 from .masked_updates import update_in
+from .value_flow import HOOKS, is_generated, with_flags
 
-_HOOKS = "__ingot__"
 _CONSUMERS = ("sum", "list", "tuple")
 _COUNTERS = ("arange", "tqdm", "trange")
 _BY_IDENTITY = (ast.Is, ast.IsNot, ast.In, ast.NotIn)
@@ -24,11 +24,14 @@ _SUSPENDING = (ast.Yield, ast.YieldFrom, ast.Await)
 _SCOPE_BOUND = (*_SUSPENDING, ast.NamedExpr, ast.Lambda)
 
 
-def compile_source(source: bytes | str, filename: str) -> types.CodeType:
-    setattr(builtins, _HOOKS, hooks)
+def compile_source(
+    source: bytes | str | ast.Module, filename: str, levels: Mapping[int, int] | None = None
+) -> types.CodeType:
+    """`levels` has the lines at which Python branches on values. See `control/values/marks.py`."""
+    setattr(builtins, HOOKS, hooks)
     tree = ast.parse(source, filename)
     check_syntax(tree, filename)
-    tree = _Rewriter(filename).visit(tree)
+    tree = _Rewriter(filename, levels or {}).visit(tree)
     code: types.CodeType = compile(
         ast.fix_missing_locations(tree), filename, "exec", dont_inherit=True
     )
@@ -36,7 +39,7 @@ def compile_source(source: bytes | str, filename: str) -> types.CodeType:
 
 
 def _hook(name: str, at: ast.AST, *arguments: ast.expr) -> ast.Call:
-    function = ast.Attribute(ast.Name(_HOOKS, ast.Load()), name, ast.Load())
+    function = ast.Attribute(ast.Name(HOOKS, ast.Load()), name, ast.Load())
     call = ast.copy_location(ast.Call(function, list(arguments), []), at)
     # Python gives a method call the line on which the method's name ends.
     ast.copy_location(function, at)
@@ -77,10 +80,13 @@ def _closing(node: ast.For, name: str, *others: str) -> list[ast.stmt]:
 class _Rewriter(ast.NodeTransformer):
     """Only functions' bodies have their loops and subscripts rewritten."""
 
-    def __init__(self, filename: str) -> None:
-        self.filename, self.site_numbers = filename, itertools.count()
-        self.liveness: dict[ast.For, Liveness] = {}
+    def __init__(self, filename: str, levels: Mapping[int, int]) -> None:
+        self.filename, self.levels, self.site_numbers = filename, levels, itertools.count()
+        self.liveness: dict[Loop, Liveness] = {}
         self.in_function = self.in_try = self.in_choice = False
+
+    def visit(self, node: ast.AST) -> Any:
+        return self.generic_visit(node) if is_generated(node) else super().visit(node)
 
     def _scope(self, node: Any, is_function: bool) -> Any:
         self._visit_header(node)
@@ -103,8 +109,9 @@ class _Rewriter(ast.NodeTransformer):
         return referrer.body
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
-        CountingLoops(_HOOKS).generic_visit(node)
-        self.liveness |= loop_liveness(node)
+        CountingLoops(HOOKS).generic_visit(node)
+        flagged = with_flags(node, self.levels) if self.levels else None
+        self.liveness |= loop_liveness(node) if flagged is None else flagged
         return self._scope(node, True)
 
     def visit_AsyncFunctionDef(self, node: ast.AsyncFunctionDef) -> Any:

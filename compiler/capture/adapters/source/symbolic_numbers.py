@@ -19,9 +19,11 @@ from ...base.context import active
 from ...base.patching import Patch, patched
 from ...base.text_flow import is_only_reported
 from ...control.loops.lists import Spliced, has_runs, refuse_runs
+from ...lowering.scalars import as_array
 from ...sizes.arithmetic import FloatFloorDiv, FloatMod
 from ...sizes.oracle import SizeOracle
 from ...sizes.symbols import SYMBOLIC, is_numpys, plain_type
+from ...tracer.known_values import computed_number
 from ...tracer.memory import Memory
 from ..numpy_arrays import SizedArray
 from .bools_as_ints import bool_patches
@@ -66,15 +68,38 @@ def _comparison(
         result, sizes = compare(a, b), active(SizeOracle)
         if not isinstance(result, torch.SymBool) or sizes.operators:
             return result
-        if comparisons.decides:
-            return bool(result)
         condition = sizes.expression(result)
-        if (truth := sizes.domain.truth(condition)) is not None:
+        if comparisons.decides and not sizes.depends_on_values(condition):
+            return bool(result)
+        if (truth := sizes.truth(condition)) is not None:
             return truth
         comparisons.left_open |= sizes.expressible(condition) and not sizes.is_late(condition)
         return result
 
     return compared
+
+
+def _by_program(compare: Callable[[Any, Any], Any], name: str) -> Callable[[Any, Any], Any]:
+    """The program compares floats that it computes. sympy would reason as if none were NaN."""
+
+    def compared(a: Any, b: Any) -> Any:
+        memory = active(Memory)
+        if memory.sizes.operators or not isinstance(b, int | float | torch.SymInt | torch.SymFloat):
+            return compare(a, b)
+        operands = [memory.sizes.expression(number) for number in (a, b)]
+        symbols = [s for x in operands for s in getattr(x, "free_symbols", ())]
+        is_whole = float not in map(plain_type, (a, b)) and all(s.is_integer for s in symbols)
+        if is_whole or not any(map(memory.sizes.depends_on_values, operands)):
+            return compare(a, b)
+        left, right = (as_array(memory.builder, x, torch.float64) for x in operands)
+        flag = getattr(left, name.strip("_") if name in ("__eq__", "__ne__") else name)(right)
+        return memory.sizes.number(computed_number(memory, flag.value()))
+
+    return compared
+
+
+def _float_truth(truth: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    return lambda number: truth(number) if active(SizeOracle).operators else bool(number != 0)
 
 
 def _rounding(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -178,7 +203,10 @@ def as_python_numbers(comparisons: Comparisons) -> Iterator[None]:
         (kind, name, method) for kind in SYMBOLIC for name, method in methods.items()
     ]
     for name in (f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")):
-        patches.append((torch.SymInt, name, _comparison(getattr(torch.SymInt, name), comparisons)))
+        of_ints = _comparison(getattr(torch.SymInt, name), comparisons)
+        patches.append((torch.SymInt, name, _by_program(of_ints, name)))
+        patches.append((torch.SymFloat, name, _by_program(getattr(torch.SymFloat, name), name)))
+    patches.append((torch.SymFloat, "__bool__", _float_truth(torch.SymFloat.__bool__)))
     patches.append((torch.SymFloat, "is_integer", lambda number: plain_number(number).is_integer()))
     patches.append((SymNode, "__init__", _admitted(SymNode.__init__)))
     added: list[Patch] = [(torch.SymInt, "bit_length", _bit_length), *number_attributes()]

@@ -21,7 +21,7 @@ from .plans import Mismatch
 from .sharing import Sharer
 
 
-def _parts(item: Any) -> list[tuple[Any, Any]] | None:
+def parts_of(item: Any) -> list[tuple[Any, Any]] | None:
     """Like `children`, but a plain object of the user's is a container of its attributes."""
     kind, parts = type(item), children(item)
     is_plain = kind.__bases__ == (object,) and is_users(globals_of(kind))
@@ -40,7 +40,7 @@ def first_guess(iteration: Iteration, name: str, old: Any, new: Any) -> Guess:
         return CarriedFloat(iteration, name, old)
     if type(old) is type(new) and type(old) in (list, tuple) and len(new) > len(old):
         return iteration.growth(iteration, name, old, new)
-    if type(old) is type(new) and _parts(old) is not None:
+    if type(old) is type(new) and parts_of(old) is not None:
         return Container(iteration, name, old).learn(new)
     raise Guess(iteration, name, old).mismatch(new)
 
@@ -53,12 +53,12 @@ class Container(Guess):
         self.is_content = part_name is not None
         part_name = part_name or (lambda key: f"{name}[{key!r}]")
         self.parts = {
-            key: Guess(iteration, part_name(key), part) for key, part in _parts(old) or []
+            key: Guess(iteration, part_name(key), part) for key, part in parts_of(old) or []
         }
         self._made: tuple[Any, Any] | None = None
 
     def learn(self, new: Any) -> Guess:
-        parts = dict(_parts(new) or [])
+        parts = dict(parts_of(new) or [])
         if type(new) is not type(self.old) or list(parts) != list(self.parts):
             if isinstance(new, dict) and parts.keys() - self.parts.keys():
                 raise Mismatch(
@@ -70,7 +70,7 @@ class Container(Guess):
         if self._made and not self.is_content:
             # At first it is the object from before the loop, which others may hold too.
             made, content = self._made
-            if not same_content(content, dict(_parts(made) or [])):
+            if not same_content(content, dict(parts_of(made) or [])):
                 raise Mismatch(f"the loop both changes {self.name} and replaces it", "do only one")
         self.parts = {key: guess.learn(parts[key]) for key, guess in self.parts.items()}
         return self
@@ -84,7 +84,7 @@ class Container(Guess):
         return self._made[0]
 
     def last(self, new: Any) -> list[Value]:
-        parts = dict(_parts(new) or [])
+        parts = dict(parts_of(new) or [])
         return [value for key, guess in self.parts.items() for value in guess.last(parts[key])]
 
 
@@ -161,11 +161,11 @@ def final_guess(iteration: Iteration, name: str, sample: Any) -> Guess:
         return CarriedFloat(iteration, name, 0.0)
     if isinstance(sample, torch.Tensor):
         return _FinalTensor(iteration, name, sample)
-    if _parts(sample) is None:
+    if parts_of(sample) is None:
         return Guess(iteration, name, sample)
     container = Container(iteration, name, sample)
     container.parts = {
-        key: final_guess(iteration, g.name, g.old) for key, g in container.parts.items()
+        key: iteration.final_guess(iteration, g.name, g.old) for key, g in container.parts.items()
     }
     return container
 

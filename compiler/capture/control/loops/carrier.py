@@ -7,7 +7,7 @@ from ...heap.snapshots import Snapshot
 from ...ir.nodes import Value
 from ...sizes.arithmetic import Size
 from ...tracer.tensors import Storage
-from .carried import Container, final_guess
+from .carried import Container
 from .guess import Guess, Iteration
 from .plans import Mismatch
 
@@ -64,7 +64,7 @@ class Carrier:
             self.guesses[variable] = guess = Container(
                 iteration, variable.name, sample, variable.part_name
             )
-            guess.parts[0] = final_guess(iteration, variable.name, sample[0])
+            guess.parts[0] = iteration.final_guess(iteration, variable.name, sample[0])
         changed = list(dict.fromkeys(s for s, _ in self.memory.journal[self._journal_length :]))
         iteration.sharing.note_writes(changed)
         for storage in changed:

@@ -37,7 +37,7 @@ class Counter(Guess):
 
     def _step(self, new: Any, before: Size) -> Size:
         step = plain(sympy.expand(self.memory.sizes.expression(new) - before))
-        if self.memory.builder.is_computed(step):
+        if self.memory.builder.is_computed(step) or self.iteration.is_inner(step):
             raise self.mismatch(new)
         return step
 
@@ -66,13 +66,14 @@ class FinalInt(Guess):
                 formula is None
                 or self.formula not in (None, formula)
                 or self.memory.builder.is_computed(formula)
+                or self.iteration.is_inner(formula)
             ):
                 raise self.mismatch(new)
             self.formula = formula
         return self
 
     def value(self, carried: list[Value], iterations: Size) -> Any:
-        if iterations is self.iteration.index or self.formula is None:
+        if not self.iteration.has_ended or self.formula is None:
             return 0
         last = sympy.sympify(iterations - 1)
         return self.memory.sizes.number(
@@ -86,8 +87,13 @@ class CarriedInt(Guess):
     def __init__(self, iteration: Iteration, name: str, old: Any) -> None:
         super().__init__(iteration, name, old)
         self.is_kind = is_bool if is_bool(old) else is_int
-        self.symbol = iteration.memory.sizes.computed_int(name, iteration.loop)
-        if not iteration.memory.builder.is_computed(self._size(old)):
+        carrier = None if iteration.is_open_ended else iteration.loop
+        self.symbol = iteration.memory.sizes.computed_int(name, carrier)
+        if not (
+            iteration.is_open_ended
+            or self.memory.sizes.depends_on_values(self._size(old))
+            or self.memory.builder.is_computed(self._size(old))
+        ):
             ends = (0, 1) if is_bool(old) else (-LARGEST_CARRIED, LARGEST_CARRIED)
             iteration.ranges[self.symbol] = ends
 
@@ -98,7 +104,8 @@ class CarriedInt(Guess):
     def learn(self, new: Any) -> Guess:
         if not self.is_kind(new):
             raise self.mismatch(new)
-        is_open = not self.memory.sizes.expressible(self._size(new))
+        sizes, size = self.memory.sizes, self._size(new)
+        is_open = not sizes.expressible(size) or sizes.is_late(size)
         if is_open and self.symbol in self.iteration.ranges:
             del self.iteration.ranges[self.symbol]
             self.iteration.is_stale = True
@@ -109,19 +116,18 @@ class CarriedInt(Guess):
 
     def value(self, carried: list[Value], iterations: Size) -> Any:
         value = carried.pop(0)
-        symbol = (
-            self.symbol
-            if iterations is self.iteration.index
-            else self.memory.sizes.computed_int(self.name)
-        )
+        sizes = self.memory.sizes
+        symbol = sizes.computed_int(self.name) if self.iteration.has_ended else self.symbol
         self.memory.builder.integers[symbol] = lambda: Array.of(self.memory.builder, value)
         return self.memory.sizes.number(sympy.Eq(symbol, 1) if self.is_kind is is_bool else symbol)
 
     def last(self, new: Any) -> list[Value]:
         builder, size = self.memory.builder, self._size(new)
-        fits = sympy.And(size >= -LARGEST_CARRIED, size <= LARGEST_CARRIED)
-        builder.require(fits, "a Python int that a loop carries grew past 31 bits")
-        return [Array.full(builder, size, torch.int64).value()]
+        bits = 62 if self.iteration.is_open_ended else LARGEST_CARRIED.bit_length()
+        if self.is_kind is is_int:
+            fits = sympy.And(size > -(2**bits), size < 2**bits)
+            builder.require(fits, f"a Python int that a loop carries grew past {bits} bits")
+        return [as_array(builder, size, torch.int64).value()]
 
 
 class CarriedFloat(Guess):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import operator
 import sys
@@ -11,6 +12,7 @@ from types import FrameType
 from typing import Any, NoReturn
 
 import sympy
+import torch
 
 from ...base.context import active
 from ...base.errors import (
@@ -23,22 +25,27 @@ from ...base.errors import (
     throw,
     user_position,
 )
-from ...heap.referrers import Variable
-from ...ir.nodes import Region, Value
+from ...heap.referrers import Variable, is_unset
+from ...heap.snapshots import Snapshot
+from ...ir.nodes import Region, Type, Value
 from ...ir.origins import ModuleStack
+from ...lowering.array import Array
 from ...sizes.arithmetic import Condition, Size, plain
 from ...sizes.domain import Domain
 from ...sizes.oracle import MOST_ENUMERATED
-from ...sizes.symbols import LATE_NAME, index_symbol
+from ...sizes.symbols import index_symbol
+from ...tracer.data_dependent_shapes import ValueSizes
 from ...tracer.memory import Memory
 from ...tracer.tensors import next_serial
+from .. import jumps
 from ..state import ControlState
-from .carried import first_guess
+from ..values import forks
+from . import carried, resizing
 from .carrier import Carrier
 from .growth import Growth
 from .guess import Iteration
 from .plans import MOST_UNROLLED, Mismatch, Plan, Site
-from .series import Iterations, Series
+from .series import Endless, Iterations, Series
 from .sharing import Sharing
 
 MOST_PATHS = 64
@@ -62,9 +69,15 @@ class Loop:
         self.builder, self.sizes = self.memory.builder, self.memory.sizes
         self.series, self.site, self.frame, self.roots = series, site, frame, roots
         self.index = index_symbol(len(self.sizes.loops))
-        self._is_fixed = isinstance(series.count, int)
+        self._is_fixed = isinstance(series.count, int) and not isinstance(series, Endless)
         self._key = site.key, self._is_fixed
         self._plan = self.control.plans.by_site.get(self._key, Plan())
+        if self._plan.is_open_ended and isinstance(series, Iterations):
+            self.series = Endless()
+        elif active(ValueSizes).applies_to(series.count):
+            self.series = copy.copy(series)
+            self.series.count = active(ValueSizes).size(series.count)
+        self._late_sizes = len(self.sizes.late)
         self._is_open = False
         self._first = 0
         self._lists = 0
@@ -72,10 +85,40 @@ class Loop:
         self._pending: list[tuple[Condition, ...]] = []
         self._outer_error = sys.exception()
 
+    @property
+    def is_open_ended(self) -> bool:
+        return self._plan.is_open_ended
+
     def __iter__(self) -> Iterator[Any]:
-        if not isinstance(self.series, Iterations):
+        if self.is_open_ended:
+            return self._until_stopped()
+        if not isinstance(self.series, Iterations | Endless):
             return self._items()
-        return itertools.chain(self._items(), itertools.repeat(None))
+        first = self._items() if isinstance(self.series, Iterations) else ()
+        return itertools.chain(first, self._one_by_one())
+
+    def _one_by_one(self) -> Iterator[Any]:
+        for position in itertools.count():
+            self._notice_jumps()
+            yield self.series.item(position)
+
+    def _notice_jumps(self) -> None:
+        if not self.is_open_ended and jumps.may_have_jumped(self.frame):
+            self._replan(Plan(is_open_ended=True))
+
+    def _check_depth(self) -> None:
+        if len(self.sizes.loops) == MOST_NESTED:
+            self.unroll(f"loops nest more than {MOST_NESTED} deep", "merge some of them")
+
+    def _until_stopped(self) -> Iterator[Any]:
+        self._check_depth()
+        self._first, _ = self._plan.peeling
+        for position in range(self._first):
+            if not self.builder.holds(self.series.count > position):
+                return
+            yield self.series.item(position)
+        if jumps.flag(self.frame) is not True:
+            yield from self._repeated(plain(self.series.count - self._first))
 
     def _items(self) -> Iterator[Any]:
         series, plan, builder = self.series, self._plan, self.builder
@@ -83,10 +126,7 @@ class Loop:
         if plan.unrolled or is_short:
             yield from () if isinstance(series, Iterations) else series
             return
-        if self.sizes.is_late(series.count):
-            throw(Refusal(f"this loop's length is {LATE_NAME}", "use tensor operations"))
-        if len(self.sizes.loops) == MOST_NESTED:
-            self.unroll(f"loops nest more than {MOST_NESTED} deep", "merge some of them")
+        self._check_depth()
         first, last = plan.peeling
         for position in range(first + last):
             if not builder.holds(series.count > position):
@@ -113,7 +153,8 @@ class Loop:
             self.sizes.needs_fixed(count)
         if self.builder.proves(count <= 0):
             return True
-        variables, outputs = self._variables(count)
+        goes_on = self._goes_on(0, count)
+        variables, outputs = self._variables(count, goes_on)
         if self.builder.proves(count <= 0):
             return True
         roots = [
@@ -121,24 +162,15 @@ class Loop:
             for root in (*self.roots, *self.control.mapped, self.frame and self.frame.f_globals)
         ]
         snapshot = self.control.libraries.snapshot(roots, variables)
-        sharing = Sharing(self.memory, next_serial(), self.site.position)
-        self._iteration = iteration = Iteration(
-            self.memory,
-            self.index,
-            count,
-            sharing,
-            snapshot,
-            self,
-            first_guess,
-            self._growth,
-            self._plan.computes_ints,
-        )
-        carrier = Carrier(iteration, snapshot, outputs)
+        self._iteration = iteration = self._new_iteration(count, snapshot)
+        sharing, carrier = iteration.sharing, Carrier(iteration, snapshot, outputs)
         self.control.snapshots.append((snapshot, self))
 
         trial = self._open(())
+        jumps.clear(self.frame)
         yield self.series.item(self._first)
-        if self._is_fixed and not trial.nodes:
+        self._notice_jumps()
+        if self._is_fixed and not trial.nodes and not iteration.is_open_ended:
             self._close(trial)
             self.control.snapshots.pop()
             return False
@@ -151,7 +183,7 @@ class Loop:
         for _ in range(_MOST_ROUNDS):
             iteration.is_stale = sharing.learned = False
             initial = carrier.first()
-            parameters = [Value(value.type) for value in initial]
+            parameters = [Value(iteration.declared.get(value, value.type)) for value in initial]
             paths: list[_Path] = []
             self._pending = [()]
             while self._pending and not (iteration.is_stale or sharing.learned):
@@ -160,11 +192,16 @@ class Loop:
                 region = self._open(self._pending.pop())
                 carrier.install(parameters, self.index)
                 sharing.begin_iteration(iteration.storages)
+                jumps.clear(self.frame)
                 yield self.series.item(plain(self._first + self.index))
+                self._notice_jumps()
                 self._attempt(carrier.learn)
                 if not iteration.is_stale:
                     results = zip(self._attempt(carrier.last), parameters, strict=True)
-                    region.results = [self.memory.respelled(v, p.type) for v, p in results]
+                    region.results = [iteration.conformed(v, p.type) for v, p in results]
+                    if iteration.is_open_ended:
+                        step = plain(self.index + 1)
+                        region.results[:0] = self._steering(self._goes_on(step, count), step)
                 paths.append(_Path(self._conditions, region))
                 carrier.undo()
                 self._close(region)
@@ -178,14 +215,56 @@ class Loop:
         self.control.snapshots.pop()
         self.builder.origin = active(ModuleStack).origin(self.site.position)
         body = self._joined(paths, 0)
-        body.parameters, body.symbols = parameters, [self.index]
-        types = [parameter.type for parameter in parameters]
-        node = self.builder.emit_node("loop", initial, types, [count], regions=[body])
-        carrier.install(list(node.results), count)
-        sharing.link(iteration.storages, has_run=self.builder.proves(count > 0))
+        body.parameters, iteration.has_ended = parameters, True
+        if iteration.is_open_ended:
+            carrier.install(self._emit_while(goes_on, initial, body), self.index)
+        else:
+            body.symbols, types = [self.index], [parameter.type for parameter in parameters]
+            node = self.builder.emit_node("loop", initial, types, [count], regions=[body])
+            carrier.install(list(node.results), count)
+        sharing.link(iteration.storages, has_run=self.builder.proves(goes_on))
         return True
 
-    def _variables(self, count: Size) -> tuple[list[Variable], list[Variable]]:
+    def _new_iteration(self, count: Size, snapshot: Snapshot) -> Iteration:
+        is_open_ended = self.is_open_ended
+        if is_open_ended:
+            self._index_range = self.memory.late_size(count)
+            self.index = self._index_range[0]
+        guesses = resizing if is_open_ended else carried
+        return Iteration(
+            self.memory,
+            self.index,
+            count,
+            Sharing(self.memory, next_serial(), self.site.position),
+            snapshot,
+            self,
+            guesses.first_guess,
+            guesses.final_guess,
+            resizing.ResizedList if is_open_ended else self._growth,
+            self._plan.computes_ints,
+            self.sizes.newer_than_now(),
+            is_open_ended,
+        )
+
+    def _goes_on(self, iterations: Size, count: Size) -> Condition:
+        has_more = isinstance(self.series, Endless) or iterations < count
+        return sympy.And(has_more, sympy.Not(self.sizes.expression(jumps.flag(self.frame))))
+
+    def _steering(self, goes_on: Condition, iterations: Size) -> list[Value]:
+        """What a `while` carries first: its flag, and its index as the size of an empty tensor."""
+        truth = self.sizes.truth(goes_on)
+        flag = Array.full(self.builder, goes_on if truth is None else truth, torch.bool)
+        return [flag.value(), Array.full(self.builder, 0, torch.bool, (iterations, 0)).value()]
+
+    def _emit_while(self, goes_on: Condition, initial: list[Value], body: Region) -> list[Value]:
+        body.parameters.insert(0, Value(Type(torch.bool, (self.index, 0))))
+        operands = [*self._steering(goes_on, 0), *initial]
+        types = [parameter.type for parameter in body.parameters]
+        node = self.builder.emit_node("while", operands, types, regions=[body])
+        node.late = (self._index_range, *self._iteration.resized)
+        return list(node.results[1:])
+
+    def _variables(self, count: Size, runs: Condition) -> tuple[list[Variable], list[Variable]]:
         """Those that an iteration may read, and those that only the code after the loop does."""
         if self.frame is None:
             return [], []
@@ -194,10 +273,21 @@ class Loop:
         read = [Variable(self.frame, name) for name in names if name in self.site.at_start]
         later = self.site.at_end - self.site.at_start
         outputs = [Variable(self.frame, name) for name in names if name in later]
-        if outputs and not self.builder.proves(count > 0):
-            if all(hasattr(variable.read()[0], "dtype") for variable in outputs):
+        if outputs and not self.builder.proves(runs):
+            unset = [variable for variable in outputs if is_unset(variable.read()[0])]
+            if self.is_open_ended or self.sizes.depends_on_values(runs):
+                read, outputs = read + [x for x in outputs if x not in unset], unset
+                if unset:
+                    self.builder.require(
+                        runs, f"{unset[0].name} is set only by a loop that did not run"
+                    )
+            elif all(hasattr(variable.read()[0], "dtype") for variable in outputs):
                 return read + outputs, []
-            self.builder.holds(count > 0)
+            else:
+                self.builder.holds(count > 0)
+        if self.is_open_ended and jumps.has_flags(self.frame):
+            has_result = jumps.flag(self.frame, jumps.RETURNED) is not False
+            (read if has_result else outputs).append(Variable(self.frame, jumps.RESULT))
         return read, outputs
 
     def _growth(self, iteration: Iteration, name: str, old: Any, new: Any) -> Growth:
@@ -274,7 +364,12 @@ class Loop:
             if isinstance(error, Exception):
                 self.retry(reason, "", raised_at(error))
             return
-        if self._plan.stop is None and (iteration := self._stopping_iteration()) is not None:
+        is_counted = not self.is_open_ended
+        if (
+            is_counted
+            and self._plan.stop is None
+            and (iteration := self._stopping_iteration()) is not None
+        ):
             self._replan(replace(self._plan, stop=plain(self._first + iteration)))
         self.retry("it ends early, by break or return", "put the limit in its range")
 
@@ -297,20 +392,27 @@ class Loop:
         throw(Retrace())
 
     def retry(self, reason: str, remedy: str, position: Position | None = None) -> NoReturn:
-        if plan := self._plan.peeled_more():
+        plan = self._plan.peeled_more()
+        has_late_sizes = len(self.sizes.late) > self._late_sizes
+        if not self.is_open_ended and (has_late_sizes or (self.control.marks.levels and not plan)):
+            plan = Plan(is_open_ended=True)
+        if plan:
             self._replan(plan)
         self.unroll(reason, remedy, position)
 
     def unroll(self, reason: str, remedy: str, position: Position | None = None) -> NoReturn:
         count, sizes = self.series.count, self.sizes
-        if isinstance(count, int) or sizes.domain.values(count, MOST_ENUMERATED):
+        is_known = not isinstance(self.series, Endless) and not sizes.depends_on_values(count)
+        if is_known and (isinstance(count, int) or sizes.domain.values(count, MOST_ENUMERATED)):
             self._replan(Plan(unrolled=True))
         position = position or user_position()
         where = (
             "this loop" if position == self.site.position else f"the loop at {self.site.position}"
         )
         refusal = Refusal(f"{where} cannot stay a loop: {reason}", remedy, position)
-        refusal.details.append(f"It runs {sizes.in_words(count)} times; a fixed count is unrolled.")
+        if is_known:
+            times = sizes.in_words(count)
+            refusal.details.append(f"It runs {times} times; a fixed count is unrolled.")
         throw(refusal)
 
 
@@ -333,7 +435,8 @@ def collected(
 ) -> list[Any]:
     """`[part for item in series for part in step(item)]`."""
     results: list[Any] = []
-    _drive(series, site or _own_site("collect"), lambda item: results.extend(step(item)))
+    extend = forks.each_step(lambda item: results.extend(step(item)))
+    _drive(series, site or _own_site("collect"), extend)
     return results
 
 

@@ -3,47 +3,19 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
-
-from ...base.errors import refuse
-from ...base.structure import children, leaves, rebuilt
-from ...heap.snapshots import same_value
 from ...ir.nodes import Type, Value
 from ...lowering.array import Array
 from ...sizes.arithmetic import Size, plain
-from ...tracer.layout import Layout, dense_strides
-from .counters import is_float, is_int
+from . import columns
 from .guess import Guess, Iteration
-from .lists import Blank, Block, Run, length_of
+from .lists import Blank, Run, length_of
 from .plans import Mismatch
-from .series import Series
+from .progress import Progress
 from .sharing import Sharer
 
 
 def _same_item(a: Any, b: Any) -> bool:
     return a is b or (isinstance(a, Blank) and isinstance(b, Blank) and a.value is b.value)
-
-
-def _is_number(item: Any) -> bool:
-    return is_int(item) or is_float(item)
-
-
-def _is_column(item: Any) -> bool:
-    return torch.is_tensor(item) or _is_number(item)
-
-
-def _tensors(item: Any) -> list[torch.Tensor]:
-    """The item's tensors, and its numbers as tensors."""
-    return [
-        torch.full((), leaf, dtype=torch.int64 if is_int(leaf) else torch.float64)
-        if _is_number(leaf)
-        else leaf
-        for leaf in filter(_is_column, leaves(item))
-    ]
-
-
-def _refuse_write() -> None:
-    refuse("this line changes in place an item of a list that a loop made", "clone() it first")
 
 
 class Growth(Guess):
@@ -64,17 +36,17 @@ class Growth(Guess):
         self.head, self.tail = list(old[:split]), list(old[split:])
         self.backward = False
         added = self._between(new)
-        first = added[0]
-        self.template = first.block.template if isinstance(first, Run) and first.block else first
-        self.types = [self.memory.view_of(tensor).type for tensor in _tensors(self.template)]
+        self.template = columns.template_of(added[0])
+        self.types = columns.types_of(self.memory, self.template)
         self._check(added)
-        self.progress = iteration.progress(length_of(added), f"the length of {name}")
+        self.progress = self._progress(length_of(added))
         self.sharers = [Sharer(name, [], is_collected=True) for _ in self.types]
         # With the items before it in the buffer too, reading the previous step needs no branch.
         self.absorbed: list[Any] = []
         while not self.tail and self.head and self._fits(self.head[-1]):
             self.absorbed.insert(0, self.head.pop())
-            for sharer, tensor in zip(self.sharers, _tensors(self.absorbed[0]), strict=True):
+            tensors = columns.tensors_of(self.absorbed[0])
+            for sharer, tensor in zip(self.sharers, tensors, strict=True):
                 sharer.first.append(self.memory.view_of(tensor).storage)
         # The Blank whose items the new ones replace.
         pairs = zip(old, [*new[:split], *new[len(new) - len(self.tail) :]], strict=True)
@@ -82,6 +54,9 @@ class Growth(Guess):
         self._made: list[Any] = []
         self._buffers: list[Value] = []
         self._run: Run | None = None
+
+    def _progress(self, step: Size) -> Progress:
+        return self.iteration.progress(step, f"the length of {self.name}")
 
     def _between(self, new: Any) -> list[Any]:
         stop = len(new) - len(self.tail)
@@ -95,27 +70,17 @@ class Growth(Guess):
             f"the loop does more to {self.name} than add items at one end", "use a tensor"
         )
 
-    def _fits(self, item: Any, template: Any = ...) -> bool:
-        template = self.template if template is ... else template
-        if isinstance(template, torch.Tensor):
-            types = [self.memory.view_of(t).type for t in (template, item) if torch.is_tensor(t)]
-            return len(types) == 2 and self.memory.same_type(*types)
-        if _is_number(template):
-            return _is_number(item) and is_int(item) == is_int(template)
-        parts, others = children(template), children(item)
-        if parts is None or others is None:
-            return not isinstance(item, Run) and same_value(item, template)
-        if type(item) is not type(template) or [k for k, _ in parts] != [k for k, _ in others]:
-            return False
-        return all(self._fits(b, a) for (_, a), (_, b) in zip(parts, others, strict=True))
+    def _fits(self, item: Any) -> bool:
+        return columns.fits(self.memory, item, self.template)
 
     def _check(self, added: Sequence[Any]) -> None:
         sizes = [size for each in self.types for size in each.shape if not isinstance(size, int)]
-        items = [x.block.template if isinstance(x, Run) and x.block else x for x in added]
-        if any(size.has(self.iteration.index) for size in sizes) or not all(map(self._fits, items)):
+        index, is_inner = self.iteration.index, self.iteration.is_inner
+        is_varying = any(size.has(index) or is_inner(size) for size in sizes)
+        if is_varying or not all(self._fits(columns.template_of(item)) for item in added):
             raise Mismatch(
                 f"the items of {self.name} are not tensors of one type and shape",
-                "append tensors of one shape, or write them into a tensor made before the loop",
+                "append tensors of one shape, or join them with torch.cat as they come",
             )
 
     def _added(self, new: Any) -> list[Any]:
@@ -150,19 +115,8 @@ class Growth(Guess):
 
     def _written(self, buffers: list[Array], start: Size, items: list[Any]) -> list[Value]:
         for item in items:
-            block = item.block if isinstance(item, Run) else None
-            for i, tensor in enumerate(block.columns if block else _tensors(item)):
-                part, axis = (
-                    Array.of(self.memory.builder, self.memory.value_of(tensor)),
-                    self._axis_in(self.types[i]),
-                )
-                part = (
-                    part.move(min(block.axis, part.rank - 1), axis)
-                    if block
-                    else part.unsqueeze(axis)
-                )
-                shape = (*buffers[i].shape[:axis], length_of([item]), *buffers[i].shape[axis + 1 :])
-                buffers[i] = buffers[i].update(axis, start, part.reshape(shape))
+            for i, part in enumerate(columns.rows_of(self.memory, item, self.types, self.axis)):
+                buffers[i] = buffers[i].update(self._axis_in(self.types[i]), start, part)
             start = plain(start + length_of([item]))
         return [buffer.value() for buffer in buffers]
 
@@ -179,31 +133,12 @@ class Growth(Guess):
 
     def value(self, carried: list[Value], iterations: Size) -> Any:
         self._buffers = [carried.pop(0) for _ in self.types]
-        count, wholes = self._count(iterations), []
-        for sharer, buffer in zip(self.sharers, self._buffers, strict=True):
-            view = self.memory.fresh(buffer, Layout(dense_strides(buffer.shape), certain=False))
-            view.storage.before_write = _refuse_write
-            self.iteration.storages[sharer] = view.storage
-            wholes.append(self.memory.tensor(view))
-        axes, template = [self._axis_in(item) for item in self.types], self.template
-        number = self.memory.sizes.number
-
-        def item(position: Size) -> Any:
-            rows: list[Any] = [
-                t.select(axis, number(position)) for t, axis in zip(wholes, axes, strict=True)
-            ]
-            kinds = filter(_is_column, leaves(template))
-            rows = [
-                row.item() if _is_number(kind) else row
-                for row, kind in zip(rows, kinds, strict=True)
-            ]
-            return rebuilt(template, lambda _, x: rows.pop(0) if _is_column(x) else x, ("",))
-
-        if self.backward:
-            self._run = Run(Series(count, item).reversed())
-        else:
-            columns = [t.narrow(a, 0, number(count)) for t, a in zip(wholes, axes, strict=True)]
-            self._run = Run(Series(count, item), Block(template, columns, self.axis, self.prefer))
+        wholes = [columns.column(self.memory, buffer) for buffer in self._buffers]
+        for sharer, whole in zip(self.sharers, wholes, strict=True):
+            self.iteration.storages[sharer] = self.memory.view_of(whole).storage
+        count = self._count(iterations)
+        run = columns.run_of(self.memory, self.template, wholes, count, self.axis, self.prefer)
+        self._run = Run(run.series.reversed()) if self.backward else run
         self._made = [
             Blank(x.value, x.series.count - self.progress.after(iterations))
             if isinstance(x, Blank) and x is self.blank
@@ -215,8 +150,9 @@ class Growth(Guess):
     def last(self, new: Any) -> list[Value]:
         added = self._added(new)
         for item in added:
-            tensors = item.block.columns if isinstance(item, Run) and item.block else _tensors(item)
-            for sharer, tensor in zip(self.sharers, tensors, strict=True):
+            for sharer, tensor in zip(self.sharers, columns.tensors_of(item), strict=True):
                 self.iteration.sharing.ends_as(sharer, self.memory.view_of(tensor).storage)
-        buffers = [Array.of(self.memory.builder, buffer) for buffer in self._buffers]
+        return self._appended([Array.of(self.memory.builder, x) for x in self._buffers], added)
+
+    def _appended(self, buffers: list[Array], added: list[Any]) -> list[Value]:
         return self._written(buffers, self._count(self.iteration.index), added)

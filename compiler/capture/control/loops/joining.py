@@ -1,5 +1,6 @@
 """PyTorch's functions that split a tensor into a symbolic number of parts, or join such parts."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,12 +14,16 @@ from ...sizes.oracle import SizeOracle
 from ...tracer.aliasing import axis_of
 from ...tracer.memory import Memory
 from ..state import ControlState
+from . import columns
+from .counters import is_float, is_int
 from .driver import collected
 from .lists import Run, Spliced, has_runs
 from .plans import MOST_UNROLLED
 from .series import Range, Series, as_size, parts
 
 Tensor = torch.Tensor
+
+_NO_TYPE = "torch.tensor was given an empty list, whose result would have another type or shape"
 
 
 def _as_tuple(series: Series) -> Any:
@@ -96,8 +101,9 @@ def _joiner(adds_axis: bool) -> Callable[..., Any]:
         if not has_runs(tensors):
             return NotImplemented
         dim = options.pop("axis", dim)
-        if not active(ComputingBuilder).holds(Spliced(tensors).count > 0):
-            raise RuntimeError("expected a non-empty list of tensors")
+        message = "expected a non-empty list of tensors"
+        if not active(SizeOracle).expect(Spliced(tensors).count > 0, message):
+            raise RuntimeError(message)
         pieces = []
         for item in tensors:
             is_run = isinstance(item, Run)
@@ -123,10 +129,27 @@ def as_tensor(items: Any, dtype: torch.dtype | None) -> Any:
             active(SizeOracle).number, (series.start, series.step, series.count)
         )
         return (torch.arange(count) * step + start).to(dtype or torch.int64)
-    if not series:
+    sizes = active(SizeOracle)
+    is_vector = has_runs(items) and all(_is_scalar(columns.template_of(item)) for item in items)
+    if is_vector and (dtype is not None or sizes.expect(series.count > 0, _NO_TYPE)):
+        pieces = (x.block.columns[0] if isinstance(x, Run) and x.block else x for x in items)
+        kinds = [_type_of(columns.template_of(item)) for item in items]
+        dtype = dtype or functools.reduce(torch.promote_types, kinds)
+        return torch.cat([torch.as_tensor(x, dtype=dtype).reshape(-1) for x in pieces])
+    if not sizes.expect(series.count > 0, _NO_TYPE):
         return torch.empty(0, dtype=dtype)
     rows = collected(series, lambda item: [torch.tensor(item, dtype=dtype)])
     return torch.stack(rows)
+
+
+def _is_scalar(item: Any) -> bool:
+    return item.dim() == 0 if isinstance(item, Tensor) else is_int(item) or is_float(item)
+
+
+def _type_of(scalar: Any) -> torch.dtype:
+    if isinstance(scalar, Tensor):
+        return scalar.dtype
+    return torch.int64 if is_int(scalar) else torch.get_default_dtype()
 
 
 def _vstack(tensors: Any) -> Any:

@@ -13,6 +13,8 @@ MOST_UNROLLED = 8
 _PEELINGS = ((0, 0), (1, 0), (0, 1), (0, 0), (1, 1), (1, 0), (2, 1), (4, 1))
 # In these attempts the program computes the Python ints that change. They cannot then be sizes.
 _COMPUTING = (3, 5)
+# The same for an open-ended loop, which has no last iteration to take out.
+_OPEN_PEELINGS = ((0, 0), (1, 0), (2, 0), (4, 0))
 
 
 @dataclass(frozen=True)
@@ -33,19 +35,24 @@ class Plan:
     stop: Size | None = None
     axes: tuple[tuple[int, int], ...] = ()
     unrolled: bool = False
+    # Whether values may end the loop, and decide the sizes of what it carries.
+    is_open_ended: bool = False
+
+    @property
+    def _peelings(self) -> tuple[tuple[int, int], ...]:
+        return _OPEN_PEELINGS if self.is_open_ended else _PEELINGS
 
     @property
     def peeling(self) -> tuple[int, int]:
-        return _PEELINGS[self.attempt]
+        return self._peelings[self.attempt]
 
     @property
     def computes_ints(self) -> bool:
-        return self.attempt in _COMPUTING
+        return self.is_open_ended or self.attempt in _COMPUTING
 
     def peeled_more(self) -> "Plan | None":
-        return (
-            replace(self, attempt=self.attempt + 1) if self.attempt + 1 < len(_PEELINGS) else None
-        )
+        has_more = self.attempt + 1 < len(self._peelings)
+        return replace(self, attempt=self.attempt + 1) if has_more else None
 
 
 @dataclass

@@ -10,8 +10,9 @@ import torch
 
 from ...base.context import active
 from ...lowering.computed import ComputingBuilder
-from ...sizes.arithmetic import Size, ceil_div, plain
+from ...sizes.arithmetic import Size, ceil_div, choose, plain
 from ...sizes.oracle import SizeOracle
+from ...sizes.symbols import MOST_LATE
 from ...tracer.memory import Memory
 
 # An iterator gives this many items one by one before its length has to be fixed.
@@ -74,6 +75,13 @@ class Iterations(Series):
     """A guess at how often a `while` statement's body runs. More runs follow, if it is wrong."""
 
 
+class Endless(Series):
+    """The iterations of a loop that only a jump ends."""
+
+    def __init__(self, item: Callable[[Size], Any] = lambda position: None) -> None:
+        super().__init__(MOST_LATE, item)
+
+
 class Lazy:
     """What `zip`, `enumerate` and `reversed` return. A loop takes it whole."""
 
@@ -111,10 +119,15 @@ def as_size(index: Any) -> Size:
 
 def wrapped(index: Any, count: Size) -> Size:
     """The position that a Python index names."""
-    holds, position = active(ComputingBuilder).holds, as_size(index)
-    position = position if holds(position >= 0) else position + count
-    if not (holds(position >= 0) and holds(position < count)):
-        raise IndexError("list index out of range")
+    builder, sizes, position = active(ComputingBuilder), active(SizeOracle), as_size(index)
+    message = "list index out of range"
+    if sizes.depends_on_values(position) and not builder.proves(position >= 0):
+        position = choose(position < 0, position + count, position)
+    elif not builder.holds(position >= 0):
+        position += count
+    for is_inside in (position >= 0, position < count):
+        if not (builder.proves(is_inside) or sizes.expect(is_inside, message)):
+            raise IndexError(message)
     return plain(position)
 
 

@@ -9,12 +9,10 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from ...base.errors import (
-    Kind,
     Refusal,
     Unsupported,
     forget_thrown,
     library_position,
-    refuse,
     user_position,
 )
 from ...base.structure import flat, map_nested
@@ -41,7 +39,6 @@ def call_external(
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
     why: Unsupported | None = None,
-    is_for_a_size: bool = False,
 ) -> Any:
     """Returns the operator's results as traced tensors, and writes those that it changes."""
     why = why or other_scheme(op)
@@ -49,9 +46,7 @@ def call_external(
     name = tracer.sizes.operators[0].name().replace("::", ".")
     reason, remedy = (why.reason, why.remedy and f"or {why.remedy}") if why else ("", "")
     position = user_position() or library_position(sys._getframe())
-    use = Use(
-        name, position, *(_RANDOM if is_random else (reason, remedy)), is_random, is_for_a_size
-    )
+    use = Use(name, position, *(_RANDOM if is_random else (reason, remedy)), is_random)
     if op.is_view or any("Tensor" not in str(result.type) for result in schema.returns):
         raise Unsupported("only an operator that returns new tensors can run in LibTorch")
 
@@ -135,13 +130,5 @@ def _late_sizes(tracer: Tracer, results: Sequence[Type], known: int) -> tuple[La
         return ()
     if any(symbol not in every for symbol in used):
         raise Unsupported(f"{DEPENDS_ON_VALUES} in a way that cannot be read from it")
-    if sizes.loops:
-        sizes.loops[-1].unroll(f"an operator is called, and {DEPENDS_ON_VALUES}", "mask instead")
-    if tracer.builder.current is not tracer.builder.top:
-        refuse(
-            f"{DEPENDS_ON_VALUES}, inside cond or while_loop",
-            "call it outside them",
-            kind=Kind.DYNAMIC,
-        )
     tracer.memory.enter_loops()
-    return tuple((symbol, *sizes.domain.fixed_limits()[symbol]) for symbol in used)
+    return tuple(map(sizes.late_range, used))

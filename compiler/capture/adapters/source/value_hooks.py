@@ -1,0 +1,141 @@
+"""What functions that branch on values call. See `value_flow`."""
+
+import gc
+import inspect
+import itertools
+import sys
+from collections.abc import Iterator
+from types import FrameType, GeneratorType
+from typing import Any
+
+import torch
+
+from ...base.context import active
+from ...base.errors import Kind, refuse
+from ...base.introspection import is_iterator
+from ...base.packages import is_library, is_users
+from ...control import jumps
+from ...control.loops import lists
+from ...control.loops.counters import is_int
+from ...control.loops.driver import Loop
+from ...control.loops.series import Endless, wrapped
+from ...control.state import ControlState
+from ...control.values import forks
+from ...control.values.forks import Fork, Statement
+from ...heap.referrers import UNSET
+from ...sizes.oracle import SizeOracle
+from ...tracer.data_dependent_shapes import ValueSizes
+from ..python_api import truth_of
+
+_SEQUENCES = (list, tuple, torch.nn.ModuleList, torch.nn.ParameterList, torch.nn.Sequential)
+
+
+def unset() -> Any:
+    return UNSET
+
+
+def endless() -> Endless:
+    return Endless()
+
+
+def truth(item: Any, may_jump: bool) -> Any:
+    """`bool(item)`, but symbolic if it depends on values, or may end an open-ended loop."""
+    sizes, frame = active(SizeOracle), sys._getframe(1)
+    if isinstance(item, torch.Tensor) and type(item).__bool__ is torch.Tensor.__bool__:
+        item = truth_of(item)
+    elif lists.has_runs(item):
+        item = sizes.number(lists.Spliced(item).count) > 0
+    elif isinstance(item, torch.SymInt | torch.SymFloat):
+        item = item != 0
+    if isinstance(item, torch.SymBool):
+        condition, line = sizes.expression(item), (frame.f_code.co_filename, frame.f_lineno)
+        is_looping = any(isinstance(x, Loop) and x.is_open_ended for x in sizes.loops[-1:])
+        ends_loop = may_jump and is_looping or line in active(ControlState).marks.size_loops
+        if ends_loop or sizes.depends_on_values(condition):
+            return jumps.as_truth(condition)
+    return bool(item)
+
+
+def sides(test: Any, facts: tuple[Any, ...]) -> Any:
+    return forks.sides(test, Statement(*facts), sys._getframe(1))
+
+
+def paths(facts: tuple[Any, ...]) -> Fork:
+    return Fork(Statement(*facts), sys._getframe(1))
+
+
+def counted(iterable: Any, frame: FrameType) -> Any:
+    """`itertools.count()` as a series, unless something else can take items from it."""
+    is_own = type(iterable) is itertools.count and jumps.has_flags(frame)
+    if not is_own or any(item is iterable for item in frame.f_locals.values()):
+        return iterable
+    first = next(iterable)
+    step, number = next(iterable) - first, active(SizeOracle).number
+    return Endless(lambda position: first + number(position) * step)
+
+
+def skippable(iterable: Any, frame: FrameType) -> Iterator[Any]:
+    """For an unrolled loop, which takes all its items even where the program will have left it."""
+    iterator = iter(iterable)
+    while not jumps.may_have_jumped(frame) or _has_no_effects(iterator, frame):
+        try:
+            item = next(iterator)
+        except StopIteration:
+            return
+        yield item
+    refuse(
+        "a tensor's value may end this loop, which runs over an iterator",
+        "make a list of its items first, or loop over a range",
+        kind=Kind.DYNAMIC,
+    )
+
+
+def _has_no_effects(iterator: Any, frame: FrameType) -> bool:
+    """Whether it ends, and no other code can tell how far it has run."""
+    if any(item is iterator for item in frame.f_locals.values()):
+        return False
+    if isinstance(iterator, GeneratorType):
+        module = iterator.gi_frame.f_globals if iterator.gi_frame else {}
+        return not (is_users(module) or is_library(module))
+    if type(iterator) not in (enumerate, zip):
+        return (
+            hasattr(iterator, "__length_hint__")
+            and not inspect.isfunction(type(iterator).__next__)
+            or type(iterator).__name__ == "odict_iterator"
+        )
+    parts = [y for x in gc.get_referents(iterator) for y in (x if type(x) is tuple else [x])]
+    return all(_has_no_effects(part, frame) for part in parts if is_iterator(part))
+
+
+class ByValue:
+    """A list or a list of modules, for an index that only the running program has."""
+
+    def __init__(self, items: Any) -> None:
+        self._items = items
+
+    @staticmethod
+    def fits(items: Any) -> bool:
+        return active(ValueSizes).is_on and isinstance(items, _SEQUENCES)
+
+    def _plain(self, index: Any) -> Any:
+        """Each item is a side of a branch."""
+        sizes = active(SizeOracle)
+        if isinstance(index, torch.Tensor) and not index.is_floating_point():
+            index = index.item()
+        size: Any = sizes.expression(index) if is_int(index) else 0
+        if not sizes.depends_on_values(size) or sizes.owner(size):
+            return index
+        position, first, stop = wrapped(index, len(self._items)), 0, len(self._items)
+        while stop - first > 1:
+            middle = (first + stop) // 2
+            first, stop = (first, middle) if sizes.decide(position < middle) else (middle, stop)
+        return first
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._items[self._plain(index)]
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self._items[self._plain(index)] = value
+
+    def __delitem__(self, index: Any) -> None:
+        del self._items[self._plain(index)]

@@ -1,0 +1,1 @@
+"""Branches that Python takes on values which only the running program has."""
