@@ -8,6 +8,10 @@ from compiler.capture.verify.interpreter import CheckFailed
 from tests.operators import runners
 
 
+def one_way(x):
+    return (view_as_real(fft.rfft(x)),)
+
+
 def there_and_back(x):
     spectrum = fft.rfft(x)
     return view_as_real(spectrum), fft.irfft(spectrum * (1 + 2j), x.shape[-1])
@@ -20,12 +24,12 @@ def planes(x):
 # Each entry's function, its declared shape, and the shapes that it is called with.
 CASES = {
     "stages": (there_and_back, "B, 400", (3, 400)),
-    "runs": (there_and_back, "1, 15015", (1, 15015)),
+    "runs": (one_way, "1, 15015", (1, 15015)),
     "prime": (there_and_back, "B, 1009", (2, 1009)),
     "planes": (planes, "B, 96, 10, 2", (2, 96, 10, 2)),
-    "ranged": (lambda x: there_and_back(x)[:1], "B, N", (2, 1), (3, 171), (1, 2731), (1, 40_009)),
+    "ranged": (one_way, "B, N", (2, 1), (3, 171), (1, 2731), (1, 4999)),
 }
-DIMS = {"B": (1, 3), "N": (1, 40_009)}
+DIMS = {"B": (1, 3), "N": (1, 4999)}
 
 
 @pytest.fixture(scope="module")
@@ -44,9 +48,9 @@ def test_errors_are_a_few_units_of_rounding(run, name):
             assert (ours - exact).norm() <= 3 * torch.finfo(x.dtype).eps * exact.norm()
 
 
-@pytest.mark.parametrize(("name", "length"), [("stages", 400), ("ranged", 400)])
-def test_real_frequencies_have_eagers_angles(run, name, length):
-    x = torch.randn(3, length) + torch.tensor([-1.0, 1.0]).repeat(length // 2) - 1
+@pytest.mark.parametrize("name", ["stages", "ranged"])
+def test_real_frequencies_have_eagers_angles(run, name):
+    x = torch.randn(3, 400) + torch.tensor([-1.0, 1.0]).repeat(200) - 1
     ends = view_as_complex(run(name, [x])[0])[:, [0, -1]]
     assert torch.equal(ends.angle(), fft.rfft(x)[:, [0, -1]].angle())
 

@@ -19,7 +19,8 @@ def assert_near(results, eager, inputs, names):
             assert (ours - theirs).norm() <= 0.1 * theirs.norm()
 
 
-@pytest.mark.parametrize("name", CASES)
+# The front end has no weights.
+@pytest.mark.parametrize("name", [name for name in CASES if name != "whisper_log_mel"])
 def test_each_form(name, tmp_path):
     built = checking.build(name, tmp_path)
     for form in ("int8", "int4", "int8-dynamic"):
