@@ -1,7 +1,9 @@
-"""Draws in `torch.cond` and `while_loop`. A build would import Dynamo to verify them, slowly."""
+"""Draws in `torch.cond` and `while_loop`, which a build verifies slowly, and with gradients."""
 
+import pytest
 import torch
 
+from compiler.capture.base.errors import Refusal
 from tests.capture.harness import load_source
 from tests.operators import runners
 
@@ -21,3 +23,11 @@ def test_sides_and_iterations_draw_anew():
     run = runners.interpreted(runners.capture(model, ["forward(x: f32[1])"]))
     numbers = torch.cat([run("forward", [torch.tensor([x])])[0] for x in (1.0, -1.0, 1.0)])
     assert len(numbers.unique()) == len(numbers)
+
+
+def test_a_gradient_through_a_gamma_draw_is_refused():
+    def forward(x):
+        return torch.distributions.Gamma(x.exp(), 1.0).rsample()
+
+    with pytest.raises(Refusal, match="gamma distribution has no backward pass"):
+        runners.capture(forward, ["forward(x: f32[3])"], backward=["forward"])

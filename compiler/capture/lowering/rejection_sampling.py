@@ -10,10 +10,11 @@ from typing import Any
 
 import torch
 
+from ..base.errors import refuse
 from ..ir.nodes import Region, Value
 from .array import Array
 from .generator import fine_unit, gaussian, new_key, subkey, unit
-from .gradients import detached, needs_gradient, without_derivative
+from .gradients import detached, needs_gradient
 from .registry import Call, lowers
 from .result_types import same_float
 from .shapes import joint_shape
@@ -73,15 +74,14 @@ def _log_gamma_draw(concentration: Array) -> Array:
     return _repeated(step, d > 0) + (alpha < 1).select(boost, 0)
 
 
-def _not_differentiable(y: Array, x: Array, name: str) -> Array:
-    reason = f"this line draws from a {name} distribution whose concentration has a gradient"
-    return without_derivative(y + x.cast(y.dtype) * 0, reason) if needs_gradient(x) else y
-
-
 @lowers("_standard_gamma", same_float)
 def _gamma(call: Call, alpha: Array, _: Any) -> Array:
-    drawn = _log_gamma_draw(alpha).apply("exp").apply("max", torch.finfo(call.dtype).tiny)
-    return _not_differentiable(drawn, alpha, "gamma")
+    if needs_gradient(alpha):
+        refuse(
+            "a draw from a gamma distribution has no backward pass for its concentration",
+            "draw it in the caller, and pass it as an argument",
+        )
+    return _log_gamma_draw(alpha).apply("exp").apply("max", torch.finfo(call.dtype).tiny)
 
 
 @lowers("_sample_dirichlet", same_float)
