@@ -171,6 +171,10 @@ class Kernels(nn.Module):
     def sorts(self, x):
         return x.argsort(dim=1, stable=True), x.argsort(dim=0, descending=True, stable=True)
 
+    @case("x: f32[B, W]", B=[2], W=[1, 400], kernel="argsort", spoil=_extremes)
+    def selects(self, x):
+        return x.repeat(1, 3).topk(3).values
+
     @case("ids: i64[B, L], x: f32[B, L]", B=[3], L=[1, 50], kernel="scatter")
     def indices(self, ids, x):
         return self.table(ids), x.new_zeros(x.shape[0], 20).scatter_add(1, ids, x)
