@@ -1,7 +1,10 @@
 """Set-up for users of a WORKSPACE file."""
 
 load("//rules/private:environments.bzl", "declare_environments")
+load("//rules/private:hub_model.bzl", _hub_model = "hub_model")
 load("//rules/private:python_environment.bzl", "python_environment")
+
+hub_model = _hub_model
 
 # buildifier: disable=unnamed-macro
 def ingot_repositories(interpreter = "", requirements = None):

@@ -32,6 +32,7 @@ _ENVIRONMENT = {
     "TZ": "UTC",
     "CUDA_VISIBLE_DEVICES": "",
     "HF_HUB_OFFLINE": "1",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
     "TORCH_DEVICE_BACKEND_AUTOLOAD": "0",
     "PYTORCH_JIT": "1",
     # Compiled functions stay the Python that they were made from.

@@ -1,9 +1,7 @@
 """all-MiniLM-L6-v2: BERT as transformers defines it, then mean pooling and normalisation."""
 
-from pathlib import Path
-
 import torch
-from transformers import BertConfig, BertModel
+from transformers import BertModel
 
 
 # A subclass, not a wrapper, so that the weights keep their published names.
@@ -17,6 +15,7 @@ class SentenceEncoder(BertModel):
 
 
 def build() -> torch.nn.Module:
-    config = BertConfig.from_json_file(Path(__file__).parent / "config.json")
-    model: torch.nn.Module = SentenceEncoder(config)
-    return model.eval()
+    model: torch.nn.Module = SentenceEncoder.from_pretrained(
+        "sentence-transformers/all-MiniLM-L6-v2"
+    )
+    return model

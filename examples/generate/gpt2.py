@@ -1,9 +1,7 @@
 """distilgpt2 as transformers defines it, with one step of greedy generation as an entry."""
 
-from pathlib import Path
-
 import torch
-from transformers import DynamicCache, GPT2Config, GPT2LMHeadModel
+from transformers import DynamicCache, GPT2LMHeadModel
 
 
 # A subclass, not a wrapper, so that the weights keep their published names.
@@ -22,6 +20,5 @@ class Generator(GPT2LMHeadModel):
 
 
 def build() -> torch.nn.Module:
-    config = GPT2Config.from_json_file(Path(__file__).parent / "config.json")
-    model: torch.nn.Module = Generator(config)
-    return model.eval()
+    model: torch.nn.Module = Generator.from_pretrained("distilbert/distilgpt2")
+    return model

@@ -1,14 +1,11 @@
 """The steps of an export. Each reads only what it needs, so that Bazel can skip it."""
 
-load(":model.bzl", "display_label", "model_arguments")
+load(":model.bzl", "display_label")
 load(":toolchain.bzl", "TOOLCHAIN_TYPE")
 
 visibility("//rules/...")
 
 _WORKER = {"requires-worker-protocol": "json", "supports-workers": "1"}
-
-def _exec_path(short_path):
-    return "external/" + short_path.removeprefix("../") if short_path.startswith("../") else short_path
 
 def _intermediate(ctx, name):
     return ctx.actions.declare_file("_ingot/%s/%s" % (ctx.label.name, name))
@@ -38,27 +35,12 @@ def run_tool(ctx, exporter, executable, arguments, tools_by_variable, tools = []
         **kwargs
     )
 
-def _lay_out(ctx, files):
-    """Returns capture's inputs, and a function from short paths to their paths."""
-    if all([file.is_source for file in files]):
-        return files, _exec_path
-
-    # A model finds its files beside __file__, as it does in a test's runfiles.
-    # Generated ones are in another tree, so link them all into one.
-    links = []
-    for file in files:
-        link = _intermediate(ctx, "files/" + _exec_path(file.short_path))
-        ctx.actions.symlink(output = link, target_file = file)
-        links.append(link)
-    folder = links[0].path.removesuffix(_exec_path(files[0].short_path))
-    return links, lambda short_path: (folder + _exec_path(short_path)).removesuffix("/.")
-
 def _run_model(ctx, exporter, main, laid_out, flags, inputs = [], wrapper = [], **kwargs):
     """Runs one of capture's scripts, which makes the model. `wrapper` is a script and its arguments."""
     args = ctx.actions.args()
     args.use_param_file("@%s")  # A pip package in deps has thousands of files.
     args.set_param_file_format("multiline")
-    args.add_all(laid_out.arguments)
+    args.add_all(laid_out.action_arguments)
     args.add_all(flags)
     run_tool(
         ctx,
@@ -125,7 +107,7 @@ def _check_gradients(ctx, exporter, graph, source_map):
     )
     return checked
 
-def capture(ctx, exporter, model):
+def capture(ctx, exporter, laid_out):
     """Traces the model, and compares the graph with eager.
 
     New weights run no Python, unless the model has a load hook.
@@ -133,15 +115,12 @@ def capture(ctx, exporter, model):
     Args:
       ctx: The rule's context.
       exporter: The Ingot toolchain.
-      model: An IngotModelInfo.
+      laid_out: A ModelLayoutInfo.
 
     Returns:
       A struct of Files: `graph`, `weights` (those the callable made), `source_map` and `verdict`.
     """
     verdict = _intermediate(ctx, "verdict.json")
-    files, locate = _lay_out(ctx, depset(model.srcs + model.data).to_list())
-    laid_out = struct(files = files, arguments = model_arguments(model, locate))
-
     outputs, flags = _capture_outputs(ctx, "first/" if ctx.files.weights else "")
     _run_model(
         ctx,

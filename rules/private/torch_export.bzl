@@ -6,6 +6,7 @@ load(":cc_names.bzl", "cc_names")
 load(":custom_operators.bzl", "custom_operators")
 load(":flags.bzl", "FlagInfo", "chosen_cuda_archs", "detect_cuda")
 load(":inspection.bzl", "declare_inspection")
+load(":layout.bzl", "lay_out")
 load(":model.bzl", "collect_model")
 load(":providers.bzl", "IngotModelInfo", "IngotProgramInfo")
 load(":python_deps.bzl", "python_libraries")
@@ -68,10 +69,11 @@ def _torch_export_impl(ctx):
     exporter = ctx.toolchains[TOOLCHAIN_TYPE]
     operators = custom_operators(ctx, _cc_arguments(ctx))
     model = collect_model(ctx, operators.libraries)
+    laid_out = lay_out(ctx, model)
     names = cc_names(ctx)
     targets = _targets(ctx)
 
-    captured = capture(ctx, exporter, model)
+    captured = capture(ctx, exporter, laid_out)
     code = compile_graph(ctx, exporter, captured.graph, names, targets)
     object_file = pack_object(ctx, exporter, code, captured.weights, names.symbol)
     pack_file(ctx, exporter, code, captured)
@@ -87,6 +89,7 @@ def _torch_export_impl(ctx):
         ),
         _cc_info(ctx, exporter.runtime, object_file, operators),
         model,
+        laid_out,
         IngotProgramInfo(
             captured_weights = captured.weights,
             cpu_variants = targets.cpu_variants,
@@ -111,7 +114,7 @@ _torch_export = rule(
         "cuda_archs": attr.string_list(doc = "GPU architectures, such as `sm_90`. CPU code is always built, and CUDA is installed only if there are any."),
         "cuda_blas": attr.bool(doc = "Gives large matrix products on a GPU to [cuBLASLt](cuda.md#cublaslt)."),
         "cuda_tf32": attr.bool(doc = "Lets `f32` products on a GPU round their operands to TF32, and so use tensor cores."),
-        "data": attr.label_list(doc = "Files that the model reads. Open them relative to `__file__`; generated ones appear beside the sources.", allow_files = True),
+        "data": attr.label_list(doc = "Files that the model reads, and [Hub models](hub.md) that it loads by name. Open files relative to `__file__`: generated ones, and [those of other repositories](rules.md#data-files), appear beside the sources.", allow_files = True),
         "deps": attr.label_list(doc = "`py_library` targets, whose `imports` and `data` are honoured; `cc_library` targets that register custom operators; or plain files.", allow_files = True, aspects = [python_libraries]),
         "dims": attr.string_dict(doc = 'The inclusive range of each named size: `{"B": "1..256"}`.'),
         "entries": attr.string_list(doc = "A signature for each method, such as `score(ids: i64[B, 16] in 0..999)`. `in` gives the values that generated test inputs take.", mandatory = True, allow_empty = False),

@@ -1,7 +1,7 @@
 """torch_parity_test: an exported program against eager PyTorch."""
 
-load(":model.bzl", "model_arguments")
-load(":providers.bzl", "IngotModelInfo", "IngotProgramInfo")
+load(":layout.bzl", "ModelLayoutInfo")
+load(":providers.bzl", "IngotProgramInfo")
 load(":shell.bzl", "quote")
 load(":toolchain.bzl", "TOOLCHAIN_TYPE")
 
@@ -9,12 +9,12 @@ visibility("//rules/...")
 
 def _torch_parity_test_impl(ctx):
     exporter = ctx.toolchains[TOOLCHAIN_TYPE]
-    model = ctx.attr.export[IngotModelInfo]
+    laid_out = ctx.attr.export[ModelLayoutInfo]
     exported = ctx.attr.export[IngotProgramInfo]
 
     scripts = ([exporter.unpack] if exporter.unpack else []) + [exporter.python]
     command = [file.short_path for file in scripts + [exporter.parity_main]]
-    command += model_arguments(model, locate = lambda short_path: short_path)
+    command += laid_out.test_arguments
     command += ["--weights=" + file.short_path for file in exported.weights] + exported.weights_flags
     command += ["--program=" + exported.program.short_path, "--device=" + ctx.attr.device]
     command += ["--size=" + sizes for sizes in ctx.attr.sizes]
@@ -45,7 +45,7 @@ def _torch_parity_test_impl(ctx):
     )
     files = scripts + [exporter.python_env, exporter.python_extension, exported.program]
     files += finders.values() + [exporter.clang_env]
-    files += exporter.capture_sources + exporter.python_package + model.srcs + model.data + exported.weights
+    files += exporter.capture_sources + exporter.python_package + laid_out.files + exported.weights
     return [DefaultInfo(executable = launcher, runfiles = ctx.runfiles(files))]
 
 torch_parity_test = rule(

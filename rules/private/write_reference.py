@@ -24,16 +24,15 @@ SECTIONS = [
     ("IngotProgramInfo", "private/providers.bzl", "IngotProgramInfo"),
     ("IngotModelInfo", "private/providers.bzl", "IngotModelInfo"),
     ("The module extension's python tag", "extensions.bzl", "_python"),
+    ("hub_model", "private/hub_model.bzl", "hub_model"),
 ]
 
 
-def find_call(file: str, name: str) -> ast.Call:
+def find_value(file: str, name: str) -> Any:
     for statement in ast.parse((ROOT / "rules" / file).read_text()).body:
         match statement:
-            case ast.Assign(targets=[ast.Name(id=found)], value=ast.Call() as call) if (
-                found == name
-            ):
-                return call
+            case ast.Assign(targets=[ast.Name(id=found)], value=value) if found == name:
+                return value
     raise LookupError(f"{file} does not define {name}")
 
 
@@ -65,7 +64,9 @@ def field_rows(fields: ast.Dict) -> list[str]:
 
 
 def section(heading: str, file: str, name: str) -> str:
-    parts = keywords(find_call(file, name))
+    parts = keywords(find_value(file, name))
+    if isinstance(parts.get("attrs"), ast.Name):
+        parts["attrs"] = find_value(file, parts["attrs"].id)
     rows = attribute_rows(parts["attrs"]) if "attrs" in parts else field_rows(parts["fields"])
     return "\n".join([f"## {heading}", "", ast.literal_eval(parts["doc"]), "", *rows, ""])
 

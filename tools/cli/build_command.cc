@@ -116,12 +116,27 @@ void Pass(Command& command, const char* flag,
   }
 }
 
-// Runs a script beside capture's, which makes the model.
-Command ModelCommand(const BuildOptions& options, const std::string& script) {
-  Command command{.arguments = {RequiredVariable("INGOT_PYTHON"), "-B", "-s",
-                                "-P",
-                                fs::path(RequiredVariable("INGOT_CAPTURE_MAIN"))
-                                    .replace_filename(script)}};
+// Runs a script beside capture's.
+Command PythonCommand(const std::string& script) {
+  return {.arguments = {RequiredVariable("INGOT_PYTHON"), "-B", "-s", "-P",
+                        fs::path(RequiredVariable("INGOT_CAPTURE_MAIN"))
+                            .replace_filename(script)}};
+}
+
+Command FetchCommand(const BuildOptions& options,
+                     const TemporaryFolder& folder) {
+  Command command = PythonCommand("fetch_main.py");
+  Pass(command, "--out", {folder.Path("hub")});
+  Pass(command, "--hub", options.hub_models);
+  return command;
+}
+
+// Runs a script that makes the model.
+Command ModelCommand(const BuildOptions& options, const TemporaryFolder& folder,
+                     const std::string& script) {
+  Command command = PythonCommand(script);
+  if (!options.hub_models.empty())
+    Pass(command, "--hub-cache", {folder.Path("hub")});
   Pass(command, "--model", {options.model});
   Pass(command, "--src", options.sources);
   Pass(command, "--data", options.data);
@@ -139,7 +154,7 @@ Command ModelCommand(const BuildOptions& options, const std::string& script) {
 
 Command CaptureCommand(const BuildOptions& options,
                        const TemporaryFolder& folder) {
-  Command command = ModelCommand(options, "main.py");
+  Command command = ModelCommand(options, folder, "main.py");
   command.arguments.insert(command.arguments.end(),
                            {"--out-graph=" + folder.Path("graph"),
                             "--out-weights=" + folder.Path("weights"),
@@ -157,7 +172,7 @@ Command CaptureCommand(const BuildOptions& options,
 // It makes its own model during capture, and compares during compilation.
 Command VerifyCommand(const BuildOptions& options,
                       const TemporaryFolder& folder) {
-  Command command = ModelCommand(options, "verify_main.py");
+  Command command = ModelCommand(options, folder, "verify_main.py");
   command.arguments.insert(command.arguments.end(),
                            {"--head-start", "--graph=" + folder.Path("graph"),
                             "--captured-weights=" + folder.Path("weights"),
@@ -209,6 +224,10 @@ bool Build(const BuildOptions& options) {
   const char* const cache_tool = getenv("INGOT_CACHE_TOOL");
   ContinueSupervised(cache_tool == nullptr ? "" : cache_tool);
   const TemporaryFolder folder;
+  if (!options.hub_models.empty() &&
+      !Succeeded("the download", RunCommand(FetchCommand(options, folder)))) {
+    return false;
+  }
   std::optional<ChildProcess> verifier;
   if (options.verify) verifier.emplace(VerifyCommand(options, folder));
   if (!Succeeded("capture", RunCommand(CaptureCommand(options, folder)))) {

@@ -15,6 +15,7 @@ namespace ingot::cli {
 struct BuildOptions {
   std::vector<std::string> sources;
   std::vector<std::string> data;
+  std::vector<std::string> hub_models;
   std::string model;
   std::vector<std::string> entries;
   std::vector<std::string> dims;

@@ -47,6 +47,9 @@ void DeclareBuild(CLI::App& command, BuildOptions& options) {
        "A Python file that the model may import; repeats");
   Flag(command, "--data", options.data, "FILE",
        "Another file that the model may read; repeats");
+  Flag(command, "--hub", options.hub_models, "NAME[@REVISION][=FOLDER]",
+       "A Hugging Face model to download, or take from a folder, for "
+       "from_pretrained; repeats");
   Flag(command, "--model", options.model, "MODULE:CALLABLE",
        "Returns an nn.Module or a plain function; or a .pt2 file")
       ->required();

@@ -21,9 +21,11 @@ from ..checkpoints.reading import StateDict
 from ..checkpoints.saved_names import saved_names
 from ..model.construction import Construction, is_unwritten
 from ..model.devices import cuda_patches, unseen
+from ..model.hub_cache import missing_from_hub
 from ..model.loading import Loaded, model_parser
 from ..model.module_root import root_module
-from ..model.sandbox import Sandbox, sandbox_patches, shown
+from ..model.paths import namesakes, shown, without_root
+from ..model.sandbox import Sandbox, sandbox_patches
 from ..model.seeding import seed_everything, seeding_patches
 from ..model.tensor_files import write_safetensors
 from ..output.capture import capture
@@ -85,15 +87,16 @@ def capture_loaded(options: argparse.Namespace, loaded: Loaded) -> tuple[Capture
 def _capture(options: argparse.Namespace, loaded: Loaded) -> tuple[Captured, _Weights] | None:
     construction = Construction()
     # A build rule declares every file that the model reads; `ingot build` need not.
-    sandbox = Sandbox(options.src + options.data if options.label else None)
+    declared = options.src + options.data + ([options.hub_cache] if options.hub_cache else [])
+    sandbox = Sandbox(declared if options.label else None, options.root)
     weights = _Weights(options.external_weights)
-    with _making(sandbox, construction):
+    with _making(options, sandbox, construction):
         model = loaded.make_model()
     root = root_module(model)
     hook = load_hook(root)
     if hook and options.external_weights and not options.weights:
         return None
-    with _making(sandbox, construction):
+    with _making(options, sandbox, construction):
         if options.external_weights:
             weights.on_meta = construction.meta_tape.materialise(root)
         if hook and options.weights:
@@ -102,7 +105,7 @@ def _capture(options: argparse.Namespace, loaded: Loaded) -> tuple[Captured, _We
     if weights.come_later:
         _check_loadable(model)
     loading: dict[str, Any] = {"hook": hook, "hook_computes": hook and hook_computes(root)}
-    with _users_code(sandbox):
+    with _users_code(options, sandbox):
         captured = capture(
             model, loaded.entries, loaded.dims, examples, bool(options.fallback), options.backward
         )
@@ -123,37 +126,43 @@ def _capture(options: argparse.Namespace, loaded: Loaded) -> tuple[Captured, _We
 
 
 @contextmanager
-def _making(sandbox: Sandbox, construction: Construction) -> Iterator[None]:
+def _making(
+    options: argparse.Namespace, sandbox: Sandbox, construction: Construction
+) -> Iterator[None]:
     try:
-        with _users_code(sandbox), unseen(construction):
+        with _users_code(options, sandbox), unseen(construction):
             yield
     except (Exception, SystemExit) as error:
-        raise _explained(error) from error
+        raise _explained(options, error) from error
 
 
 @contextmanager
-def _users_code(sandbox: Sandbox) -> Iterator[None]:
+def _users_code(options: argparse.Namespace, sandbox: Sandbox) -> Iterator[None]:
     try:
         with sandbox.entered(), interrupts():
             yield
     except Refusal as refusal:
         if isinstance(refusal.__cause__, ModuleNotFoundError | FileNotFoundError):
-            raise _explained(refusal.__cause__) from refusal.__cause__
+            raise _explained(options, refusal.__cause__) from refusal.__cause__
         raise
     except SystemExit as error:
-        raise _explained(error) from error
+        raise _explained(options, error) from error
 
 
-def _explained(error: BaseException) -> Refusal:
+def _explained(options: argparse.Namespace, error: BaseException) -> Refusal:
     position = raised_at(error)
+    if refusal := missing_from_hub(error, is_rule=bool(options.label)):
+        return refusal
     if isinstance(error, ModuleNotFoundError) and error.name:
         reason, remedy = f"no module {error.name} is declared", "add it to {srcs or deps}"
     elif isinstance(error, FileNotFoundError):
-        name = shown(os.fsdecode(error.filename)) if error.filename else None
-        reason = f"there is no file {name}" if name else describe(error)
+        name = shown(os.fsdecode(error.filename), options.root) if error.filename else ""
+        reason = f"there is no file {name}" if name else without_root(describe(error), options.root)
         remedy = "add it to {data}, and open it relative to __file__"
+        if others := namesakes(name, options.data, options.root):
+            remedy = f"{{data}} has {' and '.join(others)}, so open one relative to __file__"
     else:
-        return Refusal(describe(error), "", position, Kind.MODEL_ERROR)
+        return Refusal(without_root(describe(error), options.root), "", position, Kind.MODEL_ERROR)
     return Refusal(reason, remedy, position, Kind.DECLARATION)
 
 

@@ -32,11 +32,15 @@ class SourceFinder(importlib.abc.MetaPathFinder):
     """A declared module comes before an installed one, and a plain folder after it."""
 
     def __init__(
-        self, sources: Sequence[str], roots: Sequence[str], compile_source: Compile
+        self, sources: Sequence[str], roots: Sequence[str], compile_source: Compile, tree: str = ""
     ) -> None:
+        """`tree` is a prefix of the sources that messages leave out."""
         self._compile_source = compile_source
         user_files().update(
-            {os.path.abspath(source): os.path.normpath(source) for source in sources}
+            {
+                os.path.abspath(source): os.path.normpath(source.removeprefix(tree))
+                for source in sources
+            }
         )
         self.roots = list(dict.fromkeys(map(os.path.abspath, roots)))
         self._real = {os.path.realpath(path): path for path in map(os.path.abspath, sources)}

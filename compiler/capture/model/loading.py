@@ -14,6 +14,7 @@ from ..base.errors import Kind, Refusal, defined_at, raised_at
 from ..launch import holds_packages
 from .entries import parse_dims, parse_entry
 from .exported import load_exported
+from .hub_cache import use_cache
 from .importing import Compile, SourceFinder, compile_unchanged
 from .signatures import suggestion
 
@@ -22,7 +23,7 @@ def model_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
     for flag in ("src", "import-root", "data", "library", "entry", "dim", "backward"):
         parser.add_argument(f"--{flag}", action="append", default=[])
-    for flag in ("label", "model", "examples", "fallback"):
+    for flag in ("label", "model", "examples", "fallback", "root", "hub-cache"):
         parser.add_argument(f"--{flag}", default="")
     return parser
 
@@ -51,8 +52,10 @@ class Loaded:
         roots = [root for root in options.import_root if not holds_packages(root)]
         sources = [path for path in options.src if not path.endswith(".pt2")]
         sources = [path for path in sources if not os.path.abspath(path).startswith(installed)]
-        self._finder = SourceFinder(sources, roots, compile_source)
+        self._finder = SourceFinder(sources, roots, compile_source, options.root)
         self._finder.install()
+        if options.hub_cache:
+            use_cache(options.hub_cache)
 
     def make_model(self) -> Any:
         options = self._options

@@ -17,6 +17,7 @@ import torch
 from ..base.context import current
 from ..base.errors import Kind, refuse, user_position
 from ..base.patching import Patch
+from .paths import shown
 
 _SYSTEM_FOLDERS = ("/dev", "/etc", "/lib", "/lib64", "/nonexistent", "/proc", "/sys", "/usr")
 _NETWORK_EVENTS = {"socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"}
@@ -55,7 +56,8 @@ def sandbox_patches() -> list[Patch]:
 class Sandbox:
     """With `files` None, any file may be read."""
 
-    def __init__(self, files: Iterable[str] | None) -> None:
+    def __init__(self, files: Iterable[str] | None, root: str = "") -> None:
+        self.root = root
         self.files = None if files is None else {os.path.realpath(file) for file in files}
         folders = [sys.prefix, sys.base_prefix, *filter(None, sys.path), *_SYSTEM_FOLDERS]
         folders.append(os.path.dirname(os.path.dirname(os.path.realpath(__file__))))
@@ -95,19 +97,13 @@ class Sandbox:
                 files.add(real)
                 return
             refuse(
-                f"this line writes the file {shown(path)}",
+                f"this line writes the file {shown(path, self.root)}",
                 "a build may only read its inputs",
                 kind=Kind.DECLARATION,
             )
         attribute = "{srcs or deps}" if path.endswith(".py") else "{data}"
         refuse(
-            f"this line reads {shown(path)}, which is not declared",
+            f"this line reads {shown(path, self.root)}, which is not declared",
             f"add it to {attribute}",
             kind=Kind.DECLARATION,
         )
-
-
-def shown(path: str) -> str:
-    """Relative to the workspace, if it is inside."""
-    relative = os.path.relpath(path)
-    return path if relative.startswith("..") else relative
