@@ -92,7 +92,13 @@ def lay_out(ctx, model):
         made[path] = (ctx.actions.declare_directory if file.is_directory else ctx.actions.declare_file)(tree + path)
         if beside and file in ctx.files.srcs:
             # A copy, since `Path(__file__).resolve()` would follow a link out of the tree.
-            ctx.actions.expand_template(output = made[path], template = file)
+            ctx.actions.run_shell(
+                mnemonic = "IngotCopy",
+                command = 'cp -- "$1" "$2"',
+                arguments = [file.path, made[path].path],
+                inputs = [file],
+                outputs = [made[path]],
+            )
         else:
             ctx.actions.symlink(output = made[path], target_file = file)
     for path, commit in refs.items():

@@ -61,6 +61,11 @@ def test_a_workspace_file(
     workspace.env["BAZEL_CXXOPTS"] = "-std=c++14"
     assert_programs_work(workspace, "dynamic_host")
     assert "1 test passes" in workspace.bazel("test", "//scorer:scorer_test").stdout
+    with (workspace.folder / "WORKSPACE").open("a") as file:
+        file.write('load("@rules_ingot//rules:repositories.bzl", "hub_model")\n')
+        file.write('hub_model(name = "m", repo_id = "acme/m", folder_variable = "M_DIR")\n')
+    workspace.env["M_DIR"] = str(workspace.folder / "scorer")
+    assert '"weights.safetensors": "' in workspace.bazel("build", "@m//:sizes.json").stderr
     workspace.expunge()
 
 

@@ -8,6 +8,7 @@ import os
 import shutil
 import sys
 from pathlib import Path
+from typing import Any
 
 from ..model.hub_download import COMMIT, FetchError, Snapshot, Source, fetch, model_folder
 
@@ -24,13 +25,21 @@ def main(arguments: list[str]) -> int:
     logging.disable()
     try:
         if options.request:
-            print(json.dumps(_repository(options.out, **json.loads(options.request.read_bytes()))))
+            print(json.dumps(_repository(options.out, **_attributes(options.request))))
         for text in dict.fromkeys(options.hub):
             _link(options.out, text)
     except (FetchError, OSError) as error:
         print(error if options.request else f"ingot: --hub: {error}", file=sys.stderr)
         return 1
     return 0
+
+
+def _attributes(request: Path) -> Any:
+    try:
+        return json.loads(request.read_bytes())
+    except UnicodeDecodeError:
+        # Bazel 7 garbles such text of MODULE.bazel.
+        raise FetchError("write its attributes in ASCII; a folder may be a link") from None
 
 
 def _link(cache: Path, text: str) -> None:

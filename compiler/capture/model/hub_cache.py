@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+import tempfile
 import traceback
 from pathlib import Path
 
@@ -16,6 +17,9 @@ _KIND = Kind.DECLARATION
 
 def use_cache(folder: str) -> None:
     os.environ["HF_HUB_CACHE"] = folder = os.path.abspath(folder)
+    # transformers copies a model's own code before it imports it, and a build has no home folder.
+    if not os.path.isdir(os.path.expanduser("~")) and any(Path(folder).rglob("*.py")):
+        os.environ["HF_MODULES_CACHE"] = tempfile.mkdtemp(prefix="ingot-modules-")
     # The client reads the variable only as it is imported.
     if constants := sys.modules.get("huggingface_hub.constants"):
         vars(constants)["HF_HUB_CACHE"] = folder

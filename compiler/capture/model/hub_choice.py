@@ -40,7 +40,8 @@ def default_files(listing: Iterable[str]) -> list[str]:
         and not posixpath.basename(name).startswith(".")
     ]
     weights = _weights(names, _USUAL_WEIGHTS) or _weights(names, _OTHER_WEIGHTS)
-    indices = {re.sub(_SHARD, "", name) + ".index.json" for name in weights}
+    shards = [name for name in weights if re.search(_SHARD, name)]
+    indices = {re.sub(_SHARD, "", name) + ".index.json" for name in shards}
     return sorted(
         name
         for name in names

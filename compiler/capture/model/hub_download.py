@@ -147,8 +147,8 @@ def _explained(source: Source, error: BaseException) -> str:
         return f"{reason}; check its name, and if it is private, {sign_in}"
     if constants.HF_HUB_OFFLINE and not source.folder:
         return f"the cache {constants.HF_HUB_CACHE} lacks files of {name}; unset HF_HUB_OFFLINE"
-    text = str(error)
     # An error about a header quotes it, and a server may repeat it.
+    text = re.sub(r"\b(Basic|Bearer) \S+", r"\1 ***", str(error))
     for secret in re.findall(r"[\w.~+/=-]+", get_token() or "", re.ASCII):
         text = text.replace(secret, "***")
     text = " ".join(_without_addresses(text).split())
