@@ -63,7 +63,8 @@ def incompatible_targets(path: Path) -> set[str]:
 def run_bazel_tests(tally: Tally, scratch: Path) -> None:
     events = scratch / "events.json"
     command = ["tools/bazel", "test", "//...", "--keep_going", "--show_progress_rate_limit=30"]
-    command += ["//" + ":".join(header.rsplit("/", 1)) for header in MANUAL_HEADERS.values()]
+    for headers in MANUAL_HEADERS.values():
+        command += ["//" + ":".join(header.rsplit("/", 1)) for header in headers]
     status = subprocess.call([*command, f"--build_event_json_file={events}"])
     for label, result in build_events(events, "testResult"):
         outputs = result.get("testActionOutput", [])

@@ -1,16 +1,14 @@
 // Embeds sentences with all-MiniLM-L6-v2. The model's code, its weights and
-// the vocabulary are all linked in.
+// its tokenizer are all linked in.
 
-#include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <numeric>
 #include <span>
 #include <string_view>
-#include <vector>
 
 #include "examples/embed/minilm.h"
-#include "examples/embed/tokenizer.h"
+#include "examples/embed/minilm_tokenizer.h"
 
 namespace {
 
@@ -20,25 +18,18 @@ constexpr char kUsage[] =
 
 // Returns a unit vector for each sentence, as the rows of a matrix.
 ingot::Tensor<float> Embed(std::span<char* const> sentences) {
-  const embed::Tokenizer tokenizer;
-  std::vector<std::vector<int64_t>> rows;
-  int64_t length = 0;
-  for (const char* sentence : sentences) {
-    rows.push_back(tokenizer.Encode(sentence));
-    length = std::max<int64_t>(length, std::ssize(rows.back()));
-  }
-
-  // Shorter sentences are padded with zeros, which the mask hides.
-  const int64_t batch = std::ssize(rows);
-  std::vector<int64_t> ids(batch * length);
-  std::vector<int64_t> mask(batch * length);
-  for (int64_t i = 0; i < batch; ++i) {
-    std::ranges::copy(rows[i], ids.begin() + i * length);
-    std::fill_n(mask.begin() + i * length, rows[i].size(), 1);
-  }
-
+  const auto tokenizer = ingot::models::MinilmTokenizer::Load().value();
+  const ingot::EncodeOptions options = {
+      // Where sentence-transformers truncates this model's input.
+      .truncation = ingot::Truncation{.max_length = 256},
+      .padding = ingot::Padding{.id = tokenizer.TokenId("[PAD]").value()}};
+  const ingot::Encoding batch =
+      tokenizer.EncodeBatch({sentences.begin(), sentences.end()}, options)
+          .value();
   auto model = ingot::models::Minilm::Load().value();
-  return model.embed({ids, {batch, length}}, {mask, {batch, length}}).value();
+  return model
+      .embed({batch.ids, batch.shape}, {batch.attention_mask, batch.shape})
+      .value();
 }
 
 void PrintVectors(const ingot::Tensor<float>& vectors) {

@@ -53,6 +53,12 @@ def test_prints_the_similarity(program: Path, eager: torch.Tensor) -> None:
     assert float(value) == pytest.approx(float(eager[0] @ eager[1]), abs=1e-4)
 
 
+def test_refuses_text_that_is_not_utf8(program: Path) -> None:
+    result = run(program, CAT, os.fsdecode("café".encode("latin-1")))
+    assert result.returncode == 1
+    assert result.stderr == "embed: row 1: the text is not valid UTF-8 at byte 3\n"
+
+
 def test_explains_its_usage(program: Path) -> None:
     result = run(program, CAT)
     assert result.returncode == 2

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "examples/generate/gpt2.h"
-#include "examples/generate/tokenizer.h"
+#include "examples/generate/gpt2_tokenizer.h"
 
 namespace {
 
@@ -17,7 +17,12 @@ constexpr int64_t kHeadWidth = 64;
 constexpr int64_t kContext = 1024;
 constexpr int64_t kEndOfText = 50256;
 
-void Generate(const generate::Tokenizer& tokenizer,
+void Print(const std::string& text) {
+  std::fwrite(text.data(), 1, text.size(), stdout);
+  std::fflush(stdout);
+}
+
+void Generate(const ingot::Tokenizer& tokenizer,
               const std::vector<int64_t>& prompt, int64_t count) {
   auto model = ingot::models::Gpt2::Load().value();
   const std::vector<float> nothing;
@@ -25,15 +30,15 @@ void Generate(const generate::Tokenizer& tokenizer,
                   .step({prompt, {1, std::ssize(prompt)}},
                         {nothing, {kLayers, 2, 1, kHeads, 0, kHeadWidth}})
                   .value();
+  ingot::DecodeStream stream = tokenizer.NewDecodeStream();
   while (next.token[0] != kEndOfText) {
-    const std::string& text = tokenizer.Text(next.token[0]);
-    std::fwrite(text.data(), 1, text.size(), stdout);
-    std::fflush(stdout);
+    Print(stream.Push(next.token[0]).value());
     if (--count == 0) break;
     // Each result is also an input, and keeps its memory from step to step.
     const ingot::Status status = model.step(next.token, next.cache, &next);
     if (!status.ok()) throw ingot::Error(status);
   }
+  Print(stream.Finish());
 }
 
 }  // namespace
@@ -45,8 +50,8 @@ int main(int argc, char** argv) try {
                stderr);
     return 2;
   }
-  const generate::Tokenizer tokenizer;
-  const std::vector<int64_t> prompt = tokenizer.Encode(argv[1]);
+  const auto tokenizer = ingot::models::Gpt2Tokenizer::Load().value();
+  const std::vector<int64_t> prompt = tokenizer.Encode(argv[1]).value().ids;
   if (count > kContext - std::ssize(prompt)) {
     std::fputs("generate: the text and its sequel must fit 1024 tokens\n",
                stderr);

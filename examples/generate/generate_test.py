@@ -28,7 +28,7 @@ def test_token_for_token(prompt: str) -> None:
     )
     tokens = model.generate(**tokenizer(prompt, return_tensors="pt"), max_new_tokens=40)
     text = tokenizer.decode(tokens[0], skip_special_tokens=True, clean_up_tokenization_spaces=False)
-    assert run(prompt, "40").stdout.decode(errors="replace") == text + "\n"
+    assert run(prompt, "40").stdout.decode() == text + "\n"
 
 
 def test_refuses_more_than_the_context() -> None:

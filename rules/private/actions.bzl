@@ -10,7 +10,7 @@ _WORKER = {"requires-worker-protocol": "json", "supports-workers": "1"}
 def _intermediate(ctx, name):
     return ctx.actions.declare_file("_ingot/%s/%s" % (ctx.label.name, name))
 
-def run_tool(ctx, exporter, executable, arguments, tools_by_variable, tools = [], **kwargs):
+def run_tool(ctx, exporter, executable, arguments, tools_by_variable, tools = [], variables = {}, **kwargs):
     """Runs a program that finds other programs and environments through variables.
 
     Args:
@@ -20,6 +20,7 @@ def run_tool(ctx, exporter, executable, arguments, tools_by_variable, tools = []
       arguments: Its arguments.
       tools_by_variable: Files, by the variable that holds each one's path.
       tools: Other files that it needs.
+      variables: The rest of its environment.
       **kwargs: As for ctx.actions.run.
     """
     tools = tools + tools_by_variable.values()
@@ -30,7 +31,7 @@ def run_tool(ctx, exporter, executable, arguments, tools_by_variable, tools = []
         executable = exporter.unpack or executable,
         arguments = arguments,
         tools = tools,
-        env = {name: tool.path for name, tool in tools_by_variable.items()},
+        env = {name: tool.path for name, tool in tools_by_variable.items()} | variables,
         toolchain = TOOLCHAIN_TYPE,
         **kwargs
     )

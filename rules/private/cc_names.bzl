@@ -22,16 +22,18 @@ def _symbol(label):
     text = display_label(label)
     return "_".join(["ingot_program"] + _words(text) + ["%x" % (hash(text) & 0xffffffff)])
 
-def cc_names(ctx):
-    """Chooses and checks the names in a torch_export's header.
+def cc_names(ctx, label = None):
+    """Chooses and checks the names in a generated header.
 
     Args:
       ctx: The rule's context.
+      label: The library's, if it is not the rule's own.
 
     Returns:
       A struct of strings: `class_name`, `namespace`, `symbol` and `include_path`.
     """
-    class_name = ctx.attr.class_name or _camel_case(ctx.label.name)
+    label = label or ctx.label
+    class_name = ctx.attr.class_name or _camel_case(label.name)
     if not _is_identifier(class_name):
         fail("'%s' cannot name a C++ class; set class_name to an identifier." % class_name)
     if not all([_is_identifier(part) for part in ctx.attr.namespace.split("::")]):
@@ -39,6 +41,6 @@ def cc_names(ctx):
     return struct(
         class_name = class_name,
         namespace = ctx.attr.namespace,
-        symbol = _symbol(ctx.label),
-        include_path = (ctx.label.package + "/" + ctx.label.name + ".h").removeprefix("/"),
+        symbol = _symbol(label),
+        include_path = (label.package + "/" + label.name + ".h").removeprefix("/"),
     )

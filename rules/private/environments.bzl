@@ -60,6 +60,8 @@ def _environment_impl(ctx):
     ctx.symlink(target, name)
     for header in ctx.attr.headers:
         ctx.symlink(prefix + "/" + header, "include/" + header.split("/")[-1])
+    for archive in ctx.attr.static_libraries:
+        ctx.symlink(prefix + "/" + archive, archive)
     libraries = ctx.read(ctx.attr.build_file).replace("{prefix}", prefix) if ctx.attr.build_file else ""
     ctx.file("BUILD.bazel", libraries + env_target(name), executable = False)
 
@@ -69,6 +71,7 @@ _environment = repository_rule(
         "build_file": attr.label(doc = "Declares libraries; `{prefix}` in it becomes the environment's folder."),
         "environment": attr.string(),
         "headers": attr.string_list(doc = "Files to link into `include/`, for use with any C++ toolchain."),
+        "static_libraries": attr.string_list(doc = "Likewise, files to link into `lib/`."),
     },
     environ = HOME_VARIABLES + [ARCHIVES_VARIABLE],
 )
@@ -92,6 +95,13 @@ def declare_environments():
         build_file = Label("//third_party:xxhash.BUILD"),
         environment = "xxhash",
         headers = ["include/xxhash.h"],
+    )
+    _environment(
+        name = "ingot_oniguruma",
+        build_file = Label("//third_party:oniguruma.BUILD"),
+        environment = "oniguruma",
+        headers = ["include/oniguruma.h"],
+        static_libraries = ["lib/libonig.a"],
     )
     _environment(
         name = "ingot_libtorch",

@@ -21,6 +21,7 @@ SECTIONS = [
     ("torch_export", "private/torch_export.bzl", "_torch_export"),
     ("torch_parity_test", "private/torch_parity_test.bzl", "torch_parity_test"),
     ("torch_onnx", "private/inspection.bzl", "torch_onnx"),
+    ("ingot_tokenizer", "private/ingot_tokenizer.bzl", "_ingot_tokenizer"),
     ("IngotProgramInfo", "private/providers.bzl", "IngotProgramInfo"),
     ("IngotModelInfo", "private/providers.bzl", "IngotModelInfo"),
     ("The module extension's python tag", "extensions.bzl", "_python"),

@@ -15,8 +15,11 @@ from tools.linters.programs import ROOT, complaints, environment
 BATCH_FILES = 16
 # Files that include a header which only a manual target generates. CI builds those too.
 MANUAL_HEADERS = {
-    "examples/generate/generate.cc": "examples/generate/gpt2.h",
-    "tests/benchmarks/relink/relink.cc": "tests/benchmarks/relink/encoder.h",
+    "examples/generate/generate.cc": [
+        "examples/generate/gpt2.h",
+        "examples/generate/gpt2_tokenizer.h",
+    ],
+    "tests/benchmarks/relink/relink.cc": ["tests/benchmarks/relink/encoder.h"],
 }
 
 
@@ -33,6 +36,7 @@ def compiler_flags() -> list[str]:
         "-iquote.",
         "-iquotebazel-bin",  # Generated headers, once they have been built.
         f"-isystem{environment('xxhash')}/include",
+        f"-isystem{environment('oniguruma')}/include",
         f"-isystem{libs}/include",
         f"-isystem{libs}/include/torch/csrc/api/include",
         f"-isystem{environment('cuda')}/targets/x86_64-linux/include",
@@ -71,9 +75,10 @@ def check_batch(files: list[str], flags: list[str]) -> str:
 
 
 def clang_tidy(files: list[str], _fix: bool) -> str:
-    for file, header in MANUAL_HEADERS.items():
-        if file in files and not (ROOT / "bazel-bin" / header).exists():
-            print(f"SKIPPED clang-tidy of {file}, as {header} has not been built")
+    for file, headers in MANUAL_HEADERS.items():
+        missing = [header for header in headers if not (ROOT / "bazel-bin" / header).exists()]
+        if file in files and missing:
+            print(f"SKIPPED clang-tidy of {file}, as {missing[0]} has not been built")
             files = [other for other in files if other != file]
     flags, cores = compiler_flags(), os.process_cpu_count() or 1
     count = max(cores, -(-len(files) // BATCH_FILES))
