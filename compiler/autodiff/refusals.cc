@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "compiler/autodiff/activity.h"
-#include "compiler/autodiff/array.h"
+#include "compiler/ir/array.h"
 #include "compiler/base/text.h"
+#include "compiler/ir/late_symbols.h"
 #include "compiler/passes/inline_calls.h"
 
 namespace ingot::autodiff {
@@ -114,12 +115,19 @@ class Flow {
       return Refuse(node.text, "write detach().clone() to make it a copy",
                     node.origin);
     }
-    if (std::ranges::none_of(node.results, is_active)) return std::nullopt;
-    if (node.op == Op::kWhile) {
+    const bool has_gradient = std::ranges::any_of(node.results, is_active);
+    if (has_gradient && node.op == Op::kWhile) {
       return Refuse("a loop whose length depends on data has no backward pass",
                     "write it as a for loop with torch.where", node.origin);
     }
-    if (node.op == Op::kExternal) {
+    // Even with no gradient: a backward pass takes its sizes from the inputs.
+    if (!node.binds.empty()) {
+      return Refuse(Cat(ir::kLateSize, " has no backward pass"),
+                    "keep the size fixed, with a mask or torch.where, or find "
+                    "it before the entry is called",
+                    node.origin);
+    }
+    if (has_gradient && node.op == Op::kExternal) {
       return Refuse("an operator that LibTorch runs has no backward pass",
                     "write it with other operators, or detach it", node.origin);
     }

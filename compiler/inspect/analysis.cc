@@ -33,7 +33,9 @@ const format::Plan& PlanOf(const format::Variant& variant, Device device) {
 
 bool AreEqual(const format::Plan& a, const format::Plan& b) {
   const auto fields = [](const format::Instruction& i) {
-    return std::tuple(i.opcode, i.a, i.b, i.c);
+    // Which arena a stage takes makes no difference to its steps.
+    return std::tuple(i.opcode, i.a, i.opcode == Opcode::kLateArena ? 0 : i.b,
+                      i.c);
   };
   return a.registers == b.registers && a.lists == b.lists &&
          std::ranges::equal(a.instructions, b.instructions, {}, fields, fields);
@@ -150,7 +152,8 @@ Analysis Analyse(const ProgramFile& file, const Model& model) {
     calls[device].push_back({.steps = FindSteps(model, function, procedure),
                              .dims = variant.dims,
                              .symbols = function.symbols,
-                             .scratch = plan::PlanMemory(procedure).slots});
+                             .scratch = plan::PlanMemory(procedure)[0].slots,
+                             .has_late_sizes = procedure.stages > 1});
   }};
   const format::Description& description = file.description();
   Translation again = Translate(model.graph, TargetsOf(description), watcher,

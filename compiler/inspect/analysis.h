@@ -25,6 +25,7 @@ struct Call {
   std::vector<ir::Size> symbols;
   // Each part of the arena is as large as the largest of its sizes.
   std::vector<std::set<ir::Size>> scratch;
+  bool has_late_sizes = false;
 
   // `given`, and for the other sizes the ends of their ranges.
   Dims Smallest(const Dims& given) const;

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "compiler/ir/late_symbols.h"
 #include "compiler/ir/printer.h"
 #include "compiler/passes/inline_calls.h"
 
@@ -116,7 +117,7 @@ class Outliner {
   // The call by `scope` during which the node was made, or else `scope`.
   int CalleeFor(const Node& node, int scope) const {
     // Only an entry's function can learn a size from data.
-    if (node.op == Op::kExternal && !flat_.late_symbols.empty()) return scope;
+    if (ir::BindsAtAnyDepth(node)) return scope;
     for (int call = model_.call_of[node.origin]; call != kRoot;
          call = model_.calls[call].caller) {
       if (model_.calls[call].caller == scope) return call;

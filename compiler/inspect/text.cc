@@ -50,7 +50,8 @@ void AddScratch(const Summary& summary, const Call& call, const char* title,
     parts.push_back(Cat(bytes ? FormatBytes(*bytes) : "too much to count",
                         sizes.empty() ? "" : " at ", ToString(sizes)));
   }
-  rows.push_back({title, Join(parts, ", to ")});
+  const char* more = call.has_late_sizes ? ", and more by tensor values" : "";
+  rows.push_back({title, Join(parts, ", to ") + more});
 }
 
 std::string EntriesText(const Summary& summary) {

@@ -122,7 +122,11 @@ void ForEachRegion(Region& region, const std::function<void(Region&)>& visit) {
 }
 
 bool HasEffects(const Node& node) {
-  if (node.kind() == OpKind::kEffect || node.op == Op::kCall) return true;
+  // Binding a symbol fails the call if its size is out of range.
+  if (node.kind() == OpKind::kEffect || node.op == Op::kCall ||
+      !node.binds.empty()) {
+    return true;
+  }
   return std::ranges::any_of(node.regions, [](const Region& region) {
     return std::ranges::any_of(region.nodes, HasEffects);
   });

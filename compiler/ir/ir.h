@@ -52,6 +52,8 @@ struct Node {
   std::vector<Region> regions;
   // The captured node that it came from, or 0. See passes/origins.h.
   int32_t origin = 0;
+  // The late symbols that it gives their values. See late_symbols.h.
+  std::vector<Size> binds;
 
   OpKind kind() const { return Info(op).kind; }
   bool Has(Trait trait) const { return ir::Has(op, trait); }
@@ -62,7 +64,7 @@ struct Node {
 
 struct Function {
   std::vector<Size> symbols;
-  // Sizes of the results of top-level `external` nodes, in their order.
+  // No input gives these: nodes bind them.
   std::vector<Size> late_symbols;
   std::vector<Type> types;
   Region body;

@@ -118,6 +118,7 @@ constexpr std::array kOps = {
     OpInfo{Op::kSetState, "set_state", kEffect, 1, 1, kAnyType, kNoTraits},
     OpInfo{Op::kExternal, "external", kEffect, kAnyCount, kAnyCount, kAnyType,
            kNoTraits},
+    OpInfo{Op::kExtent, "extent", kEffect, 1, 0, kIntegers, kNoTraits},
     OpInfo{Op::kWithGradient, "with_gradient", kControl, kAnyCount, 0,
            kFloats | kStorageFloats, kNoTraits},
     OpInfo{Op::kCall, "call", kControl, kAnyCount, kAnyCount, kAnyType,

@@ -24,7 +24,8 @@ enum class Op : uint8_t {
   kSum, kProd, kAmax, kAmin, kArgmax, kArgmin,
   kGather, kPad, kDequantize, kPanels, kConcat, kUpdate, kScatter, kScan, kArgsort,
   kMatmul, kMatmulPanels, kAttention, kConvolution, kWinogradPanels,
-  kCheck, kSetState, kExternal, kWithGradient, kCall, kLoop, kIf, kWhile,
+  kCheck, kSetState, kExternal, kExtent,
+  kWithGradient, kCall, kLoop, kIf, kWhile,
 };
 // clang-format on
 

@@ -1,10 +1,13 @@
 #include "compiler/ir/parser.h"
 
+#include <algorithm>
 #include <cctype>
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "compiler/base/text.h"
+#include "compiler/ir/late_symbols.h"
 #include "compiler/ir/scanner.h"
 
 namespace ingot::ir {
@@ -157,6 +160,9 @@ class Parser {
         DefineSymbol(name, symbols.back());
       });
     }
+    unbound_.clear();
+    unbound_.insert(function_.late_symbols.begin(),
+                    function_.late_symbols.end());
     Region body;
     ReadParameters(body);
     scanner_.Expect("{");
@@ -235,6 +241,15 @@ class Parser {
     return region;
   }
 
+  void Bind(const std::vector<Type>& results, Node& node) {
+    for (const Type& type : results) {
+      for (const Size& size : type.shape) {
+        if (unbound_.erase(size) > 0) node.binds.push_back(size);
+      }
+    }
+    std::ranges::sort(node.binds);
+  }
+
   Node ReadNode(int depth) {
     std::vector<std::string> names;
     if (scanner_.Peek() == '%') {
@@ -254,6 +269,7 @@ class Parser {
       scanner_.Expect(i == 0 ? ":" : ",");
       types.push_back(ReadType());
     }
+    if (MayBind(node.op)) Bind(types, node);
     while (scanner_.Accept("{")) {
       node.regions.push_back(ReadRegion(node, depth + 1));
     }
@@ -266,6 +282,7 @@ class Parser {
   Scanner scanner_;
   Function function_;
   std::map<std::string, Size> symbols_;
+  std::set<Size> unbound_;  // Late symbols.
   std::unordered_map<std::string, Value> values_;
   std::vector<std::string> defined_;  // The keys of values_, oldest first.
 };

@@ -1,8 +1,10 @@
 #include "compiler/ir/verifier.h"
 
 #include <algorithm>
+#include <set>
 
 #include "compiler/base/text.h"
+#include "compiler/ir/late_symbols.h"
 #include "compiler/ir/printer.h"
 #include "compiler/ir/substitution.h"
 #include "compiler/ir/type_rules.h"
@@ -16,13 +18,13 @@ class FunctionVerifier {
       : module_(module),
         number_(number),
         function_(module.functions[number]),
-        state_(function_.types.size(), State::kUndefined) {}
+        state_(function_.types.size(), State::kUndefined),
+        unbound_(function_.late_symbols.begin(), function_.late_symbols.end()) {
+  }
 
   std::optional<std::string> Run() {
     try {
-      for (const Size& symbol : function_.symbols) {
-        variables_.push_back(symbol.AsAtom()->id);
-      }
+      Enter(function_.symbols);
       CheckRegion(function_.body, 0);
       return std::nullopt;
     } catch (const Violation& violation) {
@@ -63,12 +65,22 @@ class FunctionVerifier {
     }
   }
 
+  void Enter(const std::vector<Size>& variables) {
+    for (const Size& variable : variables)
+      variables_.insert(variable.AsAtom()->id);
+  }
+
+  void Leave(const std::vector<Size>& variables) {
+    for (const Size& variable : variables)
+      variables_.erase(variable.AsAtom()->id);
+  }
+
   void CheckScope(const std::vector<Size>& sizes) const {
     for (const Size& size : sizes) {
       Require(!Contains(size,
                         [&](const Atom& atom) {
                           return atom.is_variable() &&
-                                 std::ranges::count(variables_, atom.id) == 0;
+                                 !variables_.contains(atom.id);
                         }),
               "a symbol is out of scope");
     }
@@ -95,7 +107,7 @@ class FunctionVerifier {
 
   void CheckRegion(const Region& region, int depth) {
     Require(depth <= kMaxNesting, "regions nest too deeply");
-    if (region.index) variables_.push_back(region.index->AsAtom()->id);
+    if (region.index) Enter({*region.index});
     Define(region.parameters);
     for (const Node& node : region.nodes) CheckNode(node, depth);
     Use(region.results);
@@ -104,12 +116,18 @@ class FunctionVerifier {
     }
     for (const Node& node : region.nodes) {
       for (const Value value : node.results) state_[value] = State::kOutOfScope;
+      Leave(node.binds);
     }
-    if (region.index) variables_.pop_back();
+    if (region.index) Leave({*region.index});
   }
 
   void CheckNode(const Node& node, int depth) {
+    current_ = &node;
+    CheckScope(node.sizes);
+    CheckBinds(node);
+    if (node.op != Op::kIf) Enter(node.binds);
     for (const Region& region : node.regions) CheckRegion(region, depth + 1);
+    Enter(node.binds);
     current_ = &node;
     const OpInfo& info = Info(node.op);
     Require(info.operands == kAnyCount ||
@@ -118,7 +136,6 @@ class FunctionVerifier {
     Require(info.sizes == kAnyCount || std::ssize(node.sizes) == info.sizes,
             "the number of sizes is wrong");
     Use(node.operands);
-    CheckScope(node.sizes);
     if (!node.operands.empty()) {
       const DType dtype = function_.types[node.operands[0]].dtype;
       Require((TypeSetOf(dtype) & info.accepts) != 0,
@@ -132,26 +149,31 @@ class FunctionVerifier {
       Require(node.regions.empty(), "expected no regions");
       if (node.op == Op::kCall) {
         CheckCall(node);
-      } else if (node.op == Op::kExternal) {
-        if (depth == 0) RevealLateSymbols(node);
-      } else if (info.kind == OpKind::kEffect) {
-        CheckEffect(node, depth);
-      } else {
+      } else if (node.op == Op::kExtent) {
+        CheckExtent(node);
+      } else if (info.kind != OpKind::kEffect) {
         CheckTypes(module_, function_, node);
+      } else if (node.op != Op::kExternal) {
+        CheckEffect(node, depth);
       }
     }
     Define(node.results);
   }
 
-  void RevealLateSymbols(const Node& node) {
-    for (; revealed_ < function_.late_symbols.size(); ++revealed_) {
-      const Size& symbol = function_.late_symbols[revealed_];
-      const auto has_it = [&](Value result) {
-        return std::ranges::count(function_.types[result].shape, symbol) > 0;
-      };
-      if (std::ranges::none_of(node.results, has_it)) return;
-      variables_.push_back(symbol.AsAtom()->id);
+  void CheckBinds(const Node& node) {
+    for (const Size& symbol : node.binds) {
+      Require(MayBind(node.op) && unbound_.erase(symbol) > 0 &&
+                  FindBinding(function_, node, symbol).has_value(),
+              "it cannot bind that symbol");
     }
+  }
+
+  void CheckExtent(const Node& node) const {
+    RequireTypes(node.operands, {{DType::kI64, {}}});
+    Require(node.binds.size() == 1, "expected one new late symbol");
+    const Type empty{DType::kBool, {node.binds[0], 0}};
+    Require(TypesOf(node.results) == std::vector{empty},
+            "expected an empty result of that length");
   }
 
   void CheckEffect(const Node& node, int depth) const {
@@ -205,6 +227,23 @@ class FunctionVerifier {
     }
   }
 
+  // `types` name the node's own symbols, which `values` give their sizes.
+  void RequireBoundTypes(const Node& node, const std::vector<Value>& values,
+                         std::vector<Type> types) const {
+    Require(values.size() == types.size(), "the number of values is wrong");
+    if (!node.binds.empty()) {
+      Require(std::ranges::equal(TypesOf(values), types, {}, &Type::rank,
+                                 &Type::rank),
+              "a rank is wrong");
+      const std::vector<Size> sizes = BoundSizes(function_, node, values);
+      Substitution bind;
+      for (size_t i = 0; i < sizes.size(); ++i)
+        bind.Bind(node.binds[i], sizes[i]);
+      for (Type& type : types) type = bind(type);
+    }
+    RequireTypes(values, types);
+  }
+
   void CheckControl(const Node& node) const {
     const Type flag{DType::kBool, {}};
     const std::vector<Type> results = TypesOf(node.results);
@@ -217,10 +256,13 @@ class FunctionVerifier {
               "only a loop has an index");
       RequireTypes(region.parameters,
                    node.op == Op::kIf ? std::vector<Type>{} : results);
-      RequireTypes(region.results, returned);
+      Require(node.binds.empty() || node.op == Op::kIf ||
+                  TypesOf(region.parameters) == results,
+              "the body's parameters are not spelled as the results");
+      RequireBoundTypes(node, region.results, returned);
     }
     if (node.op != Op::kIf) {
-      RequireTypes(node.operands, returned);
+      RequireBoundTypes(node, node.operands, returned);
       return;
     }
     Require(node.sizes.size() + node.operands.size() == 1,
@@ -232,8 +274,8 @@ class FunctionVerifier {
   size_t number_;
   const Function& function_;
   std::vector<State> state_;
-  std::vector<int> variables_;
-  size_t revealed_ = 0;  // How many late symbols are in scope.
+  std::set<int> variables_;  // Those in scope.
+  std::set<Size> unbound_;   // Late symbols.
   const Node* current_ = nullptr;
 };
 

@@ -1,12 +1,14 @@
 #include "compiler/lower/lower.h"
 
 #include <algorithm>
-#include <ranges>
-#include <set>
 #include <span>
 #include <utility>
 
 #include "compiler/codegen/indexing.h"
+#include "compiler/ir/late_symbols.h"
+#include "compiler/lower/host_values.h"
+#include "compiler/lower/late_sizes.h"
+#include "compiler/lower/spare_buffers.h"
 #include "compiler/lower/state_saves.h"
 #include "compiler/lower/writer.h"
 
@@ -20,10 +22,6 @@ using ir::Op;
 using ir::Region;
 using ir::Value;
 
-bool MayFail(const Node& node) {
-  return node.op != Op::kSetState && ir::HasEffects(node);
-}
-
 bool HasWhile(const Region& region) {
   return std::ranges::any_of(region.nodes, [](const Node& node) {
     return node.op == Op::kWhile || std::ranges::any_of(node.regions, HasWhile);
@@ -35,11 +33,12 @@ bool IsFixed(const Node& node) {
          node.op == Op::kDerived;
 }
 
-void CountStateReads(const Region& region, std::map<int, int>& counts) {
-  for (const Node& node : region.nodes) {
-    if (node.op == Op::kState) ++counts[node.Literal(0)];
-    for (const Region& inner : node.regions) CountStateReads(inner, counts);
-  }
+// A call that writes them cannot be cancelled, so it must be sure to end.
+std::vector<int32_t> WrittenInPlace(const ir::Function& function,
+                                    const Target& target,
+                                    const std::vector<int32_t>& inputs) {
+  if (target.SharesHostMemory() || HasWhile(function.body)) return {};
+  return inputs;
 }
 
 class Lowerer {
@@ -53,11 +52,10 @@ class Lowerer {
                        .groups_products = target.GroupsProducts()})),
         writer_(function, schedule_, new_emitter, kernels),
         waits_for_checks_(!target.SharesHostMemory()),
-        saves_state_(target.SharesHostMemory()) {
-    // A call that writes them cannot be cancelled, so it must be sure to end.
-    if (!target.SharesHostMemory() && !HasWhile(function.body))
-      written_in_place_ = written_inputs;
-  }
+        saves_state_(target.SharesHostMemory()),
+        written_in_place_(WrittenInPlace(function, target, written_inputs)),
+        spares_(writer_, written_in_place_, saves_state_),
+        next_variable_(function.next_symbol) {}
 
   Procedure Run() {
     const Region& body = function_.body;
@@ -66,11 +64,7 @@ class Lowerer {
       writer_.Place(input,
                     writer_.NewBuffer(TypeOf(input), BufferKind::kInput, i));
     }
-    writer_.procedure().late_symbols = function_.late_symbols;
-    CountStateReads(body, state_reads_);
-    for (int i = 0; i < std::ssize(body.nodes); ++i) {
-      const Node& node = body.nodes[i];
-      if (MayFail(node)) last_failure_ = i;
+    for (const Node& node : body.nodes) {
       if (node.op == Op::kSetState)
         new_states_[node.Literal(0)] = node.operands[0];
     }
@@ -86,18 +80,13 @@ class Lowerer {
       writer_.Append({CommitState{}});
     Assign(states, values);
     Steps& steps = writer_.procedure().steps;
-    if (overwrites_input_) steps.insert(steps.begin(), {CommitState{}});
+    if (spares_.overwrites_input())
+      steps.insert(steps.begin(), {CommitState{}});
     writer_.emitter().Finish(steps);
     return std::move(writer_.procedure());
   }
 
  private:
-  // Where a node stands.
-  struct Site {
-    const Region* region;
-    int position;
-  };
-
   const ir::Type& TypeOf(Value value) const { return function_.types[value]; }
   Buffer& BufferAt(int buffer) { return writer_.procedure().buffers[buffer]; }
 
@@ -121,12 +110,17 @@ class Lowerer {
     for (int i = 0; i < std::ssize(region.nodes); ++i) {
       const Node& node = region.nodes[i];
       writer_.SetSubject(node.results.empty() ? kNoSubject : node.result());
-      if (node.op == Op::kLoop || node.op == Op::kWhile) {
+      if (&region == &function_.body) spares_.Reach(i);
+      if (node.op == Op::kLoop) {
         LowerLoop(node, {&region, i});
+      } else if (node.op == Op::kWhile) {
+        LowerWhile(node, {&region, i});
       } else if (node.op == Op::kIf) {
         LowerBranch(node, {&region, i});
       } else if (node.op == Op::kExternal) {
-        LowerExternal(node);
+        LowerExternal(writer_, node);
+      } else if (node.op == Op::kExtent) {
+        LowerExtent(writer_, node);
       } else if (node.op == Op::kCheck) {
         i += LowerChecks(std::span(region.nodes).subspan(i)) - 1;
       } else if (IsFixed(node) || node.op == Op::kSetState) {
@@ -183,17 +177,10 @@ class Lowerer {
     const ir::Type& type = TypeOf(value);
     if (node.op == Op::kState) return StateBuffer(node.Literal(0), type);
     if (node.Has(ir::kOverwrites)) return Overwrite(node, site);
+    if (node.op == Op::kConcat) return Concatenate(node, site);
     const int target = writer_.NewBuffer(type);
     if (node.op == Op::kAttention || node.op == Op::kWinogradPanels) {
       writer_.emitter().LibraryCall(node, target);
-    } else if (node.op == Op::kConcat) {
-      ir::Size start = 0;
-      for (const Value part : node.operands) {
-        View slice = SliceOf(target, type, node.Literal(0), start, 1);
-        slice.is_disjoint = true;
-        writer_.Write(part, slice);
-        start = start + TypeOf(part).shape[node.Literal(0)];
-      }
     } else if (node.op == Op::kScan || node.op == Op::kArgsort) {
       if (node.op == Op::kArgsort) {
         writer_.Place(node.operands[0], writer_.Materialize(node.operands[0]));
@@ -213,60 +200,46 @@ class Lowerer {
     return view;
   }
 
-  // The buffer of `value` if nothing after `site` reads it, else kNoBuffer.
-  int SpareBuffer(Value value, Site site) {
-    value = writer_.BeneathReshapes(value);
-    const int buffer = writer_.BufferOf(value);
-    if (lent_.contains({value, site.region}))
-      return IsReadAfter(buffer, site) ? kNoBuffer : buffer;
-    const bool owns_buffer = schedule_.stored[value] ||
-                             schedule_.definition[value]->op == Op::kState;
-    if (!owns_buffer || schedule_.region[value] != site.region ||
-        schedule_.last_read[value] != site.position) {
-      return kNoBuffer;
+  // In place where it adds to the end of a buffer that can be spared and grow.
+  int Concatenate(const Node& node, Site site) {
+    const ir::Type& type = TypeOf(node.result());
+    const int axis = node.Literal(0);
+    std::span<const Value> parts = node.operands;
+    ir::Size start = 0;
+    int target = ir::IsAppend(function_, node)
+                     ? spares_.FindGrowable(parts[0], site)
+                     : kNoBuffer;
+    if (target == kNoBuffer) {
+      target = writer_.NewBuffer(type);
+    } else {
+      const ir::Type& list = TypeOf(parts[0]);
+      start = list.shape[0];
+      parts = parts.subspan(1);
+      SetAsideReaders(parts, target);
+      writer_.Append({Grow{target, type.Bytes(), list.Bytes()}});
     }
-    const Buffer& candidate = BufferAt(buffer);
-    if (candidate.kind == BufferKind::kScratch) return buffer;
-    if (candidate.kind == BufferKind::kInput) {
-      // Inside a loop, it was found to be spare when the loop took it.
-      const bool is_spare =
-          std::ranges::count(written_in_place_, candidate.number) > 0 &&
-          (site.region != &function_.body || site.position > last_failure_);
-      overwrites_input_ |= is_spare;
-      return is_spare ? buffer : kNoBuffer;
+    for (const Value part : parts) {
+      View slice = SliceOf(target, type, axis, start, 1);
+      slice.is_disjoint = true;
+      writer_.Write(part, slice);
+      start = start + TypeOf(part).shape[axis];
     }
-    // A call that fails must leave the state as it was, or put it back. Inside
-    // a loop, the buffer was found to be spare when the loop took it.
-    const bool is_spare_state =
-        candidate.kind == BufferKind::kState &&
-        (site.region == &function_.body
-             ? (saves_state_ || site.position > last_failure_) &&
-                   state_reads_[candidate.number] == 1 &&
-                   new_states_.contains(candidate.number)
-             : schedule_.stored[value]);
-    return is_spare_state ? buffer : kNoBuffer;
+    return target;
   }
 
-  bool IsReadAfter(int buffer, Site site) {
-    const std::vector<Node>& nodes = site.region->nodes;
-    std::vector<Value> later = site.region->results;
-    for (const Node& node : nodes | std::views::drop(site.position + 1)) {
-      ir::ForEachUse(node, [&](Value value) { later.push_back(value); });
+  void SetAsideReaders(std::span<const Value> values, int buffer) {
+    for (const Value value : values) {
+      if (writer_.Reads({value}, buffer))
+        writer_.Place(value, writer_.WriteToNewBuffer(value));
     }
-    return writer_.Reads(later, buffer, nodes[site.position].results);
   }
 
   // An `update` or a `scatter`, in place where its first operand can be spared.
   int Overwrite(const Node& node, Site site) {
-    int target = SpareBuffer(node.operands[0], site);
+    int target = spares_.Find(node.operands[0], site);
     if (target == kNoBuffer)
       target = writer_.WriteToNewBuffer(node.operands[0]);
-    for (size_t i = 1; i < node.operands.size(); ++i) {
-      if (writer_.Reads({node.operands[i]}, target)) {
-        writer_.Place(node.operands[i],
-                      writer_.WriteToNewBuffer(node.operands[i]));
-      }
-    }
+    SetAsideReaders(std::span(node.operands).subspan(1), target);
     if (MustSave(target)) SaveOverwritten(writer_, node, target);
     if (node.op == Op::kScatter) {
       writer_.emitter().Lines(node, target);
@@ -278,66 +251,103 @@ class Lowerer {
     return target;
   }
 
+  void Store(Value value, int buffer) {
+    if (MustSave(buffer)) SaveWhole(writer_, buffer);
+    if (writer_.IsGrowable(buffer) && spares_.MayGrow())
+      writer_.Append({Grow{buffer, TypeOf(value).Bytes(), 0}});
+    writer_.Write(value, buffer);
+  }
+
   // Stores all the values at once: any of them may read any of the targets.
-  void Assign(const std::vector<int>& targets,
-              const std::vector<Value>& values) {
+  void Assign(const std::vector<int>& targets, std::span<const Value> values) {
     std::vector<size_t> changed;
     std::map<Value, int> set_aside;
     for (size_t i = 0; i < targets.size(); ++i) {
       const int source = writer_.BufferOf(values[i]);
-      if (source == targets[i]) continue;
+      const bool is_empty = TypeOf(values[i]).Elements() == 0;
+      if (source == targets[i] || (is_empty && !writer_.IsGrowable(targets[i])))
+        continue;
       changed.push_back(i);
       if (source == kNoBuffer || std::ranges::count(targets, source) > 0) {
         set_aside[values[i]] = writer_.WriteToNewBuffer(values[i]);
       }
     }
     for (const auto& [value, buffer] : set_aside) writer_.Place(value, buffer);
-    for (const size_t i : changed) {
-      if (MustSave(targets[i])) SaveWhole(writer_, targets[i]);
-      writer_.Write(values[i], targets[i]);
-    }
+    for (const size_t i : changed) Store(values[i], targets[i]);
   }
 
-  int CarriedBuffer(const Node& loop, size_t slot, Site site) {
-    const int spare = SpareBuffer(loop.operands[slot], site);
-    if (spare != kNoBuffer) {
-      std::vector<Value> other_uses;
-      ir::ForEachUse(loop, [&](Value value) { other_uses.push_back(value); });
-      other_uses.erase(other_uses.begin() + static_cast<ptrdiff_t>(slot));
-      if (!writer_.Reads(other_uses, spare)) return spare;
+  // The buffer of each of the loop's operands, from `first` on.
+  std::vector<int> CarriedBuffers(const Node& loop, size_t first, Site site) {
+    // A `while` also carries its condition, before the values.
+    const size_t flags = loop.operands.size() - loop.results.size();
+    std::vector<int> carried;
+    for (size_t slot = first; slot < loop.operands.size(); ++slot) {
+      const Value operand = loop.operands[slot];
+      const bool grows =
+          slot >= flags &&
+          ChangesSize(function_, loop, loop.results[slot - flags]);
+      int buffer = spares_.FindCarried(slot, site, grows);
+      if (buffer == kNoBuffer && grows) {
+        buffer = writer_.NewGrowableBuffer();
+        Store(operand, buffer);
+      }
+      carried.push_back(buffer == kNoBuffer ? writer_.WriteToNewBuffer(operand)
+                                            : buffer);
     }
-    return writer_.WriteToNewBuffer(loop.operands[slot]);
+    return carried;
   }
 
   void LowerLoop(const Node& node, Site site) {
     const Region& body = node.regions[0];
-    std::vector<int> carried;
-    carried.reserve(node.operands.size());
-    for (size_t i = 0; i < node.operands.size(); ++i) {
-      carried.push_back(CarriedBuffer(node, i, site));
-    }
-    if (!body.index) {
-      writer_.Append({While{carried[0], LowerBody(body, carried)}});
-    } else if (!writer_.TryFusing(node, [&] { LowerByRows(node, carried); })) {
-      writer_.Append({Loop{*body.index, node.sizes[0], LowerBody(body, carried),
+    const std::vector<int> carried = CarriedBuffers(node, 0, site);
+    SetFromShapes(writer_, node, node.operands);
+    if (!writer_.TryFusing(node, [&] { LowerByRows(node, carried); })) {
+      writer_.Append({Loop{*body.index, node.sizes[0], LowerBody(node, carried),
                            carried}});
     }
-    PlaceCarried(node.results, carried);
+    PlaceResults(node, carried);
   }
 
-  // A `while` also carries its condition, before the values.
+  void LowerWhile(const Node& node, Site site) {
+    const std::optional<ir::Size> next =
+        HostValue(writer_.graph(), node.regions[0].results[0]);
+    While loop;
+    SetSizes condition;
+    if (next) {
+      loop.condition = ir::Size::Symbol(next_variable_++, {0, 1});
+      condition = {{loop.condition}, {*next}};
+      SetFromValue(writer_, loop.condition, node.operands[0]);
+    }
+    const std::vector<int> carried = CarriedBuffers(node, next ? 1 : 0, site);
+    if (!next) loop.flag = carried[0];
+    SetFromShapes(writer_, node, node.operands);
+    loop.body = LowerBody(node, carried, condition);
+    writer_.Append({std::move(loop)});
+    PlaceResults(node, carried);
+  }
+
+  // `buffers` may start with a `while`'s condition.
   void PlaceCarried(const std::vector<Value>& values,
-                    const std::vector<int>& carried) {
+                    const std::vector<int>& buffers) {
     for (size_t i = 0; i < values.size(); ++i) {
-      writer_.Place(values[i], carried[carried.size() - values.size() + i]);
+      writer_.Place(values[i], buffers[buffers.size() - values.size() + i]);
     }
   }
 
-  Steps LowerBody(const Region& body, const std::vector<int>& carried) {
+  void PlaceResults(const Node& node, const std::vector<int>& buffers) {
+    StartStageOf(writer_, node);
+    PlaceCarried(node.results, buffers);
+  }
+
+  Steps LowerBody(const Node& loop, const std::vector<int>& carried,
+                  const SetSizes& condition = {}) {
+    const Region& body = loop.regions[0];
     return writer_.Block([&] {
+      StartStageOf(writer_, loop);
       PlaceCarried(body.parameters, carried);
       LowerNodes(body);
-      Assign(carried, body.results);
+      Assign(carried, std::span(body.results).last(carried.size()));
+      SetFromShapes(writer_, loop, body.results, condition);
     });
   }
 
@@ -353,67 +363,29 @@ class Lowerer {
       }
     }
     writer_.Append(
-        {Loop{*body.index, loop.sizes[0], LowerBody(body, carried)}});
+        {Loop{*body.index, loop.sizes[0], LowerBody(loop, carried)}});
     PlaceCarried(body.parameters, carried);
     Assign(shared, body.parameters);
   }
 
-  void LowerExternal(const Node& node) {
-    External call{.text = node.text, .sizes = node.sizes};
-    for (const Value operand : node.operands) {
-      call.operands.push_back({writer_.Materialize(operand), TypeOf(operand)});
-    }
-    for (const Value result : node.results) {
-      call.results.push_back(
-          {writer_.NewBuffer(TypeOf(result)), TypeOf(result)});
-      writer_.Place(result, call.results.back().buffer);
-    }
-    writer_.Append({std::move(call)});
-  }
-
-  // The value from outside `side` of which `value` is an edited copy, if any.
-  std::optional<Value> Original(Value value, const Region& side) const {
-    while (schedule_.region[value] == &side) {
-      const Node& node = *schedule_.definition[value];
-      const auto slot =
-          std::ranges::find(node.results, value) - node.results.begin();
-      if (node.op == Op::kIf) {
-        const auto original = [&](const Region& inner) {
-          return Original(inner.results[slot], inner);
-        };
-        std::optional<Value> inner = original(node.regions[0]);
-        if (!inner) inner = original(node.regions[1]);
-        if (!inner) return std::nullopt;
-        value = *inner;
-      } else if (node.Has(ir::kOverwrites) || node.op == Op::kLoop) {
-        value = node.operands[slot];
-      } else {
-        return std::nullopt;
-      }
-    }
-    return value;
-  }
-
-  // A branch in a loop must not copy a whole buffer to change one slice of it.
   int BranchTarget(const Node& branch, size_t slot, Site site,
                    const std::vector<int>& taken) {
-    for (const Region& side : branch.regions) {
-      const std::optional<Value> original = Original(side.results[slot], side);
-      const int spare = original ? SpareBuffer(*original, site) : kNoBuffer;
-      if (spare == kNoBuffer || std::ranges::count(taken, spare) > 0) continue;
-      for (const Region& each : branch.regions)
-        lent_.emplace(writer_.BeneathReshapes(*original), &each);
-      return spare;
-    }
-    return writer_.NewBuffer(TypeOf(branch.results[slot]));
+    const int spare = spares_.Lend(slot, site, taken);
+    if (spare != kNoBuffer) return spare;
+    const Value result = branch.results[slot];
+    return ChangesSize(function_, branch, result)
+               ? writer_.NewGrowableBuffer()
+               : writer_.NewBuffer(TypeOf(result));
   }
 
   void LowerBranch(const Node& node, Site site) {
     Branch branch;
-    if (node.sizes.empty()) {
-      branch.flag = writer_.Materialize(node.operands[0]);
-    } else {
+    if (!node.sizes.empty()) {
       branch.condition = node.sizes[0];
+    } else if (const auto size = HostValue(writer_.graph(), node.operands[0])) {
+      branch.condition = *size;
+    } else {
+      branch.flag = writer_.Materialize(node.operands[0]);
     }
     std::vector<int> targets;
     targets.reserve(node.results.size());
@@ -423,16 +395,14 @@ class Lowerer {
       return writer_.Block([&] {
         LowerNodes(side);
         Assign(targets, side.results);
-        std::erase_if(lent_,
-                      [&](const auto& loan) { return loan.second == &side; });
+        SetFromShapes(writer_, node, side.results);
+        spares_.EndLoans(side);
       });
     };
     branch.taken = lower_side(node.regions[0]);
     branch.otherwise = lower_side(node.regions[1]);
     writer_.Append({std::move(branch)});
-    for (size_t i = 0; i < targets.size(); ++i) {
-      writer_.Place(node.results[i], targets[i]);
-    }
+    PlaceResults(node, targets);
   }
 
   // A result that is already in scratch is computed in the output instead.
@@ -452,9 +422,9 @@ class Lowerer {
         continue;
       }
       // An output whose shape is known late exists only from then on.
-      const bool is_late =
-          writer_.procedure().StageOf(TypeOf(result).shape) > 0;
-      if (buffer == kNoBuffer || is_late ||
+      const int stage = writer_.StageOf(TypeOf(result).shape);
+      if (stage > 0) writer_.procedure().late_outputs[i] = stage;
+      if (buffer == kNoBuffer || stage > 0 ||
           BufferAt(buffer).kind != BufferKind::kScratch) {
         buffer = writer_.WriteToNewBuffer(result);
       }
@@ -467,16 +437,13 @@ class Lowerer {
   const schedule::Schedule schedule_;
   Writer writer_;
   const bool waits_for_checks_;
-  std::vector<int32_t> written_in_place_;  // Inputs.
-  bool overwrites_input_ = false;
   // Only the host can save a part without waiting for a GPU's indices.
   bool saves_state_;
-  // Values that a side of a branch may overwrite.
-  std::set<std::pair<Value, const Region*>> lent_;
+  const std::vector<int32_t> written_in_place_;  // Inputs.
+  SpareBuffers spares_;
   std::map<int, int> state_buffers_;
-  std::map<int, int> state_reads_;
   std::map<int, Value> new_states_;
-  int last_failure_ = -1;  // The last top-level node that can fail the call.
+  int next_variable_;
 };
 
 }  // namespace

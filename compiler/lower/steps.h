@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -20,7 +21,9 @@ enum class BufferKind : uint8_t {
   kDerived,
   kState,
   kOutput,
-  kScratch
+  kScratch,
+  // Scratch for a value whose size a loop or a branch changes. See Grow.
+  kGrowable,
 };
 
 struct Buffer {
@@ -28,6 +31,9 @@ struct Buffer {
   int number = 0;  // Among those of its kind; unused for scratch.
   ir::Size bytes;
   ir::Size offset;  // In bytes, where buffers share a tensor.
+  // The stage at which its size is known, or 0 for the start of the call. A
+  // growable buffer is a stage by itself.
+  int stage = 0;
 };
 
 struct Step;
@@ -67,6 +73,34 @@ struct External {
   std::vector<ir::Size> sizes;
   std::vector<Tensor> operands;
   std::vector<Tensor> results;
+  // The late symbols that the results give, each with the stage that it starts.
+  std::vector<std::pair<ir::Size, int>> binds;
+};
+
+// Gives variables their values, all at once. Fails outside a variable's range.
+struct SetSizes {
+  std::vector<ir::Size> variables;
+  std::vector<ir::Size> values;
+};
+
+// As SetSizes, from a buffer that holds an `i64` or a `bool`.
+struct LoadSize {
+  ir::Size variable;
+  int buffer = 0;
+  DType dtype = DType::kI64;
+};
+
+// Follows the binding of late symbols, and gives memory to the buffers that
+// were waiting for it. What they held is lost.
+struct StartStage {
+  int stage = 0;
+};
+
+// Makes room in a growable buffer, which may move. Its first bytes are kept.
+struct Grow {
+  int buffer = 0;
+  ir::Size bytes;
+  ir::Size kept_bytes;
 };
 
 // Comes before each write of the state that a cancelled call must undo.
@@ -87,8 +121,9 @@ struct Loop {
 };
 
 struct While {
-  int flag = 0;
+  int flag = codegen::kNoBuffer;
   Steps body;
+  ir::Size condition;  // A variable, which decides if there is no flag.
 };
 
 struct Branch {
@@ -101,8 +136,8 @@ struct Branch {
 inline constexpr ir::Value kNoSubject = -1;
 
 struct Step {
-  std::variant<Launch, BlasProduct, Copy, Check, External, SaveState,
-               CommitState, Loop, While, Branch>
+  std::variant<Launch, BlasProduct, Copy, Check, External, SetSizes, LoadSize,
+               StartStage, Grow, SaveState, CommitState, Loop, While, Branch>
       action;
   std::vector<ir::Value> subjects;  // The values that it helps to compute.
 };
@@ -112,20 +147,9 @@ struct Procedure {
   std::vector<ir::Shape> output_shapes;
   // Outputs that are the final values of inputs, and lie in those.
   std::set<int> outputs_in_inputs;
-  std::vector<ir::Size> late_symbols;
+  std::map<int, int> late_outputs;  // The stage of each.
+  int stages = 1;
   Steps steps;
-
-  // How many of the late symbols must be bound before the sizes are known.
-  int StageOf(const std::vector<ir::Size>& sizes) const {
-    for (int stage = static_cast<int>(late_symbols.size()); stage > 0;
-         --stage) {
-      const int id = late_symbols[stage - 1].AsAtom()->id;
-      for (const ir::Size& size : sizes) {
-        if (ir::ContainsVariable(size, id)) return stage;
-      }
-    }
-    return 0;
-  }
 };
 
 // A program's distinct kernels for one device.

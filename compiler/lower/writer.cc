@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "compiler/codegen/indexing.h"
+#include "compiler/ir/late_symbols.h"
 #include "compiler/lower/state_saves.h"
 
 namespace ingot::lower {
@@ -48,8 +49,38 @@ int Writer::NewBuffer(const ir::Type& type, BufferKind kind, int number) {
   const auto buffer = static_cast<int>(procedure_.buffers.size());
   if (is_fusing_ && kind == BufferKind::kScratch)
     bytes = emitter_->MakePrivate(buffer, type, bytes);
-  procedure_.buffers.push_back({kind, number, bytes});
+  procedure_.buffers.push_back({kind, number, bytes, 0, StageOf({bytes})});
   return buffer;
+}
+
+int Writer::NewGrowableBuffer() {
+  procedure_.buffers.push_back(
+      {.kind = BufferKind::kGrowable, .stage = NewStage({})});
+  return static_cast<int>(procedure_.buffers.size() - 1);
+}
+
+bool Writer::IsGrowable(int buffer) const {
+  return buffer != kNoBuffer &&
+         procedure_.buffers[buffer].kind == BufferKind::kGrowable;
+}
+
+int Writer::NewStage(const std::vector<Size>& symbols) {
+  for (const Size& symbol : symbols)
+    stages_[symbol.AsAtom()->id] = procedure_.stages;
+  return procedure_.stages++;
+}
+
+// The other symbols in scope were bound earlier, and last at least as long.
+int Writer::StageOf(const std::vector<Size>& sizes) const {
+  int latest = 0;
+  for (const Size& size : sizes) {
+    ir::Contains(size, [&](const ir::Atom& atom) {
+      if (atom.is_variable() && stages_.contains(atom.id))
+        latest = std::max(latest, stages_.at(atom.id));
+      return false;
+    });
+  }
+  return latest;
 }
 
 void Writer::Place(Value value, int buffer) {
@@ -92,7 +123,8 @@ void Writer::ForgetPlaces(size_t kept) {
 
 bool Writer::TryFusing(const ir::Node& loop,
                        const std::function<void()>& fill) {
-  if (is_fusing_ || !emitter_->StartFusing(loop)) return false;
+  if (is_fusing_ || ir::BindsAtAnyDepth(loop) || !emitter_->StartFusing(loop))
+    return false;
   Steps* const outer_steps = steps_;
   const size_t outer_count = placed_.size();
   is_fusing_ = true;

@@ -4,6 +4,7 @@
 #define COMPILER_LOWER_WRITER_H_
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -26,6 +27,11 @@ class Writer {
 
   int NewBuffer(const ir::Type& type, BufferKind kind = BufferKind::kScratch,
                 int number = 0);
+  int NewGrowableBuffer();
+  bool IsGrowable(int buffer) const;
+  // Returns the stage of the buffers whose sizes name these, from here on.
+  int NewStage(const std::vector<ir::Size>& symbols);
+  int StageOf(const std::vector<ir::Size>& sizes) const;
   // Records that `buffer` holds `value`, until the current block ends.
   void Place(ir::Value value, int buffer);
 
@@ -40,6 +46,7 @@ class Writer {
   // Makes one kernel of the steps that `fill` appends for `loop`, if its rows
   // allow that. Otherwise it keeps none of them.
   bool TryFusing(const ir::Node& loop, const std::function<void()>& fill);
+  bool is_fusing() const { return is_fusing_; }
 
   // The value that `value` is a reshape of, or itself.
   ir::Value BeneathReshapes(ir::Value value) const;
@@ -75,6 +82,7 @@ class Writer {
   ir::Value subject_ = kNoSubject;
   std::unique_ptr<Emitter> emitter_;
   bool is_fusing_ = false;
+  std::map<int, int> stages_;  // By a late symbol's id.
   // Each placed value and its buffer before that, oldest first.
   std::vector<std::pair<ir::Value, int>> placed_;
 };

@@ -5,6 +5,7 @@
 #include "compiler/base/error.h"
 #include "compiler/base/text.h"
 #include "compiler/inspect/outline.h"
+#include "compiler/ir/late_symbols.h"
 #include "compiler/onnx/builder.h"
 #include "compiler/onnx/functions.h"
 #include "compiler/onnx/guards.h"
@@ -167,7 +168,9 @@ class Converter {
       Port port = PortOf(id, type);
       for (size_t axis = 0; axis < port.shape.size(); ++axis) {
         Dimension& size = port.shape[axis];
-        if (size.size < 0) {
+        // Runtimes take sizes of one name to be equal.
+        if (size.size < 0 &&
+            !ir::NamesAny(type.shape[axis], function->late_symbols)) {
           size.name = plan::DescribeSize(*described, type.shape[axis]);
         }
         if (shared && shared->shape[axis] != size) size = {};

@@ -6,6 +6,7 @@
 
 #include "compiler/base/error.h"
 #include "compiler/base/text.h"
+#include "compiler/ir/late_symbols.h"
 #include "compiler/onnx/operators.h"
 #include "compiler/passes/skip_overwritten_fills.h"
 #include "runtime/format/operator_text.h"
@@ -90,6 +91,8 @@ class Functions::Writer {
         return;
       case Op::kCheck:
         return b_.Check(values_.Whole(node.operands[0]), node.text);
+      case Op::kExtent:
+        return WriteExtent(node);
       case Op::kWithGradient:
         return Define(node.results, Wholes(node.operands));
       case Op::kCall:
@@ -122,6 +125,29 @@ class Functions::Writer {
                                      : std::string(ir::Info(node.op).name),
             ", in ", model.Title(model.ModuleOf(node.origin)),
             "; write it with other operators, or export another entry"));
+  }
+
+  void WriteExtent(const ir::Node& node) {
+    const Id count = values_.Whole(node.operands[0]);
+    const auto [low, high] = ir::RangeOf(node.binds[0]);
+    const Id at_least =
+        b_.Op("LessOrEqual", {b_.Integer(DType::kI64, low), count});
+    const Id at_most =
+        b_.Op("LessOrEqual", {count, b_.Integer(DType::kI64, high)});
+    b_.Check(b_.Op("And", {at_least, at_most}),
+             Cat(ir::kLateSize, " is outside ", low, "..", high));
+    b_.Bind(node.binds[0], b_.Reshape(count, {}, {1}));
+    values_[node.result()] = {b_.Scalar(DType::kBool, 0), {}, 0};
+  }
+
+  // `values` are the node's results, or its body's parameters.
+  void BindFromShapes(const ir::Node& node, const std::vector<Value>& values) {
+    for (const Size& symbol : node.binds) {
+      if (const auto at = ir::FindBinding(function_, node, symbol)) {
+        b_.Bind(symbol,
+                b_.SizeOfAxis(values_[values[at->result]].id, at->axis));
+      }
+    }
   }
 
   void WriteCall(const ir::Node& node) {
@@ -170,6 +196,7 @@ class Functions::Writer {
                          {side("then_branch", node.regions[0]),
                           side("else_branch", node.regions[1])},
                          std::max<size_t>(node.results.size(), 1)));
+    BindFromShapes(node, node.results);
   }
 
   // A buffer that the loop fills slice by slice becomes a scan output, since
@@ -200,11 +227,12 @@ class Functions::Writer {
     // ONNX Runtime wants at least one carried value.
     if (parts.carried.empty()) inputs.push_back(Placeholder().id);
     const size_t carried = inputs.size() - 2;
-    const Ids outputs = AppendControl("Loop", inputs, {LoopBody(body, parts)},
+    const Ids outputs = AppendControl("Loop", inputs, {LoopBody(node, parts)},
                                       carried + parts.fillers.size());
     for (size_t i = 0; i < parts.carried.size(); ++i) {
       values_.SetWhole(node.results[parts.carried[i]], outputs[i]);
     }
+    BindFromShapes(node, node.results);
     size_t next = carried;
     for (const auto& [slot, filler] : parts.fillers) {
       values_.SetWhole(node.results[slot],
@@ -212,7 +240,8 @@ class Functions::Writer {
     }
   }
 
-  Graph LoopBody(const ir::Region& body, const LoopParts& parts) {
+  Graph LoopBody(const ir::Node& loop, const LoopParts& parts) {
+    const ir::Region& body = loop.regions[0];
     std::vector<Port> inputs = {{b_.NewId(), DType::kI64},
                                 {b_.NewId(), DType::kBool}};
     for (const size_t slot : parts.carried) {
@@ -224,6 +253,7 @@ class Functions::Writer {
     if (parts.carried.empty()) inputs.push_back({b_.NewId(), DType::kBool});
     return b_.Build("body", inputs, [&] {
       if (body.index) b_.Bind(*body.index, b_.Reshape(inputs[0].id, {}, {1}));
+      BindFromShapes(loop, body.parameters);
       for (const ir::Node& node : body.nodes) {
         const auto is_node = [&](const auto& e) { return e.second == &node; };
         if (std::ranges::none_of(parts.fillers, is_node)) Write(node);

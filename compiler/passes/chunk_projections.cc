@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/ir/late_symbols.h"
 #include "compiler/ir/substitution.h"
 
 namespace ingot::passes {
@@ -206,7 +207,8 @@ void ChunkProjections(ir::Module& module) {
       if (std::ranges::count(region.nodes, Op::kLoop, &Node::op) == 0) return;
       around.definitions.clear();
       for (Node& node : region.nodes) {
-        if (node.op == Op::kLoop) Chunker(function, around, node).Run();
+        if (node.op == Op::kLoop && !ir::BindsAtAnyDepth(node))
+          Chunker(function, around, node).Run();
         if (node.Has(ir::kPure)) around.definitions[node.result()] = node;
       }
     });

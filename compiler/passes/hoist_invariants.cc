@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "compiler/ir/late_symbols.h"
 #include "compiler/ir/type_rules.h"
 
 namespace ingot::passes {
@@ -36,9 +37,8 @@ bool NeedsItsPlace(const ir::Module& module, const ir::Function& function,
 void HoistFrom(const ir::Module& module, const ir::Function& function,
                Node& loop, std::vector<Node>& outside) {
   ir::Region& body = loop.regions[0];
-  const auto uses_index = [&](const ir::Size& size) {
-    return body.index && ir::ContainsVariable(size, body.index->AsAtom()->id);
-  };
+  std::vector<ir::Size> variables = loop.binds;
+  if (body.index) variables.push_back(*body.index);
   bool surely_reached =
       loop.op == Op::kLoop && ir::RangeOf(loop.sizes[0]).low > 0;
   std::unordered_set<ir::Value> varying(body.parameters.begin(),
@@ -49,10 +49,11 @@ void HoistFrom(const ir::Module& module, const ir::Function& function,
         !node.Has(ir::kPure) ||
         std::ranges::any_of(node.operands,
                             [&](ir::Value v) { return varying.contains(v); }) ||
-        std::ranges::any_of(node.sizes, uses_index) ||
-        std::ranges::any_of(function.types[node.result()].shape, uses_index) ||
+        ir::NamesAny(node.sizes, variables) ||
+        ir::NamesAny(function.types[node.result()].shape, variables) ||
         (!surely_reached && NeedsItsPlace(module, function, node));
     if (stays) varying.insert(node.results.begin(), node.results.end());
+    variables.insert(variables.end(), node.binds.begin(), node.binds.end());
     if (ir::HasEffects(node)) surely_reached = false;
     (stays ? inside : outside).push_back(std::move(node));
   }

@@ -53,6 +53,7 @@ class Copier {
       Node copy{
           .op = node.op, .operands = Copies(node.operands), .text = node.text};
       copy.origin = first_origin_ + node.origin;
+      copy.binds = node.binds;  // No callee has any.
       for (const ir::Size& size : node.sizes) copy.sizes.push_back(bind_(size));
       if (node.op == ir::Op::kCall) {
         const std::vector<Value> results = Inline(copy, nodes);

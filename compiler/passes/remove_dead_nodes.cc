@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "compiler/ir/late_symbols.h"
+
 namespace ingot::passes {
 namespace {
 
@@ -14,7 +16,7 @@ using ir::Value;
 class Sweeper {
  public:
   explicit Sweeper(const ir::Function& function)
-      : live_(function.types.size()) {}
+      : function_(function), live_(function.types.size()) {}
 
   void Run(Region& region) {
     Keep(region.results);
@@ -35,6 +37,10 @@ class Sweeper {
   void Mark(const Region& region) {
     for (const Node& node : region.nodes | std::views::reverse) {
       if (!IsNeeded(node)) continue;
+      for (const ir::Size& symbol : node.binds) {
+        if (const auto binding = ir::FindBinding(function_, node, symbol))
+          live_[node.results[binding->result]] = true;
+      }
       if (node.op == Op::kLoop) {
         MarkLoop(node);
         continue;
@@ -89,6 +95,7 @@ class Sweeper {
     }
   }
 
+  const ir::Function& function_;
   std::vector<bool> live_;
 };
 

@@ -100,7 +100,7 @@ class Simplifier {
       if (depth_ == 1) checked_.insert(ok);
       return false;
     }
-    if (node.sizes.empty()) return false;
+    if (node.sizes.empty() || !node.binds.empty()) return false;
     if (node.op == Op::kLoop && ir::RangeOf(node.sizes[0]).high <= 0) {
       Forward(node.results, node.operands);
       return true;

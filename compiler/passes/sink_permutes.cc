@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "compiler/ir/late_symbols.h"
 #include "compiler/passes/rewrite.h"
 
 namespace ingot::passes {
@@ -78,7 +79,8 @@ class Sinker {
     if (node.op == Op::kPermute) return Start(node);
     const auto first = std::ranges::find_if(
         node.operands, [&](Value v) { return permuted_.contains(v); });
-    if (first == node.operands.end()) return std::nullopt;
+    if (first == node.operands.end() || ir::IsAppend(function_, node))
+      return std::nullopt;
     const Permuted operand = permuted_[*first];
     if (node.op == Op::kReshape) return SinkSqueeze(node, operand, builder);
     const bool has_axis = node.op == Op::kSlice || node.op == Op::kConcat ||

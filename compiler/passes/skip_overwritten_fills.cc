@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/ir/late_symbols.h"
+
 namespace ingot::passes {
 
 const ir::Node* FindFillingUpdate(const ir::Function& function,
@@ -9,6 +11,7 @@ const ir::Node* FindFillingUpdate(const ir::Function& function,
   const ir::Region& body = loop.regions[0];
   const ir::Value before = body.parameters[slot];
   const ir::Value after = body.results[slot];
+  if (ir::NamesAny(function.types[before].shape, loop.binds)) return nullptr;
   const auto update =
       std::ranges::find(body.nodes, std::vector{after}, &ir::Node::results);
   if (update == body.nodes.end() || update->op != ir::Op::kUpdate ||

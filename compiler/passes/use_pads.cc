@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "compiler/ir/late_symbols.h"
+
 namespace ingot::passes {
 namespace {
 
@@ -37,7 +39,8 @@ void UsePads(ir::Module& module) {
     ir::ForEachRegion(function.body, [&](ir::Region& region) {
       for (ir::Node& node : region.nodes) {
         if (node.op == ir::Op::kFill) fills[node.result()] = node.text;
-        if (node.op == ir::Op::kConcat) TryPad(function, fills, node);
+        if (node.op == ir::Op::kConcat && !ir::IsAppend(function, node))
+          TryPad(function, fills, node);
       }
     });
   }

@@ -3,6 +3,7 @@
 #include "compiler/plan/assembler.h"
 #include "compiler/plan/external_calls.h"
 #include "compiler/plan/guards.h"
+#include "compiler/plan/late_sizes.h"
 #include "compiler/plan/memory_plan.h"
 
 namespace ingot::plan {
@@ -11,15 +12,20 @@ namespace {
 using format::Opcode;
 using lower::BufferKind;
 
+ir::Size Padded(const ir::Size& bytes) {
+  return ir::CeilDiv(bytes, format::kAlignment) * format::kAlignment;
+}
+
 class Planner {
  public:
   Planner(const lower::Procedure& procedure, Assembler& assembler)
       : procedure_(procedure),
         assembler_(assembler),
+        memory_(PlanMemory(procedure)),
+        late_sizes_(assembler),
         outputs_(procedure.output_shapes.size()),
         scratch_(procedure.buffers.size()) {
-    AllocateOutputs();
-    AllocateSlots();
+    Start(0);
   }
 
   void Write(const lower::Steps& steps) {
@@ -66,13 +72,27 @@ class Planner {
   void operator()(const lower::External& call) {
     const auto address_of = [this](int buffer) { return AddressOf(buffer); };
     CallOperator(call, address_of, assembler_);
-    while (stage_ < std::ssize(procedure_.late_symbols) &&
-           BindResultSize(call, procedure_.late_symbols[stage_], assembler_)) {
-      ++stage_;
-      AllocateOutputs();
-      AllocateSlots();
+    for (const auto& [symbol, stage] : call.binds) {
+      BindResultSize(call, symbol, assembler_);
+      Start(stage);
     }
     TakeResults(call, address_of, assembler_);
+  }
+
+  void operator()(const lower::SetSizes& set) { late_sizes_.Set(set); }
+
+  void operator()(const lower::LoadSize& load) {
+    late_sizes_.Load(load, AddressOf(load.buffer));
+  }
+
+  void operator()(const lower::StartStage& start) { Start(start.stage); }
+
+  void operator()(const lower::Grow& grow) {
+    const auto [address, is_new] = growable_.try_emplace(grow.buffer);
+    if (is_new) address->second = assembler_.NewVariable();
+    assembler_.Append({Opcode::kGrowArena, address->second,
+                       memory_[procedure_.buffers[grow.buffer].stage].arena,
+                       ListOf({Padded(grow.bytes), grow.kept_bytes})});
   }
 
   void operator()(const lower::SaveState& save) {
@@ -98,17 +118,14 @@ class Planner {
 
   void operator()(const lower::While& loop) {
     const int32_t top = assembler_.position();
-    const int32_t exit = WriteIf(LoadFlag(loop.flag), loop.body);
+    const int32_t exit = WriteIf(Decide(loop.flag, loop.condition), loop.body);
     assembler_.Append({Opcode::kJump, top});
     assembler_.JumpHere(exit);
   }
 
   void operator()(const lower::Branch& branch) {
     const int32_t otherwise =
-        WriteIf(branch.flag == codegen::kNoBuffer
-                    ? assembler_.Evaluate(branch.condition)
-                    : LoadFlag(branch.flag),
-                branch.taken);
+        WriteIf(Decide(branch.flag, branch.condition), branch.taken);
     const int32_t exit = assembler_.Append({Opcode::kJump});
     assembler_.JumpHere(otherwise);
     assembler_.Conditionally([&] { Write(branch.otherwise); });
@@ -116,6 +133,12 @@ class Planner {
   }
 
  private:
+  void Start(int stage) {
+    stage_ = stage;
+    AllocateOutputs();
+    AllocateSlots();
+  }
+
   // In the prologue, unless it waits for a late symbol.
   Register Allocate(Opcode opcode, int32_t b, int32_t c) {
     if (stage_ == 0) return assembler_.Fetch(opcode, b, c);
@@ -127,7 +150,9 @@ class Planner {
   void AllocateOutputs() {
     for (int32_t i = 0; i < std::ssize(outputs_); ++i) {
       const ir::Shape& shape = procedure_.output_shapes[i];
-      if (procedure_.StageOf(shape) != stage_) continue;
+      const auto late = procedure_.late_outputs.find(i);
+      if ((late == procedure_.late_outputs.end() ? 0 : late->second) != stage_)
+        continue;
       if (procedure_.outputs_in_inputs.contains(i)) {
         Allocate(Opcode::kOutputIsInput, i, 0);
         continue;
@@ -141,7 +166,7 @@ class Planner {
   }
 
   void AllocateSlots() {
-    const MemoryPlan memory = PlanMemory(procedure_, stage_);
+    const MemoryPlan& memory = memory_[stage_];
     if (memory.slots.empty()) return;
     std::vector<Register> slots;
     Register end = assembler_.Constant(0);
@@ -149,21 +174,17 @@ class Planner {
       slots.push_back(end);
       std::optional<Register> largest;
       for (const ir::Size& bytes : sizes) {
-        const Register padded = assembler_.Evaluate(
-            ir::CeilDiv(bytes, format::kAlignment) * format::kAlignment);
+        const Register padded = assembler_.Evaluate(Padded(bytes));
         largest = largest ? assembler_.Compute(Opcode::kMax, *largest, padded)
                           : padded;
       }
       end = assembler_.Compute(Opcode::kAdd, end, *largest);
     }
-    const Register arena = stage_ == 0
-                               ? Allocate(Opcode::kArena, end, 0)
-                               : Allocate(Opcode::kLateArena, stage_, end);
-    for (size_t i = 0; i < scratch_.size(); ++i) {
-      const int slot = memory.slot_of_buffer[i];
-      if (slot < 0) continue;
-      scratch_[i] = assembler_.Compute(Opcode::kAdd, arena, slots[slot]);
-    }
+    const Register arena =
+        stage_ == 0 ? Allocate(Opcode::kArena, end, 0)
+                    : Allocate(Opcode::kLateArena, memory.arena, end);
+    for (const auto& [buffer, slot] : memory.slot_of_buffer)
+      scratch_[buffer] = assembler_.Compute(Opcode::kAdd, arena, slots[slot]);
   }
 
   Register AddressOf(int number) {
@@ -181,9 +202,19 @@ class Planner {
         return assembler_.Fetch(Opcode::kStateAddress, buffer.number);
       case BufferKind::kOutput:
         return Inside(outputs_[buffer.number], buffer);
+      case BufferKind::kGrowable:
+        return CopyOf(growable_.at(number));
       default:
         return scratch_[number];
     }
+  }
+
+  // The assembler reuses what it has computed from a register, which must
+  // therefore not change.
+  Register CopyOf(Register changing) {
+    const Register copy = assembler_.NewVariable();
+    assembler_.Append({Opcode::kMove, copy, changing});
+    return copy;
   }
 
   Register Inside(Register tensor, const lower::Buffer& buffer) {
@@ -218,6 +249,11 @@ class Planner {
     return flag;
   }
 
+  Register Decide(int flag, const ir::Size& condition) {
+    return flag == codegen::kNoBuffer ? assembler_.Evaluate(condition)
+                                      : LoadFlag(flag);
+  }
+
   // Returns the jump that skips the steps, which still needs its target.
   int32_t WriteIf(Register condition, const lower::Steps& steps) {
     const int32_t skip = assembler_.Append({Opcode::kJumpIfZero, 0, condition});
@@ -227,9 +263,13 @@ class Planner {
 
   const lower::Procedure& procedure_;
   Assembler& assembler_;
-  int stage_ = 0;  // How many late symbols are bound.
+  const std::vector<MemoryPlan> memory_;  // By stage.
+  LateSizes late_sizes_;
+  int stage_ = 0;  // The one that started last.
   std::vector<Register> outputs_;
-  std::vector<Register> scratch_;  // By buffer.
+  // These two are by buffer.
+  std::vector<Register> scratch_;
+  std::map<int, Register> growable_;
 };
 
 }  // namespace

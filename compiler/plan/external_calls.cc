@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "compiler/base/text.h"
+#include "compiler/plan/late_sizes.h"
 #include "runtime/format/operator_text.h"
 
 namespace ingot::plan {
@@ -32,7 +33,7 @@ void CallOperator(const lower::External& call, const BufferAddress& address_of,
                     assembler.List(list)});
 }
 
-bool BindResultSize(const lower::External& call, const ir::Size& symbol,
+void BindResultSize(const lower::External& call, const ir::Size& symbol,
                     Assembler& assembler) {
   for (int32_t i = 0; i < std::ssize(call.results); ++i) {
     const ir::Shape& shape = call.results[i].type.shape;
@@ -42,20 +43,11 @@ bool BindResultSize(const lower::External& call, const ir::Size& symbol,
     assembler.Append({Opcode::kResultSize, size, i,
                       static_cast<int32_t>(found - shape.begin())});
     assembler.Bind(symbol, size);
-    // Other sizes were simplified on the strength of the range.
-    const auto [low, high] = ir::RangeOf(symbol);
-    const Register inside = assembler.Compute(
-        Opcode::kMul,
-        assembler.Compute(Opcode::kLe, assembler.Constant(low), size),
-        assembler.Compute(Opcode::kLe, size, assembler.Constant(high)));
-    assembler.Append(
-        {Opcode::kCheck, inside,
-         assembler.Message(Cat(Verbatim(format::OperatorName(call.text)),
-                               " gave the size {}, outside ", low, "..", high)),
-         assembler.List({size})});
-    return true;
+    return CheckRange(
+        symbol, size,
+        Cat(Verbatim(format::OperatorName(call.text)), " gave the size"),
+        assembler);
   }
-  return false;
 }
 
 void TakeResults(const lower::External& call, const BufferAddress& address_of,

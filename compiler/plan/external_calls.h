@@ -15,8 +15,8 @@ using BufferAddress = std::function<Register(int buffer)>;
 void CallOperator(const lower::External& call, const BufferAddress& address_of,
                   Assembler& assembler);
 
-// Binds a late symbol if it is a size of one of the results, and says whether.
-bool BindResultSize(const lower::External& call, const ir::Size& symbol,
+// For a late symbol that is a size of one of the results.
+void BindResultSize(const lower::External& call, const ir::Size& symbol,
                     Assembler& assembler);
 
 void TakeResults(const lower::External& call, const BufferAddress& address_of,

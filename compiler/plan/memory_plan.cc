@@ -4,16 +4,26 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <span>
 
 namespace ingot::plan {
 namespace {
 
+// Positions in a walk of the steps, inclusive.
+struct Lifetime {
+  int first = -1;  // Negative if no step uses it.
+  int last = -1;
+};
+
+// Those of the buffers, and then those of the stages.
 class LifetimeFinder {
  public:
-  explicit LifetimeFinder(size_t buffers) : lifetimes_(buffers) {}
+  explicit LifetimeFinder(const lower::Procedure& procedure)
+      : procedure_(procedure),
+        lifetimes_(procedure.buffers.size() + procedure.stages) {}
 
-  std::vector<Lifetime> Run(const lower::Steps& steps) {
-    Walk(steps);
+  std::vector<Lifetime> Run() {
+    Walk(procedure_.steps);
     return std::move(lifetimes_);
   }
 
@@ -27,7 +37,12 @@ class LifetimeFinder {
   void operator()(const lower::External& call) {
     for (const auto& operand : call.operands) Use(operand.buffer);
     for (const auto& result : call.results) Use(result.buffer);
+    for (const auto& [symbol, stage] : call.binds) UseStage(stage);
   }
+  void operator()(const lower::SetSizes& /*set*/) {}
+  void operator()(const lower::LoadSize& load) { Use(load.buffer); }
+  void operator()(const lower::StartStage& start) { UseStage(start.stage); }
+  void operator()(const lower::Grow& grow) { Use(grow.buffer); }
   void operator()(const lower::SaveState& save) { Use(save.part); }
   void operator()(const lower::CommitState& /*commit*/) {}
   void operator()(const lower::Loop& loop) {
@@ -36,8 +51,9 @@ class LifetimeFinder {
     Repeat(loop.body, now_, first_use);
   }
   void operator()(const lower::While& loop) {
-    Use(loop.flag);
-    Repeat(loop.body, now_, used_.size() - 1);
+    const size_t first_use = used_.size();
+    if (loop.flag != codegen::kNoBuffer) Use(loop.flag);
+    Repeat(loop.body, now_, first_use);
   }
   void operator()(const lower::Branch& branch) {
     if (branch.flag != codegen::kNoBuffer) Use(branch.flag);
@@ -62,10 +78,19 @@ class LifetimeFinder {
   }
 
   void Use(int buffer) {
-    Lifetime& lifetime = lifetimes_[buffer];
+    Extend(buffer);
+    if (const int stage = procedure_.buffers[buffer].stage) UseStage(stage);
+  }
+
+  void UseStage(int stage) {
+    Extend(static_cast<int>(procedure_.buffers.size()) + stage);
+  }
+
+  void Extend(int number) {
+    Lifetime& lifetime = lifetimes_[number];
     if (lifetime.first < 0) lifetime.first = now_;
     lifetime.last = now_;
-    used_.push_back(buffer);
+    used_.push_back(number);
   }
 
   void Repeat(const lower::Steps& body, int start, size_t first_use) {
@@ -76,6 +101,7 @@ class LifetimeFinder {
     }
   }
 
+  const lower::Procedure& procedure_;
   std::vector<Lifetime> lifetimes_;
   std::vector<int> used_;
   int now_ = 0;
@@ -85,23 +111,11 @@ double Magnitude(const ir::Size& bytes) {
   return std::log1p(static_cast<double>(ir::RangeOf(bytes).high));
 }
 
-}  // namespace
-
-std::vector<Lifetime> FindLifetimes(const lower::Procedure& procedure) {
-  return LifetimeFinder(procedure.buffers.size()).Run(procedure.steps);
-}
-
-MemoryPlan PlanMemory(const lower::Procedure& procedure, int stage) {
-  const std::vector<Lifetime> lifetimes = FindLifetimes(procedure);
-  std::multimap<int, int> by_birth;
-  for (int i = 0; i < std::ssize(lifetimes); ++i) {
-    if (procedure.buffers[i].kind == lower::BufferKind::kScratch &&
-        lifetimes[i].first >= 0 &&
-        procedure.StageOf({procedure.buffers[i].bytes}) == stage) {
-      by_birth.emplace(lifetimes[i].first, i);
-    }
-  }
-  MemoryPlan plan{.slot_of_buffer = std::vector(lifetimes.size(), -1)};
+// `by_birth` has the stage's buffers.
+MemoryPlan AssignSlots(const lower::Procedure& procedure,
+                       const std::vector<Lifetime>& lifetimes,
+                       const std::multimap<int, int>& by_birth) {
+  MemoryPlan plan;
   std::vector<double> magnitudes;
   std::multimap<int, int> busy_until;
   // Which of a fixed size and a varying one is larger depends on the call, so
@@ -136,6 +150,41 @@ MemoryPlan PlanMemory(const lower::Procedure& procedure, int stage) {
     busy_until.emplace(lifetimes[buffer].last, slot);
   }
   return plan;
+}
+
+void AssignArenas(std::span<const Lifetime> stages,
+                  std::vector<MemoryPlan>& plans) {
+  std::multimap<int, int> by_birth;
+  for (int stage = 1; stage < std::ssize(stages); ++stage)
+    by_birth.emplace(stages[stage].first, stage);
+  std::multimap<int, int> busy_until;
+  std::set<int> free;
+  int count = 0;
+  for (const auto& [birth, stage] : by_birth) {
+    while (!busy_until.empty() && busy_until.begin()->first < birth)
+      free.insert(busy_until.extract(busy_until.begin()).mapped());
+    plans[stage].arena =
+        free.empty() ? ++count : free.extract(free.begin()).value();
+    busy_until.emplace(stages[stage].last, plans[stage].arena);
+  }
+}
+
+}  // namespace
+
+std::vector<MemoryPlan> PlanMemory(const lower::Procedure& procedure) {
+  const std::vector<Lifetime> lifetimes = LifetimeFinder(procedure).Run();
+  std::vector<std::multimap<int, int>> stages(procedure.stages);
+  for (int i = 0; i < std::ssize(procedure.buffers); ++i) {
+    const lower::Buffer& buffer = procedure.buffers[i];
+    if (buffer.kind == lower::BufferKind::kScratch && lifetimes[i].first >= 0)
+      stages[buffer.stage].emplace(lifetimes[i].first, i);
+  }
+  std::vector<MemoryPlan> plans;
+  plans.reserve(stages.size());
+  for (const std::multimap<int, int>& by_birth : stages)
+    plans.push_back(AssignSlots(procedure, lifetimes, by_birth));
+  AssignArenas(std::span(lifetimes).last(stages.size()), plans);
+  return plans;
 }
 
 }  // namespace ingot::plan

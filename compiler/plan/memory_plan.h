@@ -3,6 +3,7 @@
 #ifndef COMPILER_PLAN_MEMORY_PLAN_H_
 #define COMPILER_PLAN_MEMORY_PLAN_H_
 
+#include <map>
 #include <set>
 #include <vector>
 
@@ -10,23 +11,17 @@
 
 namespace ingot::plan {
 
-// Positions in a walk of the steps, inclusive.
-struct Lifetime {
-  int first = -1;  // Negative if no step uses the buffer.
-  int last = -1;
-};
-
+// The scratch memory of one stage.
 struct MemoryPlan {
   // Each slot is as large as the largest of its sizes, in a given call.
   std::vector<std::set<ir::Size>> slots;
-  std::vector<int> slot_of_buffer;  // Negative if it needs none.
+  std::map<int, int> slot_of_buffer;  // Only for those that need one.
+  // Later stages that are never live together share one. The first has its own.
+  int arena = 0;
 };
 
-// A buffer that was written before a loop lives until that loop ends.
-std::vector<Lifetime> FindLifetimes(const lower::Procedure& procedure);
-
-// For the buffers whose sizes become known at `stage`.
-MemoryPlan PlanMemory(const lower::Procedure& procedure, int stage = 0);
+// By stage. A buffer that was written before a loop lives until that loop ends.
+std::vector<MemoryPlan> PlanMemory(const lower::Procedure& procedure);
 
 }  // namespace ingot::plan
 

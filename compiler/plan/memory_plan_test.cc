@@ -36,9 +36,9 @@ void Simulate(const lower::Steps& steps, const MemoryPlan& plan,
       continue;
     }
     const auto& copy = std::get<lower::Copy>(step.action);
-    holders[plan.slot_of_buffer[copy.target]] = copy.target;
+    holders[plan.slot_of_buffer.at(copy.target)] = copy.target;
     if (copy.source != 0)
-      EXPECT_EQ(holders[plan.slot_of_buffer[copy.source]], copy.source);
+      EXPECT_EQ(holders[plan.slot_of_buffer.at(copy.source)], copy.source);
   }
 }
 
@@ -51,9 +51,9 @@ TEST(MemoryPlanTest, NoStepReadsWhatAnotherBufferOverwrote) {
     lower::Procedure procedure{
         .buffers = {{.kind = lower::BufferKind::kInput}}};
     procedure.steps = Draw(random, procedure, {0}, 3);
-    const MemoryPlan plan = PlanMemory(procedure);
-    for (size_t i = 1; i < procedure.buffers.size(); ++i) {
-      EXPECT_TRUE(plan.slots[plan.slot_of_buffer[i]].contains(
+    const MemoryPlan plan = PlanMemory(procedure)[0];
+    for (int i = 1; i < std::ssize(procedure.buffers); ++i) {
+      EXPECT_TRUE(plan.slots[plan.slot_of_buffer.at(i)].contains(
           procedure.buffers[i].bytes));
     }
     std::vector<int> holders(plan.slots.size());
@@ -74,8 +74,26 @@ TEST(MemoryPlanTest, AFixedSizeNeverEnlargesTheSlotOfAVaryingOne) {
   for (int target = 1; target <= 4; ++target) {
     procedure.steps.push_back({lower::Copy{target, 0, 0}});
   }
-  EXPECT_EQ(PlanMemory(procedure).slot_of_buffer,
-            (std::vector{-1, 0, 1, 0, 1}));
+  EXPECT_EQ(PlanMemory(procedure)[0].slot_of_buffer,
+            (std::map<int, int>{{1, 0}, {2, 1}, {3, 0}, {4, 1}}));
+}
+
+TEST(MemoryPlanTest, StagesShareAnArenaUnlessALoopComesBackToOne) {
+  const auto share = [](bool loops) {
+    lower::Procedure procedure{.buffers = {{.kind = lower::BufferKind::kInput},
+                                           {.bytes = 64, .stage = 1},
+                                           {.bytes = 64, .stage = 2}},
+                               .stages = 3};
+    lower::Steps rest = {
+        {lower::Copy{1, 0, 0}}, {lower::StartStage{2}}, {lower::Copy{2, 0, 0}}};
+    if (loops) rest = {{lower::Loop{0, 2, rest}}};
+    procedure.steps = rest;
+    procedure.steps.insert(procedure.steps.begin(), {lower::StartStage{1}});
+    const std::vector<MemoryPlan> plans = PlanMemory(procedure);
+    return plans[1].arena == plans[2].arena;
+  };
+  EXPECT_TRUE(share(false));
+  EXPECT_FALSE(share(true));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/ir/late_symbols.h"
 #include "compiler/schedule/epilogues.h"
 #include "compiler/schedule/siblings.h"
 #include "compiler/schedule/twin_sums.h"
@@ -116,7 +117,7 @@ class Scheduler {
     }
     for (int position = end; position-- > 0;) {
       const Node& node = region.nodes[position];
-      if (node.Has(ir::kOverwrites) &&
+      if ((node.Has(ir::kOverwrites) || ir::IsAppend(function_, node)) &&
           schedule_.region[node.operands[0]] == &region) {
         overwritten_at_.try_emplace(node.operands[0], position);
       }

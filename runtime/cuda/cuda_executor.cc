@@ -1,6 +1,8 @@
 #include "runtime/cuda/cuda_executor.h"
 
+#include <algorithm>
 #include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -143,6 +145,15 @@ class CudaExecutor final : public internal::Executor {
     return Reserve(arena_, bytes, address);
   }
 
+  Status LateArena(int32_t number, int64_t bytes, int64_t kept_bytes,
+                   int64_t* address) override {
+    GpuBuffer& arena = late_arenas_.try_emplace(number, gpu_).first->second;
+    if (!arena.Holds(bytes))
+      INGOT_RETURN_IF_ERROR(Grow(arena, bytes, kept_bytes));
+    *address = arena.address();
+    return {};
+  }
+
   Status Launch(size_t index, int64_t* arguments, size_t count) override {
     return queue_.Add(kernels_[index], arguments, count);
   }
@@ -155,6 +166,14 @@ class CudaExecutor final : public internal::Executor {
     INGOT_RETURN_IF_ERROR(Download(&flag_, address, 1));
     INGOT_RETURN_IF_ERROR(Wait());
     *value = std::to_integer<int64_t>(flag_);
+    return {};
+  }
+
+  Status LoadSize(int64_t address, int64_t* value) override {
+    INGOT_RETURN_IF_ERROR(
+        Download(reinterpret_cast<std::byte*>(&size_), address, sizeof(size_)));
+    INGOT_RETURN_IF_ERROR(Wait());
+    *value = size_;
     return {};
   }
 
@@ -201,12 +220,34 @@ class CudaExecutor final : public internal::Executor {
 
   Status Reserve(GpuBuffer& buffer, int64_t bytes, int64_t* address) {
     if (!buffer.Holds(bytes)) {
-      if (was_captured_)
-        outgrown_.push_back(std::exchange(buffer, GpuBuffer(gpu_)));
-      if (buffer.address() != 0) INGOT_RETURN_IF_ERROR(Wait());
+      INGOT_RETURN_IF_ERROR(Retire(buffer));
       INGOT_RETURN_IF_ERROR(buffer.Reserve(bytes));
     }
     *address = buffer.address();
+    return {};
+  }
+
+  // Makes it safe to free what `buffer` then holds.
+  Status Retire(GpuBuffer& buffer) {
+    if (was_captured_)
+      outgrown_.push_back(std::exchange(buffer, GpuBuffer(gpu_)));
+    return buffer.address() != 0 ? Wait() : Status();
+  }
+
+  // Each move costs a wait, so sizes that creep up get room to spare.
+  Status Grow(GpuBuffer& buffer, int64_t bytes, int64_t kept_bytes) {
+    const int64_t ample = std::max(bytes, 2 * buffer.capacity());
+    kept_bytes = std::min(kept_bytes, buffer.capacity());
+    if (kept_bytes == 0) {
+      INGOT_RETURN_IF_ERROR(Retire(buffer));
+      buffer = GpuBuffer(gpu_);
+    }
+    GpuBuffer larger(gpu_);
+    if (!larger.Reserve(ample).ok())
+      INGOT_RETURN_IF_ERROR(larger.Reserve(bytes));
+    INGOT_RETURN_IF_ERROR(Copy(larger.address(), buffer.address(), kept_bytes));
+    INGOT_RETURN_IF_ERROR(Retire(buffer));
+    buffer = std::move(larger);
     return {};
   }
 
@@ -233,9 +274,12 @@ class CudaExecutor final : public internal::Executor {
   std::optional<BesideCapture> beside_capture_;
   std::optional<BlasMultiplier> blas_;
   GpuBuffer arena_;
+  std::map<int32_t, GpuBuffer> late_arenas_;
   std::vector<GpuBuffer> slots_;
   std::vector<GpuBuffer> outgrown_;  // Callers' graphs may still use them.
-  std::byte flag_{};  // A member, since a copy to it may outlive a failure.
+  // Members, since a copy to them may outlive a failure.
+  std::byte flag_{};
+  int64_t size_ = 0;
 };
 
 }  // namespace

@@ -86,6 +86,7 @@ class GpuBuffer {
   Status Reserve(int64_t bytes);
 
   Address address() const { return address_; }
+  int64_t capacity() const { return capacity_; }
 
  private:
   std::shared_ptr<const Gpu> gpu_;

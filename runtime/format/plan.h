@@ -56,7 +56,8 @@ enum class Opcode : uint8_t {
   // Copy its result b to address r[a]. Fail unless list(c) is its DType and
   // sizes.
   kTakeResult,
-  kLateArena,  // As kArena, for r[c] bytes of further scratch, number b.
+  // As kArena, for r[c] bytes of further scratch, number b. It may run again.
+  kLateArena,
   // On CUDA, run the BlasProduct list(b), whose operands have the DType a. If c
   // is 1 they are f32, and may be rounded to TF32.
   kBlasProduct,
@@ -76,6 +77,10 @@ enum class Opcode : uint8_t {
   // On CUDA, output b is a written input that the plan changes in place, at
   // r[a].
   kOutputIsInput,
+  kLoadSize,  // r[a] = the i64 at address r[b]
+  // As kLateArena. list(c) is the bytes, then how many of them keep their
+  // value.
+  kGrowArena,
 };
 
 // Places in the list of a kSaveState. It names runs of bytes, one for each

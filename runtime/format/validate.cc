@@ -168,6 +168,7 @@ class PlanChecker {
         return variant_ != nullptr && IsRegister(a) && IsDerived(b);
       case Opcode::kArena:
       case Opcode::kLoadFlag:
+      case Opcode::kLoadSize:
         return IsRegister(a) && IsRegister(b);
       case Opcode::kLoadOrAssertFlag:
         return role_ == Role::kCuda && IsRegister(a) && IsRegister(b) &&
@@ -202,6 +203,8 @@ class PlanChecker {
                ListLength(c) > 0;
       case Opcode::kLateArena:
         return variant_ != nullptr && IsRegister(a) && IsRegister(c);
+      case Opcode::kGrowArena:
+        return variant_ != nullptr && IsRegister(a) && ListLength(c) == 2;
       case Opcode::kSaveState:
         return role_ == Role::kCpu && variant_ != nullptr &&
                Indexes(a, description_.states) && IsStatePart(b);

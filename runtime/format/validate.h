@@ -11,7 +11,7 @@
 
 namespace ingot::format {
 
-inline constexpr Opcode kLastOpcode = Opcode::kOutputIsInput;
+inline constexpr Opcode kLastOpcode = Opcode::kGrowArena;
 
 // The grid, the block and the shared memory that start a CUDA launch's list.
 inline constexpr int32_t kCudaLaunchSettings = 7;

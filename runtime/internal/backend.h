@@ -70,9 +70,13 @@ class Executor {
 
   // The plan's instructions of the same names.
   virtual Status Arena(int64_t bytes, int64_t* address) = 0;
+  // This one is also for kGrowArena. 0 <= `kept_bytes` <= `bytes`.
+  virtual Status LateArena(int32_t number, int64_t bytes, int64_t kept_bytes,
+                           int64_t* address) = 0;
   virtual Status Launch(size_t kernel, int64_t* arguments, size_t count) = 0;
   virtual Status Copy(int64_t to, int64_t from, int64_t bytes) = 0;
   virtual Status LoadFlag(int64_t address, int64_t* value) = 0;
+  virtual Status LoadSize(int64_t address, int64_t* value) = 0;
   virtual Status BlasProduct(const format::BlasProduct& /*product*/,
                              DType /*dtype*/, bool /*in_tf32*/) {
     return {StatusCode::kUnsupported, "this device has no cuBLASLt"};

@@ -46,8 +46,7 @@ Caller::Caller(const LoadedProgram& program, std::unique_ptr<Executor> executor)
     : program_(program),
       executor_(std::move(executor)),
       machine_(program, *executor_),
-      operators_(program.backend(), *executor_,
-                 program.options().device == Device::kCpu),
+      operators_(*executor_, program.options().device == Device::kCpu),
       frame_(*executor_, /*first_slot=*/program.description().states.size()),
       gpu_frame_(*executor_, program.description().states.size()),
       journal_(program.backend(), *executor_, states_,
@@ -266,7 +265,6 @@ Status Caller::Perform(Interpreter& plan,
     case Opcode::kCallOperator:
     case Opcode::kResultSize:
     case Opcode::kTakeResult:
-    case Opcode::kLateArena:
       return operators_.Perform(plan, instruction);
     case Opcode::kLoadOrAssertFlag:
     case Opcode::kFindOrAssertFlags:

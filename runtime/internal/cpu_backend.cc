@@ -1,8 +1,10 @@
 #include "runtime/internal/cpu_backend.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <map>
 #include <utility>
 
 #include "runtime/buffer.h"
@@ -72,12 +74,31 @@ class CpuExecutor final : public Executor {
     return {};
   }
 
-  void ReleaseArena() override { arena_.Discard(); }
+  void ReleaseArena() override {
+    arena_.Discard();
+    for (auto& [number, arena] : late_arenas_) arena.Discard();
+  }
 
   Status Arena(int64_t bytes, int64_t* address) override {
     INGOT_RETURN_IF_ERROR(arena_.Reserve(bytes));
     workers_.NoteBytes(bytes);
     *address = AddressOf(arena_.data());
+    return {};
+  }
+
+  Status LateArena(int32_t number, int64_t bytes, int64_t kept_bytes,
+                   int64_t* address) override {
+    Buffer& arena = late_arenas_[number];
+    if (kept_bytes > 0 && bytes > arena.capacity()) {
+      Buffer larger;
+      if (!larger.Reserve(std::max(bytes, 2 * arena.capacity())).ok())
+        INGOT_RETURN_IF_ERROR(larger.Reserve(bytes));
+      std::copy_n(arena.data(), std::min(kept_bytes, arena.capacity()),
+                  larger.data());
+      arena.swap(larger);
+    }
+    INGOT_RETURN_IF_ERROR(arena.Reserve(bytes));
+    *address = AddressOf(arena.data());
     return {};
   }
 
@@ -107,6 +128,11 @@ class CpuExecutor final : public Executor {
     return {};
   }
 
+  Status LoadSize(int64_t address, int64_t* value) override {
+    std::memcpy(value, PointerTo(address), sizeof(*value));
+    return {};
+  }
+
  private:
   const std::vector<int64_t>& kernels_;
   SpareStacks& stacks_;
@@ -115,6 +141,7 @@ class CpuExecutor final : public Executor {
   Workers workers_;
   format::KernelContext context_;
   Buffer arena_;
+  std::map<int32_t, Buffer> late_arenas_;
 };
 
 class CpuBackend final : public Backend {

@@ -81,6 +81,15 @@ Status Machine::Perform(Interpreter& plan,
     case Opcode::kArena:
       if (plan[b] < 0) return NegativeSize();
       return executor_.Arena(plan[b], &plan[a]);
+    case Opcode::kLateArena:
+      return ReserveLate(b, plan[c], 0, &plan[a]);
+    case Opcode::kGrowArena: {
+      std::array<int64_t, 2> bytes{};
+      plan.ReadList(c, bytes.data());
+      return ReserveLate(b, bytes[0], bytes[1], &plan[a]);
+    }
+    case Opcode::kLoadSize:
+      return executor_.LoadSize(plan[b], &plan[a]);
     case Opcode::kThreadCount:
       plan[a] = program_.options().threads;
       return {};
@@ -101,6 +110,14 @@ Status Machine::Perform(Interpreter& plan,
     default:
       return plan.Failure(instruction);
   }
+}
+
+Status Machine::ReserveLate(int32_t arena, int64_t bytes, int64_t kept_bytes,
+                            int64_t* address) {
+  if (kept_bytes < 0 || bytes < kept_bytes) {
+    return {StatusCode::kCheck, "these values give a tensor a negative size"};
+  }
+  return executor_.LateArena(arena, bytes, kept_bytes, address);
 }
 
 Status Machine::FindFalseFlag(Interpreter& plan,

@@ -42,6 +42,8 @@ class Machine {
   }
 
  private:
+  Status ReserveLate(int32_t arena, int64_t bytes, int64_t kept_bytes,
+                     int64_t* address);
   Status FindFalseFlag(Interpreter& plan,
                        const format::Instruction& instruction);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <string>
-#include <utility>
 
 #include "runtime/dtype.h"
 #include "runtime/format/container.h"
@@ -52,8 +51,6 @@ Status OperatorCalls::Failure(StatusCode code,
 Status OperatorCalls::Perform(Interpreter& plan,
                               const format::Instruction& instruction) {
   const auto [opcode, a, b, c] = instruction;
-  if (opcode == Opcode::kLateArena)
-    return Reserve(arenas_[b], plan[c], &plan[a]);
   if (opcode != Opcode::kResultSize) {
     list_.resize(static_cast<size_t>(plan.code().lists[c]));
     plan.ReadList(c, list_.data());
@@ -143,21 +140,6 @@ Status OperatorCalls::Take(const Operand& result, int64_t address) {
   const auto* data = static_cast<const std::byte*>(result.data);
   return on_host_ ? executor_.Copy(address, AddressOf(data), bytes)
                   : executor_.Upload(address, data, bytes);
-}
-
-Status OperatorCalls::Reserve(LateArena& arena, int64_t bytes,
-                              int64_t* address) {
-  if (bytes < 0) {
-    return {StatusCode::kCheck, "these values give a tensor a negative size"};
-  }
-  if (bytes > arena.bytes) {
-    arena = {};
-    Result<Placement> memory = backend_.Allocate(bytes);
-    if (!memory.ok()) return memory.status();
-    arena = {std::move(*memory), bytes};
-  }
-  *address = arena.memory.address;
-  return {};
 }
 
 }  // namespace ingot::internal

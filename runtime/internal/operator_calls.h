@@ -4,7 +4,6 @@
 #define RUNTIME_INTERNAL_OPERATOR_CALLS_H_
 
 #include <cstdint>
-#include <map>
 #include <vector>
 
 #include "runtime/buffer.h"
@@ -19,13 +18,13 @@ namespace ingot::internal {
 // LibTorch works in host memory, so on another device operands are copied.
 class OperatorCalls {
  public:
-  OperatorCalls(const Backend& backend, Executor& executor, bool on_host)
-      : backend_(backend), executor_(executor), on_host_(on_host) {}
+  OperatorCalls(Executor& executor, bool on_host)
+      : executor_(executor), on_host_(on_host) {}
   OperatorCalls(const OperatorCalls&) = delete;
   OperatorCalls& operator=(const OperatorCalls&) = delete;
   ~OperatorCalls() { Release(); }
 
-  // kCallOperator, kResultSize, kTakeResult or kLateArena.
+  // kCallOperator, kResultSize or kTakeResult.
   Status Perform(Interpreter& plan, const format::Instruction& instruction);
 
   // Frees the latest results. The device must have finished copying them.
@@ -35,18 +34,11 @@ class OperatorCalls {
   }
 
  private:
-  struct LateArena {
-    Placement memory;
-    int64_t bytes = -1;
-  };
-
   Status Call(const char* text);
   Status ReadOperands();
   Status Take(const Operand& result, int64_t address);
-  Status Reserve(LateArena& arena, int64_t bytes, int64_t* address);
   Status Failure(StatusCode code, const std::string& message) const;
 
-  const Backend& backend_;
   Executor& executor_;
   const bool on_host_;
   std::vector<int64_t> list_;
@@ -54,7 +46,6 @@ class OperatorCalls {
   std::vector<Buffer> copies_;
   OperatorCall call_{};
   const OperatorLibrary* holder_ = nullptr;  // Set while it holds results.
-  std::map<int32_t, LateArena> arenas_;
 };
 
 }  // namespace ingot::internal

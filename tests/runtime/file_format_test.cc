@@ -37,6 +37,7 @@ static_assert(static_cast<int>(Opcode::kLoadOrAssertFlag) == 34);
 static_assert(static_cast<int>(Opcode::kInputsAreOne) == 36);
 static_assert(static_cast<int>(Opcode::kCommitState) == 38);
 static_assert(static_cast<int>(Opcode::kOutputIsInput) == 40);
+static_assert(static_cast<int>(Opcode::kGrowArena) == 42);
 static_assert(format::StatePart::kIndexStep == 4);
 static_assert(format::StateAxis::kIndexStride == 2);
 static_assert(offsetof(format::BlasProduct, depth) == 24);
@@ -360,6 +361,12 @@ TEST(FileFormat, PlansThatPointOutsideAreInvalid) {
       [](auto& all, auto& variant) {
         all.states = all.weights;
         variant.cpu.instructions[0] = {Opcode::kSaveState, 0, 1};
+      },
+      [](auto&, auto& variant) {
+        variant.cpu.instructions[0] = {Opcode::kLoadSize, 0, 3};
+      },
+      [](auto&, auto& variant) {
+        variant.cpu.instructions[0] = {Opcode::kGrowArena, 0, 1, 0};
       },
       [](auto&, auto& variant) { variant.guards.instructions[0].c = 1; },
       [](auto&, auto& variant) {
