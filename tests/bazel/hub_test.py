@@ -83,9 +83,9 @@ def test_an_error_names_the_users_own_files(consumer: Workspace, hub: Any) -> No
     source = "import pathlib\n(pathlib.Path(__file__).parent / 'config.json').read_text()\n"
     consumer.declare("namesakes", source, data=["@tiny", "@mine"])
     assert consumer.attempt("build", "//namesakes:model.ingot").messages() == [
-        "//namesakes:model: namesakes/model.py:2: there is no file namesakes/config.json; `data` has"
-        " namesakes/mine/config.json and namesakes/tiny/config.json, so open one relative to"
-        " __file__ [declaration]"
+        "//namesakes:model: namesakes/model.py:2: this line reads namesakes/config.json, which is"
+        " not declared; add it to `data`, or open namesakes/mine/config.json or"
+        " namesakes/tiny/config.json [declaration]"
     ]
 
 

@@ -24,7 +24,7 @@ from ..model.devices import cuda_patches, unseen
 from ..model.hub_cache import missing_from_hub
 from ..model.loading import Loaded, model_parser
 from ..model.module_root import root_module
-from ..model.paths import namesakes, shown, without_root
+from ..model.paths import shown, without_root
 from ..model.sandbox import Sandbox, sandbox_patches
 from ..model.seeding import seed_everything, seeding_patches
 from ..model.tensor_files import write_safetensors
@@ -159,8 +159,6 @@ def _explained(options: argparse.Namespace, error: BaseException) -> Refusal:
         name = shown(os.fsdecode(error.filename), options.root) if error.filename else ""
         reason = f"there is no file {name}" if name else without_root(describe(error), options.root)
         remedy = "add it to {data}, and open it relative to __file__"
-        if others := namesakes(name, options.data, options.root):
-            remedy = f"{{data}} has {' and '.join(others)}, so open one relative to __file__"
     else:
         return Refusal(without_root(describe(error), options.root), "", position, Kind.MODEL_ERROR)
     return Refusal(reason, remedy, position, Kind.DECLARATION)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 
 
 def shown(path: str, root: str = "") -> str:
@@ -17,7 +18,7 @@ def without_root(text: str, root: str) -> str:
     return re.sub(rf"[^\s'\"(]*{re.escape(root)}", "", text) if root else text
 
 
-def namesakes(missing: str, declared: list[str], root: str) -> list[str]:
+def namesakes(missing: str, declared: Iterable[str], root: str) -> list[str]:
     """The declared files of the same name in the folders below where one was looked for."""
     folder, name = os.path.split(missing)
     found = {shown(path, root) for path in declared if os.path.basename(path) == name}

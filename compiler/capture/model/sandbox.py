@@ -8,7 +8,7 @@ import functools
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,7 +17,7 @@ import torch
 from ..base.context import current
 from ..base.errors import Kind, refuse, user_position
 from ..base.patching import Patch
-from .paths import shown
+from .paths import namesakes, shown
 
 _SYSTEM_FOLDERS = ("/dev", "/etc", "/lib", "/lib64", "/nonexistent", "/proc", "/sys", "/usr")
 _NETWORK_EVENTS = {"socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"}
@@ -56,8 +56,8 @@ def sandbox_patches() -> list[Patch]:
 class Sandbox:
     """With `files` None, any file may be read."""
 
-    def __init__(self, files: Iterable[str] | None, root: str = "") -> None:
-        self.root = root
+    def __init__(self, files: Sequence[str] | None, root: str = "") -> None:
+        self.declared, self.root = files or (), root
         self.files = None if files is None else {os.path.realpath(file) for file in files}
         folders = [sys.prefix, sys.base_prefix, *filter(None, sys.path), *_SYSTEM_FOLDERS]
         folders.append(os.path.dirname(os.path.dirname(os.path.realpath(__file__))))
@@ -101,9 +101,8 @@ class Sandbox:
                 "a build may only read its inputs",
                 kind=Kind.DECLARATION,
             )
-        attribute = "{srcs or deps}" if path.endswith(".py") else "{data}"
-        refuse(
-            f"this line reads {shown(path, self.root)}, which is not declared",
-            f"add it to {attribute}",
-            kind=Kind.DECLARATION,
-        )
+        name = shown(path, self.root)
+        remedy = "add it to " + ("{srcs or deps}" if path.endswith(".py") else "{data}")
+        if others := namesakes(name, self.declared, self.root):
+            remedy += f", or open {' or '.join(others)}"
+        refuse(f"this line reads {name}, which is not declared", remedy, kind=Kind.DECLARATION)
