@@ -1,6 +1,6 @@
 #include "compiler/autodiff/activity.h"
 
-#include "compiler/autodiff/array.h"
+#include "compiler/ir/array.h"
 
 namespace ingot::autodiff {
 namespace {

@@ -10,10 +10,12 @@
 #include <vector>
 
 #include "compiler/autodiff/activity.h"
-#include "compiler/autodiff/array.h"
+#include "compiler/ir/array.h"
 #include "compiler/ir/ir.h"
 
 namespace ingot::autodiff {
+
+using ir::Array;
 
 inline constexpr ir::Value kNoValue = -1;
 

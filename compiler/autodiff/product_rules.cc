@@ -2,6 +2,7 @@
 #include "compiler/ir/type_rules.h"
 #include "compiler/passes/convolutions.h"
 #include "compiler/passes/expand_products.h"
+#include "compiler/passes/fourier_transforms.h"
 
 namespace ingot::autodiff {
 namespace {
@@ -82,11 +83,24 @@ void ReverseAttention(const Node& node, const Array& g, Gradients& sums) {
   sums.Add(node.operands[1], by_head(transposed.Matmul(operand(0)) * scale));
 }
 
+// The opposite transform, but for the frequencies that a real one counts twice.
+void ReverseFft(const Node& node, Array g, Gradients& sums) {
+  const ir::Type source = sums[node.operands[0]].type();
+  const Shape result = g.shape();
+  if (source.shape[2] == 1)
+    g = passes::ScalePairedFrequencies(g, source.shape[1], 0.5);
+  g = sums[sums.builder().Add(Op::kFft, {g.value()}, source,
+                              {1 - node.sizes[0]})];
+  if (result[2] == 1) g = passes::ScalePairedFrequencies(g, result[1], 2);
+  sums.Add(node.operands[0], g);
+}
+
 }  // namespace
 
 void ReverseProduct(const Node& node, const Array& g, Gradients& sums) {
   if (node.op == Op::kMatmul) return ReverseMatmul(node, g, sums);
   if (node.op == Op::kConvolution) return ReverseConvolution(node, g, sums);
+  if (node.op == Op::kFft) return ReverseFft(node, g, sums);
   ReverseAttention(node, g, sums);
 }
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "compiler/autodiff/activity.h"
-#include "compiler/ir/array.h"
 #include "compiler/base/text.h"
+#include "compiler/ir/array.h"
 #include "compiler/ir/late_symbols.h"
 #include "compiler/passes/inline_calls.h"
 

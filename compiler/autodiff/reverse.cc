@@ -44,7 +44,7 @@ void ReverseSimpleNode(const Node& node, Gradients& sums) {
   if (node.kind() == ir::OpKind::kElementwise) {
     ReverseElementwise(node, g, sums);
   } else if (node.op == Op::kMatmul || node.op == Op::kConvolution ||
-             node.op == Op::kAttention) {
+             node.op == Op::kAttention || node.op == Op::kFft) {
     ReverseProduct(node, g, sums);
   } else {
     ReverseArrangement(node, g, sums);

@@ -13,7 +13,7 @@ void ReverseElementwise(const ir::Node& node, const Array& g, Gradients& sums);
 // Movement, reductions, scans and indexing.
 void ReverseArrangement(const ir::Node& node, const Array& g, Gradients& sums);
 
-// `matmul`, `convolution` and `attention`.
+// `matmul`, `convolution`, `attention` and `fft`.
 void ReverseProduct(const ir::Node& node, const Array& g, Gradients& sums);
 
 // Capture refuses these at the user's line, so only a foreign graph gets here.

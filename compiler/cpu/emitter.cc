@@ -43,6 +43,9 @@ class CpuEmitter final : public lower::Emitter {
   void LibraryCall(const ir::Node& node, int target) override {
     if (node.op == ir::Op::kAttention)
       return CallAttention(writer_, node, target);
+    if (node.op == ir::Op::kFft) return CallFft(writer_, node, target);
+    if (node.op == ir::Op::kFftTables)
+      return CallFftTables(writer_, node, target);
     CallWinogradPanels(writer_, node, target);
   }
 

@@ -126,6 +126,36 @@ const ArgumentStruct& WinogradPanelsArguments() {
   return kArguments;
 }
 
+const ArgumentStruct& FftArguments() {
+  static const ArgumentStruct kArguments{
+      "Fft",
+      {
+          {kInteger, "length"},  // Of a signal.
+          {kInteger, "is_real"},
+          {kInteger, "is_inverse"},
+          {kInteger, "rows"},
+          {kBytes, "source"},
+          {kInteger, "source_row"},  // In bytes.
+          {kBytes, "tables"},
+          {kOutput, "target"},
+          {kOutput, "scratch"},
+          {kInteger, "scratch_stride"},  // In complex numbers.
+      }};
+  return kArguments;
+}
+
+const ArgumentStruct& FftTablesArguments() {
+  static const ArgumentStruct kArguments{"FftTables",
+                                         {
+                                             {kInteger, "length"},
+                                             {kInteger, "is_real"},
+                                             {kInteger, "is_inverse"},
+                                             {kOutput, "target"},
+                                             {kOutput, "scratch"},
+                                         }};
+  return kArguments;
+}
+
 const ArgumentStruct& StepProductArguments() {
   static const ArgumentStruct kArguments{
       "StepProduct",

@@ -13,6 +13,8 @@ const ArgumentStruct& AttentionArguments();
 const ArgumentStruct& ConvolutionArguments();
 const ArgumentStruct& WinogradPanelsArguments();
 // Of a product inside a fused loop.
+const ArgumentStruct& FftArguments();
+const ArgumentStruct& FftTablesArguments();
 const ArgumentStruct& StepProductArguments();
 
 }  // namespace ingot::cpu

@@ -21,9 +21,8 @@ using codegen::View;
 using ir::Shape;
 using ir::Size;
 
-int KernelOf(lower::Writer& writer, Library kernel,
-             DType panels = DType::kF32) {
-  return writer.kernels().Add(SourceOf(kernel, panels));
+int KernelOf(lower::Writer& writer, Library kernel, DType dtype = DType::kF32) {
+  return writer.kernels().Add(SourceOf(kernel, dtype));
 }
 
 codegen::KernelAddress Multiply(lower::Writer& writer) {
@@ -305,6 +304,43 @@ void CallAttention(lower::Writer& writer, const ir::Node& attention,
   values.emplace_back("multiply", Multiply(writer));
   writer.Append({lower::Launch{KernelOf(writer, Library::kAttention),
                                AttentionArguments().Bind(values)}});
+}
+
+void CallFft(lower::Writer& writer, const ir::Node& fft, int target) {
+  const ir::Type& source = writer.graph().TypeOf(fft.operands[0]);
+  const Shape& result = writer.graph().TypeOf(fft.result()).shape;
+  const Shape& signal = fft.sizes[0] == 1 ? result : source.shape;
+  const ByteView rows(writer, fft.operands[0], {1, 2}, {1});
+  // Two rows of the padded length, each with a vector to spare.
+  const Size stride = ir::CeilDiv(5 * signal[1], 8) * 8 + 32;
+  const int scratch = writer.NewBuffer(
+      {source.dtype, {ir::Min(ir::ThreadCount(), signal[0]), stride, 2}});
+  const NamedArguments values = {
+      {"length", signal[1]},
+      {"is_real", Size(signal[2] == 1 ? 1 : 0)},
+      {"is_inverse", fft.sizes[0]},
+      {"rows", signal[0]},
+      {"source", rows.address},
+      {"source_row", rows.strides[0]},
+      {"tables", Address{writer.Materialize(fft.operands[1]), 0}},
+      {"target", Address{target, 0}},
+      {"scratch", Address{scratch, 0}},
+      {"scratch_stride", stride}};
+  writer.Append({lower::Launch{KernelOf(writer, Library::kFft, source.dtype),
+                               FftArguments().Bind(values)}});
+}
+
+void CallFftTables(lower::Writer& writer, const ir::Node& node, int target) {
+  const DType dtype = writer.graph().TypeOf(node.result()).dtype;
+  // Three rows of the padded length.
+  const int scratch = writer.NewBuffer({DType::kF64, {8 * node.sizes[0], 2}});
+  const NamedArguments values = {{"length", node.sizes[0]},
+                                 {"is_real", node.sizes[1]},
+                                 {"is_inverse", node.sizes[2]},
+                                 {"target", Address{target, 0}},
+                                 {"scratch", Address{scratch, 0}}};
+  writer.Append({lower::Launch{KernelOf(writer, Library::kFftTables, dtype),
+                               FftTablesArguments().Bind(values)}});
 }
 
 }  // namespace ingot::cpu

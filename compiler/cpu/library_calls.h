@@ -20,6 +20,9 @@ void CallWinogradPanels(lower::Writer& writer, const ir::Node& node,
 void CallAttention(lower::Writer& writer, const ir::Node& attention,
                    int target);
 
+void CallFft(lower::Writer& writer, const ir::Node& fft, int target);
+void CallFftTables(lower::Writer& writer, const ir::Node& node, int target);
+
 }  // namespace ingot::cpu
 
 #endif  // COMPILER_CPU_LIBRARY_CALLS_H_

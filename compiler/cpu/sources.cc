@@ -54,6 +54,18 @@ constexpr std::string_view kWinograd =
 constexpr std::string_view kWinogradPanels =
 #include "compiler/cpu/winograd_panels.quoted.inc"
     ;
+constexpr std::string_view kFftPasses =
+#include "compiler/cpu/fft_passes.quoted.inc"
+    ;
+constexpr std::string_view kFftPlan =
+#include "compiler/cpu/fft_plan.quoted.inc"
+    ;
+constexpr std::string_view kFftTables =
+#include "compiler/cpu/fft_tables.quoted.inc"
+    ;
+constexpr std::string_view kFft =
+#include "compiler/cpu/fft.quoted.inc"
+    ;
 
 // The struct of panel_formats.inc, and the end of a kernel's name.
 std::pair<const char*, const char*> FormatOf(DType panels) {
@@ -69,6 +81,15 @@ std::pair<const char*, const char*> FormatOf(DType panels) {
     default:
       return {"F32", ""};
   }
+}
+
+codegen::KernelSource FourierSource(const char* name, DType dtype,
+                                    const ArgumentStruct& arguments,
+                                    std::string_view text) {
+  const char* real = dtype == DType::kF64 ? "f64" : "f32";
+  return {Cat(name, "_", real),
+          Cat("using Real = ", real, ";\n\n", arguments.Definition(),
+              kFftPasses, kFftPlan, text)};
 }
 
 }  // namespace
@@ -108,11 +129,11 @@ KERNEL ingot_kernel(const i64* args, const Context* context) {
 )");
 }
 
-codegen::KernelSource SourceOf(Library kernel, DType panels) {
+codegen::KernelSource SourceOf(Library kernel, DType dtype) {
   const auto with = [](const ArgumentStruct& arguments, auto... texts) {
     return Cat(kProducts, arguments.Definition(), texts...);
   };
-  const auto [name, ending] = FormatOf(panels);
+  const auto [name, ending] = FormatOf(dtype);
   const std::string format =
       Cat(kPanelFormats, "using Format = ", name, ";\n\n");
   switch (kernel) {
@@ -136,6 +157,11 @@ codegen::KernelSource SourceOf(Library kernel, DType panels) {
       return {Cat("winograd", ending),
               with(ConvolutionArguments(), format, kConvolutions,
                    kWinogradFilters, kWinograd)};
+    case Library::kFft:
+      return FourierSource("fft", dtype, FftArguments(), kFft);
+    case Library::kFftTables:
+      return FourierSource("fft_tables", dtype, FftTablesArguments(),
+                           kFftTables);
     case Library::kWinogradPanels:
       break;
   }

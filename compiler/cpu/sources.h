@@ -28,10 +28,13 @@ enum class Library : uint8_t {
   kAttention,
   kDirectConvolution,
   kWinograd,
-  kWinogradPanels
+  kWinogradPanels,
+  kFft,
+  kFftTables
 };
-// Convolutions and kMultiplyNarrow have a kernel for each type of `panels`.
-codegen::KernelSource SourceOf(Library kernel, DType panels);
+// Convolutions and kMultiplyNarrow have a kernel for each type of panels, and
+// Fourier transforms for each type of float.
+codegen::KernelSource SourceOf(Library kernel, DType dtype);
 
 // What goes before each of those.
 const std::string& Prelude();

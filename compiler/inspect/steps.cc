@@ -22,6 +22,7 @@ Cost CostOf(const Node& node) {
     case Op::kMatmulPanels:
     case Op::kAttention:
     case Op::kConvolution:
+    case Op::kFft:
     case Op::kExternal:
       return Cost::kMultiplies;
     default:

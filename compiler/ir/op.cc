@@ -114,6 +114,8 @@ constexpr std::array kOps = {
            kPure | kTakesEpilogue},
     OpInfo{Op::kWinogradPanels, "winograd_panels", kOther, 1, 0, kFloats,
            kPure},
+    OpInfo{Op::kFft, "fft", kOther, kAnyCount, 1, kFloats, kPure},
+    OpInfo{Op::kFftTables, "fft_tables", kOther, 0, 3, kFloats, kPure},
     OpInfo{Op::kCheck, "check", kEffect, 1, 0, kBooleans, kNoTraits},
     OpInfo{Op::kSetState, "set_state", kEffect, 1, 1, kAnyType, kNoTraits},
     OpInfo{Op::kExternal, "external", kEffect, kAnyCount, kAnyCount, kAnyType,

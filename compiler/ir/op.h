@@ -24,6 +24,7 @@ enum class Op : uint8_t {
   kSum, kProd, kAmax, kAmin, kArgmax, kArgmin,
   kGather, kPad, kDequantize, kPanels, kConcat, kUpdate, kScatter, kScan, kArgsort,
   kMatmul, kMatmulPanels, kAttention, kConvolution, kWinogradPanels,
+  kFft, kFftTables,
   kCheck, kSetState, kExternal, kExtent,
   kWithGradient, kCall, kLoop, kIf, kWhile,
 };

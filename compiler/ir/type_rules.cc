@@ -143,6 +143,8 @@ class TypeRules {
   }
 
   Type Other() const {
+    if (node_.op == Op::kFftTables)
+      return {declared_.dtype, FftTablesShape(node_.sizes[0])};
     Require(!node_.operands.empty(), "expected an operand");
     const Type& first = Operand(0);
     switch (node_.op) {
@@ -178,6 +180,8 @@ class TypeRules {
         return Attention();
       case Op::kConvolution:
         return Convolution();
+      case Op::kFft:
+        return Fft();
       case Op::kWinogradPanels:
         Require(first.rank() == 4, "the rank must be 4");
         Match(first, {DType::kF32, {first.shape[0], first.shape[1], 3, 3}});
@@ -299,6 +303,23 @@ class TypeRules {
                   {Product({filters.begin() + 1, filters.end()}), filters[0]});
     }
     return {DType::kF32, {image[0], Declared(1), Declared(2), filters[0]}};
+  }
+
+  Type Fft() const {
+    const bool is_inverse = RequireLiteralBelow(node_.sizes[0], 2) == 1;
+    Require(node_.operands.size() <= 2, "expected 1 or 2 operands");
+    Require(Operand(0).rank() == 3 && declared_.rank() == 3,
+            "the rank must be 3");
+    const Shape& times = (is_inverse ? declared_ : Operand(0)).shape;
+    const bool is_real = times[2] == 1;
+    const DType dtype = Operand(0).dtype;
+    const Type signal{dtype, {times[0], times[1], is_real ? 1 : 2}};
+    const Type spectrum{
+        dtype, {times[0], is_real ? FloorDiv(times[1], 2) + 1 : times[1], 2}};
+    Match(Operand(0), is_inverse ? spectrum : signal);
+    if (node_.operands.size() == 2)
+      Match(Operand(1), {dtype, FftTablesShape(times[1])});
+    return is_inverse ? signal : spectrum;
   }
 
   Type MatrixProduct() const {

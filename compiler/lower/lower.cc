@@ -179,7 +179,8 @@ class Lowerer {
     if (node.Has(ir::kOverwrites)) return Overwrite(node, site);
     if (node.op == Op::kConcat) return Concatenate(node, site);
     const int target = writer_.NewBuffer(type);
-    if (node.op == Op::kAttention || node.op == Op::kWinogradPanels) {
+    if (node.op == Op::kAttention || node.op == Op::kWinogradPanels ||
+        node.op == Op::kFft || node.op == Op::kFftTables) {
       writer_.emitter().LibraryCall(node, target);
     } else if (node.op == Op::kScan || node.op == Op::kArgsort) {
       if (node.op == Op::kArgsort) {

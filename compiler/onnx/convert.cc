@@ -9,6 +9,8 @@
 #include "compiler/onnx/builder.h"
 #include "compiler/onnx/functions.h"
 #include "compiler/onnx/guards.h"
+#include "compiler/passes/fourier_transforms.h"
+#include "compiler/passes/origins.h"
 #include "compiler/plan/guards.h"
 
 namespace ingot::onnx {
@@ -243,8 +245,9 @@ class Converter {
 
 Converted Convert(const inspect::Model& model, const ConvertOptions& options) {
   const graph::Entry& entry = ChooseEntry(model.graph, options.entry);
-  const inspect::Outline outline = inspect::MakeOutline(
+  inspect::Outline outline = inspect::MakeOutline(
       model, options.flat ? inspect::Form::kFlat : inspect::Form::kByModule);
+  passes::RunKeepingOrigins(passes::ExpandFfts, outline.module);
   return Converter(model, outline,
                    ChooseVariants(entry, options.variant, outline))
       .Run(entry.name);

@@ -313,6 +313,22 @@ TEST(PipelineTest, TheTargetDecidesHowWideAHeadIsFused) {
   EXPECT_FALSE(is_fused("sm_80", "129"));
 }
 
+TEST(PipelineTest, OnlyACpuHasAKernelForFftsAndOnlyForLongRows) {
+  const auto transform = [](const char* target, const std::string& length) {
+    const std::string t = "f32[3, " + length + ", 2]";
+    return After(
+        [&](ir::Module& module) {
+          RunTargetPasses(module, Target::Parse(target));
+        },
+        "func<s0 in 1..9>(%0: f32[s0], %1: " + t +
+            ") { %2 = fft<0>(%1) : " + t + " return(%2) }");
+  };
+  EXPECT_EQ(transform("x86_64-avx2", "21"), "derived fft | fft_tables");
+  EXPECT_EQ(transform("x86_64-avx2", "s0"), "fft_tables fft");
+  EXPECT_EQ(transform("x86_64-avx2", "20").find("fft"), std::string::npos);
+  EXPECT_EQ(transform("sm_80", "21").find("fft"), std::string::npos);
+}
+
 TEST(NarrowProductsTest, NeedsBothOperandsOfOneHalfType) {
   const auto product_with = [](const std::string& type) {
     return After(NarrowProducts,

@@ -13,6 +13,7 @@
 #include "compiler/passes/convolutions.h"
 #include "compiler/passes/derive_constants.h"
 #include "compiler/passes/expand_products.h"
+#include "compiler/passes/fourier_transforms.h"
 #include "compiler/passes/gather_checks.h"
 #include "compiler/passes/hoist_invariants.h"
 #include "compiler/passes/inline_calls.h"
@@ -102,7 +103,9 @@ void RunTargetPasses(ir::Module& module, const Target& target,
   const bool convolves = target.HasConvolutionKernels();
   // Hoisting follows use_panels, so that a loop packs its matrices once.
   Run(module,
-      {{"chunk_projections", ChunkProjections, chunks},
+      {{"add_fft_tables", AddFftTables, target.HasFftKernel()},
+       {"expand_ffts", ExpandFfts, !target.HasFftKernel()},
+       {"chunk_projections", ChunkProjections, chunks},
        {"chunk_stack_products", ChunkStackProducts, chunks},
        {"use_integer_products",
         [&](ir::Module& each) { UseIntegerProducts(each, target); }},

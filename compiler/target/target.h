@@ -63,6 +63,8 @@ class Target {
   bool MultipliesBytes() const { return is_cpu(); }
   // Else a convolution is a product of windows.
   bool HasConvolutionKernels() const { return is_cpu(); }
+  // Else a Fourier transform is a few stages of matrix products.
+  bool HasFftKernel() const { return is_cpu(); }
   // That the attention kernel holds, on its stack or in shared memory.
   int64_t WidestHead() const { return is_cpu() ? 256 : 128; }
   // Whether a kernel widens halves for less than reading them widened costs.

@@ -47,6 +47,14 @@ def test_floats(name, tmp_path):
     check(OF_FLOATS[name], torch.tensor(FLOATS), tmp_path)
 
 
+def test_fourier_transforms(tmp_path):
+    def transforms(x):
+        spectra = [torch.fft.rfft(x, length, norm="ortho") for length in (9, 96, 67)]
+        return [*map(torch.view_as_real, spectra), torch.fft.irfft(spectra[1], 95)]
+
+    check(transforms, torch.linspace(-1, 1, 9), tmp_path)
+
+
 def test_random_numbers_are_the_programs_if_the_seed_is_fed_back(tmp_path):
     def draws(x):
         whole = torch.randint(-5, 1000, (4,)), torch.randperm(6), torch.multinomial(x, 2)

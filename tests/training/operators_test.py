@@ -19,7 +19,7 @@ CORE = """abs acos acosh amax asin asinh atan atan2 atanh cat clamp copysign cos
 cumsum div.no_rounding_mode erf erfc expm1 fmax fmod gather index_put lgamma linalg.vector_norm
 log1p logsumexp matmul max.reduction_with_dim maximum median pow prod scatter
 scatter_reduce.amax scatter_reduce.prod sin sinh sort sqrt std tan unfold
-fft.irfft nn.functional.conv2d nn.functional.embedding
+fft.fft fft.irfft fft.rfft nn.functional.conv2d nn.functional.embedding
 nn.functional.hardsigmoid nn.functional.hardswish nn.functional.hardtanh nn.functional.layer_norm
 nn.functional.max_pool2d nn.functional.relu nn.functional.scaled_dot_product_attention"""
 CHOICE = os.environ.get("INGOT_OPERATORS")

@@ -25,7 +25,9 @@ _GROUPS = {
     """,
     Trait.KEEPS_AXES: "iota fill empty broadcast permute with_gradient",
     Trait.ALONG_AN_AXIS: "slice concat update",
-    Trait.COMBINES: "sum prod amax amin argmax argmin scan argsort matmul convolution attention",
+    Trait.COMBINES: """
+        sum prod amax amin argmax argmin scan argsort matmul convolution attention fft
+    """,
     Trait.HAS_EFFECT: "check set_state",
     # A `stored` node becomes a `weight` or a `state` once all entries are traced.
     Trait.NONE: """

@@ -1,35 +1,30 @@
 """ATen's three Fourier transforms, to which all of `torch.fft` comes down."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 
 from ..sizes.arithmetic import Size, floor_div, product
-from . import fft
 from .array import Array, concat
 from .registry import Call, lowers
 from .shapes import wrap_axis
 from .views import as_complex, as_pairs
 
-# With fewer columns than this, the axis is moved to the end.
-_FEWEST_COLUMNS = 8
 # Up to this many elements, f64 costs about as much as eager spends on a call.
-_MOST_IN_F64 = 512
+_MOST_IN_F64 = 2048
 
 
-def _along(x: Array, axis: int, transform: Callable[[Array], Array]) -> Array:
-    """The last axis of `x` and of the result holds the parts."""
-    before, after = x.shape[:axis], x.shape[axis + 1 : -1]
-    columns = product(after)
-    if columns != 1 and x.builder.proves(columns < _FEWEST_COLUMNS):
-        return _along(x.move(axis, -2), x.rank - 2, transform).move(-2, axis)
-    result = transform(x.reshape([product(before), x.shape[axis], columns, x.shape[-1]]))
-    return result.reshape([*before, result.shape[1], *after, result.shape[-1]])
+def _along(x: Array, axis: int, is_inverse: bool, count: Size, parts: int) -> Array:
+    """The last axis holds the parts. The result has `count` elements along `axis`."""
+    x = x.move(axis, -2)
+    rows = x.reshape([product(x.shape[:-2]), *x.shape[-2:]])
+    result = rows.emit("fft", [], [rows.shape[0], count, parts], [int(is_inverse)])
+    return result.reshape([*x.shape[:-2], count, parts]).move(-2, axis)
 
 
-def _along_each(x: Array, axes: Sequence[int], sign: int) -> Array:
+def _along_each(x: Array, axes: Sequence[int], is_inverse: bool) -> Array:
     for axis in sorted(axes, reverse=True):
-        x = _along(x, axis, lambda signal: fft.transform(signal, sign))
+        x = _along(x, axis, is_inverse, x.shape[axis], 2)
     return x
 
 
@@ -57,7 +52,7 @@ def _complex_to_complex(
     call: Call, x: Array, dims: list[int], normalization: int, is_forward: bool
 ) -> Array:
     axes = _axes(x, dims)
-    result = _along_each(_parts(x), axes, -1 if is_forward else 1)
+    result = _along_each(_parts(x), axes, not is_forward)
     return as_complex(_finished(result, x.dtype, normalization, [x.shape[axis] for axis in axes]))
 
 
@@ -66,7 +61,8 @@ def _real_to_complex(
     call: Call, x: Array, dims: list[int], normalization: int, is_onesided: bool
 ) -> Array:
     *others, last = axes = _axes(x, dims)
-    half = _along_each(_along(_parts(x), last, fft.half_transform), others, -1)
+    half = _along(_parts(x), last, False, floor_div(x.shape[last], 2) + 1, 2)
+    half = _along_each(half, others, False)
     result = _finished(half, x.dtype, normalization, [x.shape[axis] for axis in axes])
     if not is_onesided:
         missing = x.shape[last] - result.shape[last]
@@ -84,7 +80,7 @@ def _complex_to_real(
     call: Call, x: Array, dims: list[int], normalization: int, length: Size
 ) -> Array:
     *others, last = _axes(x, dims)
-    half = _along_each(_parts(x).slice(last, 0, floor_div(length, 2) + 1), others, 1)
-    result = _along(half, last, lambda signal: fft.half_inverse(signal, length))
+    half = _along_each(_parts(x).slice(last, 0, floor_div(length, 2) + 1), others, True)
+    result = _along(half, last, True, length, 1)
     lengths = [length, *(x.shape[axis] for axis in others)]
     return _finished(result.squeeze([x.rank]), x.dtype, normalization, lengths)

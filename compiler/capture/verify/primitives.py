@@ -127,6 +127,20 @@ def _convolution(x: Tensor, filters: Tensor, sizes: list[int], shape: list[int])
     return torch.conv2d(padded, filters, None, stride, 0, dilation).permute(0, 2, 3, 1)
 
 
+def _fft(x: Tensor, is_inverse: bool, shape: list[int]) -> Tensor:
+    if x.numel() == 0:
+        return x.new_zeros(shape)
+    if x.shape[2] == 1:
+        assert not is_inverse
+        return torch.view_as_real(torch.fft.rfft(x[..., 0]))
+    z = torch.complex(x[..., 0], x[..., 1])
+    if shape[2] == 1:
+        assert is_inverse and x.shape[1] == shape[1] // 2 + 1
+        signal: Tensor = torch.fft.irfft(z, shape[1], norm="forward")
+        return signal.unsqueeze(2)
+    return torch.view_as_real(torch.fft.ifft(z, norm="forward") if is_inverse else torch.fft.fft(z))
+
+
 def _attention(
     causal: int, scale: float, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None = None
 ) -> Tensor:
@@ -228,4 +242,6 @@ def compute(
             return _convolution(x, operands[1], sizes, shape)
         case "attention", [causal]:
             return _attention(causal, float(text), *operands)
+        case "fft", [inverse]:
+            return _fft(x, bool(inverse), shape)
     raise AssertionError(f"unknown operator {op}<{sizes}>")

@@ -17,7 +17,7 @@ _EXACT = {
     *("floor", "ceil", "trunc", "round"),
 }
 # A sum's error is in proportion to its terms, which may cancel in the result.
-_SUMS = {"sum", "scan", "matmul", "convolution", "attention"}
+_SUMS = {"sum", "scan", "matmul", "convolution", "attention", "fft"}
 # The largest error, in units of a type's epsilon. Half types round once, from f32. Full types also
 # have long sums in other orders, and functions that are a few units off.
 _HALF_ERROR, _FULL_ERROR = 1, 4

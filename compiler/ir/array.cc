@@ -1,20 +1,23 @@
-#include "compiler/autodiff/array.h"
+#include "compiler/ir/array.h"
 
 #include <array>
 #include <charconv>
 #include <numeric>
 #include <utility>
 
-namespace ingot::autodiff {
-
-using ir::Op;
-using ir::Shape;
-using ir::Size;
+namespace ingot::ir {
 
 Array Array::Filled(double number) const {
   std::array<char, 32> text{};
   char* end = std::to_chars(text.data(), text.data() + text.size(), number).ptr;
   return With(builder_->Fill(type(), {text.data(), end}));
+}
+
+Array Array::FilledWithSize(const Size& size) const {
+  return With(builder_->Add(Op::kSize, {}, {DType::kI64, {}}, {size}))
+      .Cast(type().dtype)
+      .Reshape(Shape(shape().size(), 1))
+      .Broadcast(shape());
 }
 
 Array Array::Positions(int axis) const {
@@ -26,7 +29,7 @@ Array Array::Positions(int axis) const {
 }
 
 Array Array::Apply(Op op, const std::vector<Array>& others) const {
-  std::vector<ir::Value> operands = {value_};
+  std::vector<Value> operands = {value_};
   for (const Array& other : others) operands.push_back(other.value_);
   return With(builder_->Elementwise(op, std::move(operands)));
 }
@@ -37,7 +40,7 @@ Array Array::Cast(DType dtype) const {
 }
 
 Array Array::Widen() const {
-  const bool is_storage = ir::TypeSetOf(type().dtype) == ir::kStorageFloats;
+  const bool is_storage = TypeSetOf(type().dtype) == kStorageFloats;
   return is_storage ? Cast(DType::kF32) : *this;
 }
 
@@ -63,7 +66,7 @@ Array Array::Transpose() const {
 
 Array Array::AsMatrix() const {
   const Shape all = shape();
-  return Reshape({ir::Product({all.begin(), all.end() - 1}), all.back()});
+  return Reshape({Product({all.begin(), all.end() - 1}), all.back()});
 }
 
 Array Array::Slice(int axis, const Size& start, const Size& count,
@@ -95,7 +98,7 @@ Array Array::Scatter(int axis, const Array& index, const Array& values,
 
 Array Array::Reduce(Op op, const std::vector<Size>& axes) const {
   if (axes.empty()) return *this;
-  ir::Type reduced = type();
+  Type reduced = type();
   for (const Size& axis : axes) reduced.shape[axis.constant()] = 1;
   return With(builder_->Add(op, {value_}, reduced, axes));
 }
@@ -105,9 +108,9 @@ Array Array::Scan(int axis, const std::string& how) const {
 }
 
 Array Array::Matmul(const Array& right) const {
-  ir::Type product = type();
+  Type product = type();
   product.shape.back() = right.shape().back();
   return With(builder_->Add(Op::kMatmul, {value_, right.value_}, product));
 }
 
-}  // namespace ingot::autodiff
+}  // namespace ingot::ir
