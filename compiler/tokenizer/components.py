@@ -16,6 +16,8 @@ SUPPORTED = {
     "post_processor": "BertProcessing ByteLevel RobertaProcessing TemplateProcessing",
     "decoder": "ByteFallback ByteLevel Fuse Metaspace Replace Strip WordPiece",
 }
+# Tables have a place for every id.
+_MOST_UNUSED_IDS = 1 << 20
 _SEQUENCE_KEYS = ["normalizers", "pretokenizers", "processors", "decoders"]
 
 
@@ -54,6 +56,9 @@ def read(data: bytes) -> tuple[Tokenizer, Json]:
         raise
     except BaseException as error:  # A panic in Rust is no Exception.
         raise Refusal(f"`tokenizers` cannot read it: {error}") from error
+    ids = tokenizer.get_vocab().values()
+    if max(ids, default=0) > len(ids) + _MOST_UNUSED_IDS:
+        raise Refusal(f"it has the id {max(ids)}, but only {len(ids)} tokens")
     settings = json.loads(tokenizer.to_str())
     _check_types(settings)
     return tokenizer, settings

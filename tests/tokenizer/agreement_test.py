@@ -1,9 +1,10 @@
 """Small tokenizers of every kind against `tokenizers`."""
 
 from functools import partial
+from itertools import product
 
 import pytest
-from tokenizers import Regex, Tokenizer, decoders, normalizers, processors
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, normalizers, processors
 from tokenizers import pre_tokenizers as pre
 
 from tests.tokenizer import comparisons, components, driver, small
@@ -102,4 +103,15 @@ def test_the_charsmap_sees_the_same_graphemes():
     reference = small.transparent(normalizer=components.NORMALIZERS["charsmap"])
     with driver.start(reference.to_str()) as ours:
         for text in (f"{start}{end}\u0301" for start in starts for end in "s\n\u0958™"):
+            assert ours.encode([text])[0][0] == reference.encode(text).ids, ascii(text)
+
+
+@pytest.mark.parametrize(("lstrip", "rstrip"), [(False, False), (False, True), (True, True)])
+def test_an_added_space_after_a_token_that_strips_spaces(lstrip, rstrip):
+    reference = small.transparent()
+    reference.add_tokens(
+        [AddedToken("a", rstrip=True), AddedToken("\n", lstrip=lstrip, rstrip=rstrip)]
+    )
+    with driver.start(reference.to_str()) as ours:
+        for text in map("".join, product("ab \n", repeat=4)):
             assert ours.encode([text])[0][0] == reference.encode(text).ids, ascii(text)

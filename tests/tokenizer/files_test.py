@@ -45,6 +45,7 @@ REFUSED = {
     ),
     "the pre_tokenizer UnicodeScripts": changed(pre_tokenizer={"type": "UnicodeScripts"}),
     "the decoder CTC": changed(decoder={"type": "CTC"}),
+    "the id 4000000000": changed(model=MODEL | {"vocab": MODEL["vocab"] | {"far": 4 * 10**9}}),
     "dropout": changed(model=MODEL | {"dropout": 0.1}),
     "unk_token 'absent'": changed(model=MODEL | {"unk_token": "absent"}),
     "Metaspace after ByteFallback": decoders({"type": "ByteFallback"}, SETTINGS["pre_tokenizer"]),
