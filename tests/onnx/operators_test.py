@@ -48,8 +48,8 @@ def test_floats(name, tmp_path):
 
 
 def test_fourier_transforms(tmp_path):
-    def transforms(x):
-        spectra = [torch.fft.rfft(x, length, norm="ortho") for length in (9, 96, 67)]
+    def transforms(x, y):
+        spectra = [torch.fft.rfft(x * y + y, length, norm="ortho") for length in (9, 96, 67)]
         return [*map(torch.view_as_real, spectra), torch.fft.irfft(spectra[1], 95)]
 
     check(transforms, torch.linspace(-1, 1, 9), tmp_path)
