@@ -92,6 +92,10 @@ CASES = {
     "fft_256x1024": _workload("spectrum", "x: f32[B, 1024]")(batch=256),
     "fft_prime": _workload("spectrum", "x: f32[B, 1009]")(batch=64, length=1009),
     "fft_any_length": _workload("spectrum", "x: f32[B, N]", "N=1..4096")(batch=32, length=4000),
+    "stop_gate": _workload("stop_gate", "text: f32[B, T, 6]", "T=1..512")(),
+    "suppression": Case(
+        *WORKLOADS["suppression"], "forward(boxes: f32[N, 4], scores: f32[N])", ("N=1..10000",)
+    ),
     # Sizes that fit no tile.
     "encoder_3x77": _encoder(batch=3, length=77),
     "gated_rnn_3x77": _gated(batch=3, steps=77),

@@ -1,5 +1,7 @@
 """Things that users' own models do, each with dynamic sizes."""
 
+import enum
+import importlib
 import math
 
 import torch
@@ -143,3 +145,41 @@ def mixture_of_experts():
     sizes = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 1, "vocab_size": 200}
     heads = {"num_attention_heads": 4, "num_key_value_heads": 2, "num_local_experts": 4}
     return hf.MixtralForCausalLM(hf.MixtralConfig(use_cache=False, **sizes, **heads))
+
+
+@case("forward(input_ids: i64[B, T] in 0..199)", B=(1, 16), T=(2, 64))
+def busy_experts():
+    """With the experts' own Python loop, which visits only those that got a token."""
+    sizes = {"vocab_size": 200, "hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 1}
+    heads = {"num_attention_heads": 4, "num_key_value_heads": 2, "num_local_experts": 6}
+    config = hf.MixtralConfig(use_cache=False, experts_implementation="eager", **sizes, **heads)
+    return with_trained_look(hf.MixtralForCausalLM(config))
+
+
+def _detr_processor():
+    """Its module imports a name from Pillow, which post-processing does not use."""
+    image_utils = importlib.import_module("transformers.image_utils")
+    vars(image_utils).setdefault(
+        "PILImageResampling", enum.IntEnum("Resampling", "NEAREST BILINEAR")
+    )
+    module = importlib.import_module("transformers.models.detr.image_processing_pil_detr")
+    return object.__new__(module.DetrImageProcessorPil)
+
+
+class _Detector(nn.Module):
+    def __init__(self, model, threshold):
+        super().__init__()
+        self.model, self.threshold, self.processor = model, threshold, _detr_processor()
+
+    def forward(self, pixel_values, sizes):
+        outputs = self.model(pixel_values)
+        return self.processor.post_process_object_detection(outputs, self.threshold, sizes)
+
+
+@case("forward(pixel_values: f32[B, 3, 32, 48], sizes: i64[B, 2] in 100..900)", B=(1, 2))
+def detr_with_post_processing():
+    backbone = hf.ResNetConfig(embedding_size=4, hidden_sizes=[8], depths=[1])
+    layers = {"encoder_layers": 1, "decoder_layers": 1, "encoder_ffn_dim": 8, "decoder_ffn_dim": 8}
+    sizes = {"d_model": 16, "num_queries": 12, "num_labels": 3, "init_std": 0.4}
+    config = hf.DetrConfig(backbone_config=backbone, **sizes, **layers)
+    return _Detector(with_trained_look(hf.DetrForObjectDetection(config)), 0.68)

@@ -6,7 +6,7 @@ import random
 import pytest
 import torch
 
-from .core_set import core_operators, missing_operators
+from .core_set import missing_operators
 from .samples import dtypes_of, make_sample, operators, samples_of
 from .sweep import Verdict, assert_draws_alike, mistakes_in, sweep
 
@@ -39,9 +39,8 @@ def test_compiled():
     assert_none_wrong(sweep(chosen(40, "compiled")), least_right=0.5)
 
 
-def test_nine_tenths_of_the_core_set_are_native():
-    missing = missing_operators()
-    assert len(missing) <= len(core_operators()) / 10, missing
+def test_the_whole_core_set_is_native():
+    assert missing_operators() == []
 
 
 @pytest.mark.parametrize("dtype", [torch.int64, torch.int8, torch.float32])

@@ -25,9 +25,10 @@ def write_table(page, counts, method):
         f"Of {total.total():,} OpInfo samples ({method}), "
         f"{total[Verdict.RIGHT]:,} are right, {total[Verdict.REFUSED]:,} are refused and "
         f"{total[Verdict.WRONG]} are wrong. Of the {core} operators of Core ATen, "
-        f"{core - len(missing)} ({1 - len(missing) / core:.0%}) compile and match eager. The rest:"
+        f"{core - len(missing)} ({1 - len(missing) / core:.0%}) compile and match eager."
     )
-    parts = [MARK, textwrap.fill(summary, 100), names_in_lines(missing)]
+    parts = [MARK, textwrap.fill(summary, 100)]
+    parts += [f"The rest are {names_in_lines(missing)}."] if missing else []
     for kind, title in GROUPS.items():
         names = [
             name.replace("nn.functional.", "F.")

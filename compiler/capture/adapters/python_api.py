@@ -36,7 +36,7 @@ from ..tracer.layout import format_order, is_dense
 from ..tracer.no_grad import call_without_gradient
 from ..tracer.tally import Tally
 from ..tracer.tensors import MayAlias, Traced
-from . import symbolic_arguments
+from . import squeezing, symbolic_arguments
 from .numpy_arrays import SizedArray
 
 Tensor = torch.Tensor
@@ -79,6 +79,10 @@ class PythonApi(TorchFunctionMode):
         self, func: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Any:
         tracer = self.tracer
+        if tracer.sizes.late and not kwargs:
+            result = squeezing.call(tracer.memory, func, args, lambda: self._call(func, args, {}))
+            if result is not NotImplemented:
+                return result
         if args and isinstance(args[0], Traced):
             tracer.memory.view_of(args[0])
         active(Subject).names_cuda |= names_cuda(func, args, kwargs)

@@ -41,12 +41,11 @@ def check_trainable(traces: Sequence[Trace]) -> None:
                 raise Refusal(reason, "change it between calls, or freeze it", place)
     for body in (trace.body for trace in traces if trace.settings.is_differentiated):
         for node in walk(body):
-            # The backward pass may repeat a region, and takes its sizes from the inputs.
-            is_inner = getattr(node.use, "is_random", False) and node not in body.nodes
-            if node.late or is_inner:
-                what = "draws random numbers in a loop or branch" if is_inner else "finds a size"
+            # The backward pass may repeat a region.
+            if getattr(node.use, "is_random", False) and node not in body.nodes:
+                reason = "LibTorch draws random numbers in a loop or branch here"
                 place = getattr(node.origin, "position", None)
-                raise Refusal(f"LibTorch {what} here", "do that before the entry is called", place)
+                raise Refusal(reason, "do that before the entry is called", place)
 
 
 def refusal_notes(subject: Subject, traces: Sequence[Trace]) -> dict[str, Any]:

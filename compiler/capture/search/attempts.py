@@ -9,7 +9,7 @@ import traceback
 
 from ..adapters.source.libraries import hookable
 from ..base.errors import Interrupt, Refusal, Retrace, model_files
-from ..control.values.marks import NeedsBranch, Unjoined, first_mismatch, widened
+from ..control.values.marks import FLAGGED, NeedsBranch, Unjoined, first_mismatch, widened
 from ..model.cases import Case
 from ..model.subject import Subject
 from ..sizes.oracle import UnknownValue
@@ -97,11 +97,17 @@ def _remedied(settings: Settings, error: BaseException, findings: Findings) -> S
     """The remedies, from the cheapest."""
     lacking, better = set(Option) - settings.options, settings.copy()
     needs_value = isinstance(error, UnknownValue)
+    if isinstance(error, NeedsBranch) and settings.marks.levels:
+        # Python branches on values anyway, so only a library's test is worth avoiding.
+        is_new = not error.is_users and error.level == FLAGGED
+        lacking &= {Option.SAYS_COMPILING} if is_new else set()
 
     def adding(option: Option) -> Settings:
         return better.with_options(settings.options | {option})
 
     if isinstance(error, UnknownValue):
+        if settings.stuck is None or settings.stuck[0] != error.place:
+            better.stuck = error.place, settings.options
         if Option.SAYS_COMPILING in lacking:
             better.skipped_test = error.position if error.is_users else None
             return adding(Option.SAYS_COMPILING)
@@ -114,22 +120,23 @@ def _remedied(settings: Settings, error: BaseException, findings: Findings) -> S
         return None
     if isinstance(error, Unjoined) and widened(better.marks, error):
         return better.with_options(settings.options)
-    # Unrolling may make values known, but is in vain once Python is known to branch on some.
-    may_unroll = not (needs_value and settings.marks.levels)
-    if Option.UNROLLS_FIXED in lacking and settings.plans.kept_fixed and may_unroll:
+    if Option.UNROLLS_FIXED in lacking and settings.plans.kept_fixed:
         return adding(Option.UNROLLS_FIXED)
     if Option.KNOWS_SIZE_TENSORS in lacking and needs_value:
         return adding(Option.KNOWS_SIZE_TENSORS)
     may_mind_bools = findings.comparisons.left_open and _is_from_an_exception(error)
     if Option.DECIDES_COMPARISONS in lacking and may_mind_bools:
         return adding(Option.DECIDES_COMPARISONS)
-    rolled = settings.options - {Option.UNROLLS_FIXED}
+    if not needs_value or better.stuck is None:
+        return None
+    # The options that were added since then have not helped.
+    _, useful = better.stuck
+    better.stuck = None
     if isinstance(error, NeedsBranch):
         better.marks.levels[error.line] = error.level
-        return better.with_options(settings.options if settings.marks.levels else rolled)
-    if Option.SIZES_FROM_VALUES in lacking and needs_value:
-        return better.with_options(rolled | {Option.SIZES_FROM_VALUES})
-    return None
+        return better.with_options(useful)
+    is_untried = Option.SIZES_FROM_VALUES in lacking
+    return better.with_options(useful | {Option.SIZES_FROM_VALUES}) if is_untried else None
 
 
 def _is_from_an_exception(error: BaseException) -> bool:

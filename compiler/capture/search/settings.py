@@ -38,6 +38,8 @@ class Settings:
     options: frozenset[Option] = frozenset()
     # The user's own line that needed a tensor's value without SAYS_COMPILING.
     skipped_test: Position | None = None
+    # Where Python last needed a tensor's value, and the options that it first needed it with.
+    stuck: tuple[tuple[str, int], frozenset[Option]] | None = None
     # For strides.py: the inputs that may have any strides, and whether a tensor with such strides
     # is said to be contiguous.
     strided: frozenset[int] = frozenset()

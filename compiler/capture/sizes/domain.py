@@ -21,6 +21,8 @@ type Point = dict[sympy.Symbol, int]
 # Up to this many combinations of sizes are tried one by one, which is a proof.
 _EXHAUSTIVE_POINTS = 2_000_000
 _SAMPLED_POINTS = 4_000
+# A sample has at least two values of each symbol, and checks may relate any number of late sizes.
+_MOST_SAMPLED_SYMBOLS = 16
 
 
 class Domain:
@@ -64,6 +66,8 @@ class Domain:
             if self.ranges.proves(claim) or getattr(claim, "canonical", claim) in self.facts:
                 return answer
         symbols = self._related(condition.free_symbols)
+        if len(symbols) > _MOST_SAMPLED_SYMBOLS:
+            return self._nearby(condition).truth(condition)
         if len(self._outcomes(condition, self._samples(symbols))) == 2:
             return None
         for answer, denial in ((True, sympy.Not(condition)), (False, condition)):
@@ -74,6 +78,12 @@ class Domain:
             return self._by_parts(condition) if len(condition.free_symbols) > 1 else None
         outcomes = self._outcomes(condition, grid)
         return outcomes.pop() if len(outcomes) == 1 else None
+
+    def _nearby(self, expression: Any) -> Domain:
+        """A wider domain that has only the expression's own symbols, and the facts about those."""
+        own = sorted(expression.free_symbols, key=str)
+        ends = {symbol: self._ends(symbol) for symbol in own[:_MOST_SAMPLED_SYMBOLS]}
+        return Domain(ends, [fact for fact in self.facts if fact.free_symbols <= ends.keys()])
 
     def _by_parts(self, condition: Condition) -> bool | None:
         """Height and width may be too many to try together, but not each by itself.
@@ -223,6 +233,8 @@ class Domain:
             candidates = range(int(low), int(high) + 1)
             return [v for v in candidates if self.truth(sympy.Eq(size, v)) is not False] or None
         symbols = self._related(size.free_symbols)
+        if len(symbols) > _MOST_SAMPLED_SYMBOLS:
+            return self._nearby(size).values(size, most)
         found = self._outcomes(size, self._samples(symbols))
         if len(found) > most:
             return None

@@ -1,7 +1,7 @@
 """Answers PyTorch's questions about symbolic sizes from a Domain, and never from a guess."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn, Protocol, override
 
@@ -24,7 +24,7 @@ from ..base.errors import (
 )
 from ..base.private_api import used_by
 from ..base.without_dynamo import without_dynamo
-from .arithmetic import Condition, Size, plain
+from .arithmetic import Condition, Indicator, Size, plain
 from .domain import Domain
 from .float_rounding import ROUNDINGS, in_integers
 from .printing import has_text, size_words
@@ -85,8 +85,9 @@ class UnknownValue(Refusal):
 
     def __init__(self, reason: str, remedy: str) -> None:
         super().__init__(reason, remedy, kind=Kind.DYNAMIC)
-        # Whether the user's own code wanted it, and not a library's.
-        self.is_users = calling_line(sys._getframe())[0] in user_files()
+        # The line that wanted it, and whether that is the user's own, and not a library's.
+        self.place = calling_line(sys._getframe())
+        self.is_users = self.place[0] in user_files()
 
 
 class StaleValue(Refusal):
@@ -192,6 +193,15 @@ class SizeOracle(ShapeEnv):
             yield
         finally:
             self._first_new = None
+
+    def domain_of(self, sizes: Iterable[Any]) -> Domain:
+        """The domain without the late sizes that neither these nor a loop's count name."""
+        ends = (end for pair in self.domain.limits.values() for end in pair)
+        named = {s for size in (*sizes, *ends) for s in getattr(size, "free_symbols", ())}
+        others = set(self.late) - named
+        limits = {s: pair for s, pair in self.domain.limits.items() if s not in others}
+        facts = (fact for fact in self.domain.facts if fact.free_symbols.isdisjoint(others))
+        return Domain(limits, facts) if others else self.domain
 
     def newer_than_now(self) -> Callable[[Any], bool]:
         """A test of whether a size names a symbol that is yet to be made."""
@@ -426,6 +436,11 @@ class SizeOracle(ShapeEnv):
             return expr if expr.is_Number else None
         truth = self.domain.truth(expr)
         return None if truth is None else sympy.sympify(truth)
+
+    @override
+    def bound_sympy(self, expr: Any, size_oblivious: bool = False) -> Any:
+        # PyTorch's own intervals do not know this function.
+        return ValueRanges.unknown_int() if expr.has(Indicator) else super().bound_sympy(expr)
 
     @override
     def _constrain_range_for_size(self, a: Any, min: Any = None, max: Any = None) -> None:

@@ -61,6 +61,7 @@ class Memory:
         self.borrowed: list[tuple[torch.Tensor, Stored, Position | None]] = []
         # Those that an operator either aliased or copied, as its argument's strides decided.
         self.aliased_by_strides: set[Storage] = set()
+        self._takes_either_rank = False
         self._written: set[Storage] = set()
         self._open_regions = [builder.current]
         # How many of the oracle's facts are older than each open region.
@@ -130,11 +131,24 @@ class Memory:
         if isinstance(tensor, Traced):
             if tensor.traced_sizes is not self.sizes:
                 self._adopt(tensor)
+            if tensor.traced_view.may_be_scalar and not self._takes_either_rank:
+                message = "squeeze() left one element, and with it no dimension; use squeeze(1)"
+                if not self.sizes.truth(is_vector := sympy.Ne(tensor.traced_view.shape[0], 1)):
+                    self.sizes.require(is_vector, message)
             return tensor.traced_view
         if id(tensor) not in self._real_views:
             with torch._C.DisableTorchFunction():
                 self._real_views[id(tensor)] = tensor, self._view_of_real(tensor)
         return self._real_views[id(tensor)][1]
+
+    @contextmanager
+    def taking_either_rank(self) -> Iterator[None]:
+        """Around code that passes `may_be_scalar` on, or does not depend on it."""
+        outer, self._takes_either_rank = self._takes_either_rank, True
+        try:
+            yield
+        finally:
+            self._takes_either_rank = outer
 
     def _adopt(self, tensor: Traced) -> None:
         """Takes over a tensor that an earlier call cached, if every call computes it alike."""

@@ -9,7 +9,7 @@ import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
 from ..base.errors import refuse
-from ..base.structure import map_nested
+from ..base.structure import flat, map_nested
 from ..lowering.registry import Op, aten
 from ..lowering.schemas import written_arguments
 from ..sizes.domain import evaluate
@@ -64,7 +64,9 @@ def check_overlap(memory: Memory, target: View, source: View) -> None:
     """Refuses a write that changes elements of its source before eager would have read them."""
     if source.storage is not target.storage or source is target:
         return
-    points = [memory.sizes.domain.nearest(length) for length in (1, 2, 3, 7)]
+    steps = [(step.args, step.result.shape) for step in (*target.steps, *source.steps)]
+    domain = memory.sizes.domain_of(flat((steps, target.root.shape)))
+    points = [domain.nearest(length) for length in (1, 2, 3, 7)]
     for point in (point for point in points if point is not None):
         if math.prod(evaluate(size, point) for size in target.root.shape) > _LARGEST_SIMULATED:
             continue

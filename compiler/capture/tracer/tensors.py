@@ -76,6 +76,8 @@ class View:
     parent: View | None = None
     # The storage's value when this was last read, what was read, and in which region.
     cache: tuple[Value, Value, Region] | None = None
+    # Whether this vector has rank 0 in eager if its length is 1. See adapters/squeezing.py.
+    may_be_scalar: bool = False
 
     @property
     def shape(self) -> Shape:

@@ -30,7 +30,7 @@ def counting_while(x):
     return torch.stack(outputs), t
 
 
-@expect(loops=0, variants=13, at=(1, 2, 3, 9, 66))
+@expect(whiles=1, variants=1, at=(1, 2, 3, 9, 66))
 def doubling_while(x):
     k = 1
     while k < len(x):

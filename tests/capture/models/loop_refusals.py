@@ -85,16 +85,6 @@ def carries_a_view_that_goes_stale(x):
     return total
 
 
-@expect(refusal="tensor's value")
-def breaks_on_a_value(x):
-    h = x[0]
-    for row in x:
-        h = h + row
-        if h.sum() > 5:  # here
-            break
-    return h
-
-
 @expect(refusal="IndexError.* where iteration == 3000")
 def fails_in_one_iteration(x):
     h = x[0]
@@ -117,14 +107,6 @@ def hides_its_state(x):
         torch.hidden_iterations += 1
         h = h + row * (2.0 if torch.hidden_iterations > 40 else 1.0)  # here
     return h
-
-
-@expect(refusal="more than 64 cases.*Not covered: T = 6")
-def while_over_a_size(x):
-    t = 0
-    while t < len(x):  # here
-        t = max(t + 1, 1)
-    return x * t
 
 
 @expect(refusal="returned before it is written, at T = 1; make it with torch.zeros")

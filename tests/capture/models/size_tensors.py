@@ -39,10 +39,10 @@ class ChangesItsStride(PadsByTensorsOfItsStride):
         return y
 
 
-@expect(dims={"T": (1, 4096)}, refusal="tensor's value")
+@expect(dims={"T": (1, 4096)}, at=(2, 1300, 1700), skipped=None)
 def a_tensor_of_sizes_wraps(x):
     cubes = torch.tensor(len(x), dtype=torch.int32)
-    return x if cubes * cubes * cubes > 0 else -x  # here
+    return x if cubes * cubes * cubes > 0 else -x
 
 
 def with_a_full_row(x, lengths):
@@ -64,9 +64,9 @@ def masks_up_to_the_longest_of_a_list(x, lengths):
     return x * (torch.arange(max(lengths))[:, None] < torch.LongTensor(lengths))
 
 
-@expect(PADDED, refusal="add --fallback libtorch.*a tensor's value is used as a size")
+@expect(PADDED)
 def cuts_at_the_longest(x, lengths):
-    return x[: lengths.max()]  # here
+    return x[: lengths.max()]
 
 
 @expect(PADDED)

@@ -95,8 +95,8 @@ def rejects_a_part_of_its_range(x):
 
 @expect(refusal=r"tensor's value.*Not covered: T = 9\.\.4096")
 def one_side_cannot_be_compiled(x):
-    if len(x) > 8 and x.sum() > 0:  # here
-        return -x
+    if len(x) > 8:
+        return x * len(str(x.sum().item()))  # here
     return x
 
 
@@ -113,11 +113,6 @@ def size_as_text(x):
 @expect("forward(x: f32[T, 3], scale: float, shift: int in -5..5, negate: bool)", variants=2)
 def scalar_arguments(x, scale, shift, negate):
     return (-x if negate else x) * scale + shift / (scale + 1)
-
-
-@expect("forward(x: f32[T, 3], scale: float)", refusal="needs the value of scale")
-def branches_on_a_float(x, scale):
-    return x if scale > 1 else -x  # here
 
 
 @expect(
@@ -156,11 +151,6 @@ def constants_decide(x):
     widths = torch.tensor([1, 2])
     first, rest = x.split(widths.tolist(), 1)
     return first * int(widths.sum()) if widths.max() > 1 else rest
-
-
-@expect(refusal="depends on tensor values|nonzero|index")
-def size_from_values(x):
-    return x[x > 0]  # here
 
 
 @expect(variants=1, at=(1, 2, 7, 8, 9, 1024))

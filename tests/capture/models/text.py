@@ -92,11 +92,11 @@ def text_through_an_error(x):
         return x * len(str(error))
 
 
-@expect(refusal="needs a tensor's value")
+@expect(variants=1)
 def own_logger_that_counts(x):
     seen = []
     logger = types.SimpleNamespace(warning=seen.append)
-    if x.abs().max() > 1e30:  # here
+    if x[0, 0] > 0:
         logger.warning("large")
     return x + len(seen)
 

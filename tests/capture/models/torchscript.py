@@ -447,9 +447,9 @@ def raises_for_some_sizes(x):
     return x
 
 
-@scripted(refusal="needs a tensor's value")
+@scripted(variants=1)
 def branch_on_a_value(x):
-    if x.sum() > 0:  # here
+    if x.sum() > 0:
         x = -x
     return x
 
@@ -534,3 +534,14 @@ def traced_on_an_argument(x):
 @scripted()
 def unbatched_loss_has_no_axis(x):
     return F.multilabel_margin_loss(x[0], torch.tensor([2, 0, -1]), reduction="none")
+
+
+@scripted(variants=1, whiles=1)
+def loop_on_values(x):
+    found: list[Tensor] = [x[0]]
+    while x.abs().max() > 0.2:
+        x = x * 0.5
+        if x[0, 0] > 0.3:
+            break
+        found.append(x[0])
+    return torch.stack(found)

@@ -160,6 +160,34 @@ def suppresses_boxes(corners, scores):
     return torch.tensor(kept, dtype=torch.long), boxes[kept]
 
 
+@expect("forward(corners: f32[T, 2], scores: f32[T])", dims={"T": (2, 1000)}, variants=1)
+def squeezes_what_is_left(corners, scores):
+    """With one box left, `order` has rank 0."""
+    boxes = torch.cat([corners, corners + 1.5], 1)
+    order, kept = scores.sort(0, descending=True)[1], []
+    while order.numel() > 0:
+        if order.numel() == 1:
+            kept.append(order.item())
+            break
+        kept.append(best := order[0].item())
+        left = (_overlaps(boxes[best], boxes[order[1:]]) <= 0.3).nonzero().squeeze()
+        if left.numel() == 0:
+            break
+        order = order[left + 1]
+    return torch.LongTensor(kept)
+
+
+@expect(variants=1, whiles=1)
+def collects_pieces_of_any_length(x):
+    pieces = [x[:, :1]]
+    for t in range(len(x)):
+        pieces.append(x[:, x[t] > 0] * pieces[-1].shape[1])
+        if x[t, 0] > 1:
+            pieces.append(x)
+            break
+    return torch.cat(pieces, 1), pieces[1], len(pieces)
+
+
 @expect(variants=1, whiles=1)
 def grows_by_a_mask(x):
     kept = x.new_zeros(0)
@@ -181,6 +209,14 @@ def range_of_a_value(x, n):
     for step in range(n):
         x = x.sin() + step
     return x
+
+
+@expect(variants=1, whiles=1)
+def steps_by_python(x):
+    t = 0
+    while t < len(x):
+        t = max(t + 1, 1)
+    return x * t
 
 
 @expect(refusal=r"x is float32\[1, T, 3\] on one side of this branch and float32\[T, 3\]")

@@ -87,7 +87,7 @@ class SkipsIdleExperts(Mixture):
     pass
 
 
-@expect(variants=1, loops=1)
+@expect(variants=1, loops=1, skipped=r"value_sizes.py:\d+ branches .* one side never ran$")
 class VisitsBusyExperts(Mixture):
     def busy(self, chosen):
         return F.one_hot(chosen, 4).sum((0, 1)).nonzero()

@@ -16,6 +16,7 @@ import sympy
 import torch
 
 from ...base.context import lasting, user_files
+from ...base.errors import Position, Refusal
 from ...base.packages import PACKAGE_FOLDER
 from ...base.syntax import syntax_of
 
@@ -116,8 +117,11 @@ class _Rewritten:
             tree = ast.Module(marked, [])
             try:
                 self._branching[file, levels] = _by_key(compile_source(tree, file, dict(levels)))
-            except (SyntaxError, RecursionError):  # Python limits how deep blocks nest.
-                self._branching[file, levels] = {}
+            except (SyntaxError, RecursionError):
+                # Python limits how deep blocks nest, and each branch takes two.
+                where = Position(user_files().get(file, os.path.basename(file)), levels[0][0])
+                reason = "this function branches on tensor values, and nests too deeply for that"
+                raise Refusal(reason, "move its inner blocks into functions", where) from None
         return self._branching[file, levels]
 
     def swaps(self, file: str) -> list[_Swap]:

@@ -32,6 +32,8 @@ _TEST, _SIDE, _TAKEN, _ELEMENT = (
 )
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 _SUSPENDING = (ast.Yield, ast.YieldFrom, ast.Await)
+# Python lets 21 nest, and a test of sizes inside them all may take two more.
+_MOST_BLOCKS = 19
 _LOOPS = (ast.For, ast.While)
 
 type Block = list[ast.stmt]
@@ -98,10 +100,11 @@ def _enclosing(block: Block, line: int) -> list[list[ast.stmt]]:
     """Each statement that has the line outside its blocks, followed by those around it."""
     chains = []
     for statement in block:
-        if statement.lineno <= line <= (statement.end_lineno or line):
-            inner = [chain for each in _blocks(statement) for chain in _enclosing(each, line)]
-            is_own = not isinstance(statement, _SCOPES) and (not inner or statement.lineno == line)
-            chains += [[*chain, statement] for chain in inner] + [[statement]] * is_own
+        inner = [chain for each in _blocks(statement) for chain in _enclosing(each, line)]
+        has_line = statement.lineno <= line <= (statement.end_lineno or statement.lineno)
+        is_own = has_line and (not inner or statement.lineno == line)
+        chains += [[*chain, statement] for chain in inner]
+        chains += [[statement]] if is_own and not isinstance(statement, _SCOPES) else []
     return chains
 
 
@@ -120,22 +123,37 @@ def while_test_lines(tree: ast.AST, line: int) -> list[int]:
 def with_flags(function: ast.FunctionDef, levels: Mapping[int, int]) -> dict[Loop, Liveness] | None:
     """Rewrites it if a marked line is its own and it can be. Then returns its loops' variables."""
     own = {line: level for line, level in levels.items() if _enclosing(function.body, line)}
-    nodes = list(_own_nodes(function))
-    lasts = [node.finalbody for node in nodes if isinstance(node, ast.Try | ast.TryStar)]
-    is_suspending = any(isinstance(node, _SUSPENDING) for node in nodes)
+    is_suspending = any(isinstance(node, _SUSPENDING) for node in _own_nodes(function))
+    lasts = _last_blocks(function)
     if not own or is_suspending or any(map(_exits, lasts)) or is_reflective(function):
         return None
-    return _Flags(function, own, [statement for last in lasts for statement in last]).rewritten()
+    trial = copy.deepcopy(function)
+    _Flags(trial, own, is_sparing=False).rewritten()
+    return _Flags(function, own, is_sparing=_depth(trial) > _MOST_BLOCKS).rewritten()
+
+
+def _last_blocks(function: ast.FunctionDef) -> list[Block]:
+    return [x.finalbody for x in _own_nodes(function) if isinstance(x, ast.Try | ast.TryStar)]
+
+
+def _depth(node: ast.AST) -> int:
+    """How many blocks Python counts. The hooks put each of the model's loops in a `try`."""
+    own = isinstance(node, ast.For | ast.With | ast.Try) * (1 if is_generated(node) else 2)
+    inner = (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))
+    return own + max(map(_depth, inner), default=0)
 
 
 class _Flags:
-    def __init__(self, function: ast.FunctionDef, levels: dict[int, int], finals: Block) -> None:
+    """If it `is_sparing`, only the marked `if` statements can test values."""
+
+    def __init__(self, function: ast.FunctionDef, levels: dict[int, int], is_sparing: bool) -> None:
         self.function = function
+        marked = {chain[0] for line in levels for chain in _enclosing(function.body, line)}
         # The lines for which a statement is run again, and for which the rest of its block is.
         self.replayed: dict[ast.stmt, list[int]] = {}
         self.widened: dict[ast.stmt, list[int]] = {}
-        # The statements whose questions a wider one answers.
-        self.deferring: set[ast.stmt] = set()
+        # The statements that stay as they are, since a wider one answers them or none has asked.
+        self.deferring: set[ast.AST] = set(_own_nodes(function)) - marked if is_sparing else set()
         for line, level in levels.items():
             for chain in _enclosing(function.body, line):
                 if level == REPLAYED or (level > REPLAYED and isinstance(chain[0], ast.While)):
@@ -146,6 +164,7 @@ class _Flags:
                         self.widened.setdefault(start, []).append(line)
         function.body.append(ast.copy_location(ast.Return(None), function.body[-1]))
         self.flow = liveness_in(function)
+        finals = (statement for last in _last_blocks(function) for statement in last)
         self.final_nodes = {node for statement in finals for node in ast.walk(statement)}
         names = (node.id for node in self.final_nodes if isinstance(node, ast.Name))
         self.always = self.flow.always.union(names)
@@ -199,17 +218,19 @@ class _Flags:
         test = _hook("negated", at, _name(flag, at))
         return self.branch(test, facts, [_set(FLAGS, False, at), *body], skipped, at)
 
-    def block(self, statements: Block, is_widened: bool = False) -> Block:
+    def block(
+        self, statements: Block, jumper: ast.stmt | None = None, is_widened: bool = False
+    ) -> Block:
+        """`jumper` is an earlier statement that may have jumped past all of them."""
         done: Block = []
         segment: Block = []
-        jumper: ast.stmt | None = None
         for place, statement in enumerate(statements):
             is_rest = statement in self.widened and (place > 0 or not is_widened)
             last = statements[-1] if is_rest else statement
             may_jump = bool(_exits([statement]))
             if is_rest:
                 facts = self.facts(last, self.widened[statement])
-                segment += self.replay(self.block(statements[place:], True), facts, statement)
+                segment += self.replay(self.block(statements[place:], None, True), facts, statement)
             else:
                 segment += self.statement(statement)
             if may_jump or last is statements[-1]:
@@ -305,21 +326,16 @@ class _Flags:
         live, after = self.flow.loops[node], self.flow.after[node][0]
         self.loops[loop] = Liveness(live.at_start.union(FLAGS), live.at_end | after)
         outer, self.ended = self.ended, live.at_end
-        facts = self.facts(node.body[-1])
         left = _hook("either", node, *(_name(flag, node) for flag in (ENDED, BROKE, RETURNED)))
-        body = [
-            *start,
-            *self.block(node.body),
+        loop.body = [
+            *self.block([*start, *node.body], node),
             _set([CONTINUED], False, node),
             _set([JUMPED], left, node),
         ]
-        body += self.unless(JUMPED, test, self.facts(node.body[-1]), node) if test else []
+        loop.body += self.unless(JUMPED, test, self.facts(node.body[-1]), node) if test else []
         self.ended = outer
         has_left = _ours(ast.Compare(_name(JUMPED, node), [ast.Is()], [ast.Constant(True)]), node)
-        loop.body = [
-            *self.unless(JUMPED, body, facts, node),
-            _ours(ast.If(has_left, [ast.Break()], []), node),
-        ]
+        loop.body.append(_ours(ast.If(has_left, [ast.Break()], []), node))
         setattr(loop, "is_generated", False)  # noqa: B010
         skips_else = _hook("either", node, _name(BROKE, node), _name(RETURNED, node))
         code = [loop, _set([_TEST], skips_else, node), _set([ENDED, BROKE], False, node)]

@@ -10,6 +10,8 @@ from torch.utils._python_dispatch import _disable_current_modes
 from ...base.context import active, is_tracing, lasting
 from ...base.errors import refuse
 from ...base.patching import Patch
+from ...control.joinable import Line
+from ...control.state import ControlState
 from ...ir.origins import ModuleCall, ModuleStack
 from ...tracer.memory import Memory
 from .attributes import unchanged_containers
@@ -38,14 +40,15 @@ class _ScriptedModules(dict[int, tuple[str, str]]):
 def _function_of(script: Any) -> Function:
     devices = ("cpu", "cuda")
     autocast = [torch.is_autocast_enabled(d) and torch.get_autocast_dtype(d) for d in devices]
-    return _translation(script.graph, *autocast)
+    levels = tuple(active(ControlState).marks.levels.items())
+    return _translation(script.graph, levels, *autocast)
 
 
 @functools.cache
-def _translation(graph: Any, *autocast: Any) -> Function:
+def _translation(graph: Any, levels: tuple[tuple[Line, int], ...], *autocast: Any) -> Function:
     """Modules of one class share their graphs. The casts in one depend on the autocast around."""
     with torch._C.DisableTorchFunction(), _disable_current_modes():
-        return translated(graph, prepared(graph, _RESTATED), _call_for)
+        return translated(graph, prepared(graph, _RESTATED), _call_for, dict(levels))
 
 
 def _call_for(node: Any) -> Function:

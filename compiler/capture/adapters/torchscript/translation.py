@@ -9,6 +9,7 @@ import torch
 
 from ...base.context import user_files
 from ...base.errors import refuse
+from ...control.joinable import Line
 from ..source.rewriting import compile_source
 from . import control
 from .graphs import nodes_in
@@ -30,8 +31,10 @@ class _Functions:
     Error = torch.jit.Error
 
 
-def translated(original: Any, graph: Any, call_for: Callable[[Any], Function]) -> Function:
-    """`call_for` gives the function for a `prim::CallMethod`."""
+def translated(
+    original: Any, graph: Any, call_for: Callable[[Any], Function], levels: dict[Line, int]
+) -> Function:
+    """`call_for` gives the function for a `prim::CallMethod`. `levels` are as in `Marks`."""
     sources = [source for node in nodes_in(original) if (source := source_of(node))]
     first = next((s for s in sources if s.file in user_files()), sources[0] if sources else None)
     file, line = (first.file, first.line) if first else ("<TorchScript>", 1)
@@ -43,7 +46,8 @@ def translated(original: Any, graph: Any, call_for: Callable[[Any], Function]) -
         for node in (node for node in ast.walk(tree) if hasattr(node, "lineno")):
             line = writer.lines[node.lineno - 1][1]
             vars(node).update(lineno=line, end_lineno=line, col_offset=0, end_col_offset=0)
-        exec(compile_source(tree, file), namespace)
+        own = {number: level for (name, number), level in levels.items() if name == file}
+        exec(compile_source(tree, file, own), namespace)
     except (SyntaxError, RecursionError):
         refuse("a script's loops and branches nest too deeply", "split it into submodules")
     function: Any = namespace.pop("run")

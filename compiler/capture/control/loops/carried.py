@@ -115,7 +115,8 @@ class CarriedTensor(Guess):
         if steps:
             axis, step = steps.popitem()
             if steps or self.step or not isinstance(step, int) or step < 0:
-                raise self.mismatch(new)
+                mismatch = self.mismatch(new)
+                raise Mismatch(mismatch.reason, mismatch.remedy, is_of_sizes=True)
             self.axis, self.step, self.iteration.is_stale = axis, step, True
         if self.layout is not None and (self.step or view.layout != self.layout):
             self.layout, self.iteration.is_stale = None, True

@@ -42,6 +42,8 @@ def tensors_of(item: Any) -> list[torch.Tensor]:
 
 def held_by(item: Any) -> list[torch.Tensor]:
     """Those of `tensors_of` that exist already."""
+    if isinstance(item, Run) and item.pieces:
+        return [item.pieces.joined]
     is_run = isinstance(item, Run) and item.block
     return tensors_of(item) if is_run else list(filter(torch.is_tensor, leaves(item)))
 

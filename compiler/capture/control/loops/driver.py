@@ -261,7 +261,8 @@ class Loop:
         operands = [*self._steering(goes_on, 0), *initial]
         types = [parameter.type for parameter in body.parameters]
         node = self.builder.emit_node("while", operands, types, regions=[body])
-        node.late = (self._index_range, *self._iteration.resized)
+        named = {size for each in types for size in each.shape}
+        node.late = tuple(x for x in (self._index_range, *self._iteration.resized) if x[0] in named)
         return list(node.results[1:])
 
     def _variables(self, count: Size, runs: Condition) -> tuple[list[Variable], list[Variable]]:
@@ -347,7 +348,19 @@ class Loop:
         try:
             return action()
         except Mismatch as mismatch:
+            if mismatch.is_of_sizes and self._may_resize():
+                self._replan(Plan(is_open_ended=True))
             self.retry(mismatch.reason, mismatch.remedy, self.site.position)
+
+    def _may_resize(self) -> bool:
+        """An open-ended loop has no backward pass and is slower, so it is the last resort."""
+        if self.is_open_ended or self.builder.is_differentiated:
+            return False
+        if self.control.marks.levels:
+            return self._plan.attempt > 0
+        count = self.series.count
+        is_short = isinstance(count, int) or self.sizes.domain.values(count, MOST_ENUMERATED)
+        return not is_short and self._plan.peeled_more() is None
 
     def close(self) -> None:
         """Runs however the statement ends. Inside an iteration, that is a break or an error."""

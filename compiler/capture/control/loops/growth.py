@@ -10,7 +10,6 @@ from . import columns
 from .guess import Guess, Iteration
 from .lists import Blank, Run, length_of
 from .plans import Mismatch
-from .progress import Progress
 from .sharing import Sharer
 
 
@@ -18,45 +17,17 @@ def _same_item(a: Any, b: Any) -> bool:
     return a is b or (isinstance(a, Blank) and isinstance(b, Blank) and a.value is b.value)
 
 
-class Growth(Guess):
-    """The list is `head`, a run, then `tail`. New items join the run at its end, or `backward`."""
+class GrowingList(Guess):
+    """The list is `head`, a run, then `tail`. New items join the run at one of its ends."""
 
-    def __init__(
-        self,
-        iteration: Iteration,
-        name: str,
-        old: Any,
-        new: Any,
-        axis: int,
-        prefer: Callable[[int], None],
-    ) -> None:
+    def __init__(self, iteration: Iteration, name: str, old: Any, new: Any) -> None:
         super().__init__(iteration, name, old)
-        self.axis, self.prefer = axis, prefer
         split = next((i for i, item in enumerate(old) if not _same_item(item, new[i])), len(old))
         self.head, self.tail = list(old[:split]), list(old[split:])
-        self.backward = False
-        added = self._between(new)
-        self.template = columns.template_of(added[0])
-        self.types = columns.types_of(self.memory, self.template)
-        self._check(added)
-        self.progress = self._progress(length_of(added))
-        self.sharers = [Sharer(name, [], is_collected=True) for _ in self.types]
-        # With the items before it in the buffer too, reading the previous step needs no branch.
-        self.absorbed: list[Any] = []
-        while not self.tail and self.head and self._fits(self.head[-1]):
-            self.absorbed.insert(0, self.head.pop())
-            tensors = columns.tensors_of(self.absorbed[0])
-            for sharer, tensor in zip(self.sharers, tensors, strict=True):
-                sharer.first.append(self.memory.view_of(tensor).storage)
         # The Blank whose items the new ones replace.
-        pairs = zip(old, [*new[:split], *new[len(new) - len(self.tail) :]], strict=True)
+        pairs = zip(old, [*new[:split], *new[len(new) - len(self.tail) :]], strict=False)
         self.blank: Any = next((a for a, b in pairs if a is not b), None)
-        self._made: list[Any] = []
-        self._buffers: list[Value] = []
         self._run: Run | None = None
-
-    def _progress(self, step: Size) -> Progress:
-        return self.iteration.progress(step, f"the length of {self.name}")
 
     def _between(self, new: Any) -> list[Any]:
         stop = len(new) - len(self.tail)
@@ -70,6 +41,45 @@ class Growth(Guess):
             f"the loop does more to {self.name} than add items at one end", "use a tensor"
         )
 
+    def _added(self, new: Any) -> list[Any]:
+        """The iteration's items, in the buffer's order."""
+        middle = self._between(new) if type(new) is type(self.old) else []
+        if not middle or (middle[0] is not self._run and middle[-1] is not self._run):
+            raise self._irregular()
+        return middle[1:] if middle[0] is self._run else middle[-2::-1]
+
+
+class Growth(GrowingList):
+    """Its length is a formula of the index. With `backward`, new items go to the run's front."""
+
+    def __init__(
+        self,
+        iteration: Iteration,
+        name: str,
+        old: Any,
+        new: Any,
+        axis: int,
+        prefer: Callable[[int], None],
+    ) -> None:
+        super().__init__(iteration, name, old, new)
+        self.axis, self.prefer = axis, prefer
+        self.backward = False
+        added = self._between(new)
+        self.template = columns.template_of(added[0])
+        self.types = columns.types_of(self.memory, self.template)
+        self._check(added)
+        self.progress = iteration.progress(length_of(added), f"the length of {name}")
+        self.sharers = [Sharer(name, [], is_collected=True) for _ in self.types]
+        # With the items before it in the buffer too, reading the previous step needs no branch.
+        self.absorbed: list[Any] = []
+        while not self.tail and self.head and self._fits(self.head[-1]):
+            self.absorbed.insert(0, self.head.pop())
+            tensors = columns.tensors_of(self.absorbed[0])
+            for sharer, tensor in zip(self.sharers, tensors, strict=True):
+                sharer.first.append(self.memory.view_of(tensor).storage)
+        self._made: list[Any] = []
+        self._buffers: list[Value] = []
+
     def _fits(self, item: Any) -> bool:
         return columns.fits(self.memory, item, self.template)
 
@@ -81,14 +91,8 @@ class Growth(Guess):
             raise Mismatch(
                 f"the items of {self.name} are not tensors of one type and shape",
                 "append tensors of one shape, or join them with torch.cat as they come",
+                is_of_sizes=is_varying,
             )
-
-    def _added(self, new: Any) -> list[Any]:
-        """The iteration's items, in the buffer's order."""
-        middle = self._between(new) if type(new) is type(self.old) else []
-        if not middle or (middle[0] is not self._run and middle[-1] is not self._run):
-            raise self._irregular()
-        return middle[1:] if middle[0] is self._run else middle[-2::-1]
 
     def learn(self, new: Any) -> Guess:
         added = self._added(new)
@@ -152,7 +156,5 @@ class Growth(Guess):
         for item in added:
             for sharer, tensor in zip(self.sharers, columns.tensors_of(item), strict=True):
                 self.iteration.sharing.ends_as(sharer, self.memory.view_of(tensor).storage)
-        return self._appended([Array.of(self.memory.builder, x) for x in self._buffers], added)
-
-    def _appended(self, buffers: list[Array], added: list[Any]) -> list[Value]:
+        buffers = [Array.of(self.memory.builder, buffer) for buffer in self._buffers]
         return self._written(buffers, self._count(self.iteration.index), added)

@@ -17,7 +17,7 @@ from ..state import ControlState
 from . import columns
 from .counters import is_float, is_int
 from .driver import collected
-from .lists import Run, Spliced, has_runs
+from .lists import Pieces, Run, Spliced, has_runs
 from .plans import MOST_UNROLLED
 from .series import Range, Series, as_size, parts
 
@@ -82,6 +82,8 @@ def _stacked(run: Run, axis_for: Callable[[int], int]) -> list[Any]:
     """The run's items as tensors, or as pairs of a stack of them and its axis."""
     if active(ComputingBuilder).proves(run.series.count <= 0):
         return []
+    if run.pieces is not None:
+        return [_evenly(run.pieces, axis_for(run.pieces.joined.dim()))]
     if run.block is None:
         items = collected(run.series, lambda item: [item])
         return [
@@ -96,6 +98,17 @@ def _stacked(run: Run, axis_for: Callable[[int], int]) -> list[Any]:
     return [(run.block.columns[0].movedim(own, axis), axis)]
 
 
+def _evenly(pieces: Pieces, axis: int) -> tuple[Tensor, int]:
+    """A stack of tensors whose lengths must turn out to be equal."""
+    count, length = (
+        pieces.lengths.shape[0],
+        pieces.joined.shape[0] // torch.sym_max(pieces.lengths.shape[0], 1),
+    )
+    torch._assert_async(pieces.lengths.eq(length).all(), "the tensors of a list differ in size")
+    stack = pieces.joined.unflatten(0, (count, length)).movedim(1, pieces.axis + 1)
+    return stack.movedim(0, axis), axis
+
+
 def _joiner(adds_axis: bool) -> Callable[..., Any]:
     def join(tensors: Any, dim: int = 0, **options: Any) -> Any:
         if not has_runs(tensors):
@@ -107,6 +120,13 @@ def _joiner(adds_axis: bool) -> Callable[..., Any]:
         pieces = []
         for item in tensors:
             is_run = isinstance(item, Run)
+            if is_run and item.pieces and not adds_axis:
+                joined, axis = item.pieces.joined, item.pieces.axis
+                item, is_run = (
+                    (joined.movedim(0, axis), False)
+                    if axis_of(dim, joined.dim()) == axis
+                    else (item, True)
+                )
             for piece in (
                 _stacked(item, lambda r: axis_of(dim, r + adds_axis)) if is_run else [item]
             ):

@@ -31,10 +31,21 @@ class Block:
     prefer: Callable[[int], None]
 
 
+@dataclass(frozen=True)
+class Pieces:
+    """A run's tensors differ in length along `axis`. `joined` has that axis first."""
+
+    joined: torch.Tensor
+    lengths: torch.Tensor
+    axis: int
+
+
 class Run:
-    def __init__(self, series: Series, block: Block | None = None) -> None:
+    def __init__(
+        self, series: Series, block: Block | None = None, pieces: Pieces | None = None
+    ) -> None:
         self._series, self._memory = series, active(Memory)
-        self.block = block
+        self.block, self.pieces = block, pieces
 
     @property
     def series(self) -> Series:

@@ -66,9 +66,13 @@ class Plans:
 
 
 class Mismatch(Exception):
-    """What an iteration did cannot be repeated by a loop."""
+    """What an iteration did cannot be repeated by a loop.
 
-    def __init__(self, reason: str, remedy: str = "") -> None:
+    With `is_of_sizes`, it is only that a size is no formula of the index.
+    """
+
+    def __init__(self, reason: str, remedy: str = "", is_of_sizes: bool = False) -> None:
         super().__init__(reason)
         self.reason = reason
         self.remedy = remedy
+        self.is_of_sizes = is_of_sizes

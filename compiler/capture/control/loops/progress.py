@@ -44,6 +44,7 @@ class Progress:
         raise Mismatch(
             f"{what} changes by no fixed step from iteration to iteration",
             "compute it from the loop's index, or keep it in a tensor",
+            is_of_sizes=True,
         )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import sympy
@@ -10,16 +11,17 @@ import torch
 from ...heap.referrers import is_unset
 from ...ir.nodes import Type, Value
 from ...lowering.array import Array, concat
-from ...sizes.arithmetic import Condition, Size
+from ...sizes.arithmetic import Size
 from ...tracer.layout import Layout, dense_strides
-from ...tracer.tensors import View
+from ...tracer.tensors import Storage, View
 from . import carried, columns
 from .carried import CarriedTensor
 from .counters import CarriedInt, Counter, is_int
-from .growth import Growth
+from .forms import Ragged, form_of
+from .growth import GrowingList
 from .guess import Guess, Iteration
 from .plans import Mismatch
-from .progress import Progress
+from .sharing import Sharer
 
 
 def first_guess(iteration: Iteration, name: str, old: Any, new: Any) -> Guess:
@@ -60,8 +62,14 @@ class ResizedTensor(CarriedTensor):
     """Each axis that changes has a late size of its own."""
 
     def __init__(self, iteration: Iteration, name: str, old: Any) -> None:
-        super().__init__(iteration, name, old)
+        with iteration.memory.taking_either_rank():
+            super().__init__(iteration, name, old)
         self.sizes: dict[int, sympy.Symbol] = {}
+        self.may_be_scalar = self.view.may_be_scalar
+
+    def _view(self, tensor: torch.Tensor) -> View:
+        with self.memory.taking_either_rank():
+            return self.memory.view_of(tensor)
 
     def _type(self, iterations: Size) -> Type:
         shape = [self.sizes.get(axis, size) for axis, size in enumerate(self.view.shape)]
@@ -73,9 +81,11 @@ class ResizedTensor(CarriedTensor):
         self.layout = Layout(dense_strides(self._type(0).shape)) if is_dense else None
 
     def learn(self, new: Any) -> Guess:
-        view = self.memory.view_of(new) if isinstance(new, torch.Tensor) else None
-        if view is None or view.type.dtype != self.old.dtype or len(view.shape) != self.old.dim():
+        view, own = self._view(new) if isinstance(new, torch.Tensor) else None, self.view.type
+        if view is None or view.type.dtype != own.dtype or len(view.shape) != len(own.shape):
             raise self.mismatch(new)
+        if view.may_be_scalar and not self.may_be_scalar:
+            self.may_be_scalar = self.iteration.is_stale = True
         for axis, sizes in enumerate(zip(self.view.shape, view.shape, strict=True)):
             if axis not in self.sizes and not self.iteration.equal(*sizes):
                 self._resize(axis)
@@ -91,8 +101,13 @@ class ResizedTensor(CarriedTensor):
         value = self._initial()
         return [self.iteration.declaring(value, self._type(0)) if self.sizes else value]
 
+    def value(self, carried: list[Value], iterations: Size) -> Any:
+        tensor = super().value(carried, iterations)
+        tensor.traced_view.may_be_scalar = self.may_be_scalar
+        return tensor
+
     def last(self, new: Any) -> list[Value]:
-        view = self.memory.view_of(new)
+        view = self._view(new)
         self.iteration.sharing.ends_as(self.sharer, view.storage)
         return [self.memory.read(view)]
 
@@ -110,43 +125,71 @@ class _FinalTensor(ResizedTensor):
         return Array.full(self.memory.builder, 0, self.view.type.dtype, shape).value()
 
 
-class _Length(Progress):
-    """A count that the loop carries as a size, so that any step fits."""
-
-    def after(self, iterations: Size) -> Size:
-        return self.step
-
-    def confirms(self, step: Size, conditions: tuple[Condition, ...], what: str) -> bool:
-        return True
-
-
-class ResizedList(Growth):
+class ResizedList(GrowingList):
     """Its columns are as long as it is, and the program appends to them in place."""
 
     def __init__(self, iteration: Iteration, name: str, old: Any, new: Any) -> None:
-        super().__init__(iteration, name, old, new, 0, lambda axis: None)
-        if self.blank is not None or not self.types:
+        super().__init__(iteration, name, old, new)
+        if self.blank is not None:
             raise self._irregular()
+        self._samples = self._between(new)
+        self._choose_form()
+        # With the items before it in the columns too, reading the last item needs no branch.
+        self._absorbed: list[Any] = []
+        while not self.tail and self.head and self._form.fits(self.head[-1]):
+            self._absorbed.insert(0, self.head.pop())
+        self._samples += self._absorbed
 
-    def _progress(self, step: Size) -> Progress:
-        return _Length(self.memory.builder, self.iteration.index, self.iteration.new_size())
+    def _choose_form(self) -> None:
+        iteration = self.iteration
 
-    def _count(self, iterations: Size) -> Size:
-        return self.progress.after(iterations)
+        def is_varying(size: Size) -> bool:
+            return iteration.is_inner(size) or sympy.sympify(size).has(iteration.index)
+
+        self._form = form_of(self.memory, self.name, self._samples, is_varying)
+        count, types = (
+            iteration.new_size(),
+            [Type(x.dtype, x.shape[1:]) for x in self._form.stacked([])],
+        )
+        lengths = (
+            [iteration.new_size(), count]
+            if isinstance(self._form, Ragged)
+            else [count] * len(types)
+        )
+        self._types = [Type(t.dtype, (n, *t.shape)) for n, t in zip(lengths, types, strict=True)]
+        self._sharers = [Sharer(self.name, [], is_collected=True) for _ in types]
+
+    def _held(self, items: list[Any]) -> list[Storage]:
+        return [self.memory.view_of(x).storage for item in items for x in columns.held_by(item)]
 
     def learn(self, new: Any) -> Guess:
         added = self._added(new)
-        self._check(added)
         if self._between(new)[0] is not self._run:
             raise self._irregular()
+        if not all(map(self._form.fits, added)):
+            self._samples += added
+            self._choose_form()
         return self
 
     def first(self) -> list[Value]:
-        return [
-            self.iteration.declaring(x.value(), Type(x.dtype, (self._count(0), *x.shape[1:])))
-            for x in columns.stacked(self.memory, self.absorbed, self.types)
-        ]
+        for sharer in self._sharers:
+            sharer.first = self._held(self._absorbed)
+        pairs = zip(self._form.stacked(self._absorbed), self._types, strict=True)
+        return [self.iteration.declaring(column.value(), each) for column, each in pairs]
 
-    def _appended(self, buffers: list[Array], added: list[Any]) -> list[Value]:
-        pairs = zip(buffers, columns.stacked(self.memory, added, self.types), strict=True)
-        return [concat(pair, 0).value() for pair in pairs]
+    def value(self, carried: list[Value], iterations: Size) -> Any:
+        self._buffers = [carried.pop(0) for _ in self._types]
+        wholes = [columns.column(self.memory, buffer) for buffer in self._buffers]
+        for sharer, whole in zip(self._sharers, wholes, strict=True):
+            self.iteration.storages[sharer] = self.memory.view_of(whole).storage
+        self._run = self._form.run(wholes)
+        return type(self.old)([*self.head, self._run, *self.tail])
+
+    def last(self, new: Any) -> list[Value]:
+        added = self._added(new)
+        for sharer, storage in itertools.product(self._sharers, self._held(added)):
+            self.iteration.sharing.ends_as(sharer, storage)
+        pairs = zip(self._buffers, self._form.stacked(added), strict=True)
+        return [
+            concat([Array.of(self.memory.builder, old), part], 0).value() for old, part in pairs
+        ]

@@ -13,8 +13,9 @@ from typing import Any, NoReturn
 
 import sympy
 
-from ...base.context import active
+from ...base.context import active, user_files
 from ...base.errors import (
+    Position,
     describe,
     raised_at,
     refuse,
@@ -238,7 +239,7 @@ class Fork:
             storage: merger.slot({path: lambda s=storage: s.value for path in paths})  # type: ignore[misc]
             for storage in {storage: None for path in paths for storage in path.writes}
         }
-        memory.builder.origin = active(ModuleStack).origin(user_position())
+        memory.builder.origin = active(ModuleStack).origin(self._position())
         join(memory, root, merger.slots, self._is_inner)
         for storage, joined in written.items():
             memory.assign(storage, joined())
@@ -250,10 +251,19 @@ class Fork:
         if self.frame is not None and jumps.may_have_jumped(self.frame):
             self._control.jumping.setdefault(self.frame.f_code, {}).update(self._lines)
 
-    def _unjoined(self, reason: str, remedy: str) -> Unjoined:
-        """A statement that a jump may skip has no lines of its own."""
+    def _causes(self) -> list[Line]:
+        """The lines that asked. A statement that a jump may skip has those of the jumps."""
+        is_skippable = self.frame is not None and self.statement.after is not None
         jumping = self._control.jumping.get(self.frame.f_code, {}) if self.frame else {}
-        return Unjoined(reason, remedy, self._lines or jumping)
+        return list(self._lines or (jumping if is_skippable else ()))
+
+    def _position(self) -> Position | None:
+        file, line = next(reversed(self._causes()), ENTRY)
+        is_known = not self._lines and file in user_files()
+        return Position(user_files()[file], line) if is_known else user_position()
+
+    def _unjoined(self, reason: str, remedy: str) -> Unjoined:
+        return Unjoined(reason, remedy, self._causes())
 
     def _give_up(self, reason: str, remedy: str) -> NoReturn:
         throw(self._unjoined(reason, remedy))

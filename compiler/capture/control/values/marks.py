@@ -18,6 +18,8 @@ REPLAYED = 1
 # So is the rest of its block. Each further level starts one statement further out. Past the
 # function's own block, it is the caller's statement that is run again.
 WIDENED = 2
+# Python lets no statement lie deeper than this.
+_WIDEST = WIDENED + 21
 # Stands for the call of the entry, which is the last resort.
 ENTRY: Line = ("", 0)
 
@@ -50,7 +52,8 @@ class Unjoined(Refusal):
 
 def widened(marks: Marks, error: Unjoined) -> bool:
     """Gives the error's lines the next level. False if none can have one."""
-    if not error.lines or ENTRY in error.lines:
+    levels = [marks.levels.get(line, FLAGGED) for line in error.lines]
+    if not levels or ENTRY in error.lines or max(levels) >= _WIDEST:
         return False
     first = first_mismatch(marks, error)
     for line in error.lines:

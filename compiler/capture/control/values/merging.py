@@ -23,6 +23,7 @@ from ...tracer.memory import Memory
 from ...tracer.tensors import MayAlias, Traced
 from ..loops import columns
 from ..loops.carried import parts_of
+from ..loops.forms import form_of
 from ..loops.guess import in_words
 from ..loops.lists import Run
 from ..loops.plans import Mismatch
@@ -113,7 +114,8 @@ class Merger:
 
     def _tensor(self, name: str, sides: Sides) -> Maker:
         memory = self._memory
-        views = {path: memory.view_of(side) for path, side in sides.items()}
+        with memory.taking_either_rank():
+            views = {path: memory.view_of(side) for path, side in sides.items()}
         if len({(view.type.dtype, len(view.shape)) for view in views.values()}) > 1:
             raise self._mismatch(name, sides)
         joined = self.slot({path: functools.partial(memory.read, v) for path, v in views.items()})
@@ -123,7 +125,9 @@ class Merger:
                 view.layout == Layout(dense_strides(view.shape)) for view in views.values()
             )
             view = memory.fresh(joined(), Layout(dense_strides(joined().shape), is_dense))
-            return self._sharing(memory.tensor(view), list(sides.values()))
+            view.may_be_scalar = any(each.may_be_scalar for each in views.values())
+            with memory.taking_either_rank():
+                return self._sharing(memory.tensor(view), list(sides.values()))
 
         return make
 
@@ -199,20 +203,9 @@ class Merger:
 
     def _run(self, name: str, rests: Sides) -> Maker:
         memory, added = self._memory, [item for rest in rests.values() for item in rest]
-        template = columns.template_of(added[0])
-        types = columns.types_of(memory, template)
-        is_sized = types and not any(self._is_inner(size) for each in types for size in each.shape)
-        if not is_sized or not all(
-            columns.fits(memory, columns.template_of(x), template) for x in added
-        ):
-            raise Mismatch(
-                f"the length of {name} depends on this branch, and its items are not tensors of "
-                "one type and shape",
-                "append tensors of one shape, or join them with torch.cat as they come",
-            )
+        form = form_of(memory, name, added, self._is_inner)
         stacks = {
-            path: functools.cache(functools.partial(columns.stacked, memory, rest, types))
-            for path, rest in rests.items()
+            path: functools.cache(functools.partial(form.stacked, x)) for path, x in rests.items()
         }
 
         def emitted(path: Path, number: int) -> Value:
@@ -220,12 +213,9 @@ class Merger:
 
         joined = [
             self.slot({path: functools.partial(emitted, path, number) for path in rests})
-            for number in range(len(types))
+            for number in range(len(form.stacked([])))
         ]
-
-        def make() -> Run:
-            sources = [tensor for item in added for tensor in columns.held_by(item)]
-            wholes = [self._sharing(columns.column(memory, each()), sources) for each in joined]
-            return columns.run_of(memory, template, wholes, joined[0]().shape[0])
-
-        return make
+        sources = [tensor for item in added for tensor in columns.held_by(item)]
+        return lambda: form.run(
+            [self._sharing(columns.column(memory, x()), sources) for x in joined]
+        )

@@ -101,9 +101,10 @@ def _with_aliases(op: Op, returned: Any, given: Sequence[Any]) -> Any:
 
 def _result_types(tracer: Tracer, op: Op, args: Any, kwargs: Any) -> Any:
     sizes = tracer.sizes
+    domain = sizes.domain_of(flat([getattr(x, "shape", x) for x in flat((args, kwargs))]))
     if op.namespace != "aten" and not op.has_kernel_for_dispatch_key(torch._C.DispatchKey.Meta):
         # A kernel that claims every device would read the memory of fake tensors.
-        return probed_types(op, args, kwargs, sizes.domain, sizes.late_size)
+        return probed_types(op, args, kwargs, domain, sizes.late_size)
     try:
         with sizes.making_late_sizes():
             return tracer.inference.fresh_types(op, args, kwargs)
@@ -114,7 +115,7 @@ def _result_types(tracer: Tracer, op: Op, args: Any, kwargs: Any) -> Any:
         forget_thrown(error)
         described = error
     try:
-        return probed_types(op, args, kwargs, sizes.domain, sizes.late_size)
+        return probed_types(op, args, kwargs, domain, sizes.late_size)
     except Unsupported:
         if op.namespace == "aten" and type(described) is RuntimeError:
             raise described from None
