@@ -16,6 +16,7 @@ from ..checkpoints.protocol import load_state
 from ..checkpoints.reading import read_checkpoint
 from ..model.loading import model_parser
 from ..verify import captured as captured_files
+from ..verify.branches import Branches
 from ..verify.calls import Plan, entry_forms
 from ..verify.captured import Captured, uniform_parameters, vary
 from ..verify.comparison import Comparison, Difference
@@ -24,6 +25,7 @@ from ..verify.head_start import HeadStart, TooLarge
 from ..verify.interpreter import Interpreter
 from ..verify.outcomes import Interpreted
 from ..verify.reference import Reference
+from ..verify.side_search import check_sides
 from ..verify.verdict import Checker, Verdict
 
 MOST_WEIGHT_BYTES = 8 << 30
@@ -127,8 +129,9 @@ def _check(reference: Reference, captured: Captured) -> Verdict:
         lambda tensors: Interpreted(graph, graph.interpreter(Interpreter, tensors)),
         functools.partial(_explain, captured),
     )
+    forms = entry_forms(graph, reference.overloads)
     # Code that asks whether it is being compiled does so to skip a test of values.
-    plan = Plan(entry_forms(graph, reference.overloads), captured.source_map["says_compiling"])
+    plan = Plan(forms, captured.source_map["says_compiling"])
     has_weights, uniform = captured.load_into(reference), uniform_parameters(reference.tensors())
     if not has_weights:
         vary(uniform)
@@ -137,7 +140,9 @@ def _check(reference: Reference, captured: Captured) -> Verdict:
         checker.check(
             [replace(call, is_required=False) for call in plan.firsts], lambda: vary(uniform)
         )
-    checker.verdict.notes += plan.unreached
+    branches = Branches(graph, captured.source_map)
+    check_sides(checker, forms, plan.calls, branches)
+    checker.verdict.notes += [*plan.unreached, *branches.notes(checker.verdict.sides)]
     for line in captured.source_map["skipped_tests"]:
         checker.verdict.notes.append(
             f"{line} tests a tensor's value unless is_compiling(), and only some values were tried"

@@ -47,6 +47,7 @@ class ScalarSpec:
     type: type
     dim: sympy.Symbol | None = None
     values: tuple[float, float] | None = None
+    example: float | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

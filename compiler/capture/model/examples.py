@@ -9,14 +9,25 @@ import torch
 from ..base.errors import Kind, Refusal, Unsupported
 from ..base.structure import children, leaves, path_name, rebuilt, with_children
 from ..ir.nodes import Type
-from .entries import Entry, FromExamples, Range, TensorSpec, looks_like_tensor_type, parse_type
+from .entries import (
+    Entry,
+    FromExamples,
+    Range,
+    ScalarSpec,
+    TensorSpec,
+    looks_like_tensor_type,
+    parse_type,
+)
 from .signatures import POSITIONAL, find_method, parameters_of
 
 
 def completed(
-    model: Any, entries: Sequence[Entry], examples: Any, dims: dict[str, Range]
+    model: Any, entries: Sequence[Entry], examples: Any, dims: dict[str, Range], each: bool = False
 ) -> list[Entry]:
-    """`examples` is one entry's, or a dict of them by entry; a list holds several for an entry."""
+    """`examples` is one entry's, or a dict of them by entry; a list holds several for an entry.
+
+    An entry that gives all its types takes only the first, or with `each` is repeated for them all.
+    """
     names = {entry.name for entry in entries}
     is_keyed = isinstance(examples, Mapping) and bool(examples) and examples.keys() <= names
     results = []
@@ -28,7 +39,7 @@ def completed(
         is_open = entry.arguments is None or FromExamples() in leaves(entry.arguments)
         if is_open and not specs:
             results.append(_without_examples(model, entry))
-        for found in specs if is_open else specs[:1] or [{}]:
+        for found in specs if is_open else specs[: None if each else 1] or [{}]:
             arguments = found if entry.arguments is None else _merged(entry.arguments, found, ())
             results.append(Entry(entry.name, arguments))
     return results
@@ -93,6 +104,8 @@ def _merged(declared: Any, example: Any, path: tuple[Any, ...]) -> Any:
         return replace(
             declared, example=example.example if example.dtype == declared.dtype else None
         )
+    if isinstance(declared, ScalarSpec) and type(example) in (declared.type, int):
+        return replace(declared, example=example)
     parts, others = children(declared), dict(children(example) or [])
     if parts is None:
         return declared

@@ -43,6 +43,8 @@ def arguments_at(
 
     def argument(path: tuple[Any, ...], spec: Any) -> Any:
         if isinstance(spec, ScalarSpec) and spec.type is float:
+            if values is Values.EXAMPLE and spec.example is not None:
+                return float(spec.example)
             return _floats(spec.values or (0.5, 1.5), [], Values.RANDOM, generator).item()
         if not isinstance(spec, TensorSpec):
             return spec.type(size(spec.dim)) if isinstance(spec, ScalarSpec) else spec

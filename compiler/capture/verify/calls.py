@@ -1,22 +1,25 @@
 """Which calls a check makes, and in which order."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ..base.errors import Kind, Refusal
-from ..model.inputs import Values
+from ..model.inputs import Values, arguments_at
 from .costs import Cost, cost_of
 from .graph import Graph, Variant
-from .overloads import Overload, Point, point_in_words
+from .overloads import Overload, Point, point_in_words, size_at
 from .sizes import SizeFinder
+from .variations import varied
 
 # One call may cost this much, and all of a build's calls ten times as much.
 BUDGET = Cost(256 << 20, 50e9, 300_000)
 _BUDGETS = 10
 # Calls that only add confidence are made if they cost at most this.
-_CHEAP = Cost(16 << 20, 1e9, 4_000)
+CHEAP = Cost(16 << 20, 1e9, 4_000)
 # Hidden state may show only after some iterations of a loop.
 _LONG_LOOPS = (67, 35, 19)
 
@@ -32,6 +35,15 @@ class Call:
     cost: Cost
     values: Values = Values.RANDOM
     is_required: bool = True
+    # If it is set, it seeds the values and chooses how `variations` changes them.
+    variation: int | None = None
+
+    def arguments(self, seed: int, values: Values) -> dict[str, Any]:
+        size, specs = functools.partial(size_at, point=self.point), self.overload.specs
+        if self.variation is None:
+            return arguments_at(specs, size, seed, values)
+        arguments = arguments_at(specs, size, self.variation, values)
+        return varied(specs, arguments, self.variation, values is Values.EXAMPLE)
 
     @property
     def has_gradients(self) -> bool:
@@ -106,7 +118,7 @@ class Plan:
         first = self._affordable(interleaved([self._required(form) for form in forms]))
         smallest = {call.variant: call for call in reversed(first) if call.variant}
         self.firsts = [call for call in first if call.variant and smallest[call.variant] is call]
-        again = [c for c in first if c.variant and (c in self.firsts or c.cost.fits(_CHEAP))]
+        again = [c for c in first if c.variant and (c in self.firsts or c.cost.fits(CHEAP))]
         more = interleaved([list(self._optional(form, first)) for form in forms])
         if varies_values:
             kinds = (Values.POSITIVE, Values.ZEROS, Values.LARGE, Values.SMALL)
@@ -132,11 +144,13 @@ class Plan:
 
     def _optional(self, form: EntryForm, made: list[Call]) -> Iterator[Call]:
         known = [call.point for call in made if call.entry == form.entry]
-        if (example := form.overload.example_point()) is not None:
-            yield replace(form.call(example), values=Values.EXAMPLE)
+        for overload in (form.overload, *form.overload.repeats):
+            if (example := overload.example_point()) is not None:
+                call = EntryForm(form.graph, form.entry, overload).call(example)
+                yield replace(call, values=Values.EXAMPLE)
         for finder in form.finders:
             for call in form.calls([finder.point(finder.smallest(least)) for least in (1, 2)]):
-                if call.cost.fits(_CHEAP) and call.point not in known:
+                if call.cost.fits(CHEAP) and call.point not in known:
                     known.append(call.point)
                     yield call
             has_loops = any(n.op == "loop" for n in form.graph.module.inlined(finder.variant.body))
@@ -147,7 +161,7 @@ class Plan:
                         for n in sizes
                         for c in form.calls([finder.point(finder.with_size(name, n))])
                     )
-                    cheap = next((call for call in calls if call.cost.fits(_CHEAP)), None)
+                    cheap = next((call for call in calls if call.cost.fits(CHEAP)), None)
                     if cheap is not None and cheap.point not in known:
                         known.append(cheap.point)
                         yield cheap

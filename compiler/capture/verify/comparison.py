@@ -1,8 +1,10 @@
 """Makes calls on eager and on what is checked, one after another, and compares their outcomes."""
 
 import collections
+import contextlib
 import functools
 import json
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,14 +14,16 @@ from torch import Tensor
 
 from ..base.errors import describe, raised_at
 from ..base.forking import Crashed, forked
-from ..model.inputs import Values, arguments_at
+from ..model.inputs import Values
 from . import judge
 from .calls import Call
+from .costs import Cost
+from .course import Course, Side
 from .draws import undrawn_names
 from .graph import Graph
 from .interpreter import Endless
+from .limits import OutOfTime, Purse, eager_time_limit
 from .outcomes import GRADIENT, Interpreted, Outcome, Refused
-from .overloads import size_at
 from .reference import Reference
 from .rounding import Float64Interpreter
 
@@ -27,6 +31,9 @@ type Candidate = Callable[[Call, dict[str, Any]], Outcome]
 
 # What running a malformed graph raises.
 GRAPH_ERRORS = (AssertionError, RuntimeError, IndexError, ZeroDivisionError)
+EAGER_IS_ENDLESS = "eager does not end on a generated input"
+# A float64 run may spend this much more than twice what the graph's own run did.
+_SPARE = Cost(0, 1e8, 2_000)
 # What is tried when eager or the program does not take a call's values.
 _OTHER_VALUES = (Values.EXAMPLE, Values.POSITIVE, Values.LENGTHS, Values.ZEROS)
 
@@ -57,6 +64,9 @@ class Progress:
     agreed: list[int] = field(default_factory=list)
     unchecked: list[tuple[int, str]] = field(default_factory=list)
     difference: Difference | None = None
+    # Those that the agreed calls ran.
+    sides: set[Side] = field(default_factory=set)
+    purse: Purse = field(default_factory=Purse)
 
 
 @dataclass
@@ -74,10 +84,11 @@ class Comparison:
     candidate: Callable[[Mapping[str, Tensor]], Candidate]
     tolerance: tuple[float, float] | None = None
     rounding: type[Float64Interpreter] = Float64Interpreter
+    purse: Purse = field(default_factory=Purse)
 
     def run(self) -> Progress:
         attempts = (Attempt(number, call.values) for number, call in enumerate(self.calls))
-        progress = Progress(collections.deque(attempts))
+        progress = Progress(collections.deque(attempts), purse=self.purse)
         while progress.pending and progress.difference is None:
             try:
                 progress = forked(functools.partial(_Session(self).run, progress))
@@ -89,9 +100,7 @@ class Comparison:
         return progress
 
     def arguments(self, attempt: Attempt) -> dict[str, Any]:
-        call = self.calls[attempt.number]
-        size = functools.partial(size_at, point=call.point)
-        return arguments_at(call.overload.specs, size, attempt.number, attempt.values)
+        return self.calls[attempt.number].arguments(attempt.number, attempt.values)
 
 
 class _Unusable(Exception):
@@ -106,10 +115,15 @@ class _Session:
         self.has_state = bool(self.graph.module.states)
         self.history: list[Attempt] = []
         self._gradient_scale = 0.0
+        # Of the candidate's latest call, if it is the interpreter.
+        self._course: Course | None = None
+        self._seconds: float | None = None
+        self._most_spent = Cost()
         # Each float64 run, with the count of calls that it has made and its last outcome.
         self._runs: list[tuple[Interpreted, int, Outcome | None]] = []
 
     def run(self, progress: Progress) -> Progress:
+        self._purse = progress.purse
         self.tensors = self.comparison.start()
         self.candidate = self.comparison.candidate(self.tensors)
         while progress.pending:
@@ -122,11 +136,18 @@ class _Session:
                 if self.has_state:
                     break
                 continue
+            except OutOfTime:
+                # The other calls would each take as long to find that out.
+                left = (attempt, *progress.pending)
+                progress.unchecked += [(each.number, EAGER_IS_ENDLESS) for each in left]
+                progress.pending.clear()
+                break
             if progress.difference is not None:
                 break
             call = self.comparison.calls[attempt.number]
             if call.variant is not None:
                 progress.agreed.append(attempt.number)
+                progress.sides |= self._course.sides if self._course else set()
             if self.has_state and (call.is_random or call.variant is None):
                 break
         return progress
@@ -139,7 +160,9 @@ class _Session:
             for v in _OTHER_VALUES[tried:]
             if v is not Values.EXAMPLE or call.overload.example_point()
         ]
-        if self.has_state and len(self.history) > 1:
+        if call.variation is not None:
+            progress.unchecked.append((attempt.number, why))
+        elif self.has_state and len(self.history) > 1:
             # The earlier calls may have filled a cache.
             progress.pending.appendleft(attempt)
         elif others and call.variant is not None and call.values is Values.RANDOM:
@@ -150,11 +173,27 @@ class _Session:
     def _eager(self, attempt: Attempt) -> Outcome:
         comparison = self.comparison
         call, arguments = comparison.calls[attempt.number], comparison.arguments(attempt)
+        limit = None if self._seconds is None else eager_time_limit(self._seconds)
         try:
-            return comparison.reference.run(self.graph, call, arguments)
+            with limit or contextlib.nullcontext():
+                return comparison.reference.run(self.graph, call, arguments)
         except (Exception, SystemExit) as error:
             where = f" at {position}" if (position := raised_at(error)) else ""
             raise _Unusable(f"eager takes no generated input ({describe(error)}{where})") from error
+
+    def _ours(self, attempt: Attempt) -> Outcome:
+        call, arguments = self.comparison.calls[attempt.number], self.comparison.arguments(attempt)
+        if not isinstance(self.candidate, Interpreted):
+            return self.candidate(call, arguments)
+        interpreter, start = self.candidate.interpreter, time.process_time()
+        interpreter.allowance = self._purse.allowance(call)
+        try:
+            return self.candidate(call, arguments)
+        finally:
+            self._course = interpreter.course
+            self._most_spent = Cost(*map(max, self._most_spent, self._course.spent))
+            self._purse.pay(self._course.spent)
+            self._seconds = time.process_time() - start if interpreter.allowance else None
 
     def _compare(self, attempt: Attempt) -> Difference | None:
         call = self.comparison.calls[attempt.number]
@@ -165,10 +204,12 @@ class _Session:
                 return None
             raise _Unusable("a guard refuses sizes that eager takes")
         try:
-            ours = self.candidate(call, self.comparison.arguments(attempt))
+            ours = self._ours(attempt)
         except Refused as refusal:
             # Eager might not end either, so it is left out if that was the reason.
-            if not isinstance(refusal.__cause__, Endless):
+            if isinstance(refusal.__cause__, Endless):
+                self._purse.pay_for_overrun()
+            else:
                 self._eager(attempt)
             raise _Unusable(f"the program takes no generated input ({refusal})") from refusal
         except GRAPH_ERRORS as error:
@@ -194,9 +235,9 @@ class _Session:
     def _difference(
         self, call: Call, name: str, ours: Tensor, eager: Tensor, compares_values: bool
     ) -> str | None:
+        follows_values = call.variant is not None and call.variant.follows_values
         if (ours.dtype, ours.shape) != (eager.dtype, eager.shape):
-            has_late_sizes = call.variant is not None and call.variant.body.late
-            if ours.dtype == eager.dtype and has_late_sizes and self._may_vary(call, name, ours):
+            if ours.dtype == eager.dtype and follows_values and self._may_vary(call, name, ours):
                 raise _Unusable("a size depends on random draws or on rounding")
             return f"is {ours.dtype}{list(ours.shape)}, not {eager.dtype}{list(eager.shape)}"
         if not compares_values or torch.equal(ours, eager):
@@ -207,20 +248,45 @@ class _Session:
             scale = self._gradient_scale
             # Where eager multiplies a gradient of 0 by an infinite slope, a program keeps the 0.
             eager = torch.where(eager.isnan(), ours, eager)
+        has_levels = call.variant is not None and call.variant.has_levels
+        is_coarse = has_levels or self.comparison.rounding.is_coarse
         if self.comparison.tolerance is not None:
             is_wrong = judge.outside_tolerance(ours, eager, *self.comparison.tolerance)
         else:
-            has_levels = call.variant is not None and call.variant.has_levels
-            is_coarse = has_levels or self.comparison.rounding.is_coarse
-            runs = self._in_float64(name)
+            runs = self._on_our_course(name)
             is_wrong = judge.differing(ours, eager, runs, scale, has_levels, is_coarse)
-        return None if is_wrong is None else judge.in_words(ours, eager, is_wrong)
+        if is_wrong is None:
+            return None
+        if follows_values and any(run is None for run in self._on_our_course(name)):
+            # Eager may have taken another course too, and then nothing was compared.
+            every = [run.tensors[name] if run else None for run in self._in_float64()]
+            if any(x is None or x.shape != ours.shape for x in every) or (
+                judge.differing(ours, eager, iter(every), scale, has_levels, True) is None
+            ):
+                raise _Unusable("a branch or a loop depends on rounding")
+        return judge.in_words(ours, eager, is_wrong)
 
     def _may_vary(self, call: Call, name: str, ours: Tensor) -> bool:
-        runs = self._in_float64(name)
-        return call.is_random or any(run is not None and run.shape != ours.shape for run in runs)
+        runs = self._in_float64()
+        return call.is_random or any(
+            run is None or run.tensors[name].shape != ours.shape for run in runs
+        )
 
-    def _in_float64(self, name: str) -> Iterator[Tensor | None]:
+    def _on_our_course(self, name: str) -> Iterator[Tensor | None]:
+        """None stands for each other run. A compiled program is taken to follow the exact one."""
+        course = self._course
+        for run in self._in_float64():
+            course = course or (run.course if run else None)
+            is_alike = run and run.course and course and run.course.digest == course.digest
+            yield run.tensors[name] if run and is_alike else None
+
+    def _allowance_in_float64(self, call: Call) -> Cost | None:
+        least = Purse(share=0).allowance(call)
+        if least is None or self._course is None:
+            return None
+        return least.then(self._most_spent, 2).then(_SPARE)
+
+    def _in_float64(self) -> Iterator[Outcome | None]:
         """A run has state of its own, so it first catches up with the session's calls."""
         for number, noise in enumerate((0, *judge.NOISES)):
             if number == len(self._runs):
@@ -230,10 +296,12 @@ class _Session:
                 self._runs.append((Interpreted(self.graph, interpreter), 0, None))
             run, done, outcome = self._runs[number]
             for attempt in self.history[done:][0 if self.has_state else -1 :]:
+                call = self.comparison.calls[attempt.number]
+                # With errors, a loop that ends on equal values never does.
+                run.interpreter.allowance = self._allowance_in_float64(call)
                 try:
-                    call = self.comparison.calls[attempt.number]
                     outcome = run(call, self.comparison.arguments(attempt))
                 except Refused:
                     outcome = None
             self._runs[number] = run, len(self.history), outcome
-            yield outcome.tensors[name] if outcome else None
+            yield outcome

@@ -2,6 +2,7 @@
 
 import math
 from collections import ChainMap
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .ir_parser import Module, Node, Region, Symbols, evaluate
@@ -37,6 +38,22 @@ def cost_of(module: Module, function: Region, symbols: Symbols) -> Cost:
         return Cost()
 
 
+def cost_of_node(node: Node, result: Sequence[int], operands: Sequence[Sequence[int]]) -> Cost:
+    """For one without regions, from the shapes of its first result and of its operands."""
+    if not node.results or node.op in _VIEWS:
+        return Cost(nodes=1)
+    count, depth = math.prod(result), 0
+    if node.op == "matmul":
+        depth = operands[0][-1]
+    elif node.op == "convolution":
+        depth = math.prod(operands[1][1:])
+    elif node.op == "fft":
+        depth = 4 * result[1].bit_length()
+    elif node.op == "attention":
+        count, depth = math.prod(result[:3]) * operands[1][1], 2 * result[3]
+    return Cost(count * node.types[0].dtype.itemsize, count * (depth + _ELEMENT_WORK), 1)
+
+
 class _Estimator:
     def __init__(self, module: Module) -> None:
         self.module = module
@@ -69,14 +86,5 @@ class _Estimator:
             return (
                 Cost().then(self.region(body, inner, shapes), iterations) if iterations else Cost()
             )
-        if not node.results or node.op in _VIEWS:
-            return Cost(nodes=1)
-        result, operands = shapes[node.results[0]], [shapes[name] for name in node.operands]
-        count, depth = math.prod(result), 0
-        if node.op == "matmul":
-            depth = operands[0][-1]
-        elif node.op == "convolution":
-            depth = math.prod(operands[1][1:])
-        elif node.op == "attention":
-            count, depth = math.prod(result[:3]) * operands[1][1], 2 * result[3]
-        return Cost(count * node.types[0].dtype.itemsize, count * (depth + _ELEMENT_WORK), 1)
+        result = shapes[node.results[0]] if node.results else []
+        return cost_of_node(node, result, [shapes[name] for name in node.operands])

@@ -223,6 +223,8 @@ def mismatch(comparison: Comparison, difference: Difference, place: Place | None
     if place is not None:
         line = f", at {position}" if position else ""
         refusal.details.append(f"The first difference is in {place.module or ROOT}{line}.")
+    if call.variation is not None:
+        refusal.details.append("Its values were chosen to run another side of a branch or a loop.")
     if earlier:
         refusal.details.append(f"It is call {earlier + 1} since the model was made.")
     return refusal

@@ -40,6 +40,16 @@ class Variant:
         """Whether it rounds to whole numbers, as a quantized model does."""
         return any(node.op == "round" for node in self.graph.module.inlined(self.body))
 
+    @functools.cached_property
+    def forks(self) -> list[Node]:
+        """The branches and loops that tensor values decide."""
+        return [node for node in self.graph.module.inlined(self.body) if node.fork]
+
+    @property
+    def follows_values(self) -> bool:
+        """Whether tensor values decide what runs, or how large it is."""
+        return bool(self.forks or self.body.late)
+
     @property
     def guards(self) -> list[str]:
         return [guard["holds"] for guard in self.described["guards"]]

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 
 from . import primitives
+from .costs import Cost, cost_of_node
+from .course import Course
 from .external import call_operator
 from .ir_parser import Module, Node, Region, Type, evaluate
 
@@ -25,7 +27,7 @@ class CheckFailed(Exception):
 
 
 class Endless(CheckFailed):
-    """A `while` has not ended on these values."""
+    """These values take a loop or a size further than the interpreter may go."""
 
 
 class _WithGradient(torch.autograd.Function):
@@ -62,10 +64,13 @@ class Interpreter:
         self.calls: list[Node] = []
         # The ranges of the running entry's late symbols.
         self._late: dict[str, tuple[int, int]] = {}
+        # What a call may cost. Values can make that far more than the inputs' sizes suggest.
+        self.allowance: Cost | None = None
+        self.course = Course()
 
     def call(self, function: int, sizes: Sequence[int], inputs: Sequence[Tensor]) -> list[Tensor]:
         """The function's results. `sizes` are the values of its symbols."""
-        self._stored, self.calls = {}, []
+        self._stored, self.calls, self.course = {}, [], Course()
         self._late = self.module.functions[function].late
         results = self._function(function, sizes, inputs)
         for number, tensor in self._stored.items():
@@ -120,6 +125,7 @@ class Interpreter:
         symbols: Symbols,
         values: Values,
     ) -> list[Tensor]:
+        self._spend(Cost(nodes=1))
         symbols = symbols | dict(zip(region.symbols, sizes, strict=True))
         self._assert_types(inputs, region.types, symbols)
         values.update(zip(region.parameters, zip(inputs, region.types, strict=True), strict=True))
@@ -172,12 +178,14 @@ class Interpreter:
                     operands = self._iteration(node, [iteration], operands, symbols, values)
                 return operands
             case "if":
-                taken = node.regions[0 if (sizes or operands)[0] else 1]
-                return self._region(taken, [], [], symbols, values)
+                side = 0 if (sizes or operands)[0] else 1
+                self.course.enter(node, side)
+                return self._region(node.regions[side], [], [], symbols, values)
             case "while":
                 for _ in range(MOST_WHILE_ITERATIONS):
                     if not operands[0]:
                         return operands[1:]
+                    self.course.enter(node, 0)
                     operands = self._iteration(node, [], operands[1:], symbols, values)
                 raise Endless(f"a loop does not end within {MOST_WHILE_ITERATIONS} iterations")
         shape = evaluate(node.types[0].sizes, symbols)
@@ -185,7 +193,18 @@ class Interpreter:
             axes = values[node.operands[0]][1].axes
             for axis, old, new in zip(axes, operands[0].shape, shape, strict=True):
                 assert axis == "1" or old == new, "only axes of the literal size 1 grow"
+        if self.allowance is not None:
+            cost = cost_of_node(node, shape, [x.shape for x in operands])
+            # A reduction may read far more than was ever stored, through a broadcast.
+            terms = operands[0].numel() if node.op in ("sum", "prod", "amax", "amin") else 0
+            self._spend(cost.then(Cost(multiplications=terms)))
         return [self.compute(node, sizes, operands, values, shape)]
+
+    def _spend(self, cost: Cost) -> None:
+        if self.allowance is not None:
+            self.course.spent = self.course.spent.then(cost)
+            if not self.course.spent.fits(self.allowance):
+                raise Endless("a loop does not end, or a size does not stay, within the budget")
 
     def _iteration(
         self, node: Node, sizes: list[int], carried: list[Tensor], symbols: Symbols, values: Values
@@ -198,12 +217,15 @@ class Interpreter:
         assert count.dtype == torch.int64 and count.dim() == 0
         assert len(node.binds) == 1, "an extent binds one symbol"
         self._check_range(node, node.binds[0].symbol, int(count))
+        # Views cost nothing until they are used, as a result may be.
+        self._spend(Cost(largest_bytes=int(count)))
         return torch.empty(int(count), 0, dtype=torch.bool)
 
     def _late_sizes(self, node: Node, results: Sequence[Tensor]) -> Symbols:
         found = {symbol: results[result].shape[axis] for symbol, result, axis in node.binds}
         for symbol, size in found.items():
             self._check_range(node, symbol, size)
+            self.course.bind(size)
         return found
 
     def _check_range(self, node: Node, symbol: str, size: int) -> None:

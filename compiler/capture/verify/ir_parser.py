@@ -110,6 +110,9 @@ class Node:
     # The values of its region that nothing uses after it.
     last_uses: list[str] = field(default_factory=list)
     binds: list[Binding] = field(default_factory=list)
+    # Only for a `while`, and an `if` that tensor values decide: its function's number, and its
+    # position in that function's `walk`.
+    fork: tuple[int, int] | None = None
 
 
 @dataclass
@@ -182,6 +185,14 @@ def _note_bindings(region: Region, around: set[str], unbound: list[str]) -> None
         assert_in_scope(node.line, *(declared.sizes for declared in node.types))
 
 
+def _note_forks(number: int, function: Region) -> None:
+    for position, node in enumerate(function.walk()):
+        if node.op in ("if", "while") and (
+            node.operands or not symbols_in(node.sizes).isdisjoint(function.late)
+        ):
+            node.fork = number, position
+
+
 def _ranges(declared: str) -> dict[str, tuple[int, int]]:
     found = re.findall(r"(s\d+) in (-?\d+)\.\.(-?\d+)", declared)
     return {name: (int(first), int(last)) for name, first, last in found}
@@ -220,6 +231,7 @@ def parse(text: str) -> Module:
     for line in lines:
         if line.startswith("func"):
             module.functions.append(function := _region(line, lines))
+            _note_forks(len(module.functions) - 1, function)
             if unbound := list(function.late):
                 _note_bindings(function, set(), unbound)
                 assert not unbound, f"nothing binds {unbound}"

@@ -1,7 +1,7 @@
 """What a call gives and leaves behind, in one form for eager, the graph and a compiled program."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import Tensor
 from ..base.structure import Tree, described, leaves, path_name, rebuilt
 from ..model.entries import ScalarSpec, TensorSpec
 from .calls import Call
+from .course import Course
 from .graph import SEED_NAME, Graph
 from .interpreter import CheckFailed, Interpreter
 
@@ -28,6 +29,8 @@ class Outcome:
 
     structure: Tree
     tensors: dict[str, Tensor]
+    # Only the interpreter tells it.
+    course: Course | None = None
 
 
 def result_names(tree: Tree, path: tuple[Any, ...] = ("result",)) -> Iterator[str]:
@@ -166,4 +169,5 @@ class Interpreted:
                 inputs[number] = results.pop()
             states = {name: interpreter.states[i] for name, i in named(graph, "states").items()}
             structure = variant.described["structure"]["result"]
-            return _outcome(call, structure, results, inputs, states, sources)
+            outcome = _outcome(call, structure, results, inputs, states, sources)
+            return replace(outcome, course=interpreter.course)

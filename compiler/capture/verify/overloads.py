@@ -1,7 +1,7 @@
 """Entries as the user declared them, which is what callers may ask of the graph."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import sympy
@@ -20,6 +20,8 @@ class Overload:
     signature: str
     specs: dict[str, Any]
     ranges: dict[sympy.Symbol, Range]
+    # The same again, with each of the user's further examples.
+    repeats: list["Overload"] = field(default_factory=list)
 
     @property
     def ports(self) -> list[TensorSpec | ScalarSpec]:
@@ -51,18 +53,23 @@ class Overload:
         )
 
     def example_point(self) -> Point | None:
-        examples = [getattr(spec, "example", None) for spec in self.ports]
-        if all(example is None for example in examples):
+        if all(spec.example is None for spec in self.ports):
             return None
         least = self.facts({s: min(max(1, low), high) for s, (low, high) in self.ranges.items()})
-        facts = [
-            own if x is None else list(x.shape) for x, own in zip(examples, least, strict=True)
-        ]
+        facts = [_example_facts(spec) or own for spec, own in zip(self.ports, least, strict=True)]
         return self.point_of(facts) if [*map(len, facts)] == [*map(len, least)] else None
 
 
 def _sizes(spec: TensorSpec | ScalarSpec) -> Sequence[Any]:
     return spec.shape if isinstance(spec, TensorSpec) else [spec.dim] * (spec.dim is not None)
+
+
+def _example_facts(spec: TensorSpec | ScalarSpec) -> list[int]:
+    if spec.example is None:
+        return []
+    if isinstance(spec, TensorSpec):
+        return list(spec.example.shape)
+    return [] if spec.dim is None else [int(spec.example)]
 
 
 def size_at(size: Any, point: Point) -> int:
@@ -73,10 +80,21 @@ def point_in_words(point: Point) -> str:
     return ", ".join(f"{symbol.name} = {size}" for symbol, size in point.items())
 
 
-def overloads_of(entries: Sequence[Entry], dims: dict[str, Range]) -> list[Overload]:
-    found: dict[str, Overload] = {}
-    for entry in entries:
-        specs, ranges = with_dimensions(entry, dims)
+def overloads_of(
+    entries: Sequence[Entry], dims: dict[str, Range], repeated: Sequence[Entry] = ()
+) -> list[Overload]:
+    """`repeated` has the entries once for each example."""
+
+    def overload(entry: Entry) -> Overload:
         signature = signature_text(entry.name, entry.arguments or {})
-        found.setdefault(signature, Overload(entry, signature, specs, ranges))
+        return Overload(entry, signature, *with_dimensions(entry, dims))
+
+    found: dict[str, Overload] = {}
+    for each in map(overload, entries):
+        found.setdefault(each.signature, each)
+    seen = set()
+    for each in map(overload, repeated):
+        if each.signature in seen and each.signature in found:
+            found[each.signature].repeats.append(each)
+        seen.add(each.signature)
     return list(found.values())

@@ -47,8 +47,11 @@ class Reference:
                 construction.meta_tape.materialise(self.root)
             load(self.root)
             examples = self.loaded.make_examples(self.model)
-        entries = completed(self.model, self.loaded.entries, examples, self.loaded.dims)
-        self.overloads = overloads_of(entries, self.loaded.dims)
+        entries, repeated = (
+            completed(self.model, self.loaded.entries, examples, self.loaded.dims, each)
+            for each in (False, True)
+        )
+        self.overloads = overloads_of(entries, self.loaded.dims, repeated)
 
     def prepare_for(self, source_map: Mapping[str, Any]) -> None:
         self.names_cuda |= source_map["names_cuda"]

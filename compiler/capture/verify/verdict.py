@@ -9,8 +9,10 @@ from torch import Tensor
 
 from ..base.errors import Refusal
 from .calls import Call
-from .comparison import Candidate, Comparison, Difference
+from .comparison import EAGER_IS_ENDLESS, Candidate, Comparison, Difference
+from .course import Side
 from .graph import Graph
+from .limits import Purse
 from .reference import Reference
 from .rounding import Float64Interpreter
 
@@ -21,6 +23,8 @@ RANDOM = "it draws random numbers, so what depends on them was compared only by 
 class Verdict:
     agreed: list[Call] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # Of branches and loops on values, those that ran in a call which agreed.
+    sides: set[Side] = field(default_factory=set)
     # The sizes that were not checked, by the entry's name and the reason.
     _unchecked: dict[tuple[str, str], dict[str, None]] = field(default_factory=dict)
 
@@ -60,13 +64,16 @@ class Checker:
     tolerance: tuple[float, float] | None = None
     rounding: type[Float64Interpreter] = Float64Interpreter
     verdict: Verdict = field(default_factory=Verdict)
+    purse: Purse = field(default_factory=Purse)
+    # Then it makes no more calls.
+    has_hung: bool = False
 
     def check(self, calls: Sequence[Call], prepare: Callable[[], None] = lambda: None) -> None:
         """Calls after which the two states would part come last."""
         for is_in_eval_mode in (False, True):
             group = [call for call in calls if call.is_in_eval_mode == is_in_eval_mode]
             group.sort(key=lambda call: call.is_random or call.variant is None)
-            if group:
+            if group and not self.has_hung:
                 self._check_group(group, prepare)
 
     def _check_group(self, calls: list[Call], prepare: Callable[[], None]) -> None:
@@ -79,17 +86,19 @@ class Checker:
             # Eager may write to a parameter, whose memory the graph's tensor shares.
             return {key: x.detach().clone() if "state" in key else x for key, x in tensors.items()}
 
-        comparison = Comparison(
-            self.reference, self.graph, calls, start, self.candidate, self.tolerance, self.rounding
-        )
+        judging = self.tolerance, self.rounding, self.purse
+        comparison = Comparison(self.reference, self.graph, calls, start, self.candidate, *judging)
         progress = comparison.run()
         if progress.difference is not None:
             raise self.explain(comparison, progress.difference)
+        self.verdict.sides |= progress.sides
+        self.purse = progress.purse
         for call in (calls[number] for number in progress.agreed):
             if call.is_random:
                 self.verdict.skip(call, RANDOM)
             else:
                 self.verdict.agreed.append(call)
         for number, reason in progress.unchecked:
-            if calls[number].is_required:
+            self.has_hung |= reason == EAGER_IS_ENDLESS
+            if calls[number].is_required or reason == EAGER_IS_ENDLESS:
                 self.verdict.skip(calls[number], reason)
