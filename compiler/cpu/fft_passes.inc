@@ -70,7 +70,8 @@ template <class T>
 struct Pass {
   const Complex<T>* source;
   Complex<T>* target;
-  const Complex<T>* roots;  // All those of the row's length.
+  // All those of the row's length, then the first pass's again, in its order.
+  const Complex<T>* roots;
   i64 radix;
   i64 span;  // The row's length, divided by the radix.
   i64 done;
@@ -178,32 +179,20 @@ static __attribute__((noinline)) void run_pass(const Pass<T>& given) {
     }
     return;
   }
-  // There are too few signals yet, so the lanes have different times.
+  // There is one signal yet, so the lanes have different times. Only a length
+  // of 6 comes here again, for a last pass.
+  const i64 spread = done == 1 ? radix : 1;
+  const Complex<T>* first_roots = roots + radix * span;
   for (i64 i = 0; i < span; i += kCount) {
-    const i64 first = index_max(index_min(i, span - kCount), 0);
-    i64 times[kCount];
-    Complex<T>* places[kCount];
-#pragma unroll
-    for (int lane = 0; lane < kCount; ++lane) {
-      const i64 own = index_min(first + lane, span - 1);
-      times[lane] = done == 1 ? own : done == 2 ? own / 2 * 2 : own / 3 * 3;
-      places[lane] = target + own + times[lane] * (radix - 1);
-    }
-    butterfly(first, [&](i64 k, V y) METHOD {
-      if (k != 0) {
-        V factors;
-#pragma unroll
-        for (int lane = 0; lane < kCount; ++lane) {
-          const Complex<T> root = roots[k * times[lane]];
-          factors[2 * lane] = root.x;
-          factors[2 * lane + 1] = root.y;
-        }
-        y = d.Times(y, factors);
-      }
+    const i64 time = index_max(index_min(i, span - kCount), 0);
+    butterfly(time, [&](i64 k, V y) METHOD {
+      if (k != 0 && done == 1) y = d.Times(y, load<V>(first_roots + (k - 1) * span + time));
       // Backwards, so that the last true lane overwrites any that follow it.
 #pragma unroll
-      for (int lane = kCount - 1; lane >= 0; --lane)
-        places[lane][k * done] = Complex<T>{y[2 * lane], y[2 * lane + 1]};
+      for (int lane = kCount - 1; lane >= 0; --lane) {
+        target[(time + index_min(lane, span - 1)) * spread + k * done] =
+            Complex<T>{y[2 * lane], y[2 * lane + 1]};
+      }
     });
   }
 }
@@ -217,16 +206,17 @@ struct Factors {
     n >>= twos;
     for (; twos >= 3 && twos != 4; twos -= 3) radices[count++] = 8;
     for (; twos >= 2; twos -= 2) radices[count++] = 4;
-    const int first_odd = count;
-    for (i64 radix = 3; radix <= kLargestRadix && n > 1; radix += 2) {
+    // The first pass must give enough signals to fill a vector, so threes come last.
+    int threes = 0;
+    for (; n % 3 == 0; n /= 3) ++threes;
+    for (i64 radix = 5; radix <= kLargestRadix && n > 1; radix += 2) {
       for (; n % radix == 0; n /= radix) radices[count++] = radix;
     }
-    // The first pass should give enough signals to fill a vector.
-    if (first_odd == 0 && count > 1) {
-      const u8 largest = radices[count - 1];
-      radices[count - 1] = radices[0];
-      radices[0] = largest;
+    if (count == 0 && threes >= 2) {
+      radices[count++] = 9;
+      threes -= 2;
     }
+    for (; threes > 0; --threes) radices[count++] = 3;
     if (twos == 1 || length == 1) radices[count++] = 1 + twos;
     return n == 1;
   }

@@ -10,7 +10,7 @@ struct Plan {
     wanted = is_inverse ? period : kept;
     is_convolved = !factors.Find(period);
     if (is_convolved) factors.Find(Padded(given + wanted - 1));
-    chirp = factors.length;
+    chirp = 2 * factors.length;
     response = chirp + (is_convolved ? period : 0);
     joining_roots = response + (is_convolved ? factors.length : 0);
   }
@@ -28,6 +28,6 @@ struct Plan {
   // By Bluestein's method, if the period has a large prime factor.
   bool is_convolved;
   Factors factors;
-  // In complex numbers. The roots of `factors.length` come first.
+  // In complex numbers. The roots of the passes come first.
   i64 chirp, response, joining_roots;
 };

@@ -50,6 +50,17 @@ static __attribute__((noinline)) void write_circle(Complex<T>* target, i64 count
   for (; j < count; ++j) target[j] = target[period - j] * Complex<T>{1, -1};
 }
 
+// What Pass::roots holds: twice the length, at most.
+template <class T>
+INLINE void write_pass_roots(Complex<T>* roots, const Factors& factors) {
+  write_circle<T>(roots, factors.length, factors.length);
+  const i64 span = factors.length / factors.radices[0];
+  Complex<T>* next = roots + factors.length;
+  for (i64 k = 1; k < factors.radices[0]; ++k) {
+    for (i64 time = 0; time < span; ++time) *next++ = roots[k * time];
+  }
+}
+
 INLINE void round_all(const Complex<f64>* source, i64 count, Complex<Real>* target) {
   for (i64 i = 0; i < 2 * count; ++i) ((Real*)target)[i] = ((const f64*)source)[i];
 }
@@ -61,12 +72,12 @@ KERNEL ingot_kernel(const i64* args, const Context*) {
   const i64 period = plan.period, padded = plan.factors.length;
   auto* tables = (Complex<Real>*)p.target;
   if (plan.is_halved) write_circle<Real>(tables + plan.joining_roots, period / 2 + 1, p.length);
-  if (!plan.is_convolved) return write_circle<Real>(tables, period, period);
+  if (!plan.is_convolved) return write_pass_roots<Real>(tables, plan.factors);
 
   auto* roots = (Complex<f64>*)p.scratch;
-  Complex<f64>* const halves[2] = {roots + padded, roots + 2 * padded};
-  write_circle<f64>(roots, padded, padded);
-  round_all(roots, padded, tables);
+  Complex<f64>* const halves[2] = {roots + 2 * padded, roots + 3 * padded};
+  write_pass_roots<f64>(roots, plan.factors);
+  round_all(roots, 2 * padded, tables);
 
   f64* squares = (f64*)halves[1];
   for (i64 j = 0, square = 0; j < period; ++j) {

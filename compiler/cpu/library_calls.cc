@@ -332,8 +332,8 @@ void CallFft(lower::Writer& writer, const ir::Node& fft, int target) {
 
 void CallFftTables(lower::Writer& writer, const ir::Node& node, int target) {
   const DType dtype = writer.graph().TypeOf(node.result()).dtype;
-  // Three rows of the padded length.
-  const int scratch = writer.NewBuffer({DType::kF64, {8 * node.sizes[0], 2}});
+  // Four rows of the padded length.
+  const int scratch = writer.NewBuffer({DType::kF64, {10 * node.sizes[0], 2}});
   const NamedArguments values = {{"length", node.sizes[0]},
                                  {"is_real", node.sizes[1]},
                                  {"is_inverse", node.sizes[2]},

@@ -31,9 +31,9 @@ bool HasExactTypes(const Module& module, const Function& function,
 // The number in a `fill` or an `attention`, if `text` is one.
 std::optional<double> ParseNumber(const std::string& text);
 
-// Room for all that cpu/fft_plan.inc keeps: two tables of a padded length, one
-// of the length, and a shorter one where those are halved.
-inline Shape FftTablesShape(const Size& length) { return {6 * length, 2}; }
+// Room for all that cpu/fft_plan.inc keeps: three tables of a padded length,
+// one of the length, and a shorter one where those are halved.
+inline Shape FftTablesShape(const Size& length) { return {9 * length, 2}; }
 
 }  // namespace ingot::ir
 
