@@ -94,8 +94,11 @@ Id Builder::Op(std::string op, Ids inputs,
                std::vector<std::string> attributes) {
   const auto [known, is_new] = known_.try_emplace({op, inputs, attributes});
   if (is_new) {
+    const bool is_constant = std::ranges::all_of(
+        inputs, [&](Id input) { return constants_.contains(input); });
     known->second =
         Append({std::move(op), std::move(inputs), std::move(attributes)}, 1)[0];
+    if (is_constant) constants_.insert(known->second);
   }
   return known->second;
 }
@@ -252,8 +255,13 @@ Id Builder::Positions(const Size& start, const Size& count, const Size& step) {
 
 // ONNX has no assertion, but an index out of range is an error.
 void Builder::Check(Id ok, const std::string& message) {
+  // A `raise` in a branch must fail only when that runs, but runtimes compute
+  // constants as they load. They leave a random table alone.
+  const Id table = constants_.contains(ok)
+                       ? Op("RandomUniform", {}, {IntsAttribute("shape", {1})})
+                       : Ints({0});
   Append({.op = "Gather",
-          .inputs = {Ints({0}), Cast(Op("Not", {ok}), DType::kI64)},
+          .inputs = {table, Cast(Op("Not", {ok}), DType::kI64)},
           .name = "check: " + message,
           .may_fail = true},
          1);

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -64,6 +65,7 @@ class Builder {
   Id next_id_ = 0;
   std::vector<Node>* nodes_ = nullptr;
   std::map<Expression, Id> known_;
+  std::set<Id> constants_;  // With what is computed from them alone.
   std::map<int, Id> variables_;
   std::map<Id, std::pair<Id, Integers>> transposes_;
 };

@@ -152,6 +152,13 @@ def test_inputs_that_the_program_refuses_fail(tied):
         exported(torch.tensor([500]))
 
 
+def test_a_raise_in_a_branch_fails_only_where_it_is_reached(tmp_path):
+    exported = export(packed("raises_after_a_loop", tmp_path))
+    assert exported(torch.tensor([[-1.0] * 3, [2.0] * 3]))[0].tolist() == [2] * 3
+    with pytest.raises(OnnxError, match="no row is positive"):
+        exported(-torch.ones(2, 3))
+
+
 def test_external_data(tied):
     exported, ids = export(tied, "--external-data", name="split.onnx"), torch.tensor([3, 499])
     assert exported.path.stat().st_size < 5000

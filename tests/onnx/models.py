@@ -67,6 +67,13 @@ def by_value(x):
     return torch.cond(x.sum() > 2, lambda y: y * 2, lambda y: y - 1, (x,))
 
 
+def raises_after_a_loop(x):
+    for row in x:
+        if row.sum() > 0:
+            return row
+    raise ValueError("no row is positive")
+
+
 def until_small(x):
     return torch.while_loop(lambda y: y.sum() > 0.5, lambda y: (y / 2,), (x,))
 

@@ -17,7 +17,11 @@ def sides_of(node: Node) -> set[Side]:
 
 
 def _always_fails(region: Region) -> bool:
-    zeros = {node.results[0] for node in region.nodes if (node.op, node.text) == ("fill", "0")}
+    zeros: set[str] = set()
+    for node in region.nodes:
+        is_zero = (node.op, node.text or node.sizes) in (("fill", "0"), ("size", "0"))
+        if is_zero or (node.op == "cast" and node.operands[0] in zeros):
+            zeros.update(node.results)
     return any(node.op == "check" and node.operands[0] in zeros for node in region.nodes)
 
 
