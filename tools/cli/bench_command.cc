@@ -1,6 +1,12 @@
 #include "tools/cli/bench_command.h"
 
+#include <algorithm>
+#include <chrono>
+#include <vector>
+
+#include "compiler/base/error.h"
 #include "compiler/base/files.h"
+#include "compiler/base/text.h"
 #include "compiler/inspect/json.h"
 #include "compiler/inspect/page.h"
 #include "compiler/inspect/text.h"
@@ -10,8 +16,36 @@
 #include "tools/cli/outputs.h"
 
 namespace ingot::cli {
+namespace {
 
 using pack::OrThrow;
+
+bool HasWhile(const ir::Region& region) {
+  return std::ranges::any_of(region.nodes, [](const ir::Node& node) {
+    return node.op == ir::Op::kWhile ||
+           std::ranges::any_of(node.regions, HasWhile);
+  });
+}
+
+// A loop on tensor values may never end on made-up ones.
+void RequireAnEnd(const ir::Module& module, const Program& program,
+                  const EntryChoice& entry,
+                  const std::vector<AnyView>& inputs) {
+  if (std::ranges::none_of(module.functions, HasWhile, &ir::Function::body))
+    return;
+  constexpr std::chrono::seconds kPatience{30};
+  Instance instance = OrThrow(program.NewInstance());
+  instance.SetTimeout(kPatience);
+  std::vector<AnyTensor> outputs;
+  const Status status =
+      instance.Call(entry, inputs.data(), inputs.size(), &outputs, nullptr);
+  if (status.code() == StatusCode::kCancelled) {
+    throw UserError(Cat("a call on made-up inputs did not end in ",
+                        kPatience.count(), " s; give real ones with --inputs"));
+  }
+}
+
+}  // namespace
 
 void Bench(const BenchOptions& options) {
   const CallOptions& call = options.call;
@@ -34,10 +68,12 @@ void Bench(const BenchOptions& options) {
           ? MakeUpInputs(model.graph, described.name, summary.dims)
           : ReadInputs(call.inputs);
   const BoundInputs bound = BindByName(described, tensors, call.inputs);
+  const EntryChoice choice{entry, bound.variants.data(), bound.variants.size()};
+  if (call.inputs.empty())
+    RequireAnEnd(model.graph.module, program, choice, bound.inputs);
   Instance instance = OrThrow(program.NewInstance());
-  const inspect::Profile profile = Measure(
-      analysis, instance, {entry, bound.variants.data(), bound.variants.size()},
-      bound.inputs, options.seconds);
+  const inspect::Profile profile =
+      Measure(analysis, instance, choice, bound.inputs, options.seconds);
 
   Print(options.json ? ProfileJson(summary, profile)
                      : ProfileText(summary, profile));
