@@ -60,5 +60,43 @@ TEST(TextTest, VerifierNamesTheNode) {
   EXPECT_EQ(violation("return(%4)", "return(%5)"), "function 0, loop(");
 }
 
+constexpr std::string_view kLate =
+    R"ir(func<late s0 in 0..9, late s1 in 0..9>(%0: bool[], %1: i64[]) {
+  %2, %3 = if(%0) : i64[s0], i64[2] {
+    body()
+    %4 = extent(%1) : bool[s1, 0]
+    %5 = iota() : i64[s1]
+    %6 = iota() : i64[2]
+    return(%5, %6)
+  } {
+    body()
+    %7 = iota() : i64[2]
+    return(%7, %7)
+  }
+  %8 = iota() : i64[s0 + 1]
+  return(%8)
+}
+)ir";
+
+TEST(TextTest, ALateSymbolIsInScopeOnlyAfterTheNodeThatBindsIt) {
+  const Module module = ParseModule(kLate);
+  EXPECT_EQ(FindViolation(module), std::nullopt);
+  EXPECT_EQ(ToString(module), kLate);
+  EXPECT_EQ(module.functions[0].body.nodes[0].binds,
+            std::vector{module.functions[0].late_symbols[0]});
+  const auto fails = [](std::string_view from, std::string_view to,
+                        std::string_view words) {
+    std::string text(kLate);
+    text.replace(text.find(from), from.size(), to);
+    return FindViolation(ParseModule(text)).value_or("").find(words) !=
+           std::string::npos;
+  };
+  EXPECT_TRUE(fails("s0 + 1", "s1", "out of scope"));
+  EXPECT_TRUE(fails("i64[s1]", "i64[s0]", "out of scope"));
+  EXPECT_TRUE(fails("i64[2] {", "i64[s0 + 1] {", "expected i64[3]"));
+  EXPECT_TRUE(fails("bool[s1, 0]", "bool[s1]", "an empty result"));
+  EXPECT_TRUE(fails("return(%7, %7)", "return(%1, %7)", "a rank is wrong"));
+}
+
 }  // namespace
 }  // namespace ingot::ir

@@ -187,6 +187,50 @@ TEST(HoistTest, ASliceStaysInALoopThatMayNotRun) {
   EXPECT_EQ(hoist("0..9"), "exp loop{slice add add}");
 }
 
+TEST(HoistTest, WhatNamesALateSymbolStaysWhereThatIsBound) {
+  EXPECT_EQ(After(HoistInvariants, R"(
+      func<late s0 in 0..9, late s1 in 0..99, late s2 in 0..9>(%0: i64[]) {
+      %1 = extent(%0) : bool[s0, 0]
+      %2 = iota() : i64[1]
+      %3 = loop<3>(%2) : i64[s1] { body<s3>(%4: i64[s1])
+        %5 = extent(%0) : bool[s2, 0]
+        %6 = iota() : i64[s0]
+        %7 = fill() "1" : i64[s1]
+        %8 = fill() "2" : i64[s2]
+        %9 = concat<0>(%6, %7, %8) : i64[s0 + s1 + s2]
+        return(%9) }
+      return(%3) })"),
+            "extent iota iota loop{extent fill fill concat}");
+}
+
+TEST(SimplifyTest, KeepsABranchAndItsResultForTheSymbolThatTheyBind) {
+  const auto simplify = [](const std::string& length) {
+    return After(Simplify, R"(func<late s0 in 0..9>(%0: f32[2]) {
+      %1 = if<1>() : f32[)" + length +
+                               R"(] { body() %2 = exp(%0) : f32[2] return(%2) }
+        { body() return(%0) }
+      %3 = iota() : i64[)" + length +
+                               "] return(%3) }");
+  };
+  EXPECT_EQ(simplify("s0"), "if{exp}{} iota");
+  EXPECT_EQ(simplify("2"), "iota");
+}
+
+TEST(UsePadsTest, LeavesAnAppendToAList) {
+  const auto pad = [](const std::string& length) {
+    return After(UsePads, R"(func<s0 in 1..9, late s1 in 1..9>(%0: i64[]) {
+      %1 = extent(%0) : bool[s1, 0]
+      %2 = reshape(%0) : i64[1, 1]
+      %3 = broadcast(%2) : i64[)" +
+                              length + R"(, 4]
+      %4 = fill() "0" : i64[1, 4]
+      %5 = concat<0>(%3, %4) : i64[)" +
+                              length + " + 1, 4] return(%5) }");
+  };
+  EXPECT_EQ(pad("s1"), "extent reshape broadcast fill concat");
+  EXPECT_EQ(pad("s0"), "extent reshape broadcast pad");
+}
+
 TEST(HoistTest, SizesThatOnlyTheLoopMakesValidStayInIt) {
   const auto hoist = [](const std::string& range) {
     return After(HoistInvariants,

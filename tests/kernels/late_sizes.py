@@ -1,11 +1,12 @@
 """Functions of the IR whose sizes depend on tensor values, each beside the same in PyTorch."""
 
-import json
 import re
-from types import SimpleNamespace
 
 import pytest
 import torch
+
+import ingot
+from compiler.capture.output.graph_file import Captured
 
 ANY = f"0..{2**40}"
 WEIGHT = torch.arange(15.0).reshape(3, 5).cos()
@@ -146,6 +147,25 @@ def rows(x, count):
     return [torch.full((1, 5), 6.0 * n), torch.full((2 * n + 1,), 7)]
 
 
+# It writes the state, and never ends unless its input is empty.
+SPIN = f"""
+func<s0 in 0..1, late s1 in {ANY}>(%0: f32[s0]) {{
+  %1 = fill() "1" : bool[]
+  %2 = fill() "0" : bool[0, 0]
+  %3 = state<0>() : f32[2]
+  %4, %5 = while(%1, %2, %3) : bool[s1, 0], f32[2] {{
+    body(%6: bool[s1, 0], %7: f32[2])
+    %8 = fill() "9" : f32[1]
+    %9 = update<0, 0, 1>(%7, %8) : f32[2]
+    %10 = fill() "0" : bool[s1 + 1, 0]
+    %11 = size<s0>() : i64[]
+    %12 = cast(%11) : bool[]
+    return(%12, %10, %9)
+  }}
+  set_state<0>(%5)
+  return(%0)
+}}"""
+
 # Each has its text, the same in PyTorch, and the inputs of some calls.
 CASES = {
     "halve": (HALVE, halve, [[torch.arange(float(n))] for n in (1, 20, 64, 2)]),
@@ -194,11 +214,13 @@ def graph_of(functions):
         ],
     }
     tensors = {"weight.0": WEIGHT, "state.0": torch.zeros(2)}
-    return SimpleNamespace(graph=graph, graph_text=lambda: json.dumps(graph), tensors=tensors)
+    nodes = len(re.findall(" = |set_state", graph["ir"]))
+    source_map = {"places": [""], "node_places": [0] * nodes}
+    return Captured(graph, tensors, source_map, [], [])
 
 
 def captured():
-    return graph_of({name: text for name, (text, _, _) in CASES.items()})
+    return graph_of({name: text for name, (text, _, _) in CASES.items()} | {"spin": SPIN})
 
 
 def assert_agrees(name, run):
@@ -208,12 +230,14 @@ def assert_agrees(name, run):
         torch.testing.assert_close(list(run(name, inputs)), eager(*inputs))
 
 
-def assert_state_survives_a_bad_size(program, error):
+def assert_failed_calls_leave_the_state(program):
     x = CASES["rows"][2][0][0]
     program.reset_state()
     program.rows(x, torch.tensor(2))
     for size in (-1, 7, 2**62):
         words = f"a size that depends on tensor values is {size}, outside 0..6"
-        with pytest.raises(error, match=words):
+        with pytest.raises(ingot.CheckError, match=words):
             program.rows(x, torch.tensor(size))
+    with pytest.raises(ingot.Cancelled), program.deadline(0.05):
+        program.spin(torch.ones(1))
     assert program.state_dict()["calls"].tolist() == [1, 0]

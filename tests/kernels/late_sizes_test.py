@@ -3,7 +3,6 @@
 import pytest
 import torch
 
-import ingot
 from tests.operators import runners
 
 from . import late_sizes
@@ -24,8 +23,8 @@ def test_the_program_agrees_with_pytorch(name, program):
     late_sizes.assert_agrees(name, lambda entry, inputs: getattr(program, entry)(*inputs))
 
 
-def test_a_size_out_of_range_leaves_the_state_as_it_was(program):
-    late_sizes.assert_state_survives_a_bad_size(program, ingot.CheckError)
+def test_a_bad_size_or_a_cancellation_leaves_the_state_as_it_was(program):
+    late_sizes.assert_failed_calls_leave_the_state(program)
 
 
 @pytest.mark.skipif(runners.DEVICE != "cpu", reason="the emulator is too slow")

@@ -185,3 +185,10 @@ class RunsUntilSmall(Recurrent):
     def forward(self, x):
         y = self.cell(x)
         return torch.while_loop(lambda y: y.norm() > 1, lambda y: (y / 2,), (y,))[0]  # here
+
+
+@expect(refusal="a size that depends on tensor values has no backward pass")
+class KeepsSomeRows(Recurrent):
+    def forward(self, x):
+        y = self.cell(x)
+        return y[y > 0]  # here
