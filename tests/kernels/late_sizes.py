@@ -1,12 +1,13 @@
 """Functions of the IR whose sizes depend on tensor values, each beside the same in PyTorch."""
 
+import json
 import re
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 import ingot
-from compiler.capture.output.graph_file import Captured
 
 ANY = f"0..{2**40}"
 WEIGHT = torch.arange(15.0).reshape(3, 5).cos()
@@ -216,7 +217,9 @@ def graph_of(functions):
     tensors = {"weight.0": WEIGHT, "state.0": torch.zeros(2)}
     nodes = len(re.findall(" = |set_state", graph["ir"]))
     source_map = {"places": [""], "node_places": [0] * nodes}
-    return Captured(graph, tensors, source_map, [], [])
+    return SimpleNamespace(
+        graph=graph, graph_text=lambda: json.dumps(graph), tensors=tensors, source_map=source_map
+    )
 
 
 def captured():
