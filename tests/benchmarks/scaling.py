@@ -100,6 +100,10 @@ def main() -> None:
                 f"a chain of {n:,} nodes": build(folder, f"chain_{n}", "forward(x: f32[B, 32])")
                 for n in (10_000, 100_000)
             },
+            **{
+                f"{n} branches on values": build(folder, f"branches_{n}", "forward(x: f32[B, 32])")
+                for n in (1, 20, 200)
+            },
         }
         manage_cache("stop", folder / "cache")
     rows = {

@@ -21,6 +21,19 @@ def _chain(nodes: int) -> Callable[[Tensor], Tensor]:
     return forward
 
 
+def _branches(count: int) -> Callable[[Tensor], Tensor]:
+    def forward(x: Tensor) -> Tensor:
+        for step in list(range(count)):
+            if x[0, step % 32] > 0:
+                x = x.tanh() + step
+            else:
+                x = x.sin() - step
+                x[0] = 0
+        return x
+
+    return forward
+
+
 def _mlp_on_meta(width: int) -> Any:
     with torch.device("meta"):
         return WORKLOADS["mlp"][0](width=width)
@@ -30,6 +43,8 @@ def __getattr__(name: str) -> Callable[[], Any]:
     family, _, size = name.rpartition("_")
     if family == "chain":
         return partial(_chain, int(size))
+    if family == "branches":
+        return partial(_branches, int(size))
     if family == "wide_mlp":
         return partial(WORKLOADS["mlp"][0], width=int(size))
     if family == "meta_mlp":

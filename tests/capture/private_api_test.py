@@ -29,7 +29,8 @@ OVERRIDES = {
 
 def is_removable(owner, name):
     """Not if a base class has it too, or its owner would make it again."""
-    holders = [each for each in getattr(owner, "__mro__", [owner]) if name in vars(each)]
+    owners = getattr(owner, "__mro__", [owner])
+    holders = [each for each in owners if name in getattr(each, "__dict__", ())]
     return holders == [owner] and name[:2] != "__" and not hasattr(type(owner), "__getattr__")
 
 

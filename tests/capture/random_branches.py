@@ -72,13 +72,17 @@ class _Writer:
         return text
 
     def block(self, depth, in_loop):
-        return [x for _ in range(self.random.randint(1, 3)) for x in self.statement(depth, in_loop)]
+        return [
+            x
+            for _ in range(self.random.randint(1, 3 - min(depth, 1)))
+            for x in self.statement(depth, in_loop)
+        ]
 
     def under(self, header, lines):
         return [self.filled(header), *(f"    {line}" for line in lines)]
 
     def statement(self, depth, in_loop):
-        kind = self.random.random() * (1 + depth * 0.6)
+        kind = self.random.random() * (1 + depth * 0.7)
         if kind < 0.25:
             lines = self.under("if {c}:", self.block(depth + 1, in_loop))
             for header in ("elif {c}:", "else:"):
@@ -86,7 +90,7 @@ class _Writer:
                     self.random.random() < 0.3
                 )
             return lines
-        if kind < 0.5 and depth < 3:
+        if kind < 0.5 and depth < 2:
             return self.loop(depth, in_loop)
         if kind < 0.75:
             jump = self.random.choice([f"return {RESULT}"] + ["break", "continue"] * 2 * in_loop)

@@ -22,11 +22,7 @@ def outcome(source, folder):
         captured = runners.capture(model, ["forward(x: i64[T, 3])"], {"T": (1, 5)})
     except Refusal as refusal:
         assert refusal.position is not None, refusal.message("")
-        return (
-            f"refused: {refusal.position} {refusal.reason}"
-            if os.environ.get("INGOT_DEBUG")
-            else "refused"
-        )
+        return "refused"
     run, generator = runner(captured, folder), torch.Generator().manual_seed(0)
     for call in range(20):
         theirs = torch.randint(-3, 4, (1 + call % 5, 3), generator=generator)

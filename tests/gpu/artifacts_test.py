@@ -15,7 +15,9 @@ from tests.operators.runners import capture, capture_call
 from .bindings import toolkit
 from .building import build, sources, traceable
 
-ARCHS = ("sm_80", "sm_90", "sm_100", "sm_120")
+# Building for every card takes minutes, so only :all_cards_test does.
+HAS_ALL_CARDS = bool(os.environ.get("INGOT_ALL_CARDS"))
+ARCHS = ("sm_80", "sm_90", "sm_100", "sm_120") if HAS_ALL_CARDS else ("sm_90",)
 # Repeated layers would add only the time to trace them. At batch 8, convnet has both its tiles.
 MODELS = {
     "stacked_rnn": ("x: f32[B, T, 64]", {"layers": 2}),
@@ -61,10 +63,7 @@ def test_no_kernel_spills_or_uses_local_memory(name, tmp_path):
     arguments, sizes = MODELS[name]
     dims = {dim: bounds for dim, bounds in DIMS.items() if dim in arguments}
     captured = capture(TRACED.WORKLOADS[name][0](**sizes), [f"forward({arguments})"], dims)
-    # These two have many products, whose loops test_the_main_loops builds for every card.
-    assert_stays_in_registers(
-        captured, tmp_path, ["sm_90"] if name in ("encoder", "convnet") else ARCHS
-    )
+    assert_stays_in_registers(captured, tmp_path, ARCHS)
     if name in ("stacked_rnn", "inplace_rnn"):
         (loop,) = [text for kernel, text in sources(tmp_path).items() if kernel.endswith("_loop")]
         assert "product.Keep(" in loop
@@ -111,7 +110,7 @@ def main_loop(cubin, folder):
     return min((loop for loop in loops if loop.count(kind) > 0.9 * opcodes.count(kind)), key=len)
 
 
-@pytest.mark.parametrize("arch", [75, 80, 86, 89, 90, 100, 120])
+@pytest.mark.parametrize("arch", [75, 80, 86, 89, 90, 100, 120] if HAS_ALL_CARDS else [80, 90])
 def test_the_main_loops(arch, tmp_path):
     entry = (
         "forward(x: bf16[3072, 1024], halves: f16[1280, 512], single: f32[1280, 512], "
@@ -139,7 +138,7 @@ def test_the_main_loops(arch, tmp_path):
 
 def test_the_check_sees_local_memory(tmp_path):
     # CUDA's sine reduces large arguments in an array.
-    program = build(capture_call(torch.sin, torch.zeros(3).double()), tmp_path, archs=ARCHS[:1])
+    program = build(capture_call(torch.sin, torch.zeros(3).double()), tmp_path, archs=["sm_80"])
     (cubin,) = cubins(program.read_bytes())
     assert resources(cubin, tmp_path)["STACK"] > 0
 

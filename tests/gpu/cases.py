@@ -67,6 +67,7 @@ BLAS_CASES = {}
 TRAINING_CASES = {}
 TILE_CASES = {}
 QUANTIZED_CASES = {}
+VALUE_CASES = {}
 
 
 def case(arguments, *points, kernel=None, spoil=None, into=CASES, **ranges):
@@ -487,6 +488,36 @@ def trainable():
     return Trainable()
 
 
+class Values(nn.Module):
+    """The host waits for a value from the GPU, and then branches on it or makes a size of it."""
+
+    def __init__(self):
+        super().__init__()
+        self.router = nn.Linear(72, 4)
+        self.experts = nn.ModuleList(nn.Linear(72, 40) for _ in range(4))
+
+    @case("x: f32[N, 72]", N=[0, 1, 70], into=VALUE_CASES)
+    def routed(self, x):
+        chosen, y = self.router(x).argmax(1), x.new_zeros(len(x), 40)
+        for expert in chosen.unique():
+            (rows,) = torch.where(chosen == expert)
+            y[rows] = self.experts[expert](x[rows])
+        return y
+
+    @case("x: f32[C]", C=[1, 2, 300], into=VALUE_CASES)
+    def thinned(self, x):
+        order, kept = x.argsort(descending=True), []
+        while len(order) > 0:
+            kept.append(order[0])
+            order = order[x[order] < x[order[0]] - 0.2]
+        return torch.stack(kept)
+
+
+def values():
+    torch.manual_seed(0)
+    return Values().eval()
+
+
 @dataclass(frozen=True)
 class Suite:
     """A model, and how to build its cases."""
@@ -508,6 +539,7 @@ def _with_tiles(single, half):
 SUITES = {
     "kernels": Suite(kernels, CASES),
     "cublas": Suite(large_products, BLAS_CASES, flags=("--cuda-blas",)),
+    "values": Suite(values, VALUE_CASES),
     "training": Suite(trainable, TRAINING_CASES, trains=True),
     "int8": Suite(lambda: quantized("int8"), QUANTIZED_CASES, flags=("--quantize=int8",)),
     "int4": Suite(lambda: quantized("int4"), QUANTIZED_CASES, flags=("--quantize=int4",)),

@@ -42,6 +42,11 @@ def test_agrees_with_eager(name, tmp_path):
         assert len(kernels) == 1, list(kernels)
 
 
+@pytest.mark.parametrize("name", cases.VALUE_CASES)
+def test_values_decide_branches_and_sizes(name, tmp_path):
+    check(cases.VALUE_CASES[name], tmp_path, suite="values")
+
+
 @pytest.mark.parametrize("form", ["int8", "int4"])
 def test_quantised_weights_agree_with_eager(form, tmp_path):
     kernels = check(cases.QUANTIZED_CASES["linear"], tmp_path, suite=form)

@@ -13,17 +13,19 @@ class Case:
     build: Callable
     entries: list
     dims: dict = field(default_factory=dict)
+    # The file of a branch whose one side no input can take.
+    unreached: str | None = None
 
     def model(self, *arguments):
         torch.manual_seed(0)
         return self.build(*arguments).eval()
 
 
-def case(*entries, **dims):
-    """Registers a function that builds a model. Each keyword is a dimension's range."""
+def case(*entries, unreached=None, **dims):
+    """Registers a function that builds a model. Each other keyword is a dimension's range."""
 
     def register(build):
-        CASES[build.__name__] = Case(build, list(entries), dims)
+        CASES[build.__name__] = Case(build, list(entries), dims, unreached)
         return build
 
     return register

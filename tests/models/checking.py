@@ -1,5 +1,6 @@
 """Builds a case as a user would, and compares it with eager at several sizes."""
 
+import re
 from pathlib import Path
 
 import torch
@@ -46,6 +47,8 @@ def build(name, folder, *arguments, may_pass_budget=False):
         expression, sources, case.entries, case.dims, folder, modules=IMPORTED
     )
     skipped = built.verdict["skipped"]
+    if case.unreached:
+        assert re.match(rf"\S*{case.unreached}:\d+ branches .* never ran", skipped.pop(0))
     if may_pass_budget:
         skipped = [line for line in skipped if not line.endswith("it is over the budget")]
     assert built.verdict["calls"] >= 2 and not skipped, built.verdict

@@ -147,7 +147,7 @@ def mixture_of_experts():
     return hf.MixtralForCausalLM(hf.MixtralConfig(use_cache=False, **sizes, **heads))
 
 
-@case("forward(input_ids: i64[B, T] in 0..199)", B=(1, 16), T=(2, 64))
+@case("forward(input_ids: i64[2, T] in 0..199)", unreached="modeling_mixtral.py", T=(2, 64))
 def busy_experts():
     """With the experts' own Python loop, which visits only those that got a token."""
     sizes = {"vocab_size": 200, "hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 1}

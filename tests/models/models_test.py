@@ -27,7 +27,11 @@ def test_compiled(name, tmp_path):
     check(name, tmp_path, lambda built: runners.compiled(built, tmp_path / "program"))
 
 
-@pytest.mark.parametrize("name", SLOW or IDIOMS)
+# Even its capture takes half a minute.
+SLOWEST = "busy_experts"
+
+
+@pytest.mark.parametrize("name", [name for name in SLOW or IDIOMS if name != SLOWEST])
 def test_interpreted(name, tmp_path):
     check(name, tmp_path, runners.interpreted)
 

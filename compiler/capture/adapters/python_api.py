@@ -18,8 +18,9 @@ from ..base.structure import flat, map_nested
 from ..base.tensor_kinds import check_call, is_wrapper
 from ..control import higher_order_ops
 from ..control.loops import joining
-from ..control.loops.lists import has_runs, items_of
-from ..control.loops.series import Series, parts
+from ..control.loops.columns import rows_as_items
+from ..control.loops.lists import has_runs
+from ..control.loops.series import Series
 from ..lowering.array import Array
 from ..lowering.gradients import in_place_of, varies
 from ..lowering.registry import aten
@@ -260,10 +261,9 @@ def _contents(tracer: Tracer, function: Any, tensor: Tensor, *args: Any, **kwarg
             return map_nested(tracer.sizes.number, sizes.tolist())
         if not is_listed or tensor.dim() != 1:
             refuse_unknown_value()
-        numbers = tensor.clone()
-        return items_of(
-            parts(tracer.memory.view_of(tensor).shape[0], lambda i: numbers.select(0, i).item())
-        )
+        is_float = tensor.is_floating_point()
+        numbers = tensor.to(torch.float64 if is_float else torch.int64, copy=True)
+        return rows_as_items(tracer.memory, numbers, 0.0 if is_float else 0)
     with torch._C._DisableTorchDispatch():
         contents = function(known.detach().clone(), *args, **kwargs)
     if function is not Tensor.tolist:

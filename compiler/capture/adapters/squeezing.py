@@ -19,7 +19,7 @@ from ..tracer.tensors import MayAlias, Traced
 Tensor = torch.Tensor
 
 _SQUEEZES = (torch.squeeze, Tensor.squeeze)
-_QUESTIONS = (torch.numel, Tensor.numel, Tensor.nelement, Tensor.item)
+_QUESTIONS = (torch.numel, Tensor.numel, Tensor.nelement, Tensor.item, Tensor.sum, torch.sum)
 # With a Python int as the other operand, which the type of neither form then depends on.
 _ARITHMETIC = (Tensor.__add__, Tensor.add, Tensor.__radd__, Tensor.__sub__, Tensor.sub)
 
@@ -39,7 +39,7 @@ def call(memory: Memory, function: Any, args: Sequence[Any], run: Callable[[], A
             else NotImplemented
         )
     marks = tuple(map(_may_be_scalar, args))
-    if marks == (True,) and function in _QUESTIONS:
+    if any(marks) and _is_alike_for_both(function, marks, args):
         with memory.taking_either_rank():
             return run()
     if marks == (True, False) and function in _ARITHMETIC and type(args[1]) is int:
@@ -54,6 +54,16 @@ def call(memory: Memory, function: Any, args: Sequence[Any], run: Callable[[], A
         memory.choose(picked.traced_view.storage, memory.view_of(args[0]).storage, may_alias)
         return _marked(picked)
     return NotImplemented
+
+
+def _is_alike_for_both(function: Any, marks: tuple[bool, ...], args: Sequence[Any]) -> bool:
+    if function in (torch.index_select, Tensor.index_select):
+        return marks == (False, False, True)
+    if function in (Tensor.view, Tensor.reshape):
+        return marks == (True, False) and type(args[1]) is int and args[1] == -1
+    if function is Tensor.__setitem__:
+        return marks == (False, True, False) and type(args[2]) in (int, float, bool)
+    return marks == (True,) and function in _QUESTIONS
 
 
 def _marked(vector: Any) -> Any:

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -53,6 +54,15 @@ def children(item: Any) -> list[tuple[Any, Any]] | None:
     if isinstance(item, Mapping):
         return list(item.items())
     return list(enumerate(item)) if isinstance(item, tuple | list) else None
+
+
+def beside_children(item: Any) -> dict[Any, Any]:
+    """What a container holds beside its children, such as a dataclass's other attributes."""
+    keys = [key for key, _ in children(item) or []]
+    own = {name: part for name, part in getattr(item, "__dict__", {}).items() if name not in keys}
+    return own | (
+        {"default_factory": item.default_factory} if isinstance(item, defaultdict) else {}
+    )
 
 
 def rebuilt(item: Any, leaf: Callable[[tuple[Any, ...], Any], Any], path: tuple[Any, ...]) -> Any:

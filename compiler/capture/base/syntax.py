@@ -16,3 +16,8 @@ def syntax_of(file: str) -> ast.Module:
     if file not in trees:
         trees[file] = ast.parse("".join(linecache.getlines(file)), file)
     return trees[file]
+
+
+def suppresses(statement: ast.With) -> bool:
+    """Whether it reads as `contextlib.suppress`, which is a handler."""
+    return any("suppress" in ast.unparse(item.context_expr) for item in statement.items)

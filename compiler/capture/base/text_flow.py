@@ -226,7 +226,7 @@ class _Follower:
         names |= dict(zip(bound.arguments, owner, strict=False))
         cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
         names |= {name: cell.cell_contents for name, cell in cells}
-        builtins = function.__builtins__  # type: ignore[attr-defined]
+        builtins = getattr(function, "__builtins__")  # noqa: B009  Its stub may lack it.
         inner = _Follower(source, ChainMap(names, function.__globals__, builtins), self.depth + 1)
         for name, given in bound.arguments.items():
             parts = (

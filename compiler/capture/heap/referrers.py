@@ -107,6 +107,17 @@ class Slots(Namespace):
         slots_of(type(self.target))[key].__set__(self.target, item)
 
 
+def own_attributes(tensor: Any) -> dict[str, Any]:
+    """Those that the model set on a traced tensor. The others are PyTorch's or the tracer's."""
+    pairs = vars(tensor).items() if "traced_view" in vars(tensor) else ()
+    return {key: item for key, item in pairs if not key.startswith(("_", "traced_"))}
+
+
+class TensorAttributes(Namespace):
+    def read(self) -> Any:
+        return own_attributes(self.target)
+
+
 def _is_pythons(key: Any, item: Any) -> bool:
     if not isinstance(key, str) or key[:1] != "_":
         return False

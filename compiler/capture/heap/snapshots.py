@@ -23,10 +23,20 @@ from ..base.introspection import (
     wrapped_parts,
 )
 from ..base.packages import globals_of, is_library, is_ours, is_users
-from ..base.structure import flat
+from ..base.structure import beside_children, flat
 from ..sizes.symbols import SYMBOLIC
 from .fingerprints import fingerprint, sealed_contents
-from .referrers import UNBOUND, Attributes, Cell, Items, Namespace, Referrer, Slots, Variable
+from .referrers import (
+    UNBOUND,
+    Attributes,
+    Cell,
+    Items,
+    Namespace,
+    Referrer,
+    Slots,
+    TensorAttributes,
+    Variable,
+)
 from .script_attributes import script_referrers
 
 _ATOM_TYPES = (
@@ -60,6 +70,14 @@ def same_value(a: Any, b: Any) -> bool:
     if _is_atom(a) or is_a(a, np.generic):
         return repr(a) == repr(b)
     return is_a(a, tuple) and len(a) == len(b) and all(map(same_value, a, b))
+
+
+def has_same_extras(a: Any, b: Any) -> bool:
+    """Whether a copy of one container has all that the other holds beside its children."""
+    ours, theirs = beside_children(a), beside_children(b)
+    if any(is_a(part, SYMBOLIC) or is_ours(_module_of(part)) for part in flat(ours)):
+        return False
+    return list(ours) == list(theirs) and all(map(same_value, ours.values(), theirs.values()))
 
 
 def is_immutable(item: Any) -> bool:
@@ -116,6 +134,9 @@ class Snapshot:
         # The libraries' values that no code has named yet, by that name.
         self._unnamed: dict[str, list[tuple[Referrer, Any]]] = collections.defaultdict(list)
         self._pending = collections.deque(roots)
+        variables = list(variables)
+        # Only inside a call does what is set on a traced tensor have to be undone.
+        self._has_variables = bool(variables)
         for variable in variables:
             self._hold(variable)
         self._visit_pending()
@@ -169,6 +190,8 @@ class Snapshot:
         elif is_a(item, torch.Tensor):
             if not is_ours(type(item).__module__):
                 self._hold(Attributes(instance_dict(item), name))
+            elif self._has_variables:
+                self._hold(TensorAttributes(item, name))
             return
         self._visit_object(name, item)
 

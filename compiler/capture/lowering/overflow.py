@@ -29,9 +29,11 @@ def _may_overflow(builder: Builder, size: sympy.Expr) -> bool:
     largest = max(map(abs, builder.ranges.bounds(size)))
     if math.isfinite(largest):
         return largest >= _LIMIT
-    # A tensor's element has no range. Only a product of such numbers is worth a check.
-    factors = [part for part in size.args if not part.is_Number]
-    return type(size).__name__ != "Add" and (len(factors) > 1 or not size.is_Mul)
+    # A tensor's element has no range. Only its negation, and a small step from it, go unchecked.
+    numbers = [part for part in size.args if part.is_Number]
+    most = 2**31 if size.is_Add else 1
+    is_simple = (size.is_Add or size.is_Mul) and len(size.args) - len(numbers) == 1
+    return not is_simple or any(abs(number) > most for number in numbers)
 
 
 def _magnitude(builder: Builder, size: sympy.Expr) -> Array:

@@ -67,6 +67,10 @@ def _joint_size(builder: Builder, a: Size, b: Size) -> Size:
     if a == 1:
         return b
     for test in (builder.proves, builder.holds):
+        # As of `x[mask][:1]`, where the first guess would be the wrong one for a call to check.
+        for one, other in ((a, b), (b, a)) if test == builder.holds else ():
+            if builder.proves(one <= 1) and not builder.proves(other <= 1) and test(equal(one, 1)):
+                return other
         if test(equal(a, b)):
             return b if isinstance(b, int) else a
         if test(equal(b, 1)):

@@ -471,7 +471,8 @@ class SizeOracle(ShapeEnv):
 
 def refuse_unknown_value() -> NoReturn:
     reason = "Python needs a tensor's value here, which is known only when the program runs"
-    throw(UnknownValue(reason, "keep it in a tensor, or take item() and " + _AS_A_NUMBER))
+    remedy = "use tensor operations: a number from item() serves only in arithmetic, comparisons, "
+    throw(UnknownValue(reason, remedy + "indices and sizes"))
 
 
 def refuse_stale(what: str) -> NoReturn:

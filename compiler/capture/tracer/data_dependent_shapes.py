@@ -17,7 +17,7 @@ from ..lowering.late_sizes import size_from
 from ..lowering.registry import Op
 from ..lowering.scalars import as_array
 from ..sizes.arithmetic import Condition, Size, plain
-from ..sizes.symbols import MOST_LATE
+from ..sizes.symbols import MOST_LATE, plain_type
 from .memory import Memory
 
 # What some of the sizes equal, by their places among those that the entry's top level makes.
@@ -81,7 +81,8 @@ class ValueSizes:
         if not self.is_on:
             return args, kwargs
         sizes = self._memory.sizes
-        names = _SIZES | ({"start", "end"} if op._opname == "arange" else set())
+        if op._opname == "arange" and args and all(plain_type(end) is int for end in args):
+            return self._counting(list(map(sizes.expression, args))), kwargs
 
         def sized(item: Any) -> Any:
             if not isinstance(item, torch.SymInt):
@@ -89,13 +90,20 @@ class ValueSizes:
             return sizes.number(self.size(sizes.expression(item)))
 
         def argument(name: str, item: Any) -> Any:
-            return map_nested(sized, item) if name in names else item
+            return map_nested(sized, item) if name in _SIZES else item
 
         pairs = zip(op._schema.arguments, args, strict=False)
         return (
             [argument(formal.name, item) for formal, item in pairs],
             {name: argument(name, item) for name, item in kwargs.items()},
         )
+
+    def _counting(self, ends: list[Size]) -> list[Any]:
+        """For `arange`, of which only the distance from the start to the end is a size."""
+        start, end, *step = ends if len(ends) > 1 else (0, *ends)
+        sign = -1 if step and self._memory.builder.proves(step[0] < 0) else 1
+        end = start + sign * self.size(plain(sympy.expand(sign * (end - start))))
+        return list(map(self._memory.sizes.number, [start, end, *step] if len(ends) > 1 else [end]))
 
     def learn(self, claim: Condition) -> None:
         """Starts the trace again if what an operator needs fixes one of the sizes."""

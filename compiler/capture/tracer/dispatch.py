@@ -270,7 +270,7 @@ class Tracer(TorchDispatchMode):
             view = self.memory.view_of(result)
             if not torch.can_cast(result.dtype, target.dtype):
                 raise RuntimeError(f"result type {result.dtype} can't be cast to {target.dtype}")
-            if not mutation.has_shape(self.memory, self.memory.view_of(target), view):
+            if not mutation.has_shape(self.memory, self.memory.view_of(target), view, bool(outs)):
                 if not outs:
                     shape = list(self.memory.view_of(target).shape)
                     raise RuntimeError(f"cannot write the shape {list(view.shape)} to {shape}")

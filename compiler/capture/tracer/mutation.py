@@ -53,11 +53,18 @@ def check_writable(memory: Memory, target: View) -> None:
             )
 
 
-def has_shape(memory: Memory, view: View, other: View) -> bool:
+def has_shape(memory: Memory, view: View, other: View, is_resizable: bool = False) -> bool:
+    """A call cannot check a late size that eager would simply resize the tensor to."""
     if len(view.shape) != len(other.shape):
         return False
+    is_late = any(map(memory.sizes.is_late, (*view.shape, *other.shape)))
+    judge = (
+        memory.builder.proves
+        if is_resizable and is_late and not view.steps
+        else memory.builder.holds
+    )
     pairs = zip(view.shape, other.shape, strict=True)
-    return all(equal(a, b, memory.builder.holds) for a, b in pairs)
+    return all(equal(a, b, judge) for a, b in pairs)
 
 
 def check_overlap(memory: Memory, target: View, source: View) -> None:

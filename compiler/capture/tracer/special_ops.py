@@ -167,7 +167,10 @@ def _complex_transform(tracer: Tracer, op: Op, *arguments: Any) -> Any:
 @_rule("item _local_scalar_dense")
 def _item(tracer: Tracer, op: Op, tensor: Tensor) -> Any:
     value = tracer.memory.value_of(tensor)
-    if not equal(product(value.shape), 1, tracer.builder.holds):
+    is_one = sympy.Eq(product(value.shape), 1)
+    if not (
+        tracer.builder.proves(is_one) or tracer.sizes.expect(is_one, "a tensor is not one number")
+    ):
         raise RuntimeError(f"a tensor of shape {list(value.shape)} is not one number")
     number = known_number(tracer.memory, value)
     if number is None:

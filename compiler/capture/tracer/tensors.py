@@ -11,7 +11,7 @@ import torch
 
 from ..base.callers import is_called_by_model, is_models
 from ..base.context import active, current, is_tracing
-from ..base.errors import Position
+from ..base.errors import Position, refuse
 from ..base.structure import flat
 from ..base.tensor_kinds import is_wrapper
 from ..base.text_flow import is_only_reported
@@ -84,11 +84,23 @@ class View:
         return self.type.shape
 
     @property
+    def is_expanded(self) -> bool:
+        """Whether some of its elements may share their memory."""
+        pairs = zip(self.shape, self.layout.strides, strict=True)
+        return all(size != 0 for size in self.shape) and any(
+            step == 0 and size != 1 for size, step in pairs
+        )
+
+    @property
     def root(self) -> View:
         view = self
         while view.parent is not None:
             view = view.parent
         return view
+
+
+def refuse_expanded() -> None:
+    refuse("this line writes to what may be an expanded tensor", "clone() that where it is made")
 
 
 class Traced(torch.Tensor):

@@ -1,7 +1,10 @@
 """Python that branches on tensors' values."""
 
+import collections
 import contextlib
 import dataclasses
+import functools
+import math
 
 import torch
 from torch import nn
@@ -213,6 +216,89 @@ def in_a_counted_loop(x):
         total = total + x[t] * t
         hits += 1
     return total, hits
+
+
+@dataclasses.dataclass
+class Doubled:
+    given: torch.Tensor
+
+    def __post_init__(self):
+        self.twice = self.given * 2
+
+
+@expect(variants=1)
+def attributes_beside_fields(x):
+    held = Doubled(x) if x[0, 0] > 0 else Doubled(x * 3)
+    while held.given.abs().max() > 0.5:
+        held = Doubled(held.given / 2)
+    counts = collections.defaultdict(int if x[0, 1] > 0 else lambda: 5)
+    y = x + 1
+    y.factor = 1
+    if x[0, 2] > 0:
+        y.factor = 2
+    return held.twice + counts["missing"], y * y.factor
+
+
+@expect(variants=1)
+def floats_as_python_has_them(x):
+    number = x[0, 0].sqrt().item()
+    whole = 0 if math.isnan(number) else int(number * 3)
+    return max(0.1, number), min(number, 0.1), number - number, x[:whole], math.isfinite(number)
+
+
+@expect(variants=1)
+def sets_autocast_on_one_side(x):
+    if x[0, 0] > 0:
+        torch.set_autocast_enabled("cpu", True)
+    y = x @ x.T
+    width = y.element_size()
+    torch.set_autocast_enabled("cpu", False)
+    return width
+
+
+@expect(variants=1)
+def reorders_a_dict(x):
+    table = {"a": x, "b": x * 2}
+    if x[0, 0] > 0:
+        table["a"] = table.pop("a")
+    first, second = table.values()
+    return first - second
+
+
+@expect(variants=1)
+def holds_a_new_list_twice(x):
+    if x[0, 0] <= 0:
+        return x
+    else:
+        holder = functools.partial(len, items := [1.0])
+    items.append(2.0)
+    return x * holder()
+
+
+@expect(variants=1)
+def an_error_cancels_a_return(x):
+    try:
+        with contextlib.ExitStack() as stack:
+            stack.callback(int, "no number")
+            if x[0, 0] > 0:
+                return x + 1
+    except ValueError:
+        x = x * 2
+    return x
+
+
+@expect(refusal="may be an expanded tensor")
+def writes_to_an_expanded_tensor(x):
+    rows = (x[0] + 1).expand(2, 3) if x[0, 0] > 0 else (x[0] + 2).expand(2, 3)
+    rows[0] += 1  # here
+    return rows
+
+
+@expect(refusal="nest more than 24 deep")
+def recurses(x):
+    if x.abs().max() > 1:
+        return recurses(x / 2)
+    return x
 
 
 @expect(refusal=r"y is float32\[T, 3\] on one side of this branch and int64\[T, 3\] on the other")

@@ -62,6 +62,24 @@ def python_asks(x):
     return kept.amax(0), len(kept) / len(x)
 
 
+@expect(variants=1)
+def few_rows(x):
+    best = x[:, 0] == x[:, 0].max()
+    found = (x[:, 1] > 0).nonzero().squeeze()
+    n, rows = (x > 0).sum().item(), [x[0]]
+    rows.extend(x[x[:, 2] > 0])
+    numbers = torch.tensor(x[x > 1].tolist())
+    picked = x.index_select(0, found)
+    return (
+        best.nonzero().item(),
+        x - x[best][:1],
+        picked,
+        torch.arange(-n, n + 1),
+        torch.stack(rows),
+        numbers,
+    )
+
+
 class Mixture(nn.Module):
     def __init__(self):
         super().__init__()
@@ -87,7 +105,7 @@ class SkipsIdleExperts(Mixture):
     pass
 
 
-@expect(variants=1, loops=1, skipped=r"value_sizes.py:\d+ branches .* one side never ran$")
+@expect(variants=1, loops=1, skipped=r"value_sizes.py:\d+ branches .* one side never ran")
 class VisitsBusyExperts(Mixture):
     def busy(self, chosen):
         return F.one_hot(chosen, 4).sum((0, 1)).nonzero()

@@ -192,3 +192,12 @@ class KeepsSomeRows(Recurrent):
     def forward(self, x):
         y = self.cell(x)
         return y[y > 0]  # here
+
+
+@expect()
+class BranchesOnAValue(Recurrent):
+    def forward(self, x):
+        y = self.cell(x)
+        if y.sum() > 0:
+            return y.tanh() * x
+        return y.sin()

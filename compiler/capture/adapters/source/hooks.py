@@ -154,11 +154,11 @@ def identical(a: Any, b: Any) -> bool:
         ours, theirs = (memory.origins(memory.view_of(x).storage) for x in (a, b))
         if (ours[0].sources or theirs[0].sources) and not set(ours).isdisjoint(theirs):
             reason = (
-                "this line asks whether two tensors are one, which depends on a loop's iterations"
+                "this line asks whether two tensors are one, which depends on a loop or a branch"
             )
             if memory.sizes.loops:
                 memory.sizes.loops[-1].retry(reason, "test the loop's index instead")
-            refuse(reason, "test the loop's length instead")
+            refuse(reason, "test the loop's length, or the branch's condition, instead")
     if type(a) is type(b) is Traced:
         # `contiguous` and `to` give their argument itself for some strides.
         assumptions.minds_strides |= bool(memory.aliased_by_strides)

@@ -8,6 +8,7 @@ import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from ...base.syntax import suppresses
 from ...control import joinable
 from . import hooks
 from .counting_loops import CountingLoops
@@ -243,9 +244,11 @@ class _Rewriter(ast.NodeTransformer):
         return self.visit_Try(node)
 
     def visit_With(self, node: ast.With) -> Any:
+        outer, self.in_try = self.in_try, self.in_try or suppresses(node)
         for item in node.items:
             item.context_expr = _hook("entered", item.context_expr, self.visit(item.context_expr))
         node.body = self._block(node.body)
+        self.in_try = outer
         return node
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> Any:

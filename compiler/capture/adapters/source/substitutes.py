@@ -20,9 +20,11 @@ from ...base.packages import is_ours
 from ...base.structure import flat
 from ...control import higher_order_ops
 from ...control.loops import lists
+from ...control.loops.columns import rows_as_items
 from ...heap.snapshots import Snapshot, is_immutable
 from ...model import legacy_constructors
 from ...sizes.symbols import SYMBOLIC
+from ...tracer.memory import Memory
 from ...tracer.tally import Tally
 from ...tracer.tensors import Traced
 from ..numpy_arrays import ARRAY_FUNCTIONS
@@ -44,7 +46,7 @@ _HARMLESS = {
     *("super", "locals", "globals", "eval", "exec", "_getframe", "currentframe"),
 }
 _STORES = ("__setattr__", "__setitem__")
-_LIST_READERS = {"append", "extend", "copy", "clear"}
+_LIST_READERS = {"append", "copy", "clear"}
 
 
 def substitute(function: Any) -> Any:
@@ -53,7 +55,10 @@ def substitute(function: Any) -> Any:
     if is_tracing():
         if id(function) in _WHILE_TRACING:
             return _WHILE_TRACING[id(function)]
-        if isinstance(function, types.BuiltinMethodType) and lists.has_runs(function.__self__):
+        is_method = isinstance(function, types.BuiltinMethodType)
+        if is_method and type(function.__self__) is list and function.__name__ == "extend":
+            return functools.partial(_extend, function)
+        if is_method and lists.has_runs(function.__self__):
             is_safe = function.__name__ in _LIST_READERS
             return (
                 function if is_safe else lists.Spliced(function.__self__).method(function.__name__)
@@ -74,6 +79,12 @@ def substitute(function: Any) -> Any:
     if checks and _may_misread_runs(function):
         return functools.partial(_given_no_runs, function)
     return function
+
+
+def _extend(extend: Callable[[Any], None], items: Any) -> None:
+    if isinstance(items, Traced) and items.dim() and isinstance(items.shape[0], torch.SymInt):
+        items = rows_as_items(active(Memory), items, items.new_zeros(items.shape[1:]))
+    extend(items)
 
 
 def _check_repeatable(function: Any) -> None:

@@ -19,14 +19,14 @@ from ...base.context import active
 from ...base.patching import Patch, patched
 from ...base.text_flow import is_only_reported
 from ...control.loops.lists import Spliced, has_runs, refuse_runs
-from ...lowering.scalars import as_array
 from ...sizes.arithmetic import FloatFloorDiv, FloatMod
 from ...sizes.oracle import SizeOracle
 from ...sizes.symbols import SYMBOLIC, is_numpys, plain_type
-from ...tracer.known_values import computed_number
 from ...tracer.memory import Memory
 from ..numpy_arrays import SizedArray
 from .bools_as_ints import bool_patches
+from .computed_numbers import FLOAT_TESTS, are_computed, computed_patches
+from .computed_numbers import extreme as computed_extreme
 from .questions import needs_rewriting, number_attributes, plain_number
 
 
@@ -77,29 +77,6 @@ def _comparison(
         return result
 
     return compared
-
-
-def _by_program(compare: Callable[[Any, Any], Any], name: str) -> Callable[[Any, Any], Any]:
-    """The program compares floats that it computes. sympy would reason as if none were NaN."""
-
-    def compared(a: Any, b: Any) -> Any:
-        memory = active(Memory)
-        if memory.sizes.operators or not isinstance(b, int | float | torch.SymInt | torch.SymFloat):
-            return compare(a, b)
-        operands = [memory.sizes.expression(number) for number in (a, b)]
-        symbols = [s for x in operands for s in getattr(x, "free_symbols", ())]
-        is_whole = float not in map(plain_type, (a, b)) and all(s.is_integer for s in symbols)
-        if is_whole or not any(map(memory.sizes.depends_on_values, operands)):
-            return compare(a, b)
-        left, right = (as_array(memory.builder, x, torch.float64) for x in operands)
-        flag = getattr(left, name.strip("_") if name in ("__eq__", "__ne__") else name)(right)
-        return memory.sizes.number(computed_number(memory, flag.value()))
-
-    return compared
-
-
-def _float_truth(truth: Callable[[Any], bool]) -> Callable[[Any], bool]:
-    return lambda number: truth(number) if active(SizeOracle).operators else bool(number != 0)
 
 
 def _rounding(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -203,10 +180,7 @@ def as_python_numbers(comparisons: Comparisons) -> Iterator[None]:
         (kind, name, method) for kind in SYMBOLIC for name, method in methods.items()
     ]
     for name in (f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")):
-        of_ints = _comparison(getattr(torch.SymInt, name), comparisons)
-        patches.append((torch.SymInt, name, _by_program(of_ints, name)))
-        patches.append((torch.SymFloat, name, _by_program(getattr(torch.SymFloat, name), name)))
-    patches.append((torch.SymFloat, "__bool__", _float_truth(torch.SymFloat.__bool__)))
+        patches.append((torch.SymInt, name, _comparison(getattr(torch.SymInt, name), comparisons)))
     patches.append((torch.SymFloat, "is_integer", lambda number: plain_number(number).is_integer()))
     patches.append((SymNode, "__init__", _admitted(SymNode.__init__)))
     added: list[Patch] = [(torch.SymInt, "bit_length", _bit_length), *number_attributes()]
@@ -214,7 +188,7 @@ def as_python_numbers(comparisons: Comparisons) -> Iterator[None]:
         patches += _arithmetic(kind)
         added += [(kind, "astype", _as_type), (kind, "item", _item)]
         added.append((kind, "__array_ufunc__", _ufunc))
-    with patched(patches, added), patched(list(bool_patches())):
+    with patched(patches, added), patched(list(computed_patches())), patched(list(bool_patches())):
         yield
 
 
@@ -253,7 +227,7 @@ def _extreme_of_run(name: str, items: Any) -> Any:
     return getattr(torch.tensor(items, dtype=torch.int64), name)().item()
 
 
-def _extreme(builtin: Callable[..., Any]) -> Callable[..., Any]:
+def _extreme(builtin: Callable[..., Any], keeps_nan: bool = False) -> Callable[..., Any]:
     def extreme(*numbers: Any, **options: Any) -> Any:
         if len(numbers) == 1 and type(numbers[0]) in (list, tuple, torch.Size) and not options:
             if has_runs(numbers[0]):
@@ -264,6 +238,8 @@ def _extreme(builtin: Callable[..., Any]) -> Callable[..., Any]:
         kinds = {plain_type(number) for number in numbers}
         if options or len(numbers) < 2 or not any(isinstance(n, SYMBOLIC) for n in numbers):
             return builtin(*numbers, **options)
+        if kinds == {float} and are_computed(*numbers) and not keeps_nan:
+            return functools.reduce(functools.partial(computed_extreme, builtin.__name__), numbers)
         if kinds == {float}:
             return functools.reduce(getattr(torch, f"sym_{builtin.__name__}"), numbers)
         if kinds != {int}:
@@ -328,8 +304,8 @@ _NUMPYS: dict[Any, Callable[..., Any]] = {
     np.ceil: math.ceil,
     np.round: round,
     np.power: operator.pow,
-    np.minimum: _extreme(min),
-    np.maximum: _extreme(max),
+    np.minimum: _extreme(min, keeps_nan=True),
+    np.maximum: _extreme(max, keeps_nan=True),
 }
 
 
@@ -343,6 +319,7 @@ NUMBER_FUNCTIONS: dict[Any, Callable[..., Any]] = {
     min: _extreme(min),
     max: _extreme(max),
     divmod: _divmod,
+    **FLOAT_TESTS,
     **{
         getattr(library, name): _elementary(name, library)
         for name in ["sqrt", "exp", "log", "log2", "sin", "cos", "tan", "tanh", "atan"]

@@ -18,6 +18,7 @@ import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from ...base.syntax import suppresses
 from ...control.jumps import BROKE, CONTINUED, ENDED, FLAGS, JUMPED, RESULT, RETURNED
 from ...control.values.marks import REPLAYED, WIDENED
 from .failing_tests import failure_of
@@ -191,11 +192,12 @@ class _Flags:
         live, jumps = self.flow.after[last]
         leading = {ENDED: self.ended, BROKE: jumps.breaking, CONTINUED: jumps.continuing}
         targets = [*leading.items(), (RETURNED, frozenset([RESULT]))]
+        always = self.always | jumps.raising if self.is_in_try else self.always
         return ast.Constant(
             (  # type: ignore[arg-type]
                 tuple(lines),
                 (live if after is None else after) | self.always,
-                tuple((flag, names | self.always) for flag, names in targets),
+                tuple((flag, names | always) for flag, names in targets),
             )
         )
 
@@ -272,8 +274,14 @@ class _Flags:
                 node.orelse = self.block(node.orelse)
                 if may_jump and node.orelse:
                     node.orelse = self.unless(JUMPED, node.orelse, self.facts(last), node)
-                for block in (node.finalbody, *(handler.body for handler in node.handlers)):
-                    block[:] = self.block(block)
+                node.finalbody = self.block(node.finalbody)
+                for handler in node.handlers:
+                    # An exception on the way out cancels the jump.
+                    handler.body = [_set(FLAGS, False, handler), *self.block(handler.body)]
+            case ast.With() if suppresses(node):
+                outer, self.is_in_try = self.is_in_try, True
+                node.body = self.block(node.body)
+                self.is_in_try = outer
             case ast.If() if is_check:
                 node.orelse = self.block(node.orelse)
             case _:

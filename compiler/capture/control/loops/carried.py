@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from types import SimpleNamespace
 from typing import Any
 
@@ -9,24 +10,35 @@ import torch
 
 from ...base.packages import globals_of, is_users
 from ...base.structure import children, with_children
-from ...heap.snapshots import same_content
+from ...heap.referrers import own_attributes
+from ...heap.snapshots import has_same_extras, same_content
 from ...ir.nodes import Type, Value
 from ...lowering.array import Array
 from ...lowering.shapes import replaced
 from ...sizes.arithmetic import Size, plain
 from ...tracer.layout import Layout, dense_strides
+from ...tracer.tensors import View, refuse_expanded
 from .counters import CarriedFloat, CarriedInt, Counter, FinalInt, is_bool, is_float, is_int
 from .guess import Guess, Iteration
 from .plans import Mismatch
 from .sharing import Sharer
 
 
-def parts_of(item: Any) -> list[tuple[Any, Any]] | None:
-    """Like `children`, but a plain object of the user's is a container of its attributes."""
-    kind, parts = type(item), children(item)
+def _is_record(item: Any) -> bool:
+    kind = type(item)
+    if dataclasses.is_dataclass(kind) and children(item) is not None:
+        return hasattr(item, "__dict__") and not isinstance(item, dict)
     is_plain = kind.__bases__ == (object,) and is_users(globals_of(kind))
-    is_record = kind is SimpleNamespace or (is_plain and not hasattr(kind, "__slots__"))
-    return list(vars(item).items()) if parts is None and is_record else parts
+    return kind is SimpleNamespace or (is_plain and not hasattr(kind, "__slots__"))
+
+
+def parts_of(item: Any) -> list[tuple[Any, Any]] | None:
+    """Like `children`, but a dataclass or a plain object of the user's has all its attributes."""
+    return list(vars(item).items()) if _is_record(item) else children(item)
+
+
+def differ_beside_parts(a: Any, b: Any) -> bool:
+    return not _is_record(a) and not has_same_extras(a, b)
 
 
 def first_guess(iteration: Iteration, name: str, old: Any, new: Any) -> Guess:
@@ -59,7 +71,8 @@ class Container(Guess):
 
     def learn(self, new: Any) -> Guess:
         parts = dict(parts_of(new) or [])
-        if type(new) is not type(self.old) or list(parts) != list(self.parts):
+        is_alike = type(new) is type(self.old) and not differ_beside_parts(new, self.old)
+        if not is_alike or list(parts) != list(self.parts):
             if isinstance(new, dict) and parts.keys() - self.parts.keys():
                 raise Mismatch(
                     f"each iteration adds a key to {self.name}", "append to a list instead"
@@ -97,6 +110,7 @@ class CarriedTensor(Guess):
         self.layout: Layout | None = self.view.layout
         self.sharer = Sharer(name, [self.view.storage])
         self.axis, self.step = 0, 0
+        self.is_expanded = False
 
     def _type(self, iterations: Size) -> Type:
         shape = self.view.shape
@@ -108,6 +122,7 @@ class CarriedTensor(Guess):
         if not isinstance(new, torch.Tensor):
             raise self.mismatch(new)
         view, expected = self.memory.view_of(new), self._type(self.iteration.at + 1)
+        self._notice(new, view)
         if view.type.dtype != expected.dtype or len(view.shape) != len(expected.shape):
             raise self.mismatch(new)
         pairs = enumerate(zip(view.shape, expected.shape, strict=True))
@@ -121,6 +136,13 @@ class CarriedTensor(Guess):
         if self.layout is not None and (self.step or view.layout != self.layout):
             self.layout, self.iteration.is_stale = None, True
         return self
+
+    def _notice(self, new: torch.Tensor, view: View) -> None:
+        """What a carried tensor, which is made anew from its values, would lose."""
+        if own_attributes(self.old) or own_attributes(new):
+            raise Mismatch(f"{self.name} has attributes of its own", "keep them in variables")
+        if view.is_expanded and not self.is_expanded:
+            self.is_expanded = self.iteration.is_stale = True
 
     def first(self) -> list[Value]:
         value = self.memory.read(self.view)
@@ -140,6 +162,7 @@ class CarriedTensor(Guess):
             value = Array.of(self.memory.builder, value).slice(self.axis, 0, count).value()
         view = self.memory.fresh(value, self.layout or Layout(dense_strides(value.shape), False))
         self.iteration.storages[self.sharer] = view.storage
+        view.storage.before_write = refuse_expanded if self.is_expanded else None
         return self.memory.tensor(view)
 
     def last(self, new: Any) -> list[Value]:

@@ -7,7 +7,8 @@ import torch
 
 from ...base.errors import refuse
 from ...base.structure import children, leaves, rebuilt
-from ...heap.snapshots import same_value
+from ...heap.referrers import own_attributes
+from ...heap.snapshots import has_same_extras, same_value
 from ...ir.nodes import Type, Value
 from ...lowering.array import Array, concat
 from ...sizes.arithmetic import Size
@@ -61,6 +62,8 @@ def types_of(memory: Memory, item: Any) -> list[Type]:
 
 def fits(memory: Memory, item: Any, template: Any) -> bool:
     if isinstance(template, torch.Tensor):
+        if torch.is_tensor(item) and own_attributes(item):
+            return False
         types = [memory.view_of(t).type for t in (template, item) if torch.is_tensor(t)]
         return len(types) == 2 and memory.same_type(*types)
     if _is_number(template):
@@ -68,6 +71,8 @@ def fits(memory: Memory, item: Any, template: Any) -> bool:
     parts, others = children(template), children(item)
     if parts is None or others is None:
         return not isinstance(item, Run) and same_value(item, template)
+    if not has_same_extras(item, template):
+        return False
     if type(item) is not type(template) or [k for k, _ in parts] != [k for k, _ in others]:
         return False
     return all(fits(memory, b, a) for (_, a), (_, b) in zip(parts, others, strict=True))
@@ -97,6 +102,13 @@ def column(memory: Memory, value: Value) -> torch.Tensor:
         "clone() it first",
     )
     return memory.tensor(view)
+
+
+def rows_as_items(memory: Memory, tensor: torch.Tensor, template: Any) -> list[Any]:
+    """The rows of a tensor, as a list's items. They become numbers if the template is one."""
+    count = memory.view_of(tensor).shape[0]
+    run = run_of(memory, template, [tensor], count)
+    return list(run.series) if isinstance(count, int) else [run]
 
 
 def run_of(

@@ -120,6 +120,6 @@ def form_of(
         if all(map(form.fits, items)):
             return form
     raise Mismatch(
-        f"the length of {name} depends on tensor values, and its items are not of one type",
-        "append items of one type and shape, or tensors that differ along one dimension only",
+        f"the length of {name} depends on tensor values, so items must be appended and alike",
+        "only append, and items of one type and shape or tensors that differ along one dimension",
     )

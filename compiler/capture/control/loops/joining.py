@@ -151,10 +151,14 @@ def as_tensor(items: Any, dtype: torch.dtype | None) -> Any:
         return (torch.arange(count) * step + start).to(dtype or torch.int64)
     sizes = active(SizeOracle)
     is_vector = has_runs(items) and all(_is_scalar(columns.template_of(item)) for item in items)
-    if is_vector and (dtype is not None or sizes.expect(series.count > 0, _NO_TYPE)):
+    if is_vector and dtype is None:
+        dtype = functools.reduce(
+            torch.promote_types, map(_type_of, map(columns.template_of, items))
+        )
+        if dtype != torch.get_default_dtype() and not sizes.expect(series.count > 0, _NO_TYPE):
+            return torch.empty(0)
+    if is_vector:
         pieces = (x.block.columns[0] if isinstance(x, Run) and x.block else x for x in items)
-        kinds = [_type_of(columns.template_of(item)) for item in items]
-        dtype = dtype or functools.reduce(torch.promote_types, kinds)
         return torch.cat([torch.as_tensor(x, dtype=dtype).reshape(-1) for x in pieces])
     if not sizes.expect(series.count > 0, _NO_TYPE):
         return torch.empty(0, dtype=dtype)

@@ -84,6 +84,7 @@ class ResizedTensor(CarriedTensor):
         view, own = self._view(new) if isinstance(new, torch.Tensor) else None, self.view.type
         if view is None or view.type.dtype != own.dtype or len(view.shape) != len(own.shape):
             raise self.mismatch(new)
+        self._notice(new, view)
         if view.may_be_scalar and not self.may_be_scalar:
             self.may_be_scalar = self.iteration.is_stale = True
         for axis, sizes in enumerate(zip(self.view.shape, view.shape, strict=True)):

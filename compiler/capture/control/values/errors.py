@@ -9,7 +9,7 @@ from typing import Any
 
 from ...base.errors import call_entry
 from ...base.packages import is_library, is_users
-from ...base.syntax import syntax_of
+from ...base.syntax import suppresses, syntax_of
 from ...tracer.dispatch import Tracer
 
 _RAISE = dis.opmap["RAISE_VARARGS"]
@@ -42,7 +42,7 @@ def may_be_caught(error: Exception, innermost: FrameType) -> bool:
             if not node.body[0].lineno <= frame.f_lineno <= (node.body[-1].end_lineno or 0):
                 continue
             if isinstance(node, ast.With):
-                if any("suppress" in ast.unparse(item.context_expr) for item in node.items):
+                if suppresses(node):
                     return True
             elif any(_catches(handler, error, frame) for handler in node.handlers):
                 return True

@@ -7,16 +7,19 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FrameType, TracebackType
 from typing import Any, NoReturn
 
 import sympy
+import torch
 
-from ...base.context import active, user_files
+from ...base.context import active
 from ...base.errors import (
+    Kind,
     Position,
     describe,
+    library_position,
     raised_at,
     refuse,
     rethrow,
@@ -24,7 +27,7 @@ from ...base.errors import (
     user_position,
 )
 from ...heap.referrers import UNBOUND, UNSET, Referrer, Variable
-from ...heap.snapshots import Snapshot
+from ...heap.snapshots import Change, Snapshot
 from ...ir.analysis import walk
 from ...ir.origins import ModuleStack
 from ...sizes.arithmetic import Condition
@@ -41,6 +44,9 @@ from .merging import Maker, Merger
 from .paths import Path, Segment, join
 
 MOST_PATHS = 64
+# The IR lets regions nest 32 deep, and loops need some of that.
+_MOST_NESTED = 24
+_DEVICES = ("cpu", "cuda")
 _OURS = ("__choice__", "__path__", "__ingot_")
 
 
@@ -87,7 +93,10 @@ class Fork:
 
     def __iter__(self) -> Iterator[Fork]:
         memory, frame = self._memory, self.frame
-        snapshot = self._snapshot()
+        if len(self._control.forks) == _MOST_NESTED:
+            reason = f"branches on tensor values nest more than {_MOST_NESTED} deep"
+            refuse(reason, "write a recursion as a while loop", kind=Kind.DYNAMIC)
+        snapshot, modes = self._snapshot(), _modes()
         self._start, self._is_inner = next_serial(), memory.sizes.newer_than_now()
         written, rebound, older = len(memory.journal), len(memory.rebound), len(memory.sizes.facts)
         while self._pending:
@@ -103,9 +112,15 @@ class Fork:
             self._leave()
             if not self._root.sides:
                 return
+            if _modes() != modes:
+                _set_modes(*modes)
+                reason = "one side of this branch changes autocast, the default type or gradients"
+                self._give_up(reason, "change it in a with statement")
             if not path.has_failed:
                 self._check_undoable(snapshot, rebound)
-                path.contents = {c.referrer: c.new for c in snapshot.changes() if c.parts()}
+                path.contents = {
+                    c.referrer: c.new for c in snapshot.changes() if c.parts() or _is_reordered(c)
+                }
                 path.writes = {
                     s: s.value for s, _ in memory.journal[written:] if s.serial < self._start
                 }
@@ -233,6 +248,7 @@ class Fork:
                 referrer: _merged(merger, referrer, snapshot.contents[referrer], paths)
                 for referrer in {referrer: None for path in paths for referrer in path.contents}
             }
+            merger.check_sharing()
         except Mismatch as mismatch:
             self._give_up(mismatch.reason, mismatch.remedy)
         written = {
@@ -258,9 +274,13 @@ class Fork:
         return list(self._lines or (jumping if is_skippable else ()))
 
     def _position(self) -> Position | None:
-        file, line = next(reversed(self._causes()), ENTRY)
-        is_known = not self._lines and file in user_files()
-        return Position(user_files()[file], line) if is_known else user_position()
+        """Even a library's own line, so that verification can tell its branches apart."""
+        position, causes = library_position(self.frame) or user_position(), self._causes()
+        return (
+            replace(position, line=causes[-1][1])
+            if position and causes and not self._lines
+            else position
+        )
 
     def _unjoined(self, reason: str, remedy: str) -> Unjoined:
         return Unjoined(reason, remedy, self._causes())
@@ -273,6 +293,24 @@ class Fork:
         self._give_up(
             "this line takes an item from an iterator inside a branch on values", "index a list"
         )
+
+
+def _is_reordered(change: Change) -> bool:
+    return isinstance(change.old, dict) and list(change.old) != list(change.new)
+
+
+def _modes() -> tuple[Any, ...]:
+    """PyTorch's settings that no snapshot holds."""
+    casts = [(torch.is_autocast_enabled(d), torch.get_autocast_dtype(d)) for d in _DEVICES]
+    return torch.get_default_dtype(), torch.is_grad_enabled(), casts
+
+
+def _set_modes(dtype: torch.dtype, has_gradients: bool, casts: list[Any]) -> None:
+    torch.set_default_dtype(dtype)
+    torch.set_grad_enabled(has_gradients)
+    for device, (is_on, narrow) in zip(_DEVICES, casts, strict=True):
+        torch.set_autocast_enabled(device, is_on)
+        torch.set_autocast_dtype(device, narrow)
 
 
 def _merged(merger: Merger, referrer: Referrer, old: Any, paths: list[Path]) -> Maker:

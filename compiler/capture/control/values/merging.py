@@ -11,8 +11,8 @@ import torch
 
 from ...base.errors import user_position
 from ...base.structure import with_children
-from ...heap.referrers import is_unset
-from ...heap.snapshots import Snapshot, same_value
+from ...heap.referrers import is_unset, own_attributes
+from ...heap.snapshots import Snapshot, is_immutable, same_value
 from ...ir.nodes import Value
 from ...lowering.scalars import as_array
 from ...sizes.arithmetic import Condition, Size
@@ -20,9 +20,9 @@ from ...sizes.symbols import SYMBOLIC, is_numpys, plain_type
 from ...tracer.known_values import computed_number
 from ...tracer.layout import Layout, dense_strides
 from ...tracer.memory import Memory
-from ...tracer.tensors import MayAlias, Traced
+from ...tracer.tensors import MayAlias, Traced, refuse_expanded
 from ..loops import columns
-from ..loops.carried import parts_of
+from ..loops.carried import differ_beside_parts, parts_of
 from ..loops.forms import form_of
 from ..loops.guess import in_words
 from ..loops.lists import Run
@@ -35,6 +35,24 @@ type Sides = dict[Path, Any]
 type Maker = Callable[[], Any]
 
 _NUMBER_TYPES: dict[type, torch.dtype] = {bool: torch.bool, int: torch.int64, float: torch.float64}
+
+
+def _shared(name: str) -> Mismatch:
+    return Mismatch(
+        f"{name} is shared with another name on only one side of this branch", "copy it there"
+    )
+
+
+def _remedy(kinds: set[type]) -> str:
+    if kinds == {int, float}:
+        return "make it a float on both sides, as by starting from 0.0"
+    if (
+        len(kinds) > 1
+        and any(issubclass(kind, torch.Tensor) for kind in kinds - {torch.nn.Parameter})
+        and kinds & {int, float, type(None)}
+    ):
+        return "make it a tensor on both sides, as by starting from torch.zeros"
+    return "give it one type on both sides"
 
 
 class Merger:
@@ -51,8 +69,14 @@ class Merger:
         self._memory, self._snapshot = memory, snapshot
         self._is_inner, self._conditions = is_inner, conditions
         self._makers: dict[tuple[tuple[Path, int], ...], Maker] = {}
-        # The new containers that are being joined, by their ids.
-        self._containers: set[int] = set()
+        # By id: the new containers that are being joined, and the objects that stay as they are.
+        self._containers: dict[int, str] = {}
+        self._kept: set[int] = set()
+
+    def check_sharing(self) -> None:
+        """Once all is joined. A joined container is a copy, which other holders would not see."""
+        for held in self._kept & self._containers.keys():
+            raise _shared(self._containers[held])
 
     def slot(self, makers: dict[Path, Callable[[], Value]]) -> Callable[[], Value]:
         self.slots.append(slot := Slot(makers))
@@ -72,7 +96,15 @@ class Merger:
 
     def _value(self, name: str, sides: Sides) -> Maker:
         first, *others = sides.values()
-        if all(same_value(first, other) for other in others) and self._is_outer(first):
+        is_one = all(same_value(first, other) for other in others)
+        if (
+            is_one
+            and self._is_outer(first)
+            and (others or is_immutable(first) or id(first) in self._snapshot.seen)
+        ):
+            return lambda: first
+        if not others and not is_unset(first) and not self._holds_stand_ins(first):
+            self._kept.update(Snapshot([("", first)]).seen)
             return lambda: first
         kinds = {torch.Tensor if torch.is_tensor(x) else plain_type(x) for x in sides.values()}
         if len(kinds) == 1 and not any(map(is_numpys, sides.values())):
@@ -83,8 +115,6 @@ class Merger:
                 return self._number(kind, sides)
             if parts_of(first) is not None:
                 return self._container(name, sides)
-        if not others and not self._holds_stand_ins(first):
-            return lambda: first
         raise self._mismatch(name, sides)
 
     def _is_outer(self, item: Any) -> bool:
@@ -109,13 +139,15 @@ class Merger:
         first, second = words[0], words[1] if words[1:] else "another"
         return Mismatch(
             f"{name} is {first} on one side of this branch and {second} on the other",
-            "give it one type on both sides",
+            _remedy({plain_type(side) for side in sides.values()}),
         )
 
     def _tensor(self, name: str, sides: Sides) -> Maker:
         memory = self._memory
         with memory.taking_either_rank():
             views = {path: memory.view_of(side) for path, side in sides.items()}
+        if any(map(own_attributes, sides.values())):
+            raise Mismatch(f"{name} has attributes of its own", "keep them in variables")
         if len({(view.type.dtype, len(view.shape)) for view in views.values()}) > 1:
             raise self._mismatch(name, sides)
         joined = self.slot({path: functools.partial(memory.read, v) for path, v in views.items()})
@@ -125,6 +157,8 @@ class Merger:
                 view.layout == Layout(dense_strides(view.shape)) for view in views.values()
             )
             view = memory.fresh(joined(), Layout(dense_strides(joined().shape), is_dense))
+            if any(each.is_expanded for each in views.values()):
+                view.storage.before_write = refuse_expanded
             view.may_be_scalar = any(each.may_be_scalar for each in views.values())
             with memory.taking_either_rank():
                 return self._sharing(memory.tensor(view), list(sides.values()))
@@ -154,14 +188,12 @@ class Merger:
 
     def _container(self, name: str, sides: Sides) -> Maker:
         first = next(iter(sides.values()))
+        if any(differ_beside_parts(first, side) for side in sides.values()):
+            raise self._mismatch(name, sides)
         for side in () if isinstance(first, tuple) else sides.values():
-            # Its other holders would not see what is done to the joined one.
             if id(side) in self._snapshot.seen or id(side) in self._containers:
-                raise Mismatch(
-                    f"{name} is shared with another name on only one side of this branch",
-                    "copy it there",
-                )
-            self._containers.add(id(side))
+                raise _shared(name)
+            self._containers |= dict.fromkeys((id(side), id(getattr(side, "__dict__", side))), name)
         if type(first) in (list, tuple):
             items = self.items(name, sides)
             return lambda: type(first)(items())
@@ -175,11 +207,12 @@ class Merger:
     def parts(self, name: str, sides: Sides, part_name: Callable[[Any], str]) -> Maker:
         """For dicts."""
         keys, *others = (list(side) for side in sides.values())
+        kinds = list(map(type, keys))
         for other in others:
             if odd := [key for key in (*keys, *other) if (key in keys) != (key in other)]:
                 reason = f"{part_name(odd[0])} is set on only one side of this branch"
                 raise Mismatch(reason, "set it before that")
-            if other != keys:
+            if other != keys or list(map(type, other)) != kinds:
                 reason = f"the sides of this branch fill {name} in different orders"
                 raise Mismatch(reason, "set its items before that")
         makers = {
