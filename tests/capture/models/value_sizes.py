@@ -114,3 +114,10 @@ class VisitsBusyExperts(Mixture):
 @expect(refusal="a list whose length has a range")
 def returns_a_list(x):
     return x[x > 0].tolist()
+
+
+@expect(variants=1, loops=1)
+def counts_to_a_truncated_float(x):
+    for turn in range(int(x[0, 0] * 3)):
+        x = x + turn
+    return x
