@@ -14,6 +14,7 @@ from ..ir.nodes import Function, Module, Node
 from ..ir.origins import Origin
 from ..ir.outlining import outline
 from ..ir.printer import module_text
+from ..model.subject import SEED_NAME
 from ..model.weights import Inventory, Stored
 from ..search.trace import Trace
 from ..sizes.printing import size_text
@@ -49,6 +50,8 @@ class Captured:
 
 def prune(traces: list[Trace]) -> None:
     """Removes dead nodes, and state that is no buffer and that nothing reads."""
+    for trace in traces:
+        _drop_idle_seed(trace)
     wanted = {stored for trace in traces for stored in trace.final if stored.names}
     while True:
         finals = [[v for stored, v in trace.final.items() if stored in wanted] for trace in traces]
@@ -66,6 +69,14 @@ def prune(traces: list[Trace]) -> None:
         remove_dead_nodes(trace.body, live)
         trace.leaves = {stored: value for stored, value in trace.leaves.items() if value in live}
         trace.final = {stored: value for stored, value in trace.final.items() if stored in wanted}
+
+
+def _drop_idle_seed(trace: Trace) -> None:
+    """Draws that nothing uses, such as LayerDrop's in eval mode, leave a program without state."""
+    for seed in [stored for stored in trace.final if stored.name == SEED_NAME]:
+        others = [value for stored, value in trace.final.items() if stored is not seed]
+        if trace.leaves[seed] not in live_values(trace.body, trace.body.results + others):
+            del trace.final[seed]
 
 
 def assemble(traces: list[Trace], inventory: Inventory) -> Captured:

@@ -94,3 +94,12 @@ class KeepsItsFirstDraw(nn.Module):
         if self.noise is None:
             self.noise = torch.randn(3)  # here
         return x + self.noise
+
+
+@expect(loops=1)
+def draws_what_it_never_uses(x):
+    total = x[0]
+    for row in x:
+        torch.rand(())
+        total = total + row
+    return total
