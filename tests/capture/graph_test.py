@@ -124,20 +124,6 @@ def test_a_test_that_only_raises_is_checked_in_every_call(test):
         run("forward", [torch.full((2, 3), 100.0)])
 
 
-@pytest.mark.parametrize(
-    "test",
-    [
-        "if x.sum() > 0: print(x.add_(1))",
-        "if torch.equal(x[0], x[1]): x = -x",
-        "if x.sum() > 0 and x.max() > 9: raise ValueError",
-        "try:\n            if x.sum() > 0: raise ValueError\n        except ValueError: x = -x",
-    ],
-)
-def test_any_other_test_of_values_is_refused(test):
-    with pytest.raises(commands.Refused, match="needs a tensor's value"):
-        graph_of(SOURCE.replace("assert (x < 100).all()", test))
-
-
 @pytest.mark.parametrize("name", RNNS)
 def test_benchmark_rnns_are_one_loop_for_every_length(name, tmp_path):
     captured = workload(name)

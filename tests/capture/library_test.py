@@ -169,8 +169,8 @@ def test_a_loop_carries_a_librarys_counter(install, tmp_path):
 @pytest.mark.parametrize(
     ("result", "words"),
     [
-        ("x if x.sum() > 0 else -x", "Python needs a"),
-        ("x.nonzero()", "the operator"),
+        ("x * len(str(x.sum().item()))", "Python needs a"),
+        ("torch.special.airy_ai(x)", "the operator"),
         ("x + torch.ones(5000, 3)", ".* T and 5000"),
     ],
 )

@@ -59,7 +59,7 @@ def test_nothing_is_left_for_eager(is_refused):
     before = surroundings()
     if is_refused:
         with pytest.raises(Refusal):
-            runners.capture(lambda x: x.unique(), ENTRIES, backward=["forward"])
+            runners.capture(torch.special.airy_ai, ENTRIES, backward=["forward"])
     else:
         runners.capture(torch.sin, ENTRIES, backward=["forward"])
     assert surroundings() == before

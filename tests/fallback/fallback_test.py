@@ -125,11 +125,6 @@ def test_random_numbers_from_libtorch_are_eagers(tmp_path):
     torch.testing.assert_close(tensors_in(ours), list(noisy(x)))
 
 
-def test_python_cannot_branch_on_such_a_size():
-    with pytest.raises(Refusal, match="Python branches on a size that depends on tensor values"):
-        captured_with_fallback({"forward": lambda x: x if x[x > 0].numel() > 2 else -x})
-
-
 @pytest.mark.parametrize("name", MODELS)
 def test_each_is_refused_without_the_fallback(name):
     with pytest.raises(Refusal) as raised:
@@ -142,8 +137,8 @@ MANY = """\
 import torch
 def model(x):
     y = torch.linalg.det(x) + torch.special.airy_ai(x)
-    places = torch.nonzero(y)
-    return torch.unique(places), torch.linalg.det(y)
+    z = torch.special.bessel_j0(y)
+    return torch.special.bessel_j1(z), torch.linalg.det(y)
 def build():
     return model
 """
@@ -162,11 +157,10 @@ def test_one_failure_lists_them_all_and_so_does_the_report(tmp_path):
     assert [line.split(": ")[:2] for line in lines] == [
         ["  aten.linalg_det", "many.py:3, many.py:5"],
         ["  aten.special_airy_ai", "many.py:3"],
-        ["  aten.nonzero", "many.py:4"],
-        ["  aten._unique2", "many.py:5"],
+        ["  aten.special_bessel_j0", "many.py:4"],
+        ["  aten.special_bessel_j1", "many.py:5"],
     ]
     subprocess.run([*command, "--fallback", "libtorch"], check=True, **options)
     names = json.loads((tmp_path / "report.json").read_text())["fallback_ops"]
-    assert names == [
-        f"aten::{n}" for n in ("_linalg_det", "_unique2", "nonzero", "special_airy_ai")
-    ]
+    special = [f"aten::special_{name}" for name in ("airy_ai", "bessel_j0", "bessel_j1")]
+    assert names == ["aten::_linalg_det", *special]

@@ -1,8 +1,8 @@
 """Functions of `x: f32[B, 6]`, which holds small whole numbers, that need LibTorch."""
 
 import torch
-import torch.nn.functional as F
 
+j0 = torch.special.bessel_j0
 WEIGHT = torch.linspace(-1, 1, 24).reshape(6, 4)
 
 
@@ -26,7 +26,7 @@ def between_kernels(x):
 
 
 def special_functions(x):
-    return torch.special.bessel_j0(x * 2) + torch.i0(x), torch.polygamma(x.shape[1], x.abs() + 1)
+    return j0(x * 2) + torch.i0(x), torch.polygamma(x.shape[1], x.abs() + 1)
 
 
 def several_results(x):
@@ -36,44 +36,40 @@ def several_results(x):
 
 def nonzero(x):
     places = torch.nonzero(x > 1)
-    return places, x[places[:, 0], places[:, 1]].exp().sum(), places.shape[0] * 2
+    return places, j0(x[places[:, 0], places[:, 1]]).sum(), places.shape[0] * 2
 
 
 def rows_by_mask(x):
-    rows = x[x[:, 0] > 0]
+    rows = j0(x[x[:, 0] > 0])
     return (rows @ WEIGHT).softmax(-1), torch.cat([rows, x]).mean(0)
 
 
 def unique(x):
     values, inverse, counts = torch.unique(x.long(), return_inverse=True, return_counts=True)
-    return values * counts, values[inverse] + x
+    return j0(values.float()) * counts, values[inverse] + x
 
 
 def one_size_after_another(x):
-    large = x.masked_select(x > 0)
+    large = positives(x)[0]
     return torch.unique(large * 2)[:, None] + large, torch.bincount(large.long(), minlength=2)
 
 
 def update_by_mask(x):
     y = x.clone()
-    y[x < 0] *= x[x < 0]
+    y[x < 0] *= j0(x[x < 0])
     return y
 
 
 def equal_masks(x):
-    return x[x > 0] * (x + 1)[x > 0]
+    return j0(x[x > 0]) * (x + 1)[x > 0]
 
 
 def routed_to_experts(x):
     choice, result = x.argmax(1) % 3, torch.zeros(x.shape[0], 4)
     for expert in range(3):
         (rows,) = torch.where(choice == expert)
-        result.index_add_(0, rows, (x[rows] @ WEIGHT * (expert + 1)).relu())
+        result.index_add_(0, rows, j0(x[rows] @ WEIGHT * (expert + 1)))
     return result
-
-
-def repeats(x):
-    return x.repeat_interleave(x[:, 0].abs().long(), 0), F.one_hot(x.abs().long())
 
 
 def spectrum(x):
@@ -107,3 +103,7 @@ def custom_that_writes(x):
     total = torch.ones(2, 6)
     count_into(x, total[1])
     return total
+
+
+def branches_on_a_size_from_libtorch(x):
+    return x if positives(x)[0].numel() > 2 else -x

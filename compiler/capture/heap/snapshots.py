@@ -243,7 +243,8 @@ class Snapshot:
             self._sealed.append((item, contents))
             self._pending += [(name, part) for part in contents]
         self._pending += [(name, part) for part in referents(item)]
-        if module.partition(".")[0] in _IGNORED_PACKAGES:
+        # An operator's attributes are caches that its first call fills.
+        if module.partition(".")[0] in _IGNORED_PACKAGES or module == "torch._ops":
             return
         if (mark := fingerprint(item)) is not None:
             self._fingerprints.append((name, item, mark))

@@ -36,15 +36,6 @@ def formats_the_index(x):
     return h
 
 
-@expect(refusal="n changes by no fixed step")
-def irregular_counter_as_a_size(x):
-    h, n = x[0], 1
-    for _ in x:  # here
-        n = n * 3 % 101
-        h = h + x[:n].sum(0)
-    return h
-
-
 @expect(refusal="collects a tensor that the loop also changes in place; append a clone")
 def appends_what_it_changes(x):
     h, outputs = torch.zeros(3), []

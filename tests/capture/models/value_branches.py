@@ -327,3 +327,18 @@ def may_write_to_either(x):
     chosen = y if x.sum() > 0 else z  # here
     chosen += 1
     return y, z
+
+
+@expect(variants=1)
+def looks_like_a_check_and_is_none(x):
+    x = x.clone()
+    if x.sum() > 0:
+        print(x.add_(1))
+    if torch.equal(x[0] > 0, x[-1] > 0):
+        x = -x
+    try:
+        if x[0, 0] > 0:
+            raise ValueError
+    except ValueError:
+        x = x * 2
+    return x

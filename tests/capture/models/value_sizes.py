@@ -121,3 +121,28 @@ def counts_to_a_truncated_float(x):
     for turn in range(int(x[0, 0] * 3)):
         x = x + turn
     return x
+
+
+@expect(whiles=1)
+def irregular_counter_as_a_size(x):
+    h, n = x[0], 1
+    for _ in x:
+        n = n * 3 % 101
+        h = h + x[:n].sum(0)
+    return h
+
+
+@expect(refusal="takes apart a list whose length has a range")
+def counts_distinct_items(x):
+    return x * len(set(x[x > 0].tolist()))  # here
+
+
+@expect(refusal="takes apart a list whose length has a range")
+def measures_the_text_of_a_list(x):
+    return x * len(f"{x[x > 0].tolist()}")  # here
+
+
+@expect(variants=1)
+def prints_a_list(x):
+    print(f"chosen: {x[x > 0].tolist()}")
+    return x * 2

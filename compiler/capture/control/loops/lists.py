@@ -9,9 +9,11 @@ from typing import Any, NoReturn
 import sympy
 import torch
 
+from ...base.callers import is_called_by_model
 from ...base.context import active, is_tracing
 from ...base.errors import refuse
 from ...base.structure import children, flat
+from ...base.text_flow import is_only_reported
 from ...lowering.computed import ComputingBuilder
 from ...sizes.arithmetic import Size, plain
 from ...sizes.oracle import SizeOracle, refuse_stale
@@ -61,6 +63,9 @@ class Run:
             sizes.loops[-1].retry(reason, remedy)
         refuse(reason, remedy)
 
+    def __hash__(self) -> int:
+        self.escape()
+
     @classmethod
     def __torch_function__(
         cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
@@ -73,6 +78,8 @@ class Run:
         self.escape()
 
     def __repr__(self) -> str:
+        if is_tracing() and is_called_by_model() and not is_only_reported():
+            self.escape()
         return "..."
 
 
