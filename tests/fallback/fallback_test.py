@@ -22,7 +22,7 @@ DIMS = {"B": (1, 64)}
 
 
 def load_models():
-    scope = vars(load(SOURCE))
+    scope = vars(load(SOURCE, rewritten=False))
     is_model = lambda item: inspect.isfunction(item) and item.__globals__ is scope  # noqa: E731
     return {name: item for name, item in scope.items() if is_model(item)}
 
@@ -126,11 +126,10 @@ def test_random_numbers_from_libtorch_are_eagers(tmp_path):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_each_is_refused_without_the_fallback(name):
-    with pytest.raises(Refusal) as raised:
-        runners.capture(MODELS[name], ["forward(x: f32[B, 6])"], DIMS)
-    message = raised.value.message("//a:b")
-    assert message.startswith("//a:b: models.py:") and 'add `fallback = "libtorch"`' in message
+def test_each_is_refused_without_the_fallback(name, tmp_path):
+    entries = ["forward(x: f32[B, 6])"]
+    with pytest.raises(commands.Refused, match=r"^ingot: \S*models.py:.*add --fallback libtorch"):
+        commands.build_expression(f"module.{name}", [SOURCE], entries, DIMS, tmp_path)
 
 
 MANY = """\
@@ -164,3 +163,10 @@ def test_one_failure_lists_them_all_and_so_does_the_report(tmp_path):
     names = json.loads((tmp_path / "report.json").read_text())["fallback_ops"]
     special = [f"aten::special_{name}" for name in ("airy_ai", "bessel_j0", "bessel_j1")]
     assert names == ["aten::_linalg_det", *special]
+
+
+def test_under_bazel_the_remedy_is_the_attribute():
+    with pytest.raises(Refusal) as raised:
+        runners.capture(torch.special.airy_ai, ["forward(x: f32[B, 6])"], DIMS)
+    message = raised.value.message("//a:b")
+    assert message.startswith("//a:b: ") and 'add `fallback = "libtorch"`' in message
