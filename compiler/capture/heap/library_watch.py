@@ -59,6 +59,10 @@ class LibraryWatch:
         self._snapshots: weakref.WeakSet[Snapshot] = weakref.WeakSet()
         self._thread: int | None = None
 
+    def started(self) -> list[CodeType]:
+        """The code of the user's and of libraries that has run."""
+        return list(self._started.values())
+
     def snapshot(
         self, roots: Iterable[tuple[str, Any]], variables: Iterable[Variable] = ()
     ) -> Snapshot:

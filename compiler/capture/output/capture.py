@@ -21,6 +21,7 @@ from ..search.strides import note_assumptions
 from ..search.trace import Trace
 from ..search.variants import cover
 from ..search.warm_caches import traced_cold
+from .generation_advice import advise_generator
 from .graph_file import Captured, assemble, prune
 from .training import check_hooks, check_trainable, check_wrappers, refusal_notes
 from .unwritten import check_unwritten
@@ -48,6 +49,7 @@ def capture(
             refusal.position = defined_at(subject.target(cases[0]).method)
         if refusal.position is None:
             refusal.details.append(f"It is in {' or '.join(names)} of {type(model).__name__}.")
+        advise_generator(refusal, subject.libraries.started())
         raise
 
 

@@ -20,6 +20,7 @@ from ...base.errors import (
     Refusal,
     Retrace,
     describe,
+    library_position,
     raised_at,
     rethrow,
     throw,
@@ -84,6 +85,7 @@ class Loop:
         self._conditions: tuple[Condition, ...] = ()
         self._pending: list[tuple[Condition, ...]] = []
         self._outer_error = sys.exception()
+        self._position = site.position or library_position(frame or sys._getframe())
 
     @property
     def is_open_ended(self) -> bool:
@@ -419,9 +421,7 @@ class Loop:
         if is_known and (isinstance(count, int) or sizes.domain.values(count, MOST_ENUMERATED)):
             self._replan(Plan(unrolled=True))
         position = position or user_position()
-        where = (
-            "this loop" if position == self.site.position else f"the loop at {self.site.position}"
-        )
+        where = "this loop" if position == self._position else f"the loop at {self._position}"
         refusal = Refusal(f"{where} cannot stay a loop: {reason}", remedy, position)
         if is_known:
             times = sizes.in_words(count)
