@@ -42,9 +42,8 @@ def refusal(call):
 
 
 def test_a_refusal_inside_it_points_to_the_generator():
-    message = refusal(
-        "self.model.generate(ids, max_new_tokens=3, custom_generate=lambda *a, **k: len(f'{n}'))"
-    )
+    options = "max_new_tokens=3, custom_generate=lambda *a, **k: len(f'{n}')"
+    message = refusal(f"self.model.generate(ids, {options})")
     assert re.match(rf"ingot: chat.py:{CALL_LINE}: .*, or {ADVICE}", message), message
 
 
