@@ -59,7 +59,14 @@ class Batch {
     }
     if (failure_) std::rethrow_exception(failure_);
     if (settings_.remote.url.empty() || settings_.remote.read_only) return;
-    ForEachSlice([&](std::span<Wanted> slice) { Share(link, slice); });
+    ForEachSlice([&](std::span<Wanted> slice) {
+      Send(link, Operation::kUpload, slice, Outcome::kMiss);
+      // The server may have evicted these, whatever it once had.
+      Send(link, Operation::kShare, slice, Outcome::kLocalHit);
+    });
+    Talk(link, [&](Connection& daemon) {
+      Warn(daemon.Call(RequestFor(Operation::kAwaitUploads, {})).message);
+    });
   }
 
  private:
@@ -121,10 +128,15 @@ class Batch {
     });
   }
 
-  void Share(Link& link, std::span<Wanted> slice) {
-    Talk(link, [&](Connection& daemon) {
-      Warn(daemon.Call(RequestFor(Operation::kShare, slice)).message);
-    });
+  // Sends those keys of `slice` that had `outcome`.
+  void Send(Link& link, Operation operation, std::span<Wanted> slice,
+            Outcome outcome) {
+    Request request = RequestFor(operation, {});
+    for (const Wanted& item : slice) {
+      if (item.outcome == outcome) request.keys.push_back(item.job->key);
+    }
+    if (request.keys.empty()) return;
+    Talk(link, [&](Connection& daemon) { daemon.Call(request); });
   }
 
   Wanted* TakeMissing() {

@@ -103,6 +103,11 @@ void Clear(const std::string& directory) {
   PrintSize(Ask(directory, {.operation = Operation::kClear}));
 }
 
+void Flush(const std::string& directory) {
+  if (Folder::HoldsCache(directory))
+    Ask(directory, {.operation = Operation::kFlush});
+}
+
 void Stop(const std::string& directory) {
   if (!Folder::HoldsCache(directory)) return;
   std::optional<Connection> connection =

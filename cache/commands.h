@@ -11,13 +11,15 @@
 
 namespace ingot::cache {
 
-// These five create nothing where there is no cache yet, unless there is a size
+// These six create nothing where there is no cache yet, unless there is a size
 // limit to record.
 void PrintStats(const std::string& directory, bool as_json);
 void Collect(const std::string& directory, uint64_t new_max_bytes);
 // Returns whether every entry was intact.
 bool Verify(const std::string& directory);
 void Clear(const std::string& directory);
+// Waits for the daemon's uploads, and throws if one has failed.
+void Flush(const std::string& directory);
 void Stop(const std::string& directory);
 
 // Returns at once if the folder has a daemon already.

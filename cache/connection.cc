@@ -34,15 +34,19 @@ std::string FindLibraries() {
 // The daemon closes its output when it listens, or writes why it cannot.
 void StartDaemon(const Folder& folder, const std::string& tool,
                  Clock::time_point deadline) {
-  const ProcessResult result = RunProcess(
-      {.arguments = {tool, "daemon", "--detach", "--cache", folder.path()},
-       .library_path = FindLibraries(),
-       .capture_stderr = true},
-      deadline);
+  Command command{
+      .arguments = {tool, "daemon", "--detach", "--cache", folder.path()},
+      .environment = ListEnvironment()};
+  if (const std::string libraries = FindLibraries(); !libraries.empty()) {
+    std::erase_if(command.environment, [](const std::string& variable) {
+      return variable.starts_with("LD_LIBRARY_PATH=");
+    });
+    command.environment.push_back("LD_LIBRARY_PATH=" + libraries);
+  }
+  const ProcessResult result = RunProcess(command, deadline);
   if (result.succeeded) return;
-  const auto lines = MeaningfulLines(result.output);
   throw Error("the daemon did not start" +
-              (lines.empty() ? "" : ": " + std::string(lines.back())));
+              (result.complaint.empty() ? "" : ": " + result.complaint));
 }
 
 milliseconds TimeoutFor(const Request& request) {
@@ -50,10 +54,13 @@ milliseconds TimeoutFor(const Request& request) {
     case Operation::kCollect:
     case Operation::kVerify:
     case Operation::kClear:
+    case Operation::kFlush:
     case Operation::kStop:
       return milliseconds(0);  // No bound: these grow with the store.
     case Operation::kClaimOrWait:
       return kReplyTimeout + kClaimPatience;
+    case Operation::kAwaitUploads:
+      return kReplyTimeout + milliseconds(request.remote.upload_wait_ms);
     default:
       return kReplyTimeout + milliseconds(request.remote.timeout_ms);
   }

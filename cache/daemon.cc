@@ -23,9 +23,13 @@ namespace ingot::cache {
 namespace {
 
 constexpr int kUpkeepIntervalMs = 500;
+constexpr std::chrono::seconds kUploadGrace(10);
 
 // Returns a descriptor that becomes readable on a request to stop.
 Descriptor PrepareProcess() {
+  // It is the starter's. curl, gRPC and OpenSSL would take proxies, authorities
+  // and a file for TLS secrets from it, and apply them to every client.
+  clearenv();
   umask(0077);
   rlimit files{};  // RocksDB keeps every table open.
   if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
@@ -72,7 +76,8 @@ Daemon::Daemon(const Folder& folder, Descriptor lock,
       store_folder_(folder.OpenStore()),
       store_(std::make_unique<Store>(store_folder_.Path())),
       listener_(Socket::Listen(folder.SocketPath())),
-      socket_file_(open(folder.SocketPath().c_str(), O_PATH | O_CLOEXEC)) {}
+      socket_file_(open(folder.SocketPath().c_str(), O_PATH | O_CLOEXEC)),
+      remotes_(*store_) {}
 
 Daemon::~Daemon() {
   if (OwnsSocket()) unlink(folder_.SocketPath().c_str());
@@ -80,7 +85,9 @@ Daemon::~Daemon() {
   for (Client& client : clients_) {
     if (!client.awaits_stop) client.socket.Shutdown();
   }
+  remotes_.Cancel();
   for (Client& client : clients_) client.thread = {};
+  remotes_.Close();
   store_.reset();
   lock_ = Descriptor();
   for (Client& client : clients_) {
@@ -102,14 +109,15 @@ void Daemon::Run() {
     poll(events.data(), events.size(), retiring_ ? 10 : kUpkeepIntervalMs);
     if (events[1].revents != 0 || events[2].revents != 0) return;
 
-    if (!clients_.empty()) last_busy = Clock::now();
+    const bool uploading = remotes_.IsBusy();
+    if (uploading || !clients_.empty()) last_busy = Clock::now();
     clients_.remove_if([](const Client& client) {
       return client.finished && !client.awaits_stop;
     });
     if (retiring_ && clients_.empty()) return;
     if (events[0].revents != 0) {
       Admit();
-    } else if (clients_.empty() && idle_limit_ &&
+    } else if (!uploading && clients_.empty() && idle_limit_ &&
                Clock::now() - last_busy > *idle_limit_) {
       return;
     } else {
@@ -152,6 +160,7 @@ void Daemon::Converse(Client& client) {
     session.Answer(request);
   }
   client.awaits_stop = true;
+  remotes_.Flush(Clock::now() + kUploadGrace);
   eventfd_write(stop_event_.get(), 1);
 }
 

@@ -18,7 +18,7 @@
 namespace ingot::cache {
 
 // Construct it before starting any thread: it blocks SIGTERM and SIGINT, and
-// takes them as a request to stop.
+// takes them as a request to stop. It also empties the process's environment.
 class Daemon {
  public:
   // `lock` is from folder.TryLock(). With no `idle_limit` this is a server,

@@ -4,6 +4,7 @@
 #define INGOT_CACHE_JSON_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -23,9 +24,14 @@ SettingsFile ParseSettingsFile(std::string_view text);
 
 using Headers = std::vector<std::pair<std::string, std::string>>;
 
+struct HelperReply {
+  Headers headers;
+  std::optional<int64_t> expires;  // In seconds since 1970.
+};
+
 // The two messages of Bazel's credential helper protocol.
 std::string FormatHelperRequest(std::string_view uri);
-Headers ParseHelperReply(std::string_view text);
+HelperReply ParseHelperReply(std::string_view text);
 
 using Figures = std::vector<std::pair<std::string, uint64_t>>;
 

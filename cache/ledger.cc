@@ -76,8 +76,7 @@ std::optional<Usage> ReadUsage(Database& database, std::string_view name) {
   return Usage{.tick = records_Usage_tick(message),
                .bytes = records_Usage_bytes(message),
                .blob = {.id = records_Usage_blob(message),
-                        .chunks = records_Usage_chunks(message)},
-               .shared_with = records_Usage_shared_with(message)};
+                        .chunks = records_Usage_chunks(message)}};
 }
 
 Totals ReadTotals(Database& database) {
@@ -151,13 +150,6 @@ void Ledger::Touch(std::string_view name) {
   }
 }
 
-void Ledger::MarkShared(std::string_view name, uint64_t remote) {
-  if (std::optional<Usage> usage = ReadUsage(database_, name)) {
-    usage->shared_with = remote;
-    WriteUsage(name, *usage);
-  }
-}
-
 void Ledger::EvictSome() {
   constexpr size_t kMostAtOnce = 16;
   const uint64_t entries_before = totals_.entries;
@@ -197,7 +189,6 @@ void Ledger::WriteUsage(std::string_view name, const Usage& usage) {
   records_Usage_set_bytes(message, usage.bytes);
   records_Usage_set_blob(message, usage.blob.id);
   records_Usage_set_chunks(message, usage.blob.chunks);
-  records_Usage_set_shared_with(message, usage.shared_with);
   changes_.emplace_back(UsageKey(name),
                         arena.Encode(records_Usage_serialize, message));
 }

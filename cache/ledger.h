@@ -59,7 +59,6 @@ struct Usage {
   uint64_t tick = 0;
   uint64_t bytes = 0;  // What counts against the size limit.
   Blob blob = {};
-  uint64_t shared_with = 0;  // Identifies a remote cache that has the entry.
 };
 
 std::string EntryKey(std::string_view name);
@@ -87,7 +86,6 @@ class Ledger {
   // These do nothing if there is no such entry.
   void Remove(std::string_view name);
   void Touch(std::string_view name);
-  void MarkShared(std::string_view name, uint64_t remote);
 
   // Removes a bounded number of the least recently used entries, stopping when
   // the rest fits the limit.

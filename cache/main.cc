@@ -66,6 +66,7 @@ void DeclareCommands(CLI::App& app, Flags& flags) {
   add("verify", "Check every entry, and remove the damaged ones");
   add("clear", "Remove every entry");
   app.add_subcommand("explain", "Say why a build missed, from two reports");
+  add("flush", "Wait for the uploads to remote caches");
   add("stop", "Stop the daemon or server that has the folder open");
   CLI::App* serve = add("serve", "Serve Bazel's HTTP cache protocol");
   for (CLI::App* command : {gc, serve}) {
@@ -95,6 +96,8 @@ int Run(const std::string& command, Flags& flags) {
     Collect(directory, max_bytes);
   } else if (command == "clear") {
     Clear(directory);
+  } else if (command == "flush") {
+    Flush(directory);
   } else if (command == "stop") {
     Stop(directory);
   } else if (command == "daemon") {

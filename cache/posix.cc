@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -48,36 +49,37 @@ std::string ReadToEnd(int descriptor, const std::string& name,
   throw Error(name + " gave more than 1 MiB of text");
 }
 
-pid_t Spawn(const Command& command, int input, int output) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.arguments.size() + 1);
-  for (const std::string& argument : command.arguments) {
-    arguments.push_back(const_cast<char*>(argument.c_str()));
+std::vector<char*> Pointers(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const std::string& text : strings) {
+    pointers.push_back(const_cast<char*>(text.c_str()));
   }
-  arguments.push_back(nullptr);
+  pointers.push_back(nullptr);
+  return pointers;
+}
 
-  constexpr std::string_view kLibraryPath = "LD_LIBRARY_PATH=";
-  std::string library_path = std::string(kLibraryPath) + command.library_path;
-  std::vector<char*> variables;
-  for (char** variable = environ; *variable != nullptr; ++variable) {
-    if (command.library_path.empty() ||
-        !std::string_view(*variable).starts_with(kLibraryPath)) {
-      variables.push_back(*variable);
-    }
-  }
-  if (!command.library_path.empty()) variables.push_back(library_path.data());
-  variables.push_back(nullptr);
+// Cut short, and without the characters that would control a terminal.
+std::string LastLine(const Descriptor& file) {
+  std::string tail(4096, '\0');
+  const off_t start = lseek(file.get(), 0, SEEK_END) - std::ssize(tail);
+  tail.resize(std::max<ssize_t>(
+      pread(file.get(), tail.data(), tail.size(), std::max<off_t>(start, 0)),
+      0));
+  const auto lines = MeaningfulLines(tail);
+  std::string line(lines.empty() ? "" : lines.back().substr(0, 1000));
+  std::erase_if(line, [](unsigned char letter) { return letter < ' '; });
+  return line;
+}
 
+pid_t Spawn(const Command& command, int input, int output, int errors) {
+  const std::vector<char*> arguments = Pointers(command.arguments);
+  const std::vector<char*> variables = Pointers(command.environment);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  if (command.capture_stderr) {
-    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-  } else {
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null",
-                                     O_WRONLY, 0);
-  }
+  posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t no_signals;
@@ -124,6 +126,14 @@ void ThrowErrno(const std::string& what) {
 std::string GetEnvironment(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
+}
+
+std::vector<std::string> ListEnvironment() {
+  std::vector<std::string> variables;
+  for (char** at = environ; at != nullptr && *at != nullptr; ++at) {
+    variables.emplace_back(*at);
+  }
+  return variables;
 }
 
 std::string ReadSmallFile(const std::string& path) {
@@ -173,17 +183,22 @@ ProcessResult RunProcess(const Command& command, Clock::time_point deadline) {
     throw Error("the input for " + name + " is too long");
   }
   in.writer = Descriptor();
-  const pid_t child = Spawn(command, in.reader.get(), out.writer.get());
+  const Descriptor errors(memfd_create("stderr", MFD_CLOEXEC));
+  if (!errors) ThrowErrno("cannot run " + name);
+  const pid_t child =
+      Spawn(command, in.reader.get(), out.writer.get(), errors.get());
   out.writer = Descriptor();
 
   ProcessResult result;
   try {
     result.output = ReadToEnd(out.reader.get(), name, deadline);
-  } catch (const Error&) {
+  } catch (const Error& error) {
     Reap(child, Clock::now());
-    throw;
+    const std::string complaint = LastLine(errors);
+    throw Error(error.what() + (complaint.empty() ? "" : ": " + complaint));
   }
   result.succeeded = Reap(child, deadline);
+  result.complaint = LastLine(errors);
   return result;
 }
 

@@ -49,16 +49,19 @@ std::vector<std::string_view> MeaningfulLines(std::string_view text);
 // Returns whether `descriptor` has input, or its end, before `deadline`.
 bool WaitForInput(int descriptor, Clock::time_point deadline);
 
+// This process's variables, each as NAME=value.
+std::vector<std::string> ListEnvironment();
+
 struct ProcessResult {
   bool succeeded = false;
   std::string output;
+  std::string complaint;  // The last line of its standard error.
 };
 
 struct Command {
   std::vector<std::string> arguments;
-  std::string input = {};         // At most a pipe's worth.
-  std::string library_path = {};  // LD_LIBRARY_PATH; empty inherits it.
-  bool capture_stderr = false;    // Otherwise it is discarded.
+  std::vector<std::string> environment = {};  // Nothing else is inherited.
+  std::string input = {};                     // At most a pipe's worth.
 };
 
 // Runs a command and reads its output to the end. At `deadline`, kills it with

@@ -1,6 +1,7 @@
 #include "cache/protocol.h"
 
 #include <algorithm>
+#include <array>
 
 #include "cache/decode.h"
 #include "cache/error.h"
@@ -13,30 +14,70 @@ using proto::Arena;
 using proto::Repeated;
 using proto::View;
 
+struct TextField {
+  std::string RemoteSettings::* member;
+  upb_StringView (*get)(const protocol_Remote*);
+  void (*set)(protocol_Remote*, upb_StringView);
+};
+
+constexpr std::array kTextFields = {
+    TextField{&RemoteSettings::url, protocol_Remote_url,
+              protocol_Remote_set_url},
+    TextField{&RemoteSettings::basic_auth_file, protocol_Remote_basic_auth_file,
+              protocol_Remote_set_basic_auth_file},
+    TextField{&RemoteSettings::headers_file, protocol_Remote_headers_file,
+              protocol_Remote_set_headers_file},
+    TextField{&RemoteSettings::credential_helper,
+              protocol_Remote_credential_helper,
+              protocol_Remote_set_credential_helper},
+    TextField{&RemoteSettings::ca_file, protocol_Remote_ca_file,
+              protocol_Remote_set_ca_file},
+    TextField{&RemoteSettings::instance_name, protocol_Remote_instance_name,
+              protocol_Remote_set_instance_name},
+    TextField{&RemoteSettings::netrc_file, protocol_Remote_netrc_file,
+              protocol_Remote_set_netrc_file},
+    TextField{&RemoteSettings::client_certificate_file,
+              protocol_Remote_client_certificate_file,
+              protocol_Remote_set_client_certificate_file},
+    TextField{&RemoteSettings::client_key_file, protocol_Remote_client_key_file,
+              protocol_Remote_set_client_key_file},
+    TextField{&RemoteSettings::proxy, protocol_Remote_proxy,
+              protocol_Remote_set_proxy},
+    TextField{&RemoteSettings::no_proxy, protocol_Remote_no_proxy,
+              protocol_Remote_set_no_proxy}};
+
 protocol_Remote* ToMessage(const RemoteSettings& remote, const Arena& arena) {
   protocol_Remote* message = protocol_Remote_new(arena);
-  protocol_Remote_set_url(message, arena.Copy(remote.url));
+  for (const TextField& field : kTextFields) {
+    field.set(message, arena.Copy(remote.*field.member));
+  }
+  for (const std::string& variable : remote.helper_environment) {
+    protocol_Remote_add_helper_environment(message, arena.Copy(variable),
+                                           arena);
+  }
   protocol_Remote_set_read_only(message, remote.read_only);
-  protocol_Remote_set_basic_auth_file(message,
-                                      arena.Copy(remote.basic_auth_file));
-  protocol_Remote_set_headers_file(message, arena.Copy(remote.headers_file));
-  protocol_Remote_set_credential_helper(message,
-                                        arena.Copy(remote.credential_helper));
-  protocol_Remote_set_ca_file(message, arena.Copy(remote.ca_file));
   protocol_Remote_set_timeout_ms(message, remote.timeout_ms);
+  protocol_Remote_set_upload_wait_ms(message, remote.upload_wait_ms);
+  protocol_Remote_set_retries(message, remote.retries);
   return message;
 }
 
 std::string Text(upb_StringView bytes) { return std::string(View(bytes)); }
 
 RemoteSettings FromMessage(const protocol_Remote* message) {
-  return {.url = Text(protocol_Remote_url(message)),
-          .read_only = protocol_Remote_read_only(message),
-          .basic_auth_file = Text(protocol_Remote_basic_auth_file(message)),
-          .headers_file = Text(protocol_Remote_headers_file(message)),
-          .credential_helper = Text(protocol_Remote_credential_helper(message)),
-          .ca_file = Text(protocol_Remote_ca_file(message)),
-          .timeout_ms = protocol_Remote_timeout_ms(message)};
+  RemoteSettings remote;
+  for (const TextField& field : kTextFields) {
+    remote.*field.member = Text(field.get(message));
+  }
+  for (const upb_StringView variable :
+       Repeated(protocol_Remote_helper_environment, message)) {
+    remote.helper_environment.push_back(Text(variable));
+  }
+  remote.read_only = protocol_Remote_read_only(message);
+  remote.timeout_ms = protocol_Remote_timeout_ms(message);
+  remote.upload_wait_ms = protocol_Remote_upload_wait_ms(message);
+  remote.retries = protocol_Remote_retries(message);
+  return remote;
 }
 
 }  // namespace

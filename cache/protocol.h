@@ -16,7 +16,7 @@
 namespace ingot::cache {
 
 // Raise it when a message changes its meaning. Greeting must never change.
-inline constexpr uint64_t kProtocolVersion = 1;
+inline constexpr uint64_t kProtocolVersion = 2;
 
 // The most keys in one request.
 inline constexpr size_t kMaxBatchKeys = 256;
@@ -44,15 +44,21 @@ enum class Operation : uint8_t {
   kClaimOrWait = 3,
   // One key and its `value`.
   kPut = 4,
-  // Uploads those of `keys` that `remote` is not known to have.
+  // Begins to upload those of `keys` that `remote` says it lacks.
   kShare = 5,
   kStats = 6,
   // Sets the size limit to `max_bytes` unless that is zero, evicts, compacts.
   kCollect = 7,
   kVerify = 8,
   kClear = 9,
-  // Answered when the store is closed.
+  // Gives uploads some seconds to finish. Answered when the store is closed.
   kStop = 10,
+  // Begins to upload `keys`, over whatever `remote` has.
+  kUpload = 11,
+  // Waits for the uploads to `remote`, for as long as its settings allow.
+  kAwaitUploads = 12,
+  // Waits for all uploads. Fails if one has, since the last such request.
+  kFlush = 13,
 };
 
 struct Request {

@@ -8,9 +8,6 @@
 namespace ingot::cache {
 namespace {
 
-// The server's entries share the store, under other first letters.
-std::string KernelName(const Key& key) { return 'k' + std::string(key.View()); }
-
 const Key& OnlyKey(const Request& request) {
   if (request.keys.size() != 1) throw Error("the request needs one key");
   return request.keys[0];
@@ -41,7 +38,19 @@ Reply Session::Dispatch(const Request& request) {
     case Operation::kPut:
       return Put(OnlyKey(request), request.value);
     case Operation::kShare:
-      return Share(request);
+      remotes_.For(request.remote)->Share(request.keys, Sharing::kIfAbsent);
+      return {};
+    case Operation::kUpload:
+      remotes_.For(request.remote)->Share(request.keys, Sharing::kAlways);
+      return {};
+    case Operation::kAwaitUploads:
+      return {.message = remotes_.For(request.remote)->AwaitUploads()};
+    case Operation::kFlush:
+      if (std::string failure = remotes_.Flush(Clock::time_point::max());
+          !failure.empty()) {
+        return {.outcome = Outcome::kFailed, .message = std::move(failure)};
+      }
+      return {};
     case Operation::kCollect:
       store_.SetMaxBytes(request.max_bytes != 0 ? request.max_bytes
                                                 : store_.MaxBytes());
@@ -68,8 +77,7 @@ Reply Session::LookUp(const Request& request) {
     }
   }
   RemoteResult fetched;
-  if (!absent.empty()) fetched = remotes_.For(request.remote).Fetch(absent);
-  if (fetched.failed) store_.Count(Counter::kRemoteErrors);
+  if (!absent.empty()) fetched = remotes_.For(request.remote)->Fetch(absent);
 
   Reply reply;
   for (const Key& key : request.keys) {
@@ -79,7 +87,6 @@ Reply Session::LookUp(const Request& request) {
       reply = {.outcome = Outcome::kRemoteHit,
                .value = std::move(kernel.mapped())};
       reply.message = Keep(key, reply.value);
-      store_.MarkShared(KernelName(key), RemoteId(request.remote));
     } else {
       reply = ReadLocal(key);
     }
@@ -106,32 +113,6 @@ Reply Session::Put(const Key& key, const std::string& value) {
   Reply reply{.message = Keep(key, value)};
   ReleaseClaim();
   return reply;
-}
-
-Reply Session::Share(const Request& request) {
-  const uint64_t remote_id = RemoteId(request.remote);
-  Kernels unshared;
-  size_t bytes = 0;
-  for (const Key& key : request.keys) {
-    if (bytes > kMaxBatchBytes) break;  // A later build sends the rest.
-    if (store_.IsShared(KernelName(key), remote_id)) continue;
-    if (std::optional<std::string> value = store_.Get(KernelName(key))) {
-      bytes += value->size();
-      unshared.emplace(key, std::move(*value));
-    }
-  }
-  if (unshared.empty()) return {};
-
-  const RemoteResult result = remotes_.For(request.remote).Upload(unshared);
-  if (result.failed) {
-    store_.Count(Counter::kRemoteErrors);
-  } else {
-    store_.Count(Counter::kRemoteUploads, unshared.size());
-    for (const auto& kernel : unshared) {
-      store_.MarkShared(KernelName(kernel.first), remote_id);
-    }
-  }
-  return {.message = result.warning};
 }
 
 Reply Session::ReadLocal(const Key& key) {

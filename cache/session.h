@@ -30,7 +30,6 @@ class Session {
   Reply LookUp(const Request& request);
   Reply Claim(const Key& key, bool wait);
   Reply Put(const Key& key, const std::string& value);
-  Reply Share(const Request& request);
 
   Reply ReadLocal(const Key& key);
   // Returns a warning, or an empty string.

@@ -10,6 +10,7 @@
 #include <climits>
 #include <cmath>
 #include <cstdlib>
+#include <initializer_list>
 #include <vector>
 
 #include "cache/error.h"
@@ -90,7 +91,10 @@ SettingsFile LoadSettingsFile() {
     anchor(remote.basic_auth_file);
     anchor(remote.headers_file);
     anchor(remote.credential_helper);
+    anchor(remote.netrc_file);
     anchor(remote.ca_file);
+    anchor(remote.client_certificate_file);
+    anchor(remote.client_key_file);
   }
   return file;
 }
@@ -101,16 +105,76 @@ std::string_view WithoutOptions(std::string_view url) {
   return url;
 }
 
+std::string FirstVariable(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    std::string value = GetEnvironment(name);
+    if (!value.empty()) return value;
+  }
+  return "";
+}
+
+// The variables that curl and gRPC themselves would read, in their order.
+std::string ProxyVariableFor(const std::string& url) {
+  if (url.starts_with("grpc")) {
+    return FirstVariable({"grpc_proxy", "https_proxy", "http_proxy"});
+  }
+  if (url.starts_with("https:")) {
+    return FirstVariable(
+        {"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"});
+  }
+  if (url.starts_with("http:")) {
+    return FirstVariable({"http_proxy", "all_proxy", "ALL_PROXY"});
+  }
+  return "";
+}
+
+// Bazel gives its actions neither HOME nor PATH, and most helpers need both.
+std::vector<std::string> HelperEnvironment() {
+  std::vector<std::string> variables = ListEnvironment();
+  if (std::getenv("HOME") == nullptr) variables.push_back("HOME=" + FindHome());
+  if (std::getenv("PATH") == nullptr) {
+    variables.emplace_back("PATH=/usr/local/bin:/usr/bin:/bin");
+  }
+  return variables;
+}
+
+std::string ReadableOrEmpty(const std::string& path) {
+  return access(path.c_str(), R_OK) == 0 ? MakeAbsolute(path) : "";
+}
+
+void FillFromEnvironment(RemoteSettings& remote) {
+  if (remote.proxy.empty()) {
+    remote.proxy = ProxyVariableFor(remote.url);
+    remote.no_proxy = remote.url.starts_with("grpc")
+                          ? FirstVariable({"no_grpc_proxy", "no_proxy"})
+                          : FirstVariable({"no_proxy", "NO_PROXY"});
+  } else if (remote.proxy == "none") {
+    remote.proxy.clear();
+  }
+  if (remote.ca_file.empty()) {
+    remote.ca_file = ReadableOrEmpty(GetEnvironment("SSL_CERT_FILE"));
+  }
+  if (remote.netrc_file.empty()) {
+    const std::string named = GetEnvironment("NETRC");
+    remote.netrc_file =
+        ReadableOrEmpty(named.empty() ? FindHome() + "/.netrc" : named);
+  }
+  if (!remote.credential_helper.empty()) {
+    remote.helper_environment = HelperEnvironment();
+  }
+}
+
 // Credentials go only to the URL that they are listed under, so a workspace's
 // .bazelrc cannot send them elsewhere.
 RemoteSettings ResolveRemote(const std::string& url, const SettingsFile& file) {
   RemoteSettings remote;
-  if (url == "none") return remote;
+  if (url.empty() || url == "none") return remote;
   for (const RemoteSettings& listed : file.remotes) {
     if (WithoutOptions(listed.url) == WithoutOptions(url)) remote = listed;
   }
   remote.url = url;
   if (url.ends_with("?read_only")) remote.read_only = true;
+  FillFromEnvironment(remote);
   return remote;
 }
 

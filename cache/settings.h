@@ -5,20 +5,31 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "cache/client.h"
 
 namespace ingot::cache {
 
-// How to reach one remote cache. docs/cache.md explains each field.
+// How to reach one remote cache. docs/cache.md explains each field. The daemon
+// serves many clients, so all that comes from a client's environment is here.
 struct RemoteSettings {
   std::string url;  // Empty: no remote cache.
   bool read_only = false;
+  std::string instance_name;
   std::string basic_auth_file;
   std::string headers_file;
+  std::string netrc_file;
   std::string credential_helper;
+  std::vector<std::string> helper_environment;
   std::string ca_file;
+  std::string client_certificate_file;
+  std::string client_key_file;
+  std::string proxy;     // Empty: connect directly.
+  std::string no_proxy;  // As the variable of that name.
   uint64_t timeout_ms = 5000;
+  uint64_t upload_wait_ms = 250;
+  uint64_t retries = 5;
 };
 
 struct ResolvedSettings {

@@ -130,19 +130,6 @@ std::optional<std::string> Store::Get(std::string_view name) {
   return download ? download->Whole() : std::nullopt;
 }
 
-void Store::MarkShared(std::string_view name, uint64_t remote) {
-  const std::scoped_lock lock(write_mutex_);
-  Attempt([&] {
-    Change([&](Ledger& ledger) { ledger.MarkShared(name, remote); });
-  });
-}
-
-bool Store::IsShared(std::string_view name, uint64_t remote) {
-  std::optional<Usage> usage;
-  Attempt([&] { usage = ReadUsage(database_, name); });
-  return usage && usage->shared_with == remote;
-}
-
 void Store::Count(Counter counter, uint64_t amount) {
   const std::scoped_lock lock(pending_mutex_);
   pending_.counters[static_cast<size_t>(counter)] += amount;

@@ -77,10 +77,6 @@ class Store {
   std::optional<Download> Find(std::string_view name);
   std::optional<std::string> Get(std::string_view name);
 
-  // Remembers the last remote cache that was seen to have an entry.
-  void MarkShared(std::string_view name, uint64_t remote);
-  bool IsShared(std::string_view name, uint64_t remote);
-
   void Count(Counter counter, uint64_t amount = 1);
 
   // Writes the uses and counts that reads have gathered in memory. Never

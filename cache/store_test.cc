@@ -86,7 +86,6 @@ TEST_F(StoreTest, Compresses) {
 TEST_F(StoreTest, WritesFormat1) {
   Put("n", "kernel");
   store_->Count(Counter::kLocalHits, 7);
-  store_->MarkShared("n", 9);
   Put("m", "");
   store_->Get("n");
   WithDatabase([](Database& raw) {
@@ -97,8 +96,7 @@ TEST_F(StoreTest, WritesFormat1) {
               "6b65726e656c");
     EXPECT_EQ(ToHex(raw.Get("un").value_or("")),
               "0802"
-              "1076"
-              "2809");
+              "1076");
     EXPECT_EQ(raw.Get("o" + ToBigEndian(2)), "n");
     EXPECT_EQ(ToHex(raw.Get("t").value_or("")),
               "0802"

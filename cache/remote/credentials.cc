@@ -2,27 +2,38 @@
 
 #include <algorithm>
 #include <cctype>
+#include <ctime>
+#include <utility>
 
 #include "cache/base64.h"
 #include "cache/error.h"
+#include "cache/remote/netrc.h"
 
 namespace ingot::cache {
 namespace {
 
-constexpr std::chrono::minutes kHelperAnswerLife(5);
+using std::chrono::seconds;
 
-Headers AskHelper(const std::string& helper, const Url& url,
-                  Clock::time_point deadline) {
+// For an answer that does not say when it expires.
+constexpr seconds kHelperAnswerLife(300);
+// A token must still be good when the requests that carry it arrive.
+constexpr seconds kExpiryMargin(10);
+
+HelperReply AskHelper(const RemoteSettings& settings, const Url& url,
+                      Clock::time_point deadline) {
+  const std::string& helper = settings.credential_helper;
   // Bazel presents gRPC addresses to helpers as HTTP ones.
   Url as_http = url;
   as_http.scheme = url.scheme.ends_with('s') ? "https" : "http";
-  // The daemon's library path would give the helper the wrong libraries.
   const ProcessResult result =
       RunProcess({.arguments = {helper, "get"},
-                  .input = FormatHelperRequest(as_http.Base()),
-                  .library_path = "/nonexistent"},
+                  .environment = settings.helper_environment,
+                  .input = FormatHelperRequest(as_http.Base())},
                  deadline);
-  if (!result.succeeded) throw Error(helper + " failed");
+  if (!result.succeeded) {
+    throw Error(helper + " failed" +
+                (result.complaint.empty() ? "" : ": " + result.complaint));
+  }
   try {
     return ParseHelperReply(result.output);
   } catch (const Error& error) {
@@ -68,29 +79,35 @@ Headers Credentials::Get(const RemoteSettings& settings, const Url& url,
                          Clock::time_point deadline) {
   Headers headers;
   if (!settings.credential_helper.empty()) {
-    const std::scoped_lock lock(mutex_);
-    if (Clock::now() >= helper_valid_until_) {
-      from_helper_ = AskHelper(settings.credential_helper, url, deadline);
-      helper_valid_until_ = Clock::now() + kHelperAnswerLife;
+    const std::unique_lock lock(mutex_, deadline);
+    if (!lock) throw Error(settings.credential_helper + " timed out");
+    // The wall clock goes on while a laptop sleeps, as a token's life does.
+    const int64_t now = std::time(nullptr);
+    if (refused_.exchange(false) || now >= helper_valid_until_) {
+      helper_valid_until_ = 0;
+      HelperReply reply = AskHelper(settings, url, deadline);
+      from_helper_ = std::move(reply.headers);
+      helper_valid_until_ = reply.expires
+                                ? *reply.expires - kExpiryMargin.count()
+                                : now + kHelperAnswerLife.count();
     }
     headers = from_helper_;
   }
   if (!settings.headers_file.empty()) {
     AddHeadersFrom(settings.headers_file, headers);
   }
-  const std::string basic = settings.basic_auth_file.empty()
-                                ? url.user_and_password
-                                : ReadUserAndPassword(settings.basic_auth_file);
+  for (auto& [name, value] : headers) Normalize(name, value);
+  std::string basic = settings.basic_auth_file.empty()
+                          ? url.user_and_password
+                          : ReadUserAndPassword(settings.basic_auth_file);
+  if (basic.empty() && headers.empty() && !settings.netrc_file.empty() &&
+      !url.host.empty()) {
+    basic = FindInNetrc(ReadSmallFile(settings.netrc_file), url.host);
+  }
   if (!basic.empty()) {
     headers.emplace_back("authorization", "Basic " + ToBase64(basic));
   }
-  for (auto& [name, value] : headers) Normalize(name, value);
   return headers;
-}
-
-void Credentials::Forget() {
-  const std::scoped_lock lock(mutex_);
-  helper_valid_until_ = {};
 }
 
 }  // namespace ingot::cache

@@ -5,7 +5,9 @@
 #include <grpcpp/generic/generic_stub.h>
 
 #include <array>
-#include <list>
+#include <deque>
+#include <map>
+#include <optional>
 #include <utility>
 
 #include "cache/error.h"
@@ -46,7 +48,6 @@ std::string FromBuffer(const grpc::ByteBuffer& buffer) {
   return {slice.begin(), slice.end()};
 }
 
-// Completes operations in the order that one thread asks for them.
 class Queue {
  public:
   ~Queue() {
@@ -58,11 +59,20 @@ class Queue {
 
   grpc::CompletionQueue* get() { return &queue_; }
 
-  // Waits for one operation, and returns whether it took place.
-  bool Await() {
+  struct Event {
     void* tag = nullptr;
-    bool ok = false;
-    return queue_.Next(&tag, &ok) && ok;
+    bool ok = false;  // Whether the operation took place.
+  };
+
+  // Waits a moment for an operation to end.
+  std::optional<Event> Poll() {
+    Event event;
+    if (queue_.AsyncNext(&event.tag, &event.ok,
+                         std::chrono::system_clock::now() + kPollInterval) !=
+        grpc::CompletionQueue::GOT_EVENT) {
+      return std::nullopt;
+    }
+    return event;
   }
 
  private:
@@ -70,11 +80,31 @@ class Queue {
 };
 
 struct UnaryCall {
+  size_t index = 0;
   grpc::ClientContext context;
   std::unique_ptr<grpc::GenericClientAsyncResponseReader> reader;
   grpc::ByteBuffer reply;
   grpc::Status status;
 };
+
+std::shared_ptr<grpc::ChannelCredentials> CredentialsFor(
+    const Endpoint& endpoint) {
+  if (endpoint.url.scheme != "grpcs") return grpc::InsecureChannelCredentials();
+  const auto read = [](const std::string& path) {
+    return path.empty() ? "" : ReadSmallFile(path);
+  };
+  return grpc::SslCredentials(
+      {.pem_root_certs = read(endpoint.ca_file),
+       .pem_private_key = read(endpoint.client_key_file),
+       .pem_cert_chain = read(endpoint.client_certificate_file)});
+}
+
+// gRPC would pass over a proxy of another kind, and connect directly.
+std::string AsHttpProxy(const std::string& proxy) {
+  if (proxy.starts_with("http://")) return proxy;
+  if (proxy.find("://") == std::string::npos) return "http://" + proxy;
+  throw Error("gRPC can use only an http:// or unix: proxy");
+}
 
 std::shared_ptr<grpc::Channel> Dial(const Endpoint& endpoint,
                                     size_t max_message_bytes) {
@@ -84,102 +114,174 @@ std::shared_ptr<grpc::Channel> Dial(const Endpoint& endpoint,
   arguments.SetMaxReceiveMessageSize(static_cast<int>(max_message_bytes));
   // A shared connection would still be backing off when its server is back.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  grpc::SslCredentialsOptions tls;
-  if (!endpoint.ca_file.empty()) {
-    tls.pem_root_certs = ReadSmallFile(endpoint.ca_file);
+  // By default it would not connect again before our fourth retry.
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, endpoint.proxy.empty() ? 0 : 1);
+  if (!endpoint.proxy.empty())
+    arguments.SetString(GRPC_ARG_HTTP_PROXY, AsHttpProxy(endpoint.proxy));
+  if (!endpoint.socket.empty() && !endpoint.url.authority.empty()) {
+    arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, endpoint.url.authority);
   }
-  return grpc::CreateCustomChannel("dns:///" + endpoint.url.authority,
-                                   endpoint.url.scheme == "grpcs"
-                                       ? grpc::SslCredentials(tls)
-                                       : grpc::InsecureChannelCredentials(),
-                                   arguments);
+  return grpc::CreateCustomChannel(endpoint.socket.empty()
+                                       ? "dns:///" + endpoint.url.authority
+                                       : "unix:" + endpoint.socket,
+                                   CredentialsFor(endpoint), arguments);
 }
 
 }  // namespace
 
-// A status's own message is left out, because it names the server.
-bool CheckGrpcStatus(uint64_t code) {
-  if (code == grpc::OK || code == grpc::NOT_FOUND) return code == grpc::OK;
-  throw Error(std::string("gRPC status ") +
-              kStatusNames[code < kStatusNames.size() ? code : 2]);
+bool GrpcReply::IsPassing() const {
+  return status == grpc::CANCELLED || status == grpc::UNKNOWN ||
+         status == grpc::DEADLINE_EXCEEDED || status == grpc::ABORTED ||
+         status == grpc::INTERNAL || status == grpc::UNAVAILABLE ||
+         status == grpc::RESOURCE_EXHAUSTED;
+}
+
+std::string GrpcReply::Cause() const {
+  return std::string("gRPC status ") +
+         kStatusNames[status < kStatusNames.size() ? status : 2];
+}
+
+void GrpcReply::ReportTo(Exchange& exchange) const {
+  if (IsOk() || IsNotFound()) {
+    exchange.NoteProgress();
+  } else if (status == grpc::UNAUTHENTICATED ||
+             status == grpc::PERMISSION_DENIED) {
+    exchange.FailAsDenied(Cause());
+  } else {
+    exchange.Fail(Cause());
+  }
 }
 
 struct GrpcChannel::State {
   void Prepare(grpc::ClientContext& context) const {
-    context.set_deadline(std::chrono::system_clock::now() +
-                         (endpoint.deadline - Clock::now()));
     for (const auto& [name, value] : endpoint.headers) {
       context.AddMetadata(name, value);
     }
   }
 
+  void Start(UnaryCall& call, const std::string& method,
+             const std::string& request, Queue& queue) {
+    Prepare(call.context);
+    call.reader = stub.PrepareUnaryCall(&call.context, method,
+                                        ToBuffer(request), queue.get());
+    call.reader->StartCall();
+    call.reader->Finish(&call.reply, &call.status, &call);
+  }
+
+  GrpcReply StreamOnce(const std::string& method,
+                       const std::vector<std::string>& requests,
+                       const Gather& gather);
+
   grpc::GenericStub stub;
   Endpoint endpoint;
+  Exchange& exchange;
 };
 
-GrpcChannel::GrpcChannel(Endpoint endpoint, size_t max_message_bytes)
+GrpcChannel::GrpcChannel(Endpoint endpoint, Exchange& exchange,
+                         size_t max_message_bytes)
     : state_(new State{
           .stub = grpc::GenericStub(Dial(endpoint, max_message_bytes)),
-          .endpoint = std::move(endpoint)}) {}
+          .endpoint = std::move(endpoint),
+          .exchange = exchange}) {}
 
 GrpcChannel::~GrpcChannel() = default;
 
-std::vector<std::optional<std::string>> GrpcChannel::Call(
+std::vector<GrpcReply> GrpcChannel::Call(
     const std::string& method, const std::vector<std::string>& requests) {
-  std::vector<std::optional<std::string>> replies;
-  size_t bytes = 0;
+  Exchange& exchange = state_->exchange;
+  std::vector<GrpcReply> replies(requests.size(), {.status = grpc::CANCELLED});
+  std::vector<uint64_t> failures(requests.size());
+  std::multimap<Clock::time_point, size_t> due;
+  for (size_t i = 0; i < requests.size(); ++i)
+    due.emplace(Clock::time_point::min(), i);
+
+  std::deque<UnaryCall> calls;  // Outlives the queue, which waits for them.
   Queue queue;
-  while (replies.size() < requests.size()) {
-    std::list<UnaryCall> calls;
-    for (size_t i = replies.size();
-         i < requests.size() && calls.size() < kMaxCallsAtOnce; ++i) {
+  size_t bytes = 0;
+  for (size_t open = 0;
+       (open > 0 || !due.empty()) && !exchange.HasTimedOut();) {
+    while (open < kMaxCallsAtOnce && !due.empty() &&
+           due.begin()->first <= Clock::now()) {
       UnaryCall& call = calls.emplace_back();
-      state_->Prepare(call.context);
-      call.reader = state_->stub.PrepareUnaryCall(
-          &call.context, method, ToBuffer(requests[i]), queue.get());
-      call.reader->StartCall();
-      call.reader->Finish(&call.reply, &call.status, &call);
+      call.index = due.extract(due.begin()).mapped();
+      state_->Start(call, method, requests[call.index], queue);
+      ++open;
     }
-    for (size_t i = 0; i < calls.size(); ++i) queue.Await();
-    for (const UnaryCall& call : calls) {
-      bytes += call.reply.Length();
-      if (bytes > kMaxReplyBytes) throw Damaged("its replies are too long");
-      replies.emplace_back();
-      if (CheckGrpcStatus(call.status.error_code())) {
-        replies.back() = FromBuffer(call.reply);
-      }
+    const std::optional<Queue::Event> event = queue.Poll();
+    if (!event) continue;
+    --open;
+    UnaryCall& call = *static_cast<UnaryCall*>(event->tag);
+    bytes += call.reply.Length();
+    if (bytes > kMaxReplyBytes) {
+      exchange.Fail("its replies are too long");
+      break;
+    }
+    GrpcReply& reply = replies[call.index];
+    reply = {.status = static_cast<uint64_t>(call.status.error_code()),
+             .message = FromBuffer(call.reply)};
+    call.reply.Clear();
+    if (!reply.IsPassing()) {
+      reply.ReportTo(exchange);
+    } else if (const auto time =
+                   exchange.RetryTime(++failures[call.index], reply.Cause())) {
+      due.emplace(*time, call.index);
     }
   }
+  for (UnaryCall& call : calls) call.context.TryCancel();
   return replies;
 }
 
-bool GrpcChannel::Stream(const std::string& method,
-                         const std::vector<std::string>& requests,
-                         const std::function<void(std::string_view)>& receive) {
+GrpcReply GrpcChannel::Stream(const std::string& method,
+                              const std::vector<std::string>& requests,
+                              const Gather& gather) {
+  for (uint64_t failures = 1;; ++failures) {
+    GrpcReply reply = state_->StreamOnce(method, requests, gather);
+    if (reply.IsPassing() &&
+        state_->exchange.AwaitRetry(failures, reply.Cause()))
+      continue;
+    reply.ReportTo(state_->exchange);
+    return reply;
+  }
+}
+
+GrpcReply GrpcChannel::State::StreamOnce(
+    const std::string& method, const std::vector<std::string>& requests,
+    const Gather& gather) {
   Queue queue;
   grpc::ClientContext context;
-  state_->Prepare(context);
-  const auto call = state_->stub.PrepareCall(&context, method, queue.get());
+  Prepare(context);
+  const auto await = [&] {
+    for (;;) {
+      if (exchange.HasTimedOut()) context.TryCancel();
+      if (const auto event = queue.Poll()) return event->ok;
+    }
+  };
+  const auto call = stub.PrepareCall(&context, method, queue.get());
   call->StartCall(this);
-  bool open = queue.Await();
+  bool open = await();
   for (size_t i = 0; open && i < requests.size(); ++i) {
     call->Write(ToBuffer(requests[i]), this);
-    open = queue.Await();
+    open = await();
+    if (open) exchange.NoteProgress();
   }
   if (open) {
     call->WritesDone(this);
-    queue.Await();
+    await();
   }
+  GrpcReply reply;
   for (;;) {
-    grpc::ByteBuffer reply;
-    call->Read(&reply, this);
-    if (!queue.Await()) break;
-    receive(FromBuffer(reply));  // If it throws, `context` cancels the call.
+    grpc::ByteBuffer part;
+    call->Read(&part, this);
+    if (!await()) break;
+    gather(FromBuffer(part),
+           reply.message);  // If it throws, `context` cancels the call.
   }
   grpc::Status status;
   call->Finish(&status, this);
-  queue.Await();
-  return CheckGrpcStatus(status.error_code());
+  await();
+  reply.status = status.error_code();
+  return reply;
 }
 
 }  // namespace ingot::cache

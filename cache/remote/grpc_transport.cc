@@ -38,92 +38,172 @@ std::string NewUuid() {
   return uuid;
 }
 
-// As CheckGrpcStatus. A server may leave out a status that is OK.
-bool CheckStatus(const reapi_Status* status) {
-  return status == nullptr || CheckGrpcStatus(reapi_Status_code(status));
+// A server may leave out a status that is OK.
+GrpcReply StatusOf(const reapi_Status* status) {
+  return {.status = status == nullptr ? 0 : reapi_Status_code(status)};
 }
 
 class GrpcTransport : public Transport {
  public:
-  explicit GrpcTransport(Endpoint endpoint)
+  GrpcTransport(Endpoint endpoint, Exchange& exchange)
       : instance_(endpoint.url.path),
-        channel_(std::move(endpoint), kMaxMessageBytes) {}
+        exchange_(exchange),
+        channel_(std::move(endpoint), exchange, kMaxMessageBytes) {}
 
-  ByDigest GetActionResults(const std::vector<Digest>& actions) override {
+  ByDigest GetActionResults(const Digests& actions) override {
     std::vector<std::string> requests;
-    requests.reserve(actions.size());
     for (const Digest& action : actions) {
       requests.push_back(ActionRequest(action, ""));
     }
-    auto replies =
-        channel_.Call(Method("ActionCache/GetActionResult"), requests);
+    auto action = actions.begin();
     ByDigest results;
-    for (size_t i = 0; i < actions.size(); ++i) {
-      if (auto& reply = replies[i]) results[actions[i]] = std::move(*reply);
+    for (GrpcReply& reply :
+         channel_.Call(Method("ActionCache/GetActionResult"), requests)) {
+      if (reply.IsOk()) results[*action] = std::move(reply.message);
+      ++action;
     }
     return results;
   }
 
-  void PutActionResults(const ByDigest& results) override {
+  Digests PutActionResults(const ByDigest& results) override {
     std::vector<std::string> requests;
     for (const auto& [action, result] : results) {
       requests.push_back(ActionRequest(action, result));
     }
-    Require("ActionCache/UpdateActionResult", requests);
+    auto result = results.begin();
+    Digests stored;
+    for (const GrpcReply& reply :
+         Require("ActionCache/UpdateActionResult", requests)) {
+      if (reply.IsOk()) stored.insert(result->first);
+      ++result;
+    }
+    return stored;
   }
 
-  ByDigest GetBlobs(const std::vector<Digest>& digests) override {
+  ByDigest GetBlobs(const Digests& digests) override {
     const Plan plan = Divide(digests);
-    std::vector<std::string> requests;
-    requests.reserve(plan.batches.size());
-    for (const auto& batch : plan.batches) requests.push_back(Listing(batch));
     ByDigest blobs;
-    for (const std::string& reply :
-         Require("ContentAddressableStorage/BatchReadBlobs", requests)) {
-      const Arena arena;
-      const auto* batch =
-          Decode(reapi_BatchReadBlobsResponse_parse, reply, arena);
-      for (const auto* blob :
-           Repeated(reapi_BatchReadBlobsResponse_responses, batch)) {
-        if (CheckStatus(reapi_Blob_status(blob))) {
-          blobs[ReadDigest(reapi_Blob_digest(blob))] =
-              View(reapi_Blob_data(blob));
-        }
-      }
-    }
+    InBatches(plan.batches, [&](const Batches& batches, Statuses& statuses) {
+      ReadBatches(batches, blobs, statuses);
+    });
     for (const Digest& digest : plan.streamed) ReadStream(digest, blobs);
     return blobs;
   }
 
-  void PutBlobs(const ByDigest& blobs) override {
-    const Plan plan = Divide(FindMissing(blobs));
-    std::vector<std::string> requests;
-    for (const auto& batch : plan.batches) {
-      requests.push_back(UpdateRequest(batch, blobs));
+  Digests FindBlobs(const Digests& digests) override {
+    if (digests.empty()) return {};
+    const GrpcReply reply = Require(
+        "ContentAddressableStorage/FindMissingBlobs", {Listing(digests)})[0];
+    if (!reply.IsOk()) return {};
+    Digests found = digests;
+    const Arena arena;
+    for (const auto* missing :
+         Repeated(reapi_FindMissingBlobsResponse_missing_blob_digests,
+                  Decode(reapi_FindMissingBlobsResponse_parse, reply.message,
+                         arena))) {
+      found.erase(ReadDigest(missing));
     }
-    for (const std::string& reply :
-         Require("ContentAddressableStorage/BatchUpdateBlobs", requests)) {
-      const Arena arena;
-      const auto* batch =
-          Decode(reapi_BatchUpdateBlobsResponse_parse, reply, arena);
-      for (const auto* receipt :
-           Repeated(reapi_BatchUpdateBlobsResponse_responses, batch)) {
-        RequireFound(CheckStatus(reapi_Receipt_status(receipt)));
-      }
-    }
+    return found;
+  }
+
+  Digests PutBlobs(const ByDigest& blobs) override {
+    Digests missing;
+    for (const auto& blob : blobs) missing.insert(blob.first);
+    Digests stored = FindBlobs(missing);
+    for (const Digest& digest : stored) missing.erase(digest);
+    const Plan plan = Divide(missing);
+    InBatches(plan.batches, [&](const Batches& batches, Statuses& statuses) {
+      WriteBatches(batches, blobs, stored, statuses);
+    });
     for (const Digest& digest : plan.streamed) {
-      WriteStream(digest, blobs.at(digest));
+      if (WriteStream(digest, blobs.at(digest))) stored.insert(digest);
     }
+    return stored;
   }
 
  private:
+  using Batches = std::vector<Digests>;
+  using Statuses = std::map<Digest, GrpcReply>;
+
   struct Plan {
-    std::vector<std::vector<Digest>> batches;
-    std::vector<Digest> streamed;
+    Batches batches;
+    Digests streamed;
   };
 
-  static void RequireFound(bool found) {
-    if (!found) throw Error("gRPC status NOT_FOUND, check the instance name");
+  // A batch that succeeds has a status for each blob. Repeats `send` for the
+  // blobs whose status is a passing one.
+  void InBatches(Batches batches,
+                 const std::function<void(const Batches&, Statuses&)>& send) {
+    for (uint64_t failures = 1; !batches.empty(); ++failures) {
+      Statuses statuses;
+      send(batches, statuses);
+      std::string cause;
+      for (Digests& batch : batches) {
+        std::erase_if(batch, [&](const Digest& digest) {
+          const auto found = statuses.find(digest);
+          if (found == statuses.end()) return true;
+          const GrpcReply& reply = found->second;
+          if (reply.IsPassing()) {
+            cause = reply.Cause();
+          } else {
+            reply.ReportTo(exchange_);
+          }
+          return !reply.IsPassing();
+        });
+      }
+      std::erase(batches, Digests());
+      if (!batches.empty() && !exchange_.AwaitRetry(failures, cause)) return;
+    }
+  }
+
+  void ReadBatches(const Batches& batches, ByDigest& blobs,
+                   Statuses& statuses) {
+    std::vector<std::string> requests;
+    for (const Digests& batch : batches) requests.push_back(Listing(batch));
+    for (const GrpcReply& reply :
+         Require("ContentAddressableStorage/BatchReadBlobs", requests)) {
+      if (!reply.IsOk()) continue;
+      const Arena arena;
+      for (const auto* blob :
+           Repeated(reapi_BatchReadBlobsResponse_responses,
+                    Decode(reapi_BatchReadBlobsResponse_parse, reply.message,
+                           arena))) {
+        const Digest digest = ReadDigest(reapi_Blob_digest(blob));
+        statuses[digest] = StatusOf(reapi_Blob_status(blob));
+        if (statuses[digest].IsOk())
+          blobs[digest] = View(reapi_Blob_data(blob));
+      }
+    }
+  }
+
+  void WriteBatches(const Batches& batches, const ByDigest& blobs,
+                    Digests& stored, Statuses& statuses) {
+    std::vector<std::string> requests;
+    for (const Digests& batch : batches)
+      requests.push_back(UpdateRequest(batch, blobs));
+    const std::vector<GrpcReply> replies =
+        Require("ContentAddressableStorage/BatchUpdateBlobs", requests);
+    for (size_t i = 0; i < replies.size(); ++i) {
+      if (!replies[i].IsOk()) continue;
+      stored.insert(batches[i].begin(), batches[i].end());
+      const Arena arena;
+      for (const auto* receipt :
+           Repeated(reapi_BatchUpdateBlobsResponse_responses,
+                    Decode(reapi_BatchUpdateBlobsResponse_parse,
+                           replies[i].message, arena))) {
+        const GrpcReply status = StatusOf(reapi_Receipt_status(receipt));
+        if (status.IsOk()) continue;
+        RequireFound(status);
+        const Digest digest = ReadDigest(reapi_Receipt_digest(receipt));
+        stored.erase(digest);
+        statuses[digest] = status;
+      }
+    }
+  }
+
+  void RequireFound(const GrpcReply& reply) {
+    if (reply.IsNotFound())
+      exchange_.Fail(reply.Cause() + ", check the instance name");
   }
 
   std::string ActionRequest(const Digest& action,
@@ -137,7 +217,7 @@ class GrpcTransport : public Transport {
     return arena.Encode(reapi_ActionRequest_serialize, request);
   }
 
-  std::string Listing(const std::vector<Digest>& digests) const {
+  std::string Listing(const Digests& digests) const {
     const Arena arena;
     reapi_DigestsRequest* request = reapi_DigestsRequest_new(arena);
     reapi_DigestsRequest_set_instance_name(request, arena.Copy(instance_));
@@ -148,8 +228,7 @@ class GrpcTransport : public Transport {
     return arena.Encode(reapi_DigestsRequest_serialize, request);
   }
 
-  std::string UpdateRequest(const std::vector<Digest>& batch,
-                            const ByDigest& blobs) const {
+  std::string UpdateRequest(const Digests& batch, const ByDigest& blobs) const {
     const Arena arena;
     auto* request = reapi_BatchUpdateBlobsRequest_new(arena);
     reapi_BatchUpdateBlobsRequest_set_instance_name(request,
@@ -163,66 +242,49 @@ class GrpcTransport : public Transport {
   }
 
   // For methods that have no reason to say NOT_FOUND.
-  std::vector<std::string> Require(const char* method,
-                                   const std::vector<std::string>& requests) {
-    std::vector<std::string> replies;
-    for (auto& reply : channel_.Call(Method(method), requests)) {
-      RequireFound(reply.has_value());
-      replies.push_back(std::move(reply).value_or(""));
-    }
+  std::vector<GrpcReply> Require(const char* method,
+                                 const std::vector<std::string>& requests) {
+    std::vector<GrpcReply> replies = channel_.Call(Method(method), requests);
+    for (const GrpcReply& reply : replies) RequireFound(reply);
     return replies;
   }
 
-  size_t BatchLimit() {
+  // Zero if the server did not answer.
+  size_t AskBatchLimit() {
     const Arena arena;
     auto* request = reapi_GetCapabilitiesRequest_new(arena);
     reapi_GetCapabilitiesRequest_set_instance_name(request,
                                                    arena.Copy(instance_));
-    const std::string reply = Require(
+    const GrpcReply reply = Require(
         "Capabilities/GetCapabilities",
         {arena.Encode(reapi_GetCapabilitiesRequest_serialize, request)})[0];
-    auto* server = Decode(reapi_ServerCapabilities_parse, reply, arena);
+    if (!reply.IsOk()) return 0;
+    auto* server = Decode(reapi_ServerCapabilities_parse, reply.message, arena);
     const uint64_t stated = reapi_CacheCapabilities_max_batch_total_size_bytes(
         reapi_ServerCapabilities_mutable_cache_capabilities(server, arena));
     const size_t ours = kMaxMessageBytes - 4096;
     return stated == 0 ? ours : std::min<size_t>(stated, ours);
   }
 
-  Plan Divide(const std::vector<Digest>& digests) {
+  Plan Divide(const Digests& digests) {
     Plan plan;
-    if (digests.empty()) return plan;
-    const size_t limit = BatchLimit();
+    if (batch_limit_ == 0 && !digests.empty()) batch_limit_ = AskBatchLimit();
+    if (batch_limit_ == 0) return plan;
     size_t room = 0;
     for (const Digest& digest : digests) {
       const size_t cost = digest.size + kBlobOverheadBytes;
-      if (cost > limit) {
-        plan.streamed.push_back(digest);
+      if (cost > batch_limit_) {
+        plan.streamed.insert(digest);
         continue;
       }
       if (cost > room) {
         plan.batches.emplace_back();
-        room = limit;
+        room = batch_limit_;
       }
-      plan.batches.back().push_back(digest);
+      plan.batches.back().insert(digest);
       room -= cost;
     }
     return plan;
-  }
-
-  std::vector<Digest> FindMissing(const ByDigest& blobs) {
-    std::vector<Digest> digests;
-    for (const auto& blob : blobs) digests.push_back(blob.first);
-    const std::string reply = Require(
-        "ContentAddressableStorage/FindMissingBlobs", {Listing(digests)})[0];
-    digests.clear();
-    const Arena arena;
-    for (const auto* missing :
-         Repeated(reapi_FindMissingBlobsResponse_missing_blob_digests,
-                  Decode(reapi_FindMissingBlobsResponse_parse, reply, arena))) {
-      Digest digest = ReadDigest(missing);
-      if (blobs.contains(digest)) digests.push_back(std::move(digest));
-    }
-    return digests;
   }
 
   std::string Resource(const std::string& kind, const Digest& digest) const {
@@ -235,21 +297,19 @@ class GrpcTransport : public Transport {
     reapi_ReadRequest* request = reapi_ReadRequest_new(arena);
     reapi_ReadRequest_set_resource_name(request,
                                         arena.Copy(Resource("blobs", digest)));
-    std::string blob;
-    const bool found =
-        channel_.Stream("/google.bytestream.ByteStream/Read",
-                        {arena.Encode(reapi_ReadRequest_serialize, request)},
-                        [&](std::string_view reply) {
-                          const Arena part;
-                          blob += View(reapi_ReadResponse_data(
-                              Decode(reapi_ReadResponse_parse, reply, part)));
-                          if (blob.size() > digest.size)
-                            throw Damaged("a blob is too long");
-                        });
-    if (found) blobs[digest] = std::move(blob);
+    const auto gather = [&](std::string_view reply, std::string& blob) {
+      const Arena part;
+      blob += View(reapi_ReadResponse_data(
+          Decode(reapi_ReadResponse_parse, reply, part)));
+      if (blob.size() > digest.size) throw Damaged("a blob is too long");
+    };
+    GrpcReply reply = channel_.Stream(
+        "/google.bytestream.ByteStream/Read",
+        {arena.Encode(reapi_ReadRequest_serialize, request)}, gather);
+    if (reply.IsOk()) blobs[digest] = std::move(reply.message);
   }
 
-  void WriteStream(const Digest& digest, std::string_view blob) {
+  bool WriteStream(const Digest& digest, std::string_view blob) {
     const std::string name =
         Resource("uploads/" + NewUuid() + "/blobs", digest);
     std::vector<std::string> requests;
@@ -264,25 +324,30 @@ class GrpcTransport : public Transport {
           request, arena.Copy(blob.substr(offset, kStreamPartBytes)));
       requests.push_back(arena.Encode(reapi_WriteRequest_serialize, request));
     }
-    uint64_t committed = 0;
-    const auto receive = [&](std::string_view reply) {
-      const Arena arena;
-      committed = reapi_WriteResponse_committed_size(
-          Decode(reapi_WriteResponse_parse, reply, arena));
-    };
-    RequireFound(channel_.Stream("/google.bytestream.ByteStream/Write",
-                                 requests, receive));
-    if (committed != digest.size) throw Error("an upload was cut short");
+    const GrpcReply reply = channel_.Stream(
+        "/google.bytestream.ByteStream/Write", requests,
+        [](std::string_view part, std::string& last) { last = part; });
+    RequireFound(reply);
+    if (!reply.IsOk()) return false;
+    const Arena arena;
+    const bool whole =
+        digest.size == reapi_WriteResponse_committed_size(Decode(
+                           reapi_WriteResponse_parse, reply.message, arena));
+    if (!whole) exchange_.Fail("an upload was cut short");
+    return whole;
   }
 
   const std::string instance_;
+  Exchange& exchange_;
   GrpcChannel channel_;
+  size_t batch_limit_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Transport> MakeGrpcTransport(Endpoint endpoint) {
-  return std::make_unique<GrpcTransport>(std::move(endpoint));
+std::unique_ptr<Transport> MakeGrpcTransport(Endpoint endpoint,
+                                             Exchange& exchange) {
+  return std::make_unique<GrpcTransport>(std::move(endpoint), exchange);
 }
 
 }  // namespace ingot::cache

@@ -1,5 +1,6 @@
 #include "cache/remote/kernels.h"
 
+#include <array>
 #include <optional>
 #include <utility>
 
@@ -16,25 +17,23 @@ std::string CommandFor(const Key& key) {
   return EncodeCommand({"ingot-kernel", "1", key.Hex()}, kOutput);
 }
 
+Digest ActionFor(const Key& key) {
+  return DigestOf(EncodeAction(DigestOf(CommandFor(key))));
+}
+
 // The blob of each key that has a usable ActionResult.
-std::map<Key, Digest> FindBlobs(Transport& transport,
+std::map<Key, Digest> NameBlobs(Transport& transport,
                                 const std::vector<Key>& keys, size_t& damaged) {
-  std::vector<Digest> actions;
-  actions.reserve(keys.size());
-  for (const Key& key : keys) {
-    actions.push_back(DigestOf(EncodeAction(DigestOf(CommandFor(key)))));
-  }
+  Digests actions;
+  for (const Key& key : keys) actions.insert(ActionFor(key));
   const ByDigest results = transport.GetActionResults(actions);
   std::map<Key, Digest> blobs;
-  size_t room = kMaxBatchBytes;
-  for (size_t i = 0; i < keys.size(); ++i) {
-    const auto result = results.find(actions[i]);
+  for (const Key& key : keys) {
+    const auto result = results.find(ActionFor(key));
     if (result == results.end()) continue;
     try {
-      const std::optional<Digest> blob = FindOutput(result->second, kOutput);
-      if (!blob || blob->size > room) continue;
-      room -= blob->size;
-      blobs.emplace(keys[i], *blob);
+      if (auto blob = FindOutput(result->second, kOutput))
+        blobs.emplace(key, std::move(*blob));
     } catch (const Damaged&) {
       ++damaged;
     }
@@ -44,13 +43,21 @@ std::map<Key, Digest> FindBlobs(Transport& transport,
 
 }  // namespace
 
-Fetched FetchKernels(Transport& transport, const std::vector<Key>& keys) {
+Fetched FetchKernels(Transport& transport, Exchange& exchange,
+                     const std::vector<Key>& keys) {
   Fetched fetched;
+  // One look-up that hangs must leave time to download what the others found.
+  exchange.Reserve(0.4);
   const std::map<Key, Digest> named =
-      FindBlobs(transport, keys, fetched.damaged);
-  std::vector<Digest> digests;
-  digests.reserve(named.size());
-  for (const auto& entry : named) digests.push_back(entry.second);
+      NameBlobs(transport, keys, fetched.damaged);
+  exchange.Reserve(0);
+  Digests digests;
+  size_t room = kMaxBatchBytes;
+  for (const auto& [key, digest] : named) {
+    if (digest.size > room) continue;
+    room -= digest.size;
+    digests.insert(digest);
+  }
   const ByDigest blobs = transport.GetBlobs(digests);
 
   size_t bytes = 0;
@@ -70,22 +77,43 @@ Fetched FetchKernels(Transport& transport, const std::vector<Key>& keys) {
   return fetched;
 }
 
-void UploadKernels(Transport& transport, const Kernels& kernels) {
+std::vector<Key> FindKernels(Transport& transport,
+                             const std::vector<Key>& keys) {
+  size_t damaged = 0;
+  const std::map<Key, Digest> named = NameBlobs(transport, keys, damaged);
+  Digests digests;
+  for (const auto& entry : named) digests.insert(entry.second);
+  const Digests present = transport.FindBlobs(digests);
+  std::vector<Key> found;
+  for (const auto& [key, digest] : named) {
+    if (present.contains(digest)) found.push_back(key);
+  }
+  return found;
+}
+
+size_t UploadKernels(Transport& transport, const Kernels& kernels) {
   ByDigest blobs;
   const auto add = [&](std::string blob) {
     Digest digest = DigestOf(blob);
     blobs.emplace(digest, std::move(blob));
     return digest;
   };
-  ByDigest results;
+  std::vector<std::array<Digest, 3>> entries;
   for (const auto& [key, kernel] : kernels) {
-    const Digest action = add(EncodeAction(add(CommandFor(key))));
-    results[action] =
-        EncodeActionResult(kOutput, add(Seal(key.View(), Compress(kernel))));
+    const Digest command = add(CommandFor(key));
+    entries.push_back({command, add(EncodeAction(command)),
+                       add(Seal(key.View(), Compress(kernel)))});
   }
-  // In this order, so that no result names a blob that is not there yet.
-  transport.PutBlobs(blobs);
-  transport.PutActionResults(results);
+  // In this order, so that no result names a blob that is not there.
+  const Digests stored = transport.PutBlobs(blobs);
+  ByDigest results;
+  for (const auto& [command, action, output] : entries) {
+    if (stored.contains(command) && stored.contains(action) &&
+        stored.contains(output)) {
+      results[action] = EncodeActionResult(kOutput, output);
+    }
+  }
+  return transport.PutActionResults(results).size();
 }
 
 }  // namespace ingot::cache

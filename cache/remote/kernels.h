@@ -26,8 +26,21 @@ struct Fetched {
   size_t damaged = 0;  // Entries that failed a check, and so are left out.
 };
 
-Fetched FetchKernels(Transport& transport, const std::vector<Key>& keys);
-void UploadKernels(Transport& transport, const Kernels& kernels);
+// A kernel's name in the Store. The server's entries have other first letters.
+inline std::string KernelName(const Key& key) {
+  return 'k' + std::string(key.View());
+}
+
+// `exchange` is the transport's.
+Fetched FetchKernels(Transport& transport, Exchange& exchange,
+                     const std::vector<Key>& keys);
+
+// Those of `keys` that the server has, with their blobs.
+std::vector<Key> FindKernels(Transport& transport,
+                             const std::vector<Key>& keys);
+
+// Returns how many are usable now.
+size_t UploadKernels(Transport& transport, const Kernels& kernels);
 
 }  // namespace ingot::cache
 

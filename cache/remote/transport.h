@@ -5,12 +5,13 @@
 #include <cstddef>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
-#include <vector>
 
 #include "cache/json.h"
 #include "cache/posix.h"
 #include "cache/reapi.h"
+#include "cache/remote/exchange.h"
 #include "cache/remote/url.h"
 
 namespace ingot::cache {
@@ -20,28 +21,42 @@ using ByDigest = std::map<Digest, std::string>;
 
 inline constexpr size_t kMaxActionResultBytes = size_t{64} << 10;
 
-// One exchange with a server, on one thread. The requests of a call run side by
-// side. What the server lacks is left out of a result, and nothing in one has
-// been checked. Failures throw an Error that does not name the server.
+using Digests = std::set<Digest>;
+
+// Talks to a server, on one thread. The requests of a call run side by side,
+// and those that fail for a passing reason are repeated. One that fails for
+// good is noted in the Exchange and left out of the result, like what the
+// server lacks. Nothing in a result has been checked. A server that does not
+// speak the protocol may cause an Error, which does not name it.
 class Transport {
  public:
   virtual ~Transport() = default;
 
-  virtual ByDigest GetActionResults(const std::vector<Digest>& actions) = 0;
-  virtual ByDigest GetBlobs(const std::vector<Digest>& digests) = 0;
-  virtual void PutBlobs(const ByDigest& blobs) = 0;
-  virtual void PutActionResults(const ByDigest& results) = 0;
+  virtual ByDigest GetActionResults(const Digests& actions) = 0;
+  virtual ByDigest GetBlobs(const Digests& digests) = 0;
+
+  // These return the digests that the server has afterwards.
+  virtual Digests FindBlobs(const Digests& digests) = 0;
+  virtual Digests PutBlobs(const ByDigest& blobs) = 0;
+  virtual Digests PutActionResults(const ByDigest& results) = 0;
 };
 
+// The libraries are told all of this, so that they read no variable.
 struct Endpoint {
   Url url;
   Headers headers;
+  std::string proxy;   // Empty for a direct connection.
+  std::string socket;  // A Unix socket to use in place of the URL's host.
   std::string ca_file;
-  Clock::time_point deadline;  // Of the whole exchange.
+  std::string client_certificate_file;
+  std::string client_key_file;
 };
 
-std::unique_ptr<Transport> MakeHttpTransport(Endpoint endpoint);
-std::unique_ptr<Transport> MakeGrpcTransport(Endpoint endpoint);
+// `exchange` must outlive the result.
+std::unique_ptr<Transport> MakeHttpTransport(Endpoint endpoint,
+                                             Exchange& exchange);
+std::unique_ptr<Transport> MakeGrpcTransport(Endpoint endpoint,
+                                             Exchange& exchange);
 
 }  // namespace ingot::cache
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("tests.cache.harness")
+pytest.register_assert_rewrite("tests.cache.harness", "tests.cache.remotes")
 
+from tests.cache.fake_http_cache import FakeHttpCache, serve_fake_http_cache  # noqa: E402
 from tests.cache.harness import User  # noqa: E402
 
 
@@ -27,6 +28,12 @@ def new_user(tmp_path: Path) -> Iterator[Callable[[], User]]:
 @pytest.fixture
 def user(new_user: Callable[[], User]) -> User:
     return new_user()
+
+
+@pytest.fixture
+def fake() -> Iterator[FakeHttpCache]:
+    with serve_fake_http_cache() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,12 @@
 // A strict little gRPC cache in memory, for what the default tests need of one.
 // peers_test.py checks the same client against a real server.
 //
-//   fake_grpc_cache MODE [CERTIFICATE KEY]
+//   fake_grpc_cache MODE ADDRESS [CERTIFICATE KEY]
 //
-// MODE is "normal", "ends-writes-early", "garbage" or "stall". The instance is
-// "team/main", and the header "x-api-key: sesame" is required. Prints its port.
+// MODE is "normal", "flaky", "ends-writes-early", "garbage", "stall" or
+// "checks-clients", which wants a certificate that CERTIFICATE has signed. The
+// instance is "team/main", and the header "x-api-key: sesame" is required.
+// Prints its port.
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
@@ -13,6 +15,7 @@
 
 #include <cstdio>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -38,6 +41,8 @@ class Call {
     service.RequestCall(&context_, &stream_, &queue, &queue, this);
     Await();
   }
+
+  const std::string& method() const { return context_.method(); }
 
   bool Is(const char* method) const {
     return context_.method().ends_with(std::string("/") + method);
@@ -88,6 +93,7 @@ class FakeCache {
     if (mode_ == "stall") pause();
     const std::string encoded = call.Read();
     if (mode_ == "garbage") return call.Write("\xff\xff garbage");
+    if (FailsOnce(call.method())) return grpc::UNAVAILABLE;
     // Every request starts with the instance's name, or a resource's.
     const std::string_view name = View(reapi_ReadRequest_resource_name(
         Decode(reapi_ReadRequest_parse, encoded, arena_)));
@@ -111,6 +117,10 @@ class FakeCache {
   }
 
  private:
+  bool FailsOnce(const std::string& what) {
+    return mode_ == "flaky" && failed_.insert(what).second;
+  }
+
   grpc::StatusCode GiveCapabilities(Call& call) {
     auto* reply = reapi_ServerCapabilities_new(arena_);
     reapi_CacheCapabilities_set_max_batch_total_size_bytes(
@@ -146,6 +156,11 @@ class FakeCache {
     for (const Digest& digest : Listed(encoded)) {
       auto* blob = reapi_BatchReadBlobsResponse_add_responses(reply, arena_);
       SetDigest(reapi_Blob_mutable_digest(blob, arena_), digest, arena_);
+      if (FailsOnce("a blob's read")) {
+        reapi_Status_set_code(reapi_Blob_mutable_status(blob, arena_),
+                              grpc::ABORTED);
+        continue;
+      }
       reapi_Blob_set_data(blob, arena_.Copy(blobs_.at(digest)));
       bytes += blobs_.at(digest).size();
     }
@@ -155,15 +170,27 @@ class FakeCache {
   }
 
   grpc::StatusCode UpdateBatch(Call& call, const std::string& encoded) {
+    auto* reply = reapi_BatchUpdateBlobsResponse_new(arena_);
     size_t bytes = 0;
     for (const auto* blob : Repeated(
              reapi_BatchUpdateBlobsRequest_requests,
              Decode(reapi_BatchUpdateBlobsRequest_parse, encoded, arena_))) {
       const std::string_view data = View(reapi_Blob_data(blob));
+      auto* receipt =
+          reapi_BatchUpdateBlobsResponse_add_responses(reply, arena_);
+      SetDigest(reapi_Receipt_mutable_digest(receipt, arena_), DigestOf(data),
+                arena_);
+      if (FailsOnce("a blob's write")) {
+        reapi_Status_set_code(reapi_Receipt_mutable_status(receipt, arena_),
+                              grpc::ABORTED);
+        continue;
+      }
       blobs_[DigestOf(data)] = data;
       bytes += data.size();
     }
-    return bytes > kBatchLimit ? grpc::INVALID_ARGUMENT : call.Write("");
+    if (bytes > kBatchLimit) return grpc::INVALID_ARGUMENT;
+    return call.Write(
+        arena_.Encode(reapi_BatchUpdateBlobsResponse_serialize, reply));
   }
 
   static Digest DigestInName(std::string_view name) {
@@ -201,22 +228,28 @@ class FakeCache {
 
   const proto::Arena arena_;
   const std::string mode_;
+  std::set<std::string> failed_;
   std::map<Digest, std::string> results_;
   std::map<Digest, std::string> blobs_;
 };
 
 void Serve(const std::vector<std::string>& arguments) {
   auto credentials = grpc::InsecureServerCredentials();
-  if (arguments.size() == 3) {
+  if (arguments.size() == 4) {
     grpc::SslServerCredentialsOptions tls;
     tls.pem_key_cert_pairs.push_back(
-        {ReadSmallFile(arguments[2]), ReadSmallFile(arguments[1])});
+        {ReadSmallFile(arguments[3]), ReadSmallFile(arguments[2])});
+    if (arguments[0] == "checks-clients") {
+      tls.pem_root_certs = ReadSmallFile(arguments[2]);
+      tls.client_certificate_request =
+          GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY;
+    }
     credentials = grpc::SslServerCredentials(tls);
   }
   grpc::AsyncGenericService service;
   grpc::ServerBuilder builder;
   int port = 0;
-  builder.AddListeningPort("127.0.0.1:0", credentials, &port);
+  builder.AddListeningPort(arguments.at(1), credentials, &port);
   builder.RegisterAsyncGenericService(&service);
   const auto queue = builder.AddCompletionQueue();
   const auto server = builder.BuildAndStart();

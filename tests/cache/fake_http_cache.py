@@ -1,23 +1,35 @@
 """An HTTP cache in memory, which misbehaves on request."""
 
 import contextlib
+import socket
+import ssl
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 
 class FakeHttpCache(ThreadingHTTPServer):
+    """It also serves as a proxy, which answers for any host and opens no tunnel."""
+
     request_queue_size = 128
 
-    def __init__(self) -> None:
+    def __init__(self, tls: ssl.SSLContext | None, unix: Path | None) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        if unix:
+            self.socket.close()
+            self.socket = socket.create_server(str(unix), family=socket.AF_UNIX)
         self.entries: dict[str, bytes] = {}
         self.methods: list[str] = []
         self.authorizations: set[str | None] = set()
         # One of the cases of _Handler._misbehave, or empty.
         self.fault = ""
+        # Chooses the fault of one request, from its handler.
+        self.choose_fault: Callable[[BaseHTTPRequestHandler], str] = lambda _: self.fault
         self.stall_over = threading.Event()
 
     def paths(self, area: str) -> list[str]:
@@ -29,8 +41,20 @@ class FakeHttpCache(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
     server: FakeHttpCache
+
+    def setup(self) -> None:
+        if self.request.family == socket.AF_INET:
+            self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        super().setup()
+
+    def do_CONNECT(self) -> None:
+        if not self._misbehave():
+            self._answer(502, b"", close=True)
+
+    def do_HEAD(self) -> None:
+        if not self._misbehave():
+            self._answer(200 if self.path in self.server.entries else 404, b"")
 
     def do_GET(self) -> None:
         if not self._misbehave():
@@ -49,16 +73,16 @@ class _Handler(BaseHTTPRequestHandler):
     def _misbehave(self) -> bool:
         self.server.methods.append(self.command)
         self.server.authorizations.add(self.headers["Authorization"])
-        match self.server.fault:
+        match fault := self.server.choose_fault(self):
             case "":
                 return False
-            case "500":
-                self._answer(500, b"sorry")
+            case _ if fault.isdigit():
+                self._answer(int(fault), b"", close=True)
             case "slow 500":
                 time.sleep(1.1)
-                self._answer(500, b"sorry")
+                self._answer(500, b"sorry", close=True)
             case "garbage":
-                self._answer(200, b"<html>Welcome!</html>")
+                self._answer(200, b"<html>Welcome!</html>", close=True)
             case "endless":
                 self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
                 while True:
@@ -72,18 +96,20 @@ class _Handler(BaseHTTPRequestHandler):
         self.close_connection = True
         return True
 
-    def _answer(self, status: int, body: bytes) -> None:
+    def _answer(self, status: int, body: bytes, *, close: bool = False) -> None:
         self.send_response(status)
         self.send_header("Content-Length", str(len(body)))
-        if self.server.fault:
+        if close:
             self.send_header("Connection", "close")
         self.end_headers()
         self.wfile.write(body)
 
 
 @contextlib.contextmanager
-def serve_fake_http_cache() -> Iterator[FakeHttpCache]:
-    with FakeHttpCache() as server:
+def serve_fake_http_cache(
+    tls: ssl.SSLContext | None = None, unix: Path | None = None
+) -> Iterator[FakeHttpCache]:
+    with FakeHttpCache(tls, unix) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         try:
             yield server

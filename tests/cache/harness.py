@@ -149,10 +149,14 @@ class User:
         self.write("cache.json", json.dumps(settings, default=str))
 
     def _be_patient_with(self, url: str) -> None:
-        """A busy machine may need longer than the default timeout. A test's own one stays."""
+        """A busy machine may need longer than the defaults, and a retry sleeps.
+
+        A test's own settings stay.
+        """
         listed = url.partition("?")[0].rstrip("/")
         remotes = self._settings.get("remotes", {})
-        fields = {"timeout_seconds": PATIENCE_SECONDS / 2} | remotes.get(listed, {})
+        fields = dict.fromkeys(["timeout_seconds", "upload_wait_seconds"], PATIENCE_SECONDS / 2)
+        fields |= {"retries": 0} | remotes.get(listed, {})
         self.configure(**self._settings | {"remotes": remotes | {listed: fields}})
 
     def start_build(

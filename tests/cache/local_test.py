@@ -82,7 +82,7 @@ def test_a_daemon_makes_way_for_another_release(user: User) -> None:
         os.close(folder)
         version_99_may_replace = b"\x08\x63\x10\x01"
         client.sendall((4).to_bytes(8) + version_99_may_replace)
-        assert client.recv(100)[8:].startswith(b"\x08\x01\x10\x01")
+        assert client.recv(100)[8:].startswith(b"\x08\x02\x10\x01")
         assert daemon.wait() == 0
 
 
@@ -145,7 +145,7 @@ def test_clear_removes_entries_and_nothing_else(user: User) -> None:
 
 def test_commands_create_no_cache(user: User) -> None:
     assert user.stats()["entries"] == 0
-    for command in ["gc", "verify", "clear", "stop"]:
+    for command in ["gc", "verify", "clear", "flush", "stop"]:
         user.succeed(command)
     assert list(user.home.iterdir()) == []
 
@@ -176,6 +176,9 @@ def test_where_the_folder_comes_from(user: User) -> None:
         ("[]", "must be an object"),
         ('{"directroy": "x"}', "unknown setting directroy"),
         ('{"remotes": {"http://127.0.0.1": {"read_only": "yes"}}}', "true or false"),
+        ('{"remotes": {"http://127.0.0.1": {"retries": -1}}}', "a whole number"),
+        ('{"remotes": {"http://127.0.0.1": {"client_key_file": "k"}}}', "given together"),
+        ('{"remotes": {"http://127.0.0.1": {"google_credentials": "k"}}}', "credential_helper"),
     ],
 )
 def test_a_malformed_settings_file_is_named(user: User, text: str, complaint: str) -> None:

@@ -1,45 +1,18 @@
 """The remote tier, against our own server and against fakes that misbehave."""
 
-import base64
-import contextlib
-import os
 import socket
-from collections.abc import Callable, Iterator
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import pytest
 
-from tests.cache.fake_http_cache import FakeHttpCache, serve_fake_http_cache
-from tests.cache.harness import Build, Certificate, User, kernels, read_line, running, wait_until
-
-NewUser = Callable[[], User]
-NAMES = kernels(4)
-
-
-@pytest.fixture
-def fake() -> Iterator[FakeHttpCache]:
-    with serve_fake_http_cache() as server:
-        yield server
-
-
-@contextlib.contextmanager
-def fake_grpc(user: User, mode: str, certificate: Certificate | None = None) -> Iterator[str]:
-    tls = [certificate.path, certificate.key] if certificate else []
-    command: list[str | Path] = [os.environ["FAKE_GRPC_CACHE"], mode, *tls]
-    with running(command, env=user.tool_environment) as process:
-        yield f"{'grpcs' if tls else 'grpc'}://127.0.0.1:{read_line(process)}/team/main"
-
-
-def with_api_key(user: User, url: str, **settings: object) -> User:
-    user.write("headers", "# Saved on Windows\r\nX-API-Key: sesame\r\n")
-    user.configure(remotes={url: {"headers_file": "headers", **settings}})
-    return user
-
-
-def assert_failed_discreetly(build: Build, words: str) -> None:
-    assert build.compiled == len(NAMES)
-    build.assert_warned_once(words)
-    assert "127.0.0.1" not in build.warnings[0]
+from tests.cache.fake_http_cache import FakeHttpCache
+from tests.cache.harness import Build, Certificate, User, kernels, wait_until
+from tests.cache.remotes import NAMES, NewUser, assert_failed_discreetly, fake_grpc, with_api_key
 
 
 def test_a_teammate_compiles_only_what_is_new(new_user: NewUser) -> None:
@@ -49,7 +22,9 @@ def test_a_teammate_compiles_only_what_is_new(new_user: NewUser) -> None:
         assert author.build(names, server.url) == Build(302, 0, 0, [])
         teammate.configure(remote_url=server.url + "/instance/")
         assert teammate.build([*names, "new:1"]) == Build(1, 0, 302, [])
-    assert teammate.build([*names, "new:1"]) == Build(0, 303, 0, [])
+    without_server = teammate.build([*names, "new:1"])
+    assert without_server.local_hits == 303
+    without_server.assert_warned_once("cannot write")
     assert author.stats()["remote_uploads"] == 302
     assert (teammate.stats()["remote_hits"], teammate.stats()["remote_uploads"]) == (302, 1)
 
@@ -61,7 +36,7 @@ def test_local_hits_are_shared_once(user: User, fake: FakeHttpCache) -> None:
     user.succeed("stop")
     fake.methods.clear()
     assert user.build(NAMES, fake.url) == Build(0, 4, 0, [])
-    assert fake.methods == []
+    assert set(fake.methods) == {"GET", "HEAD"}
 
 
 def test_read_only_writes_nothing(new_user: NewUser, fake: FakeHttpCache) -> None:
@@ -74,70 +49,11 @@ def test_read_only_writes_nothing(new_user: NewUser, fake: FakeHttpCache) -> Non
     assert set(fake.methods) == {"GET"}
 
 
-def test_credentials_go_only_to_their_url_and_are_not_stored(
-    user: User, fake: FakeHttpCache
-) -> None:
-    user.write("login", "ada:hunter2\n")
-    user.configure(remotes={fake.url + "/ours": {"basic_auth_file": "login"}})
-    user.build(NAMES, fake.url + "/theirs")
-    assert fake.authorizations == {None}
-    fake.authorizations.clear()
-    user.build(NAMES, fake.url + "/ours/")
-    assert fake.authorizations == {"Basic " + base64.b64encode(b"ada:hunter2").decode()}
-    user.succeed("stop")
-    stored = b"".join(path.read_bytes() for path in user.cache.rglob("*") if path.is_file())
-    assert b"hunter2" not in stored and b"127.0.0.1" not in stored
-
-
-def test_a_credential_helper(user: User, fake: FakeHttpCache) -> None:
-    reply = '{"headers": {"Authorization": ["Bearer token"]}}'
-    helper = user.write("helper", f"#!/bin/sh\necho $1 $(cat) >>\"$0.log\"\necho '{reply}'\n")
-    helper.chmod(0o700)
-    user.configure(remotes={fake.url: {"credential_helper": helper}})
-    assert user.build(NAMES, fake.url).warnings == []
-    assert fake.authorizations == {"Bearer token"}
-    assert helper.with_suffix(".log").read_text() == f'get {{"uri":"{fake.url}"}}\n'
-
-
 @pytest.mark.parametrize(
-    ("setting", "text", "complaint"),
-    [
-        ("basic_auth_file", "secret", "user:password"),
-        ("headers_file", "secret", "Name: value"),
-        ("headers_file", "a b: secret", "not allowed"),
-        ("credential_helper", "#!/bin/sh\nexit 1", "failed"),
-        ("credential_helper", "#!/bin/sh\necho secret", "not valid JSON"),
-    ],
+    "url", ["127.0.0.1:1", "ftp://127.0.0.1", "unix://relative", "http://127.0.0.1:1?what"]
 )
-def test_bad_credentials_are_explained_but_not_shown(
-    user: User, fake: FakeHttpCache, setting: str, text: str, complaint: str
-) -> None:
-    user.write("file", text).chmod(0o700)
-    user.configure(remotes={fake.url: {setting: "file"}})
-    build = user.build(NAMES, fake.url)
-    assert_failed_discreetly(build, complaint)
-    assert "secret" not in build.warnings[0] and fake.methods == []
-
-
-@pytest.mark.parametrize("url", ["127.0.0.1:1", "ftp://127.0.0.1", "http://127.0.0.1:1?what"])
 def test_a_malformed_url_is_explained(user: User, url: str) -> None:
     assert_failed_discreetly(user.build(NAMES, url), "its URL")
-
-
-def test_https_checks_the_certificate(new_user: NewUser, tmp_path: Path) -> None:
-    certificate = Certificate.create(tmp_path)
-    host = new_user()
-    flags: list[str | Path] = ["--tls-cert", certificate.path, "--tls-key", certificate.key]
-    with host.serve(*flags, "--write-credentials", host.write("writers", "ci:p@ss")) as server:
-        assert_failed_discreetly(new_user().build(NAMES, server.url), "certificate")
-        writer, reader = new_user(), new_user()
-        with_password = server.url.replace("//", "//ci:p%40ss@")
-        writer.configure(remotes={with_password: {"ca_file": certificate.path}})
-        assert writer.build(NAMES, with_password) == Build(4, 0, 0, [])
-        reader.configure(remotes={server.url: {"ca_file": certificate.path}})
-        build = reader.build([*NAMES, "new:1"], server.url)
-    assert build.remote_hits == 4
-    build.assert_warned_once("HTTP status 401")
 
 
 @pytest.mark.parametrize("fault", ["500", "garbage", "endless", "not http", "cut off", "nothing"])
@@ -210,6 +126,147 @@ def test_a_wrong_entry_is_a_miss_and_is_mended(
     assert new_user().build(NAMES, fake.url) == Build(0, 0, 4, [])
 
 
+def evict_everything(fake: FakeHttpCache) -> None:
+    fake.entries.clear()
+
+
+def evict_blobs_and_refuse_head(fake: FakeHttpCache) -> None:
+    evict_blobs(fake)
+    fake.choose_fault = lambda request: "405" if request.command == "HEAD" else ""
+
+
+@pytest.mark.parametrize("evict", [evict_everything, evict_blobs, evict_blobs_and_refuse_head])
+def test_a_writer_refills_the_server(
+    new_user: NewUser, fake: FakeHttpCache, evict: Callable[[FakeHttpCache], None]
+) -> None:
+    writer = new_user()
+    writer.build(NAMES, fake.url)
+    evict(fake)
+    assert writer.build(NAMES, fake.url) == Build(0, 4, 0, [])
+    assert new_user().build(NAMES, fake.url) == Build(0, 0, 4, [])
+
+
+def test_uploads_go_on_after_the_build_and_keep_the_daemon(
+    new_user: NewUser, fake: FakeHttpCache
+) -> None:
+    names = kernels(40)
+    released = threading.Event()
+    order = []
+
+    def hold_writes(request: BaseHTTPRequestHandler) -> str:
+        if request.command == "PUT":
+            released.wait()
+            order.append(request.path.split("/")[1])
+        return ""
+
+    fake.choose_fault = hold_writes
+    writer = new_user()
+    writer.configure(remotes={fake.url: {"upload_wait_seconds": 0}})
+    with writer.daemon("--idle-seconds", "1") as daemon:
+        assert writer.build(names, fake.url) == Build(40, 0, 0, [])
+        time.sleep(1.6)  # Past the idle limit, and the daemon's next look at it.
+        released.set()
+        writer.succeed("flush")
+        assert daemon.poll() is None
+    assert "cas" in order[order.index("ac") :], "entries must become usable along the way"
+    assert new_user().build(names, fake.url) == Build(0, 0, 40, [])
+
+
+def test_a_slow_upload_outlasts_the_timeout(user: User, fake: FakeHttpCache) -> None:
+    def delay(request: BaseHTTPRequestHandler) -> str:
+        time.sleep(0.3 if request.command == "PUT" else 0)
+        return ""
+
+    user.build(NAMES)
+    fake.choose_fault = delay
+    user.configure(remotes={fake.url: {"timeout_seconds": 0.5, "upload_wait_seconds": 0}})
+    user.build(NAMES, fake.url)
+    user.succeed("stop")
+    assert len(fake.paths("ac")) == 4
+
+
+def test_an_upload_that_fails_later_is_reported(user: User, fake: FakeHttpCache) -> None:
+    released = threading.Event()
+    fake.choose_fault = lambda request: (
+        "507" if request.command == "PUT" and released.wait() else ""
+    )
+    user.configure(remotes={fake.url: {"upload_wait_seconds": 0}})
+    assert user.build(NAMES, fake.url).warnings == []
+    released.set()
+    flush = user.run("flush")
+    assert flush.returncode == 1 and "HTTP status 507" in flush.stderr
+    user.build(NAMES, fake.url).assert_warned_once("HTTP status 507")
+
+
+def test_a_signal_ends_a_stalled_upload(user: User, fake: FakeHttpCache) -> None:
+    fake.choose_fault = lambda request: "stall" if request.command == "PUT" else ""
+    user.configure(remotes={fake.url: {"upload_wait_seconds": 0}})
+    with user.daemon() as daemon:
+        user.build(NAMES, fake.url)
+        wait_until(lambda: "PUT" in fake.methods)
+    assert daemon.returncode == 0
+
+
+def test_passing_faults_are_retried(new_user: NewUser, fake: FakeHttpCache) -> None:
+    faults = ["429", "500", "502", "503", "504", "cut off", "nothing"]
+    names = kernels(len(faults))
+    seen = set()
+    upcoming = iter(faults * 100)
+
+    def fail_once(request: BaseHTTPRequestHandler) -> str:
+        if (request.command, request.path) in seen:
+            return ""
+        seen.add((request.command, request.path))
+        return next(upcoming)
+
+    fake.choose_fault = fail_once
+    for expected in (Build(7, 0, 0, []), Build(0, 0, 7, [])):
+        seen.clear()
+        user = new_user()
+        user.configure(remotes={fake.url: {"retries": 1}})
+        assert user.build(names, fake.url) == expected
+
+
+@pytest.mark.parametrize(
+    ("area", "fault", "attempts"), [("ac", "503", 3), ("ac", "400", 1), ("cas", "400", 1)]
+)
+def test_one_request_that_fails_costs_one_kernel(
+    new_user: NewUser, fake: FakeHttpCache, area: str, fault: str, attempts: int
+) -> None:
+    new_user().build(NAMES, fake.url)
+    victim = max(fake.paths(area), key=lambda path: len(fake.entries[path]))
+    requests: Counter[str] = Counter()
+
+    def fail(request: BaseHTTPRequestHandler) -> str:
+        requests[request.path] += 1
+        return fault if request.path == victim else ""
+
+    fake.choose_fault = fail
+    reader = new_user()
+    reader.configure(remotes={fake.url: {"retries": 2, "read_only": True}})
+    build = reader.build(NAMES, fake.url)
+    assert (build.remote_hits, requests[victim]) == (3, attempts)
+    build.assert_warned_once(fault)
+
+
+def test_one_look_up_that_hangs_costs_one_kernel(new_user: NewUser, fake: FakeHttpCache) -> None:
+    new_user().build(NAMES, fake.url)
+    fake.choose_fault = lambda request: "stall" if request.path == fake.paths("ac")[0] else ""
+    reader = new_user()
+    reader.configure(remotes={fake.url: {"timeout_seconds": 3, "read_only": True}})
+    build = reader.build(NAMES, fake.url)
+    assert build.remote_hits == 3
+    build.assert_warned_once("timed out")
+
+
+def test_a_blob_that_is_refused_leaves_only_its_kernel_out(user: User, fake: FakeHttpCache) -> None:
+    fake.choose_fault = lambda request: (
+        "413" if int(request.headers["Content-Length"] or 0) > 5000 else ""
+    )
+    user.build([*NAMES, "large:9000"], fake.url).assert_warned_once("413")
+    assert len(fake.paths("ac")) == user.stats()["remote_uploads"] == 4
+
+
 def test_metadata_that_a_server_adds_is_ignored(new_user: NewUser, fake: FakeHttpCache) -> None:
     new_user().build(NAMES, fake.url)
     for path in fake.paths("ac"):
@@ -228,6 +285,13 @@ def test_grpc_with_tls_batches_and_streams(new_user: NewUser, tmp_path: Path) ->
         assert_failed_discreetly(distrustful.build(NAMES, url), "UNAVAILABLE")
 
 
+def test_grpc_retries_calls_streams_and_single_blobs(new_user: NewUser) -> None:
+    with fake_grpc(new_user(), "flaky") as url:
+        for expected in (Build(5, 0, 0, []), Build(0, 0, 5, [])):
+            user = with_api_key(new_user(), url, retries=1)
+            assert user.build([*NAMES, "streamed:200000"], url) == expected
+
+
 def test_a_grpc_write_may_end_early(user: User) -> None:
     with fake_grpc(user, "ends-writes-early") as url:
         assert with_api_key(user, url).build(["streamed:20000000"], url).warnings == []
@@ -240,7 +304,7 @@ def test_grpc_without_credentials(user: User) -> None:
 
 
 @pytest.mark.parametrize(
-    ("mode", "timeout", "complaint"), [("garbage", 60, "damaged"), ("stall", 0.5, "DEADLINE")]
+    ("mode", "timeout", "complaint"), [("garbage", 60, "damaged"), ("stall", 0.5, "timed out")]
 )
 def test_a_broken_grpc_server(user: User, mode: str, timeout: float, complaint: str) -> None:
     with fake_grpc(user, mode) as url:
