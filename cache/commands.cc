@@ -5,9 +5,9 @@
 #include <cinttypes>
 #include <cstdio>
 #include <filesystem>
-#include <functional>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "cache/connection.h"
 #include "cache/daemon.h"
@@ -43,6 +43,17 @@ void PrintSize(const Figures& figures) {
               FigureNamed(figures, "max_bytes"));
 }
 
+// This host may have used the folder itself, and its own folder in it.
+std::vector<Connection> FindDaemons(std::string directory, bool replace) {
+  std::vector<Connection> daemons;
+  for (; Folder::HoldsCache(directory); directory = HostFolder(directory)) {
+    if (auto daemon = Connection::TryOpen(Folder(directory), replace)) {
+      daemons.push_back(std::move(*daemon));
+    }
+  }
+  return daemons;
+}
+
 void StopDaemon(Connection& connection) {
   if (connection.daemon().version != kProtocolVersion) {
     if (connection.daemon().replace) return;
@@ -52,23 +63,29 @@ void StopDaemon(Connection& connection) {
   connection.Call({.operation = Operation::kStop});
 }
 
-// Takes the folder's lock. Whenever its holder answers, `keep_trying` decides
-// whether to go on; if not, the result is empty.
-Descriptor Lock(const Folder& folder, bool replace,
-                const std::function<bool(Connection&)>& keep_trying) {
+// A daemon may be left from `ingot cache stats`. Its clients can use the
+// server.
+Descriptor LockForServer(const Folder& folder) {
   const Clock::time_point deadline = Clock::now() + kLockPatience;
   while (Clock::now() < deadline) {
     if (Descriptor lock = folder.TryLock()) return lock;
-    std::optional<Connection> holder = Connection::TryOpen(folder, replace);
-    if (holder && !keep_trying(*holder)) return Descriptor();
+    if (auto holder = Connection::TryOpen(folder, /*replace=*/true)) {
+      if (holder->daemon().is_server)
+        throw Error("another server is using " + folder.path());
+      StopDaemon(*holder);
+    }
     poll(nullptr, 0, 10);
   }
-  throw Error(folder.path() + " is locked by a process that does not answer");
+  throw Error(
+      folder.path() +
+      " is locked by a process that does not answer, perhaps on another host");
 }
 
 }  // namespace
 
-void PrintStats(const std::string& directory, bool as_json) {
+void PrintStats(const std::string& given, bool as_json) {
+  const std::string directory =
+      Folder::HoldsCache(given) ? ChooseFolder(given) : given;
   const Figures figures = Folder::HoldsCache(directory)
                               ? Ask(directory, {.operation = Operation::kStats})
                               : Describe(Totals{}, /*disk_bytes=*/0);
@@ -95,7 +112,10 @@ bool Verify(const std::string& directory) {
   std::printf("Checked %" PRIu64 " entries, and removed %" PRIu64
               " because of damage.\n",
               FigureNamed(figures, "checked"), removed);
-  return removed == 0;
+  const bool rebuilt = FigureNamed(figures, "rebuilt") > 0;
+  if (rebuilt)
+    std::puts("The store's own files were damaged, and have been rebuilt.");
+  return removed == 0 && !rebuilt;
 }
 
 void Clear(const std::string& directory) {
@@ -104,25 +124,28 @@ void Clear(const std::string& directory) {
 }
 
 void Flush(const std::string& directory) {
-  if (Folder::HoldsCache(directory))
-    Ask(directory, {.operation = Operation::kFlush});
+  for (Connection& daemon : FindDaemons(directory, /*replace=*/false)) {
+    if (daemon.daemon().version == kProtocolVersion)
+      daemon.Call({.operation = Operation::kFlush});
+  }
 }
 
 void Stop(const std::string& directory) {
-  if (!Folder::HoldsCache(directory)) return;
-  std::optional<Connection> connection =
-      Connection::TryOpen(Folder(directory), /*replace=*/true);
-  if (connection) StopDaemon(*connection);
+  for (Connection& daemon : FindDaemons(directory, /*replace=*/true))
+    StopDaemon(daemon);
 }
 
 void RunDaemon(const std::string& directory, std::chrono::seconds idle_limit,
                bool detach) {
   Descriptor parent = detach ? BeginDetaching() : Descriptor();
-  const Folder folder(directory);
-  Descriptor lock = Lock(folder, /*replace=*/false,
-                         [](Connection& /*holder*/) { return false; });
+  std::optional<Folder> folder;
+  Descriptor lock;
+  for (;; poll(nullptr, 0, 10)) {
+    lock = folder.emplace(ChooseFolder(directory)).TryLock();
+    if (lock || Connection::TryOpen(*folder, /*replace=*/false)) break;
+  }
   std::optional<Daemon> daemon;
-  if (lock) daemon.emplace(folder, std::move(lock), idle_limit);
+  if (lock) daemon.emplace(*folder, std::move(lock), idle_limit);
   if (detach) FinishDetaching(std::move(parent));
   if (daemon) daemon->Run();
 }
@@ -130,14 +153,7 @@ void RunDaemon(const std::string& directory, std::chrono::seconds idle_limit,
 void Serve(const std::string& directory, const ServeOptions& options) {
   const Access access(options.access, options.http.address.host);
   const Folder folder(directory);
-  // A daemon may be left from `ingot cache stats`. Its clients can use us.
-  Descriptor lock = Lock(folder, /*replace=*/true, [](Connection& holder) {
-    if (!holder.daemon().is_server) StopDaemon(holder);
-    return !holder.daemon().is_server;
-  });
-  if (!lock) throw Error("another server is using " + directory);
-
-  Daemon daemon(folder, std::move(lock), /*idle_limit=*/std::nullopt);
+  Daemon daemon(folder, LockForServer(folder), /*idle_limit=*/std::nullopt);
   const HttpServer server(daemon.store(), access, options.http);
   if (options.max_bytes != 0) daemon.store().SetMaxBytes(options.max_bytes);
   if (!access.has_writers()) {

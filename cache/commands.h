@@ -13,9 +13,9 @@ namespace ingot::cache {
 
 // These six create nothing where there is no cache yet, unless there is a size
 // limit to record.
-void PrintStats(const std::string& directory, bool as_json);
+void PrintStats(const std::string& given, bool as_json);
 void Collect(const std::string& directory, uint64_t new_max_bytes);
-// Returns whether every entry was intact.
+// Returns whether the store was intact.
 bool Verify(const std::string& directory);
 void Clear(const std::string& directory);
 // Waits for the daemon's uploads, and throws if one has failed.

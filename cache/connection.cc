@@ -72,7 +72,8 @@ Connection Connection::Open(const std::string& directory,
                             const std::string& tool) {
   const Clock::time_point deadline = Clock::now() + kStartTimeout;
   do {
-    const Folder folder(directory);  // Anew, in case it has been deleted.
+    // Anew, in case it has been deleted.
+    const Folder folder(ChooseFolder(directory));
     // A Bazel sandbox shows the folder read-only.
     const bool can_start = !tool.empty() && folder.IsWritable();
     std::optional<Connection> connection = TryOpen(folder, can_start);

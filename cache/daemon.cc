@@ -1,6 +1,5 @@
 #include "cache/daemon.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -14,7 +13,6 @@
 #include <csignal>
 #include <cstdlib>
 #include <utility>
-#include <vector>
 
 #include "cache/error.h"
 #include "cache/session.h"
@@ -48,18 +46,9 @@ Descriptor PrepareProcess() {
 
 // A build tool that waits for the end of a pipe would otherwise wait for us.
 void CloseInheritedDescriptors() {
-  DIR* const listing = opendir("/proc/self/fd");
-  if (listing == nullptr) ThrowErrno("cannot list /proc/self/fd");
-  std::vector<int> inherited;
-  while (const dirent* entry = readdir(listing)) {
-    const int number =
-        static_cast<int>(std::strtol(entry->d_name, nullptr, 10));
-    if (number > STDERR_FILENO && number != dirfd(listing)) {
-      inherited.push_back(number);
-    }
+  for (const int number : ListDescriptors()) {
+    if (number > STDERR_FILENO) close(number);
   }
-  closedir(listing);
-  for (const int number : inherited) close(number);
 }
 
 }  // namespace
@@ -73,15 +62,13 @@ Daemon::Daemon(const Folder& folder, Descriptor lock,
       signals_(PrepareProcess()),
       stop_event_(eventfd(0, EFD_CLOEXEC)),
       lock_(std::move(lock)),
-      store_folder_(folder.OpenStore()),
-      store_(std::make_unique<Store>(store_folder_.Path())),
       listener_(Socket::Listen(folder.SocketPath())),
       socket_file_(open(folder.SocketPath().c_str(), O_PATH | O_CLOEXEC)),
+      store_folder_(folder.OpenStore()),
+      store_(std::make_unique<Store>(store_folder_.Path())),
       remotes_(*store_) {}
 
 Daemon::~Daemon() {
-  if (OwnsSocket()) unlink(folder_.SocketPath().c_str());
-  listener_ = Descriptor();
   for (Client& client : clients_) {
     if (!client.awaits_stop) client.socket.Shutdown();
   }
@@ -89,6 +76,9 @@ Daemon::~Daemon() {
   for (Client& client : clients_) client.thread = {};
   remotes_.Close();
   store_.reset();
+  // Only now: a lock without a listener passes for another host's.
+  if (OwnsSocket()) unlink(folder_.SocketPath().c_str());
+  listener_ = Descriptor();
   lock_ = Descriptor();
   for (Client& client : clients_) {
     try {

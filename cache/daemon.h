@@ -51,10 +51,10 @@ class Daemon {
   const Descriptor signals_;
   const Descriptor stop_event_;
   Descriptor lock_;
-  const Descriptor store_folder_;
-  std::unique_ptr<Store> store_;
   Descriptor listener_;
   const Descriptor socket_file_;
+  const Descriptor store_folder_;
+  std::unique_ptr<Store> store_;
   Claims claims_;
   Remotes remotes_;
   std::atomic<bool> retiring_ = false;

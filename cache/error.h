@@ -18,6 +18,12 @@ class Damaged : public Error {
   using Error::Error;
 };
 
+// The same request may succeed when others have finished.
+class Overloaded : public Error {
+ public:
+  using Error::Error;
+};
+
 // The other end of a socket went away.
 class Disconnected : public Error {
  public:

@@ -1,8 +1,10 @@
 #include "cache/folder.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -11,6 +13,7 @@
 #include <utility>
 
 #include "cache/error.h"
+#include "cache/socket.h"
 
 namespace ingot::cache {
 namespace {
@@ -18,6 +21,10 @@ namespace {
 constexpr std::string_view kFormat = "ingot cache 1\n";
 constexpr const char* kFormatFile = "ingot-format";
 constexpr const char* kStoreFolder = "ingot-store";
+constexpr const char* kLockFile = "ingot.lock";
+
+// An owner on this host listens as soon as it has the lock.
+constexpr std::chrono::seconds kListenPatience(2);
 
 void CreateFolders(const std::string& path) {
   for (size_t end = 0; end != std::string::npos;) {
@@ -41,6 +48,10 @@ void CheckOwner(const Descriptor& directory, const std::string& path) {
   if ((status.st_mode & S_IWOTH) != 0) {
     throw Error(path + " is writable by everyone; use a private folder");
   }
+}
+
+bool IsServed(const Folder& folder) {
+  return Socket::Connect(folder.SocketPath()).has_value();
 }
 
 }  // namespace
@@ -69,12 +80,19 @@ std::string Folder::SocketPath() const {
 }
 
 Descriptor Folder::TryLock() const {
-  Descriptor lock(openat(directory_.get(), "ingot.lock",
+  Descriptor lock(openat(directory_.get(), kLockFile,
                          O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
   if (!lock) ThrowErrno("cannot write in " + path_);
   if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
   if (errno != EWOULDBLOCK) ThrowErrno("cannot lock " + path_);
   return Descriptor();
+}
+
+bool Folder::IsLocked() const {
+  const Descriptor lock(
+      openat(directory_.get(), kLockFile, O_RDONLY | O_CLOEXEC | O_NOFOLLOW));
+  return lock && flock(lock.get(), LOCK_SH | LOCK_NB) != 0 &&
+         errno == EWOULDBLOCK;
 }
 
 Descriptor Folder::OpenStore() const {
@@ -112,6 +130,26 @@ void Folder::WriteFormat() const {
       fsync(file.get()) != 0 || rename(draft.c_str(), path.c_str()) != 0) {
     ThrowErrno("cannot write in " + path_);
   }
+}
+
+std::string ChooseFolder(const std::string& path) {
+  const std::string own = HostFolder(path);
+  const Clock::time_point deadline = Clock::now() + kListenPatience;
+  const Folder folder(path);
+  while (folder.IsLocked() && !IsServed(folder)) {
+    // Once more, since two containers may have one name.
+    if ((Folder::HoldsCache(own) && IsServed(Folder(own))) ||
+        Clock::now() >= deadline)
+      return ChooseFolder(own);
+    poll(nullptr, 0, 10);
+  }
+  return path;
+}
+
+std::string HostFolder(const std::string& path) {
+  utsname host{};
+  uname(&host);
+  return path + "/hosts/" + host.nodename;
 }
 
 }  // namespace ingot::cache

@@ -3,7 +3,8 @@
 //   ingot-format   the format's version, as one line of text
 //   ingot-store/   the RocksDB database
 //   ingot.lock     locked by the one process that has the database open
-//   ingot.sock     that process's socket
+//   ingot.sock     that process's socket, open for as long as it has the lock
+//   hosts/NAME/    a cache folder for a host that finds the lock held elsewhere
 #ifndef INGOT_CACHE_FOLDER_H_
 #define INGOT_CACHE_FOLDER_H_
 
@@ -32,6 +33,8 @@ class Folder {
   // empty if there is an owner already.
   Descriptor TryLock() const;
 
+  bool IsLocked() const;
+
   // For the owner: records the format and opens the database's folder.
   Descriptor OpenStore() const;
 
@@ -42,6 +45,13 @@ class Folder {
   std::string path_;
   Descriptor directory_;
 };
+
+// A home folder may be shared between hosts, but a socket cannot be. Returns
+// `path`, or, if its owner is out of reach, this host's own folder in it.
+std::string ChooseFolder(const std::string& path);
+
+// This host's own folder in `path`, which need not exist.
+std::string HostFolder(const std::string& path);
 
 }  // namespace ingot::cache
 

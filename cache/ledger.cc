@@ -62,6 +62,12 @@ Figures Describe(const Totals& totals, uint64_t disk_bytes) {
   return figures;
 }
 
+uint64_t RecordBytes(std::string_view name, std::string_view record) {
+  // Roughly what the bookkeeping takes on disk, beside the names.
+  constexpr uint64_t kOverheadBytes = 96;
+  return record.size() + 3 * name.size() + kOverheadBytes;
+}
+
 std::string EntryKey(std::string_view name) { return 'e' + std::string(name); }
 
 std::string ChunkKey(uint64_t blob, uint64_t index) {

@@ -61,6 +61,9 @@ struct Usage {
   Blob blob = {};
 };
 
+// What an entry's record and bookkeeping count against the size limit.
+uint64_t RecordBytes(std::string_view name, std::string_view record);
+
 std::string EntryKey(std::string_view name);
 std::string ChunkKey(uint64_t blob, uint64_t index);
 std::optional<Usage> ReadUsage(Database& database, std::string_view name);

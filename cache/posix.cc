@@ -1,5 +1,6 @@
 #include "cache/posix.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
@@ -117,6 +118,20 @@ Descriptor::~Descriptor() {
 
 std::string Descriptor::Path() const {
   return "/proc/self/fd/" + std::to_string(number_);
+}
+
+std::vector<int> ListDescriptors() {
+  DIR* const listing = opendir("/proc/self/fd");
+  if (listing == nullptr) ThrowErrno("cannot list /proc/self/fd");
+  std::vector<int> numbers;
+  while (const dirent* entry = readdir(listing)) {
+    const int number =
+        static_cast<int>(std::strtol(entry->d_name, nullptr, 10));
+    if (entry->d_name[0] != '.' && number != dirfd(listing))
+      numbers.push_back(number);
+  }
+  closedir(listing);
+  return numbers;
 }
 
 void ThrowErrno(const std::string& what) {

@@ -34,6 +34,9 @@ class Descriptor {
   int number_;
 };
 
+// The numbers of this process's open descriptors.
+std::vector<int> ListDescriptors();
+
 // Throws Error("<what>: <the text of errno>").
 [[noreturn]] void ThrowErrno(const std::string& what);
 

@@ -53,7 +53,8 @@ size_t CheckTransfer(ssize_t result) {
 
 std::optional<Socket> Socket::Connect(const std::string& path) {
   Socket socket(NewSocket(0));
-  socket.SetTimeout(std::chrono::seconds(10));
+  // A daemon listens while it opens its store, and answers afterwards.
+  socket.SetTimeout(std::chrono::seconds(20));
   if (!CallWithAddress(connect, socket.descriptor_, path)) {
     if (errno == ENOENT || errno == ECONNREFUSED) return std::nullopt;
     ThrowErrno("cannot connect to the daemon");

@@ -8,12 +8,10 @@
 #include "cache/decode.h"
 #include "cache/error.h"
 #include "cache/records.upb.h"
+#include "cache/salvage.h"
 
 namespace ingot::cache {
 namespace {
-
-// Roughly what an entry's bookkeeping takes on disk, beside its names.
-constexpr uint64_t kOverheadBytes = 96;
 
 uint64_t NewBlobId() {
   std::random_device random;
@@ -56,8 +54,9 @@ std::optional<std::string> Store::Download::Whole() const {
 }
 
 Store::Upload::~Upload() {
-  if (usage_.blob.chunks == 0) return;
+  if (unfinished_bytes_ == 0) return;
   const std::scoped_lock lock(store_.write_mutex_);
+  store_.unfinished_bytes_ -= unfinished_bytes_;
   Attempt([&] {
     store_.Change([&](Ledger& ledger) { ledger.DiscardUpload(usage_.blob); });
   });
@@ -71,8 +70,14 @@ void Store::Upload::Append(std::string_view bytes) {
     buffer_.clear();
     if (usage_.blob.chunks == 0) usage_.blob.id = NewBlobId();
 
+    store_.KeepToBudget();
     const std::scoped_lock lock(store_.write_mutex_);
     Charge(frame.size());
+    if (store_.unfinished_bytes_ + frame.size() > store_.totals_.max_bytes) {
+      throw Overloaded("the uploads under way fill the cache's size limit");
+    }
+    store_.unfinished_bytes_ += frame.size();
+    unfinished_bytes_ += frame.size();
     store_.Change([&](Ledger& ledger) {
       ledger.AddChunk(usage_.blob, std::move(frame));
     });
@@ -90,8 +95,9 @@ void Store::Upload::Commit(bool replace) {
   records_Entry_set_chunks(entry, usage_.blob.chunks);
   records_Entry_set_last_frame(entry, arena.Copy(Compress(buffer_)));
   std::string record = arena.Encode(records_Entry_serialize, entry);
+  store_.KeepToBudget();
   const std::scoped_lock lock(store_.write_mutex_);
-  Charge(record.size() + 3 * name_.size() + kOverheadBytes);
+  Charge(RecordBytes(name_, record));
   store_.WritePending();
   store_.Change([&](Ledger& ledger) {
     if (!replace && ReadUsage(store_.database_, name_)) {
@@ -102,6 +108,7 @@ void Store::Upload::Commit(bool replace) {
     }
   });
   usage_ = {};
+  store_.unfinished_bytes_ -= std::exchange(unfinished_bytes_, 0);
   store_.EvictToLimit();
 }
 
@@ -115,6 +122,7 @@ void Store::Upload::Charge(uint64_t bytes) {
 Store::Store(std::string path) : database_(std::move(path)) {
   Attempt([&] { totals_ = ReadTotals(database_); });
   Attempt([&] { Change([](Ledger& ledger) { ledger.DiscardAllUploads(); }); });
+  database_.SetBudget(totals_.max_bytes);
 }
 
 Store::~Store() { Flush(); }
@@ -154,6 +162,7 @@ void Store::SetMaxBytes(uint64_t max_bytes) {
   const std::scoped_lock lock(write_mutex_);
   WritePending();
   Change([&](Ledger& ledger) { ledger.totals().max_bytes = max_bytes; });
+  database_.SetBudget(max_bytes);
   EvictToLimit();
 }
 
@@ -165,28 +174,33 @@ uint64_t Store::MaxBytes() {
 void Store::Compact() { database_.Compact(); }
 
 Figures Store::Verify() {
-  std::unique_lock lock(write_mutex_);
-  const uint64_t entries = totals_.entries;
-  lock.unlock();
-  const Figures all_lost = {{"checked", entries}, {"removed", entries}};
-  uint64_t checked = 0;
+  uint64_t intact = 0;
   uint64_t removed = 0;
-  try {
-    database_.CheckTables();
-    for (std::string start; !database_.corrupt();) {
+  const auto read_all = [&] {
+    intact = 0;
+    for (std::string start;;) {
       const auto page = database_.Scan('u', start, 1024);
-      if (page.empty()) return {{"checked", checked}, {"removed", removed}};
-      for (const auto& record : page) {
-        checked += 1;
-        removed += IsIntact(record.first) ? 0 : 1;
-      }
+      if (page.empty()) return;
+      for (const auto& record : page)
+        ++(IsIntact(record.first) ? intact : removed);
       start = page.back().first + '\0';
     }
+  };
+  database_.CheckTables();
+  try {
+    if (database_.corrupt()) throw Damaged("a table is damaged");
+    read_all();
   } catch (const Damaged&) {
-    Count(Counter::kDamaged);
+    std::unique_lock lock(write_mutex_);
+    Rebuild();
+    lock.unlock();
+    read_all();
   }
-  Clear();
-  return all_lost;
+  const std::scoped_lock lock(write_mutex_);
+  removed += std::exchange(lost_in_rebuilds_, 0);
+  return {{"checked", intact + removed},
+          {"removed", removed},
+          {"rebuilt", std::exchange(rebuilds_, 0)}};
 }
 
 void Store::Clear() {
@@ -235,17 +249,20 @@ void Store::Touch(std::string_view name) {
   pending_.last_use[std::string(name)] = pending_.clock++;
 }
 
+void Store::KeepToBudget() {
+  Attempt([&] { database_.KeepToBudget(); });
+}
+
 void Store::Change(const std::function<void(Ledger&)>& change) {
-  if (database_.corrupt()) Reset();
+  if (database_.corrupt()) Rebuild();
   try {
     Ledger ledger(database_);
     change(ledger);
     ledger.Commit();
     totals_ = ledger.totals();
   } catch (const Damaged&) {
-    Count(Counter::kDamaged);
-    Reset();
-    throw Error("the store was damaged, and has been emptied");
+    Rebuild();
+    throw Error("the store was damaged, and has been repaired");
   }
 }
 
@@ -277,6 +294,33 @@ void Store::EvictToLimit() {
   while (totals_.bytes > totals_.max_bytes) {
     Change([](Ledger& ledger) { ledger.EvictSome(); });
   }
+}
+
+void Store::Rebuild() {
+  const Totals before = totals_;
+  uint64_t lost = 0;
+  try {
+    database_.Replace([&](Database& fresh) {
+      lost = CopyIntactEntries(database_, fresh);
+      Ledger ledger(fresh);
+      // The limit itself may have been lost, and the default be far too low.
+      ledger.totals().max_bytes =
+          before.entries > 0
+              ? before.max_bytes
+              : std::max(before.max_bytes, ledger.totals().bytes);
+      ledger.totals().counters = before.counters;
+      ledger.Commit();
+    });
+    totals_ = ReadTotals(database_);
+  } catch (const Error&) {
+    Reset();  // As when the disk has no room for the copy.
+  }
+  // That count misses entries whose names are lost, and has some evicted ones.
+  if (before.entries > 0)
+    lost = before.entries - std::min(before.entries, totals_.entries);
+  rebuilds_ += 1;
+  lost_in_rebuilds_ += lost;
+  Count(Counter::kDamaged, std::max<uint64_t>(lost, 1));
 }
 
 void Store::Reset() {

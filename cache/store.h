@@ -21,8 +21,9 @@ namespace ingot::cache {
 inline constexpr size_t kPartBytes = size_t{256} << 10;
 
 // Calls may overlap. An entry appears whole or not at all, whenever the process
-// dies. A damaged one reads as a miss and is removed; damage to the bookkeeping
-// or to RocksDB's files empties the store. Other failures throw Error.
+// dies. A damaged one reads as a miss and is removed. After damage to the
+// bookkeeping or to RocksDB's files, the next write first copies the intact
+// entries to a new database. Other failures throw Error.
 class Store {
  public:
   // An entry being read.
@@ -53,6 +54,7 @@ class Store {
     Upload& operator=(const Upload&) = delete;
     ~Upload();
 
+    // Throws Overloaded if the unfinished uploads together pass the limit.
     void Append(std::string_view bytes);
 
     // For a name that fixes its bytes: an entry that is there already stays,
@@ -68,6 +70,7 @@ class Store {
     const std::string name_;
     std::string buffer_;
     Usage usage_;
+    uint64_t unfinished_bytes_ = 0;  // Its part of the store's.
   };
 
   explicit Store(std::string path);
@@ -91,8 +94,9 @@ class Store {
 
   void Compact();
 
-  // Reads every entry. Returns how many were `checked`, and how many were
-  // `removed` because of damage.
+  // Reads every entry. Returns how many were `checked`, how many were
+  // `removed` because of damage, and how often the database was `rebuilt`. That
+  // includes the rebuilds since the last call, such as one on opening.
   Figures Verify();
 
   // Removes every entry, and keeps the limit and the counters.
@@ -110,17 +114,22 @@ class Store {
   bool IsIntact(std::string_view name);
   void Discard(std::string_view name);
   void Touch(std::string_view name);
+  void KeepToBudget();
 
   // These need `write_mutex_`.
   void Change(const std::function<void(Ledger&)>& change);
   void WritePending();
   void EvictToLimit();
+  void Rebuild();
   void Reset();
 
   Database database_;
 
-  std::mutex write_mutex_;  // Admits one Ledger, and guards `totals_`.
+  std::mutex write_mutex_;  // Admits one Ledger, and guards the next four.
   Totals totals_;
+  uint64_t unfinished_bytes_ = 0;
+  uint64_t rebuilds_ = 0;
+  uint64_t lost_in_rebuilds_ = 0;
 
   std::mutex pending_mutex_;
   Pending pending_;

@@ -213,19 +213,42 @@ TEST_F(StoreTest, VerifyRemovesOnlyTheDamagedEntries) {
     raw.Write({{"egarbled", "\xff"},
                {'c' + raw.Scan('c', "", 1).at(0).first, std::nullopt}});
   });
-  EXPECT_EQ(store_->Verify(), (Figures{{"checked", 3}, {"removed", 2}}));
-  EXPECT_EQ(store_->Verify(), (Figures{{"checked", 1}, {"removed", 0}}));
+  EXPECT_EQ(store_->Verify(),
+            (Figures{{"checked", 3}, {"removed", 2}, {"rebuilt", 0}}));
+  EXPECT_EQ(store_->Verify(),
+            (Figures{{"checked", 1}, {"removed", 0}, {"rebuilt", 0}}));
   EXPECT_EQ(store_->Get("intact"), "1");
   EXPECT_EQ(Stat("damaged"), 2U);
 }
 
-TEST_F(StoreTest, DamagedBookkeepingEmptiesTheStore) {
-  Put("name", "1");
+TEST_F(StoreTest, DamagedBookkeepingIsMadeAnewInTheOrderOfUse) {
+  const std::string large = RandomBytes(kSeveralParts, "");
+  Put("a", "1");
+  Put("b", large);
+  Put("c", "3");
+  store_->Get("a");
+  const uint64_t bytes = Stat("bytes");
   WithDatabase([](Database& raw) { raw.Write({{"t", "\xff"}}); });
-  EXPECT_FALSE(store_->Get("name"));
-  Put("name", "1");
-  EXPECT_EQ(Stat("entries"), 1U);
+  EXPECT_EQ(Stat("bytes"), bytes);
   EXPECT_EQ(Stat("damaged"), 1U);
+  EXPECT_EQ(store_->Verify(),
+            (Figures{{"checked", 3}, {"removed", 0}, {"rebuilt", 1}}));
+  store_->SetMaxBytes(150);
+  EXPECT_EQ(store_->Get("a"), "1");
+  EXPECT_EQ(Stat("entries"), 1U);
+}
+
+TEST_F(StoreTest, UnfinishedUploadsTogetherKeepToTheLimit) {
+  store_->SetMaxBytes(3 * kPartBytes);
+  const std::string bytes = RandomBytes(kSeveralParts, "");
+  {
+    Store::Upload first(*store_, "first");
+    first.Append(bytes);
+    EXPECT_THROW(Put("second", bytes), Overloaded);
+  }
+  Put("second", bytes);
+  Put("third", bytes);
+  EXPECT_TRUE(store_->Get("third") == bytes);
 }
 
 TEST(CodecTest, NoticesAWrongNameAndEveryFlippedBit) {

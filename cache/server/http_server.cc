@@ -4,6 +4,7 @@
 #define CPPHTTPLIB_LISTEN_BACKLOG 4096
 #define CPPHTTPLIB_KEEPALIVE_TIMEOUT_CHECK_INTERVAL_USECOND 200000
 #include <httplib.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <atomic>
@@ -19,6 +20,7 @@
 #include "cache/server/bazel_cache.h"
 #include "cache/server/hot_blobs.h"
 #include "cache/server/metrics.h"
+#include "cache/server/quiet_connections.h"
 
 namespace ingot::cache {
 namespace {
@@ -51,7 +53,7 @@ class Activity {
   }
 
   // Returns whether fewer than `limit` were left in time.
-  bool WaitForFewerThan(int limit, std::chrono::seconds patience) {
+  bool WaitForFewerThan(int limit, std::chrono::milliseconds patience) {
     std::unique_lock lock(mutex_);
     return ended_.wait_for(lock, patience, [&] { return count_ < limit; });
   }
@@ -62,17 +64,32 @@ class Activity {
   int count_ = 0;
 };
 
+// The store needs descriptors too.
+int MostConnections() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  return static_cast<int>(
+      std::min<rlim_t>(kMaxConnections, files.rlim_cur / 2));
+}
+
 // The library's own pool can leave a new connection queued behind idle ones.
 class ThreadPerConnection : public httplib::TaskQueue {
  public:
+  explicit ThreadPerConnection(int port) : port_(port) {}
+
+  // When full, stalled clients make way, so that they cannot lock others out.
   bool enqueue(std::function<void()> serve) override {
-    if (!threads_.WaitForFewerThan(kMaxConnections, kIdleTimeout)) return false;
     try {
+      for (std::chrono::milliseconds patience(0);
+           !threads_.WaitForFewerThan(limit_, patience);
+           patience = std::chrono::seconds(1)) {
+        CloseQuietestConnections(port_, limit_ / 16 + 1);
+      }
       std::thread([serve = std::move(serve), held = threads_.Begin()] {
         serve();
       }).detach();
       return true;
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {
       return false;
     }
   }
@@ -82,6 +99,8 @@ class ThreadPerConnection : public httplib::TaskQueue {
   }
 
  private:
+  const int port_;
+  const int limit_ = MostConnections();
   Activity threads_;
 };
 
@@ -130,7 +149,6 @@ class HttpServer::Impl {
 
  private:
   void Configure() {
-    server_->new_task_queue = [] { return new ThreadPerConnection; };
     server_->set_tcp_nodelay(true);
     server_->set_keep_alive_max_count(std::numeric_limits<int>::max());
     server_->set_keep_alive_timeout(kIdleTimeout.count());
@@ -176,6 +194,7 @@ class HttpServer::Impl {
       throw Error("cannot listen on " + shown + ":" + std::to_string(wanted) +
                   "; the port is taken, or the address is not this machine's");
     }
+    server_->new_task_queue = [port] { return new ThreadPerConnection(port); };
     url_ = (options.tls_certificate.empty() ? "http://" : "https://") + shown +
            ":" + std::to_string(port);
   }
@@ -278,6 +297,8 @@ class HttpServer::Impl {
       }
     } catch (const Damaged& error) {
       Say(response, 400, error.what());
+    } catch (const Overloaded& error) {
+      Say(response, 503, error.what());
     } catch (const Error& error) {
       Say(response, 507, error.what());
     }

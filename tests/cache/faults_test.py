@@ -1,7 +1,9 @@
 """Faults of the local cache. Each build here has checked that its bytes are right."""
 
+import fcntl
 import random
 import shutil
+import socket
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -45,10 +47,11 @@ def test_kill_9_during_writes_loses_nothing_that_was_stored(user: User) -> None:
 @pytest.mark.parametrize("position", [0.01, 0.5, 0.999])
 def test_a_flipped_byte_is_at_worst_a_miss(user: User, pattern: str, position: float) -> None:
     names = kernels(30, size=5000)
-    user.build(names[:15])
-    user.succeed("gc")
-    user.build(names[15:])
-    user.succeed("stop")
+    with user.daemon() as daemon:
+        user.build(names[:15])
+        user.succeed("gc")
+        user.build(names[15:])
+        daemon.kill()  # One that stops in good order leaves nothing in the log.
     flip_a_byte(user, pattern, position)
     assert len(user.build(names).warnings) <= 1
     user.run("verify")
@@ -63,14 +66,53 @@ def flip_a_byte(user: User, pattern: str, position: float) -> None:
     path.write_bytes(contents)
 
 
-def test_verify_reports_a_damaged_table(user: User) -> None:
-    user.build(kernels(30, size=5000))
-    user.succeed("gc")
+@pytest.mark.parametrize(
+    ("pattern", "position", "lost"),
+    [
+        ("*.sst", 0.001, 1),
+        ("*.sst", 0.2, 1),
+        ("*.sst", 0.8, 1),
+        ("CURRENT", 0.5, 0),
+        ("MANIFEST-*", 0.01, 0),
+    ],
+)
+def test_verify_removes_only_what_a_flipped_byte_has_damaged(
+    user: User, pattern: str, position: float, lost: int
+) -> None:
+    names = [*kernels(60, size=5000), "in_chunks:300000"]
+    user.build(names)
+    user.succeed("stop")
+    flip_a_byte(user, pattern, position)
+    result = user.run("verify")
+    assert result.returncode == 1
+    assert f"Checked 61 entries, and removed {lost} " in result.stdout
+    user.succeed("verify")
+    assert user.build(names) == Build(lost, 61 - lost, 0, [])
+
+
+def test_a_build_that_meets_damage_keeps_the_rest(user: User) -> None:
+    names = kernels(60, size=5000)
+    user.build(names)
     user.succeed("stop")
     flip_a_byte(user, "*.sst", 0.5)
-    result = user.run("verify")
-    assert result.returncode == 1 and "removed 30" in result.stdout
-    user.succeed("verify")
+    assert user.build(names) == Build(1, 59, 0, [])
+    assert user.build(names) == Build(0, 60, 0, [])
+
+
+def test_a_folder_that_another_host_has_open(user: User) -> None:
+    """From here, that is a lock whose holder has a socket that refuses connections."""
+    with user.daemon() as daemon:
+        user.build(["theirs:1"])
+        daemon.kill()
+    with (user.cache / "ingot.lock").open("r+") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert user.build(kernels(3)) == Build(3, 0, 0, [])
+        assert user.build(kernels(3)) == Build(0, 3, 0, [])
+        own = user.cache / "hosts" / socket.gethostname()
+        assert user.stats()["directory"] == str(own)
+    assert user.build(["theirs:1"]) == Build(0, 1, 0, [])
+    user.succeed("stop")
+    assert not list(user.cache.rglob("ingot.sock"))
 
 
 def test_a_full_disk_still_gives_hits_and_recovers(user: User, with_mount: WithMount) -> None:

@@ -5,7 +5,9 @@ import hashlib
 import http.client
 import json
 import os
+import signal
 import socket
+import struct
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,14 +23,17 @@ LIBS = Path(os.environ["INGOT_LIBS_ENV"]).resolve().parent
 PATIENCE_SECONDS = 120
 
 
-def is_listening(path: Path) -> bool:
-    """A socket's file appears a moment before it accepts. Its path may be too long to use."""
+def listener_of(path: Path) -> int | None:
+    """The process that accepts on a socket, whose path may be too long to use."""
     if not path.exists():
-        return False
+        return None
     folder = os.open(path.parent, os.O_PATH)
     try:
         with socket.socket(socket.AF_UNIX) as probe:
-            return probe.connect_ex(f"/proc/self/fd/{folder}/{path.name}") == 0
+            if probe.connect_ex(f"/proc/self/fd/{folder}/{path.name}") != 0:
+                return None
+            peer = probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+            return int(struct.unpack("iII", peer)[0])
     finally:
         os.close(folder)
 
@@ -211,15 +216,18 @@ class User:
         path.unlink(missing_ok=True)
         command = [*wrapper, TOOL, "daemon", *flags]
         with running(command, env=self.tool_environment) as process:
-            wait_until(lambda: is_listening(path) or process.poll() is not None)
+            wait_until(lambda: listener_of(path) or process.poll() is not None)
             yield process
 
     @contextlib.contextmanager
-    def serve(self, *flags: str | Path) -> Iterator[Server]:
-        command = [TOOL, "serve", "--dir", self.cache, "--listen", "127.0.0.1:0", *flags]
+    def serve(self, *flags: str | Path, wrapper: Sequence[str] = ()) -> Iterator[Server]:
+        command = [*wrapper, TOOL, "serve", "--dir", self.cache, "--listen", "127.0.0.1:0", *flags]
         with running(command, env=self.tool_environment) as process:
             yield Server(read_line(process).split()[-1], process)
 
     def stop_daemons(self) -> None:
+        """Kills those that this user's builds have started, which is quicker than `stop`."""
         for path in list(self.home.rglob("ingot.sock")):
-            self.run("stop", "--cache", path.parent)
+            if daemon := listener_of(path):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(daemon, signal.SIGKILL)

@@ -44,7 +44,8 @@ def test_kernels_pass_through_a_foreign_cache(
     with peer(tmp_path) as url:
         rival.build(names)
         assert author.build(names, url) == Build(302, 0, 0, [])
-        assert rival.build(names, url) == Build(0, 302, 0, []), "uploading again must be harmless"
+        assert rival.build(names, url) == Build(0, 302, 0, []), "the server has them all"
+        assert rival.stats()["remote_uploads"] == 0
         assert teammate.build([*names, "new:1"], url) == Build(1, 0, 302, [])
 
 

@@ -154,6 +154,35 @@ def test_the_size_limit_evicts_the_least_recently_used(user: User) -> None:
         assert metric(server, "evictions_total") == 1
 
 
+def test_the_files_keep_near_the_size_limit(user: User) -> None:
+    def disk_bytes() -> int:
+        total = 0
+        for path in user.cache.glob("ingot-store/*"):
+            with contextlib.suppress(FileNotFoundError):
+                total += path.stat().st_size
+        return total
+
+    with user.serve("--max-size", "8M") as server:
+        for index in range(80):
+            put(server, b"%d" % index + MEGABYTE[:400_000])
+            assert disk_bytes() < 2.5 * 2**23
+        assert metric(server, "entries") == 20
+
+
+@pytest.mark.parametrize("stalls_in", ["headers", "body"])
+def test_stalled_uploads_make_way(user: User, stalls_in: str) -> None:
+    """With 128 descriptors, the server takes 64 connections."""
+    start = f"PUT {blob_path(b'x')} HTTP/1.1\r\nContent-Length: 1\r\n"
+    with user.serve(wrapper=["prlimit", "--nofile=128"]) as server, contextlib.ExitStack() as stack:
+        stalled = [stack.enter_context(contextlib.closing(server.connect())) for _ in range(150)]
+        for connection in stalled:
+            connection.send((start + "\r\n" * (stalls_in == "body")).encode())
+        assert server.request("GET", "/health") == (200, b"ok\n")
+        put(server, b"new")
+        # A server that had waited for its clients to time out would have answered this one.
+        assert stalled[0].sock.recv(100) == b""
+
+
 def test_eviction_during_a_download_breaks_it_off(user: User, server: Server) -> None:
     blob = bytes(64 << 20)  # More than the sockets can buffer.
     with contextlib.closing(server.connect()) as connection:
