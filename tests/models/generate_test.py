@@ -3,10 +3,13 @@
 import re
 
 import pytest
+import torch
 
 from compiler.capture.base.errors import Refusal
-from tests.capture import harness
+from tests.capture import commands, harness
 from tests.operators import runners
+
+from .checking import IMPORTED
 
 SOURCE = """
 import torch, transformers
@@ -18,27 +21,45 @@ class Model(torch.nn.Module):
         config = transformers.LlamaConfig(
             vocab_size=8, hidden_size=16, intermediate_size=8, num_hidden_layers=1,
             num_attention_heads=4, num_key_value_heads=2, initializer_range=0.5,
-            eos_token_id=2, pad_token_id=0,
+            eos_token_id=4, pad_token_id=0,
         )
-        self.model = transformers.LlamaForCausalLM(config).eval()
+        self.model = transformers.LlamaForCausalLM(config)
 
     def forward(self, ids, n):
         return {call}
+
+def build():
+    return Model().eval()
 """
-CALL_LINE = len(SOURCE.splitlines())
+CALL_LINE = SOURCE.splitlines().index("        return {call}") + 1
+ENTRIES, DIMS = ["forward(ids: i64[B, T] in 0..7, n: N)"], {"B": (2, 4), "T": (2, 64), "N": (1, 99)}
 ADVICE = r"generate with the rule `ingot_generator` \(docs/generation\.md\)"
 
 
 def model(call, rewritten=True):
-    return harness.load_source(SOURCE.format(call=call), "chat.py", rewritten).Model()
+    return harness.load_source(SOURCE.format(call=call), "chat.py", rewritten).build()
 
 
 def refusal(call):
     with pytest.raises(Refusal) as raised:
-        runners.capture(
-            model(call), ["forward(ids: i64[1, T], n: N)"], {"T": (2, 64), "N": (1, 99)}
-        )
+        runners.capture(model(call), ENTRIES, DIMS)
     return raised.value.message("")
+
+
+def test_it_is_one_loop_that_gives_eagers_tokens(tmp_path):
+    call = "self.model.generate(ids, max_new_tokens=n)"
+    built = commands.build_source(
+        SOURCE.format(call=call), ENTRIES, DIMS, tmp_path, modules=IMPORTED
+    )
+    harness.check_verdict(built)
+    assert harness.count_of(built, "while") == 1
+    run, eager, ends = harness.runner(built, tmp_path), model(call, rewritten=False), set()
+    for rows, length, n in [(2, 2, 1), (2, 3, 2), (3, 9, 4), (4, 20, 40), (2, 5, 99)]:
+        ids = torch.randint(8, (rows, length))
+        expected = eager(ids, n)
+        assert run("forward", {"ids": ids, "n": n})[0].tolist() == expected.tolist()
+        ends.add("limit" if expected.shape[1] == length + n else "eos")
+    assert ends == {"limit", "eos"}
 
 
 def test_a_refusal_inside_it_points_to_the_generator():
@@ -49,4 +70,5 @@ def test_a_refusal_inside_it_points_to_the_generator():
 
 def test_another_refusal_does_not():
     message = refusal("self.model(ids).logits + len(f'{n}')")
-    assert message.startswith(f"ingot: chat.py:{CALL_LINE}: ") and "generat" not in message, message
+    assert message.startswith(f"ingot: chat.py:{CALL_LINE}: "), message
+    assert "generat" not in message

@@ -39,6 +39,7 @@ from ..tracer.tally import Tally
 from ..tracer.tensors import MayAlias, Traced
 from . import squeezing, symbolic_arguments
 from .numpy_arrays import SizedArray
+from .source.long_whiles import LongWhiles
 
 Tensor = torch.Tensor
 
@@ -277,7 +278,8 @@ def _item(tracer: Tracer, function: Any, tensor: Tensor) -> Any:
     """The user's own code can take a symbolic bool. A library may need a plain one."""
     frame = caller(sys._getframe())
     is_users_own = frame is not None and is_users(frame.f_globals)
-    return bool(tensor.item()) if tensor.dtype == torch.bool and not is_users_own else tensor.item()
+    number = _number_in(tensor)
+    return bool(number) if tensor.dtype == torch.bool and not is_users_own else number
 
 
 @_rule(Tensor.__bool__, Tensor.is_nonzero, torch.is_nonzero)
@@ -288,7 +290,14 @@ def _truth(tracer: Tracer, function: Any, input: Tensor) -> bool:
 def truth_of(tensor: Tensor) -> Any:
     """`bool(tensor)`, which is symbolic if only the running program knows it."""
     with torch._C.DisableTorchFunction():
-        return (tensor if tensor.dtype == torch.bool else tensor != 0).item()
+        return _number_in(tensor if tensor.dtype == torch.bool else tensor != 0)
+
+
+def _number_in(tensor: Tensor) -> Any:
+    number = tensor.item()
+    if not isinstance(number, SYMBOLIC):
+        active(LongWhiles).note_answer()
+    return number
 
 
 @_rule(torch.allclose, Tensor.allclose)

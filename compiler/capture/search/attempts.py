@@ -7,12 +7,14 @@ vain, or that other sizes needed, leaves no mark on the graph.
 
 import traceback
 
+from ..adapters.source.failing_tests import tests_to_print
 from ..adapters.source.libraries import hookable
 from ..base.errors import Interrupt, Refusal, Retrace, model_files
+from ..base.syntax import syntax_of
 from ..control.values.marks import FLAGGED, NeedsBranch, Unjoined, first_mismatch, widened
 from ..model.cases import Case
 from ..model.subject import Subject
-from ..sizes.oracle import UnknownValue
+from ..sizes.oracle import Undecided, UnknownValue
 from ..tracer.tally import TooManyOperators
 from .eager import not_caught_in_eager
 from .lasting_state import check_restorable
@@ -28,8 +30,21 @@ class Attempts:
         self._before = subject.inventory.notes()
         self._findings = Findings.for_trace(settings)
 
-    def solved(self) -> Trace:
-        """Raises Undecided if the case must be split, or else the failure that nothing helps."""
+    def solved(self, hint: Settings | None = None) -> Trace:
+        """Raises Undecided if the case must be split, or else the failure that nothing helps.
+
+        `hint` served other sizes of the entry. It saves finding each of its marks again.
+        """
+        if hint is not None:
+            own, uses = self.settings, list(self._subject.unsupported)
+            self.settings = hint.with_options(hint.options)
+            self.settings.stand_in_errors = own.stand_in_errors
+            try:
+                return self.solved()
+            except (Undecided, Refusal, Exception):
+                if self._subject.is_spoiled:
+                    raise
+            self.settings, self._subject.unsupported[:] = own, uses
         # The last option to be added is known to be needed.
         needed: frozenset[Option] = frozenset()
         while True:
@@ -75,6 +90,9 @@ class Attempts:
                     check_restorable(self._subject, self._case)
             except Retrace:
                 continue
+            except Undecided as undecided:
+                if not _hooks_avoid(undecided, settings):
+                    raise
             except (Refusal, Exception):
                 if self._subject.is_spoiled or not self._hid_an_error(settings):
                     raise
@@ -91,6 +109,16 @@ class Attempts:
             hidden = not_caught_in_eager(self._subject, self._case, suspects)
         settings.stand_in_errors |= hidden
         return bool(hidden)
+
+
+def _hooks_avoid(undecided: Undecided, settings: Settings) -> bool:
+    """Hooks a library that would split the sizes only to decide whether it prints."""
+    file, line = undecided.asked_at
+    if not undecided.is_pythons or file in settings.hooked_files:
+        return False
+    files = hookable([file]) if tests_to_print(syntax_of(file), line) else set()
+    settings.hooked_files |= files
+    return bool(files)
 
 
 def _remedied(settings: Settings, error: BaseException, findings: Findings) -> Settings | None:

@@ -16,6 +16,7 @@ from ..adapters.reseeding import Reseeding
 from ..adapters.source import questions
 from ..adapters.source.caught_errors import CaughtErrors
 from ..adapters.source.libraries import HookedLibraries, branching_functions
+from ..adapters.source.long_whiles import LongWhiles
 from ..adapters.source.symbolic_numbers import Comparisons, as_python_numbers
 from ..adapters.standard_modules import traceable_modules
 from ..adapters.unsupported_calls import refusing_unsupported_calls
@@ -142,6 +143,7 @@ def _tracing(
         activated(
             *(subject, memory.sizes, memory.builder, memory, modules, tally, tracer, control),
             *(trace.assumptions, libraries, findings.caught, value_sizes),
+            LongWhiles(settings.marks.long_loops),
         ),
         libraries,
         branching_functions(settings.marks.levels),

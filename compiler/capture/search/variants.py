@@ -8,7 +8,8 @@ from typing import cast
 import sympy
 
 from ..adapters.source.libraries import hookable
-from ..adapters.source.value_flow import while_test_lines
+from ..adapters.source.long_whiles import LongWhile
+from ..adapters.source.value_flow import while_tested_at
 from ..base.context import lasting
 from ..base.errors import (
     Interrupt,
@@ -64,24 +65,29 @@ def cover(subject: Subject, case: Case, is_differentiated: bool = False) -> list
     tried: set[Line] | None = set()
     # An open-ended loop has no backward pass.
     loops: frozenset[Line] | None = None if is_differentiated else frozenset()
+    long: frozenset[Line] = frozenset()
     while True:
-        marks = Marks(dict.fromkeys(sorted(loops or ()), FLAGGED), loops or frozenset())
-        files = hookable(file for file, _ in joined | marks.size_loops)
+        flagged = frozenset() if loops is None else loops | long
+        marks = Marks(dict.fromkeys(sorted(flagged), FLAGGED), loops or frozenset())
+        marks.long_loops = None if loops is None else long
+        files = hookable(file for file, _ in joined | flagged)
         settings = Settings(is_differentiated, joined, hooked_files=files, marks=marks)
         try:
             results = _Coverer(subject, case, tried, loops).cover(case, settings)
             return _traces(subject, case, results)
         except _Repeated as found:
             loops = marks.size_loops | found.lines
+        except LongWhile as found:
+            long |= {found.line}
         except _Joinable as found:
             joined, tried = joined | {found.line}, {*(tried or ()), found.line}
         except Unjoinable as found:
             joined -= {found.line}
         except Refusal:
-            if not (joined or loops) or subject.is_spoiled:
+            if not (joined or flagged) or subject.is_spoiled:
                 raise
             # What was joined, or what such a loop left, may be needed as a plain number.
-            joined, tried, loops = (joined, tried, None) if loops else (frozenset(), None, loops)
+            joined, tried, loops = (joined, tried, None) if flagged else (frozenset(), None, loops)
 
 
 def _traces(subject: Subject, case: Case, results: list[Trace | _Failure]) -> list[Trace]:
@@ -144,11 +150,18 @@ class _Coverer:
         self.subject, self.whole, self.tried, self.loops = subject, whole, tried, loops
         self.count = 1
         self._splits: collections.Counter[Line] = collections.Counter()
+        self._hint: Settings | None = None
+
+    def _solved(self, attempts: Attempts) -> Trace:
+        found = attempts.solved(self._hint)
+        if found.settings.marks.levels:
+            self._hint = found.settings
+        return found
 
     def cover(self, case: Case, settings: Settings) -> list[Trace | _Failure]:
         attempts = Attempts(self.subject, case, settings)
         try:
-            return [attempts.solved()]
+            return [self._solved(attempts)]
         except Undecided as undecided:
             fork = undecided
         except Refusal as refusal:
@@ -163,8 +176,8 @@ class _Coverer:
         self._splits[line] += 1
         if self.loops is not None and line not in self.loops and self._splits[line] == _LOOP_SPLITS:
             file, number = line
-            if numbers := while_test_lines(syntax_of(file), number):
-                raise _Repeated(frozenset((file, each) for each in numbers))
+            if found := while_tested_at(syntax_of(file), number):
+                raise _Repeated(frozenset((file, each) for each in found[1]))
 
     def _split(self, case: Case, settings: Settings, fork: Undecided) -> list[Trace | _Failure]:
         if fork.is_pythons:
@@ -205,6 +218,6 @@ class _Coverer:
 
     def _tried(self, case: Case, settings: Settings) -> Trace | None:
         try:
-            return Attempts(self.subject, case, settings).solved()
+            return self._solved(Attempts(self.subject, case, settings))
         except (Undecided, Refusal, Exception):
             return None

@@ -238,3 +238,39 @@ def leaves_a_generator(x):
         if item > 1:
             break
     return x
+
+
+@expect(variants=1, whiles=1)
+def grows_a_cache_and_its_mask_together(x):
+    keys, mask = x.t(), torch.ones(len(x) + 1)
+    while mask.sum() < len(x) + 3:
+        keys = torch.cat([keys, keys[:, -1:].cos()], 1)
+        # Each of these splits the trace unless the sizes are known to fit.
+        assert keys.shape[1] == len(mask) and keys[:, -1:].shape == (3, 1)
+        mask = torch.cat([mask, (keys * mask).mean().sigmoid()[None]])
+    return keys.view(-1), mask
+
+
+@expect(variants=1, whiles=1)
+def grows_by_one_only_at_first(x):
+    rows, count = x, 1
+    while rows.abs().sum() < x.abs().sum() + 9:
+        rows = torch.cat([rows, rows.new_ones(count, 3) / 2])
+        count += 1
+    return rows
+
+
+@expect(variants=1, whiles=1)
+def counts_down_in_a_tensor(x):
+    left = torch.tensor(30)
+    while left > 0:
+        x, left = x.sin() + 0.1, left - 1
+    return x
+
+
+@expect(variants=1, whiles=0)
+def needs_each_count_as_a_key(x):
+    left, scales = torch.tensor(12), {str(n): 1 + n / 8 for n in range(13)}
+    while left > 0:
+        x, left = x.sin() * scales[str(left.item())], left - 1
+    return x

@@ -17,6 +17,21 @@ def failure_of(statement: ast.If) -> str | None:
     return message_of(given, "the model raised an error")
 
 
+def is_droppable(statement: ast.If) -> bool:
+    """Whether, by its form, the program may leave out both its body and any part of its test."""
+    has_effects = any(map(_may_change_something, ast.walk(statement.test)))
+    return failure_of(statement) == "" and not has_effects
+
+
+def tests_to_print(tree: ast.AST, line: int) -> bool:
+    """Whether the line is in the test of such a statement."""
+    return any(
+        node.lineno <= line <= (node.test.end_lineno or 0) and is_droppable(node)
+        for node in ast.walk(tree)
+        if isinstance(node, ast.If)
+    )
+
+
 def message_of(node: ast.expr | None, default: str) -> str:
     text = getattr(node, "value", None)
     return text if isinstance(text, str) and text else default
@@ -50,9 +65,12 @@ def expecting(
     test: ast.expr,
     answer: bool,
     leaf: Callable[[ast.expr, bool], ast.expr],
-    other: Callable[[ast.expr], ast.expr],
+    other: Callable[[ast.expr], ast.expr] | None,
 ) -> ast.expr:
-    """The test, with `leaf` for each part that must have a certain answer if the whole is to."""
+    """The test, with `leaf` for each part that must have a certain answer if the whole is to.
+
+    With no `other` for the rest, they get `leaf` too.
+    """
     if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
         test.operand = expecting(test.operand, not answer, leaf, other)
         return test
@@ -66,7 +84,7 @@ def expecting(
     needs_all = isinstance(test.op, ast.And) == answer
     test.values = [
         expecting(part, answer, leaf, other)
-        if needs_all or part is test.values[-1]
+        if other is None or needs_all or part is test.values[-1]
         else other(part)
         for part in test.values
     ]

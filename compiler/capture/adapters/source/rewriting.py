@@ -12,7 +12,7 @@ from ...base.syntax import suppresses
 from ...control import joinable
 from . import hooks
 from .counting_loops import CountingLoops
-from .failing_tests import expecting, failure_of, message_of, reports_in
+from .failing_tests import expecting, failure_of, is_droppable, message_of, reports_in
 from .known_syntax import check_syntax
 from .liveness import Liveness, Loop, loop_liveness
 from .masked_updates import update_in
@@ -304,9 +304,12 @@ class _Rewriter(ast.NodeTransformer):
         return _hook("settled", node, visited) if is_stored else visited
 
     def _expecting(
-        self, test: ast.expr, answer: bool, message: str, *skipped: ast.Call
+        self, test: ast.expr, answer: bool, message: str, *skipped: ast.Call, drops: bool = False
     ) -> ast.expr:
-        """`skipped` are the calls on the side that the program leaves out."""
+        """`skipped` are the calls on the side that the program leaves out.
+
+        If it `drops` the statement, no part of the test needs its true answer.
+        """
 
         def leaf(part: ast.expr, wanted: bool) -> ast.expr:
             rows = [
@@ -318,15 +321,14 @@ class _Rewriter(ast.NodeTransformer):
             outcome = ast.Constant(wanted), ast.Constant(message), callees
             return _hook("settled", part, _hook("expected", part, self.visit(part), *outcome))
 
-        return expecting(test, answer, leaf, self._test)
+        return expecting(test, answer, leaf, None if drops else self._test)
 
     def _with_test(self, node: ast.If | ast.While | ast.IfExp) -> Any:
         # A handler may catch what is raised, and go on.
         failure = failure_of(node) if isinstance(node, ast.If) and not self.in_try else None
         if isinstance(node, ast.If) and failure is not None:
-            test = self._expecting(
-                node.test, False, failure, *([] if failure else reports_in(node))
-            )
+            skipped = [] if failure else reports_in(node)
+            test = self._expecting(node.test, False, failure, *skipped, drops=is_droppable(node))
         else:
             test = self._test(node.test)
         node.test = ast.Constant(None)

@@ -109,16 +109,16 @@ def _enclosing(block: Block, line: int) -> list[list[ast.stmt]]:
     return chains
 
 
-def while_test_lines(tree: ast.AST, line: int) -> list[int]:
-    """If the line is in a test that can end a `while` statement, all the lines of that test."""
+def while_tested_at(tree: ast.AST, line: int) -> tuple[ast.While, range] | None:
+    """If the line is in a test that can end a `while` statement, that and the test's lines."""
     for loop in (node for node in ast.walk(tree) if isinstance(node, ast.While)):
         leaving = (
             x for x in _own_nodes(loop) if isinstance(x, ast.If) and _exits([x]) - {ast.Continue}
         )
         for test in (loop.test, *(statement.test for statement in leaving)):
             if line in (lines := range(test.lineno, (test.end_lineno or test.lineno) + 1)):
-                return list(lines)
-    return []
+                return loop, lines
+    return None
 
 
 def with_flags(function: ast.FunctionDef, levels: Mapping[int, int]) -> dict[Loop, Liveness] | None:

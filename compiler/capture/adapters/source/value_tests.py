@@ -22,7 +22,7 @@ def expected(condition: Any, answer: bool, message: str, callees: Callable[[], l
     if isinstance(condition, torch.SymBool):
         sizes = active(SizeOracle)
         claim = sizes.expression(condition)
-        if not sizes.depends_on_values(claim):
+        if not sizes.depends_on_values(claim) and (message or sizes.truth(claim) is not None):
             return condition
         if message:
             sizes.require(claim if answer else sympy.Not(claim), message)

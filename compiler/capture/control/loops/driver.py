@@ -72,7 +72,8 @@ class Loop:
         self.index = index_symbol(len(self.sizes.loops))
         self._is_fixed = isinstance(series.count, int) and not isinstance(series, Endless)
         self._key = site.key, self._is_fixed
-        self._plan = self.control.plans.by_site.get(self._key, Plan())
+        is_long = site.key[:2] in (self.control.marks.long_loops or ())
+        self._plan = self.control.plans.by_site.get(self._key, Plan(is_open_ended=is_long))
         if self._plan.is_open_ended and isinstance(series, Iterations):
             self.series = Endless()
         elif active(ValueSizes).applies_to(series.count):

@@ -89,8 +89,11 @@ class Iteration:
     def conformed(self, value: Value, parameter: Type) -> Value:
         """The next value of a parameter, spelled as that is but for the sizes that change."""
         free = [symbol for symbol, _, _ in self.resized]
-        pairs = zip(value.shape, parameter.shape, strict=True)
-        shape = [own if size in free else size for own, size in pairs]
+        following = {self.index: self.index + 1} if self.is_open_ended else {}
+        shape = [
+            own if size in free else plain(sympy.sympify(size).xreplace(following))
+            for own, size in zip(value.shape, parameter.shape, strict=True)
+        ]
         return self.memory.respelled(value, Type(parameter.dtype, shape))
 
     def equal(self, a: Size, b: Size) -> bool:

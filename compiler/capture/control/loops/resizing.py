@@ -11,7 +11,7 @@ import torch
 from ...heap.referrers import is_unset
 from ...ir.nodes import Type, Value
 from ...lowering.array import Array, concat
-from ...sizes.arithmetic import Size
+from ...sizes.arithmetic import Size, plain
 from ...tracer.layout import Layout, dense_strides
 from ...tracer.tensors import Storage, View
 from . import carried, columns
@@ -59,12 +59,16 @@ def _is_dense(view: View) -> bool:
 
 
 class ResizedTensor(CarriedTensor):
-    """Each axis that changes has a late size of its own."""
+    """An axis that grows by a fixed step is a formula of the index, so it stays related to others.
+
+    Any other axis that changes has a late size of its own.
+    """
 
     def __init__(self, iteration: Iteration, name: str, old: Any) -> None:
         with iteration.memory.taking_either_rank():
             super().__init__(iteration, name, old)
         self.sizes: dict[int, sympy.Symbol] = {}
+        self.steps: dict[int, int] = {}
         self.may_be_scalar = self.view.may_be_scalar
 
     def _view(self, tensor: torch.Tensor) -> View:
@@ -72,13 +76,29 @@ class ResizedTensor(CarriedTensor):
             return self.memory.view_of(tensor)
 
     def _type(self, iterations: Size) -> Type:
-        shape = [self.sizes.get(axis, size) for axis, size in enumerate(self.view.shape)]
+        shape = [
+            self.sizes.get(axis, plain(size + self.steps.get(axis, 0) * iterations))
+            for axis, size in enumerate(self.view.shape)
+        ]
         return Type(self.view.type.dtype, shape)
 
     def _resize(self, axis: int) -> None:
+        self.steps.pop(axis, None)
         self.sizes[axis] = self.iteration.new_size()
-        is_dense = self.layout is not None and _is_dense(self.view)
-        self.layout = Layout(dense_strides(self._type(0).shape)) if is_dense else None
+
+    def _learn_size(self, axis: int, size: Size) -> None:
+        expected = self._type(self.iteration.at + 1).shape[axis]
+        if axis in self.sizes or self.iteration.equal(expected, size):
+            return
+        step = plain(sympy.expand(size - expected))
+        if self.iteration.is_trial and isinstance(step, int) and step > 0:
+            self.steps[axis] = step
+        else:
+            self._resize(axis)
+
+    @property
+    def _changes_size(self) -> bool:
+        return bool(self.sizes or self.steps)
 
     def learn(self, new: Any) -> Guess:
         view, own = self._view(new) if isinstance(new, torch.Tensor) else None, self.view.type
@@ -87,10 +107,10 @@ class ResizedTensor(CarriedTensor):
         self._notice(new, view)
         if view.may_be_scalar and not self.may_be_scalar:
             self.may_be_scalar = self.iteration.is_stale = True
-        for axis, sizes in enumerate(zip(self.view.shape, view.shape, strict=True)):
-            if axis not in self.sizes and not self.iteration.equal(*sizes):
-                self._resize(axis)
-        is_alike = _is_dense(view) if self.sizes else view.layout == self.layout
+        for axis, size in enumerate(view.shape):
+            self._learn_size(axis, size)
+        is_dense = _is_dense(view) and _is_dense(self.view)
+        is_alike = is_dense if self._changes_size else view.layout == self.layout
         if self.layout is not None and not is_alike:
             self.layout, self.iteration.is_stale = None, True
         return self
@@ -100,9 +120,12 @@ class ResizedTensor(CarriedTensor):
 
     def first(self) -> list[Value]:
         value = self._initial()
-        return [self.iteration.declaring(value, self._type(0)) if self.sizes else value]
+        parameter = self._type(self.iteration.index)
+        return [self.iteration.declaring(value, parameter) if self._changes_size else value]
 
     def value(self, carried: list[Value], iterations: Size) -> Any:
+        if self._changes_size and self.layout is not None:
+            self.layout = Layout(dense_strides(carried[0].shape))
         tensor = super().value(carried, iterations)
         tensor.traced_view.may_be_scalar = self.may_be_scalar
         return tensor

@@ -29,6 +29,8 @@ class Marks:
     levels: dict[Line, int] = field(default_factory=dict)
     # The tests that keep a `while` going although they ask only about sizes.
     size_loops: frozenset[Line] = frozenset()
+    # The `while` statements that stay loops although their tests have answers. None if none may.
+    long_loops: frozenset[Line] | None = None
     # Why each widened line's sides could not be joined at first.
     mismatches: dict[Line, Refusal] = field(default_factory=dict)
 
