@@ -165,9 +165,10 @@ def test_uploads_go_on_after_the_build_and_keep_the_daemon(
     with writer.daemon("--idle-seconds", "1") as daemon:
         assert writer.build(names, fake.url) == Build(40, 0, 0, [])
         time.sleep(1.6)  # Past the idle limit, and the daemon's next look at it.
+        ended_early = daemon.poll() is not None
         released.set()
         writer.succeed("flush")
-        assert daemon.poll() is None
+    assert not ended_early
     assert "cas" in order[order.index("ac") :], "entries must become usable along the way"
     assert new_user().build(names, fake.url) == Build(0, 0, 40, [])
 
