@@ -135,9 +135,10 @@ class Numbering:
             inner = tuple(self.region(each, each.results, depth + 1) for each in node.regions)
             operands = tuple(self.values[operand] for operand in node.operands)
             sizes = tuple(map(self._neutral, node.sizes)) if depth else node.sizes
-            whole = self.number((node.op, sizes, node.text, operands, inner))
+            whole = self.number((node.op, sizes, node.text, operands, inner, node.late))
             for place, result in enumerate(node.results):
                 self.values[result] = self.number((whole, place, result.type, None))
-            if _has_effect(node):
+            # What uses a late symbol has no operand that leads to the node that binds it.
+            if _has_effect(node) or node.late:
                 effects.add(whole)
         return tuple(self.values[root] for root in roots), frozenset(effects)

@@ -146,3 +146,15 @@ def measures_the_text_of_a_list(x):
 def prints_a_list(x):
     print(f"chosen: {x[x > 0].tolist()}")
     return x * 2
+
+
+@expect(variants=2)
+def takes_a_size_from_other_values_by_length(x):
+    n = (x[0] > 0).sum() if len(x) > 4 else (x[0] < 0).sum()
+    return torch.arange(int(n))
+
+
+@expect(variants=2)
+def selects_from_more_rows_than_its_first_variant_has(x):
+    rows = (x if len(x) > 1 else x[:])[:, 0]
+    return rows[rows > 0]
