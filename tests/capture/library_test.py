@@ -252,3 +252,8 @@ def test_a_library_asks_whether_two_arguments_are_one(install):
     assert built.graph["entries"][0]["variants"][0]["structure"]["assumes"] == {
         "distinct": [[0, 1]]
     }
+
+
+def test_a_callable_object_may_take_a_list_whose_length_has_a_range(install):
+    source = "class Last:\n    def __call__(self, items):\n        return items[-1] * len(items)\n"
+    install(source + "f = Last()\n", "library.f([row * 2 for row in y])").check()

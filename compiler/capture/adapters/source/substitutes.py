@@ -147,6 +147,8 @@ def _given_no_runs(function: Any, *args: Any, **kwargs: Any) -> Any:
 def _code_of(function: Any) -> types.CodeType | None:
     if isinstance(function, torch.nn.Module | type):
         function = function.__init__ if isinstance(function, type) else function.forward  # type: ignore[misc]
+    elif not hasattr(function, "__wrapped__") and inspect.isfunction(type(function).__call__):
+        function = type(function).__call__
     return getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
 
 
