@@ -167,9 +167,37 @@ func<s0 in 0..1, late s1 in {ANY}>(%0: f32[s0]) {{
   return(%0)
 }}"""
 
+# What it carries has a size that is a formula of its count of iterations.
+WIDEN = f"""
+func<s0 in 1..64, late s1 in {ANY}>(%0: f32[2, s0]) {{
+  %1 = fill() "1" : bool[]
+  %2 = fill() "0" : bool[0, 0]
+  %3, %4 = while(%1, %2, %0) : bool[s1, 0], f32[2, s0 + s1] {{
+    body(%5: bool[s1, 0], %6: f32[2, s0 + s1])
+    %7 = sum<1>(%6) : f32[2, 1]
+    %8 = concat<1>(%6, %7) : f32[2, s0 + s1 + 1]
+    %9 = amax<0>(%7) : f32[1, 1]
+    %10 = reshape(%9) : f32[]
+    %11 = fill() "1000" : f32[]
+    %12 = lt(%10, %11) : bool[]
+    %13 = fill() "0" : bool[s1 + 1, 0]
+    return(%12, %13, %8)
+  }}
+  return(%4)
+}}"""
+
+
+def widen(x):
+    while True:
+        x = torch.cat([x, x.sum(1, keepdim=True)], 1)
+        if x[:, -1].max() >= 1000:
+            return [x]
+
+
 # Each has its text, the same in PyTorch, and the inputs of some calls.
 CASES = {
     "halve": (HALVE, halve, [[torch.arange(float(n))] for n in (1, 20, 64, 2)]),
+    "widen": (WIDEN, widen, [[torch.arange(2.0 * n).view(2, n)] for n in (1, 64, 5)]),
     "repeat": (
         REPEAT,
         repeat,

@@ -62,7 +62,13 @@ def test_it_is_one_loop_that_gives_eagers_tokens(tmp_path):
     assert ends == {"limit", "eos"}
 
 
-def test_a_refusal_inside_it_points_to_the_generator():
+def test_a_refusal_of_its_own_line_points_to_the_generator():
+    message = refusal("self.model.generate(ids, max_new_tokens=n, max_time=5.0)")
+    assert re.match(rf"ingot: chat.py:{CALL_LINE}: this line reads a clock[^;]*; {ADVICE}", message)
+    assert re.search(r"The library's line is transformers/\S+\.py:\d+", message), message
+
+
+def test_a_refusal_of_a_line_that_it_calls_keeps_its_remedy_too():
     options = "max_new_tokens=3, custom_generate=lambda *a, **k: len(f'{n}')"
     message = refusal(f"self.model.generate(ids, {options})")
     assert re.match(rf"ingot: chat.py:{CALL_LINE}: .*, or {ADVICE}", message), message

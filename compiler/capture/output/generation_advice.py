@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Iterable
 from types import CodeType, FrameType
 
-from ..base.errors import Kind, Refusal, call_entry
+from ..base.errors import Kind, Refusal, call_entry, raised_in_library
 from ..base.packages import is_library, is_users
 
 _GENERATOR = "generate with the rule `ingot_generator` (docs/generation.md) in place of generate()"
@@ -37,5 +37,7 @@ def advise_generator(refusal: Refusal, started: Iterable[CodeType]) -> None:
     # Advice on how to rewrite a line is of no use where the line is the library's.
     if is_in_entry and is_library(modules[-1]):
         refusal.remedy = _GENERATOR
+        if position := raised_in_library(refusal.__cause__ or refusal):
+            refusal.details.append(f"The library's line is {position}.")
     else:
         refusal.remedy = f"{refusal.remedy or refusal.kind.advice}, or {_GENERATOR}"

@@ -254,7 +254,7 @@ def grows_a_cache_and_its_mask_together(x):
 @expect(variants=1, whiles=1)
 def grows_by_one_only_at_first(x):
     rows, count = x, 1
-    while rows.abs().sum() < x.abs().sum() + 9:
+    while rows.abs().sum() < x.abs().sum() + 10:
         rows = torch.cat([rows, rows.new_ones(count, 3) / 2])
         count += 1
     return rows
