@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
@@ -17,12 +18,18 @@ Status SystemError(const std::string& what, int error) {
           what + ": " + std::strerror(error)};
 }
 
-void EvictWholePages(const void* bytes, size_t size) {
+// Returns the offsets at which the evicted part begins and ends.
+std::pair<size_t, size_t> EvictWholePages(const void* bytes, size_t size) {
   const auto page = static_cast<size_t>(getpagesize());
   const size_t skipped = -reinterpret_cast<uintptr_t>(bytes) % page;
-  if (size < skipped + page) return;
-  madvise(static_cast<char*>(const_cast<void*>(bytes)) + skipped,
-          (size - skipped) / page * page, MADV_DONTNEED);
+  if (size < skipped + page) return {0, 0};
+  const size_t whole = (size - skipped) / page * page;
+  // It fails for locked pages.
+  if (madvise(static_cast<char*>(const_cast<void*>(bytes)) + skipped, whole,
+              MADV_DONTNEED) != 0) {
+    return {0, 0};
+  }
+  return {skipped, skipped + whole};
 }
 
 class InputFile {
@@ -89,6 +96,15 @@ void Mapping::Evict(const void* part, size_t size) const {
   if (offset < size_ && size <= size_ - offset) EvictWholePages(part, size);
 }
 
+void Mapping::Clear(std::byte* part, size_t size) {
+  // Below this, writing zeros is quicker than faulting the pages in again.
+  constexpr size_t kLeastEvicted = size_t{256} << 10;
+  const auto [begin, end] = size < kLeastEvicted ? std::pair<size_t, size_t>()
+                                                 : EvictWholePages(part, size);
+  std::fill(part, part + begin, std::byte{0});
+  std::fill(part + end, part + size, std::byte{0});
+}
+
 bool EvictIfZero(const void* bytes, size_t size) {
   const char* const first = static_cast<const char*>(bytes);
   if (size == 0 || *first != 0 ||
@@ -121,6 +137,19 @@ Result<Mapping> Mapping::CopyOfFile(const std::string& path) {
   INGOT_RETURN_IF_ERROR(file.ReadWhole(static_cast<char*>(data)));
   mprotect(data, file.size(), PROT_READ);
   return copy;
+}
+
+Result<Mapping> Mapping::OfZeros(size_t size) {
+  size = std::max(size, size_t{1});
+  void* data = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (data == MAP_FAILED) {
+    return SystemError("cannot allocate " + std::to_string(size) + " bytes",
+                       errno);
+  }
+  // Or one token in each head of a cache would bring all of its memory in.
+  madvise(data, size, MADV_NOHUGEPAGE);
+  return Mapping(data, size);
 }
 
 Result<Mapping> Mapping::OfCode(std::string_view code) {

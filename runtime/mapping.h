@@ -12,7 +12,7 @@
 
 namespace ingot::internal {
 
-// Read-only bytes that start on a page. Moving it does not move them.
+// Bytes that start on a page. Moving it does not move them.
 class Mapping {
  public:
   Mapping() = default;
@@ -30,7 +30,10 @@ class Mapping {
   static Result<Mapping> CopyOfFile(const std::string& path);
   // A copy, so that it also works for a file on a `noexec` mount.
   static Result<Mapping> OfCode(std::string_view code);
+  // The one kind that may be written. Its pages take no memory until they are.
+  static Result<Mapping> OfZeros(size_t size);
 
+  std::byte* data() const { return static_cast<std::byte*>(data_); }
   std::string_view bytes() const {
     return {static_cast<const char*>(data_), size_};
   }
@@ -38,6 +41,8 @@ class Mapping {
   // Gives the system the pages that lie wholly in `part`. A copy then reads as
   // zeros there. Does nothing for memory outside the mapping.
   void Evict(const void* part, size_t size) const;
+  // Makes a part of an OfZeros mapping zero again, and gives back its pages.
+  static void Clear(std::byte* part, size_t size);
 
  private:
   Mapping(void* data, size_t size) : data_(data), size_(size) {}

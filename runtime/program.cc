@@ -133,6 +133,8 @@ Result<AnyTensor> Program::ReadWeight(StringRef weight_name) const {
 
 Status Program::VerifyWeights() const { return loaded_->VerifyWeights(); }
 
+uint64_t Program::weights_version() const { return loaded_->weights_version(); }
+
 const Options& Program::options() const { return loaded_->options(); }
 
 const format::Description& Program::description() const {
@@ -221,6 +223,8 @@ Status Instance::Seed(uint64_t seed) {
   // Each draw adds 1 to the state, so near seeds must start far apart.
   return caller_->SetRandomState(seed * 0xD1342543DE82EF95U);
 }
+
+void Instance::PageInState() { caller_->PageInState(); }
 
 void Instance::ReleaseScratch() { caller_->ReleaseScratch(); }
 

@@ -81,6 +81,9 @@ class Program {
   // checksum. Load has done so for a file that it read.
   Status VerifyWeights() const;
 
+  // Changes whenever weights are replaced or shared.
+  uint64_t weights_version() const;
+
   // The options in effect: `threads` and `max_cpu_level` are those in use.
   const Options& options() const;
 
@@ -167,6 +170,10 @@ class Instance {
   // Until it is given null, calls append to `profile`, and wait for the device
   // after each instruction. Not part of the compatibility promise.
   void SetProfile(std::vector<TimedInstruction>* profile);
+
+  // Gives memory to state that is still all zeros, so that a benchmark reads it
+  // as it would when filled. Not part of the compatibility promise either.
+  void PageInState();
 
   const Program& program() const { return program_; }
 

@@ -64,6 +64,7 @@ Profile Measure(const Analysis& analysis, Instance& instance,
   std::vector<AnyTensor> outputs;
   const auto time_call = [&] {
     OrThrow(instance.Reset());
+    instance.PageInState();
     const Clock::time_point start = Clock::now();
     OrThrow(instance.Call(entry, inputs.data(), inputs.size(), &outputs,
                           &profile.variant));

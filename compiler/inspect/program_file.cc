@@ -27,7 +27,7 @@ ProgramFile::ProgramFile(std::string path)
   auto metadata = ReadMetadata(sections_);
   OrThrow(metadata.status().WithContext(path_));
   metadata_ = std::move(*metadata);
-  offsets_ = StoredOffsets(description()).value_or(std::vector<int64_t>());
+  tensors_ = LocateStoredTensors(description(), sections_);
 }
 
 Model ProgramFile::LoadModel(const std::string& source_map_path) const {
@@ -52,16 +52,12 @@ Model ProgramFile::LoadModel(const std::string& source_map_path) const {
 
 void ProgramFile::ReadTensor(
     size_t index, const std::function<void(std::string_view)>& use) const {
-  const format::Section* data = FindSection(sections_, format::kWeightsTag);
-  if (data == nullptr || index + 1 >= offsets_.size() ||
-      data->size < static_cast<uint64_t>(offsets_.back())) {
-    OrThrow(format::Damaged("it lacks weights").WithContext(path_));
-    return;
-  }
+  OrThrow(tensors_.status().WithContext(path_));
   const format::Weight& weight = StoredTensor(description(), index);
-  const char* stored = data->data + offsets_[index];
+  const auto* stored = reinterpret_cast<const char*>((*tensors_)[index]);
   const auto size =
       static_cast<size_t>(ByteSize(weight.dtype, weight.shape).value_or(0));
+  if (stored == nullptr) return use(std::string(size, '\0'));
   if (weight.layout == format::Layout::kRowMajor) return use({stored, size});
   std::string restored(size, '\0');
   RestoreWeight(weight, reinterpret_cast<const std::byte*>(stored),

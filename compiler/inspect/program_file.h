@@ -3,7 +3,7 @@
 #ifndef COMPILER_INSPECT_PROGRAM_FILE_H_
 #define COMPILER_INSPECT_PROGRAM_FILE_H_
 
-#include <cstdint>
+#include <cstddef>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -41,7 +41,9 @@ class ProgramFile {
   internal::Mapping mapping_;
   std::vector<format::Section> sections_;
   format::Metadata metadata_;
-  std::vector<int64_t> offsets_;
+  // A file of code alone has none, which matters only to ReadTensor.
+  Result<std::vector<const std::byte*>> tensors_ =
+      std::vector<const std::byte*>();
 };
 
 }  // namespace ingot::inspect

@@ -25,18 +25,20 @@ format::Section DescribeWeights(const WeightSource& weights) {
   return section;
 }
 
-format::Section DescribeGraph(std::string_view graph) {
-  return {.tag = std::string(kGraphTag),
-          .required = false,
-          .size = graph.size(),
-          .checksum = format::Checksum(graph),
-          .data = graph.data()};
+format::Section Describe(std::string_view tag, std::string_view bytes,
+                         bool required) {
+  return {.tag = std::string(tag),
+          .required = required,
+          .size = bytes.size(),
+          .checksum = format::Checksum(bytes),
+          .data = bytes.data()};
 }
 
 void WriteProgram(PackedProgram program, std::string_view graph,
                   OutputFile& file) {
   if (!graph.empty()) {
-    program.sections.insert(program.sections.end() - 1, DescribeGraph(graph));
+    program.sections.insert(program.sections.end() - 1,
+                            Describe(kGraphTag, graph, /*required=*/false));
     program.header = EncodeHeader(program.sections);
   }
   file.Append(program.header);
@@ -61,6 +63,10 @@ void Pack(const PackRequest& request) {
 
   const WeightSource weights(program.metadata.description,
                              request.captured_weights_path, request.weights);
+  if (!weights.zeros().empty()) {
+    program.sections.push_back(
+        Describe(format::kZerosTag, weights.zeros(), /*required=*/true));
+  }
   program.sections.push_back(DescribeWeights(weights));
   program.header = EncodeHeader(program.sections);
   program.write_section = [&](const format::Section& section,

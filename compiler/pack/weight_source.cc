@@ -34,6 +34,7 @@ WeightSource::WeightSource(const format::Description& description,
     TakeFromUser(user);
   }
   TakeTheRestFromCapture(captured_path);
+  FindZeros();
 }
 
 void WeightSource::TakeFromUser(const UserWeights& user) {
@@ -68,11 +69,30 @@ void WeightSource::TakeTheRestFromCapture(const std::string& path) {
   }
 }
 
+// A key-value cache may be larger than the weights.
+void WeightSource::FindZeros() {
+  constexpr int64_t kLeastBytes = 64 << 10;
+  const size_t weights = description_.weights.size();
+  for (size_t i = 0; i < description_.states.size(); ++i) {
+    const format::Weight& state = description_.states[i];
+    const AnyView& value = *values_[weights + i];
+    const int64_t size = StoredBytes(state);
+    if (size < kLeastBytes || !IsAlreadyStored(state, value)) continue;
+    const std::string_view bytes(static_cast<const char*>(value.data),
+                                 static_cast<size_t>(size));
+    if (bytes.find_first_not_of('\0') != std::string_view::npos) continue;
+    zeros_.resize(description_.states.size());
+    zeros_[i] = 1;
+    values_[weights + i] = nullptr;
+  }
+}
+
 void WeightSource::Stream(
     const std::function<void(std::string_view)>& sink) const {
   static constexpr std::array<char, format::kAlignment> kZeros{};
   internal::Buffer converted;
   for (size_t i = 0; i < values_.size(); ++i) {
+    if (values_[i] == nullptr) continue;
     const format::Weight& weight = StoredTensor(description_, i);
     const int64_t bytes = StoredBytes(weight);
     const void* stored = values_[i]->data;

@@ -33,9 +33,13 @@ class WeightSource {
   // at a time.
   void Stream(const std::function<void(std::string_view)>& sink) const;
 
+  // The ZERO section, or nothing if Stream leaves out no state.
+  const std::string& zeros() const { return zeros_; }
+
  private:
   void TakeFromUser(const UserWeights& user);
   void TakeTheRestFromCapture(const std::string& path);
+  void FindZeros();
 
   const format::Description& description_;
   WeightsFile supplied_;
@@ -43,6 +47,7 @@ class WeightSource {
   std::vector<NamedView> supplied_tensors_;
   std::vector<NamedView> captured_tensors_;
   std::vector<const AnyView*> values_;
+  std::string zeros_;
 };
 
 }  // namespace ingot::pack

@@ -33,7 +33,8 @@ Status CheckSection(const Section& section, uint64_t previous_end,
   }
   const bool known = section.tag == kMetadataTag ||
                      section.tag == kCpuCodeTag ||
-                     section.tag == kCudaCodeTag || section.tag == kWeightsTag;
+                     section.tag == kCudaCodeTag ||
+                     section.tag == kWeightsTag || section.tag == kZerosTag;
   if (!known && section.required) {
     return NeedsNewerIngot("it needs the section " + section.tag);
   }

@@ -20,6 +20,7 @@ inline constexpr std::string_view kMetadataTag = "META";
 inline constexpr std::string_view kCpuCodeTag = "CODE";
 inline constexpr std::string_view kCudaCodeTag = "CUDA";
 inline constexpr std::string_view kWeightsTag = "DATA";
+inline constexpr std::string_view kZerosTag = "ZERO";
 
 struct Section {
   std::string tag;  // Four bytes.

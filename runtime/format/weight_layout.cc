@@ -182,6 +182,13 @@ void Dequantize(const Weight& weight, const std::byte* stored,
       });
 }
 
+bool StartsAsZeros(const Description& description, std::string_view zeros,
+                   size_t index) {
+  const size_t weights = description.weights.size();
+  return index >= weights && index - weights < zeros.size() &&
+         zeros[index - weights] != 0;
+}
+
 }  // namespace
 
 size_t StoredCount(const Description& description) {
@@ -228,7 +235,7 @@ int64_t StoredBytes(const Weight& weight) {
 }
 
 std::optional<std::vector<int64_t>> StoredOffsets(
-    const Description& description) {
+    const Description& description, std::string_view zeros) {
   std::vector<int64_t> offsets = {0};
   for (size_t index = 0; index < StoredCount(description); ++index) {
     const int64_t bytes = StoredBytes(StoredTensor(description, index));
@@ -237,9 +244,31 @@ std::optional<std::vector<int64_t>> StoredOffsets(
                                             bytes, &end)) {
       return std::nullopt;
     }
-    offsets.push_back(end / kAlignment * kAlignment);
+    offsets.push_back(StartsAsZeros(description, zeros, index)
+                          ? offsets.back()
+                          : end / kAlignment * kAlignment);
   }
   return offsets;
+}
+
+Result<std::vector<const std::byte*>> LocateStoredTensors(
+    const Description& description, const std::vector<Section>& sections) {
+  const Section* data = FindSection(sections, kWeightsTag);
+  const Section* flags = FindSection(sections, kZerosTag);
+  if (flags != nullptr) INGOT_RETURN_IF_ERROR(VerifySection(*flags));
+  const std::string_view zeros = flags == nullptr ? "" : flags->bytes();
+  const auto offsets = StoredOffsets(description, zeros);
+  if (data == nullptr || !offsets ||
+      data->size != static_cast<uint64_t>(offsets->back())) {
+    return Damaged("its weights are missing or of the wrong size");
+  }
+  std::vector<const std::byte*> tensors(StoredCount(description));
+  for (size_t index = 0; index < tensors.size(); ++index) {
+    if (StartsAsZeros(description, zeros, index)) continue;
+    tensors[index] =
+        reinterpret_cast<const std::byte*>(data->data) + (*offsets)[index];
+  }
+  return tensors;
 }
 
 bool IsConvertible(DType from, DType to) {

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/format/container.h"
 #include "runtime/format/description.h"
 #include "runtime/status.h"
 #include "runtime/view.h"
@@ -25,9 +26,14 @@ std::optional<size_t> FindStoredTensor(const Description& description,
 int64_t StoredBytes(const Weight& weight);
 
 // The offset of each stored tensor, then the section's size. Nothing if one of
-// them cannot be stored.
+// them cannot be stored. `zeros` is the ZERO section: a state whose byte is set
+// there starts as zeros, and takes no room.
 std::optional<std::vector<int64_t>> StoredOffsets(
-    const Description& description);
+    const Description& description, std::string_view zeros = {});
+
+// Where each stored tensor lies, or null if it is a state that starts as zeros.
+Result<std::vector<const std::byte*>> LocateStoredTensors(
+    const Description& description, const std::vector<Section>& sections);
 
 // Whether a value of the type `from` may be stored as `to`.
 bool IsConvertible(DType from, DType to);

@@ -314,11 +314,21 @@ void Caller::SetProfile(std::vector<TimedInstruction>* profile) {
   profile_ = profile;
 }
 
+void Caller::PageInState() {
+  constexpr int64_t kSmallestPage = 4096;
+  const Lock lock(mutex_);
+  volatile std::byte* const bytes = state_memory_.data();
+  for (int64_t at = 0; at < state_bytes_; at += kSmallestPage) {
+    const std::byte value = bytes[at];
+    bytes[at] = value;
+  }
+}
+
 Status Caller::WriteState(size_t index, const std::byte* value) {
   StateTensor& state = states_[index];
   std::byte* host = state_memory_.data() + state.offset;
   if (value == nullptr) {
-    std::fill_n(host, state.bytes, std::byte{0});
+    Mapping::Clear(host, static_cast<size_t>(state.bytes));
   } else {
     std::copy_n(value, state.bytes, host);
   }
@@ -329,7 +339,11 @@ Status Caller::WriteState(size_t index, const std::byte* value) {
 
 Status Caller::Reset() {
   const Lock lock(mutex_);
-  INGOT_RETURN_IF_ERROR(state_memory_.Reserve(state_bytes_));
+  if (state_memory_.data() == nullptr && !states_.empty()) {
+    Result<Mapping> zeros = Mapping::OfZeros(static_cast<size_t>(state_bytes_));
+    if (!zeros.ok()) return zeros.status();
+    state_memory_ = std::move(*zeros);
+  }
   INGOT_RETURN_IF_ERROR(RefreshWeights());
   const size_t first = program_.description().weights.size();
   first_values_.resize(states_.size());

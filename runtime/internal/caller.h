@@ -21,6 +21,7 @@
 #include "runtime/internal/machine.h"
 #include "runtime/internal/operator_calls.h"
 #include "runtime/internal/state_journal.h"
+#include "runtime/mapping.h"
 #include "runtime/status.h"
 #include "runtime/tensor.h"
 #include "runtime/timed_instruction.h"
@@ -52,6 +53,7 @@ class Caller final : private WeightsUser {
 
   Status Reset();
   void ReleaseScratch();
+  void PageInState();
   Result<AnyView> State(size_t index);
   Status SetState(size_t index, const AnyView& value);
   // Reset leaves this state alone. A program that draws nothing lacks it.
@@ -110,7 +112,7 @@ class Caller final : private WeightsUser {
   // The owner of each state's first value, as of the last Reset.
   std::vector<std::weak_ptr<const void>> first_values_;
   int64_t state_bytes_ = 0;
-  Buffer state_memory_;
+  Mapping state_memory_;
   std::vector<AnyTensor*> result_pointers_;
   std::vector<TimedInstruction>* profile_ = nullptr;
   StateJournal journal_;

@@ -109,25 +109,34 @@ Status LoadedProgram::StartCuda() {
 }
 
 Status LoadedProgram::MapWeights() {
-  const format::Section* data = FindSection(sections_, format::kWeightsTag);
-  const auto offsets = format::StoredOffsets(description());
-  if (data == nullptr || !offsets ||
-      data->size != static_cast<uint64_t>(offsets->back())) {
-    return format::Damaged("its weights are missing or of the wrong size");
+  const auto tensors = format::LocateStoredTensors(description(), sections_);
+  if (!tensors.ok()) return tensors.status();
+  const auto bytes_of = [&](size_t index) {
+    return static_cast<size_t>(StoredBytes(StoredTensor(description(), index)));
+  };
+  size_t most_zeros = 0;
+  for (size_t index = 0; index < tensors->size(); ++index) {
+    if ((*tensors)[index] == nullptr)
+      most_zeros = std::max(most_zeros, bytes_of(index));
   }
-  std::vector<StoredValue> weights(format::StoredCount(description()));
+  Result<Mapping> zeros = Mapping::OfZeros(most_zeros);
+  if (!zeros.ok()) return zeros.status();
+  zeros_ = std::move(*zeros);
+
+  std::vector<StoredValue> weights(tensors->size());
   for (size_t index = 0; index < weights.size(); ++index) {
-    weights[index].host =
-        reinterpret_cast<const std::byte*>(data->data) + (*offsets)[index];
+    StoredValue& value = weights[index];
+    value.is_zero = (*tensors)[index] == nullptr;
+    value.host = value.is_zero ? zeros_.data() : (*tensors)[index];
+    if (value.is_zero) continue;
     if (source_ != Source::kLinked) {
       // Its memory goes back once no set of weights holds it.
-      const auto bytes =
-          static_cast<size_t>((*offsets)[index + 1] - (*offsets)[index]);
-      weights[index].owner = {
-          weights[index].host,
-          [this, bytes](const void* host) { file_.Evict(host, bytes); }};
+      value.owner = {value.host,
+                     [this, bytes = bytes_of(index)](const void* host) {
+                       file_.Evict(host, bytes);
+                     }};
     }
-    INGOT_RETURN_IF_ERROR(Place(index, &weights[index]));
+    INGOT_RETURN_IF_ERROR(Place(index, &value));
   }
   Publish(std::move(weights));
   return {};
@@ -136,6 +145,7 @@ Status LoadedProgram::MapWeights() {
 void LoadedProgram::Publish(std::vector<StoredValue> stored) {
   auto weights = std::make_shared<WeightSet>();
   weights->stored = std::move(stored);
+  ++weights_version_;
   weights_ = std::move(weights);
   current_ = weights_.get();
 }
@@ -158,6 +168,11 @@ Status LoadedProgram::Place(size_t index, StoredValue* value) const {
 std::shared_ptr<const WeightSet> LoadedProgram::weights() const {
   const std::lock_guard<std::mutex> lock(weights_mutex_);
   return weights_;
+}
+
+uint64_t LoadedProgram::weights_version() const {
+  const std::lock_guard<std::mutex> lock(weights_mutex_);
+  return weights_version_;
 }
 
 Status LoadedProgram::ReplaceWeights(

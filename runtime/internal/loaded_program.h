@@ -69,6 +69,7 @@ class LoadedProgram {
     return metadata_.description;
   }
   const Options& options() const { return options_; }
+  uint64_t weights_version() const;
   const format::Preparation& preparation() const {
     return options_.device == Device::kCpu ? description().prepare_cpu
                                            : description().prepare_cuda;
@@ -116,6 +117,7 @@ class LoadedProgram {
   Source source_ = Source::kLinked;
   Mapping file_;
   Mapping code_;
+  Mapping zeros_;  // The first value of each state that the file leaves out.
   std::vector<format::Section> sections_;
   format::Metadata metadata_;
   Options options_;
@@ -126,6 +128,7 @@ class LoadedProgram {
   mutable std::mutex weights_mutex_;
   std::shared_ptr<const WeightSet> weights_;
   std::atomic<const WeightSet*> current_{nullptr};
+  uint64_t weights_version_ = 0;  // Under `weights_mutex_`.
 
   mutable std::mutex users_mutex_;
   mutable std::unordered_set<WeightsUser*> users_;
