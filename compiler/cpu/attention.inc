@@ -1,26 +1,9 @@
 // Attention, without ever holding all of the scores. Queries lie across the
 // lanes, so softmax needs no sums within a vector, and keys and values are read
-// where they are. library_arguments.cc describes Attention.
+// where they are.
 
 constexpr i64 kQueries = Tile::kColumns;
 constexpr i64 kKeys = 96;
-constexpr i64 kMaxWidth = 256;
-
-using Integers = u32 __attribute__((ext_vector_type(16)));
-
-// exp(x) for x up to 0. Terms too small to be normal cannot change the sum.
-INLINE void exponentiate(Vector& x) {
-  const auto vanishes = x < -87;
-  const Vector clamped = vanishes ? 0 : x;
-  const Vector rounded = multiply_add<Vector>(clamped, 1.44269504F, kRounder);
-  const Vector r = multiply_add<Vector>(rounded - kRounder, -0.693147181F, clamped);
-  constexpr f32 kSeries[] = {0.00836656988F, 0.0416662842F, 0.166665435F, 0.5F, 1, 1};
-  Vector sum = 0.00139464217F;
-#pragma unroll
-  for (const f32 coefficient : kSeries) sum = multiply_add<Vector>(sum, r, coefficient);
-  const Integers scale = (__builtin_bit_cast(Integers, rounded) + 127) << 23;
-  x = vanishes ? 0 : sum * __builtin_bit_cast(Vector, scale);
-}
 
 // target[j][i] = source[i][j], for `rows` by `columns` elements.
 static __attribute__((noinline)) void transpose(const f32* source, i64 source_row, i64 rows,
@@ -48,9 +31,29 @@ static __attribute__((noinline)) void transpose(const f32* source, i64 source_ro
   }
 }
 
-INLINE const f32* head_of(const Operand& operand, i64 batch, i64 head) {
-  return operand.data + batch * operand.batch + head * operand.head;
-}
+// Some keys or values as f32, which halves become here.
+struct WideRows {
+  static constexpr bool kIsCopy = sizeof(Cached) != sizeof(f32);
+  Vector copy[kIsCopy ? kKeys * kMaxWidth / kLanes : 1];
+  const f32* data;
+  i64 stride;
+
+  METHOD void Take(const Cached* first, i64 position, i64 rows, i64 width) {
+    data = kIsCopy ? (const f32*)copy : (const f32*)first;
+    stride = kIsCopy ? ceil_div(width, kLanes) * kLanes : position;
+    Vector* next = copy;
+    for (i64 s = 0; kIsCopy && s < rows; ++s) {
+      const Cached* row = first + s * position;
+      i64 d = 0;
+      for (; d + kLanes <= width; d += kLanes) *next++ = widen(row + d);
+      if (d == width) continue;
+      Cached last[kLanes] = {};
+#pragma unroll
+      for (i64 i = 0; i < kLanes; ++i) last[i] = row[index_min(d + i, width - 1)];
+      *next++ = widen(last);
+    }
+  }
+};
 
 // Up to 64 queries of one head.
 struct QueryBlock {
@@ -63,6 +66,20 @@ struct QueryBlock {
   i64 first;
   i64 count;
   i64 panels;
+  i64 ends[kQueries];
+  i64 first_end;
+  i64 last_end;
+
+  METHOD void FindEnds(const Attention& p, i64 batch) {
+    first_end = p.keys;
+    last_end = 0;
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (i64 i = 0; i < panels * kLanes; ++i) {
+      ends[i] = end_of(p, batch, first + index_min(i, count - 1));
+      first_end = index_min(first_end, ends[i]);
+      last_end = index_max(last_end, ends[i]);
+    }
+  }
 
   METHOD void Start(const Attention& p, const f32* queries) {
     for (i64 d = 0; count % kLanes != 0 && d < p.key_width; ++d) q[d][panels - 1] = 0;
@@ -100,11 +117,11 @@ struct QueryBlock {
   }
 
   METHOD void HideLaterKeys(i64 first_key, i64 keys) {
-    const Vector lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    for (i64 s = index_max(first + 1 - first_key, 0); s < keys; ++s) {
-      for (i64 j = 0; j < panels; ++j) {
-        const f32 earlier_queries = (f32)(first_key + s - first - j * kLanes);
-        scores[s][j] = lanes < earlier_queries ? -INFINITE : scores[s][j];
+    for (i64 j = 0; j < panels; ++j) {
+      Vector seen;
+      for (i64 i = 0; i < kLanes; ++i) seen[i] = (f32)(ends[j * kLanes + i] - first_key);
+      for (i64 s = index_max(first_end - first_key, 0); s < keys; ++s) {
+        scores[s][j] = seen <= (f32)s ? -INFINITE : scores[s][j];
       }
     }
   }
@@ -151,23 +168,26 @@ struct QueryBlock {
 static __attribute__((noinline)) void attend(const Attention& p, i64 batch, i64 head,
                                              i64 first_query, i64 count) {
   static constexpr f32 kNoBias[kKeys] = {};
-  const f32* all_keys = head_of(p.k, batch, head / p.group);
-  const f32* all_values = head_of(p.v, batch, head / p.group);
+  const Cached* all_keys = head_of<Cached>(p.k, batch, head / p.group);
+  const Cached* all_values = head_of<Cached>(p.v, batch, head / p.group);
+  WideRows rows;
   QueryBlock block;
   block.first = first_query;
   block.count = count;
   block.panels = ceil_div(count, kLanes);
+  block.FindEnds(p, batch);
   block.Start(p, head_of(p.q, batch, head));
   const f32* bias = p.bias.data == nullptr ? nullptr : head_of(p.bias, batch, head);
   const bool varies = bias != nullptr && p.bias.position != 0;
-  const i64 visible = p.causal ? index_min(p.keys, first_query + count) : p.keys;
+  const i64 visible = block.last_end;
   const i64 step = visible == 0 ? 1 : ceil_div(visible, ceil_div(visible, kKeys));
   i64 key = 0;
   do {
     const i64 keys = index_min(step, visible - key);
-    const f32* values = all_values + key * p.v.position;
-    p.multiply({.a = all_keys + key * p.k.position,
-                .a_row = p.k.position,
+    const Cached* values = all_values + key * p.v.position;
+    rows.Take(all_keys + key * p.k.position, p.k.position, keys, p.key_width);
+    p.multiply({.a = rows.data,
+                .a_row = rows.stride,
                 .a_step = 1,
                 .b = (f32*)block.q,
                 .b_panel = kLanes,
@@ -181,11 +201,12 @@ static __attribute__((noinline)) void attend(const Attention& p, i64 batch, i64 
     }
     block.Scale(f32_from_bits(p.scale_bits), bias == nullptr || varies ? kNoBias : bias + key, keys);
     if (varies) block.AddBias(p, bias + key, keys);
-    if (p.causal) block.HideLaterKeys(key, keys);
+    if (key + keys > block.first_end) block.HideLaterKeys(key, keys);
     for (i64 j = 0; j < block.panels; ++j) block.Weigh(j, keys, key == 0 ? 0 : p.value_width);
-    p.multiply({.a = values,
+    rows.Take(values, p.v.position, keys, p.value_width);
+    p.multiply({.a = rows.data,
                 .a_row = 1,
-                .a_step = p.v.position,
+                .a_step = rows.stride,
                 .b = (f32*)block.scores,
                 .b_panel = kLanes,
                 .b_step = kQueries,
@@ -199,72 +220,22 @@ static __attribute__((noinline)) void attend(const Attention& p, i64 batch, i64 
   block.Finish(p, p.out + (batch * p.queries * p.heads + head) * p.value_width);
 }
 
-// One query would leave 15 lanes idle, so here the lanes run along its width.
-static __attribute__((noinline)) void attend_alone(const Attention& p, i64 batch, i64 head,
-                                                   i64 query) {
-  const f32* q = head_of(p.q, batch, head) + query * p.q.position;
-  const f32* all_keys = head_of(p.k, batch, head / p.group);
-  const f32* all_values = head_of(p.v, batch, head / p.group);
-  const f32* bias = p.bias.data == nullptr ? nullptr : head_of(p.bias, batch, head) + query * p.bias.position;
-  const i64 visible = p.causal ? index_min(p.keys, query + 1) : p.keys;
-  f32* out = p.out + ((batch * p.queries + query) * p.heads + head) * p.value_width;
-  for (i64 e = 0; e < p.value_width; e += kLanes) *(Vector*)(out + e) = 0;
-  f32 largest = -INFINITE;
-  f32 total = 0;
-  for (i64 key = 0; key < visible; key += kLanes - 1) {
-    // The last lane rescales what earlier keys contributed.
-    const i64 keys = index_min(kLanes - 1, visible - key);
-    Vector weights = largest;
-#pragma nounroll
-    for (i64 s = 0; s < keys; ++s) {
-      const f32* k = all_keys + (key + s) * p.k.position;
-      Vector sums = 0;
-#pragma nounroll
-      for (i64 d = 0; d < p.key_width; d += kLanes) {
-        sums = multiply_add(*(const Vector*)(q + d), *(const Vector*)(k + d), sums);
-      }
-      const auto eight = sums.lo + sums.hi;
-      const auto four = eight.lo + eight.hi;
-      const f32 score = (four.x + four.y + (four.z + four.w)) * f32_from_bits(p.scale_bits) +
-                        (bias == nullptr ? 0 : bias[key + s]);
-      ((f32*)&weights)[s] = score;
-      largest = score > largest ? score : largest;
-    }
-    weights -= largest == -INFINITE ? 0 : largest;
-    exponentiate(weights);
-    const f32* weight = (const f32*)&weights;
-    total *= weight[kLanes - 1];
-    for (i64 s = 0; s < keys; ++s) total += weight[s];
-    for (i64 e = 0; e < p.value_width; e += kLanes) {
-      const f32* v = all_values + key * p.v.position + e;
-      Vector sum = 0;
-#pragma nounroll
-      for (i64 s = 0; s < keys; ++s) {
-        sum = multiply_add<Vector>(weight[s], *(const Vector*)(v + s * p.v.position), sum);
-      }
-      *(Vector*)(out + e) = *(Vector*)(out + e) * weight[kLanes - 1] + sum;
-    }
-  }
-  for (i64 e = 0; e < p.value_width; e += kLanes) *(Vector*)(out + e) /= total == 0 ? 1 : total;
-}
-
 KERNEL ingot_kernel(const i64* args, const Context* context) {
   const Attention& p = *(const Attention*)args;
-  if (p.queries == 0) return;
-  const bool alone = p.queries <= 2 && p.key_width % kLanes == 0 && p.value_width % kLanes == 0;
-  const i64 blocks = alone ? p.queries : ceil_div(p.queries, kQueries);
-  const i64 share = alone ? 1 : ceil_div(ceil_div(p.queries, blocks), kLanes) * kLanes;
-  const i64 work = (share + 2) * p.keys * (p.key_width + p.value_width + kLanes);
+  if (p.batches * p.queries * p.heads == 0) return;
+  // Only for sharing the work out.
+  const i64 keys = p.ends.data == nullptr || p.batches != 1 ? p.keys : end_of(p, 0, p.queries - 1);
+  if (p.queries <= 2 && p.key_width % kLanes == 0 && p.value_width % kLanes == 0) {
+    return attend_one_by_one(p, context, keys);
+  }
+  const i64 blocks = ceil_div(p.queries, kQueries);
+  const i64 share = ceil_div(ceil_div(p.queries, blocks), kLanes) * kLanes;
+  const i64 work = (share + 2) * keys * (p.key_width + p.value_width + kLanes);
   for_ranges(context, p.batches * p.heads * blocks, work,
              [&](i64 begin, i64 end, i64) __attribute__((noinline)) {
                for (i64 i = begin; i < end; ++i) {
-                 const i64 batch = i / p.heads / blocks;
                  const i64 first = i / p.heads % blocks * share;
-                 if (alone) {
-                   attend_alone(p, batch, i % p.heads, first);
-                 } else {
-                   attend(p, batch, i % p.heads, first, index_min(share, p.queries - first));
-                 }
+                 attend(p, i / p.heads / blocks, i % p.heads, first, index_min(share, p.queries - first));
                }
              });
 }

@@ -74,6 +74,7 @@ const ArgumentStruct& AttentionArguments() {
           {kStruct, "v", &kOperand},
           {kStruct, "bias",
            &kOperand},  // Its `position` steps through queries.
+          {kStruct, "ends", &kOperand},  // Likewise.
           {kMultiply, "multiply"},
       }};
   return kArguments;

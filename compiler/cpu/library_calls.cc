@@ -29,8 +29,8 @@ codegen::KernelAddress Multiply(lower::Writer& writer) {
   return {KernelOf(writer, Library::kMultiply)};
 }
 
-Address AddressOf(const View& view) {
-  return {view.buffer, view.offset * DTypeBytes(DType::kF32)};
+Address AddressOf(const View& view, DType dtype = DType::kF32) {
+  return {view.buffer, view.offset * DTypeBytes(dtype)};
 }
 
 // As Writer::Strided, but its offset and strides count bytes.
@@ -273,8 +273,9 @@ void CallWinogradPanels(lower::Writer& writer, const ir::Node& node,
 
 void CallAttention(lower::Writer& writer, const ir::Node& attention,
                    int target) {
-  const Shape& q = writer.graph().TypeOf(attention.operands[0]).shape;
-  const Shape& v = writer.graph().TypeOf(attention.operands[2]).shape;
+  const codegen::Graph& graph = writer.graph();
+  const Shape& q = graph.TypeOf(attention.operands[0]).shape;
+  const auto& [cached, v] = graph.TypeOf(attention.operands[2]);
   const auto scale =
       static_cast<float>(ir::ParseNumber(attention.text).value());
   NamedArguments values = {{"batches", q[0]},
@@ -290,19 +291,27 @@ void CallAttention(lower::Writer& writer, const ir::Node& attention,
                            {"scale_bits", Size(std::bit_cast<uint32_t>(scale))},
                            {"out", Address{target, 0}}};
   for (int i = 0; const char* name : {"q", "k", "v"}) {
-    const View view =
-        writer.Strided(attention.operands[i++], {1, 1, 1, 1}, {1});
-    AddOperand(name, AddressOf(view), view.strides, values);
+    const ir::Value operand = attention.operands[i++];
+    const View view = writer.Strided(operand, {1, 1, 1, 1}, {1});
+    AddOperand(name, AddressOf(view, graph.TypeOf(operand).dtype), view.strides,
+               values);
   }
-  if (attention.operands.size() == 4) {
-    View bias = BiasView(writer, attention.operands[3]);
+  if (const auto operand = AttentionBias(graph.function, attention)) {
+    View bias = BiasView(writer, *operand);
     std::swap(bias.strides[1], bias.strides[2]);  // Its heads come first.
     AddOperand("bias", AddressOf(bias), bias.strides, values);
   } else {
     AddOperand("bias", Size(0), {0, 0, 0}, values);
   }
+  if (const auto operand = AttentionEnds(graph.function, attention)) {
+    const View ends = writer.Strided(*operand, {1, 1}, {});
+    AddOperand("ends", AddressOf(ends, DType::kI64),
+               {ends.strides[0], ends.strides[1], 0}, values);
+  } else {
+    AddOperand("ends", Size(0), {0, 0, 0}, values);
+  }
   values.emplace_back("multiply", Multiply(writer));
-  writer.Append({lower::Launch{KernelOf(writer, Library::kAttention),
+  writer.Append({lower::Launch{KernelOf(writer, Library::kAttention, cached),
                                AttentionArguments().Bind(values)}});
 }
 

@@ -36,6 +36,12 @@ constexpr std::string_view kMultiplyBytes =
 constexpr std::string_view kMatmul =
 #include "compiler/cpu/matmul.quoted.inc"
     ;
+constexpr std::string_view kAttentionOperands =
+#include "compiler/cpu/attention_operands.quoted.inc"
+    ;
+constexpr std::string_view kAttentionOneByOne =
+#include "compiler/cpu/attention_one_by_one.quoted.inc"
+    ;
 constexpr std::string_view kAttention =
 #include "compiler/cpu/attention.quoted.inc"
     ;
@@ -148,7 +154,9 @@ codegen::KernelSource SourceOf(Library kernel, DType dtype) {
     case Library::kMatmul:
       return {"matmul", with(MatmulArguments(), kMatmul)};
     case Library::kAttention:
-      return {"attention", with(AttentionArguments(), kAttention)};
+      return {Cat("attention", ending),
+              with(AttentionArguments(), format, kAttentionOperands,
+                   kAttentionOneByOne, kAttention)};
     case Library::kDirectConvolution:
       return {Cat("convolution", ending),
               with(ConvolutionArguments(), format, kConvolutions,

@@ -32,8 +32,9 @@ enum class Library : uint8_t {
   kFft,
   kFftTables
 };
-// Convolutions and kMultiplyNarrow have a kernel for each type of panels, and
-// Fourier transforms for each type of float.
+// Convolutions and kMultiplyNarrow have a kernel for each type of panels,
+// attention for each type of keys, and Fourier transforms for each type of
+// float.
 codegen::KernelSource SourceOf(Library kernel, DType dtype);
 
 // What goes before each of those.

@@ -1,6 +1,7 @@
 #include "compiler/cuda/attention.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "compiler/base/text.h"
 #include "compiler/codegen/scalar_ops.h"
@@ -45,6 +46,7 @@ class AttentionWriter {
   AttentionWriter(const Graph& graph, const ir::Node& node)
       : graph_(graph),
         node_(node),
+        bias_(AttentionBias(graph.function, node)),
         query_(graph.TypeOf(node.operands[0]).shape),
         value_(graph.TypeOf(node.operands[2]).shape),
         dtype_(graph.TypeOf(node.result()).dtype),
@@ -78,19 +80,16 @@ class AttentionWriter {
     const Lambda bias(nest, "bias",
                       {query_[0], query_[2], query_[1], value_[1]});
     bias.Close(codegen::Return{
-        node_.operands.size() == 4
-            ? nest.Evaluate(node_.operands[3], bias.coordinates()).text
-            : "0.0F"});
+        bias_ ? nest.Evaluate(*bias_, bias.coordinates()).text : "0.0F"});
     const std::string keep =
         is_split() ? SplitResults(nest) : Normalizing(nest, target);
 
     const bool is_half = dtype_ != DType::kF32;
     // A warp has two tiles of rows if its registers allow.
-    const bool is_light =
-        width_ + value_width_ <= (node_.operands.size() == 4 ? 64 : 128);
+    const bool is_light = width_ + value_width_ <= (bias_ ? 64 : 128);
     const int64_t half_rows = has_few_queries ? kFewRows : is_light ? 128 : 64;
     const int64_t rows = is_half ? half_rows : kPlainRows;
-    const std::string heads = Heads(nest);
+    const std::string heads = Cat(Heads(nest), UpToEnd(nest));
     const std::string function =
         Cat(is_half ? Cat("attend_halves<", rows, ", ") : "attend<",
             FormatOf(dtype_), ", ", width_, ", ", value_width_, ", ",
@@ -139,6 +138,14 @@ class AttentionWriter {
     return Cat("Heads{", Join(sizes), "}");
   }
 
+  std::string UpToEnd(Nest& nest) const {
+    const std::optional<ir::Value> end = AttentionEnds(graph_.function, node_);
+    if (!end) return "";
+    const Lambda read(nest, "end", {});
+    read.Close(codegen::Return{nest.Evaluate(*end, read.coordinates()).text});
+    return ".UpTo(end())";
+  }
+
   std::string Normalizing(Nest& nest, int target) const {
     const Shape& shape = graph_.TypeOf(node_.result()).shape;
     const Lambda finish(nest, "finish", shape, 3, "Wide<f32> sums");
@@ -172,6 +179,7 @@ class AttentionWriter {
 
   const Graph& graph_;
   const ir::Node& node_;
+  const std::optional<ir::Value> bias_;
   const Shape& query_;
   const Shape& value_;
   const DType dtype_;

@@ -4,6 +4,12 @@
 struct Heads {
   idx batch, heads, group, queries, keys, width, value_width, splits;  // `heads` are the keys'.
   METHOD idx Rows() const { return queries * group; }
+  // Leaves out the part of a cache that is not filled, so that the splits share the rest.
+  METHOD Heads UpTo(i64 end) const {
+    Heads filled = *this;
+    filled.keys = end < 0 ? 0 : end < keys ? (idx)end : keys;
+    return filled;
+  }
 };
 
 // A block's rows and keys.

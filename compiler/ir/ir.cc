@@ -139,4 +139,20 @@ bool IsWidening(const Function& function, const Node& node) {
          DTypeBytes(function.types[node.result()].dtype) > DTypeBytes(from);
 }
 
+std::optional<Value> AttentionBias(const Function& function, const Node& node) {
+  if (node.operands.size() < 4 ||
+      function.types[node.operands[3]].dtype == DType::kI64) {
+    return std::nullopt;
+  }
+  return node.operands[3];
+}
+
+std::optional<Value> AttentionEnds(const Function& function, const Node& node) {
+  if (node.operands.size() < 4 ||
+      function.types[node.operands.back()].dtype != DType::kI64) {
+    return std::nullopt;
+  }
+  return node.operands.back();
+}
+
 }  // namespace ingot::ir

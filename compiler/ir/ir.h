@@ -143,6 +143,10 @@ bool HasEffects(const Node& node);
 // Whether it is a `cast` of halves or of i8 to a wider type.
 bool IsWidening(const Function& function, const Node& node);
 
+// The optional operands of an `attention`.
+std::optional<Value> AttentionBias(const Function& function, const Node& node);
+std::optional<Value> AttentionEnds(const Function& function, const Node& node);
+
 }  // namespace ingot::ir
 
 #endif  // COMPILER_IR_IR_H_

@@ -1,6 +1,7 @@
 #include "compiler/ir/type_rules.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <utility>
 
@@ -370,14 +371,19 @@ class TypeRules {
   }
 
   Type Attention() const {
-    const size_t count = node_.operands.size();
-    Require(count == 3 || count == 4, "expected 3 or 4 operands");
-    const DType dtype = TypeSetOf(Operand(0).dtype) == kStorageFloats
-                            ? Operand(0).dtype
-                            : DType::kF32;
+    Require(node_.operands.size() >= 3, "expected 3 or more operands");
+    const bool has_ends = AttentionEnds(function_, node_).has_value();
+    const size_t count = node_.operands.size() - (has_ends ? 1 : 0);
+    Require(count <= 4, "expected at most a bias and ends after the values");
+    const auto half_or = [&](size_t i, DType otherwise) {
+      return TypeSetOf(Operand(i).dtype) == kStorageFloats ? Operand(i).dtype
+                                                           : otherwise;
+    };
+    const DType dtype = half_or(0, DType::kF32);
+    const DType cached = dtype == DType::kF32 ? half_or(1, dtype) : dtype;
+    const std::array dtypes = {dtype, cached, cached, DType::kF32};
     for (size_t i = 0; i < count; ++i) {
-      Require(Operand(i).rank() == 4 &&
-                  Operand(i).dtype == (i < 3 ? dtype : DType::kF32),
+      Require(Operand(i).rank() == 4 && Operand(i).dtype == dtypes[i],
               "expected f32 operands of rank 4, or halves but for the bias");
     }
     RequireLiteralBelow(node_.sizes[0], 2);
@@ -390,10 +396,13 @@ class TypeRules {
                         own.constant() > 0 &&
                         q[2].constant() % own.constant() == 0;
     const Size& heads = shares ? own : q[2];
-    Match(Operand(1), {dtype, {q[0], keys, heads, q[3]}});
-    Match(Operand(2), {dtype, {q[0], keys, heads, width}});
+    Match(Operand(1), {cached, {q[0], keys, heads, q[3]}});
+    Match(Operand(2), {cached, {q[0], keys, heads, width}});
     if (count == 4) {
       Match(Operand(3), {DType::kF32, {q[0], q[2], q[1], keys}});
+    }
+    if (has_ends && Operand(count).rank() != 0) {
+      Match(Operand(count), {DType::kI64, {q[0], q[1]}});
     }
     return {dtype, {q[0], q[1], q[2], width}};
   }

@@ -54,7 +54,7 @@ class Operands {
   std::unordered_map<ir::Value, ir::Node> definitions_;
 };
 
-// As ExpandNodes, for each `matmul`, or each `convolution`.
+// As ExpandNodes, for each node of one operator.
 void ExpandProducts(ir::Module& module, ir::Op op,
                     const std::function<bool(const ir::Node&, const Operands&,
                                              ir::Builder&)>& expand);

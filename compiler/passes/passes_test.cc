@@ -2,11 +2,13 @@
 
 #include "compiler/ir/parser.h"
 #include "compiler/ir/verifier.h"
+#include "compiler/passes/bound_attention.h"
 #include "compiler/passes/chunk_stack_products.h"
 #include "compiler/passes/chunk_window_products.h"
 #include "compiler/passes/derive_constants.h"
 #include "compiler/passes/expand_products.h"
 #include "compiler/passes/gather_checks.h"
+#include "compiler/passes/grow_first_axes.h"
 #include "compiler/passes/hoist_invariants.h"
 #include "compiler/passes/integer_products.h"
 #include "compiler/passes/narrow_products.h"
@@ -18,6 +20,7 @@
 #include "compiler/passes/transpose_products.h"
 #include "compiler/passes/use_pads.h"
 #include "compiler/passes/widen_last.h"
+#include "compiler/passes/write_only_new_parts.h"
 
 namespace ingot::passes {
 namespace {
@@ -95,6 +98,62 @@ TEST(ShareHeadsTest, FindsNeighboursThatRepeatButNotTiles) {
             "broadcast reshape slice slice attention");
   EXPECT_EQ(attend("[1, 5, 1, 2, 8]", "[1, 5, 3, 2, 8]"),
             "broadcast reshape attention");
+}
+
+TEST(BoundAttentionTest, ReplacesTheMaskOfACacheButNotOfOtherKeys) {
+  const auto attend = [](const std::string& keys) {
+    return After(
+        [](ir::Module& module) {
+          BoundAttention(module, Target::Parse("x86_64-avx2"));
+        },
+        R"(state f32[1, 9, 1, 8]
+      func(%0: f32[1, 1, 1, 8], %1: f32[1, 9, 1, 8], %2: i64[1, 1, 1, 1]) {
+      %3 = state<0>() : f32[1, 9, 1, 8] %4 = iota() : i64[9] %5 = reshape(%4) : i64[1, 1, 1, 9]
+      %6 = broadcast(%2) : i64[1, 1, 1, 9] %7 = lt(%5, %6) : bool[1, 1, 1, 9]
+      %8 = fill() "0" : f32[1, 1, 1, 9] %9 = fill() "-inf" : f32[1, 1, 1, 9]
+      %10 = select(%7, %8, %9) : f32[1, 1, 1, 9] %11 = attention<0>(%0, )" +
+            keys + R"(, %3, %10) "1" : f32[1, 1, 1, 8] return(%11) })");
+  };
+  EXPECT_EQ(attend("%3").find("select"), std::string::npos);
+  EXPECT_EQ(attend("%1"),
+            "state iota reshape broadcast lt fill fill select attention");
+}
+
+TEST(AttendToHalvesTest, NeedsKeysAndValuesOfOneType) {
+  const auto attend = [](const std::string& values) {
+    return After(AttendToHalves,
+                 "func(%0: f32[1, 1, 1, 8], %1: bf16[1, 9, 1, 8], %2: " +
+                     values + R"([1, 9, 1, 8]) {
+      %3 = cast(%1) : f32[1, 9, 1, 8] %4 = cast(%2) : f32[1, 9, 1, 8]
+      %5 = attention<0>(%0, %3, %4) "1" : f32[1, 1, 1, 8] return(%5) })");
+  };
+  EXPECT_EQ(attend("bf16"), "attention");
+  EXPECT_EQ(attend("f16"), "cast cast attention");
+}
+
+TEST(GrowFirstAxesTest, TurnsWhatGrowsAtItsEnd) {
+  const auto grow = [](const std::string& parts) {
+    return After(
+        GrowFirstAxes, R"(func<late s0 in 0..9>(%0: f32[2, 1]) {
+      %1 = loop<3>(%0) : f32[2, s0] { body<s1>(%2: f32[2, s0])
+      %3 = concat<1>()" + parts +
+                           R"() : f32[2, s0 + 1] return(%3) } return(%1) })");
+  };
+  EXPECT_EQ(grow("%2, %0"), "permute loop{permute concat} permute");
+  EXPECT_EQ(grow("%0, %2"), "loop{concat}");
+}
+
+TEST(WriteOnlyNewPartsTest, NeedsTheBuffersOwnStart) {
+  const auto append = [](const std::string& start) {
+    return After(WriteOnlyNewParts,
+                 R"(func(%0: f32[2, 9], %1: f32[2, 1]) {
+      %2 = slice<1, )" +
+                     start +
+                     R"(, 1>(%0) : f32[2, 4] %3 = concat<1>(%2, %1) : f32[2, 5]
+      %4 = update<1, 0, 1>(%0, %3) : f32[2, 9] return(%3, %4) })");
+  };
+  EXPECT_EQ(append("0"), "update slice slice");
+  EXPECT_EQ(append("1"), "slice concat update");
 }
 
 TEST(SimplifyTest, OnlyAnIntegerZeroIsNeutral) {

@@ -6,6 +6,7 @@
 #include "compiler/base/error.h"
 #include "compiler/base/text.h"
 #include "compiler/ir/verifier.h"
+#include "compiler/passes/bound_attention.h"
 #include "compiler/passes/choose_weight_layouts.h"
 #include "compiler/passes/chunk_projections.h"
 #include "compiler/passes/chunk_stack_products.h"
@@ -15,6 +16,7 @@
 #include "compiler/passes/expand_products.h"
 #include "compiler/passes/fourier_transforms.h"
 #include "compiler/passes/gather_checks.h"
+#include "compiler/passes/grow_first_axes.h"
 #include "compiler/passes/hoist_invariants.h"
 #include "compiler/passes/inline_calls.h"
 #include "compiler/passes/integer_products.h"
@@ -32,6 +34,7 @@
 #include "compiler/passes/use_pads.h"
 #include "compiler/passes/use_panels.h"
 #include "compiler/passes/widen_last.h"
+#include "compiler/passes/write_only_new_parts.h"
 
 namespace ingot::passes {
 namespace {
@@ -113,6 +116,11 @@ void RunTargetPasses(ir::Module& module, const Target& target,
        {"expand_unusual_products",
         [&](ir::Module& each) { ExpandUnusualProducts(each, target); }},
        {"share_heads", ShareHeads},
+       {"grow_first_axes", GrowFirstAxes},
+       {"write_only_new_parts", WriteOnlyNewParts},
+       {"bound_attention",
+        [&](ir::Module& each) { BoundAttention(each, target); }},
+       {"attend_to_halves", AttendToHalves, !target.WidensFreely()},
        {"chunk_window_products", ChunkWindowProducts, chunks},
        {"expand_thin_products", ExpandThinProducts, panels},
        {"expand_flat_products", ExpandFlatProducts, !panels},

@@ -67,6 +67,8 @@ class Target {
   bool HasFftKernel() const { return is_cpu(); }
   // That the attention kernel holds, on its stack or in shared memory.
   int64_t WidestHead() const { return is_cpu() ? 256 : 128; }
+  // Whether attention stops at each query's own last key, or at one for all.
+  bool EndsEachQuery() const { return is_cpu(); }
   // Whether a kernel widens halves for less than reading them widened costs.
   bool WidensFreely() const { return !is_cpu(); }
   // Whether products of one left operand gain by sharing a launch.

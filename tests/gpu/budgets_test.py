@@ -2,6 +2,8 @@
 
 import collections
 import json
+import os
+import subprocess
 from dataclasses import dataclass
 
 import pytest
@@ -12,6 +14,7 @@ from torch.utils._pytree import tree_leaves
 
 import ingot
 from tests.benchmarks.cases import WORKLOAD_CASES
+from tests.benchmarks.generation import static_cache
 from tests.operators.agreement import assert_agree
 from tests.operators.runners import capture, capture_call
 
@@ -77,6 +80,31 @@ def test_a_decoding_step(form, bytes_per_weight, tmp_path, current, costs_of):
     if not form:
         model(token, FILLED - 1)
         assert_agree(to_host(scores, current.cuda_stream), model, [token, FILLED])
+
+
+def test_a_static_cache_of_transformers_costs_what_is_in_it(tmp_path, current, costs_of):
+    torch.manual_seed(0)
+    model = static_cache.Decoder(8192, layers=1).eval().requires_grad_(False)
+    path = build(capture(model, ["forward(ids: i64[1, T])"], {"T": (1, 9)}), tmp_path)
+    on_host, on_device = ingot.load(path), ingot.load(path, device="cuda")
+    prompt, token = torch.randint(1000, (1, 9)), torch.tensor([[7]])
+    for program in (on_host, on_device):
+        program(prompt)
+        with pytest.raises(IndexError):
+            program(token + 1000)
+    on_gpu = to_gpu(token, current.cuda_stream)
+    scores, costs = costs_of(lambda: on_device(on_gpu))
+
+    model(prompt)
+    found = [on_host(token), to_host(scores, current.cuda_stream)]
+    torch.testing.assert_close(found, [model(token)] * 2)
+    weights = sum(each.weight.nbytes for each in model.modules() if isinstance(each, nn.Linear))
+    # The keys alone are more than the weights.
+    assert weights <= costs.total("bytes") <= 1.15 * weights
+    assert costs.waits == 1
+    facts = json.loads(subprocess.check_output([os.environ["INGOT"], "inspect", path, "--json"]))
+    for variant in facts["entries"][0]["variants"]:
+        assert variant["cpu"]["most_scratch"]["bytes"] < model.cache.layers[0].keys.nbytes / 20
 
 
 def test_a_cache_that_is_an_input_is_written_in_place_after_one_wait(tmp_path, current, costs_of):

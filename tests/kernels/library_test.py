@@ -39,7 +39,9 @@ class Products(nn.Module):
     def grouped(self, q, k, v):
         own = F.scaled_dot_product_attention(q, k, v, enable_gqa=True)
         one_head = (x[:, :1].expand(-1, 6, -1, -1) for x in (k, v))
-        return own, F.scaled_dot_product_attention(q, *one_head, is_causal=True)
+        eleven = q.repeat(1, 2, 1, 1)[:, :11].cumsum(1) / 4
+        many = F.scaled_dot_product_attention(eleven, k[:, :1], v[:, :1], enable_gqa=True)
+        return own, many, F.scaled_dot_product_attention(q, *one_head, is_causal=True)
 
     def masked(self, q, k, v, bias):
         return F.scaled_dot_product_attention(q, k, v, bias)
@@ -107,6 +109,7 @@ def test_winograd_keeps_infinities_apart_from_nan(load):
         (1, 1, 16, 16),
         (1, 47, 32, 48),
         (2, 16, 64, 16),
+        (2, 199, 32, 16),
         (1, 9, 5, 3),
         (17, 97, 7, 33),
         (130, 200, 32, 32),
@@ -134,8 +137,9 @@ def test_results_do_not_depend_on_the_thread_count(load):
         "winograd": (random(2, 19, 30, 30),),
         "direct": (random(2, 3, 60, 60),),
         "causal": (random(2, 3, 150, 32),) * 3,
+        "grouped": (random(2, 6, 1, 32), random(2, 3, 300, 32), random(2, 3, 300, 32)),
     }
     programs = [load(threads) for threads in (1, 2, 5)]
     for entry, inputs in calls.items():
         first, *others = (getattr(program, entry)(*inputs) for program in programs)
-        assert all(torch.equal(first, other) for other in others), entry
+        torch.testing.assert_close(others, [first] * 2, rtol=0, atol=0, msg=entry)

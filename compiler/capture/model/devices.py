@@ -20,6 +20,7 @@ def cuda_patches() -> list[Patch]:
     for name in ("synchronize", "set_device", "empty_cache"):
         members[name] = lambda *args, **kwargs: None
     members["current_device"] = lambda: 0
+    members["is_current_stream_capturing"] = lambda: False
     set_default_device = torch.set_default_device
 
     def set_device(device: Any) -> None:

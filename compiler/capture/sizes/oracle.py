@@ -480,7 +480,8 @@ def refuse_stale(what: str) -> NoReturn:
     throw(
         StaleValue(
             reason,
-            "keep state in a buffer (register_buffer), or pass it as an argument",
+            "keep state in a buffer (register_buffer) that exists before the first call, as a "
+            "StaticCache's does after early_initialization(), or pass it as an argument",
             kind=Kind.STATE,
         )
     )
