@@ -84,12 +84,15 @@ def consumer(new_workspace: NewWorkspace, release: Release) -> Workspace:
 def new_source_workspace(
     request: pytest.FixtureRequest, new_workspace: NewWorkspace, release: Release
 ) -> NewWorkspace:
-    unbuilt = "*" if request.config.getoption("--build-all-tools") else "libingot.so"
+    builds_all = request.config.getoption("--build-all-tools")
+    unbuilt = "*" if builds_all else "libingot.so"
 
     def create(name: str) -> Workspace:
         workspace = new_workspace(name)
         workspace.depend("MODULE.bazel", release.git_override(workspace.scratch, unbuilt))
-        workspace.flags += ["--compilation_mode=opt", "--copt=-Wextra", "--copt=-Werror"]
+        # Without these, the runtime comes from the disk cache that `consumer` fills.
+        if builds_all:
+            workspace.flags += ["--compilation_mode=opt", "--copt=-Wextra", "--copt=-Werror"]
         return workspace
 
     return create

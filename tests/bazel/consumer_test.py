@@ -56,7 +56,8 @@ def test_a_workspace_file(
     for name in ("MODULE.bazel", "WORKSPACE.bzlmod"):
         (workspace.folder / name).unlink()
     workspace.depend("WORKSPACE", release.http_archive())
-    workspace.flags += ["--noenable_bzlmod", "--compilation_mode=dbg", "--copt=-Werror"]
+    workspace.flags += ["--noenable_bzlmod", "--compilation_mode=dbg"]
+    workspace.flags += ["--copt=-Wextra", "--copt=-Werror"]
     # What Bazel 7 has without tools/bazel.
     workspace.env["BAZEL_CXXOPTS"] = "-std=c++14"
     assert_programs_work(workspace, "dynamic_host")
@@ -94,7 +95,7 @@ def test_every_tool_can_be_built_in_another_workspace(from_source: Workspace) ->
     pinned = "--extra_toolchains=@rules_ingot//third_party/clang:toolchain"
     tools = ["@rules_ingot//tools/cli:ingot", "@rules_ingot//cache:ingot_cache"]
     from_source.bazel("build", pinned, "--nobuild", *tools)
-    from_source.bazel("build", pinned, "--copt=-O0", "--copt=-w", "@rules_ingot//compiler/cpu")
+    from_source.bazel("build", pinned, "--copt=-E", "--copt=-w", "@rules_ingot//compiler/cpu")
 
 
 def test_our_tools_hold_no_absolute_path(release: Release) -> None:
