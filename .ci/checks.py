@@ -112,11 +112,14 @@ DEFAULT_STAGES: dict[str, Stage] = {
     "test": run_bazel_tests,
     "lint": run_linters,
     "workspace": pytest_stage("tests/bazel", "--ignore=tests/bazel/slow"),
-    "old-python": pytest_stage("tests/old_python", "-k", "not inductor"),
+    "old-python": pytest_stage(
+        "tests/old_python", "-k", "not (inductor or is_timed_beside or sanitizer)"
+    ),
 }
 SLOW_STAGES: dict[str, Stage] = {
     "cache-peers": run_peer_tests,
     "from-source": pytest_stage("tests/bazel", "--ignore=tests/bazel/slow", "--build-all-tools"),
+    "generation": pytest_stage("tests/bazel/slow/generation_test.py"),
     "gpu-folder": pytest_stage("tests/old_python", "--pip-torch=2.11.0"),
     "own-python": pytest_stage("tests/bazel/slow/own_python_test.py"),
     "remote-execution": pytest_stage("tests/bazel/slow/remote_execution_test.py"),

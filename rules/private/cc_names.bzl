@@ -14,7 +14,7 @@ def _words(text):
     spaced = "".join([c if _is_word_character(c) else " " for c in text.elems()])
     return [word for word in spaced.split(" ") if word]
 
-def _camel_case(name):
+def default_class_name(name):
     return "".join([word[0].upper() + word[1:] for word in _words(name.split("/")[-1])])
 
 def _symbol(label):
@@ -33,7 +33,7 @@ def cc_names(ctx, label = None):
       A struct of strings: `class_name`, `namespace`, `symbol` and `include_path`.
     """
     label = label or ctx.label
-    class_name = ctx.attr.class_name or _camel_case(label.name)
+    class_name = ctx.attr.class_name or default_class_name(label.name)
     if not _is_identifier(class_name):
         fail("'%s' cannot name a C++ class; set class_name to an identifier." % class_name)
     if not all([_is_identifier(part) for part in ctx.attr.namespace.split("::")]):

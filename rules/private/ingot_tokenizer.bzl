@@ -7,13 +7,25 @@ load(":toolchain.bzl", "TOOLCHAIN_TYPE")
 
 visibility("//rules/...")
 
-def _ingot_tokenizer_impl(ctx):
+def write_class(ctx, module, flags, inputs, progress_message):
+    """Runs a module that uses compiler/tokenizer/embedding.py.
+
+    Args:
+      ctx: The context of a rule named `<library>.source`, with the attributes `header` and `_sources`.
+      module: The module.
+      flags: Its own arguments.
+      inputs: The Files that they name.
+      progress_message: The action's.
+
+    Returns:
+      The rule's providers.
+    """
     exporter = ctx.toolchains[TOOLCHAIN_TYPE]
     names = cc_names(ctx, ctx.label.same_package_label(ctx.label.name.removesuffix(".source")))
     source = ctx.actions.declare_file("_ingot/%s.cc" % ctx.label.name)
     args = ctx.actions.args()
-    args.add("-m", "compiler.tokenizer.main")
-    args.add("--tokenizer", ctx.file.tokenizer)
+    args.add("-m", module)
+    args.add_all(flags)
     args.add("--out-header", ctx.outputs.header)
     args.add("--out-source", source)
     args.add("--namespace", names.namespace)
@@ -24,10 +36,10 @@ def _ingot_tokenizer_impl(ctx):
         ctx,
         exporter,
         mnemonic = "IngotTokenizer",
-        progress_message = "Preparing the tokenizer of %{label}",
+        progress_message = progress_message,
         executable = exporter.python,
         arguments = [args],
-        inputs = [ctx.file.tokenizer],
+        inputs = inputs,
         tools = ctx.files._sources,
         # Always the pinned Python: the tables come from its `tokenizers`.
         tools_by_variable = {"INGOT_PYTHON_ENV": exporter.libs_env},
@@ -35,6 +47,10 @@ def _ingot_tokenizer_impl(ctx):
         outputs = [ctx.outputs.header, source],
     )
     return [DefaultInfo(files = depset([source]))]
+
+def _ingot_tokenizer_impl(ctx):
+    file = ctx.file.tokenizer
+    return write_class(ctx, "compiler.tokenizer.main", ["--tokenizer", file], [file], "Preparing the tokenizer of %{label}")
 
 _ingot_tokenizer = rule(
     implementation = _ingot_tokenizer_impl,

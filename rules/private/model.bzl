@@ -38,12 +38,13 @@ def _flags(ctx):
         flags.append("--fallback=" + ctx.attr.fallback)
     return flags
 
-def collect_model(ctx, libraries):
+def collect_model(ctx, libraries, flags):
     """Reads a torch_export's attributes.
 
     Args:
       ctx: The rule's context.
       libraries: The shared libraries that register its custom operators.
+      flags: More arguments for capture.
 
     Returns:
       An IngotModelInfo.
@@ -57,7 +58,7 @@ def collect_model(ctx, libraries):
         srcs += [file for file in dep_files if file.extension == "py"]
         data += [file for file in dep_files if file.extension != "py"]
         roots += dep_roots
-    return IngotModelInfo(srcs = _unique(srcs), data = _unique(data + libraries), libraries = libraries, import_roots = _unique(roots), flags = _flags(ctx))
+    return IngotModelInfo(srcs = _unique(srcs), data = _unique(data + libraries), libraries = libraries, import_roots = _unique(roots), flags = _flags(ctx) + flags)
 
 def model_arguments(model, locate):
     """Returns the model's command line; `locate` turns a short path into one the program can open."""

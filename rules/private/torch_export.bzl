@@ -63,12 +63,21 @@ def _targets(ctx):
         quantize_except = ctx.attr.quantize_except,
     )
 
-def _torch_export_impl(ctx):
+def export_program(ctx, flags = []):
+    """Captures, verifies, compiles and packs a model.
+
+    Args:
+      ctx: The context of a rule that has EXPORT_ATTRIBUTES.
+      flags: More arguments for capture.
+
+    Returns:
+      The rule's providers.
+    """
     if weights_flags(ctx) and not ctx.files.weights:
         fail("`weights_key` and `unused_weights` need `weights`")
     exporter = ctx.toolchains[TOOLCHAIN_TYPE]
     operators = custom_operators(ctx, _cc_arguments(ctx))
-    model = collect_model(ctx, operators.libraries)
+    model = collect_model(ctx, operators.libraries, flags)
     laid_out = lay_out(ctx, model)
     names = cc_names(ctx)
     targets = _targets(ctx)
@@ -104,41 +113,45 @@ def _torch_export_impl(ctx):
         ),
     ]
 
+EXPORT_ATTRIBUTES = {
+    "backward": attr.string_list(doc = "Entries that [also get a backward pass](training.md)."),
+    "class_name": attr.string(doc = "The generated class. By default, `name` in CamelCase."),
+    "cpu_variants": attr.string_list(doc = "Some of `baseline`, `avx2` and `avx512`. By default, all."),
+    "cuda_archs": attr.string_list(doc = "GPU architectures, such as `sm_90`. CPU code is always built, and CUDA is installed only if there are any."),
+    "cuda_blas": attr.bool(doc = "Gives large matrix products on a GPU to [cuBLASLt](cuda.md#cublaslt)."),
+    "cuda_tf32": attr.bool(doc = "Lets `f32` products on a GPU round their operands to TF32, and so use tensor cores."),
+    "data": attr.label_list(doc = "Files that the model reads, and [Hub models](hub.md) that it loads by name. Open files relative to `__file__`: generated ones, and [those of other repositories](rules.md#data-files), appear beside the sources.", allow_files = True),
+    "deps": attr.label_list(doc = "`py_library` targets, whose `imports` and `data` are honoured; `cc_library` targets that register custom operators; or plain files.", allow_files = True, aspects = [python_libraries]),
+    "dims": attr.string_dict(doc = 'The inclusive range of each named size: `{"B": "1..256"}`.'),
+    "entries": attr.string_list(doc = "A signature for each method, such as `score(ids: i64[B, 16] in 0..999)`. `in` gives the values that generated test inputs take.", mandatory = True, allow_empty = False),
+    "examples": attr.string(doc = "`module:callable` that returns example inputs."),
+    "fallback": attr.string(doc = "`libtorch` runs there the operators that Ingot does not compile.", values = ["", "libtorch"]),
+    "header": attr.output(mandatory = True),
+    "model": attr.string(doc = "`module:callable` that returns an `nn.Module` or a plain function.", mandatory = True),
+    "namespace": attr.string(doc = "The generated class's namespace.", default = "ingot::models"),
+    "program": attr.output(mandatory = True),
+    "quantize": attr.string(doc = "`int8`, `int4` or `int8-dynamic` stores [narrow weights](quantization.md).", values = ["", "int8", "int4", "int8-dynamic"]),
+    "quantize_except": attr.string_list(doc = "Weights or modules that `quantize` leaves as they are, as patterns such as `lm_head` or `*.gate`."),
+    "report": attr.output(mandatory = True),
+    "srcs": attr.label_list(doc = "The model's Python files. They import by their path from the package or from the workspace's root.", allow_files = [".py"]),
+    "unused_weights": attr.string_list(doc = "Names in `weights` that the model may lack, as patterns such as `cls.*`."),
+    "weights": attr.label_list(doc = "A [file of weights](weights.md), or a list of them, in place of those that the callable makes.", allow_files = True),
+    "weights_key": attr.string(doc = "Which state dict of a checkpoint, if several fit the model. `.` is its top level."),
+    "_cpu_variants": attr.label(default = "//rules:cpu_variants"),
+    "_cuda_archs": attr.label(default = "//rules:cuda_archs"),
+    "_cuda_env": attr.label(default = ":cuda_env", cfg = detect_cuda),
+    "_libtorch": attr.label(default = _libtorch),
+}
+
+EXPORT_TOOLCHAINS = [TOOLCHAIN_TYPE, _CC_TOOLCHAIN_TYPE]
+
 _torch_export = rule(
-    implementation = _torch_export_impl,
+    implementation = export_program,
     doc = "Compiles a PyTorch model into a C++ library, `:name`, and a loadable file, `:name.ingot`.",
-    attrs = {
-        "backward": attr.string_list(doc = "Entries that [also get a backward pass](training.md)."),
-        "class_name": attr.string(doc = "The generated class. By default, `name` in CamelCase."),
-        "cpu_variants": attr.string_list(doc = "Some of `baseline`, `avx2` and `avx512`. By default, all."),
-        "cuda_archs": attr.string_list(doc = "GPU architectures, such as `sm_90`. CPU code is always built, and CUDA is installed only if there are any."),
-        "cuda_blas": attr.bool(doc = "Gives large matrix products on a GPU to [cuBLASLt](cuda.md#cublaslt)."),
-        "cuda_tf32": attr.bool(doc = "Lets `f32` products on a GPU round their operands to TF32, and so use tensor cores."),
-        "data": attr.label_list(doc = "Files that the model reads, and [Hub models](hub.md) that it loads by name. Open files relative to `__file__`: generated ones, and [those of other repositories](rules.md#data-files), appear beside the sources.", allow_files = True),
-        "deps": attr.label_list(doc = "`py_library` targets, whose `imports` and `data` are honoured; `cc_library` targets that register custom operators; or plain files.", allow_files = True, aspects = [python_libraries]),
-        "dims": attr.string_dict(doc = 'The inclusive range of each named size: `{"B": "1..256"}`.'),
-        "entries": attr.string_list(doc = "A signature for each method, such as `score(ids: i64[B, 16] in 0..999)`. `in` gives the values that generated test inputs take.", mandatory = True, allow_empty = False),
-        "examples": attr.string(doc = "`module:callable` that returns example inputs."),
-        "fallback": attr.string(doc = "`libtorch` runs there the operators that Ingot does not compile.", values = ["", "libtorch"]),
-        "header": attr.output(mandatory = True),
-        "model": attr.string(doc = "`module:callable` that returns an `nn.Module` or a plain function.", mandatory = True),
-        "namespace": attr.string(doc = "The generated class's namespace.", default = "ingot::models"),
-        "program": attr.output(mandatory = True),
-        "quantize": attr.string(doc = "`int8`, `int4` or `int8-dynamic` stores [narrow weights](quantization.md).", values = ["", "int8", "int4", "int8-dynamic"]),
-        "quantize_except": attr.string_list(doc = "Weights or modules that `quantize` leaves as they are, as patterns such as `lm_head` or `*.gate`."),
-        "report": attr.output(mandatory = True),
-        "srcs": attr.label_list(doc = "The model's Python files. They import by their path from the package or from the workspace's root.", allow_files = [".py"]),
-        "unused_weights": attr.string_list(doc = "Names in `weights` that the model may lack, as patterns such as `cls.*`."),
-        "weights": attr.label_list(doc = "A [file of weights](weights.md), or a list of them, in place of those that the callable makes.", allow_files = True),
-        "weights_key": attr.string(doc = "Which state dict of a checkpoint, if several fit the model. `.` is its top level."),
-        "_cpu_variants": attr.label(default = "//rules:cpu_variants"),
-        "_cuda_archs": attr.label(default = "//rules:cuda_archs"),
-        "_cuda_env": attr.label(default = ":cuda_env", cfg = detect_cuda),
-        "_libtorch": attr.label(default = _libtorch),
-    },
+    attrs = EXPORT_ATTRIBUTES,
     fragments = ["cpp"],
     provides = [CcInfo, IngotModelInfo, IngotProgramInfo],
-    toolchains = [TOOLCHAIN_TYPE, _CC_TOOLCHAIN_TYPE],
+    toolchains = EXPORT_TOOLCHAINS,
 )
 
 def torch_export(name, weights = None, **kwargs):

@@ -22,6 +22,7 @@ SECTIONS = [
     ("torch_parity_test", "private/torch_parity_test.bzl", "torch_parity_test"),
     ("torch_onnx", "private/inspection.bzl", "torch_onnx"),
     ("ingot_tokenizer", "private/ingot_tokenizer.bzl", "_ingot_tokenizer"),
+    ("ingot_generator", "private/ingot_generator.bzl", "_program"),
     ("IngotProgramInfo", "private/providers.bzl", "IngotProgramInfo"),
     ("IngotModelInfo", "private/providers.bzl", "IngotModelInfo"),
     ("The module extension's python tag", "extensions.bzl", "_python"),
@@ -66,6 +67,9 @@ def field_rows(fields: ast.Dict) -> list[str]:
 
 def section(heading: str, file: str, name: str) -> str:
     parts = keywords(find_value(file, name))
+    # Of `shared | own | {overrides}`, only the rule's own are listed.
+    if isinstance(parts.get("attrs"), ast.BinOp):
+        parts["attrs"] = parts["attrs"].left.right
     if isinstance(parts.get("attrs"), ast.Name):
         parts["attrs"] = find_value(file, parts["attrs"].id)
     rows = attribute_rows(parts["attrs"]) if "attrs" in parts else field_rows(parts["fields"])

@@ -15,6 +15,7 @@
 #include "runtime/python/call_site.h"
 #include "runtime/python/digest.h"
 #include "runtime/python/dlpack.h"
+#include "runtime/python/generator.h"
 #include "runtime/python/gpu_call.h"
 #include "runtime/python/objects.h"
 #include "runtime/python/shared_instance.h"
@@ -41,17 +42,6 @@ std::string ToString(PyObject* text) {
     throw PythonError();
   }
   return {data, static_cast<size_t>(size)};
-}
-
-template <typename Convert>
-auto ToVector(PyObject* list, Convert convert) {
-  const Py_ssize_t size = PyList_Size(list);
-  if (size < 0) throw PythonError();
-  std::vector<decltype(convert(list))> items;
-  for (Py_ssize_t i = 0; i < size; ++i) {
-    items.push_back(convert(PyList_GetItem(list, i)));
-  }
-  return items;
 }
 
 Ref ToBytes(const std::string& text) {
@@ -338,6 +328,11 @@ PyObject* CreateModule() {
       Define<NewCallSite>("new_call_site"),
       Define<Call>("call"),
       Define<EnqueueAt>("enqueue"),
+      Define<NewGenerator>("new_generator"),
+      Define<StartAnswer>("start_answer"),
+      Define<NextToken>("next_token"),
+      Define<CancelAnswer>("cancel_answer"),
+      Define<DescribeGenerator>("describe_generator"),
       {}};
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "libingot", nullptr,
                                    -1, functions};

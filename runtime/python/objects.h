@@ -18,6 +18,7 @@
 #include <memory>
 #include <typeinfo>
 #include <utility>
+#include <vector>
 
 #include "runtime/status.h"
 
@@ -40,6 +41,17 @@ inline Ref None() { return Own(Py_BuildValue("")); }
 
 inline void Check(const Status& status) {
   if (!status.ok()) throw Error(status);
+}
+
+template <typename Convert>
+auto ToVector(PyObject* list, Convert convert) {
+  const Py_ssize_t size = PyList_Size(list);
+  if (size < 0) throw PythonError();
+  std::vector<decltype(convert(list))> items;
+  for (Py_ssize_t i = 0; i < size; ++i) {
+    items.push_back(convert(PyList_GetItem(list, i)));
+  }
+  return items;
 }
 
 // Objects that ingot/_native.py hands over once, and that are never released.

@@ -6,7 +6,6 @@ import pytest
 import torch
 import transformers as hf
 
-from examples.generate.gpt2 import Generator
 from tests.operators import runners
 
 from . import architectures, idioms, published  # noqa: F401  Each registers its cases.
@@ -34,6 +33,17 @@ SLOWEST = "busy_experts"
 @pytest.mark.parametrize("name", [name for name in SLOW or IDIOMS if name != SLOWEST])
 def test_interpreted(name, tmp_path):
     check(name, tmp_path, runners.interpreted)
+
+
+class Generator(hf.GPT2LMHeadModel):
+    def step(self, ids, cache):
+        """`cache` is [layers, 2, batch, heads, tokens, width]."""
+        past = hf.DynamicCache()
+        for layer in range(self.config.n_layer):
+            past.update(cache[layer, 0], cache[layer, 1], layer)
+        logits = self(input_ids=ids, past_key_values=past, use_cache=True, logits_to_keep=1).logits
+        parts = [part for layer in past.layers for part in (layer.keys, layer.values)]
+        return {"token": logits.argmax(-1), "cache": torch.stack(parts).unflatten(0, (-1, 2))}
 
 
 def test_greedy_generation_with_a_cache(tmp_path):

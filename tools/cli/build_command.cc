@@ -64,6 +64,12 @@ void RequireWritable(const std::string& path, const BuildOptions& options) {
 
 // What would otherwise fail only after the slow steps.
 void CheckOptions(const BuildOptions& options) {
+  if (options.model.empty() && !options.generator.is_wanted) {
+    throw UserError("--model is required");
+  }
+  if (options.model.empty() && options.hub_models.size() != 1) {
+    throw UserError("--generator needs --model, or else exactly one --hub");
+  }
   RequireReadable(options.sources, "--src");
   RequireReadable(options.data, "--data");
   RequireReadable(options.libraries, "--library");
@@ -131,6 +137,16 @@ Command FetchCommand(const BuildOptions& options,
   return command;
 }
 
+void PassGenerator(Command& command, const BuildOptions& options) {
+  command.arguments.emplace_back("--generator");
+  Pass(command, "--context", {Cat(options.generator.context)});
+  Pass(command, "--dtype", {options.generator.dtype});
+  Pass(command, "--encoder-input", {options.generator.encoder_input});
+  if (!options.model.empty()) return;
+  const std::string& hub = options.hub_models[0];
+  Pass(command, "--pretrained", {hub.substr(0, hub.find_first_of("@="))});
+}
+
 // Runs a script that makes the model.
 Command ModelCommand(const BuildOptions& options, const TemporaryFolder& folder,
                      const std::string& script) {
@@ -138,6 +154,7 @@ Command ModelCommand(const BuildOptions& options, const TemporaryFolder& folder,
   if (!options.hub_models.empty())
     Pass(command, "--hub-cache", {folder.Path("hub")});
   Pass(command, "--model", {options.model});
+  if (options.generator.is_wanted) PassGenerator(command, options);
   Pass(command, "--src", options.sources);
   Pass(command, "--data", options.data);
   Pass(command, "--library", options.libraries);

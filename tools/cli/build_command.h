@@ -3,6 +3,7 @@
 #ifndef TOOLS_CLI_BUILD_COMMAND_H_
 #define TOOLS_CLI_BUILD_COMMAND_H_
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,14 @@
 
 namespace ingot::cli {
 
+// See docs/generation.md.
+struct GeneratorOptions {
+  bool is_wanted = false;
+  int64_t context = 0;
+  std::string dtype;
+  std::string encoder_input;
+};
+
 struct BuildOptions {
   std::vector<std::string> sources;
   std::vector<std::string> data;
@@ -20,6 +29,7 @@ struct BuildOptions {
   std::vector<std::string> entries;
   std::vector<std::string> dims;
   std::string examples;
+  GeneratorOptions generator;
   std::vector<std::string> backward;
   std::vector<std::string> libraries;
   std::string fallback;

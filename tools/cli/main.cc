@@ -42,6 +42,21 @@ void DeclareWeights(CLI::App& command, pack::UserWeights& weights) {
        "Names in the file that the model may lack, as in 'cls.*'; repeats");
 }
 
+void DeclareGenerator(CLI::App& command, GeneratorOptions& options) {
+  CLI::Option* const generator = command.add_flag(
+      "--generator", options.is_wanted,
+      "Build a generator of the transformers model in --model or --hub");
+  Flag(command, "--context", options.context, "TOKENS",
+       "The most tokens that the generator holds")
+      ->needs(generator);
+  Flag(command, "--dtype", options.dtype, "TYPE",
+       "Load the --hub model as f32, bf16 or f16, not in its own type")
+      ->needs(generator);
+  Flag(command, "--encoder-input", options.encoder_input, "TYPE",
+       "What the generator's encoder reads, such as 'f32[1, N]'")
+      ->needs(generator);
+}
+
 void DeclareBuild(CLI::App& command, BuildOptions& options) {
   Flag(command, "--src", options.sources, "FILE",
        "A Python file that the model may import; repeats");
@@ -51,14 +66,14 @@ void DeclareBuild(CLI::App& command, BuildOptions& options) {
        "A Hugging Face model to download, or take from a folder, for "
        "from_pretrained; repeats");
   Flag(command, "--model", options.model, "MODULE:CALLABLE",
-       "Returns an nn.Module or a plain function; or a .pt2 file")
-      ->required();
+       "Returns an nn.Module or a plain function; or a .pt2 file");
   Flag(command, "--entry", options.entries, "SIGNATURE",
        "Such as 'forward(x: f32[B, 140])'; repeats");
   Flag(command, "--dim", options.dims, "NAME=LOW..HIGH",
        "The inclusive range of a named size; repeats");
   Flag(command, "--examples", options.examples, "MODULE:CALLABLE",
        "Gives arguments that a signature cannot describe");
+  DeclareGenerator(command, options.generator);
   DeclareWeights(command, options.weights);
   Flag(command, "--quantize", options.compile.quantize.form, "FORM",
        "Store weights as int8 or int4; or as int8-dynamic, which rounds "

@@ -15,10 +15,6 @@ from tools.linters.programs import ROOT, complaints, environment
 BATCH_FILES = 16
 # Files that include a header which only a manual target generates. CI builds those too.
 MANUAL_HEADERS = {
-    "examples/generate/generate.cc": [
-        "examples/generate/gpt2.h",
-        "examples/generate/gpt2_tokenizer.h",
-    ],
     "tests/benchmarks/relink/relink.cc": ["tests/benchmarks/relink/encoder.h"],
 }
 
@@ -35,6 +31,8 @@ def compiler_flags() -> list[str]:
         "-DXXH_INLINE_ALL",
         "-iquote.",
         "-iquotebazel-bin",  # Generated headers, once they have been built.
+        # Those of the examples whose models are downloads, from their shrunken ones.
+        *(f"-iquote{path}" for path in ROOT.glob("bazel-bin/tests/generation/_virtual_includes/*")),
         f"-isystem{environment('xxhash')}/include",
         f"-isystem{environment('oniguruma')}/include",
         f"-isystem{libs}/include",

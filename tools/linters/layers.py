@@ -6,7 +6,7 @@ import grimp
 
 PACKAGE = "compiler.capture"
 # From the lowest. Each chain is an order in which imports may only go to the left.
-_MODEL = ("base", "sizes", "ir", "heap", "model", "checkpoints")
+_MODEL = ("base", "sizes", "ir", "heap", "generation", "model", "checkpoints")
 CHAINS = (
     (*_MODEL, "lowering", "tracer", "control", "adapters", "search", "output", "cli"),
     (*_MODEL, "verify", "parity", "cli"),

@@ -171,6 +171,9 @@ _FLAGS = {
     "weights": "--weights",
     "backward": "--backward",
     "fallback": "--fallback",
+    "context": "--context",
+    "dtype": "--dtype",
+    "encoder_input": "--encoder-input",
 }
 
 

@@ -7,12 +7,13 @@ import os
 import sys
 from typing import Any
 
+import sympy
 import torch
 
 from ..base.context import user_files
 from ..base.errors import Kind, Refusal, defined_at, raised_at
 from ..launch import holds_packages
-from .entries import parse_dims, parse_entry
+from .entries import dimension, parse_dims, parse_entry, parse_type
 from .exported import load_exported
 from .hub_cache import use_cache
 from .importing import Compile, SourceFinder, compile_unchanged
@@ -24,6 +25,10 @@ def model_parser(description: str | None) -> argparse.ArgumentParser:
     for flag in ("src", "import-root", "data", "library", "entry", "dim", "backward"):
         parser.add_argument(f"--{flag}", action="append", default=[])
     for flag in ("label", "model", "examples", "fallback", "root", "hub-cache"):
+        parser.add_argument(f"--{flag}", default="")
+    parser.add_argument("--generator", action="store_true")
+    parser.add_argument("--context", type=int, default=0)
+    for flag in ("pretrained", "dtype", "encoder-input"):
         parser.add_argument(f"--{flag}", default="")
     return parser
 
@@ -61,7 +66,7 @@ class Loaded:
         options = self._options
         if options.model.endswith(".pt2"):
             return load_exported(options.model, options.src + options.data)
-        return self._made(options.model)
+        return self._made_generator() if options.generator else self._made(options.model)
 
     def make_examples(self, model: Any) -> Any:
         if not self._options.examples:
@@ -69,6 +74,29 @@ class Loaded:
         make = self._callable(self._options.examples, "{examples}")
         parameters = inspect.signature(make).parameters.values()
         return make(model) if any(p.default is p.empty for p in parameters) else make()
+
+    def _made_generator(self) -> Any:
+        """Its entries follow from the model. Only this needs transformers."""
+        from ..generation.equip import Source, equip
+        from ..generation.pretrained import load_pretrained
+
+        options, source = self._options, None
+        if options.model and options.dtype:
+            remedy = "leave it out, and choose the type in that function"
+            raise Refusal("{dtype} does not apply to {model}", remedy, kind=Kind.DECLARATION)
+        if options.encoder_input:
+            spec = parse_type(options.encoder_input, self.dims)
+            most = {dimension(name): high for name, (_, high) in self.dims.items()}
+            shape = (int(sympy.sympify(size).subs(most)) for size in spec.shape)
+            source = Source(options.encoder_input, tuple(shape))
+        if options.model:
+            model = self._made(options.model)
+        else:
+            model = load_pretrained(options.pretrained, options.root, options.dtype)
+        entries, dims = equip(model, options.context, source)
+        self.dims = parse_dims(options.dim + dims)
+        self.entries += [parse_entry(text, self.dims) for text in entries]
+        return model
 
     def _made(self, name: str) -> Any:
         make = self._callable(name, "{model}")

@@ -7,7 +7,7 @@ from ..machine import limits_probe
 from ..rounds import Contender, speedup
 from ..tables import print_table
 from .bench import Bench, Worker, stored_bytes
-from .jobs import DECODER, DECODER_FORMS, LENGTH, LLAMA_PEERS
+from .jobs import DECODER, DECODER_FORMS, LENGTH, LLAMA_PEERS, LONG
 
 
 def _fastest(workers: list[Worker], request: str) -> dict[str, Contender]:
@@ -37,8 +37,10 @@ def print_speed(bench: Bench) -> None:
         workers = [bench.start(job, stack) for job in jobs]
         workers += [bench.start(job, stack, "flash") for job in jobs if not job.is_ingot]
         bandwidths = _time_decoding(bench, workers)
+        bench.time(workers, "decode_late")
         bench.time(workers, "prompt")
     decoding, reading = _fastest(workers, "decode"), _fastest(workers, "prompt")
+    late = _fastest(workers, "decode_late")
     bandwidth = statistics.median(bandwidths)
     print(f"\nMemory gave {bandwidth:.0f} GB/s ({min(bandwidths):.0f} to {max(bandwidths):.0f})")
     rows = {}
@@ -50,12 +52,15 @@ def print_speed(bench: Bench) -> None:
             f"{rate:.1f}",
             f"{size * rate / 1e9 / bandwidth:.0%}",
             _ratio(decoding, job.form, peer),
+            f"{1 / late[job.form].latency:.1f}",
+            _ratio(late, job.form, peer),
             f"{LENGTH / reading[job.form].latency:.0f}",
             _ratio(reading, job.form, peer),
             _ratio(reading, job.form, "f32"),
         ]
     headings = ["SmolLM2-135M, tokens a second", "Weights, MB"]
     headings += [f"Decoding after {LENGTH}", "Share of bandwidth", "× llama.cpp"]
+    headings += [f"After {LONG}", "× llama.cpp"]
     print_table([*headings, f"Prompt of {LENGTH}", "× llama.cpp", "× Ingot f32"], rows)
 
 

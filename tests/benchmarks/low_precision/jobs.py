@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 LENGTH = 128  # Tokens in a prompt, and in an encoder's input.
-CONTEXT = 1024  # Tokens that a key-value cache has room for.
+LONG = 1024  # Tokens before a late step of decoding.
+CONTEXT = 2048  # Tokens that a key-value cache has room for.
 WINDOW = 512  # Tokens in each passage that quality is measured on.
 WINDOWS = 4
 SENTENCES = 48

@@ -8,13 +8,8 @@ from typing import Any
 from ..commands import INGOT, manage_cache
 from .jobs import CONTEXT, DECODER, QUANTIZED_FORMS, Job
 
-SOURCES = ("pretrained", "low_precision/jobs", "low_precision/models")
-DECODER_FLAGS = (
-    "--entry=prefill(ids: i64[1, T] in 0..49151)",
-    "--entry=decode(ids: i64[1, 1] in 0..49151, position: P)",
-    f"--dim=T=1..{CONTEXT}",
-    f"--dim=P=1..{CONTEXT - 1}",
-)
+SOURCES = ("pretrained", "low_precision/models")
+DECODER_FLAGS = ("--generator", f"--context={CONTEXT}")
 ENCODER_FLAGS = (
     "--entry=forward(ids: i64[B, L] in 0..30521, mask: i64[B, L] in 0..1)",
     "--dim=B=1..256",

@@ -1,7 +1,6 @@
 """How each contender runs a model. No peer imports torch, whose threads could disturb it."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,14 +19,8 @@ def _ingot_decoder(job: Job, threads: int) -> Decoder:
 
     import ingot
 
-    program = ingot.load(job.built, threads=threads)
-    prefill, decode = program.prefill, program.decode
-
-    def call(ids: Ids, position: int) -> Any:
-        tokens = torch.from_numpy(ids)
-        return (decode(tokens, position) if position else prefill(tokens)).numpy()
-
-    return call
+    step = ingot.load(job.built, threads=threads).generator_step
+    return lambda ids, position: step(torch.from_numpy(ids), position).numpy()
 
 
 def _llama_decoder(job: Job, threads: int, flash_attention: bool) -> Decoder:

@@ -16,7 +16,7 @@ from safetensors import safe_open
 
 from ..rounds import open_replies, time_block
 from .closeness import Floats, check_cosine, check_divergence, divergence, mean_cosine
-from .jobs import DECODER, LENGTH, SENTENCES, WINDOW, Job
+from .jobs import DECODER, LENGTH, LONG, SENTENCES, WINDOW, Job
 from .runners import Decoder, Encoder, load_decoder, load_encoder
 
 CHECKED_STEPS = 16
@@ -52,10 +52,21 @@ def decoder_requests(job: Job, decoder: Decoder, reference: Any) -> Requests:
         return check_divergence(job.form, statistics.mean(values))
 
     check_divergence(job.form, statistics.mean(divergences(0, LENGTH, LENGTH + CHECKED_STEPS)))
-    # `decode` follows the prompt that `prompt` leaves in the cache.
+    text = ids.reshape(1, -1)
+
+    def decode_after(length: int) -> Callable[[], float]:
+        """The cache is filled before each block, as other requests leave less in it."""
+
+        def block() -> float:
+            decoder(text[:, :length], 0)
+            return timer(partial(decoder, text[:, length : length + 1], length))()
+
+        return block
+
     return {
         "prompt": timer(partial(decoder, ids[:1, :LENGTH], 0)),
-        "decode": timer(partial(decoder, ids[:1, LENGTH : LENGTH + 1], LENGTH)),
+        "decode": decode_after(LENGTH),
+        "decode_late": decode_after(LONG),
         "quality": quality,
     }
 

@@ -1,0 +1,1 @@
+"""Gives a model of transformers the entries that a generator calls. See docs/generation.md."""

@@ -1,0 +1,23 @@
+// Applies a model's generation settings to the scores of the next token.
+
+#ifndef RUNTIME_GENERATION_CONSTRAINTS_H_
+#define RUNTIME_GENERATION_CONSTRAINTS_H_
+
+#include <cstddef>
+
+#include "runtime/generation/settings.h"
+#include "runtime/tensor.h"
+
+namespace ingot::generation {
+
+// In the order of transformers' processors. The first `prompt_size` of `tokens`
+// are the prompt. `is_last` says that max_new_tokens allows no more after this.
+void Constrain(const Settings& settings, const Tokens& tokens,
+               size_t prompt_size, bool is_last, Tensor<float>& scores);
+
+// Hides all other tokens.
+void KeepOnly(const Tokens& kept, Tensor<float>& scores);
+
+}  // namespace ingot::generation
+
+#endif  // RUNTIME_GENERATION_CONSTRAINTS_H_
