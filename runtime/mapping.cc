@@ -105,6 +105,15 @@ void Mapping::Clear(std::byte* part, size_t size) {
   std::fill(part + end, part + size, std::byte{0});
 }
 
+void Populate(const void* bytes, size_t size) {
+  // MADV_POPULATE_READ of Linux 5.14, which older headers lack.
+  constexpr int kPopulateRead = 22;
+  const size_t before =
+      reinterpret_cast<uintptr_t>(bytes) % static_cast<size_t>(getpagesize());
+  madvise(static_cast<char*>(const_cast<void*>(bytes)) - before, size + before,
+          kPopulateRead);
+}
+
 bool EvictIfZero(const void* bytes, size_t size) {
   const char* const first = static_cast<const char*>(bytes);
   if (size == 0 || *first != 0 ||

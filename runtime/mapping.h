@@ -51,6 +51,9 @@ class Mapping {
   size_t size_ = 0;
 };
 
+// Asks the system to map these bytes' pages now, which it may decline.
+void Populate(const void* bytes, size_t size);
+
 // Gives back the memory of bytes that are all zero, wherever they are. They
 // still read as zero. Returns whether they are.
 bool EvictIfZero(const void* bytes, size_t size);

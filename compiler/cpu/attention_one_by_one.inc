@@ -41,15 +41,16 @@ INLINE void fetch(const Cached* row, i64 width) {
 }
 
 INLINE void add_block(const Attention& p, const f32* q, const Cached* k, const Cached* v, const f32* bias,
-                      i64 keys, i64 head, i64 heads, Mixture& mixture) {
+                      i64 left, i64 head, i64 heads, Mixture& mixture) {
+  const i64 keys = index_min(kBlockKeys, left);
   // The last Vector rescales what earlier keys contributed.
   Vector weights[kBlockKeys / kLanes + 1];
   f32* const weight = (f32*)weights;
-  // The heads share out the fetching of the next block.
+  // The heads share out the fetching of the next block. Past the end, pages may not be mapped, which is slow.
   i64 fetched = head;
 #pragma nounroll
   for (i64 s = 0; s < keys; s += 4) {
-    for (; fetched < s + 4; fetched += heads) {
+    for (; fetched < index_min(s + 4, left - kBlockKeys); fetched += heads) {
       fetch(k + (kBlockKeys + fetched) * p.k.position, p.key_width);
       fetch(v + (kBlockKeys + fetched) * p.v.position, p.value_width);
     }
@@ -115,7 +116,7 @@ static __attribute__((noinline)) void mix(const Attention& p, i64 batch, i64 que
       const f32* bias =
           p.bias.data == nullptr ? nullptr : head_of(p.bias, batch, first_head + h) + query * p.bias.position + key;
       add_block(p, head_of(p.q, batch, first_head + h) + query * p.q.position, keys + key * p.k.position,
-                values + key * p.v.position, bias, index_min(kBlockKeys, end - key), h, heads, mixtures[h * apart]);
+                values + key * p.v.position, bias, end - key, h, heads, mixtures[h * apart]);
     }
   }
 }

@@ -97,6 +97,8 @@ Status Caller::RefreshWeights() {
 
 Status Caller::ReadyWeightsFor(const Interpreter& plan) {
   INGOT_RETURN_IF_ERROR(RefreshWeights());
+  if (!weights_->is_paged_in.load(std::memory_order_relaxed))
+    program_.PageIn(*weights_);
   return plan.needs_preparation() ? Prepare(program_, *weights_) : Status();
 }
 

@@ -170,6 +170,21 @@ std::shared_ptr<const WeightSet> LoadedProgram::weights() const {
   return weights_;
 }
 
+void LoadedProgram::PageIn(const WeightSet& weights) const {
+  // A larger one may be a table, of which calls read little.
+  constexpr int64_t kMostBytes = int64_t{256} << 20;
+  if (weights.is_paged_in.exchange(true) || source_ == Source::kCopiedFile ||
+      options_.device != Device::kCpu) {
+    return;
+  }
+  for (size_t index = 0; index < description().weights.size(); ++index) {
+    const format::Weight& weight = description().weights[index];
+    const int64_t bytes = StoredBytes(weight);
+    if (weight.layout != format::Layout::kRowMajor && bytes <= kMostBytes)
+      Populate(weights.stored[index].host, static_cast<size_t>(bytes));
+  }
+}
+
 uint64_t LoadedProgram::weights_version() const {
   const std::lock_guard<std::mutex> lock(weights_mutex_);
   return weights_version_;

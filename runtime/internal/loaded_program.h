@@ -41,6 +41,7 @@ struct WeightSet {
   mutable std::vector<Placement> derived;
   mutable std::atomic<bool> prepared{false};
   mutable std::mutex preparing;
+  mutable std::atomic<bool> is_paged_in{false};
 };
 
 // Keeps a WeightSet between calls, so that a call takes no shared lock.
@@ -70,6 +71,9 @@ class LoadedProgram {
   }
   const Options& options() const { return options_; }
   uint64_t weights_version() const;
+  // Maps the pages of products' weights that are still in the file. Kernels
+  // prefetch them, which for a page that is not mapped is many times slower.
+  void PageIn(const WeightSet& weights) const;
   const format::Preparation& preparation() const {
     return options_.device == Device::kCpu ? description().prepare_cpu
                                            : description().prepare_cuda;

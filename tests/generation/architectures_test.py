@@ -43,7 +43,8 @@ def assert_agrees(name, folder, inputs, *flags):
         tokens = tokens[1 if model.config.is_encoder_decoder else prompt.shape[1] :]
         expected = tokens[~torch.isin(tokens, ends)].tolist()
         assert list(generator.tokens(prompt, max_new_tokens=25)) == expected
-        assert generator.is_cut_short == (len(tokens) == 25 and len(expected) >= 24)
+        is_forced = len(tokens) == 25 and model.generation_config.forced_eos_token_id is not None
+        assert generator.is_cut_short == (len(expected) == 25 or is_forced)
         made |= set(expected)
     assert len(made) > 2
 
