@@ -7,7 +7,7 @@ import json
 import statistics
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -54,19 +54,16 @@ def decoder_requests(job: Job, decoder: Decoder, reference: Any) -> Requests:
     check_divergence(job.form, statistics.mean(divergences(0, LENGTH, LENGTH + CHECKED_STEPS)))
     text = ids.reshape(1, -1)
 
-    def decode_after(length: int) -> Callable[[], float]:
-        """The cache is filled before each block, as other requests leave less in it."""
+    @lru_cache(maxsize=1)
+    def decoding_after(length: int) -> Callable[[], float]:
+        decoder(text[:, :length], 0)
+        return timer(partial(decoder, text[:, length : length + 1], length))
 
-        def block() -> float:
-            decoder(text[:, :length], 0)
-            return timer(partial(decoder, text[:, length : length + 1], length))()
-
-        return block
-
+    # All blocks of one request come before the next request's, so the cache stays filled.
     return {
         "prompt": timer(partial(decoder, ids[:1, :LENGTH], 0)),
-        "decode": decode_after(LENGTH),
-        "decode_late": decode_after(LONG),
+        "decode": lambda: decoding_after(LENGTH)(),
+        "decode_late": lambda: decoding_after(LONG)(),
         "quality": quality,
     }
 
