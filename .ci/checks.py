@@ -112,12 +112,11 @@ DEFAULT_STAGES: dict[str, Stage] = {
     "test": run_bazel_tests,
     "lint": run_linters,
     "workspace": pytest_stage("tests/bazel", "--ignore=tests/bazel/slow"),
-    "old-python": pytest_stage(
-        "tests/old_python", "-k", "not (inductor or is_timed_beside or sanitizer)"
-    ),
+    "old-python": pytest_stage("tests/old_python/package_test.py"),
 }
 SLOW_STAGES: dict[str, Stage] = {
     "cache-peers": run_peer_tests,
+    "emulated-folder": pytest_stage("tests/old_python/folder_test.py", "-k", "not inductor"),
     "from-source": pytest_stage("tests/bazel", "--ignore=tests/bazel/slow", "--build-all-tools"),
     "generation": pytest_stage("tests/bazel/slow/generation_test.py"),
     "gpu-folder": pytest_stage("tests/old_python", "--pip-torch=2.11.0"),

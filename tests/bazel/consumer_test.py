@@ -58,6 +58,8 @@ def test_a_workspace_file(
     workspace.depend("WORKSPACE", release.http_archive())
     workspace.flags += ["--noenable_bzlmod", "--compilation_mode=dbg"]
     workspace.flags += ["--copt=-Wextra", "--copt=-Werror"]
+    # The other workspaces optimise the runtime, which takes most of their time.
+    workspace.flags += ["--per_file_copt=runtime/.*@-O0,-g0,-U_FORTIFY_SOURCE"]
     # What Bazel 7 has without tools/bazel.
     workspace.env["BAZEL_CXXOPTS"] = "-std=c++14"
     assert_programs_work(workspace, "dynamic_host")

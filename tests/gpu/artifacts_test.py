@@ -58,7 +58,7 @@ def assert_stays_in_registers(captured, folder, archs):
         assert (used["STACK"], used["LOCAL"]) == (0, 0), where
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", MODELS if HAS_ALL_CARDS else ["stacked_rnn", "encoder"])
 def test_no_kernel_spills_or_uses_local_memory(name, tmp_path):
     arguments, sizes = MODELS[name]
     dims = {dim: bounds for dim, bounds in DIMS.items() if dim in arguments}
