@@ -3,26 +3,22 @@
 load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_library")
 load(":cc_names.bzl", "default_class_name")
 load(":ingot_tokenizer.bzl", "write_class")
-load(":inspection.bzl", "declare_inspection")
 load(":model.bzl", "display_label")
 load(":providers.bzl", "IngotModelInfo", "IngotProgramInfo")
-load(":toolchain.bzl", "TOOLCHAIN_TYPE")
-load(":torch_export.bzl", "EXPORT_ATTRIBUTES", "EXPORT_TOOLCHAINS", "export_program")
+load(":toolchain.bzl", "TOOLCHAIN_TYPE", "outermost")
+load(":torch_export.bzl", "EXPORT_ATTRIBUTES", "EXPORT_TOOLCHAINS", "declare_export", "export_program")
 
 visibility("//rules/...")
 
 _COMMON_ATTRIBUTES = ("tags", "target_compatible_with", "testonly", "visibility")
 
-def _outermost(ctx, name):
-    files = [file for file in ctx.files.pretrained if file.basename == name]
-    if not files:
-        fail("`pretrained` has no %s. Give it a whole Hub repository, or all the files that save_pretrained wrote for the model and its tokenizer." % name)
-    return min(files, key = lambda file: len(file.path))
+def _pretrained_file(ctx, name):
+    return outermost(ctx.files.pretrained, name, " in `pretrained`. Give it a whole Hub repository, or all the files that save_pretrained wrote for the model and its tokenizer.")
 
 def _program_impl(ctx):
     flags = ["--generator", "--context=%d" % ctx.attr.context, "--dtype=" + ctx.attr.dtype, "--encoder-input=" + ctx.attr.encoder_input]
     if not ctx.attr.model:
-        config = _outermost(ctx, "config.json")
+        config = _pretrained_file(ctx, "config.json")
         flags.append("--pretrained=" + (config.dirname.removeprefix(config.root.path).removeprefix("/") or "."))
     return export_program(ctx, flags)
 
@@ -45,7 +41,7 @@ _program = rule(
 )
 
 def _source_impl(ctx):
-    flags = ["--folder", _outermost(ctx, "tokenizer.json").dirname, "--label", display_label(ctx.label).removesuffix(".source")]
+    flags = ["--folder", _pretrained_file(ctx, "tokenizer.json").dirname, "--label", display_label(ctx.label).removesuffix(".source")]
     flags += ["--chat-template=" + file.path for file in ctx.files.chat_template]
     inputs = [file for file in ctx.files.pretrained if file.extension not in ("bin", "safetensors")]
     return write_class(ctx, "compiler.generation.main", flags, inputs + ctx.files.chat_template, "Preparing the tokenizer and the chat template of %{label}")
@@ -63,7 +59,7 @@ _source = rule(
     toolchains = [TOOLCHAIN_TYPE],
 )
 
-def ingot_generator(name, pretrained, chat_template = None, class_name = None, data = [], weights = None, **kwargs):
+def ingot_generator(name, pretrained, chat_template = None, class_name = None, data = [], **kwargs):
     """Declares the program, the source that joins it to its tokenizer, and their library.
 
     Args:
@@ -72,23 +68,19 @@ def ingot_generator(name, pretrained, chat_template = None, class_name = None, d
       chat_template: Likewise.
       class_name: Likewise.
       data: Likewise.
-      weights: One label, or a list.
       **kwargs: The rule's other attributes.
     """
     common = {key: kwargs[key] for key in _COMMON_ATTRIBUTES if key in kwargs}
     class_name = class_name or default_class_name(name)
-    _program(
+    declare_export(
+        _program,
         name = name + ".program",
+        stem = name,
         class_name = class_name + "Program",
         data = data if pretrained in data else data + [pretrained],
         pretrained = pretrained,
-        weights = [weights] if type(weights) in ("string", "Label") else weights,
-        header = name + ".program.h",
-        program = name + ".ingot",
-        report = name + ".report.json",
         **kwargs
     )
-    declare_inspection(name + ".program", kwargs)
     _source(
         name = name + ".source",
         chat_template = chat_template,

@@ -11,35 +11,44 @@ def prebuilt_or(target):
     """Returns the tool that a release archive carries in `prebuilt/`, or else the target that builds it."""
     return (native.glob(["prebuilt/" + target.split(":")[-1]], allow_empty = True) or [target])[0]
 
-def _outermost(files, name):
-    """Returns the outermost of `files` that is called `name`."""
+def outermost(files, name, advice = ""):
+    """Finds a file by its name, or fails.
+
+    Args:
+      files: A list of Files.
+      name: The name, without a folder.
+      advice: Ends the message if there is none.
+
+    Returns:
+      The outermost of that name.
+    """
     matches = [file for file in files if file.basename == name]
     if not matches:
-        fail("there is no file named " + name)
+        fail("there is no file named " + name + advice)
     return min(matches, key = lambda file: len(file.path))
 
 def _ingot_toolchain_impl(ctx):
     return [platform_common.ToolchainInfo(
         cache_daemon = ctx.executable.cache_daemon,
-        capture_main = _outermost(ctx.files.capture, "main.py"),
+        capture_main = outermost(ctx.files.capture, "main.py"),
         capture_sources = ctx.files.capture,
         clang_env = ctx.file.clang_env,
         command = ctx.executable.command,
         compiler = ctx.executable.compiler,
         libs_env = ctx.file.libs_env,
         load_script = ctx.file._load,
-        parity_main = _outermost(ctx.files.capture, "parity_main.py"),
+        parity_main = outermost(ctx.files.capture, "parity_main.py"),
         python = ctx.file._python,
         python_env = ctx.file.python_env,
         python_extension = ctx.file.python_extension,
         # Without its metadata: PyTorch 2.16 reads every package's entry points from
         # inside the model's call, and that would count as reading an undeclared file.
         python_package = [file for file in ctx.files.python_package if file.extension == "py"],
-        python_package_init = _outermost(ctx.files.python_package, "__init__.py"),
+        python_package_init = outermost(ctx.files.python_package, "__init__.py"),
         runtime = ctx.attr.runtime[CcInfo],
         # Runs a command whose environments are archives; None if they are installed.
         unpack = ctx.file._unpack if ctx.file.clang_env.extension == "tar" else None,
-        verify_main = _outermost(ctx.files.capture, "verify_main.py"),
+        verify_main = outermost(ctx.files.capture, "verify_main.py"),
     )]
 
 def _tool(doc):

@@ -154,20 +154,25 @@ _torch_export = rule(
     toolchains = EXPORT_TOOLCHAINS,
 )
 
-def torch_export(name, weights = None, **kwargs):
-    """Declares the rule of this name, with its outputs.
+def declare_export(export_rule, name, stem, weights = None, **kwargs):
+    """Declares a rule that has EXPORT_ATTRIBUTES, with its outputs and its further targets.
 
     Args:
+      export_rule: The rule.
       name: The target's name. Its header is `<package>/<name>.h`.
+      stem: The name of its .ingot file and of its report, without their endings.
       weights: One label, or a list.
       **kwargs: The rule's other attributes.
     """
-    _torch_export(
+    export_rule(
         name = name,
         weights = [weights] if type(weights) in ("string", "Label") else weights,
         header = name + ".h",
-        program = name + ".ingot",
-        report = name + ".report.json",
+        program = stem + ".ingot",
+        report = stem + ".report.json",
         **kwargs
     )
     declare_inspection(name, kwargs)
+
+def torch_export(name, **kwargs):
+    declare_export(_torch_export, name, stem = name, **kwargs)

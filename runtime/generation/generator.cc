@@ -26,8 +26,8 @@ Status SkipStart(const Tokenizer& tokenizer, DecodeStream& stream) {
   return {};
 }
 
-struct Lowering {
-  ~Lowering() { flag = false; }
+struct FlagClearer {
+  ~FlagClearer() { flag = false; }
   bool& flag;
 };
 
@@ -57,7 +57,7 @@ Result<Answer> Generator::Alone(const std::function<Result<Answer>()>& answer) {
                   "the generator is in the middle of an answer; use "
                   "NewInstance for a second one");
   }
-  const Lowering at_end{is_answering_};
+  const FlagClearer at_end{is_answering_};
   tokens_->ForgetCancel();
   return answer();
 }

@@ -23,6 +23,7 @@ class Source(NamedTuple):
 
     type: str
     shape: tuple[int, ...]
+    is_fixed: bool = False
 
 
 def _usual_source(model: Any) -> Source:
@@ -38,7 +39,7 @@ def _usual_source(model: Any) -> Source:
             "give it in {encoder_input}, as in f32[1, N], with its ranges in {dims}",
             kind=Kind.DECLARATION,
         )
-    return Source(f"f32{list(shape)}", shape)
+    return Source(f"f32{list(shape)}", shape, is_fixed=True)
 
 
 def _agrees(steps: Steps, probe: Probe, dtype: torch.dtype) -> bool:
@@ -140,12 +141,12 @@ def equip(model: Any, context: int, source: Source | None) -> tuple[list[str], l
         return ["generator_settings()", f"generator_step({step})"], dims
     vars(model).update(generator_step=steps.decoder_step, generator_encode=steps.encode)
     encoded = source.type if source else f"i64[1, sources] in 0..{_source_tokens(model) - 1}"
-    is_fixed = source is not None and source.type == f"f32{list(source.shape)}"
+    fewest = sources if source and source.is_fixed else 1
     return [
         "generator_settings()",
         f"generator_step({step}, source_length: sources)",
         f"generator_encode(source: {encoded})",
-    ], [*dims, f"sources={sources if is_fixed else 1}..{sources}"]
+    ], [*dims, f"sources={fewest}..{sources}"]
 
 
 def _source_tokens(model: Any) -> int:
