@@ -1,6 +1,6 @@
 """Starts a command of this package in a process whose environment is the same everywhere.
 
-It imports nothing of the package, so that the scripts beside it can load it by its path.
+It imports nothing of the package until then, so that the scripts beside it can load it by its path.
 """
 
 import gc
@@ -16,6 +16,11 @@ from typing import NoReturn
 _PACKAGE = __package__ or "ingot_capture"
 # Loops set a running function's variables, which older versions do not allow.
 _LEAST_PYTHON = (3, 13)
+_WORKER_FLAG = "--persistent_worker"
+PYTHON_FLAGS = ("-B", "-s", "-P")
+
+# Takes a command's arguments, and returns its exit status.
+Main = Callable[[list[str]], int]
 
 # Seeded weights depend on ATen's and MKL's code paths, and sets on the hash seed.
 _ENVIRONMENT = {
@@ -62,31 +67,45 @@ def _arguments() -> list[str]:
     return arguments
 
 
-def _values(arguments: list[str], flag: str) -> list[str]:
+def flag_values(arguments: list[str], flag: str) -> list[str]:
     joined = [a.removeprefix(f"{flag}=") for a in arguments if a.startswith(f"{flag}=")]
     return joined + [value for name, value in itertools.pairwise(arguments) if name == flag]
 
 
-def prepare(command: str, keep: tuple[str, ...] = ()) -> Callable[[list[str]], int]:
+def package_roots(arguments: list[str]) -> list[str]:
+    roots = map(os.path.abspath, flag_values(arguments, "--import-root"))
+    return list(filter(holds_packages, roots))
+
+
+def _fix_environment(is_rule: bool, keep: tuple[str, ...]) -> None:
+    """Starts this process again, unless that has been done."""
+    if "INGOT_CAPTURE" not in os.environ:
+        kept = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+        kept = dict(_NOBODYS) if is_rule else kept
+        kept |= {name: os.environ[name] for name in (*_KEPT, *keep) if name in os.environ}
+        kept |= _ENVIRONMENT
+        os.execve(sys.executable, [sys.executable, *PYTHON_FLAGS, *sys.argv], kept)
+
+
+def _imported(name: str) -> types.ModuleType:
+    package = sys.modules.setdefault(_PACKAGE, types.ModuleType(_PACKAGE))
+    package.__path__ = [os.path.dirname(os.path.abspath(__file__))]
+    return importlib.import_module(f"{_PACKAGE}.{name}")
+
+
+def prepare(command: str, keep: tuple[str, ...] = ()) -> Main:
     """The `main` of `cli/<command>.py`. Under a build rule it keeps only these variables."""
     if sys.version_info < _LEAST_PYTHON:
         sys.exit(f"ingot: capture needs Python 3.13 or later, but {sys.executable} is older")
     arguments = _arguments()
-    if "INGOT_CAPTURE" not in os.environ:
-        kept = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
-        kept = dict(_NOBODYS) if any(_values(arguments, "--label")) else kept
-        kept |= {name: os.environ[name] for name in (*_KEPT, *keep) if name in os.environ}
-        kept |= _ENVIRONMENT
-        os.execve(sys.executable, [sys.executable, "-B", "-s", "-P", *sys.argv], kept)
-    sys.path[:0] = filter(holds_packages, map(os.path.abspath, _values(arguments, "--import-root")))
-    package = sys.modules.setdefault(_PACKAGE, types.ModuleType(_PACKAGE))
-    package.__path__ = [os.path.dirname(os.path.abspath(__file__))]
-    importlib.import_module(f"{_PACKAGE}.base.openmp").start_openmp()
+    label = "".join(flag_values(arguments, "--label"))
+    _fix_environment(bool(label), keep)
+    sys.path[:0] = package_roots(arguments)
+    _imported("base.openmp").start_openmp()
     # Importing PyTorch makes a million lasting objects, which each collection would visit.
     gc.disable()
-    import_command = importlib.import_module(f"{_PACKAGE}.base.private_api").import_command
-    module = import_command(f"{_PACKAGE}.cli.{command}", "".join(_values(arguments, "--label")))
-    main: Callable[[list[str]], int] = module.main
+    module = _imported("base.private_api").import_command(f"{_PACKAGE}.cli.{command}", label)
+    main: Main = module.main
     gc.freeze()
     gc.set_threshold(200_000)
     gc.enable()
@@ -95,7 +114,11 @@ def prepare(command: str, keep: tuple[str, ...] = ()) -> Callable[[list[str]], i
 
 
 def launch(command: str, keep: tuple[str, ...] = ()) -> NoReturn:
-    status = prepare(command, keep)(_arguments())
+    if _WORKER_FLAG in sys.argv:
+        _fix_environment(True, keep)
+        status = _imported("worker.serving").serve(lambda: prepare(command, keep))
+    else:
+        status = prepare(command, keep)(_arguments())
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)

@@ -7,6 +7,17 @@ visibility("//rules/...")
 
 _WORKER = {"requires-worker-protocol": "json", "supports-workers": "1"}
 
+# Bazel asks for these before any file's size is known.
+def _memory_for_code(_os, _inputs):
+    return {"cpu": 1, "memory": 512}
+
+def _memory_for_weights(_os, _inputs):
+    return {"cpu": 1, "memory": 2048}
+
+def _memory_for_model(ctx):
+    """A model that comes with files is likely to be a trained one, and large."""
+    return _memory_for_weights if ctx.files.weights or ctx.files.data else _memory_for_code
+
 def _intermediate(ctx, name):
     return ctx.actions.declare_file("_ingot/%s/%s" % (ctx.label.name, name))
 
@@ -36,12 +47,16 @@ def run_tool(ctx, exporter, executable, arguments, tools_by_variable, tools = []
         **kwargs
     )
 
+def _on_one_line(argument):
+    """An entry may span lines, and the file of arguments has a line for each."""
+    return argument.replace("\r", " ").replace("\n", " ")
+
 def _run_model(ctx, exporter, main, laid_out, flags, inputs = [], wrapper = [], **kwargs):
     """Runs one of capture's scripts, which makes the model. `wrapper` is a script and its arguments."""
     args = ctx.actions.args()
-    args.use_param_file("@%s")  # A pip package in deps has thousands of files.
+    args.use_param_file("@%s", use_always = True)
     args.set_param_file_format("multiline")
-    args.add_all(laid_out.action_arguments)
+    args.add_all(laid_out.action_arguments, map_each = _on_one_line)
     args.add_all(flags)
     run_tool(
         ctx,
@@ -51,7 +66,8 @@ def _run_model(ctx, exporter, main, laid_out, flags, inputs = [], wrapper = [], 
         inputs = laid_out.files + inputs,
         tools = exporter.capture_sources + [exporter.python],
         tools_by_variable = {"INGOT_PYTHON_ENV": exporter.python_env},
-        execution_requirements = {"block-network": "1"},
+        execution_requirements = {"block-network": "1"} | ({} if wrapper or exporter.unpack else _WORKER),
+        resource_set = _memory_for_model(ctx),
         **kwargs
     )
 
@@ -189,6 +205,7 @@ def _compile(ctx, exporter, graph, targets, args, outputs):
         tools_by_variable = tools,
         outputs = outputs,
         execution_requirements = {} if exporter.unpack else _WORKER,
+        resource_set = _memory_for_code,
     )
 
 def compile_graph(ctx, exporter, graph, names, targets):
@@ -256,6 +273,7 @@ def _pack(ctx, exporter, code, captured_weights, output, output_flags, inputs = 
         arguments = [args],
         inputs = [code, captured_weights] + inputs + ctx.files.weights,
         outputs = [output],
+        resource_set = _memory_for_model(ctx),
         toolchain = TOOLCHAIN_TYPE,
     )
 
