@@ -34,9 +34,7 @@ std::string Plain() {
         "arguments": [["cache", {"tensor": 0}], ["position", {"scalar": 1, "type": "int"}]],
         "result": {"dict": [["values", {"tensor": 0}], ["indices", {"tensor": 1}]]}})"};
   return GenerateHeader(
-      {.graph_hash = "0123",
-       .guard_hash = "4567",
-       .entries = {{"forward", {forward(DType::kF32), forward(DType::kF16)}},
+      {.entries = {{"forward", {forward(DType::kF32), forward(DType::kF16)}},
                    {"top_step", {step}},
                    {"clear", {{.signature = "clear()"}}}}},
       {"acme::models", "Plain", "plain_program", "acme/plain.h"});
@@ -95,8 +93,7 @@ std::string Hostile() {
     variant.guard_texts.push_back(name);
   }
   variant.structure = "{\"result\": {\"dict\": [" + pairs + "]}}";
-  format::Description description{.graph_hash = "\n#error injected",
-                                  .entries = {{"everything", {variant}}}};
+  format::Description description{.entries = {{"everything", {variant}}}};
   for (const std::string& name : names) {
     description.entries.push_back({name,
                                    {{.signature = name,
