@@ -8,6 +8,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <span>
 #include <thread>
 #include <utility>
@@ -21,49 +22,110 @@ namespace {
 
 // One distinct key. Its outcome stays kMiss if it is made here.
 struct Wanted {
+  Key key;
+  Content content = Content::kKernel;
   const Job* job = nullptr;
   Outcome outcome = Outcome::kMiss;
   std::string value;
+  bool has_value = false;
   bool was_busy = false;
+  bool is_shared = false;
 };
 
-// One call of GetOrMake.
-class Batch {
+using Items = std::vector<Wanted*>;
+using Slice = std::span<Wanted* const>;
+
+void ForEachSlice(Slice items, const std::function<void(Slice)>& visit) {
+  for (size_t at = 0; at < items.size(); at += kMaxBatchKeys) {
+    visit(items.subspan(at, std::min(kMaxBatchKeys, items.size() - at)));
+  }
+}
+
+Counts CountOutcomes(const Items& items) {
+  const auto count = [&](Outcome outcome) {
+    return static_cast<int>(
+        std::ranges::count(items, outcome, &Wanted::outcome));
+  };
+  return {.total = static_cast<int>(items.size()),
+          .compiled = count(Outcome::kMiss),
+          .local_hits = count(Outcome::kLocalHit),
+          .remote_hits = count(Outcome::kRemoteHit)};
+}
+
+}  // namespace
+
+class Client::Entries {
  public:
-  Batch(const Settings& settings, std::span<Wanted> wanted) : wanted_(wanted) {
-    if (settings.directory == "none") {
-      usable_ = false;
-      return;
+  Entries(Settings settings, Progress progress)
+      : given_(std::move(settings)),
+        progress_(std::move(progress)),
+        usable_(given_.directory != "none") {}
+
+  Wanted& operator[](const Key& key) { return wanted_.at(key); }
+
+  // Returns each distinct key's entry, in order.
+  Items LookUp(Content content, const std::vector<Key>& keys) {
+    Items distinct;
+    Items unknown;
+    std::set<Key> seen;
+    for (const Key& key : keys) {
+      if (!seen.insert(key).second) continue;
+      const auto [entry, is_new] =
+          wanted_.try_emplace(key, Wanted{key, content});
+      distinct.push_back(&entry->second);
+      if (is_new) unknown.push_back(&entry->second);
     }
-    try {
-      settings_ = Resolve(settings);
-    } catch (const std::exception& error) {
-      GiveUp(error);
-    }
+    Link link;
+    ForEachSlice(unknown, [&](Slice slice) {
+      Talk(link, [&](Connection& daemon) {
+        Request request = RequestFor(Operation::kLookUp, slice);
+        request.content = content;
+        Accept(daemon.Call(request), *slice[0]);
+        for (Wanted* item : slice.subspan(1)) Accept(daemon.NextReply(), *item);
+      });
+    });
+    return distinct;
   }
 
-  void Run(int threads) {
+  void Add(Content content, const Key& key, std::string value) {
     Link link;
-    ForEachSlice([&](std::span<Wanted> slice) { LookUp(link, slice); });
-    for (Wanted& item : wanted_) {
-      if (item.outcome == Outcome::kMiss) missing_.push_back(&item);
+    Put(link, wanted_[key] = {.key = key,
+                              .content = content,
+                              .value = std::move(value),
+                              .has_value = true});
+  }
+
+  void Make(const Items& items, int threads) {
+    missing_.clear();
+    for (Wanted* item : items) {
+      if (!item->has_value) missing_.push_back(item);
     }
+    done_ = 0;
+    to_make_ = static_cast<int>(missing_.size());
+    if (to_make_ == 0) return;
+    if (progress_.made) progress_.made(0, to_make_);
     {
-      const auto count =
-          std::min<std::ptrdiff_t>(threads, std::ssize(missing_));
       std::vector<std::jthread> helpers;
-      for (int i = 1; i < count; ++i) {
-        helpers.emplace_back([this] { MakeMissing(Link()); });
+      for (int i = 1; i < std::min(threads, to_make_); ++i) {
+        helpers.emplace_back([this] { MakeMissing(); });
       }
-      MakeMissing(std::exchange(link, std::nullopt));
+      MakeMissing();
     }
-    if (failure_) std::rethrow_exception(failure_);
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  }
+
+  void Share() {
     if (settings_.remote.url.empty() || settings_.remote.read_only) return;
-    ForEachSlice([&](std::span<Wanted> slice) {
-      Send(link, Operation::kUpload, slice, Outcome::kMiss);
-      // The server may have evicted these, whatever it once had.
-      Send(link, Operation::kShare, slice, Outcome::kLocalHit);
-    });
+    Items made;
+    Items local;  // The server may have evicted these, whatever it once had.
+    for (auto& [key, item] : wanted_) {
+      if (!item.has_value || std::exchange(item.is_shared, true)) continue;
+      if (item.outcome == Outcome::kMiss) made.push_back(&item);
+      if (item.outcome == Outcome::kLocalHit) local.push_back(&item);
+    }
+    Link link;
+    Send(link, Operation::kUpload, made);
+    Send(link, Operation::kShare, local);
     Talk(link, [&](Connection& daemon) {
       Warn(daemon.Call(RequestFor(Operation::kAwaitUploads, {})).message);
     });
@@ -90,6 +152,10 @@ class Batch {
     constexpr int kAttempts = 3;
     for (int attempt = 1; usable_; ++attempt) {
       try {
+        if (!is_resolved_) {
+          settings_ = Resolve(given_);
+          is_resolved_ = true;
+        }
         if (!link) link = Connection::Open(settings_.directory, tool_);
         talk(*link);
         return;
@@ -103,15 +169,9 @@ class Batch {
     link.reset();
   }
 
-  void ForEachSlice(const std::function<void(std::span<Wanted>)>& visit) {
-    for (size_t at = 0; at < wanted_.size(); at += kMaxBatchKeys) {
-      visit(wanted_.subspan(at, std::min(kMaxBatchKeys, wanted_.size() - at)));
-    }
-  }
-
-  Request RequestFor(Operation operation, std::span<Wanted> slice) const {
+  Request RequestFor(Operation operation, Slice slice) const {
     Request request{.operation = operation, .remote = settings_.remote};
-    for (const Wanted& item : slice) request.keys.push_back(item.job->key);
+    for (const Wanted* item : slice) request.keys.push_back(item->key);
     return request;
   }
 
@@ -119,24 +179,16 @@ class Batch {
     Warn(reply.message);
     item.outcome = reply.outcome;
     item.value = std::move(reply.value);
+    item.has_value = item.outcome == Outcome::kLocalHit ||
+                     item.outcome == Outcome::kRemoteHit;
   }
 
-  void LookUp(Link& link, std::span<Wanted> slice) {
-    Talk(link, [&](Connection& daemon) {
-      Accept(daemon.Call(RequestFor(Operation::kLookUp, slice)), slice[0]);
-      for (Wanted& item : slice.subspan(1)) Accept(daemon.NextReply(), item);
+  void Send(Link& link, Operation operation, const Items& items) {
+    ForEachSlice(items, [&](Slice slice) {
+      Talk(link, [&](Connection& daemon) {
+        daemon.Call(RequestFor(operation, slice));
+      });
     });
-  }
-
-  // Sends those keys of `slice` that had `outcome`.
-  void Send(Link& link, Operation operation, std::span<Wanted> slice,
-            Outcome outcome) {
-    Request request = RequestFor(operation, {});
-    for (const Wanted& item : slice) {
-      if (item.outcome == outcome) request.keys.push_back(item.job->key);
-    }
-    if (request.keys.empty()) return;
-    Talk(link, [&](Connection& daemon) { daemon.Call(request); });
   }
 
   Wanted* TakeMissing() {
@@ -147,7 +199,8 @@ class Batch {
     return item;
   }
 
-  void MakeMissing(Link link) {
+  void MakeMissing() {
+    Link link;
     try {
       while (Wanted* item = TakeMissing()) ClaimAndMake(link, *item);
     } catch (...) {
@@ -160,76 +213,105 @@ class Batch {
   // that processes with the same work divide it. No thread waits while it
   // holds a claim, so none can deadlock.
   void ClaimAndMake(Link& link, Wanted& item) {
-    const Operation claim =
-        item.was_busy ? Operation::kClaimOrWait : Operation::kClaim;
-    item.outcome = Outcome::kMiss;
-    Talk(link, [&](Connection& daemon) {
-      Accept(daemon.Call({.operation = claim, .keys = {item.job->key}}), item);
-    });
-    if (item.outcome == Outcome::kBusy) {
-      item.was_busy = true;
-      const std::scoped_lock lock(mutex_);
-      missing_.push_back(&item);
-    } else if (item.outcome == Outcome::kMiss) {
+    Claim(link, Operation::kClaim, item);
+    if (item.outcome == Outcome::kBusy && item.was_busy) {
+      AnnounceWait();
+      Claim(link, Operation::kClaimOrWait, item);
+    }
+    if (item.outcome == Outcome::kMiss) {
       item.value = item.job->make();
+      item.has_value = true;
       Put(link, item);
     }
+    const std::scoped_lock lock(mutex_);
+    if (item.outcome == Outcome::kBusy) {
+      item.was_busy = true;
+      missing_.push_back(&item);
+    } else if (progress_.made) {
+      progress_.made(++done_, to_make_);
+    }
+  }
+
+  void Claim(Link& link, Operation claim, Wanted& item) {
+    item.outcome = Outcome::kMiss;
+    Talk(link, [&](Connection& daemon) {
+      Accept(daemon.Call({.operation = claim, .keys = {item.key}}), item);
+    });
+  }
+
+  void AnnounceWait() {
+    const std::scoped_lock lock(mutex_);
+    if (progress_.waiting) std::exchange(progress_.waiting, nullptr)();
   }
 
   void Put(Link& link, const Wanted& item) {
     if (item.value.size() > kMaxKernelBytes) {
-      Warn("a kernel is over the limit of 64 MiB, and is not cached");
+      if (usable_)
+        Warn("an entry is over the limit of 64 MiB, and is not cached");
       return;
     }
     Talk(link, [&](Connection& daemon) {
       const Request request{.operation = Operation::kPut,
-                            .keys = {item.job->key},
-                            .value = item.value};
+                            .keys = {item.key},
+                            .value = item.value,
+                            .content = item.content};
       Warn(daemon.Call(request).message);
     });
   }
 
-  const std::span<Wanted> wanted_;
+  const Settings given_;
   const std::string tool_ = GetEnvironment("INGOT_CACHE_TOOL");
-  ResolvedSettings settings_;
-  std::atomic<bool> usable_ = true;
+  Progress progress_;
+  std::atomic<bool> usable_;
   std::atomic<bool> warned_ = false;
+  bool is_resolved_ = false;  // A look-up, on one thread, always comes first.
+  ResolvedSettings settings_;
+  std::map<Key, Wanted> wanted_;
+  int to_make_ = 0;
 
-  std::mutex mutex_;  // Guards the two below.
+  std::mutex mutex_;  // Guards these three, and `progress_`.
   std::deque<Wanted*> missing_;
+  int done_ = 0;
   std::exception_ptr failure_;
 };
 
-Counts CountOutcomes(const std::vector<Wanted>& wanted) {
-  const auto count = [&](Outcome outcome) {
-    return static_cast<int>(
-        std::ranges::count(wanted, outcome, &Wanted::outcome));
-  };
-  return {.total = static_cast<int>(wanted.size()),
-          .compiled = count(Outcome::kMiss),
-          .local_hits = count(Outcome::kLocalHit),
-          .remote_hits = count(Outcome::kRemoteHit)};
+Client::Client(Settings settings, Progress progress)
+    : entries_(std::make_unique<Entries>(std::move(settings),
+                                         std::move(progress))) {}
+
+Client::~Client() = default;
+
+std::optional<std::string> Client::Find(Content content, const Key& key) {
+  const Wanted& item = *entries_->LookUp(content, {key})[0];
+  return item.has_value ? std::optional(item.value) : std::nullopt;
 }
 
-}  // namespace
+void Client::Add(Content content, const Key& key, std::string value) {
+  entries_->Add(content, key, std::move(value));
+}
 
-std::vector<std::string> GetOrMake(const Settings& settings,
-                                   const std::vector<Job>& jobs, int threads,
-                                   Counts* counts) {
-  std::vector<Wanted> wanted;
-  std::map<Key, size_t> position;
-  for (const Job& job : jobs) {
-    if (position.emplace(job.key, wanted.size()).second) {
-      wanted.emplace_back().job = &job;
-    }
-  }
-  if (!wanted.empty()) Batch(settings, wanted).Run(threads);
-  if (counts != nullptr) *counts = CountOutcomes(wanted);
+bool Client::HasKernels(const std::vector<Key>& keys) {
+  return std::ranges::all_of(entries_->LookUp(Content::kKernel, keys),
+                             &Wanted::has_value);
+}
+
+std::vector<std::string> Client::GetOrMake(const std::vector<Job>& jobs,
+                                           int threads, Counts* counts) {
+  std::vector<Key> keys;
+  keys.reserve(jobs.size());
+  for (const Job& job : jobs) keys.push_back(job.key);
+  const Items items = entries_->LookUp(Content::kKernel, keys);
+  for (const Job& job : jobs) (*entries_)[job.key].job = &job;
+  entries_->Make(items, threads);
+  Share();
+  if (counts != nullptr) *counts = CountOutcomes(items);
 
   std::vector<std::string> values;
-  values.reserve(jobs.size());
-  for (const Job& job : jobs) values.push_back(wanted[position[job.key]].value);
+  values.reserve(keys.size());
+  for (const Key& key : keys) values.push_back((*entries_)[key].value);
   return values;
 }
+
+void Client::Share() { entries_->Share(); }
 
 }  // namespace ingot::cache

@@ -1,11 +1,14 @@
-// The kernel cache as a compiler sees it: give keys, get bytes.
+// The cache as a compiler sees it: give keys, get bytes.
 #ifndef INGOT_CACHE_CLIENT_H_
 #define INGOT_CACHE_CLIENT_H_
 
 #include <functional>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "cache/content.h"
 #include "cache/key.h"
 
 namespace ingot::cache {
@@ -31,20 +34,51 @@ struct Counts {
   int remote_hits = 0;
 };
 
-// Returns the bytes of each job, in order: from the cache where it has them,
-// otherwise from `make`, on up to `threads` threads. A key that several jobs or
-// processes want at once is made once.
+// Either may be empty. They are called on any thread, but one at a time.
+struct Progress {
+  // Of the kernels that were not in the cache, `done` are now there.
+  std::function<void(int done, int missing)> made;
+  // All that is left is what another process is making.
+  std::function<void()> waiting;
+};
+
+// One build's use of the cache. It looks no key up twice.
 //
-// An exception from `make` is rethrown. A failure of the cache is not: it costs
-// at most one warning on standard error, and the rest is made uncached.
+// A failure of the cache throws nothing: it costs at most one warning on
+// standard error, and the rest is made uncached.
 //
 // Starts the user's daemon when none is running, from the binary that
 // $INGOT_CACHE_TOOL names and the libraries of $INGOT_LIBS_ENV, except in a
-// Bazel sandbox, where it can only connect. Overwrites `*counts` unless that is
-// null. Calls may overlap.
-std::vector<std::string> GetOrMake(const Settings& settings,
-                                   const std::vector<Job>& jobs, int threads,
-                                   Counts* counts);
+// Bazel sandbox, where it can only connect. Calls on one client must not
+// overlap.
+class Client {
+ public:
+  explicit Client(Settings settings, Progress progress = {});
+  ~Client();
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+
+  std::optional<std::string> Find(Content content, const Key& key);
+  void Add(Content content, const Key& key, std::string value);
+
+  // Whether the cache has all these kernels, so that GetOrMake will make none.
+  bool HasKernels(const std::vector<Key>& keys);
+
+  // Returns the bytes of each job's kernel, in order: from the cache where it
+  // has them, otherwise from `make`, on up to `threads` threads. A key that
+  // several jobs or processes want at once is made once. Ends with Share().
+  //
+  // Rethrows an exception from `make`. Overwrites `*counts` unless it is null.
+  std::vector<std::string> GetOrMake(const std::vector<Job>& jobs, int threads,
+                                     Counts* counts);
+
+  // Uploads what was made, and those local hits that the remote cache lacks.
+  void Share();
+
+ private:
+  class Entries;
+  std::unique_ptr<Entries> entries_;
+};
 
 }  // namespace ingot::cache
 

@@ -42,19 +42,19 @@ class ClientTest : public testing::Test {
 };
 
 TEST_F(ClientTest, MakesEachKeyOnceAndKeepsTheOrder) {
-  EXPECT_EQ(
-      GetOrMake(settings_, {JobFor("a"), JobFor(""), JobFor("a")}, 4, &counts_),
-      (Strings{"a", "", "a"}));
+  EXPECT_EQ(Client(settings_).GetOrMake({JobFor("a"), JobFor(""), JobFor("a")},
+                                        4, &counts_),
+            (Strings{"a", "", "a"}));
   EXPECT_EQ(counts_.total, 2);
   EXPECT_EQ(counts_.compiled, 2);
 
-  EXPECT_EQ(
-      GetOrMake(settings_, {JobFor("b"), JobFor(""), JobFor("a")}, 0, &counts_),
-      (Strings{"b", "", "a"}));
+  EXPECT_EQ(Client(settings_).GetOrMake({JobFor("b"), JobFor(""), JobFor("a")},
+                                        0, &counts_),
+            (Strings{"b", "", "a"}));
   EXPECT_EQ(counts_.compiled, 1);
   EXPECT_EQ(counts_.local_hits, 2);
   EXPECT_EQ(made_, 3);
-  EXPECT_EQ(GetOrMake(settings_, {}, 1, nullptr), Strings{});
+  EXPECT_EQ(Client(settings_).GetOrMake({}, 1, nullptr), Strings{});
 }
 
 TEST_F(ClientTest, MakesSideBySide) {
@@ -63,8 +63,8 @@ TEST_F(ClientTest, MakesSideBySide) {
     both_running.arrive_and_wait();
     return std::string("x");
   };
-  EXPECT_EQ(GetOrMake(settings_, {{KeyOf("a"), make}, {KeyOf("b"), make}}, 2,
-                      nullptr),
+  EXPECT_EQ(Client(settings_).GetOrMake(
+                {{KeyOf("a"), make}, {KeyOf("b"), make}}, 2, nullptr),
             (Strings{"x", "x"}));
 }
 
@@ -72,10 +72,11 @@ TEST_F(ClientTest, RethrowsKeepsWhatWasMadeAndFreesTheKey) {
   const Job failing{.key = KeyOf("b"), .make = []() -> std::string {
                       throw std::domain_error("no such operator");
                     }};
-  EXPECT_THROW(GetOrMake(settings_, {JobFor("a"), failing}, 1, nullptr),
+  EXPECT_THROW(Client(settings_).GetOrMake({JobFor("a"), failing}, 1, nullptr),
                std::domain_error);
-  EXPECT_EQ(GetOrMake(settings_, {JobFor("a"), JobFor("b")}, 1, &counts_),
-            (Strings{"a", "b"}));
+  EXPECT_EQ(
+      Client(settings_).GetOrMake({JobFor("a"), JobFor("b")}, 1, &counts_),
+      (Strings{"a", "b"}));
   EXPECT_EQ(counts_.local_hits, 1);
 }
 

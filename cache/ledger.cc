@@ -28,7 +28,8 @@ constexpr std::array kCounterFields = {
     CounterField{records_Totals_remote_errors,
                  records_Totals_set_remote_errors},
     CounterField{records_Totals_evictions, records_Totals_set_evictions},
-    CounterField{records_Totals_damaged, records_Totals_set_damaged}};
+    CounterField{records_Totals_damaged, records_Totals_set_damaged},
+    CounterField{records_Totals_program_hits, records_Totals_set_program_hits}};
 static_assert(kCounterFields.size() == kCounterNames.size());
 
 std::string UploadKey(uint64_t blob) { return 'p' + ToBigEndian(blob); }

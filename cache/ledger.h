@@ -31,10 +31,11 @@ enum class Counter : uint8_t {
   kRemoteErrors,
   kEvictions,
   kDamaged,
+  kProgramHits,
 };
 inline constexpr std::array kCounterNames = {
     "compiled",      "local_hits", "remote_hits", "remote_uploads",
-    "remote_errors", "evictions",  "damaged"};
+    "remote_errors", "evictions",  "damaged",     "program_hits"};
 using Counters = std::array<uint64_t, kCounterNames.size()>;
 
 struct Totals {

@@ -117,6 +117,7 @@ std::string Encode(const Request& request) {
   protocol_Request_set_value(message, arena.Copy(request.value));
   protocol_Request_set_remote(message, ToMessage(request.remote, arena));
   protocol_Request_set_max_bytes(message, request.max_bytes);
+  protocol_Request_set_content(message, static_cast<uint32_t>(request.content));
   return arena.Encode(protocol_Request_serialize, message);
 }
 
@@ -127,7 +128,8 @@ Request DecodeRequest(std::string_view frame) {
       .operation = static_cast<Operation>(protocol_Request_operation(message)),
       .value = Text(protocol_Request_value(message)),
       .remote = FromMessage(protocol_Request_mutable_remote(message, arena)),
-      .max_bytes = protocol_Request_max_bytes(message)};
+      .max_bytes = protocol_Request_max_bytes(message),
+      .content = static_cast<Content>(protocol_Request_content(message))};
   for (const upb_StringView bytes : Repeated(protocol_Request_keys, message)) {
     Key& key = request.keys.emplace_back();
     if (bytes.size != key.bytes.size()) throw Damaged("malformed key");

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cache/clock.h"
+#include "cache/content.h"
 #include "cache/json.h"
 #include "cache/key.h"
 #include "cache/settings.h"
@@ -67,6 +68,7 @@ struct Request {
   std::string value = {};
   RemoteSettings remote = {};
   uint64_t max_bytes = 0;
+  Content content = Content::kKernel;  // Decides only what is counted.
 };
 
 enum class Outcome : uint8_t {

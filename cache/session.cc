@@ -36,7 +36,7 @@ Reply Session::Dispatch(const Request& request) {
     case Operation::kClaimOrWait:
       return Claim(OnlyKey(request), /*wait=*/true);
     case Operation::kPut:
-      return Put(OnlyKey(request), request.value);
+      return Put(request);
     case Operation::kShare:
       remotes_.For(request.remote)->Share(request.keys, Sharing::kIfAbsent);
       return {};
@@ -83,12 +83,12 @@ Reply Session::LookUp(const Request& request) {
   for (const Key& key : request.keys) {
     if (&key != request.keys.data()) client_.Send(Encode(reply));
     if (auto kernel = fetched.kernels.extract(key)) {
-      store_.Count(Counter::kRemoteHits);
+      CountHit(request.content, Counter::kRemoteHits);
       reply = {.outcome = Outcome::kRemoteHit,
                .value = std::move(kernel.mapped())};
       reply.message = Keep(key, reply.value);
     } else {
-      reply = ReadLocal(key);
+      reply = ReadLocal(key, request.content);
     }
   }
   if (!fetched.warning.empty()) reply.message = fetched.warning;
@@ -103,23 +103,28 @@ Reply Session::Claim(const Key& key, bool wait) {
   }
   claimed_ = key;
   // Only now is it certain that no one has stored the kernel since it missed.
-  Reply reply = ReadLocal(key);
+  Reply reply = ReadLocal(key, Content::kKernel);
   if (reply.outcome != Outcome::kMiss) ReleaseClaim();
   return reply;
 }
 
-Reply Session::Put(const Key& key, const std::string& value) {
-  store_.Count(Counter::kCompiled);
-  Reply reply{.message = Keep(key, value)};
+Reply Session::Put(const Request& request) {
+  if (request.content == Content::kKernel) store_.Count(Counter::kCompiled);
+  Reply reply{.message = Keep(OnlyKey(request), request.value)};
   ReleaseClaim();
   return reply;
 }
 
-Reply Session::ReadLocal(const Key& key) {
+Reply Session::ReadLocal(const Key& key, Content content) {
   std::optional<std::string> value = store_.Get(KernelName(key));
   if (!value) return {.outcome = Outcome::kMiss};
-  store_.Count(Counter::kLocalHits);
+  CountHit(content, Counter::kLocalHits);
   return {.outcome = Outcome::kLocalHit, .value = std::move(*value)};
+}
+
+void Session::CountHit(Content content, Counter of_kernels) {
+  if (content == Content::kKernel) store_.Count(of_kernels);
+  if (content == Content::kProgram) store_.Count(Counter::kProgramHits);
 }
 
 std::string Session::Keep(const Key& key, const std::string& value) {

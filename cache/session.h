@@ -29,9 +29,10 @@ class Session {
   Reply Dispatch(const Request& request);
   Reply LookUp(const Request& request);
   Reply Claim(const Key& key, bool wait);
-  Reply Put(const Key& key, const std::string& value);
+  Reply Put(const Request& request);
 
-  Reply ReadLocal(const Key& key);
+  Reply ReadLocal(const Key& key, Content content);
+  void CountHit(Content content, Counter of_kernels);
   // Returns a warning, or an empty string.
   std::string Keep(const Key& key, const std::string& value);
   void ReleaseClaim();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "compiler/base/environment.h"
@@ -14,7 +15,10 @@
 #include "compiler/cuda/nvrtc.h"
 #include "compiler/cuda/part.h"
 #include "compiler/ir/printer.h"
+#include "compiler/nameless_graph.h"
+#include "compiler/program_key.h"
 #include "compiler/translate.h"
+#include "compiler/unlinked_program.h"
 #include "runtime/format/quantization.h"
 #include "runtime/internal/usable_cpus.h"
 
@@ -23,13 +27,10 @@ namespace {
 
 // A program with no large product is the same with cuda_blas as without, so its
 // plans alone tell inspection how it was translated.
-Translation TranslateAsAsked(std::string_view graph_file,
-                             const TargetSet& targets,
+Translation TranslateAsAsked(graph::Graph graph, const TargetSet& targets,
                              const CompileOptions& options,
                              const cuda::TileTable& tiles) {
   using enum format::BlasUse;
-  graph::Graph graph = graph::ReadGraph(graph_file);
-  RequestQuantization(options.quantize, graph);
   if (!targets.cuda.empty() && options.cuda_blas) {
     Translation translation = Translate(
         graph, targets, {}, {options.cuda_tf32 ? kTf32 : kExact, tiles});
@@ -62,14 +63,22 @@ void Dump(const Translation& translation,
   }
 }
 
-}  // namespace
+// The nameless graph, with the requests for quantisation that names decided.
+graph::Graph ReadNameless(const NamelessGraph& nameless,
+                          const graph::Graph& named) {
+  graph::Graph graph = graph::ReadGraph(nameless.file);
+  graph.module.weights = named.module.weights;
+  return graph;
+}
 
-Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
-  TargetSet targets = ParseTargets(options.cpu_variants, options.cuda_archs);
-  cuda::TileTable tiles;
-  if (!options.cuda_tiles.empty()) tiles.Add(ReadFile(options.cuda_tiles));
+using Jobs = std::map<cache::Key, cache::Job>;
+
+// Runs the passes. `jobs` receives what builds each kernel.
+UnlinkedProgram CompileToSource(graph::Graph graph, TargetSet targets,
+                                const CompileOptions& options,
+                                const cuda::TileTable& tiles, Jobs& jobs) {
   Translation translation =
-      TranslateAsAsked(graph_file, targets, options, tiles);
+      TranslateAsAsked(std::move(graph), targets, options, tiles);
   if (!options.quantize.form.empty() &&
       QuantizationOf(translation.description) == format::Quantization::kNone) {
     throw UserError(
@@ -91,23 +100,14 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
   if (!options.dump_folder.empty())
     Dump(translation, cuda_sources, options.dump_folder);
 
-  Compiled compiled{.description = std::move(translation.description)};
-  format::Description& description = compiled.description;
+  format::Description& description = translation.description;
   for (const Target& target : targets.cpu) {
     description.cpu_targets.push_back(target.cpu());
   }
   description.cpu_kernels.resize(translation.cpu_kernels.size());
-  std::vector<cache::Job> jobs;
-  std::map<std::string, size_t> job_of_key;
-  std::vector<std::pair<std::string*, size_t>> destinations;
-  const auto want = [&](cache::Job job, const std::string& name,
-                        const Target& target, std::string& destination) {
-    const auto [known, is_new] =
-        job_of_key.try_emplace(job.key.Hex(), jobs.size());
-    destinations.emplace_back(&destination, known->second);
-    if (!is_new) return;
-    compiled.kernels.push_back({name, target.Name(), known->first});
-    jobs.push_back(std::move(job));
+  const auto want = [&](const cache::Job& job, const Target& target) {
+    jobs.try_emplace(job.key, job);
+    return KernelReference(job.key, target);
   };
 
   const Environment clang = FindEnvironment("INGOT_CLANG_ENV");
@@ -119,8 +119,8 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
       const codegen::KernelSource& source = translation.cpu_kernels[i];
       const Target target =
           source.can_use_extensions ? targets.cpu[j] : targets.cpu[j].Level();
-      want(cpu::ClangJob(clang, source.source, target), kernel.name, target,
-           kernel.code[j]);
+      kernel.code[j] =
+          want(cpu::ClangJob(clang, source.source, target), target);
     }
   }
   const Environment toolkit =
@@ -130,15 +130,67 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options) {
     kernel.images.resize(targets.cuda.size());
     for (size_t j = 0; j < targets.cuda.size(); ++j) {
       kernel.images[j] = cuda_sources[i][j].image;
-      want(cuda::NvrtcJob(toolkit, cuda_sources[i][j]), kernel.name,
-           targets.cuda[j], kernel.images[j].bytes);
+      kernel.images[j].bytes =
+          want(cuda::NvrtcJob(toolkit, cuda_sources[i][j]), targets.cuda[j]);
     }
   }
-  if (options.keys_only) return compiled;
+  return UnlinkedProgram(std::move(description));
+}
 
-  const std::vector<std::string> built = cache::GetOrMake(
-      options.cache, jobs, internal::UsableCpus(), &compiled.counts);
-  for (const auto& [destination, job] : destinations) *destination = built[job];
+// A program serves only if all its kernels are there: their sources are not.
+std::optional<UnlinkedProgram> FindProgram(const cache::Key& key,
+                                           cache::Client& cache) {
+  const std::optional<std::string> stored =
+      cache.Find(cache::Content::kProgram, key);
+  if (!stored) return std::nullopt;
+  std::optional<UnlinkedProgram> program = UnlinkedProgram::Parse(*stored);
+  if (!program || !cache.HasKernels(program->keys())) return std::nullopt;
+  return program;
+}
+
+}  // namespace
+
+Compiled Compile(std::string_view graph_file, const CompileOptions& options,
+                 cache::Client& cache) {
+  const TargetSet targets =
+      ParseTargets(options.cpu_variants, options.cuda_archs);
+  const std::string tile_lines =
+      options.cuda_tiles.empty() ? "" : ReadFile(options.cuda_tiles);
+  cuda::TileTable tiles;
+  tiles.Add(tile_lines);
+  graph::Graph graph = graph::ReadGraph(graph_file);
+  RequestQuantization(options.quantize, graph);
+  const NamelessGraph nameless = RemoveNames(graph_file);
+  const std::optional<cache::Key> key =
+      options.keys_only
+          ? std::nullopt
+          : ProgramKey(graph, nameless, targets, options, tile_lines);
+
+  std::optional<UnlinkedProgram> program;
+  if (key && options.dump_folder.empty()) program = FindProgram(*key, cache);
+  Compiled compiled{.program_hit = program.has_value()};
+  Jobs sources;
+  if (!program) {
+    try {
+      program = CompileToSource(ReadNameless(nameless, graph), targets, options,
+                                tiles, sources);
+    } catch (const UserError& error) {
+      throw UserError(WithNames(nameless, error.what()));
+    }
+    if (key) cache.Add(cache::Content::kProgram, *key, program->Serialize());
+  }
+  compiled.kernels = program->kernels();
+  if (options.keys_only) {
+    compiled.description = program->description();
+  } else {
+    std::vector<cache::Job> jobs;
+    for (const cache::Key& kernel : program->keys()) {
+      jobs.push_back({kernel, std::move(sources[kernel].make)});
+    }
+    compiled.description = std::move(*program).Link(
+        cache.GetOrMake(jobs, internal::UsableCpus(), &compiled.counts));
+  }
+  RestoreNames(nameless, graph, compiled.description);
   return compiled;
 }
 

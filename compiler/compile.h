@@ -13,6 +13,7 @@
 
 namespace ingot {
 
+// Whatever changes the result must enter the key in program_key.cc.
 struct CompileOptions {
   std::vector<std::string> cpu_variants;  // All of them, if empty.
   std::vector<std::string> cuda_archs;
@@ -23,8 +24,8 @@ struct CompileOptions {
   // If not empty, a file that stands in for compiler/cuda/tile_table.inc.
   std::string cuda_tiles;
   QuantizeOptions quantize;
-  cache::Settings cache;
-  // If not empty, receives the optimised IR and each kernel's source.
+  // If not empty, receives the optimised IR and each kernel's source. The
+  // passes then always run.
   std::string dump_folder;
   // Builds no kernel: the result serves only for a report.
   bool keys_only = false;
@@ -41,10 +42,12 @@ struct Compiled {
   format::Description description;
   std::vector<KernelKey> kernels;
   cache::Counts counts;
+  bool program_hit = false;  // All of it came from the cache, and no pass ran.
 };
 
 // The result depends on the graph, the options and the pinned compilers alone.
-Compiled Compile(std::string_view graph_file, const CompileOptions& options);
+Compiled Compile(std::string_view graph_file, const CompileOptions& options,
+                 cache::Client& cache);
 
 }  // namespace ingot
 

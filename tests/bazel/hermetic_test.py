@@ -59,7 +59,7 @@ def test_our_tools_have_the_same_action_keys(stranger: Workspace) -> None:
 def test_the_kernel_cache_is_on_by_default(stranger: Workspace) -> None:
     stats = stranger.kernel_stats()
     assert stats["directory"].startswith(stranger.env["HOME"])
-    assert stats["compiled"] == stats["entries"] > 0
+    assert stats["entries"] > stats["compiled"] > 0  # The others are programs.
 
 
 def test_prebuilt_tools_give_the_same_program(

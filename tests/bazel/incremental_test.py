@@ -33,6 +33,7 @@ def assert_compiles_from_the_cache_alone(workspace: Workspace) -> None:
     runners = [action.runner for action in build.actions if action.mnemonic == "IngotCompile"]
     assert runners == ["worker", "worker"]
     assert after["local_hits"] > before["local_hits"]
+    assert after["program_hits"] == before["program_hits"] + 2
     assert (after["compiled"], after["entries"]) == (before["compiled"], before["entries"])
 
 
@@ -62,14 +63,16 @@ def test_new_weights_only_pack_and_link(second: Workspace) -> None:
     assert run.stdout == "246\n"
 
 
-def test_a_changed_library_compiles_what_explain_names(second: Workspace) -> None:
+def test_changed_arithmetic_compiles_what_explain_names_and_no_cpp(second: Workspace) -> None:
     report = second.output("scorer/scorer.report.json")
     second.bazel("build", "//scorer:score", "//scorer:scorer.report.json")
     before = shutil.copy(report, second.scratch)
     compiled_before = second.kernel_stats()["compiled"]
 
     second.replace("layers/src/activations.py", "torch.relu(x)", "torch.tanh(x)")
-    assert second.bazel("run", "//scorer:score").stdout == "2\n"
+    run = second.bazel("run", "//scorer:score")
+    assert run.stdout == "2\n"
+    assert "CppLink" in run.mnemonics() and "CppCompile" not in run.mnemonics()
     second.bazel("build", "//scorer:scorer.report.json")
     compiled = second.kernel_stats()["compiled"] - compiled_before
     explanation = second.ingot("cache", "explain", before, report)

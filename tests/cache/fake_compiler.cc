@@ -41,8 +41,13 @@ int main(int argc, char** argv) {
   }
   cache::Counts counts;
   const std::vector<std::string> values =
-      cache::GetOrMake({.directory = argv[1], .remote_url = argv[2]}, jobs,
-                       std::stoi(argv[3]), &counts);
+      cache::Client({.directory = argv[1], .remote_url = argv[2]},
+                    {.waiting =
+                         [] {
+                           std::puts("waiting");
+                           std::fflush(stdout);
+                         }})
+          .GetOrMake(jobs, std::stoi(argv[3]), &counts);
   for (size_t i = 0; i < kernels.size(); ++i) {
     if (values[i] != BytesOf(kernels[i])) {
       std::fprintf(stderr, "wrong bytes for %s\n", kernels[i].c_str());

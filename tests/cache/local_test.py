@@ -39,6 +39,7 @@ def test_a_busy_kernel_is_left_for_last(user: User, holder_dies: bool) -> None:
     assert read_line(holder) == "making held:10"
     waiter = user.start_build(["held:10", "other:10"], threads=1)
     assert read_line(waiter) == "making other:10"
+    assert read_line(waiter) == "waiting"
     if holder_dies:
         holder.kill()
     holder.communicate()

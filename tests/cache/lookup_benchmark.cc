@@ -82,8 +82,9 @@ void TimeWholeCalls() {
   const auto get = [&](size_t count) {
     std::vector<Job> jobs;
     for (size_t i = 0; i < count; ++i) jobs.push_back({.key = KeyOf(i)});
-    GetOrMake({.directory = cache.directory(), .remote_url = "none"}, jobs, 1,
-              nullptr);  // A miss would throw: there is no `make`.
+    Client({.directory = cache.directory(), .remote_url = "none"})
+        .GetOrMake(jobs, 1,
+                   nullptr);  // A miss would throw: there is no `make`.
   };
   Compare({{"GetOrMake, 1 hit of 16 KiB", [&] { get(1); }}}, 2000);
   Compare({{"GetOrMake, 100 hits of 16 KiB", [&] { get(100); }}}, 200);

@@ -263,7 +263,8 @@ def build():
     return torch.nn.Linear(3, 2).cuda()
 """
     done = ingot_build(tmp_path, source)
-    assert (done.returncode, done.stdout, done.stderr) == (0, "made\n", "")
+    assert (done.returncode, done.stdout) == (0, "made\n")
+    assert done.stderr.startswith("ingot: built ") and done.stderr.count("\n") == 1
     assert verified(tmp_path)["calls"] >= 6 and verified(tmp_path)["skipped"] == []
 
 

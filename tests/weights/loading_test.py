@@ -49,7 +49,7 @@ def test_a_deeper_checkpoint_is_refused_with_flags_that_work(path):
     )
     flags = shlex.split(refusal.partition("leave them out with ")[2])
     assert flags == ["--unused-weights", "4.*", "--unused-weights", "5.*"]
-    assert ingot_build(models.layers, path, *flags).stderr == ""
+    assert ingot_build(models.layers, path, *flags).stderr.startswith("ingot: built ")
     assert_close(ingot.load(path.with_name("program"))(X), deep[:4](X))
 
 
@@ -165,5 +165,5 @@ def test_a_random_table_on_the_meta_device_has_no_values(path):
 
 def test_the_command_loads_extra_state_on_the_meta_device(path):
     torch.save(state := trained(models.ExtraState), path)
-    assert ingot_build(models.extra_state_on_meta, path).stderr == ""
+    assert ingot_build(models.extra_state_on_meta, path).stderr.startswith("ingot: built ")
     assert_close(ingot.load(path.with_name("program"))(X), loaded(models.ExtraState, state)(X))

@@ -21,6 +21,8 @@
 #include "compiler/pack/code_file.h"
 #include "compiler/pack/pack.h"
 #include "compiler/target/target_set.h"
+#include "tools/cli/build_progress.h"
+#include "tools/cli/cached_capture.h"
 #include "tools/cli/check_gradients.h"
 #include "tools/cli/compare_command.h"
 #include "tools/cli/outputs.h"
@@ -223,14 +225,13 @@ void Pack(const BuildOptions& options, const Compiled& compiled,
 void CompareWithUnquantized(const BuildOptions& options,
                             const std::string& graph,
                             const TemporaryFolder& folder,
-                            const std::string& program) {
+                            const std::string& program, cache::Client& cache) {
   CompareOptions compare{{.program = program,
                           .inputs = options.compare_inputs,
                           .libraries = options.libraries},
                          folder.Path("unquantized")};
-  const CompileOptions plain{.cpu_variants = options.compile.cpu_variants,
-                             .cache = options.compile.cache};
-  Pack(options, Compile(graph, plain), graph, folder, compare.reference);
+  const CompileOptions plain{.cpu_variants = options.compile.cpu_variants};
+  Pack(options, Compile(graph, plain, cache), graph, folder, compare.reference);
   Compare(compare);
 }
 
@@ -241,13 +242,21 @@ bool Build(const BuildOptions& options) {
   const char* const cache_tool = getenv("INGOT_CACHE_TOOL");
   ContinueSupervised(cache_tool == nullptr ? "" : cache_tool);
   const TemporaryFolder folder;
+  BuildProgress progress;
+  cache::Client cache(options.cache, progress.OfKernels());
+  if (!options.hub_models.empty()) progress.Begin("download");
   if (!options.hub_models.empty() &&
       !Succeeded("the download", RunCommand(FetchCommand(options, folder)))) {
     return false;
   }
+  progress.Begin("capture");
+  CachedCapture cached(options, folder, cache);
+  const bool is_captured = cached.Restore();
   std::optional<ChildProcess> verifier;
-  if (options.verify) verifier.emplace(VerifyCommand(options, folder));
-  if (!Succeeded("capture", RunCommand(CaptureCommand(options, folder)))) {
+  if (options.verify && !is_captured)
+    verifier.emplace(VerifyCommand(options, folder));
+  if (!is_captured &&
+      !Succeeded("capture", RunCommand(CaptureCommand(options, folder)))) {
     return false;
   }
   const std::string graph = ReadFile(folder.Path("graph"));
@@ -262,13 +271,21 @@ bool Build(const BuildOptions& options) {
           ? onnx::Converted()
           : onnx::Convert(inspect::ReadModel(graph, source_map),
                           options.onnx_options);
-  const Compiled compiled = Compile(graph, options.compile);
-  if (verifier && !Succeeded("verification", verifier->Wait())) return false;
+  progress.Begin("compile");
+  const Compiled compiled = Compile(graph, options.compile, cache);
+  if (verifier) {
+    progress.Begin("verify");
+    if (!Succeeded("verification", verifier->Wait())) return false;
+    cached.Store();
+  }
+  progress.Begin("pack");
   // It replaces an earlier program only once nothing else can fail.
   OutputFile program(options.output);
   Pack(options, compiled, graph, folder, program.staged_path());
   if (!options.compare_inputs.empty()) {
-    CompareWithUnquantized(options, graph, folder, program.staged_path());
+    progress.Begin("compare");
+    CompareWithUnquantized(options, graph, folder, program.staged_path(),
+                           cache);
   }
   if (!options.onnx.empty()) {
     WriteModel(converted, inspect::ProgramFile(program.staged_path()),
@@ -276,7 +293,7 @@ bool Build(const BuildOptions& options) {
   }
   if (!options.report.empty()) {
     const std::string verdict =
-        verifier ? ReadFile(folder.Path("verdict")) : kUnverified;
+        options.verify ? ReadFile(folder.Path("verdict")) : kUnverified;
     WriteFileAtomically(
         options.report,
         FormatReport(graph, source_map, verdict, options.compile, compiled));
@@ -285,6 +302,7 @@ bool Build(const BuildOptions& options) {
     WriteFileAtomically(options.source_map, source_map);
   }
   program.Commit();
+  progress.Finish(options.output, compiled);
   return true;
 }
 

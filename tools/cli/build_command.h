@@ -36,6 +36,10 @@ struct BuildOptions {
   pack::UserWeights weights;
   bool verify = true;
   CompileOptions compile;
+  cache::Settings cache;
+  // If not empty, the caller vouches that it stands for all that capture and
+  // verification depend on, except Ingot itself. Their results are then cached.
+  std::string capture_key;
   std::string compare_inputs;  // For `ingot compare`, if it is to follow.
   std::string report;
   std::string source_map;

@@ -38,6 +38,7 @@ void CompileTarget(Arguments arguments, std::string& label) {
   std::string verdict;
   std::string report;
   CompileOptions options;
+  cache::Settings settings;
   header::HeaderOptions names;
   app.add_option("--label", label);
   app.add_option("--graph", graph)->required();
@@ -55,8 +56,8 @@ void CompileTarget(Arguments arguments, std::string& label) {
   app.add_option("--cuda-tiles", options.cuda_tiles);
   app.add_option("--quantize", options.quantize.form);
   app.add_option("--quantize-except", options.quantize.exempt)->take_all();
-  app.add_option("--cache", options.cache.directory);
-  app.add_option("--remote-cache", options.cache.remote_url);
+  app.add_option("--cache", settings.directory);
+  app.add_option("--remote-cache", settings.remote_url);
   app.add_option("--dump", options.dump_folder);
   app.add_option("--out-header", header);
   app.add_option("--namespace", names.name_space);
@@ -73,7 +74,8 @@ void CompileTarget(Arguments arguments, std::string& label) {
   }
   options.keys_only = !report.empty();
   const std::string graph_file = ReadFile(graph);
-  const Compiled compiled = Compile(graph_file, options);
+  cache::Client cache(settings);
+  const Compiled compiled = Compile(graph_file, options, cache);
   if (options.keys_only) {
     WriteFileAtomically(report,
                         FormatReport(graph_file, ReadFile(source_map),

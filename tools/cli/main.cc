@@ -101,10 +101,14 @@ void DeclareBuild(CLI::App& command, BuildOptions& options) {
                    "Let f32 products on a GPU round their operands to TF32");
   command.add_flag("--cuda-blas", options.compile.cuda_blas,
                    "Leave large products on a GPU to cuBLASLt");
-  Flag(command, "--cache", options.compile.cache.directory, "DIR",
+  Flag(command, "--cache", options.cache.directory, "DIR",
        "The kernel cache's folder, if not the user's own; or none");
-  Flag(command, "--remote-cache", options.compile.cache.remote_url, "URL",
+  Flag(command, "--remote-cache", options.cache.remote_url, "URL",
        "A Bazel remote cache through which to share kernels");
+  // For the torch.compile back end, whose sources import only PyTorch.
+  command.add_option("--capture-key", options.capture_key)
+      ->group("")
+      ->excludes("--weights");
   Flag(command, "--report", options.report, "FILE",
        "Write the hashes, the cache counts and their causes as JSON");
   Flag(command, "--dump", options.compile.dump_folder, "DIR",

@@ -29,7 +29,11 @@ refresh_built() (
   is_fresh() { [[ -f $stamp && $(<"$stamp") == "$fingerprint" ]]; }
   is_fresh && return
 
-  mkdir -p "$folder" && exec 9>"$stamp.lock" && flock 9 || return
+  mkdir -p "$folder" && exec 9>"$stamp.lock" || return
+  if ! flock --nonblock 9; then
+    echo "ingot: waiting for another build of $*" >&2
+    flock 9 || return
+  fi
   is_fresh && return
   cd "$INGOT_ROOT" || return
   echo "ingot: building $*" >&2
