@@ -1,7 +1,9 @@
 """What an edit to a real model compiles, and what `ingot cache explain` says of it."""
 
+import itertools
 import json
 import os
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,17 +28,21 @@ class Model(nn.Module):
 """
 
 
-def ingot(*arguments: str | Path, cwd: Path | None = None) -> subprocess.CompletedProcess[str]:
+def ingot(
+    *arguments: str | Path, cwd: Path | None = None, stderr: int = subprocess.PIPE
+) -> subprocess.CompletedProcess[str]:
     paths = ("INGOT", "INGOT_CACHE_TOOL", "INGOT_CAPTURE_MAIN")
     env = os.environ | {name: os.path.abspath(os.environ[name]) for name in paths}
+    command = [env["INGOT"], *arguments]
     return subprocess.run(
-        [env["INGOT"], *arguments], cwd=cwd, env=env, capture_output=True, text=True
+        command, cwd=cwd, env=env, stdout=subprocess.PIPE, stderr=stderr, text=True
     )
 
 
 @dataclass
 class Build:
     folder: Path
+    messages: str
 
     @property
     def report(self) -> Path:
@@ -53,15 +59,24 @@ class Build:
 def build(tmp_path_factory: pytest.TempPathFactory):
     cache = tmp_path_factory.mktemp("kernels")
 
-    def run(source: str, batch: str = "1..64", cpu: str = "avx2") -> Build:
+    def run(
+        source: str, *more: str, batch: str = "1..64", cpu: str = "avx2", on_terminal: bool = False
+    ) -> Build:
         folder = tmp_path_factory.mktemp("build")
         (folder / "model.py").write_text(source)
         model = ["--src", "model.py", "--model", "model:Model", "--entry", "forward(x: f32[B, 8])"]
         flags = ["--dim", f"B={batch}", "--cpu-variant", cpu, "--cache", cache]
-        outputs = ["--report", "report.json", "--dump", "dump", "-o", "model.ingot"]
-        result = ingot("build", *model, *flags, *outputs, cwd=folder)
-        assert (result.returncode, result.stderr) == (0, "")
-        return Build(folder)
+        outputs = ["--report", "report.json", "-o", "model.ingot", *more]
+        reader, writer = os.openpty() if on_terminal else os.pipe()
+        result = ingot("build", *model, *flags, *outputs, cwd=folder, stderr=writer)
+        os.write(writer, b"\0")
+        messages = b""
+        while not messages.endswith(b"\0"):
+            messages += os.read(reader, 65536)
+        os.close(reader)
+        os.close(writer)
+        assert result.returncode == 0, messages
+        return Build(folder, messages[:-1].decode())
 
     yield run
     ingot("cache", "stop", "--cache", cache)
@@ -69,7 +84,7 @@ def build(tmp_path_factory: pytest.TempPathFactory):
 
 @pytest.fixture(scope="module")
 def original(build) -> Build:
-    return build(MODEL)
+    return build(MODEL, "--dump=dump", on_terminal=True)
 
 
 def explain(before: Path, after: Path) -> list[str]:
@@ -82,8 +97,38 @@ def headings(lines: list[str]) -> list[str]:
     return [line for line in lines if not line.startswith(" ")]
 
 
+def test_a_terminal_is_shown_the_stages_and_the_kernels(original: Build) -> None:
+    total = original.counts()["total"]
+    *lines, last = re.split(r"[\r\n]+", original.messages.strip())
+    counts = [f"{done} of {total} kernels" for done in range(total + 1)]
+    shown = ["capture...", "compile...", *counts, "verify...", "pack..."]
+    assert lines == [f"ingot: {line}" for line in shown]
+    assert f"program miss; kernels: {total} compiled, 0 local hits" in last
+
+
+def test_a_renamed_and_moved_model_is_a_program_hit(build, original: Build) -> None:
+    assert json.loads(original.report.read_text())["program_hit"] is False
+    renamed = build("# This moves every line.\n" + MODEL.replace("first", "head"), "--no-verify")
+    assert json.loads(renamed.report.read_text())["program_hit"] is True
+    assert re.sub(r"\d+\.\d s", "T", renamed.messages) == (
+        "ingot: built model.ingot in T (capture T, compile T, pack T); program hit; kernels: "
+        f"0 compiled, {original.counts()['total']} local hits, 0 remote hits\n"
+    )
+    summary = ingot("inspect", renamed.folder / "model.ingot", "--json").stdout
+    assert "head.weight" in summary and "first.weight" not in summary
+
+
+def test_a_new_layer_is_explained_by_its_own_lines(build, original: Build) -> None:
+    source = MODEL.replace("super().__init__()", "super().__init__(); self.new = nn.Linear(32, 32)")
+    source = source.replace("x = torch.tanh(", "x = self.new(x).sin()\n        x = torch.tanh(")
+    heading, *lines = explain(original.report, build(source, "--no-verify").report)
+    nodes = list(itertools.takewhile(lambda line: line.startswith(" "), lines))
+    assert heading == "The graph differs:" and "= sin(" in nodes[-1]
+    assert all(node.startswith("  + ") and node.endswith("model.py:13") for node in nodes)
+
+
 def test_a_changed_activation_compiles_only_its_kernel(build, original: Build) -> None:
-    changed = build(MODEL.replace("torch.tanh", "torch.erf"))
+    changed = build(MODEL.replace("torch.tanh", "torch.erf"), "--dump=dump", "--no-verify")
     (new_source,) = changed.sources() - original.sources()
     assert all(new_source.count("erf") > source.count("erf") for source in original.sources())
     total = original.counts()["total"]
@@ -105,7 +150,9 @@ def test_a_changed_activation_compiles_only_its_kernel(build, original: Build) -
 
 def test_guards_constants_and_flags_are_named(build, original: Build) -> None:
     source = "# This moves every line.\n" + MODEL.replace("3.0]", "4.0]")
-    lines = explain(original.report, build(source, batch="1..65", cpu="baseline").report)
+    lines = explain(
+        original.report, build(source, "--no-verify", batch="1..65", cpu="baseline").report
+    )
     assert {"Constants differ:", "Guards differ:", "Flags differ:"} <= set(headings(lines))
     assert {"  - forward: B in 1..64", "  + forward: B in 1..65"} <= set(lines)
     assert {"  - --cpu-variant avx2", "  + --cpu-variant baseline"} <= set(lines)
@@ -116,6 +163,7 @@ def edited(build: Build, name: str, edit) -> Path:
     """The report, with one of its lists changed."""
     report = json.loads(build.report.read_text())
     report["provenance"][name] = edit(report["provenance"][name])
+    report["provenance"]["places"] = []
     path = build.folder / "edited.json"
     path.write_text(json.dumps(report))
     return path
@@ -141,6 +189,21 @@ def test_swapped_operands_are_named(original: Build) -> None:
     before = before.rename(original.folder / "before.json")
     after = edited(original, "graph", lambda _: ["%2 = sub(%1, %0)"])
     assert explain(before, after)[1:3] == ["  - %2 = sub(%0, %1)", "  + %2 = sub(%1, %0)"]
+
+
+def test_other_operands_are_named_among_renumbered_and_repeated_nodes(original: Build) -> None:
+    def graph(*nodes: str) -> Path:
+        return edited(original, "graph", lambda _: ["func(%0, %1) {", *nodes])
+
+    before = graph("%2 = loop(%0) body<s1>", "%3 = weight<0>()", "%4 = sub(%2, %3)", "return(%4)")
+    before = before.rename(original.folder / "before.json")
+    after = ["%2 = weight<0>() new", "%3 = weight<1>() new", "%4 = loop(%0) body<s2>"]
+    after += ["%5 = weight<2>()", "%6 = sub(%5, %4)", "return(%6)"]
+    assert explain(before, graph(*after))[1:-1] == [
+        "  - %4 = sub(%2, %3)",
+        "  + %2 = weight<0>() new (2 times)",
+        "  + %6 = sub(%5, %4)",
+    ]
 
 
 def test_no_difference_points_at_the_cache_or_at_ingot(original: Build) -> None:

@@ -145,10 +145,9 @@ def test_layers_that_are_alike_are_one_function():
     assert count_of(captured, "matmul") == 1
     names = [module["name"] for module in captured.source_map["modules"]]
     assert {"layers.0.keep", "layers.11"} <= set(names)
-    lines = zip(captured.graph["ir"].splitlines(), captured.source_map["lines"], strict=True)
     source = WORKLOADS.read_text().splitlines()
-    (place,) = [place for text, place in lines if "= tanh(" in text]
-    assert "torch.tanh" in source[int(place.removeprefix("workloads.py:")) - 1]
+    places = filter(None, captured.source_map["places"])
+    assert any("torch.tanh" in source[int(p.removeprefix("workloads.py:")) - 1] for p in places)
 
 
 def test_layers_that_only_look_alike_stay_distinct(tmp_path):

@@ -1,53 +1,78 @@
 #include "tools/cli/difference.h"
 
 #include <algorithm>
-#include <cstdint>
+#include <numeric>
 
 namespace ingot::cli {
+namespace {
 
-Difference Compare(const Lines& before, const Lines& after) {
-  constexpr size_t kMostCells = size_t{1} << 26;
-  const size_t start =
-      std::ranges::mismatch(before, after).in1 - before.begin();
-  size_t rows = before.size() - start;
-  size_t columns = after.size() - start;
-  const auto equal = [&](size_t row, size_t column) {
-    return before[start + row] == after[start + column];
-  };
-  while (rows > 0 && columns > 0 && equal(rows - 1, columns - 1)) {
-    --rows;
-    --columns;
-  }
+constexpr int kMostEdits = 4096;
 
-  // Of the lines from a row and a column on; it stays 0 if it is not computed.
-  const bool exact = rows * columns <= kMostCells;
-  std::vector<uint16_t> lengths(exact ? rows * columns : 0);
-  const auto common = [&](size_t row, size_t column) {
-    const bool known = exact && row < rows && column < columns;
-    return known ? lengths[row * columns + column] : 0;
-  };
-  for (size_t cell = lengths.size(); cell-- > 0;) {
-    const size_t row = cell / columns;
-    const size_t column = cell % columns;
-    lengths[cell] = equal(row, column) ? common(row + 1, column + 1) + 1
-                                       : std::max(common(row + 1, column),
-                                                  common(row, column + 1));
-  }
+// After some count of edits: for each count of additions among them, how many
+// lines of `before` a path can have passed.
+using Frontier = std::vector<int>;
 
+bool EndsWithAddition(const Frontier& last, int additions) {
+  return additions == std::ssize(last) ||
+         (additions > 0 && last[additions - 1] > last[additions]);
+}
+
+Difference TraceBack(const std::vector<Frontier>& frontiers, int additions) {
   Difference difference;
-  for (size_t row = 0, column = 0; row < rows || column < columns;) {
-    if (row < rows && column < columns && equal(row, column)) {
-      ++row;
-      ++column;
-    } else if (column == columns ||
-               (row < rows &&
-                common(row + 1, column) >= common(row, column + 1))) {
-      difference.removed.push_back(start + row++);
+  for (int edits = static_cast<int>(frontiers.size()) - 1; edits-- > 0;) {
+    const Frontier& last = frontiers[edits];
+    if (EndsWithAddition(last, additions)) {
+      --additions;
+      difference.added.push_back(last[additions] + 2 * additions - edits);
     } else {
-      difference.added.push_back(start + column++);
+      difference.removed.push_back(last[additions]);
     }
   }
+  std::ranges::reverse(difference.removed);
+  std::ranges::reverse(difference.added);
   return difference;
+}
+
+Difference AllButTheEnds(const Lines& before, const Lines& after) {
+  const auto [old_start, new_start] = std::ranges::mismatch(before, after);
+  const auto [old_end, new_end] =
+      std::mismatch(before.rbegin(), std::reverse_iterator(old_start),
+                    after.rbegin(), std::reverse_iterator(new_start));
+  Difference difference{std::vector<size_t>(old_end.base() - old_start),
+                        std::vector<size_t>(new_end.base() - new_start)};
+  for (auto* positions : {&difference.removed, &difference.added}) {
+    std::iota(positions->begin(), positions->end(), old_start - before.begin());
+  }
+  return difference;
+}
+
+}  // namespace
+
+// Myers's algorithm.
+Difference Compare(const Lines& before, const Lines& after) {
+  std::vector<Frontier> frontiers;
+  for (int edits = 0; edits <= kMostEdits; ++edits) {
+    frontiers.emplace_back();
+    for (int additions = 0; additions <= edits; ++additions) {
+      int row = 0;
+      if (edits > 0) {
+        const Frontier& last = frontiers[edits - 1];
+        row = EndsWithAddition(last, additions) ? last[additions - 1]
+                                                : last[additions] + 1;
+      }
+      int column = row + 2 * additions - edits;
+      while (row < std::ssize(before) && column < std::ssize(after) &&
+             before[row] == after[column]) {
+        ++row;
+        ++column;
+      }
+      frontiers.back().push_back(row);
+      if (row == std::ssize(before) && column == std::ssize(after)) {
+        return TraceBack(frontiers, additions);
+      }
+    }
+  }
+  return AllButTheEnds(before, after);
 }
 
 }  // namespace ingot::cli

@@ -19,8 +19,8 @@ struct Difference {
   bool empty() const { return removed.empty() && added.empty(); }
 };
 
-// What a longest common subsequence leaves out. Where finding one would take
-// too much memory, everything between the first and the last difference.
+// What a longest common subsequence leaves out. Where that is thousands of
+// lines, everything between the first and the last difference.
 Difference Compare(const Lines& before, const Lines& after);
 
 }  // namespace ingot::cli

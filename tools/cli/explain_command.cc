@@ -1,15 +1,15 @@
 #include "tools/cli/explain_command.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cstdio>
 #include <map>
 #include <set>
-#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "compiler/base/text.h"
 #include "tools/cli/difference.h"
+#include "tools/cli/graph_difference.h"
 #include "tools/cli/report.h"
 
 namespace ingot::cli {
@@ -17,33 +17,26 @@ namespace {
 
 constexpr size_t kMostLinesShown = 20;
 
-// One new node renumbers all the values and weights after it.
-Lines WithoutNumbering(const Lines& graph) {
+// A layer that repeats, or that several variants run, is described once.
+Lines DescribeNodes(const Provenance& build,
+                    const std::vector<size_t>& positions) {
   Lines lines;
-  for (const std::string& line : graph) {
-    std::string& kept = lines.emplace_back();
-    for (const char c : line) {
-      const bool is_number = std::isdigit(static_cast<unsigned char>(c)) &&
-                             (kept.ends_with('%') || kept.ends_with("weight<"));
-      if (!is_number) kept += c;
-    }
-  }
-  return lines;
-}
-
-Difference CompareGraphs(const Lines& before, const Lines& after) {
-  const Difference nodes =
-      Compare(WithoutNumbering(before), WithoutNumbering(after));
-  return nodes.empty() ? Compare(before, after) : nodes;  // Then, operands.
-}
-
-Lines WithPlaces(const Provenance& build) {
-  Lines lines;
-  for (size_t i = 0; i < build.graph.size(); ++i) {
-    std::string line = build.graph[i];
+  std::vector<int> counts;
+  std::map<std::pair<std::string, std::string>, size_t> known;
+  for (const size_t position : positions) {
+    std::string line = build.graph[position];
     line.erase(0, line.find_first_not_of(' '));
-    lines.push_back(
-        build.places[i].empty() ? line : Cat(line, "  # ", build.places[i]));
+    const std::string& place = build.places[position];
+    const auto [first, is_new] =
+        known.try_emplace({WithoutNumbering(line), place}, lines.size());
+    if (is_new) {
+      lines.push_back(place.empty() ? line : Cat(line, "  # ", place));
+      counts.push_back(0);
+    }
+    ++counts[first->second];
+  }
+  for (size_t i = 0; i < lines.size(); ++i) {
+    if (counts[i] > 1) lines[i] += Cat(" (", counts[i], " times)");
   }
   return lines;
 }
@@ -65,26 +58,28 @@ Lines Select(const Lines& lines, const std::vector<size_t>& positions) {
 }
 
 // Returns whether there was any.
-bool PrintDifference(const char* heading, const Difference& difference,
-                     const Lines& before, const Lines& after) {
-  if (difference.empty()) return false;
+bool PrintDifference(const char* heading, const Lines& removed,
+                     const Lines& added) {
+  if (removed.empty() && added.empty()) return false;
   std::printf("%s:\n", heading);
-  PrintSome("-", Select(before, difference.removed));
-  PrintSome("+", Select(after, difference.added));
+  PrintSome("-", removed);
+  PrintSome("+", added);
   return true;
 }
 
 bool PrintCauses(const Provenance& before, const Provenance& after) {
-  bool any = PrintDifference("The graph differs",
-                             CompareGraphs(before.graph, after.graph),
-                             WithPlaces(before), WithPlaces(after));
+  const Difference nodes = CompareGraphs(before.graph, after.graph);
+  bool any =
+      PrintDifference("The graph differs", DescribeNodes(before, nodes.removed),
+                      DescribeNodes(after, nodes.added));
   for (const auto& [heading, list] :
        {std::pair("Constants differ", &Provenance::constants),
         std::pair("Guards differ", &Provenance::guards),
         std::pair("Flags differ", &Provenance::flags),
         std::pair("Tools differ", &Provenance::tools)}) {
-    any |= PrintDifference(heading, Compare(before.*list, after.*list),
-                           before.*list, after.*list);
+    const auto [removed, added] = Compare(before.*list, after.*list);
+    any |= PrintDifference(heading, Select(before.*list, removed),
+                           Select(after.*list, added));
   }
   return any;
 }

@@ -10,6 +10,7 @@
 #include "compiler/base/text.h"
 #include "runtime/format/operator_text.h"
 #include "runtime/format/quantization.h"
+#include "tools/cli/graph_lines.h"
 
 namespace ingot::cli {
 namespace {
@@ -120,18 +121,20 @@ std::string FormatReport(std::string_view graph_file,
       {"quantize", Quantized(compiled.description)},
       {"verified", Json::parse(verdict)}};
   if (!options.keys_only) {
+    report["program_hit"] = compiled.program_hit;
     report["kernels"] = {{"total", compiled.counts.total},
                          {"compiled", compiled.counts.compiled},
                          {"local_hits", compiled.counts.local_hits},
                          {"remote_hits", compiled.counts.remote_hits}};
   }
+  const GraphLines nodes = ListGraph(graph_file, source_map);
   report["provenance"] = {{"tools", Tools(positions, options)},
                           {"flags", Flags(options)},
                           {"guards", Guards(compiled.description)},
                           {"constants", Constants(graph)},
                           {"kernels", Kernels(compiled.kernels)},
-                          {"graph", SplitLines(graph.value("ir", ""))},
-                          {"places", positions.value("lines", Lines())}};
+                          {"graph", nodes.lines},
+                          {"places", nodes.places}};
   return report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

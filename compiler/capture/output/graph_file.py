@@ -2,7 +2,6 @@
 
 import json
 import platform
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,8 +18,6 @@ from ..model.weights import Inventory, Stored
 from ..search.trace import Trace
 from ..sizes.printing import size_text
 from .module_table import ModuleTable, flat_places
-
-NODE_LINE = re.compile(r" +(?!body|return)[%a-z]")
 
 
 @dataclass
@@ -111,12 +108,12 @@ def assemble(traces: list[Trace], inventory: Inventory) -> Captured:
     tensors = {f"weight.{i}": stored.tensor.detach() for i, stored in enumerate(table.weights)}
     tensors |= {f"state.{i}": stored.tensor.detach() for i, stored in enumerate(table.states)}
     read = {stored for trace in traces for stored in trace.leaves}
-    source_map = _source_map(module, text) | flat_places(flat_nodes)
+    source_map = _source_map(module) | flat_places(flat_nodes)
     in_order = [stored for stored in inventory.stored if stored in read]
     return Captured(graph, tensors, source_map, in_order, inventory.ignored_names)
 
 
-def _source_map(module: Module, text: str) -> dict[str, Any]:
+def _source_map(module: Module) -> dict[str, Any]:
     files: dict[str, int] = {}
     modules: dict[tuple[str, str], int] = {}
 
@@ -130,19 +127,8 @@ def _source_map(module: Module, text: str) -> dict[str, Any]:
 
     functions = [[row(node) for node in walk(function.body)] for function in module.functions]
     names = [{"name": name, "class": class_name} for name, class_name in modules]
-    paths, rows = list(files), (row for function in functions for row in function)
-    lines = []
-    for line in text.splitlines():
-        file, number, _ = next(rows) if NODE_LINE.match(line) else (None, None, None)
-        lines.append("" if file is None else f"{paths[file]}:{number}")
     tools = {"python": platform.python_version(), "torch": str(torch.__version__)}
-    return {
-        "files": paths,
-        "modules": names,
-        "functions": functions,
-        "lines": lines,
-        "tools": tools,
-    }
+    return {"files": list(files), "modules": names, "functions": functions, "tools": tools}
 
 
 class _Table:
