@@ -2,6 +2,7 @@
 
 import copy
 import json
+import operator
 import os
 import subprocess
 
@@ -10,6 +11,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
+from ingot._dynamo_graphs import source_of
 from tests.operators import runners
 
 SOURCE = """from torch import nn
@@ -56,6 +58,41 @@ def test_it_shares_kernels_with_a_build(compiled, tmp_path):
         assert_close(compiled(model)(x), model(x))
     kernels = json.loads((tmp_path / "report.json").read_text())["kernels"]
     assert kernels["local_hits"] == kernels["total"] > 0
+
+
+def test_a_known_graph_starts_no_python_and_a_changed_one_does(compiled, tmp_path):
+    def hits(source):
+        """Whether the program and the capture were hits. Only capture names the new folder."""
+        torch._dynamo.reset()
+        scope = {}
+        exec(source, scope)
+        x = torch.randn(3)
+        assert_close(compiled(scope["f"])(x), scope["f"](x))
+        report = json.loads((tmp_path / "report.json").read_text())
+        assert report["verified"]["calls"] > 0
+        places = set(filter(None, report["provenance"]["places"]))
+        assert places
+        is_known = places <= seen
+        seen.update(places)
+        return report["program_hit"], is_known
+
+    seen = set()
+    assert hits("def f(x): return x * 2") == (False, False)
+    assert hits("\n\ndef f(x): return x * 2") == (True, True)
+    assert hits("def f(x): return x * 3") == (False, False)
+
+
+def test_a_graph_that_calls_the_users_code_is_always_captured():
+    def is_pytorch_alone(function):
+        graph = torch.fx.Graph()
+        graph.output(graph.call_function(function, (graph.placeholder("x"),)))
+        return source_of(torch.fx.GraphModule({}, graph), 1, []).is_pytorch_alone
+
+    torch.library.define("users::twice", "(Tensor x) -> Tensor")
+    ours = [torch.sin, nn.functional.gelu, nn.functional.relu, torch.ops.aten.sin.default]
+    assert all(map(is_pytorch_alone, [*ours, operator.neg]))
+    users = [copy.copy, torch.ops.users.twice, torch.ops.users.twice.default]
+    assert not any(map(is_pytorch_alone, users))
 
 
 def test_outputs_share_memory_and_have_strides_as_in_eager(compiled):

@@ -1,5 +1,6 @@
 """`torch.compile(model, backend="ingot")`: each of Dynamo's graphs goes through `ingot build`."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import sympy
 import torch
 from torch import fx
 
@@ -84,6 +86,7 @@ class _Builder:
         self.trains = torch.is_grad_enabled() and any(x.requires_grad for x in tensors.values())
         fixed = [i for i, x in tensors.items() if self.trains and not x.requires_grad]
         self.source = source_of(graph, len(inputs), detached=fixed)
+        self.fallback = settings.get("fallback")
         self.device = next((x.device for x in tensors.values() if x.is_cuda), torch.device("cpu"))
         self.last: Signature | None = None
         self.threads = settings.pop("threads", None) or torch.get_num_threads()
@@ -96,28 +99,45 @@ class _Builder:
     def build(self, signature: Signature) -> Program:
         with tempfile.TemporaryDirectory(prefix="ingot-") as folder:
             source, program = Path(folder, "dynamo_graph.py"), Path(folder, "graph.ingot")
-            source.write_text(self.source, encoding="utf-8")
-            command = [_command(), "build", f"--src={source}", "--model=dynamo_graph:build"]
-            command += [f"--entry={signature.entry}", *self.flags, "-o", str(program)]
-            command += [f"--dim={name}={a}..{b}" for name, (a, b) in signature.dims.items()]
-            failure = _run(command + ["--backward=forward"] * self.trains)
+            source.write_text(self.source.text, encoding="utf-8")
+            model = ["--model=dynamo_graph:build", f"--entry={signature.entry}"]
+            model += [f"--dim={name}={a}..{b}" for name, (a, b) in sorted(signature.dims.items())]
+
+            def run(trains: bool) -> str:
+                captured = model + ["--backward=forward"] * trains
+                command = [_command(), "build", f"--src={source}", *captured, *self.flags]
+                return _run([*command, *self._capture_key(captured), "-o", str(program)])
+
+            failure = run(self.trains)
             # Only a program that trains has batch statistics.
             if failure and not self.trains:
-                as_trainer = _run([*command, "--backward=forward"])
+                as_trainer = run(trains=True)
                 failure = as_trainer and "\n".join(dict.fromkeys((failure, as_trainer)))
             if failure:
                 raise Error(self._at_users_lines(failure))
             self.last = signature
             return load(program, self.device, self.threads)
 
-    def _at_users_lines(self, message: str) -> str:
-        """The generated source says in comments where each statement came from."""
+    def _capture_key(self, flags: list[str]) -> list[str]:
+        """The flag that lets the command skip Python, if this process knows all that it reads."""
+        python = Path(os.environ.get("INGOT_PYTHON", sys.executable))
+        if not self.source.is_pytorch_alone or not _is_this_python(python):
+            return []
+        versions = sys.version, str(torch.__version__), torch.version.git_version, sympy.__version__
+        described = repr((self.source.text, flags, self.fallback, versions))
+        return [f"--capture-key={hashlib.sha256(described.encode()).hexdigest()}"]
 
+    def _at_users_lines(self, message: str) -> str:
         def origin(place: re.Match[str]) -> str:
-            above = "\n".join(self.source.splitlines()[: int(place[1])])
-            return str([place[0], *re.findall(r"# File: (.*?:\d+) in ", above)][-1])
+            return self.source.origins.get(int(place[1]), place[0])
 
         return re.sub(r"\S*dynamo_graph\.py:(\d+)", origin, message)
+
+
+def _is_this_python(python: Path) -> bool:
+    """Virtual environments link to one program, so the folder counts too."""
+    ours = Path(sys.executable)
+    return python.resolve() == ours.resolve() and python.parent.resolve() == ours.parent.resolve()
 
 
 def _run(command: list[str]) -> str:

@@ -1,9 +1,11 @@
 """Restates a graph of Dynamo's as what `ingot build` takes: a source file and a signature."""
 
 import collections
+import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -67,9 +69,21 @@ def unwrap_floats(graph: fx.GraphModule) -> list[int]:
     return places
 
 
-def source_of(graph: fx.GraphModule, count: int, detached: Sequence[int]) -> str:
+@dataclass
+class Source:
+    # It has no comments, so it stays the same when the user's lines move.
+    text: str
+    # The user's `file:line`, by the number of a line of the text.
+    origins: dict[int, str]
+    # Whether it runs no code of the user's, which could change while the text does not.
+    is_pytorch_alone: bool
+
+
+def source_of(graph: fx.GraphModule, count: int, detached: Sequence[int]) -> Source:
     """A module whose `build` gives the graph as a function of `x0`, `x1` and so on."""
     parts = ["import torch"]
+    nodes: list[fx.Node] = []
+    imported: list[Any] = []
 
     def define(module: fx.GraphModule) -> str:
         members = ["super().__init__()"]
@@ -79,6 +93,8 @@ def source_of(graph: fx.GraphModule, count: int, detached: Sequence[int]) -> str
                 raise Error(f"Dynamo's graph holds {node.target}, which is not among its inputs")
             members.append(f"self.{node.target} = {define(member)}()")
         code = module.graph.python_code("self", verbose=True)
+        nodes.extend(module.graph.nodes)
+        imported.extend(code.globals.values())
         parts.append(_format_import_block(code.globals, sys_importer))
         methods = "def __init__(self):\n    " + "\n    ".join(members) + code.src
         parts.append(
@@ -92,7 +108,26 @@ def source_of(graph: fx.GraphModule, count: int, detached: Sequence[int]) -> str
         f"def build():\n    graph = {define(graph)}()\n"
         f"    return lambda {', '.join(names)}: graph.forward({', '.join(passed)})\n"
     )
-    return "\n\n".join(parts)
+    lines: list[str] = []
+    origins: dict[int, str] = {}
+    origin = ""
+    for line in "\n".join(parts).split("\n"):
+        if place := re.match(r" *# File: (.*?:\d+) in ", line):
+            origin = place[1]
+        elif line.strip() and not line.lstrip().startswith("#"):
+            lines.append(line)
+            origins |= {len(lines): origin} if origin else {}
+    called = [node.target for node in nodes if node.op == "call_function"]
+    return Source("\n".join(lines) + "\n", origins, all(map(_is_pytorchs, called + imported)))
+
+
+def _is_pytorchs(thing: Any) -> bool:
+    """Or Python's own. Anyone may register an operator outside these namespaces."""
+    name = thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", None)
+    name = name or type(thing).__module__
+    if name.startswith(("torch._ops.", "torch.ops.")):
+        return name.split(".")[2] in ("aten", "prims", "higher_order")
+    return name.partition(".")[0] in ("torch", "builtins", "math", "operator", "_operator")
 
 
 def _example(node: Any) -> Any:
