@@ -189,6 +189,18 @@ class ChoosesAModule(nn.Module):
 
 
 @expect(variants=1)
+class NamesAModule(nn.Module):
+    def __init__(self):
+        super().__init__()
+        names = ["expert_2", "expert_00", "expert_0", "shared", "expert_1", "expert_7"]
+        self.experts = nn.ModuleDict({name: nn.Linear(3, 2) for name in names})
+
+    def forward(self, x):
+        scales = {"0x": 2.0, "-1x": 3.0, "-2x": 5.0}
+        return self.experts[f"expert_{x[0].argmax()}"](x) * scales[f"{-x[0].argmin().item()}x"]
+
+
+@expect(variants=1)
 def catches_what_a_side_raises(x):
     try:
         if x[0, 0] > 0:

@@ -43,6 +43,7 @@ from .questions import eager_type, plain_number
 from .substitutes import substitute as callee
 from .value_hooks import ByValue, counted, skippable
 from .value_hooks import endless as endless
+from .value_hooks import key_number as key_number
 from .value_hooks import paths as paths
 from .value_hooks import sides as sides
 from .value_hooks import truth as truth

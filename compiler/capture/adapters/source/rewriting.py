@@ -48,6 +48,21 @@ def _hook(name: str, at: ast.AST, *arguments: ast.expr) -> ast.Call:
     return call
 
 
+def _number_key(node: ast.Subscript) -> None:
+    """Hooks `i` in `experts[f"expert_{i}"]` and in `self.experts[f"expert_{i}"]`."""
+    root, parts = node.value, node.slice.values if isinstance(node.slice, ast.JoinedStr) else []
+    root, name = (root.value, root.attr) if isinstance(root, ast.Attribute) else (root, "")
+    fields = [part for part in parts if isinstance(part, ast.FormattedValue)]
+    if len(fields) != 1 or not isinstance(root, ast.Name) or not isinstance(node.ctx, ast.Load):
+        return
+    (field,), place = fields, parts.index(fields[0])
+    if field.conversion == -1 and field.format_spec is None:
+        sides = (parts[:place], parts[place + 1 :])
+        texts = [_constant("".join(ast.literal_eval(part) for part in side)) for side in sides]
+        table = copy.copy(root), _constant(name)
+        field.value = _hook("key_number", field.value, field.value, *table, *texts)
+
+
 def _constant(value: Any) -> ast.Constant:
     """Python compiles tuples and frozen sets as constants too."""
     return ast.Constant(value)
@@ -262,6 +277,8 @@ class _Rewriter(ast.NodeTransformer):
         ]
         ranges = {id(call) for call in calls if getattr(call.func, "id", None) == "range"}
         self.generic_visit(node)
+        if self.in_function:
+            _number_key(node)
         parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
         parts[:] = [_hook("index", p, p) if id(p) in ranges else p for p in parts]
         node.slice = node.slice if isinstance(node.slice, ast.Tuple) else parts[0]

@@ -3,14 +3,16 @@
 import gc
 import inspect
 import itertools
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import FrameType, GeneratorType
 from typing import Any
 
+import sympy
 import torch
 
-from ...base.context import active
+from ...base.context import active, is_tracing
 from ...base.errors import Kind, refuse
 from ...base.introspection import is_iterator
 from ...base.packages import is_library, is_users
@@ -28,6 +30,7 @@ from ...tracer.data_dependent_shapes import ValueSizes
 from ..python_api import truth_of
 
 _SEQUENCES = (list, tuple, torch.nn.ModuleList, torch.nn.ParameterList, torch.nn.Sequential)
+_TABLES = (torch.nn.ModuleDict, torch.nn.ParameterDict)
 
 
 def unset() -> Any:
@@ -107,6 +110,43 @@ def _has_no_effects(iterator: Any, frame: FrameType) -> bool:
     return all(_has_no_effects(part, frame) for part in parts if is_iterator(part))
 
 
+def _as_index(index: Any) -> tuple[Any, bool]:
+    """Also says whether only the running program has it."""
+    sizes = active(SizeOracle)
+    if isinstance(index, torch.Tensor) and not index.is_floating_point():
+        index = index.item()
+    size: Any = sizes.expression(index) if is_int(index) else 0
+    return index, sizes.depends_on_values(size) and not sizes.owner(size)
+
+
+def _one_of(size: Any, numbers: Sequence[int]) -> int:
+    """Each of the rising numbers is a side of a branch."""
+    while len(numbers) > 1:
+        middle = len(numbers) // 2
+        is_below = active(SizeOracle).decide(size < numbers[middle])
+        numbers = numbers[:middle] if is_below else numbers[middle:]
+    return numbers[0]
+
+
+def key_number(number: Any, owner: Any, name: str, before: str, after: str) -> Any:
+    """For `owner.name[f"{before}{number}{after}"]`. The keys tell which numbers there can be."""
+    is_scalar = torch.is_tensor(number) and number.dim() == 0 and number.dtype != torch.bool
+    if not is_tracing() or not active(ValueSizes).is_on or not (is_scalar or is_int(number)):
+        return number
+    index, is_unknown = _as_index(number)
+    table = getattr(owner, name, None) if name and is_unknown else owner
+    if not is_unknown or not (type(table) is dict or isinstance(table, _TABLES)):
+        return number
+    pattern = re.compile(f"{re.escape(before)}(0|-?[1-9][0-9]*){re.escape(after)}")
+    matches = (pattern.fullmatch(key) for key in table if isinstance(key, str))
+    if not (numbers := sorted(int(match[1]) for match in matches if match)):
+        return number
+    sizes = active(SizeOracle)
+    size = sizes.expression(index)
+    sizes.require(sympy.Or(*(sympy.Eq(size, each) for each in numbers)), "there is no such key")
+    return _one_of(size, numbers)
+
+
 class ByValue:
     """A list or a list of modules, for an index that only the running program has."""
 
@@ -118,18 +158,9 @@ class ByValue:
         return active(ValueSizes).is_on and isinstance(items, _SEQUENCES)
 
     def _plain(self, index: Any) -> Any:
-        """Each item is a side of a branch."""
-        sizes = active(SizeOracle)
-        if isinstance(index, torch.Tensor) and not index.is_floating_point():
-            index = index.item()
-        size: Any = sizes.expression(index) if is_int(index) else 0
-        if not sizes.depends_on_values(size) or sizes.owner(size):
-            return index
-        position, first, stop = wrapped(index, len(self._items)), 0, len(self._items)
-        while stop - first > 1:
-            middle = (first + stop) // 2
-            first, stop = (first, middle) if sizes.decide(position < middle) else (middle, stop)
-        return first
+        index, is_unknown = _as_index(index)
+        count = len(self._items)
+        return _one_of(wrapped(index, count), range(count)) if is_unknown else index
 
     def __getitem__(self, index: Any) -> Any:
         return self._items[self._plain(index)]
