@@ -74,11 +74,40 @@ int SpareBuffers::Find(Value value, Site site) {
   const bool is_spare_state =
       candidate.kind == BufferKind::kState &&
       (site.region == &function_.body
-           ? (saves_state_ || site.position > last_failure_) &&
+           ? (saves_state_ || IsSafeToWrite(value, site)) &&
                  state_reads_[candidate.number] == 1 &&
                  written_states_.contains(candidate.number)
            : schedule_.stored[value]);
   return is_spare_state ? buffer : kNoBuffer;
+}
+
+bool SpareBuffers::IsSafeToWrite(Value value, Site site) const {
+  return site.position > last_failure_ ||
+         (site.position == last_failure_ &&
+          FailsOnlyBeforeWriting(site.node(), value));
+}
+
+bool SpareBuffers::FailsOnlyBeforeWriting(const Node& branch,
+                                          Value value) const {
+  if (branch.op != Op::kIf || !branch.binds.empty()) return false;
+  const auto may_write = [&](const Node& node) {
+    bool uses = false;
+    ir::ForEachUse(node, [&](Value used) {
+      const Node* definition = schedule_.definition[used];
+      while (definition != nullptr && definition->op == Op::kReshape) {
+        used = definition->operands[0];
+        definition = schedule_.definition[used];
+      }
+      uses |= used == value;
+    });
+    return uses && (node.Has(ir::kOverwrites) || !node.regions.empty());
+  };
+  return std::ranges::all_of(branch.regions, [&](const Region& side) {
+    const auto first = std::ranges::find_if(side.nodes, may_write);
+    if (first == side.nodes.end()) return true;
+    return std::none_of(first + 1, side.nodes.end(), ir::HasEffects) &&
+           (!ir::HasEffects(*first) || FailsOnlyBeforeWriting(*first, value));
+  });
 }
 
 int SpareBuffers::FindGrowable(Value value, Site site) {

@@ -51,6 +51,9 @@ class SpareBuffers {
 
  private:
   bool IsReadAfter(int buffer, Site site) const;
+  // Whether the call cannot fail once the top-level node has written `value`.
+  bool IsSafeToWrite(ir::Value value, Site site) const;
+  bool FailsOnlyBeforeWriting(const ir::Node& branch, ir::Value value) const;
   // The value from outside `side` of which `value` is an edited copy, if any.
   std::optional<ir::Value> Original(ir::Value value, const ir::Region& side,
                                     bool may_grow) const;

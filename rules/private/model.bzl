@@ -36,6 +36,8 @@ def _flags(ctx):
         flags.append("--examples=" + ctx.attr.examples)
     if ctx.attr.fallback:
         flags.append("--fallback=" + ctx.attr.fallback)
+    if ctx.attr.max_state_length:
+        flags.append("--max-state-length=%d" % ctx.attr.max_state_length)
     return flags
 
 def collect_model(ctx, libraries, flags):

@@ -127,6 +127,7 @@ EXPORT_ATTRIBUTES = {
     "examples": attr.string(doc = "`module:callable` that returns example inputs."),
     "fallback": attr.string(doc = "`libtorch` runs there the operators that Ingot does not compile.", values = ["", "libtorch"]),
     "header": attr.output(mandatory = True),
+    "max_state_length": attr.int(doc = "Lets the model's attributes [grow from call to call](capture.md#state-that-grows), up to this length."),
     "model": attr.string(doc = "`module:callable` that returns an `nn.Module` or a plain function.", mandatory = True),
     "namespace": attr.string(doc = "The generated class's namespace.", default = "ingot::models"),
     "program": attr.output(mandatory = True),

@@ -107,6 +107,33 @@ def test_a_static_cache_of_transformers_costs_what_is_in_it(tmp_path, current, c
         assert variant["cpu"]["most_scratch"]["bytes"] < model.cache.layers[0].keys.nbytes / 20
 
 
+class Appends(nn.Module):
+    def __init__(self, checks_late):
+        super().__init__()
+        self.table, self.keys, self.checks_late = nn.Embedding(9, 64), None, checks_late
+
+    def forward(self, token):
+        row = self.table(token.clamp(max=8) if self.checks_late else token)
+        self.keys = row if self.keys is None else torch.cat([self.keys, row])
+        first = self.keys[0] + self.keys[-1]
+        return first + self.table(token + first.isnan().sum()) if self.checks_late else first
+
+
+@pytest.mark.parametrize("checks_late", [False, True])
+def test_state_that_grows_is_appended_to(checks_late, tmp_path, current, costs_of):
+    model = Appends(checks_late).requires_grad_(False)
+    captured = capture(model, ["forward(token: i64[1])"], flags=["--max-state-length=4096"])
+    program = ingot.load(build(captured, tmp_path), device="cuda")
+    for token in torch.tensor([[3], [5], [7]]):
+        with pytest.raises(IndexError):
+            program(token + 9)
+        on_gpu = to_gpu(token, current.cuda_stream)
+        found, costs = costs_of(lambda on_gpu=on_gpu: program(on_gpu))
+        torch.testing.assert_close(to_host(found, current.cuda_stream), model(token))
+    # A check that reads the new row needs a copy, since a failed call must change nothing.
+    assert (costs.total("bytes") <= 4096) != checks_late
+
+
 def test_a_cache_that_is_an_input_is_written_in_place_after_one_wait(tmp_path, current, costs_of):
     def write(keys, values, table, token, position):
         keys.index_copy_(0, position, table[token])

@@ -28,13 +28,13 @@ DEVICE = os.environ.get("INGOT_DEVICE", "cpu")
 _PARSER = export.export_parser()
 
 
-def capture(model, entries, dims=None, examples=None, fallback=False, backward=()):
+def capture(model, entries, dims=None, examples=None, fallback=False, backward=(), flags=()):
     """As a build does once it has the model's factory. Raises a Refusal.
 
     Code counts as an installed library's, unless tests/capture/harness.py loaded it as a source.
     """
     assert BUILDS in os.environ, "start this with: python -m tests.operators.launched pytest ..."
-    flags = ["--out-graph=", "--out-weights=", "--out-source-map="]
+    flags = [*flags, "--out-graph=", "--out-weights=", "--out-source-map="]
     flags += [f"--backward={name}" for name in backward] + ["--fallback=libtorch"] * fallback
     loaded = SimpleNamespace(entries=entries, dims=dims)
     loaded.make_model, loaded.make_examples = lambda: model, lambda model: examples

@@ -166,6 +166,8 @@ Command ModelCommand(const BuildOptions& options, const TemporaryFolder& folder,
   Pass(command, "--backward", options.backward);
   if (!options.examples.empty())
     Pass(command, "--examples", {options.examples});
+  Pass(command, "--max-state-length",
+       {std::to_string(options.max_state_length)});
   if (!options.fallback.empty())
     Pass(command, "--fallback", {options.fallback});
   return command;

@@ -29,6 +29,7 @@ struct BuildOptions {
   std::vector<std::string> entries;
   std::vector<std::string> dims;
   std::string examples;
+  int64_t max_state_length = 0;
   GeneratorOptions generator;
   std::vector<std::string> backward;
   std::vector<std::string> libraries;

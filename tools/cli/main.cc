@@ -73,6 +73,8 @@ void DeclareBuild(CLI::App& command, BuildOptions& options) {
        "The inclusive range of a named size; repeats");
   Flag(command, "--examples", options.examples, "MODULE:CALLABLE",
        "Gives arguments that a signature cannot describe");
+  Flag(command, "--max-state-length", options.max_state_length, "N",
+       "Let the model's attributes grow from call to call, up to this length");
   DeclareGenerator(command, options.generator);
   DeclareWeights(command, options.weights);
   Flag(command, "--quantize", options.compile.quantize.form, "FORM",

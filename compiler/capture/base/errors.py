@@ -171,6 +171,7 @@ _FLAGS = {
     "weights": "--weights",
     "backward": "--backward",
     "fallback": "--fallback",
+    "max_state_length": "--max-state-length",
     "context": "--context",
     "dtype": "--dtype",
     "encoder_input": "--encoder-input",

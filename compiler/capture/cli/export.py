@@ -107,7 +107,8 @@ def _capture(options: argparse.Namespace, loaded: Loaded) -> tuple[Captured, _We
     loading: dict[str, Any] = {"hook": hook, "hook_computes": hook and hook_computes(root)}
     with _users_code(options, sandbox):
         captured = capture(
-            model, loaded.entries, loaded.dims, examples, bool(options.fallback), options.backward
+            *(model, loaded.entries, loaded.dims, examples, bool(options.fallback)),
+            *(options.backward, options.max_state_length),
         )
     loading |= {"ignored": captured.ignored_names, "saved_names": saved_names(root)}
     if any(loading.values()):

@@ -27,7 +27,8 @@ def model_parser(description: str | None) -> argparse.ArgumentParser:
     for flag in ("label", "model", "examples", "fallback", "root", "hub-cache"):
         parser.add_argument(f"--{flag}", default="")
     parser.add_argument("--generator", action="store_true")
-    parser.add_argument("--context", type=int, default=0)
+    for flag in ("context", "max-state-length"):
+        parser.add_argument(f"--{flag}", type=int, default=0)
     for flag in ("pretrained", "dtype", "encoder-input"):
         parser.add_argument(f"--{flag}", default="")
     return parser

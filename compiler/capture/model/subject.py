@@ -25,7 +25,7 @@ SEED_NAME = "ingot.seed"
 
 
 class Subject:
-    def __init__(self, model: Any, trains: bool = False) -> None:
+    def __init__(self, model: Any, trains: bool = False, max_state_length: int = 0) -> None:
         self.model = model
         self.root = root_module(model)
         self.inventory = Inventory(self.root)
@@ -33,6 +33,8 @@ class Subject:
         self.seed = torch.zeros(1, dtype=torch.int64, device="cpu")
         self.inventory.find(self.seed).names.append(SEED_NAME)
         self.trains = trains
+        # Unless it is 0, attributes may change their shapes. See search/growing_state.py.
+        self.max_state_length = max_state_length
         if trains:
             for stored in self.inventory.registered:
                 stored.is_trainable = stored.kind == "parameter" and stored.tensor.requires_grad

@@ -14,6 +14,7 @@ from ..model.entries import Entry, Range, parse_entry
 from ..model.examples import completed
 from ..model.signatures import suggestion
 from ..model.subject import SEED_NAME, Subject
+from ..search.growing_state import GrowingState
 from ..search.lasting_state import check_lasting_state
 from ..search.modes import trace_other_mode
 from ..search.settings import Option
@@ -35,9 +36,13 @@ def capture(
     examples: Any = None,
     fallback: bool = False,
     backward: Sequence[str] = (),
+    max_state_length: int = 0,
 ) -> Captured:
     """Raises a Refusal for what cannot be compiled, or with `fallback` run in LibTorch."""
-    subject = Subject(model, trains=bool(backward))
+    if max_state_length < 0 or (max_state_length and backward):
+        reason = "{max_state_length} must be above 0, and cannot be combined with {backward}"
+        raise Refusal(reason, "leave it out", kind=Kind.DECLARATION)
+    subject = Subject(model, bool(backward), max_state_length)
     cases = _cases(subject, entries, dict(dims or {}), examples)
     _check_backward(subject, cases, backward)
     try:
@@ -58,9 +63,7 @@ def _captured(
 ) -> Captured:
     def traced(runs: list[tuple[Case, bool]]) -> list[Trace]:
         def covered() -> list[Trace]:
-            traces = [
-                trace for case, gradients in runs for trace in cover(subject, case, gradients)
-            ]
+            traces = _covered(subject, runs)
             for trace in traces:
                 note_assumptions(subject, trace)
             return traces
@@ -86,9 +89,34 @@ def _captured(
         first.details.append(f"The trace then stopped: {refusal.message('')}")
         raise first from refusal
     traces += trace_other_mode(subject, traces, retrace, trains=bool(backward))
+    if _is_outdated(traces):
+        return _captured(subject, cases, fallback, backward)
     if not fallback:
         _refuse_external_calls(traces)
     return _finish(subject, traces)
+
+
+def _covered(subject: Subject, runs: list[tuple[Case, bool]]) -> list[Trace]:
+    """One entry may show a form of the state that another must take, or cannot do without."""
+    while True:
+        version, traces, refusals = lasting(GrowingState).version, [], []
+        for case, gradients in runs:
+            try:
+                traces += cover(subject, case, gradients)
+            except Refusal as error:
+                if subject.is_spoiled or not subject.max_state_length:
+                    raise
+                refusals.append(error)
+        if refusals and version == lasting(GrowingState).version:
+            # An entry may fail only for want of what a refused one would have left.
+            raise min(refusals, key=lambda refusal: refusal.kind is Kind.MODEL_ERROR)
+        if not refusals and not _is_outdated(traces):
+            return traces
+
+
+def _is_outdated(traces: list[Trace]) -> bool:
+    pieces = (piece for trace in traces for piece in trace.pieces or [trace])
+    return any(piece.state_version != lasting(GrowingState).version for piece in pieces)
 
 
 def _check_backward(subject: Subject, cases: list[Case], backward: Sequence[str]) -> None:

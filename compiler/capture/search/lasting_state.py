@@ -140,7 +140,9 @@ class _Explorer:
             change.referrer.part_name(key) if isinstance(change.old, dict) else change.referrer.name
         )
         place = _line(self.subject, case, has_changed(change, key))
-        raise _refusal(f"this line changes the Python value {name} {how}", _REMEDY, place)
+        is_the_models = name.startswith("self") and not self.subject.max_state_length
+        remedy = _REMEDY + ", or set {max_state_length} if it is a length" * is_the_models
+        raise _refusal(f"this line changes the Python value {name} {how}", remedy, place)
 
 
 def _mark(change: Change, key: Any) -> tuple[Any, ...]:

@@ -26,7 +26,7 @@ def take_state(memory: Memory, snapshot: Snapshot) -> tuple[dict[Stored, View], 
     """Returns what took the place of each stored tensor that was replaced, and other changes."""
     changes = [change for change in snapshot.changes() if change.parts()]
     replaced = [
-        (change, key, old, _tensor_pairs(change.referrer.part_name(key), old, new))
+        (change, key, old, tensor_pairs(change.referrer.part_name(key), old, new))
         for change in changes
         for key, old, new in change.parts()
     ]
@@ -56,12 +56,12 @@ class _Pair(NamedTuple):
     new: torch.Tensor
 
 
-def _tensor_pairs(name: str, old: Any, new: Any) -> list[_Pair] | None:
+def tensor_pairs(name: str, old: Any, new: Any) -> list[_Pair] | None:
     """The real tensors that were replaced, if nothing else differs. A tuple may hold them."""
     if isinstance(old, torch.Tensor) and isinstance(new, torch.Tensor) and old is not new:
         return None if isinstance(old, Traced) else [_Pair(name, old, new)]
     if isinstance(old, tuple | list) and type(new) is type(old) and len(new) == len(old):
-        parts = [_tensor_pairs(f"{name}[{i}]", a, new[i]) for i, a in enumerate(old)]
+        parts = [tensor_pairs(f"{name}[{i}]", a, new[i]) for i, a in enumerate(old)]
         return None if None in parts else [pair for part in parts for pair in part or ()]
     return [] if same_value(old, new) else None
 

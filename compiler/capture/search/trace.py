@@ -45,6 +45,7 @@ from ..tracer.memory import Memory
 from ..tracer.state_writes import joined_writes, kinds_of_writes
 from ..tracer.tally import FIRST_SKIM, Skimmed, Tally
 from ..tracer.tensors import Storage, View
+from .growing_state import GrowingState
 from .settings import Option, Settings
 from .side_effects import check_arrays, take_state
 
@@ -86,6 +87,8 @@ class Trace:
     effects: list[Change] = field(default_factory=list)
     # The traces of parts of its sizes that came out the same, if it was made of such.
     pieces: list["Trace"] = field(default_factory=list)
+    # What was known of the state that grows.
+    state_version: int = 0
     # For a program that trains: what its entry's name ends in, and more keys for `structure`.
     suffix: str = ""
     notes: dict[str, Any] = field(default_factory=dict)
@@ -202,7 +205,9 @@ def _run(
     findings: Findings,
     skims_from: int,
 ) -> Trace:
-    target, snapshot = subject.target(case), subject.snapshot
+    target, snapshot, growing = subject.target(case), subject.snapshot, lasting(GrowingState)
+    if subject.max_state_length:
+        growing.try_in_eager(subject, case)
     memory = _new_memory(subject, case, settings)
     assumptions = Assumptions(contiguity=settings.contiguity)
     call = _Call(memory, Trace(case, settings, memory.builder.top, assumptions=assumptions))
@@ -215,7 +220,10 @@ def _run(
         prepare(memory)
         with _tracing(subject, memory, call.trace, findings, tally):
             with subject.libraries.watching(questions, questions.on_handler):
-                if ENTRY in settings.marks.levels:
+                if subject.max_state_length:
+                    call.trace.state_version = growing.version
+                    result = growing.around(case.signature(), lambda: target(arguments), arguments)
+                elif ENTRY in settings.marks.levels:
                     result = forks.replayed(lambda: target(arguments), subject.model, arguments)
                 else:
                     result = target(arguments)

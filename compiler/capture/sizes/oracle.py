@@ -480,8 +480,8 @@ def refuse_stale(what: str) -> NoReturn:
     throw(
         StaleValue(
             reason,
-            "keep state in a buffer (register_buffer) that exists before the first call, as a "
-            "StaticCache's does after early_initialization(), or pass it as an argument",
+            "set {max_state_length} to let the model's attributes grow, keep state in a buffer "
+            "(register_buffer) that exists before the first call, or pass it as an argument",
             kind=Kind.STATE,
         )
     )

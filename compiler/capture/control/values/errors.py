@@ -3,7 +3,6 @@
 import ast
 import dis
 import traceback
-from collections.abc import Iterator
 from types import FrameType, TracebackType
 from typing import Any
 
@@ -15,13 +14,15 @@ from ...tracer.dispatch import Tracer
 _RAISE = dis.opmap["RAISE_VARARGS"]
 
 
-def model_frames(innermost: FrameType) -> Iterator[FrameType]:
-    """The user's and the libraries', out to the entry's."""
+def model_frames(innermost: FrameType) -> list[FrameType]:
+    """The user's and the libraries', out to the entry's. Outside an entry there are none."""
+    frames: list[FrameType] = []
     for frame, _ in traceback.walk_stack(innermost):
         if frame.f_code is call_entry.__code__:
-            return
+            return frames
         if is_users(frame.f_globals) or is_library(frame.f_globals):
-            yield frame
+            frames.append(frame)
+    return []
 
 
 def is_deliberate(trace: TracebackType | None) -> bool:
