@@ -42,23 +42,33 @@ void PenalizeRepeats(const Tokens& tokens, float penalty,
 void BanSequence(const int64_t* sequence, size_t size, const Tokens& tokens,
                  Tensor<float>& scores) {
   const int64_t* const last = sequence + size - 1;
-  if (size <= tokens.size() &&
+  if (size - 1 <= tokens.size() &&
       std::equal(sequence, last, tokens.data() + tokens.size() - (size - 1))) {
     Set({*last}, kHidden, scores);
   }
 }
 
+void BanNgrams(const Tokens& seen, int64_t ngram_size, const Tokens& tokens,
+               Tensor<float>& scores) {
+  const auto size = static_cast<size_t>(ngram_size);
+  for (size_t i = 0; size > 0 && i + size <= seen.size(); ++i)
+    BanSequence(&seen[i], size, tokens, scores);
+}
+
 }  // namespace
 
-void Constrain(const Settings& settings, const Tokens& tokens,
-               size_t prompt_size, bool is_last, Tensor<float>& scores) {
+void Constrain(const Settings& settings, const Tokens& source,
+               const Tokens& tokens, size_t prompt_size, bool is_last,
+               Tensor<float>& scores) {
   if (settings.repetition_penalty != 1)
     PenalizeRepeats(tokens, settings.repetition_penalty, scores);
-  const auto ngram = static_cast<size_t>(settings.no_repeat_ngram_size);
-  for (size_t i = 0; ngram > 0 && i + ngram <= tokens.size(); ++i)
-    BanSequence(&tokens[i], ngram, tokens, scores);
-  for (const Tokens& sequence : settings.banned_sequences)
-    BanSequence(sequence.data(), sequence.size(), tokens, scores);
+  BanNgrams(tokens, settings.no_repeat_ngram_size, tokens, scores);
+  BanNgrams(source, settings.encoder_no_repeat_ngram_size, tokens, scores);
+  for (const Tokens& sequence : settings.banned_sequences) {
+    // transformers lets one pass that starts at the very first token.
+    if (sequence.size() <= tokens.size())
+      BanSequence(sequence.data(), sequence.size(), tokens, scores);
+  }
   const auto length = static_cast<int64_t>(tokens.size());
   const int64_t made = length - static_cast<int64_t>(prompt_size);
   if (length < settings.min_length || made < settings.min_new_tokens)

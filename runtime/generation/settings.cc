@@ -6,7 +6,7 @@ namespace ingot::generation {
 namespace {
 
 constexpr char kEntry[] = "generator_settings";
-constexpr size_t kLists = 12;
+constexpr size_t kLists = 13;
 
 // Each list ends with -1.
 std::vector<Tokens> Split(const Tokens& joined) {
@@ -50,7 +50,7 @@ Result<Settings> ReadSettings(Instance& instance) {
   };
   Settings settings;
   settings.context = number();
-  settings.caches = number() != 0;
+  settings.caching = static_cast<Caching>(number());
   settings.decoder_prompt = Split(list());
   settings.end_tokens = list();
   settings.banned_sequences = Split(list());
@@ -61,6 +61,7 @@ Result<Settings> ReadSettings(Instance& instance) {
   settings.min_length = number();
   settings.min_new_tokens = number();
   settings.no_repeat_ngram_size = number();
+  settings.encoder_no_repeat_ngram_size = number();
   settings.repetition_penalty = *outputs->back().data_as<float>();
   return settings;
 }

@@ -13,10 +13,16 @@ namespace ingot::generation {
 
 using Tokens = std::vector<int64_t>;
 
+enum class Caching : uint8_t {
+  kNone,      // Each step reads all of the tokens.
+  kAnyStart,  // A step may follow any start of what the cache holds.
+  kOneAnswer  // The prompt comes whole, and then one token at a time.
+};
+
 // compiler/capture/generation/settings.py writes these, in this order.
 struct Settings {
   int64_t context = 0;
-  bool caches = false;  // Else each step reads all of the tokens.
+  Caching caching = Caching::kNone;
   // The tokens from which the model chooses each of the decoder's first. Empty
   // if it has no encoder.
   std::vector<Tokens> decoder_prompt;
@@ -29,6 +35,7 @@ struct Settings {
   int64_t min_length = 0;
   int64_t min_new_tokens = 0;
   int64_t no_repeat_ngram_size = 0;
+  int64_t encoder_no_repeat_ngram_size = 0;
   float repetition_penalty = 1;
 };
 

@@ -61,12 +61,14 @@ Status TokenGenerator::Start(const AnyView& input,
   }
   INGOT_RETURN_IF_ERROR(sampler_.Start(options));
   options_ = options;
+  source_.clear();
   if (has_encoder()) {
     INGOT_RETURN_IF_ERROR(Encode(input));
     INGOT_RETURN_IF_ERROR(StartDecoder());
   } else {
     INGOT_RETURN_IF_ERROR(TakePrompt(input));
   }
+  if (settings_.caching == Caching::kOneAnswer) cached_.clear();
   prompt_size_ = tokens_.size();
   has_ended_ = is_cut_short_ =
       options.max_new_tokens && *options.max_new_tokens == 0;
@@ -78,7 +80,7 @@ Status TokenGenerator::TakePrompt(const AnyView& ids) {
   if (!tokens.ok()) return tokens.status();
   if (SizeOf(*tokens) > settings_.context)
     return Full("the prompt has ", SizeOf(*tokens));
-  tokens_ = std::move(*tokens);
+  source_ = tokens_ = std::move(*tokens);
   return {};
 }
 
@@ -116,7 +118,7 @@ Result<std::optional<int64_t>> TokenGenerator::Next() {
   const bool is_last =
       options_.max_new_tokens && made + 1 == *options_.max_new_tokens;
   INGOT_RETURN_IF_ERROR(Score());
-  Constrain(settings_, tokens_, prompt_size_, is_last, scores_);
+  Constrain(settings_, source_, tokens_, prompt_size_, is_last, scores_);
   const Result<int64_t> token = sampler_.Choose(scores_);
   if (!token.ok()) return token.status();
   const bool stops =
@@ -150,7 +152,8 @@ Status TokenGenerator::Score() {
     return {StatusCode::kCancelled,
             "the weights were replaced in the middle of the answer; ask again"};
   }
-  if (settings_.caches) cached_.insert(cached_.end(), fresh, tokens_.end());
+  if (settings_.caching != Caching::kNone)
+    cached_.insert(cached_.end(), fresh, tokens_.end());
   return {};
 }
 

@@ -58,6 +58,7 @@ class TokenGenerator {
   const size_t step_;  // The entry.
   GenerateOptions options_;
   Sampler sampler_;
+  Tokens source_;
   Tokens tokens_;
   size_t prompt_size_ = 0;
   Tokens cached_;

@@ -21,6 +21,10 @@ HALVES = {"decoder_layers": 2, "decoder_attention_heads": 4, "init_std": 0.4}
 HALVES |= {"encoder_ffn_dim": 48, "decoder_ffn_dim": 48, "decoder_start_token_id": 1}
 LONGROPE = {"rope_type": "longrope", "rope_theta": 1e4, "factor": 8.0}
 LONGROPE |= {"short_factor": [2.0] * 4, "long_factor": [5.0] * 4}
+T5 = {"d_kv": 8, "d_ff": 48, "num_decoder_layers": 2, "initializer_factor": 3.0}
+EXPERTS = {"num_experts": 3, "num_sparse_encoder_layers": 1, "num_sparse_decoder_layers": 1}
+HYBRID = {"mamba_d_ssm": 32, "mamba_n_heads": 4, "mamba_d_head": 8, "mamba_d_state": 8}
+HYBRID |= {"mamba_chunk_size": 8}
 BAD_WORDS = [[token, token + step] for token in range(3, 90) for step in (0, 1, 5)] + [[7], [2]]
 
 # Each has its configuration, and its generation settings.
@@ -29,13 +33,16 @@ MODELS = {
         HALVES,
         {"forced_bos_token_id": 5, "no_repeat_ngram_size": 2, "min_length": 9, "num_beams": 4},
     ),
+    "blenderbot": (HALVES, {"encoder_no_repeat_ngram_size": 1}),
     "bloom": ({}, {}),
     "falcon": ({}, {}),
+    "falcon_h1": (GROUPED | HYBRID, {}),
     "gemma2": (GROUPED | {"sliding_window": 6}, {}),
     "gemma3_text": (GROUPED | {"sliding_window": 6}, {}),
     "gpt2": ({}, {"bad_words_ids": BAD_WORDS, "eos_token_id": list(range(2, 30))}),
     "gpt_neox": ({}, {"min_new_tokens": 7, "eos_token_id": list(range(2, 50))}),
     "gptj": ({"rotary_dim": 4}, {}),
+    "lfm2": (GROUPED | {"layer_types": ["conv", "full_attention"]}, {}),
     "llama": ({"rope_parameters": {"rope_type": "dynamic", "rope_theta": 1e4, "factor": 2.0}}, {}),
     "mamba": ({"state_size": 4}, {}),
     "marian": (HALVES | {"decoder_vocab_size": 96}, {"bad_words_ids": [[0]]}),
@@ -45,11 +52,11 @@ MODELS = {
     "opt": ({"ffn_dim": 48, "word_embed_proj_dim": 32, "init_std": 0.4}, {}),
     "phi3": (GROUPED | {"original_max_position_embeddings": 64, "rope_parameters": LONGROPE}, {}),
     "qwen3": (GROUPED, {"repetition_penalty": 1.3, "do_sample": True, "top_k": 20}),
+    "rembert": ({"is_decoder": True, "input_embedding_size": 16, "output_embedding_size": 16}, {}),
     "roberta": ({"is_decoder": True}, {}),
-    "t5": (
-        {"d_kv": 8, "d_ff": 48, "num_decoder_layers": 2, "initializer_factor": 3.0},
-        {"decoder_start_token_id": 0},
-    ),
+    "switch_transformers": (T5 | EXPERTS, {"decoder_start_token_id": 0}),
+    "t5": (T5, {"decoder_start_token_id": 0}),
+    "xlnet": ({"d_head": 8, "d_inner": 48}, {}),
 }
 
 

@@ -32,7 +32,7 @@ def build(name, folder, *flags):
 def assert_agrees(name, folder, inputs, *flags):
     built = build(name, folder, *flags)
     assert built.returncode == 0, built.stderr
-    assert ("reads all of its tokens again" in built.stderr) == (name in ("mamba", "openai-gpt"))
+    assert ("reads all of its tokens again" in built.stderr) == (name == "openai-gpt")
     generator = ingot.Generator(ingot.load(folder / "program.ingot"))
     model, made = getattr(architectures, name)(), set()
     ends = torch.tensor(model.generation_config.eos_token_id)

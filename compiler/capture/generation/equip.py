@@ -11,8 +11,8 @@ from torch import Tensor
 from ..base.errors import Kind, Refusal, describe
 from .positions import choose_context, fix_frequencies, shortened, windows
 from .probe import Probe, some_tokens
-from .settings import Settings, check_supported
-from .steps import Steps
+from .settings import Caching, Settings, check_supported
+from .steps import OwnCacheSteps, Steps
 
 # What a model may need beside its tokens, as its `generate` would pass it.
 _EXTRAS = ((), ("position_ids",), ("attention_mask",), ("position_ids", "attention_mask"))
@@ -24,6 +24,14 @@ class Source(NamedTuple):
     type: str
     shape: tuple[int, ...]
     is_fixed: bool = False
+
+
+class Declaration(NamedTuple):
+    """What a user would write for a `torch_export`."""
+
+    entries: list[str]
+    dims: list[str]
+    max_state_length: int
 
 
 def _usual_source(model: Any) -> Source:
@@ -43,12 +51,13 @@ def _usual_source(model: Any) -> Source:
 
 
 def _agrees(steps: Steps, probe: Probe, dtype: torch.dtype) -> bool:
-    """Token by token, and then with several tokens after a part of the cache."""
+    """Token by token, and then with several tokens after a part of the cache if it allows."""
     source_length = () if probe.source is None else (steps.encode(probe.source),)
     step: Any = steps.causal_step if probe.source is None else steps.decoder_step
     first, last = len(probe.prompt), len(probe.tokens)
-    for start, end in [(0, first), *((n, n + 1) for n in range(first, last)), (1, last)]:
-        position = 0 if steps.own is None else start
+    spans = [(0, first), *((n, n + 1) for n in range(first, last))]
+    for start, end in [*spans, (0, first) if steps.caching is Caching.ONE_ANSWER else (1, last)]:
+        position = 0 if steps.caching is Caching.NONE else start
         found = step(torch.tensor([probe.tokens[position:end]]), position, *source_length)
         expected = probe.logits[end - first]
         # The same operators run on other strides, so half of the digits is ample room.
@@ -60,13 +69,14 @@ def _agrees(steps: Steps, probe: Probe, dtype: torch.dtype) -> bool:
 
 def _checked_steps(model: Any, probe: Probe, context: int, sources: int) -> Steps:
     cause = "it gives other scores than its `generate` does"
-    ways = [True, False] if probe.has_plain_cache else [False]
-    for caches, extras in itertools.product(ways, _EXTRAS if probe.source is None else [()]):
-        steps = Steps(model, probe, context, sources, caches, extras).eval()
+    ways = [Caching.ANY_START] * probe.has_plain_cache + [Caching.ONE_ANSWER, Caching.NONE]
+    for caching, extras in itertools.product(ways, _EXTRAS if probe.source is None else [()]):
+        kind = OwnCacheSteps if caching is Caching.ONE_ANSWER else Steps
+        steps = kind(model, probe, context, sources, caching, extras).eval()
         try:
             if _agrees(steps, probe, model.dtype):
                 return steps
-        except (TypeError, ValueError, AttributeError, RuntimeError) as error:
+        except (TypeError, ValueError, AssertionError, AttributeError, RuntimeError) as error:
             cause = cause if extras else describe(error)
     raise Refusal(
         f"{type(model).__name__} cannot be run from its tokens alone: {cause}",
@@ -97,8 +107,7 @@ def _example(model: Any, source: Source | None) -> Tensor | None:
 
 
 @torch.no_grad()
-def equip(model: Any, context: int, source: Source | None) -> tuple[list[str], list[str]]:
-    """Returns the entries' signatures, and the ranges of their sizes."""
+def equip(model: Any, context: int, source: Source | None) -> Declaration:
     if not isinstance(model, transformers.PreTrainedModel) or not model.can_generate():
         raise Refusal(
             f"a {type(model).__name__} is no model of transformers that can generate",
@@ -120,34 +129,50 @@ def equip(model: Any, context: int, source: Source | None) -> tuple[list[str], l
     _check_windows(model, steps, probe.source, context)
     for buffer in steps.buffers():
         buffer.zero_()
+    has_cache = steps.own is not None or bool(steps.kept.get("cache"))
+    steps.kept.clear()
+    # Capture sees changes only in what it reaches without passing its own classes.
+    vars(model)["generator_past"] = steps.kept
     model.generator_state = steps
-    caches = steps.own is not None
-    if not caches:
+    if not has_cache:
         print(
-            f"ingot: {type(model).__name__} has no plain key-value cache, so its generator "
+            f"ingot: {type(model).__name__} has no cache that can be kept, so its generator "
             "reads all of its tokens again for each new one",
             file=sys.stderr,
         )
-    settings = Settings(
-        model.generation_config, context, caches, probe.prompt if has_encoder else []
-    )
-
-    tokens = f"in 0..{len(probe.logits[0]) - 1}"
-    step = f"ids: i64[1, tokens] {tokens}, position: cached"
-    dims = [f"tokens=1..{context}", f"cached=0..{context - 1 if caches else 0}"]
+    decoder_prompt = probe.prompt if has_encoder else []
+    settings = Settings(model.generation_config, context, steps.caching, decoder_prompt)
     vars(model)["generator_settings"] = settings.tensors
-    if not has_encoder:
-        vars(model)["generator_step"] = steps.causal_step
-        return ["generator_settings()", f"generator_step({step})"], dims
-    vars(model).update(generator_step=steps.decoder_step, generator_encode=steps.encode)
-    encoded = source.type if source else f"i64[1, sources] in 0..{_source_tokens(model) - 1}"
-    fewest = sources if source and source.is_fixed else 1
-    return [
-        "generator_settings()",
-        f"generator_step({step}, source_length: sources)",
-        f"generator_encode(source: {encoded})",
-    ], [*dims, f"sources={fewest}..{sources}"]
+    vars(model)["generator_step"] = steps.decoder_step if has_encoder else steps.causal_step
+    if has_encoder:
+        vars(model)["generator_encode"] = steps.encode
+    return _declaration(steps, len(probe.logits[0]), source, sources)
+
+
+def _declaration(steps: Steps, vocabulary: int, source: Source | None, sources: int) -> Declaration:
+    context, has_encoder = steps.context, steps.model.config.is_encoder_decoder
+    more = ", source_length: sources" * has_encoder
+
+    def step(tokens: str, position: str) -> str:
+        ids = f"i64[1, {tokens}] in 0..{vocabulary - 1}"
+        return f"generator_step(ids: {ids}, position: {position}{more})"
+
+    entries = ["generator_settings()", step("tokens", "cached")]
+    most_cached = context - 1 if steps.caching is Caching.ANY_START else 0
+    dims, max_state_length = [f"tokens=1..{context}", f"cached=0..{most_cached}"], 0
+    if steps.caching is Caching.ONE_ANSWER:
+        entries.append(step("1", "later"))
+        dims.append(f"later=1..{context - 1}")
+        # Some models add a token of their own.
+        max_state_length = max(context, sources) + 1
+    if has_encoder:
+        ids = f"i64[1, sources] in 0..{_source_tokens(steps.model) - 1}" if not source else ""
+        entries.append(f"generator_encode(source: {source.type if source else ids})")
+        dims.append(f"sources={sources if source and source.is_fixed else 1}..{sources}")
+    return Declaration(entries, dims, max_state_length)
 
 
 def _source_tokens(model: Any) -> int:
-    return len(model.get_encoder().get_input_embeddings().weight)
+    encoder = model.get_encoder()
+    owner = encoder if isinstance(encoder, transformers.PreTrainedModel) else model
+    return len(owner.get_input_embeddings().weight)

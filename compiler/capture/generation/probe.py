@@ -29,6 +29,7 @@ class Probe:
         self.tokens: list[int] = []
         self.logits: list[Tensor] = []
         self.states: Tensor | None = None
+        self.encoder_output_type: Any = None
         self._output: Any = None
         self._choices = some_tokens(model, _STEPS, first=_STEPS)
         prompt = torch.tensor([some_tokens(model, _STEPS)]) if source is None else source
@@ -68,7 +69,7 @@ class Probe:
         self._output = output
 
     def _note_states(self, _module: Any, _arguments: Any, output: Any) -> None:
-        self.states = output[0]
+        self.states, self.encoder_output_type = output[0], type(output)
 
     def _choose(self, ids: Tensor, scores: Tensor) -> Tensor:
         self.tokens = ids[0].tolist()

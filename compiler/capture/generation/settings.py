@@ -1,5 +1,6 @@
 """The model's generation settings, as runtime/generation/settings.cc reads them."""
 
+import enum
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,7 +12,6 @@ from ..base.errors import Refusal
 # They change the choice of tokens, and the generator lacks them. Each may have its neutral value.
 _LACKED = {
     "compression_ratio_threshold": None,
-    "encoder_no_repeat_ngram_size": 0,
     "encoder_repetition_penalty": 1,
     "exponential_decay_length_penalty": None,
     "guidance_scale": 1,
@@ -23,6 +23,14 @@ _LACKED = {
     "token_healing": False,
     "watermarking_config": None,
 }
+
+
+class Caching(enum.Enum):
+    """runtime/generation/settings.h says what each means."""
+
+    NONE = 0
+    ANY_START = 1
+    ONE_ANSWER = 2
 
 
 def check_supported(config: Any) -> None:
@@ -52,12 +60,14 @@ def _choices(config: Any, token: int) -> list[int]:
 
 
 class Settings:
-    def __init__(self, config: Any, context: int, caches: bool, decoder_prompt: list[int]) -> None:
+    def __init__(
+        self, config: Any, context: int, caching: Caching, decoder_prompt: list[int]
+    ) -> None:
         ends = _listed(config.eos_token_id)
         banned = [word for word in config.bad_words_ids or [] if word[1:] or word[0] not in ends]
         self._numbers = {
             "context": [context],
-            "caches": [int(caches)],
+            "caching": [caching.value],
             "decoder_prompt": _joined(_choices(config, token) for token in decoder_prompt),
             "end_tokens": ends,
             "banned_sequences": _joined(banned),
@@ -69,6 +79,7 @@ class Settings:
             "min_length": [config.min_length or 0 if config.min_new_tokens is None else 0],
             "min_new_tokens": [config.min_new_tokens or 0],
             "no_repeat_ngram_size": [config.no_repeat_ngram_size or 0],
+            "encoder_no_repeat_ngram_size": [config.encoder_no_repeat_ngram_size or 0],
         }
         self._penalty = float(config.repetition_penalty or 1)
 

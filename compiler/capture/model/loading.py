@@ -94,7 +94,7 @@ class Loaded:
             model = self._made(options.model)
         else:
             model = load_pretrained(options.pretrained, options.root, options.dtype)
-        entries, dims = equip(model, options.context, source)
+        entries, dims, options.max_state_length = equip(model, options.context, source)
         self.dims = parse_dims(options.dim + dims)
         self.entries += [parse_entry(text, self.dims) for text in entries]
         return model
