@@ -118,7 +118,11 @@ def launch(command: str, keep: tuple[str, ...] = ()) -> NoReturn:
         _fix_environment(True, keep)
         status = _imported("worker.serving").serve(lambda: prepare(command, keep))
     else:
-        status = prepare(command, keep)(_arguments())
+        main, arguments = prepare(command, keep), _arguments()
+        # A build rule writes nothing but its outputs.
+        if not flag_values(arguments, "--label"):
+            _imported("base.bytecode").save_bytecode()
+        status = main(arguments)
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -283,3 +284,16 @@ def test_autocast_that_construction_leaves_on(tmp_path):
     assert exported(tmp_path, source) == (0, "")
     results = program_in(tmp_path)("forward", [torch.ones(5, 3)])
     assert [y.dtype for y in results] == [torch.bfloat16] * 2
+
+
+def test_saved_bytecode_follows_a_source_that_keeps_its_size_and_time(tmp_path):
+    ignored = shutil.ignore_patterns("__pycache__")
+    copy = shutil.copytree(MAIN.parent, tmp_path / "capture", ignore=ignored)
+    source, command = copy / "cli/export.py", [sys.executable, copy / "main.py", "--help"]
+    assert "Traces a model" in subprocess.check_output(command, text=True)
+    (saved,) = copy.glob("cli/__pycache__/export.*.pyc")
+    before, times = saved.read_bytes(), source.stat()
+    source.write_text(source.read_text().replace("Traces a model", "Traced a model"))
+    os.utime(source, ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert "Traced a model" in subprocess.check_output(command, text=True)
+    assert saved.read_bytes() != before

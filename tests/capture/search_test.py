@@ -60,6 +60,22 @@ def build():
     assert count_of(built, "loop") == 0
 
 
+def test_only_the_first_variant_is_traced_again_for_a_library_s_hooks(tmp_path):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/library.py").write_text(LIBRARY)
+    body = """
+    if len(x) > 9:
+        print("long")
+        return library.name(x.sin())
+    print("short")
+    return library.name(x[0]) + library.name(x)
+"""
+    source, site = function(body, "import library"), [tmp_path / "site"]
+    built = commands.build_source(source, ["forward(x: f32[T, 3])"], DIMS, tmp_path, packages=site)
+    check_verdict(built)
+    assert built.log.split() == ["long", "long", "short"]
+
+
 @pytest.mark.parametrize(
     "call",
     ["decimal.Decimal(len(x))", "datetime.timedelta(len(x))", "decimal.Decimal((0, (1,), len(x)))"],

@@ -13,7 +13,7 @@ built_folder() {
 source_fingerprint() (
   cd "$INGOT_ROOT" || exit
   find .bazelrc third_party "$@" -type f \
-    ! -name '*.py' ! -name '*.md' ! -name '*_test.cc' \
+    ! -name '*.py' ! -name '*.pyc' ! -name '*.md' ! -name '*_test.cc' \
     -printf '%p %s %T@\n' | LC_ALL=C sort | sha256sum
 )
 

@@ -4,6 +4,7 @@ The model is the user's code and every library's. The standard library and NumPy
 caller. The machinery is this package, PyTorch and sympy.
 """
 
+import functools
 import sys
 from types import CodeType, FrameType
 
@@ -12,24 +13,37 @@ from .packages import PACKAGE_FOLDER, is_library, is_users
 _AGENTS = {"numpy", "typing_extensions", *sys.stdlib_module_names}
 # Our functions that only pass a call of the model's on.
 _RELAYS: set[CodeType] = set()
+_RELAY_FILES: set[str] = set()
 
 
 def relay[F](function: F) -> F:
-    _RELAYS.add(function.__code__)  # type: ignore[attr-defined]
+    code: CodeType = function.__code__  # type: ignore[attr-defined]
+    _RELAYS.add(code)
+    _RELAY_FILES.add(code.co_filename)
     return function
+
+
+@functools.cache
+def _is_agents_name(module: str) -> bool:
+    return module.partition(".")[0] in _AGENTS
 
 
 def is_agent(frame: FrameType) -> bool:
     # What `eval` runs may belong to no module.
-    package = str(frame.f_globals.get("__name__", "builtins")).partition(".")[0]
-    return package in _AGENTS and not is_users(frame.f_globals)
+    name = str(frame.f_globals.get("__name__", "builtins"))
+    return _is_agents_name(name) and not is_users(frame.f_globals)
 
 
 def is_models(frame: FrameType | None) -> bool:
     """Whether the frame runs the model's code, or acts for one that does."""
-    while frame is not None and (frame.f_code in _RELAYS or is_agent(frame)):
+    while frame is not None:
+        module = frame.f_globals
+        # Reading `f_code` calls every audit hook, so that is kept for the modules with relays.
+        is_relay = module.get("__file__") in _RELAY_FILES and frame.f_code in _RELAYS
+        if not is_relay and not is_agent(frame):
+            return is_users(module) or is_library(module)
         frame = frame.f_back
-    return frame is not None and (is_users(frame.f_globals) or is_library(frame.f_globals))
+    return False
 
 
 def caller(frame: FrameType | None) -> FrameType | None:

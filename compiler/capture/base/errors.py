@@ -12,7 +12,7 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from .context import current, user_files
-from .packages import PACKAGE_FOLDER, is_library, is_users
+from .packages import PACKAGE_FOLDER, is_library, is_ours, is_users
 
 PYTHON_RANDOMNESS = (
     "this line draws a random number in Python, which would freeze in the program",
@@ -36,10 +36,12 @@ def call_entry(method: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[
 
 def user_position(frame: FrameType | None = None) -> Position | None:
     """The innermost line of a declared source that is running."""
-    frame = frame or sys._getframe(1)
+    frame, files = frame or sys._getframe(1), user_files()
     while frame is not None:
-        if frame.f_code.co_filename in user_files():
-            return Position(user_files()[frame.f_code.co_filename], frame.f_lineno)
+        # Most frames are the tracer's, and reading `f_code` calls every audit hook.
+        is_tracers = is_ours(str(frame.f_globals.get("__name__")))
+        if not is_tracers and (file := frame.f_code.co_filename) in files:
+            return Position(files[file], frame.f_lineno)
         frame = frame.f_back
     return None
 

@@ -1,5 +1,6 @@
 """Tells installed libraries from the user's sources, and from what capture itself stands on."""
 
+import functools
 import os
 import sys
 from collections.abc import Mapping
@@ -14,15 +15,19 @@ PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _FOUNDATIONS = {"torch", "numpy", "sympy", "mpmath", "typing_extensions", *sys.stdlib_module_names}
 
 
+@functools.cache
 def is_ours(module: str) -> bool:
     return f"{module}.".startswith(f"{PACKAGE}.")
 
 
 def is_library_name(module: Any) -> bool:
     """Whether a module of this name, unless it is the user's, belongs to a library."""
-    if not isinstance(module, str) or is_ours(module):
-        return False
-    return module.partition(".")[0] not in _FOUNDATIONS
+    return isinstance(module, str) and not _is_machinery(module)
+
+
+@functools.cache
+def _is_machinery(module: str) -> bool:
+    return is_ours(module) or module.partition(".")[0] in _FOUNDATIONS
 
 
 def is_users(module_globals: Mapping[str, Any]) -> bool:

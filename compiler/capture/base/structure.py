@@ -13,22 +13,32 @@ from .packages import is_ours
 type Tree = dict[str, Any]
 
 MAX_NESTING = 32
+_NESTING = (tuple, list, dict)
 
 
 def map_nested(function: Callable[[Any], Any], item: Any) -> Any:
     """Maps over an operator's arguments or results, which nest only in lists, tuples and dicts."""
-    if isinstance(item, list):
-        return [map_nested(function, part) for part in item]
-    if isinstance(item, tuple):
-        return tuple([map_nested(function, part) for part in item])
-    if isinstance(item, dict):
+    # `isinstance` would ask each stand-in for its `__class__`, which inspects the stack.
+    kind = type(item)
+    if not issubclass(kind, _NESTING):
+        return function(item)
+    if issubclass(kind, dict):
         return {key: map_nested(function, part) for key, part in item.items()}
-    return function(item)
+    parts = [map_nested(function, part) for part in item]
+    return parts if issubclass(kind, list) else tuple(parts)
 
 
 def flat(item: Any) -> list[Any]:
-    leaves: list[Any] = []
-    map_nested(leaves.append, item)
+    """What `map_nested` would map over."""
+    kind = type(item)
+    if not issubclass(kind, _NESTING):
+        return [item]
+    leaves = []
+    for part in item.values() if issubclass(kind, dict) else item:
+        if issubclass(type(part), _NESTING):
+            leaves += flat(part)
+        else:
+            leaves.append(part)
     return leaves
 
 

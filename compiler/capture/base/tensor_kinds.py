@@ -1,5 +1,6 @@
 """Refuses, by their names, the kinds of tensor that are not dense memory with values in it."""
 
+import functools
 import types
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
@@ -185,12 +186,17 @@ def check_call(
 def _name_of(function: Any) -> str:
     """That of an operator, a built-in function or a tensor's member. A library's may have any."""
     if isinstance(function, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
-        return str(function).removeprefix("aten.").partition(".")[0]
+        return _operator_name(function)
     if isinstance(function, types.MethodWrapperType):
         function = function.__self__
     is_method = str(getattr(function, "__qualname__", "")).startswith("Tensor.")
     is_built_in = is_method or not isinstance(function, types.FunctionType)
     return getattr(function, "__name__", "") if is_built_in else ""
+
+
+@functools.cache
+def _operator_name(operator: Any) -> str:
+    return str(operator).removeprefix("aten.").partition(".")[0]
 
 
 def _may_take(function: Any, name: str, tensor: torch.Tensor) -> bool:

@@ -58,8 +58,11 @@ class Items(Referrer):
     _BASES = (collections.OrderedDict, dict)
 
     def read(self) -> Any:
-        is_plain = type(self.target) is dict
-        return dict(self.target if is_plain else self._base().items(self.target))
+        kind = type(self.target)
+        # Each module has a dozen empty tables of hooks.
+        if kind is dict or (kind is collections.OrderedDict and not self.target):
+            return dict(self.target) if self.target else {}
+        return dict(self._base().items(self.target))
 
     def write(self, content: Any) -> None:
         base = self._base()

@@ -53,8 +53,8 @@ _MODULE_MARKS = {"__builtins__", "__spec__"}
 
 
 def same_content(a: Any, b: Any) -> bool:
-    if len(a) != len(b):
-        return False
+    if len(a) != len(b) or not a:
+        return len(a) == len(b)
     if isinstance(a, dict):
         return all(map(operator.is_, a, b)) and all(map(operator.is_, a.values(), b.values()))
     return all(map(operator.is_, a, b))

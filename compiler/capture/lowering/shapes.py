@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 
-import sympy
-
 from ..ir.builder import Builder
 from ..ir.nodes import Shape
-from ..sizes.arithmetic import Condition, Size, floor_div, plain, product
+from ..sizes.arithmetic import Condition, Size, equation, floor_div, plain, product
 
 
 def equal(a: Size, b: Size) -> Condition:
     if a == b:
         return True
-    return False if isinstance(a, int) and isinstance(b, int) else sympy.Eq(a, b)
+    return False if isinstance(a, int) and isinstance(b, int) else equation(a, b)
 
 
 def wrap_axis(axis: int, rank: int) -> int:

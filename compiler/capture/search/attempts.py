@@ -6,6 +6,7 @@ vain, or that other sizes needed, leaves no mark on the graph.
 """
 
 import traceback
+from dataclasses import replace
 
 from ..adapters.source.failing_tests import tests_to_print
 from ..adapters.source.libraries import hookable
@@ -33,16 +34,17 @@ class Attempts:
     def solved(self, hint: Settings | None = None) -> Trace:
         """Raises Undecided if the case must be split, or else the failure that nothing helps.
 
-        `hint` served other sizes of the entry. It saves finding each of its marks again.
+        `hint` served other sizes of the entry. It saves finding each of its marks again, and each
+        library that needs hooks, which may show only as the entry returns.
         """
-        if hint is not None:
+        if hint is not None and (hinted := _hinted(self.settings, hint)):
             own, uses = self.settings, list(self._subject.unsupported)
-            self.settings = hint.with_options(hint.options)
-            self.settings.stand_in_errors = own.stand_in_errors
+            self.settings = hinted
             try:
                 return self.solved()
-            except (Undecided, Refusal, Exception):
-                if self._subject.is_spoiled:
+            except (Undecided, Refusal, Exception) as error:
+                is_split = isinstance(error, Undecided) and not hint.marks.levels
+                if self._subject.is_spoiled or is_split:
                     raise
             self.settings, self._subject.unsupported[:] = own, uses
         # The last option to be added is known to be needed.
@@ -109,6 +111,15 @@ class Attempts:
             hidden = not_caught_in_eager(self._subject, self._case, suspects)
         settings.stand_in_errors |= hidden
         return bool(hidden)
+
+
+def _hinted(own: Settings, hint: Settings) -> Settings | None:
+    """None if the hint adds nothing."""
+    if hint.marks.levels:
+        return replace(hint.with_options(hint.options), stand_in_errors=own.stand_in_errors)
+    if hint.hooked_files <= own.hooked_files:
+        return None
+    return replace(own.copy(), hooked_files=own.hooked_files | hint.hooked_files)
 
 
 def _hooks_avoid(undecided: Undecided, settings: Settings) -> bool:

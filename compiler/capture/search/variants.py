@@ -7,7 +7,7 @@ from typing import cast
 
 import sympy
 
-from ..adapters.source.libraries import hookable
+from ..adapters.source.libraries import hookable, usually_hooked
 from ..adapters.source.long_whiles import LongWhile
 from ..adapters.source.value_flow import while_tested_at
 from ..base.context import lasting
@@ -70,7 +70,7 @@ def cover(subject: Subject, case: Case, is_differentiated: bool = False) -> list
         flagged = frozenset() if loops is None else loops | long
         marks = Marks(dict.fromkeys(sorted(flagged), FLAGGED), loops or frozenset())
         marks.long_loops = None if loops is None else long
-        files = hookable(file for file, _ in joined | flagged)
+        files = hookable([*usually_hooked(), *(file for file, _ in joined | flagged)])
         settings = Settings(is_differentiated, joined, hooked_files=files, marks=marks)
         try:
             results = _Coverer(subject, case, tried, loops).cover(case, settings)
@@ -154,7 +154,7 @@ class _Coverer:
 
     def _solved(self, attempts: Attempts) -> Trace:
         found = attempts.solved(self._hint)
-        if found.settings.marks.levels:
+        if found.settings.marks.levels or not (self._hint and self._hint.marks.levels):
             self._hint = found.settings
         return found
 
@@ -194,7 +194,8 @@ class _Coverer:
             if start is not None and start not in self.tried:
                 raise _Joinable(start)
         sides = [case.narrowed(fork.condition), case.narrowed(sympy.Not(fork.condition))]
-        tries = [self._tried(side, settings) if fork.is_pythons else None for side in sides]
+        first = self._tried(sides[0], settings) if fork.is_pythons else None
+        tries = [first, self._tried(sides[1], settings) if first else None]
         numbering = Numbering()
         if tries[0] and tries[1] and tries[0].meaning(numbering) == tries[1].meaning(numbering):
             pieces = [piece for tried in tries if tried for piece in tried.pieces or [tried]]

@@ -7,6 +7,9 @@ from fractions import Fraction
 from typing import Any
 
 import sympy
+
+# sympy would import this at the first sum, and so once in each fork of a worker.
+import sympy.tensor.tensor
 from torch.utils._sympy import functions as symbolic
 
 type Size = int | sympy.Expr
@@ -46,7 +49,18 @@ def plain(size: Size) -> Size:
     return int(size) if isinstance(size, sympy.Integer) else size
 
 
+# Each layer of a model asks again about the same few sizes, and sympy is slow to answer.
+@functools.lru_cache(maxsize=4096, typed=True)
+def equation(a: Size, b: Size) -> Condition:
+    return sympy.Eq(a, b)
+
+
 def product(sizes: Iterable[Size]) -> Size:
+    return _product(*sizes)
+
+
+@functools.lru_cache(maxsize=4096, typed=True)
+def _product(*sizes: Size) -> Size:
     return plain(math.prod(sizes))
 
 

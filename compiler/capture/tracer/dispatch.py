@@ -16,6 +16,7 @@ from ..base.errors import (
     throw,
     user_position,
 )
+from ..base.introspection import is_a
 from ..base.rule_tables import Rules
 from ..base.structure import flat, map_nested
 from ..base.tensor_kinds import check_call, is_wrapper
@@ -58,7 +59,7 @@ class _NoKernel(Exception):
 def _is_complex(op: Op, args: Arguments, kwargs: Keywords) -> bool:
     for item in flat((args, kwargs)):
         dtype = item.dtype if isinstance(item, torch.Tensor) else item
-        if isinstance(item, complex) or (isinstance(dtype, torch.dtype) and dtype.is_complex):
+        if is_a(item, complex) or (isinstance(dtype, torch.dtype) and dtype.is_complex):
             return True
     return op in (aten.complex.default, aten.polar.default)
 

@@ -1,14 +1,14 @@
 """Eager's strides. They decide only which tensors share memory; the IR has none."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import sympy
 import torch
 
 from ..ir.builder import Builder
 from ..ir.nodes import Shape
-from ..sizes.arithmetic import Condition, Size, plain
+from ..sizes.arithmetic import Condition, Size, equation, plain
 
 type Judge = Callable[[Condition], bool]
 
@@ -23,9 +23,14 @@ class Layout:
 
 def dense_strides(shape: Shape, order: Sequence[int] | None = None) -> Shape:
     """`order` lists the axes from the outermost in memory."""
+    return _dense_strides(tuple(shape), tuple(order or range(len(shape))))
+
+
+@functools.lru_cache(maxsize=4096)
+def _dense_strides(shape: Shape, order: tuple[int, ...]) -> Shape:
     strides: list[Size] = [1] * len(shape)
     step: Size = 1
-    for axis in reversed(order or range(len(shape))):
+    for axis in reversed(order):
         strides[axis] = step
         step = plain(step * (shape[axis] or 1))
     return tuple(strides)
@@ -42,7 +47,7 @@ def format_order(memory_format: torch.memory_format, rank: int) -> list[int]:
 def equal(a: Size, b: Size, judge: Judge) -> bool:
     if a == b or (isinstance(a, int) and isinstance(b, int)):
         return bool(a == b)
-    return judge(sympy.Eq(a, b))
+    return judge(equation(a, b))
 
 
 def is_dense(shape: Shape, strides: Shape, order: Sequence[int], judge: Judge) -> bool:

@@ -27,6 +27,7 @@ _LEFT_ALONE = (
     PACKAGE_FOLDER,
     *(os.path.dirname(str(m.__file__)) + os.sep for m in (np, sympy, torch)),
 )
+_ASK_AT_THE_END = ("transformers.utils.generic",)
 
 # A function, its own code, and its code with hooks.
 type _Swap = tuple[types.FunctionType, types.CodeType, types.CodeType]
@@ -86,6 +87,12 @@ def branching_functions(levels: Mapping[tuple[str, int], int]) -> Iterator[None]
 def hookable(files: Iterable[str]) -> set[str]:
     """Those that are a library's, and have a function that can take hooks."""
     return {file for file in files if _is_library(file) and lasting(_Rewritten).swaps(file)}
+
+
+def usually_hooked() -> list[str]:
+    """Files that ask for a result's type as a model returns, too late to spare the trace."""
+    modules = filter(None, map(sys.modules.get, _ASK_AT_THE_END))
+    return [str(module.__file__) for module in modules]
 
 
 class _Rewritten:
