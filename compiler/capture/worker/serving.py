@@ -55,7 +55,7 @@ class _Server:
         self._requests, self._responses = requests, responses
         self._is_isolated = _has_namespaces()
         self._command = Preloaded(load)
-        installed = [os.getcwd(), sys.executable, sys.prefix, sys.base_prefix, *sys.path]
+        installed = [__file__, os.getcwd(), sys.executable, sys.prefix, sys.base_prefix, *sys.path]
         self._installed = [*installed, *map(os.path.realpath, installed)]
 
     def answer(self, line: bytes) -> int:
