@@ -48,19 +48,20 @@ void ListOrigins(const ir::Region& region, int32_t outer,
 
 GraphLines ListGraph(std::string_view graph_file, std::string_view source_map) {
   const inspect::Model model = inspect::ReadModel(graph_file, source_map);
-  ir::Module flat{
-      .functions = MakeOutline(model, inspect::Form::kFlat).module.functions};
-  std::vector<int32_t> origins;
-  for (ir::Function& function : flat.functions) {
-    SinkWeights(function.body);
-    ListOrigins(function.body, 0, origins);
-  }
+  inspect::Outline flat = MakeOutline(model, inspect::Form::kFlat);
   GraphLines listed;
-  // The ranges are among the guards.
-  std::istringstream text(ir::ToString(flat, {.ranges = false}));
-  for (const int32_t origin : origins) {
-    std::getline(text, listed.lines.emplace_back());
-    listed.places.push_back(model.PlaceOf(origin));
+  for (ir::Function& function : flat.module.functions) {
+    SinkWeights(function.body);
+    std::vector<int32_t> origins;
+    ListOrigins(function.body, 0, origins);
+    // The guards give the ranges of all but late symbols.
+    std::istringstream text(
+        ir::ToString(ir::Module{.functions = {function}},
+                     {.ranges = !function.late_symbols.empty()}));
+    for (const int32_t origin : origins) {
+      std::getline(text, listed.lines.emplace_back());
+      listed.places.push_back(model.PlaceOf(origin));
+    }
   }
   return listed;
 }
