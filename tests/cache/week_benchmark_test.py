@@ -70,7 +70,7 @@ class Team:
         (user.home / "graph").write_bytes(graph)
         cache = f"--remote-cache={self.server.url}" if self.has_ingots else "--cache=none"
         done = subprocess.run(
-            [COMPILE, "--graph=graph", "--out-code=code", "--cpu-variant=avx2", cache],
+            [COMPILE, "--graph=graph", "--out-code=code", cache],
             cwd=user.home,
             env=user.environment | {"INGOT_CLANG_ENV": os.environ["INGOT_CLANG_ENV"]},
             capture_output=True,
