@@ -3,7 +3,6 @@
 import json
 import re
 
-import pytest
 from workspace import Invocation, Workspace
 
 CAPTURE_ONLY = ("--output_groups=graph", "--norun_validations")
@@ -86,20 +85,14 @@ def test_nothing_passes_from_one_capture_to_the_next(consumer: Workspace) -> Non
     assert sorted(written) == ["captured.safetensors", "graph.ir", "source_map.json"]
 
 
-@pytest.mark.parametrize(
-    ("body", "words"),
-    [
-        ("open('failing/undeclared.txt')", "which is not declared"),
-        ("import os; os.write(2, b'last words\\n'); os.kill(os.getpid(), 9)", "last words"),
-    ],
-)
-def test_a_failure_reads_the_same(consumer: Workspace, body: str, words: str) -> None:
-    consumer.declare("failing", f"def build():\n    {body}\n")
-    consumer.write("failing/undeclared.txt", "")
+def test_a_crash_reads_the_same(consumer: Workspace) -> None:
+    """bad_input_test.py has the refusals."""
+    body = "os.write(2, b'last words\\n'), os.kill(os.getpid(), 9)"
+    consumer.declare("failing", f"import os\ndef build():\n    {body}\n")
     forked, fresh = capture(consumer, "failing"), capture(consumer, "failing", SANDBOXED)
     assert (forked.status, runner(forked)) == (1, "worker")
     assert forked.messages() == fresh.messages()
-    assert words in forked.messages()[0]
+    assert "last words" in forked.messages()[0]
     causes = [re.findall(r"failed: \((.*?)\)", build.stderr) for build in (forked, fresh)]
     assert causes[0] == causes[1] != []
 

@@ -10,7 +10,7 @@ _MODEL = ("base", "sizes", "ir", "heap", "generation", "model", "checkpoints")
 CHAINS = (
     (*_MODEL, "lowering", "tracer", "control", "adapters", "search", "output", "cli"),
     (*_MODEL, "verify", "parity", "cli"),
-    ("worker",),
+    ("base", "worker"),
 )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from .errors import Refusal, as_bug
+from .openmp import remove_registration
 
 
 class Crashed(Exception):
@@ -16,6 +17,7 @@ class Crashed(Exception):
 
 
 def _serve(work: Callable[[], Any], pipe: Connection) -> None:
+    remove_registration()
     # A thread pool does not survive a fork.
     torch.set_num_threads(1)
     try:

@@ -21,13 +21,14 @@ def start_openmp() -> None:
     folder = os.open(_SHARED_MEMORY, os.O_RDONLY)
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)
-        _remove_registration()
+        remove_registration()
         ctypes.CDLL(library).omp_get_max_threads()
-        _remove_registration()
+        remove_registration()
     finally:
         os.close(folder)
 
 
-def _remove_registration() -> None:
+def remove_registration() -> None:
+    """A fork registers itself anew as it starts, and nothing removes that when it is killed."""
     with contextlib.suppress(OSError):
         os.unlink(f"{_SHARED_MEMORY}/__KMP_REGISTERED_LIB_{os.getpid()}_{os.getuid()}")

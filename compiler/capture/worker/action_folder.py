@@ -34,7 +34,8 @@ class ActionFolder:
     def deliver_outputs(self) -> None:
         for path in self._outputs:
             if os.path.exists(made := os.path.join(self.working, path)):
-                os.replace(made, path)
+                # By its whole path, since the sandbox may have mounted the current folder anew.
+                os.replace(made, os.path.abspath(path))
 
     def remove(self) -> None:
         # A model may have taken away the right to write to a folder, as copying one does.

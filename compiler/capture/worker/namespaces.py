@@ -24,7 +24,7 @@ _OPTIONS = {b"nosuid": 2, b"nodev": 4, b"noexec": 8}
 # A mount that is hidden, or out of this user's reach, cannot be written to either.
 _UNREACHABLE = (errno.EACCES, errno.EPERM, errno.EINVAL, errno.ENOENT, errno.ESTALE, errno.ENODEV)
 _SET_PARENT_DEATH_SIGNAL, _SET_INTERFACE_FLAGS, _INTERFACE_UP = 1, 0x8914, 1
-_TEMPORARY_FOLDERS = ("/tmp", "/dev/shm")
+_TEMPORARY, _SHARED_MEMORY = os.path.realpath("/tmp"), os.path.realpath("/dev/shm")
 
 
 def end_with_parent() -> None:
@@ -32,13 +32,21 @@ def end_with_parent() -> None:
 
 
 @contextlib.contextmanager
-def isolating_children() -> Iterator[None]:
-    """A process can do this once. Its children, and theirs, are killed as the block ends."""
+def isolating_children(needed: Iterable[str]) -> Iterator[None]:
+    """A process can do this once. Its children, and theirs, are killed as the block ends.
+
+    Here and below, the `needed` paths stay visible even in a folder that is replaced.
+    """
     user, group = os.getuid(), os.getgid()
     os.unshare(os.CLONE_NEWUSER | os.CLONE_NEWPID | os.CLONE_NEWNET | os.CLONE_NEWIPC)
     Path("/proc/self/setgroups").write_text("deny")
     Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
     Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+    os.unshare(os.CLONE_NEWNS)
+    _mount("none", "/", _RECURSIVE | _PRIVATE)
+    # Children of all workers get the same id, under which OpenMP registers there during the fork.
+    with _keeping(needed, _SHARED_MEMORY):
+        _mount("tmpfs", _SHARED_MEMORY, 0, kind="tmpfs")
     with socket.socket() as control:
         fcntl.ioctl(control, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _INTERFACE_UP))
     # A namespace lasts as long as its first process, and this one as long as its input is open.
@@ -48,16 +56,14 @@ def isolating_children() -> Iterator[None]:
         yield
 
 
-def restrict_files(working: str, scratch: str, needed: Iterable[str]) -> None:
-    """For a child of `isolating_children`. The `needed` paths stay visible even in /tmp."""
+def restrict_files(working: str, temporary: str, needed: Iterable[str]) -> None:
+    """For a child of `isolating_children`. The folder `temporary` becomes its /tmp."""
     os.unshare(os.CLONE_NEWNS)
-    _mount("none", "/", _RECURSIVE | _PRIVATE)
-    writable, paths = [os.path.realpath(working)], set(needed) | {os.path.realpath(scratch)}
-    for shared in map(os.path.realpath, filter(os.path.isdir, _TEMPORARY_FOLDERS)):
-        _replace(shared, os.path.join(scratch, os.path.basename(shared)), paths)
-        writable.append(shared)
+    with _keeping(needed, _TEMPORARY):
+        _mount(temporary, _TEMPORARY, _BIND)
     _mount(working, working, _BIND)
     _mount("proc", "/proc", sum(_OPTIONS.values()), kind="proc")
+    writable = (os.path.realpath(working), _TEMPORARY, _SHARED_MEMORY)
     for point, options in _mounts():
         if point not in writable:
             try:
@@ -67,15 +73,18 @@ def restrict_files(working: str, scratch: str, needed: Iterable[str]) -> None:
                     raise
 
 
-def _replace(shared: str, private: str, needed: Iterable[str]) -> None:
-    os.mkdir(private)
-    inside = (path.removeprefix(f"{shared}/") for path in needed if path.startswith(f"{shared}/"))
-    for name in {path.partition("/")[0] for path in inside}:
-        original, place = Path(shared, name), Path(private, name)
-        if original.exists():
-            place.mkdir() if original.is_dir() else place.touch()
-            _mount(str(original), str(place), _BIND | _RECURSIVE)
-    _mount(private, shared, _BIND | _RECURSIVE)
+@contextlib.contextmanager
+def _keeping(needed: Iterable[str], folder: str) -> Iterator[None]:
+    """Around a mount over the folder. Brings back each of its entries that holds a needed path."""
+    inside = (path.removeprefix(f"{folder}/") for path in needed if path.startswith(f"{folder}/"))
+    entries = {Path(folder, path.partition("/")[0]) for path in inside}
+    handles = {entry: os.open(entry, os.O_PATH) for entry in entries if entry.exists()}
+    yield
+    for entry, handle in handles.items():
+        original = f"/proc/self/fd/{handle}"
+        entry.mkdir() if os.path.isdir(original) else entry.touch()
+        _mount(original, str(entry), _BIND | _RECURSIVE)
+        os.close(handle)
 
 
 def _mounts() -> Iterator[tuple[str, int]]:

@@ -7,6 +7,7 @@ import sys
 import traceback
 from collections.abc import Callable
 
+from ..base.openmp import remove_registration
 from .namespaces import end_with_parent
 
 
@@ -21,6 +22,7 @@ def status_of_fork(main: Callable[[], int]) -> int:
         return code if code >= 0 else 128 - code
     status = 1
     try:
+        remove_registration()
         os.setsid()
         end_with_parent()
         status = _status_of(main)

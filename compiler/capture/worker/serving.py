@@ -39,15 +39,15 @@ def _has_namespaces() -> bool:
     """A container or the system may forbid them, and Bazel then does without them too."""
 
     def restrict(scratch: str) -> int:
-        restrict_files(scratch, scratch, ())
+        restrict_files(scratch, tempfile.mkdtemp(dir=scratch), [scratch])
         return 0
 
     def isolate(scratch: str) -> int:
-        with isolating_children():
+        with isolating_children([scratch]):
             return status_of_fork(lambda: restrict(scratch))
 
     with tempfile.TemporaryDirectory() as scratch:
-        return status_of_fork(lambda: isolate(scratch)) == 0
+        return status_of_fork(lambda: isolate(os.path.realpath(scratch))) == 0
 
 
 class _Server:
@@ -65,7 +65,9 @@ class _Server:
         try:
             with (
                 open(folder.log, "wb") as log,
-                isolating_children() if self._is_isolated else contextlib.nullcontext(),
+                isolating_children(self._needed(folder))
+                if self._is_isolated
+                else contextlib.nullcontext(),
             ):
                 status = status_of_fork(lambda: self._run(arguments, folder, log.fileno()))
             output = Path(folder.log).read_text(encoding="utf-8", errors="replace")
@@ -77,16 +79,18 @@ class _Server:
             print(json.dumps({"exitCode": status, "output": output}), file=responses)
         return 0
 
+    def _needed(self, folder: ActionFolder) -> list[str]:
+        return [*self._installed, os.path.realpath(folder.scratch), *folder.targets]
+
     def _run(self, arguments: list[str], folder: ActionFolder, log: int) -> int:
         os.close(self._requests)
         os.close(self._responses)
         os.dup2(log, 1)
         os.dup2(log, 2)
+        os.mkdir(temporary := os.path.join(folder.scratch, "tmp"))
         if self._is_isolated:
-            restrict_files(folder.working, folder.scratch, [*self._installed, *folder.targets])
+            restrict_files(folder.working, temporary, self._needed(folder))
             temporary = "/tmp"
-        else:
-            os.mkdir(temporary := os.path.join(folder.scratch, "tmp"))
         os.environ["TMPDIR"] = tempfile.tempdir = temporary
         os.chdir(folder.working)
         return self._command.run(arguments, folder.arguments_file)
