@@ -135,6 +135,10 @@ Status TokenGenerator::Score() {
     return {StatusCode::kCancelled, "the generation was cancelled"};
   if (SizeOf(tokens_) > settings_.context)
     return Full("the prompt and the answer so far have ", SizeOf(tokens_));
+  if (settings_.caching == Caching::kOneAnswer &&
+      cached_.size() + 1 != tokens_.size()) {
+    cached_.clear();
+  }
   // The last token is read even if it is cached, since its scores are not.
   const auto fresh = std::mismatch(tokens_.begin(), tokens_.end() - 1,
                                    cached_.begin(), cached_.end())

@@ -119,6 +119,17 @@ def keeps_a_view_of_a_buffer(self, x):
     return self.kept * 1
 
 
+def keeps_a_weight(self, x):
+    self.kept = self.saved if self.kept is None else self.kept
+    return x + self.kept
+
+
+def marks_a_tensor(self, x):
+    self.kept = x + getattr(self.kept, "_age", 0)
+    self.kept._age = 1
+    return self.kept
+
+
 def grows_the_state_dict(self, x):
     self.saved = torch.cat([self.saved, x], 1)
     return self.saved * 1

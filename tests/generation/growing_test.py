@@ -54,6 +54,8 @@ def test_a_step_that_needs_its_prompt(tmp_path):
         ("lists", r"self.items\[5\] takes over 6 forms"),
         ("writes_to_an_alias", "growing.py:.* whose memory another may share"),
         ("keeps_a_view_of_a_buffer", "makes self.kept share memory with .*saved"),
+        ("keeps_a_weight", "makes self.kept share memory with .*saved"),
+        ("marks_a_tensor", "leaves a Tensor in self.kept"),
         ("grows_the_state_dict", "register it with persistent=False"),
         ("keeps_a_set", "leaves a set in self.kept"),
     ],

@@ -13,7 +13,6 @@ from ..base.introspection import instance_dict, is_a, slots_of
 from ..base.packages import is_ours
 from ..base.structure import MAX_NESTING, flat
 from ..sizes.symbols import SYMBOLIC
-from .referrers import own_attributes
 from .snapshots import is_immutable, same_value
 
 # Its first item says what it outlines. Equal outlines differ only in their tensors and ints.
@@ -52,13 +51,14 @@ class Parts:
             parts = (self.outline(f"{name}[{i}]", x, depth + 1) for i, x in enumerate(item))
             return "tuple", type(item), *parts
         self._places[id(item)] = len(self._places)
-        if is_a(item, torch.Tensor) and not item.is_complex() and not own_attributes(item):
+        if is_a(item, torch.Tensor) and not item.is_complex() and not _has_attributes(item):
             self.tensors.append((name, item))
             return "tensor", item.dtype, item.dim()
         content = _content(item) if depth < MAX_NESTING else None
         if content is None:
+            kind = "Tensor" if is_a(item, torch.Tensor) else type(item).__name__
             refuse(
-                f"the entry leaves a {type(item).__name__} in {name}, which a program cannot keep",
+                f"the entry leaves a {kind} in {name}, which a program cannot keep",
                 "keep real tensors and ints there, in tuples, lists, dicts or plain objects",
                 kind=Kind.STATE,
             )
@@ -68,6 +68,11 @@ class Parts:
             for key, part in content.items()
         ]
         return "object", type(item), *pairs
+
+
+def _has_attributes(tensor: torch.Tensor) -> bool:
+    """Beside the tracer's and PyTorch's own."""
+    return any(not key.startswith(("traced_", "_sym", "_dynamo")) for key in vars(tensor))
 
 
 def _is_constant(item: Any) -> bool:

@@ -79,7 +79,7 @@ class GrowingState:
                 if last and not phase.places and type(error) is self._first_errors[signature]:
                     raise RuntimeError(f"the state is not set yet ({describe(error)})") from error
                 raise
-            call.store(is_first=phase is self.phases[0])
+            call.store()
             return result
 
         return forks.replayed(in_one_phase, active(Subject).model, arguments)
@@ -126,6 +126,7 @@ class _Call:
     def load(self, phase: Phase) -> None:
         memory = self._memory
         sizes = [self._size(number, span) for number, span in enumerate(phase.spans)]
+        self._bounded = [x for x, span in zip(sizes, phase.spans, strict=True) if not span.grows]
         self._region, self._start = memory.builder.current, len(memory.builder.current.nodes)
         self._is_later = memory.sizes.newer_than_now()
         shapes, ints = phase.split(sizes)
@@ -158,13 +159,13 @@ class _Call:
         view.storage.before_write = _refuse_shared if is_shared else None
         return self._memory.tensor(view)
 
-    def store(self, is_first: bool) -> None:
+    def store(self) -> None:
         memory, parts = self._memory, Parts(self._subject.snapshot.seen)
         memory.builder.origin = None
         places, others = self._take_places(parts)
         numbers = [(name, size) for name, x in parts.tensors for size in x.shape] + parts.ints
         sizes = [self._expression(name, number) for name, number in numbers]
-        phase = self._learn(places, parts, sizes, others, is_first)
+        phase = self._learn(places, parts, sizes, others)
         self._write_int("phase", self._state.phases.index(phase))
         for number, span in enumerate(phase.spans):
             if not span.is_fixed:
@@ -176,9 +177,20 @@ class _Call:
             value = memory.value_of(tensor)
             if self._sources.get(value) is not buffer:
                 self._write(buffer, _placed(self.read(buffer), Array.of(memory.builder, value)))
-            origins = memory.origins(memory.view_of(tensor).storage)
-            held = (others.get(origin, origin.stored) for origin in origins)
-            memory.inventory.joined += [(self._stored(buffer), x) for x in held if x is not None]
+            self._note_origins(name, tensor, self._stored(buffer), others)
+
+    def _note_origins(
+        self, name: str, tensor: torch.Tensor, kept: Stored, others: dict[Storage, Stored | None]
+    ) -> None:
+        """The state gets a copy, which would miss new weights and a test of identity."""
+        for origin in self._memory.origins(self._memory.view_of(tensor).storage):
+            if (held := others.get(origin, origin.stored)) is None:
+                continue
+            is_replaced = origin not in others and held in others.values()
+            if not is_replaced and (held.names or not is_a(tensor, Traced)):
+                reason = f"the entry makes {name} share memory with {held.name}"
+                refuse(reason, "assign a clone() of it", kind=Kind.STATE)
+            self._memory.inventory.joined.append((kept, held))
 
     def _take_places(self, parts: Parts) -> tuple[list[Place], dict[Storage, Stored | None]]:
         """Puts the attributes back as they were. Also gives the memory that plain state takes."""
@@ -234,7 +246,6 @@ class _Call:
         parts: Parts,
         sizes: list[Size],
         others: dict[Storage, Stored | None],
-        is_first: bool,
     ) -> Phase:
         """Starts the trace again if no phase covered what it leaves."""
         state, oracle = self._state, self._memory.sizes
@@ -248,7 +259,7 @@ class _Call:
         numbers = []
         for size in sizes:
             low, high = (int(max(min(x, 2**62), -1)) for x in oracle.domain.ranges.bounds(size))
-            numbers.append((size, low, high, not is_first or oracle.is_late(size)))
+            numbers.append((size, low, high, oracle.is_late(size) and size not in self._bounded))
         shared = phase.shared | self._shared([tensor for _, tensor in parts.tensors], others)
         if phase.admit(numbers, self._limit) or is_new or shared != phase.shared:
             phase.shared = shared

@@ -197,6 +197,10 @@ class NamesAModule(nn.Module):
 
     def forward(self, x):
         scales = {"0x": 2.0, "-1x": 3.0, "-2x": 5.0}
+        try:
+            x = x * scales[f"{x[0].argmax() - 1}x"]
+        except KeyError:
+            x = x + 1
         return self.experts[f"expert_{x[0].argmax()}"](x) * scales[f"{-x[0].argmin().item()}x"]
 
 

@@ -143,7 +143,8 @@ def key_number(number: Any, owner: Any, name: str, before: str, after: str) -> A
         return number
     sizes = active(SizeOracle)
     size = sizes.expression(index)
-    sizes.require(sympy.Or(*(sympy.Eq(size, each) for each in numbers)), "there is no such key")
+    if not sizes.decide(sympy.Or(*(sympy.Eq(size, each) for each in numbers))):
+        raise KeyError("no key has this number")
     return _one_of(size, numbers)
 
 
