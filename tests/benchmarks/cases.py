@@ -101,10 +101,3 @@ CASES = {
     "gated_rnn_3x77": _gated(batch=3, steps=77),
     "mlp_3x100": _narrow_mlp(),
 }
-
-
-def __getattr__(name: str) -> Callable[[], nn.Module]:
-    """Lets `ingot build --model tests.benchmarks.cases:NAME` find a case's model."""
-    if name not in CASES:
-        raise AttributeError(name)
-    return CASES[name].model

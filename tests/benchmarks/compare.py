@@ -11,13 +11,16 @@ from pathlib import Path
 from .cases import CASES, WORKLOAD_CASES
 from .commands import ROOT, build_ingot
 from .contenders import CONTENDERS, Job, write_reference
-from .machine import AVX2_ONLY, describe_machine, environment
+from .machine import AVX2_ONLY, describe_machine
+from .peers import peers_python
 from .rounds import Contender, reply_of, speedup
 from .tables import print_table
 
+COMPARED = [name for name in CONTENDERS if name != "ingot-built"]
+
 
 def start(name: str, job: Job, stack: ExitStack) -> Contender | None:
-    python = environment("peers") / "bin/python" if name == "ort" else sys.executable
+    python = peers_python(avx2=False) if name in ("ort", "openvino") else sys.executable
     command = [str(python), "-m", "tests.benchmarks.worker", name, job.name, str(job.folder)]
     log = job.folder / f"{name}.log"
     with log.open("w") as errors:
@@ -28,7 +31,7 @@ def start(name: str, job: Job, stack: ExitStack) -> Contender | None:
     stack.enter_context(process)
     if (build_seconds := reply_of(process)) is not None:
         return Contender(process, build_seconds)
-    if name == "ingot":
+    if name.startswith("ingot"):
         raise SystemExit(f"ingot failed on {job.name}:\n{log.read_text()}")
     errors_named = [line for line in log.read_text().splitlines() if "Error" in line]
     print(f"{name} cannot run {job.name}: {''.join(errors_named[-1:])[:200]}", file=sys.stderr)
@@ -36,7 +39,6 @@ def start(name: str, job: Job, stack: ExitStack) -> Contender | None:
 
 
 def measure(job: Job, names: list[str], rounds: int) -> dict[str, Contender]:
-    write_reference(job)
     with ExitStack() as stack:
         started = {name: ready for name in names if (ready := start(name, job, stack))}
         for _ in range(rounds):
@@ -47,8 +49,8 @@ def measure(job: Job, names: list[str], rounds: int) -> dict[str, Contender]:
 
 
 def run_row(results: dict[str, Contender]) -> list[str]:
-    cells = [f"{results[n].latency * 1e3:.4g}" if n in results else "" for n in CONTENDERS]
-    for prefixes in ("ingot-", "eager", "aoti", ("eager", "aoti", "ort")):
+    cells = [f"{results[n].latency * 1e3:.4g}" if n in results else "" for n in COMPARED]
+    for prefixes in ("ingot-", "eager", "aoti", ("eager", "aoti", "ort", "openvino")):
         peers = [peer for name, peer in results.items() if name.startswith(prefixes)]
         cells.append(speedup(results["ingot"], peers))
     return cells
@@ -66,7 +68,7 @@ def build_row(results: dict[str, Contender]) -> list[str]:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="compare", description=__doc__)
-    peers = [name for name in CONTENDERS if name != "ingot"]
+    peers = [name for name in COMPARED if name != "ingot"]
     parser.add_argument("cases", nargs="*", choices=[*CASES, "all"], help="default: the workloads")
     parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
     parser.add_argument("--threads", type=int, default=2)
@@ -89,11 +91,12 @@ def main() -> None:
         folder = (arguments.keep or Path(scratch)) / ("avx2" if arguments.avx2 else "native")
         for name in names:
             job = Job(name, folder / name, arguments.threads)
+            write_reference(job)
             results = measure(job, ["ingot", *arguments.peers], arguments.rounds)
             runs[name], builds[name] = run_row(results), build_row(results)
             print(name, *runs[name], *builds[name], sep=" | ", file=sys.stderr)
     ratios = ["× 1 thread", "× eager", "× AOTInductor", "× fastest peer"]
-    print_table(["Run, ms", *CONTENDERS, *ratios], runs)
+    print_table(["Run, ms", *COMPARED, *ratios], runs)
     print_table(["Build, s", "cold", "warm cache", "AOTInductor", "× cold", "× warm"], builds)
 
 

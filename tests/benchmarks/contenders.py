@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from .cases import CASES
+from .catalog import CASES
 from .commands import INGOT, ROOT, manage_cache
 
 
@@ -78,10 +78,11 @@ def eager(job: Job) -> Ready:
 
 def ingot_build_command(job: Job, cache: Path) -> list[str]:
     case = CASES[job.name]
-    command = [INGOT, "build", f"--model=tests.benchmarks.cases:{job.name}"]
-    command += [
-        f"--src=tests/benchmarks/{name}.py" for name in ("cases", "pretrained", "workloads")
-    ]
+    command = [INGOT, "build", f"--model=tests.benchmarks.catalog:{job.name}"]
+    sources = ["cases", "catalog", "pretrained", "workloads"]
+    sources += ["sweep/architectures", "sweep/written"]
+    command += [f"--src=tests/benchmarks/{name}.py" for name in sources]
+    command.append("--src=tests/models/timm_library.py")
     command += [f"--entry={case.entry}", *(f"--dim={dim}" for dim in case.dims)]
     return [*command, f"--weights={job.weights}", f"--cache={cache}", f"--output={job.program}"]
 
@@ -132,12 +133,33 @@ def _aot_inductor(job: Job, frozen: bool) -> Ready:
     return Ready(lambda: loaded(*inputs), seconds)
 
 
+def _exported(job: Job) -> Path:
+    path = job.folder / "model.onnx"
+    if not path.exists():
+        torch.onnx.export(job.model(), CASES[job.name].inputs(), path, dynamo=False)
+    return path
+
+
+def open_vino(job: Job) -> Ready:
+    import openvino
+
+    options = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": job.threads,
+        # Otherwise it takes one thread where the others take two that share a core.
+        "ENABLE_HYPER_THREADING": True,
+    }
+    request = openvino.Core().compile_model(_exported(job), "CPU", options).create_infer_request()
+    feed = [x.numpy() for x in CASES[job.name].inputs()]
+    shared = {"share_inputs": True, "share_outputs": True}
+    return Ready(lambda: list(request.infer(feed, **shared).values()), {})
+
+
 def onnx_runtime(job: Job) -> Ready:
     import onnxruntime
 
-    path, inputs = job.folder / "model.onnx", CASES[job.name].inputs()
-    if not path.exists():
-        torch.onnx.export(job.model(), inputs, path, dynamo=False)
+    path, inputs = _exported(job), CASES[job.name].inputs()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = job.threads
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
@@ -147,9 +169,11 @@ def onnx_runtime(job: Job) -> Ready:
 
 CONTENDERS: dict[str, Callable[[Job], Ready]] = {
     "ingot": ingot,
+    "ingot-built": lambda job: Ready(_loaded(job, job.threads), {}),
     "ingot-1-thread": lambda job: Ready(_loaded(job, 1), {}),
     "eager": eager,
     "aoti-frozen": lambda job: _aot_inductor(job, frozen=True),
     "aoti": lambda job: _aot_inductor(job, frozen=False),
     "ort": onnx_runtime,
+    "openvino": open_vino,
 }

@@ -10,9 +10,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ..peers import peers_python
 from ..rounds import Contender, reply_of
 from .jobs import Job
-from .peers import peers_python
 from .programs import build_program, inspect_program
 
 

@@ -10,10 +10,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ..commands import ROOT
-from ..machine import cpu_fields, environment
+from .commands import ROOT
+from .machine import cpu_fields, environment
 
-REQUIREMENTS = ROOT / "third_party/low_precision_peers.txt"
+REQUIREMENTS = ROOT / "third_party/benchmark_peers.txt"
 # llama.cpp chooses its instructions when it is compiled.
 NATIVE = "-DGGML_NATIVE=ON"
 AVX2 = "-DGGML_NATIVE=OFF -DGGML_AVX2=ON -DGGML_FMA=ON -DGGML_F16C=ON -DGGML_BMI2=ON"
@@ -39,7 +39,7 @@ def peers_python(avx2: bool) -> Path:
     pins = [line for line in REQUIREMENTS.read_text().splitlines() if "==" in line]
     key = [libs.name, cmake_arguments, "" if avx2 else cpu_fields()["flags"], *pins]
     digest = hashlib.sha256("\n".join(key).encode()).hexdigest()
-    folder = libs.with_name(f"low-precision-peers-{digest[:12]}")
+    folder = libs.with_name(f"benchmark-peers-{digest[:12]}")
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "installed").exists():

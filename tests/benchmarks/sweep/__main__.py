@@ -1,0 +1,99 @@
+"""Runs many architectures beside OpenVINO, ONNX Runtime and eager, and ranks the slow kernels."""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from safetensors.torch import save_file
+
+from ..catalog import CASES, SWEEP_BATCHES
+from ..commands import INGOT, ROOT, build_ingot
+from ..compare import measure
+from ..contenders import Job, ingot_build_command, write_reference
+from ..machine import AVX2_ONLY, describe_machine, environment
+from ..rounds import speedup
+from ..tables import print_table
+from .architectures import ARCHITECTURES
+
+PEERS = ("eager", "ort", "openvino")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="sweep", description=__doc__)
+    parser.add_argument("models", nargs="*", choices=ARCHITECTURES, help="default: all")
+    parser.add_argument("--batches", nargs="+", type=int, choices=SWEEP_BATCHES)
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--avx2", action="store_true", help="hide AVX-512 from all but ORT")
+    parser.add_argument("--keep", type=Path, help="keep the peers' files here, and reuse them")
+    return parser.parse_args()
+
+
+def kernel_shares(job: Job) -> list[tuple[float, str]]:
+    """Each kernel's share of the call."""
+    save_file({"x": CASES[job.name].inputs()[0]}, inputs := job.folder / "inputs.safetensors")
+    command = [INGOT, "bench", str(job.program), f"--inputs={inputs}", f"--threads={job.threads}"]
+    kernels = json.loads(subprocess.check_output([*command, "--seconds=0.3", "--json"]))["kernels"]
+    total = sum(kernel["seconds"] for kernel in kernels)
+    return [(kernel["seconds"] / total, kernel["name"]) for kernel in kernels]
+
+
+def print_means(ratios: dict[tuple[str, int], float]) -> None:
+    rows = {}
+    for title, is_held_out in (("Tuned on", False), ("Held out", True)):
+        group = {k: x for k, x in ratios.items() if ARCHITECTURES[k[0]].is_held_out == is_held_out}
+        if group:
+            name, batch = worst = min(group, key=group.__getitem__)
+            mean = statistics.geometric_mean(group.values())
+            rows[title] = [f"{mean:.2f}", f"{group[worst]:.2f} (`{name}`, batch {batch})"]
+    print_table(["Times the fastest peer", "Geometric mean", "Worst"], rows)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    os.chdir(ROOT)
+    os.environ.update(AVX2_ONLY if arguments.avx2 else {})
+    os.environ["INGOT_TIMM_ENV"] = str(environment("timm") / "ingot-lock-digest")
+    build_ingot()
+    print(describe_machine(arguments.threads, arguments.avx2), flush=True)
+    names, rows, ratios, kernels = ["ingot-built", *arguments.peers], {}, {}, []
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = arguments.keep or Path(scratch)
+        for model in arguments.models or ARCHITECTURES:
+            program = None
+            for batch in arguments.batches or SWEEP_BATCHES:
+                job = Job(case := f"{model}_b{batch}", folder / case, arguments.threads)
+                write_reference(job)
+                if program is None:
+                    command = ingot_build_command(job, folder / "kernels")
+                    subprocess.run([*command, "--no-verify"], check=True)
+                    program = job.program
+                else:
+                    shutil.copy(program, job.program)
+                results = measure(job, names, arguments.rounds)
+                cells = [f"{results[n].latency * 1e3:.3g}" if n in results else "" for n in names]
+                ours = results.pop("ingot-built")
+                rows[case] = [*cells, speedup(ours, list(results.values()))]
+                ratios[model, batch] = min(x.latency for x in results.values()) / ours.latency
+                print(case, *rows[case], sep=" | ", file=sys.stderr)
+                if not ARCHITECTURES[model].is_held_out:
+                    kernels += [(share, case, name) for share, name in kernel_shares(job)]
+        subprocess.run([INGOT, "cache", "stop", f"--cache={folder / 'kernels'}"], check=True)
+    print_table(["Run, ms", "Ingot", *arguments.peers, "× fastest peer"], rows)
+    print_means(ratios)
+    others = [
+        row for row in kernels if not any(x in row[2] for x in ("matmul", "conv", "winograd"))
+    ]
+    largest = {f"{case}: {name}": [f"{share:.0%}"] for share, case, name in sorted(others)[:-21:-1]}
+    print_table(["Kernels that are no product", "Share of the call"], largest)
+
+
+if __name__ == "__main__":
+    main()
