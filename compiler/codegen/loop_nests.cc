@@ -17,6 +17,8 @@ using ir::Size;
 using ir::Value;
 
 constexpr int64_t kColumnsPerTile = 128;
+constexpr int64_t kLinesPerTile = 32;
+constexpr int64_t kMostScalarLines = 7;
 
 Index Joined(Index first, const Index& second) {
   first.insert(first.end(), second.begin(), second.end());
@@ -119,6 +121,18 @@ bool PrefersColumns(const Graph& graph, const Node& reduction) {
          schedule::HasStridedOrShortTerms(graph.function, reduction);
 }
 
+// The names of the first column of a tile, and of the one past its last.
+std::pair<std::string, std::string> TileEnds(Nest& nest, const Size& tile,
+                                             int64_t width,
+                                             const Size& columns) {
+  LoopTree& tree = nest.tree;
+  const std::string first =
+      tree.Define(nest.outer, "i64", {tree.Spell(tile * width).text}).text;
+  const std::string end = Cat("index_min(", first, " + ", width, ", ",
+                              tree.Spell(columns).text, ")");
+  return {first, tree.Define(nest.outer, "i64", {end}).text};
+}
+
 KernelBody WriteColumns(const Graph& graph, const Node& reduction,
                         const View& target, NestOptions options) {
   const ir::Type& type = graph.TypeOf(reduction.result());
@@ -128,15 +142,8 @@ KernelBody WriteColumns(const Graph& graph, const Node& reduction,
   Nest nest(graph, ir::Product(tiles));
   LoopTree& tree = nest.tree;
   Index index = Unflatten(nest.outer->variable, tiles);
-  const std::string first =
-      tree.Define(nest.outer, "i64",
-                  {tree.Spell(index[axis] * kColumnsPerTile).text})
-          .text;
-  const std::string last =
-      tree.Define(nest.outer, "i64",
-                  {Cat("index_min(", first, " + ", kColumnsPerTile, ", ",
-                       tree.Spell(type.shape[axis]).text, ")")})
-          .text;
+  const auto [first, last] =
+      TileEnds(nest, index[axis], kColumnsPerTile, type.shape[axis]);
   tree.Add(nest.outer, Declaration{nest.evaluator.AccumulatorOf(reduction),
                                    {"tile"},
                                    kColumnsPerTile});
@@ -177,6 +184,33 @@ void Scatter(const Graph& graph, const Node& node, Nest& nest, Scope* line,
                         {old.text, value.text});
   }
   nest.Store(line, target, type.dtype, index, value);
+}
+
+// Lines that lie side by side never meet, so they advance together as vectors.
+KernelBody ScatterColumns(const Graph& graph, const Node& node,
+                          const View& target, NestOptions options) {
+  const Shape& walked = graph.TypeOf(node.operands.back()).shape;
+  const int axis = node.Literal(0);
+  const int inner = schedule::InnerAxis(walked);
+  Shape tiles = walked;
+  tiles[axis] = 1;
+  tiles[inner] = ir::CeilDiv(walked[inner], kLinesPerTile);
+  Nest nest(graph, ir::Product(tiles));
+  LoopTree& tree = nest.tree;
+  Index index = Unflatten(nest.outer->variable, tiles);
+  const auto [first, last] =
+      TileEnds(nest, index[inner], kLinesPerTile, walked[inner]);
+  Scope* line = tree.Open(nest.outer, walked[axis]);
+  line->vectorize = false;
+  Scope* column = tree.Open(line, walked[inner], first, last);
+  column->trips = line->trips * ir::Min(walked[inner], kLinesPerTile);
+  index[axis] = line->variable;
+  index[inner] = column->variable;
+  Scatter(graph, node, nest, column, target, index);
+  nest.evaluator.CloseUpTo(column, nest.outer);
+  KernelBody body = nest.Finish(walked, options);
+  body.name = ir::Info(node.op).name;
+  return body;
 }
 
 }  // namespace
@@ -268,6 +302,19 @@ KernelBody WriteLines(const Graph& graph, const Node& node, int target_buffer,
   constexpr int64_t kCostOfScalarStep = 32;
   body.work = body.work + walked.shape[axis] * kCostOfScalarStep;
   return body;
+}
+
+KernelBody WriteVectorLines(const Graph& graph, const Node& node, int target,
+                            NestOptions options) {
+  const Shape& walked = graph.TypeOf(node.operands.back()).shape;
+  const int inner = schedule::InnerAxis(walked);
+  if (node.op != Op::kScatter || inner <= node.Literal(0) ||
+      ir::ProvablyAtMost(walked[inner], kMostScalarLines)) {
+    return WriteLines(graph, node, target, options);
+  }
+  const Shape& shape = graph.TypeOf(node.result()).shape;
+  return ScatterColumns(graph, node, {target, 0, ContiguousStrides(shape)},
+                        options);
 }
 
 KernelBody WriteEpilogue(const Graph& graph, Value value, const Node& product,

@@ -26,6 +26,9 @@ KernelBody WriteMapByRows(const Graph& graph, ir::Value value,
 // of an `argsort` has a buffer.
 KernelBody WriteLines(const Graph& graph, const ir::Node& node, int target,
                       NestOptions options);
+// The same, but a scatter's adjacent lines advance together.
+KernelBody WriteVectorLines(const Graph& graph, const ir::Node& node,
+                            int target, NestOptions options);
 
 // Computes `value` into `target` for one `tile` of the matrix product's result.
 KernelBody WriteEpilogue(const Graph& graph, ir::Value value,

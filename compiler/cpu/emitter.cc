@@ -27,7 +27,7 @@ class CpuEmitter final : public lower::Emitter {
   void CopyBytes(const lower::Copy& copy) override { writer_.Append({copy}); }
 
   void Lines(const ir::Node& node, int target) override {
-    Run(codegen::WriteLines(writer_.graph(), node, target, kOptions));
+    Run(codegen::WriteVectorLines(writer_.graph(), node, target, kOptions));
   }
 
   void Multiply(std::span<const lower::Product> products) override {

@@ -1,5 +1,6 @@
 #include "compiler/passes/convolutions.h"
 
+#include "compiler/ir/array.h"
 #include "compiler/passes/operands.h"
 #include "compiler/passes/rewrite.h"
 
@@ -81,6 +82,43 @@ bool Pack(const Node& node, const Operands& operands, Builder& builder) {
   return true;
 }
 
+// So few filters would leave a panel mostly empty. Each column of taps becomes
+// filters of its own, and their results are then shifted and added.
+bool SpreadColumns(const Node& node, const Operands& operands,
+                   Builder& builder) {
+  constexpr int64_t kMostFilters = 5;
+  constexpr int64_t kFewestTerms = 16;
+  constexpr int64_t kMostColumns = 15;
+  const ir::Array filters(builder, node.operands[1]);
+  const Shape shape = filters.shape();
+  const Size& columns = shape[3];
+  if (!columns.is_constant() || columns.constant() < 2 ||
+      columns.constant() > kMostColumns || node.sizes[1] != 1 ||
+      !ir::ProvablyAtMost(shape[0], kMostFilters) ||
+      !ir::ProvablyAtMost(kFewestTerms, shape[1] * shape[2]) ||
+      operands.NarrowMatrixOf(node.operands[1])) {
+    return false;
+  }
+  const Shape result = builder.TypeOf(node.result()).shape;
+  const Size& dilation = node.sizes[3];
+  const ir::Array spread =
+      filters.Permute({3, 0, 1, 2})
+          .Reshape({columns * shape[0], shape[1], shape[2], 1});
+  const Shape wide = {result[0], result[1],
+                      result[2] + (columns - 1) * dilation, columns * shape[0]};
+  const ir::Array parts(
+      builder, builder.Add(Op::kConvolution, {node.operands[0], spread.value()},
+                           {DType::kF32, wide}, node.sizes));
+  const auto column = [&](int64_t number) {
+    return parts.Slice(2, dilation * number, result[2])
+        .Slice(3, shape[0] * number, shape[0]);
+  };
+  ir::Array sum = column(0);
+  for (int64_t number = 1; number < columns.constant(); ++number)
+    sum = sum + column(number);
+  return true;
+}
+
 }  // namespace
 
 Value ConvolutionWindows(const Node& convolution, Builder& builder) {
@@ -128,6 +166,10 @@ void ExpandPointwiseConvolutions(ir::Module& module) {
 
 void ExpandConvolutions(ir::Module& module) {
   ExpandProducts(module, Op::kConvolution, Expand);
+}
+
+void SpreadFewFilters(ir::Module& module) {
+  ExpandProducts(module, Op::kConvolution, SpreadColumns);
 }
 
 void PackFilters(ir::Module& module) {

@@ -19,6 +19,9 @@ void PackFilters(ir::Module& module);
 // Builds the [N, H', W', Y, X, C] view of what each output pixel reads.
 ir::Value ConvolutionWindows(const ir::Node& convolution, ir::Builder& builder);
 
+// Fills the panels of a convolution that has very few filters.
+void SpreadFewFilters(ir::Module& module);
+
 }  // namespace ingot::passes
 
 #endif  // COMPILER_PASSES_CONVOLUTIONS_H_

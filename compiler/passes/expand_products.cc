@@ -74,7 +74,11 @@ void ExpandWhereThin(const Node& node, const Size& is_thin, Builder& builder) {
 bool ExpandIfThin(const Node& node, Builder& builder) {
   if (node.op != Op::kMatmul) return false;
   const Sides s(node, builder);
-  if (ir::ProvablyAtMost(s.batch * s.depth, kMostPaddedRows)) return false;
+  if (ir::ProvablyAtMost(s.batch * s.depth, kMostPaddedRows) ||
+      ir::ProvablyAtMost(kHalfPanel, s.columns) ||
+      (s.columns != 1 && ir::ProvablyAtMost(kHalfPanel, s.rows))) {
+    return false;
+  }
   const Size is_thin =
       ir::Apply(ir::AtomKind::kLt, s.rows + s.columns, kHalfPanel);
   if (s.columns == 1 || is_thin == 1) {

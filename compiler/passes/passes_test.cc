@@ -5,6 +5,7 @@
 #include "compiler/passes/bound_attention.h"
 #include "compiler/passes/chunk_stack_products.h"
 #include "compiler/passes/chunk_window_products.h"
+#include "compiler/passes/convolutions.h"
 #include "compiler/passes/derive_constants.h"
 #include "compiler/passes/expand_products.h"
 #include "compiler/passes/gather_checks.h"
@@ -383,6 +384,33 @@ TEST(PipelineTest, ChannelsStayLastBetweenConvolutions) {
     %10 = convolution<1, 1, 1, 1, 1, 1>(%9, %1) : f32[1, 6, 3, 4]
     return(%10) })"),
             "convolution fill max window amax reshape convolution");
+}
+
+TEST(PipelineTest, ChannelsStayLastThroughAReshapeThatDoesNotMergeThem) {
+  const auto through = [](const std::string& shape) {
+    return After([](ir::Module& module) { RunFirstPasses(module); },
+                 R"(func(%0: f32[2, 36, 4]) {
+    %1 = permute<0, 2, 1>(%0) : f32[2, 4, 36]
+    %2 = reshape(%1) : )" +
+                     shape + R"(
+    %3 = neg(%2) : )" +
+                     shape + R"(
+    return(%3) })");
+  };
+  EXPECT_EQ(through("f32[2, 4, 6, 6]"), "reshape neg permute");
+  EXPECT_EQ(through("f32[2, 24, 6]"), "permute reshape neg");
+}
+
+TEST(SpreadFewFiltersTest, NeedsFewFilters) {
+  const auto with = [](const std::string& filters) {
+    return After(SpreadFewFilters, "func(%0: f32[1, 6, 6, 16], %1: f32[" +
+                                       filters + R"(, 16, 2, 2]) {
+    %2 = convolution<1, 1, 1, 1, 0, 0>(%0, %1) : f32[1, 5, 5, )" +
+                                       filters + "]\nreturn(%2) }");
+  };
+  EXPECT_EQ(with("3"),
+            "permute reshape convolution slice slice slice slice add");
+  EXPECT_EQ(with("16"), "convolution");
 }
 
 TEST(PipelineTest, ALinearLayerReadsItsWeightAsStored) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "compiler/ir/late_symbols.h"
 #include "compiler/passes/rewrite.h"
@@ -47,6 +48,46 @@ Order Renumbered(const Order& order) {
   return dense;
 }
 
+// Axes of a reshape's operand and of its result that hold the same elements.
+struct Group {
+  Order from;
+  Order to;
+};
+
+// In the order of the axes. The operand's axes of size 1 are in none, and the
+// result's are in the group that follows them, or else in a last one.
+std::optional<std::vector<Group>> GroupsOf(const Shape& from, const Shape& to) {
+  std::vector<Group> groups(1);
+  for (int i = 0, j = 0; i < std::ssize(from) || j < std::ssize(to);) {
+    if (i < std::ssize(from) && from[i] == 1) {
+      ++i;
+      continue;
+    }
+    if (j < std::ssize(to) && to[j] == 1) {
+      groups.back().to.push_back(j++);
+      continue;
+    }
+    const auto ends = [&]() -> std::optional<std::pair<int, int>> {
+      for (int a = i + 1; a <= std::ssize(from); ++a) {
+        for (int b = j + 1; b <= std::ssize(to); ++b) {
+          if (ir::Product({from.begin() + i, from.begin() + a}) ==
+              ir::Product({to.begin() + j, to.begin() + b})) {
+            return std::pair(a, b);
+          }
+        }
+      }
+      return std::nullopt;
+    }();
+    if (!ends) return std::nullopt;
+    for (; i < ends->first; ++i) {
+      if (from[i] != 1) groups.back().from.push_back(i);
+    }
+    for (; j < ends->second; ++j) groups.back().to.push_back(j);
+    groups.emplace_back();
+  }
+  return groups;
+}
+
 class Sinker {
  public:
   explicit Sinker(ir::Function& function) : function_(function) {}
@@ -63,6 +104,7 @@ class Sinker {
         continue;
       }
       for (ir::Region& inner : node.regions) Visit(inner);
+      if (node.op == Op::kWeight) weights_.insert(node.result());
       if (node.op == Op::kFill) repeated_[node.result()] = std::nullopt;
       if (node.op == Op::kBroadcast)
         repeated_[node.result()] = node.operands[0];
@@ -77,12 +119,12 @@ class Sinker {
   // The node's result as a permutation of a new value, if it can be one.
   std::optional<Permuted> Sink(const Node& node, Builder& builder) {
     if (node.op == Op::kPermute) return Start(node);
+    if (node.op == Op::kReshape) return SinkReshape(node, builder);
     const auto first = std::ranges::find_if(
         node.operands, [&](Value v) { return permuted_.contains(v); });
     if (first == node.operands.end() || ir::IsAppend(function_, node))
       return std::nullopt;
     const Permuted operand = permuted_[*first];
-    if (node.op == Op::kReshape) return SinkSqueeze(node, operand, builder);
     const bool has_axis = node.op == Op::kSlice || node.op == Op::kConcat ||
                           node.op == Op::kWindow || node.op == Op::kGather ||
                           node.kind() == OpKind::kReduction;
@@ -132,6 +174,56 @@ class Sinker {
     return result;
   }
 
+  std::optional<Permuted> SinkReshape(const Node& node, Builder& builder) {
+    const Value operand = node.operands[0];
+    if (permuted_.contains(operand)) {
+      const Permuted found = permuted_[operand];
+      if (auto squeezed = SinkSqueeze(node, found, builder)) return squeezed;
+      // Products know their weights by the views that lead to them.
+      if (weights_.contains(found.source)) return std::nullopt;
+      return SinkGroups(node, found.order, builder);
+    }
+    // Nearest upsampling merges an axis with its repeats.
+    const std::optional<Value> small =
+        repeated_.contains(operand) ? repeated_[operand] : std::nullopt;
+    if (!small || !permuted_.contains(*small)) return std::nullopt;
+    return SinkGroups(node, permuted_[*small].order, builder);
+  }
+
+  // A reshape that leaves the source's innermost axis, such as the channels,
+  // out of what it merges.
+  std::optional<Permuted> SinkGroups(const Node& node, const Order& order,
+                                     Builder& builder) {
+    const Shape from = ShapeOf(node.operands[0]);
+    const Shape to = ShapeOf(node.result());
+    std::optional<std::vector<Group>> groups = GroupsOf(from, to);
+    if (!groups) return std::nullopt;
+    const Group trailing = groups->back();
+    groups->pop_back();
+    const int innermost = Inverse(order).back();
+    const auto channels =
+        std::ranges::find(*groups, Order{innermost}, &Group::from);
+    if (channels == groups->end() || channels + 1 == groups->end())
+      return std::nullopt;
+    std::ranges::stable_sort(
+        *groups, {}, [&](const Group& group) { return order[group.from[0]]; });
+    groups->insert(groups->end() - 1, trailing);
+    Order source_axes;
+    Order result_axes;
+    for (int axis = 0; axis < std::ssize(from); ++axis) {
+      if (from[axis] == 1) source_axes.push_back(order[axis]);
+    }
+    for (const Group& group : *groups) {
+      for (const int axis : group.from) source_axes.push_back(order[axis]);
+      result_axes.insert(result_axes.end(), group.to.begin(), group.to.end());
+    }
+    const Value source = Unpermute(node.operands[0], order, builder);
+    const Order result_order = Inverse(result_axes);
+    return Permuted{builder.Reshape(builder.Permute(source, source_axes),
+                                    Unpermuted(to, result_order)),
+                    result_order};
+  }
+
   // A reshape that only drops axes of size 1, as follows a reduction.
   std::optional<Permuted> SinkSqueeze(const Node& node, const Permuted& operand,
                                       Builder& builder) {
@@ -169,6 +261,7 @@ class Sinker {
 
   ir::Function& function_;
   std::unordered_map<Value, Permuted> permuted_;
+  std::unordered_set<Value> weights_;
   // Broadcasts with their operands, and fills: any order suits them.
   std::unordered_map<Value, std::optional<Value>> repeated_;
 };

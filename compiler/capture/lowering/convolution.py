@@ -57,10 +57,14 @@ def _convolve(x: Array, weight: Array, axes: Sequence[Sliding], groups: Size) ->
         return (windows(x, axes).unsqueeze(1) * filters).reduce("sum", terms).squeeze(terms)
     if groups == 1 and x.dtype == torch.float32 and len(axes) <= 2:
         return _convolve_image(x, weight, axes)
-    patches = _patches(x, axes, groups)
     if groups == 1:
+        patches = _patches(x, axes, groups)
         return matmul(patches.flatten(-2), weight.flatten(1).transpose()).move(-1, 1)
-    filters = weight.reshape((groups, members, patches.shape[-1])).transpose()
+    # With a group's channels last, a patch is made of runs of memory.
+    patches = windows(x, axes).move(1, -1)
+    patches = patches.reshape((*patches.shape[:-1], groups, inputs)).move(-2, len(axes) + 1)
+    patches = patches.flatten(len(axes) + 2)
+    filters = weight.move(1, -1).reshape((groups, members, patches.shape[-1])).transpose()
     return _grouped_product(patches, filters).move(-1, 1)
 
 
@@ -72,10 +76,12 @@ def _spread(
     rows, members = x.move(1, -1), floor_div(x.shape[1], groups)
     match(x.builder, members * groups, x.shape[1], "the channels and a multiple of the groups")
     if groups == 1:
-        parts = matmul(rows, weight.flatten(1))
-    else:
-        filters = weight.reshape((groups, members, product(weight.shape[1:])))
-        parts = _grouped_product(rows.reshape((*rows.shape[:-1], groups, members)), filters)
+        # The channels stay last, as other convolutions have them.
+        parts = matmul(rows, weight.move(1, -1).flatten(1))
+        parts = parts.reshape((*rows.shape[:-1], *weight.shape[2:], weight.shape[1]))
+        return overlap_add(parts.move(-1, 1), axes, lengths)
+    filters = weight.reshape((groups, members, product(weight.shape[1:])))
+    parts = _grouped_product(rows.reshape((*rows.shape[:-1], groups, members)), filters)
     parts = parts.reshape((*rows.shape[:-1], groups * weight.shape[1], *weight.shape[2:]))
     return overlap_add(parts.move(x.rank - 1, 1), axes, lengths)
 

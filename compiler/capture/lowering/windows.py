@@ -1,5 +1,7 @@
 """Sliding windows over a tensor's last axes, and their transpose."""
 
+import functools
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +10,8 @@ from ..sizes.arithmetic import Size, ceil_div, floor_div
 from .array import Array, Operand
 from .movement import pad_or_crop
 from .shapes import per_axis, replaced
+
+_MOST_SHIFTED_TERMS = 4
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,30 @@ def sizes_last(x: Array, rank: int) -> Array:
     return x.permute([*range(first), *range(first, x.rank, 2), *range(first + 1, x.rank, 2)])
 
 
+def _overlaps_little(sliding: Sliding) -> bool:
+    is_fixed = isinstance(sliding.size, int) and isinstance(sliding.stride, int)
+    return (
+        is_fixed
+        and sliding.dilation == 1
+        and bool(sliding.stride < sliding.size <= _MOST_SHIFTED_TERMS * sliding.stride)
+    )
+
+
+def _shifted_sum(x: Array, axis: int, sliding: Sliding) -> Array:
+    """Each result reads its few terms, which fuses where a scatter would not."""
+    terms = int(ceil_div(sliding.size, sliding.stride))
+
+    def term(number: int) -> Array:
+        start = number * sliding.stride
+        width = min(sliding.stride, sliding.size - start)
+        part = x.slice(axis + 1, start, width).pad(axis + 1, 0, sliding.stride - width)
+        return part.pad(axis, number, terms - 1 - number)
+
+    # From the last tap, which is the order of a scatter.
+    total = functools.reduce(operator.add, map(term, reversed(range(terms))))
+    return total.flatten(axis, axis + 2)
+
+
 def overlap_add(x: Array, axes: Sequence[Sliding], lengths: Sequence[Size]) -> Array:
     """Sums `[…, *counts, *window sizes]` into `[…, *lengths]`: the transpose of `windows`."""
     rank, first = len(axes), x.rank - 2 * len(axes)
@@ -91,7 +119,9 @@ def overlap_add(x: Array, axes: Sequence[Sliding], lengths: Sequence[Size]) -> A
         count = x.shape[axis]
         covered = (count - 1) * sliding.stride + sliding.span
         parts = x.flatten(axis, axis + 2)
-        if sliding.size != sliding.stride or sliding.dilation != 1:
+        if _overlaps_little(sliding):
+            parts = _shifted_sum(x, axis, sliding).slice(axis, 0, covered)
+        elif sliding.size != sliding.stride or sliding.dilation != 1:
             starts = Array.iota(x.builder, count).unsqueeze(1) * sliding.stride
             places = starts + Array.iota(x.builder, sliding.size) * sliding.dilation
             zeros = x.filled(0, replaced(parts.shape, axis, covered))
