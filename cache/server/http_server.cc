@@ -82,7 +82,7 @@ class ThreadPerConnection : public httplib::TaskQueue {
     try {
       for (std::chrono::milliseconds patience(0);
            !threads_.WaitForFewerThan(limit_, patience);
-           patience = std::chrono::seconds(1)) {
+           patience = std::chrono::milliseconds(100)) {
         CloseQuietestConnections(port_, limit_ / 16 + 1);
       }
       std::thread([serve = std::move(serve), held = threads_.Begin()] {

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -18,6 +19,8 @@
 
 namespace ingot::cache {
 namespace {
+
+constexpr uint32_t kLeastQuietMilliseconds = 50;
 
 // Nothing unless `descriptor` is an open connection on `port`.
 std::optional<uint32_t> QuietMilliseconds(int descriptor, int port) {
@@ -40,7 +43,11 @@ std::optional<uint32_t> QuietMilliseconds(int descriptor, int port) {
 void CloseQuietestConnections(int port, size_t count) {
   std::vector<std::pair<uint32_t, int>> connections;
   for (const int descriptor : ListDescriptors()) {
-    if (const auto quiet = QuietMilliseconds(descriptor, port)) {
+    const auto quiet = QuietMilliseconds(descriptor, port);
+    // One that has just come, or that waits for the server, has not stalled.
+    int unread = 0;
+    if (quiet && *quiet >= kLeastQuietMilliseconds &&
+        ioctl(descriptor, FIONREAD, &unread) == 0 && unread == 0) {
       connections.emplace_back(*quiet, descriptor);
     }
   }
