@@ -147,11 +147,11 @@ def test_an_added_architecture_compiles_alone_and_bytes_repeat(tmp_path, monkeyp
     captured = capture_call(lambda x: (x @ x).softmax(1), torch.zeros(8, 8))
 
     def build_with(cache, *archs):
-        """The program's bytes, and how many kernels the cache then holds."""
+        """The program's bytes, and how many kernels have been compiled for that cache."""
         monkeypatch.setenv("INGOT_TEST_CACHE", str(tmp_path / cache))
         program = build(captured, tmp_path, archs=archs).read_bytes()
         command = [os.environ["INGOT"], "cache", "stats", "--json", "--cache", tmp_path / cache]
-        return program, json.loads(subprocess.check_output(command))["entries"]
+        return program, json.loads(subprocess.check_output(command))["compiled"]
 
     _, before = build_with("warm", "sm_90")
     warm, after = build_with("warm", "sm_90", "sm_100")

@@ -39,15 +39,15 @@ def test_equal_source_is_one_kernel_and_one_cache_entry(tmp_path, monkeypatch):
     def built(model, *inputs):
         program = build(capture_call(model, *inputs), tmp_path)
         command = [os.environ["INGOT"], "cache", "stats", "--json", "--cache", tmp_path / "cache"]
-        return symbols(program), json.loads(subprocess.check_output(command))["entries"]
+        return symbols(program), json.loads(subprocess.check_output(command))["compiled"]
 
     x, y, z = torch.zeros(3, 2**19)
-    both, entries = built(lambda x, y: (x.tanh(), y.exp()), x, y)
+    both, compiled = built(lambda x, y: (x.tanh(), y.exp()), x, y)
     # Another program, in which `exp` has another place and runs twice.
-    again, entries_after = built(lambda x, y, z: (x.exp(), y.exp(), z.tanh()), x, y, z)
+    again, compiled_after = built(lambda x, y, z: (x.exp(), y.exp(), z.tanh()), x, y, z)
     assert len(both) == 2
     assert again == both[::-1]
-    assert entries_after == entries
+    assert compiled_after == compiled
 
 
 def test_a_file_from_before_kernels_had_symbols_runs():
