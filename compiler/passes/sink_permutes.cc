@@ -104,7 +104,12 @@ class Sinker {
         continue;
       }
       for (ir::Region& inner : node.regions) Visit(inner);
-      if (node.op == Op::kWeight) weights_.insert(node.result());
+      const bool is_view =
+          node.op == Op::kCast || node.kind() == OpKind::kMovement;
+      if (node.op == Op::kWeight ||
+          (is_view && weights_.contains(node.operands[0]))) {
+        weights_.insert(node.result());
+      }
       if (node.op == Op::kFill) repeated_[node.result()] = std::nullopt;
       if (node.op == Op::kBroadcast)
         repeated_[node.result()] = node.operands[0];
