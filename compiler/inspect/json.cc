@@ -197,10 +197,17 @@ std::string ProfileJson(const Summary& summary, const Profile& profile) {
     modules.push_back(
         {{"name", model.modules[modules.size()].name}, {"seconds", seconds}});
   }
+  Json limits;
+  if (profile.limits) {
+    limits = {{"operations_per_second", profile.limits->operations_per_second},
+              {"bytes_per_second", profile.limits->bytes_per_second}};
+  }
   const auto kernel_json = [](const std::pair<std::string, Time>& row) -> Json {
     return {{"name", row.first},
             {"seconds", row.second.seconds},
-            {"runs", row.second.runs}};
+            {"runs", row.second.runs},
+            {"arithmetic_seconds", row.second.arithmetic_seconds},
+            {"memory_seconds", row.second.memory_seconds}};
   };
   return Dump(
       {{"entry", summary.file.description().entries[profile.entry].name},
@@ -210,6 +217,7 @@ std::string ProfileJson(const Summary& summary, const Profile& profile) {
        {"threads", summary.threads},
        {"calls", profile.whole.runs},
        {"seconds", profile.whole.seconds},
+       {"limits", limits},
        {"kernels", Each(KernelTimes(profile), kernel_json)},
        {"modules", modules},
        {"steps", steps}},

@@ -4,8 +4,11 @@
 #include <chrono>
 #include <functional>
 #include <map>
+#include <set>
 
+#include "compiler/ir/substitution.h"
 #include "compiler/pack/or_throw.h"
+#include "runtime/format/cpu_levels.h"
 
 namespace ingot::inspect {
 namespace {
@@ -46,6 +49,21 @@ std::vector<Event> EventsOf(const std::vector<TimedInstruction>& timed,
                       seconds(each.start), seconds(each.end)});
   }
   return events;
+}
+
+// Nothing if a factor depends on values or on a loop's index.
+std::optional<double> Total(const Terms& terms, ir::Substitution& bind) {
+  double total = 0;
+  for (const std::vector<ir::Size>& factors : terms) {
+    double product = 1;
+    for (const ir::Size& factor : factors) {
+      const ir::Size size = bind(factor);
+      if (!size.is_constant()) return std::nullopt;
+      product *= static_cast<double>(size.constant());
+    }
+    total += product;
+  }
+  return total;
 }
 
 }  // namespace
@@ -99,14 +117,47 @@ Profile Measure(const Analysis& analysis, Instance& instance,
   return profile;
 }
 
+void AddLimits(const Options& options, const Dims& dims, Profile& profile) {
+  if (options.device != Device::kCpu) return;
+  const auto levels = format::LevelsOf(format::kX86);
+  const auto level = std::ranges::find(levels, options.max_cpu_level,
+                                       &format::LevelInfo::level);
+  const MachineLimits limits =
+      MeasureMachine(options.threads, level->vector_bytes);
+  profile.limits = limits;
+  const Call& call = *profile.call;
+  ir::Substitution bind;
+  for (size_t i = 0; i < call.dims.size(); ++i) {
+    if (!call.symbols[i].is_constant() && dims.contains(call.dims[i]))
+      bind.Bind(call.symbols[i], dims.at(call.dims[i]));
+  }
+  for (size_t i = 0; i < call.steps.size(); ++i) {
+    const std::optional<double> operations =
+        Total(call.steps[i].work.operations, bind);
+    const std::optional<double> bytes = Total(call.steps[i].work.bytes, bind);
+    if (!operations || !bytes) continue;
+    Time& time = profile.steps[i];
+    const auto runs = static_cast<double>(time.runs);
+    time.arithmetic_seconds = runs * *operations / limits.operations_per_second;
+    time.memory_seconds = runs * *bytes / limits.bytes_per_second;
+  }
+}
+
 std::vector<std::pair<std::string, Time>> KernelTimes(const Profile& profile) {
   std::map<std::string, Time> totals;
+  std::set<std::string> unknown;
   for (size_t i = 0; i < profile.steps.size(); ++i) {
     if (profile.steps[i].runs == 0) continue;
     Time& total = totals[profile.call->steps[i].name];
     total.seconds += profile.steps[i].seconds;
     total.runs += profile.steps[i].runs;
+    total.arithmetic_seconds += profile.steps[i].arithmetic_seconds;
+    total.memory_seconds += profile.steps[i].memory_seconds;
+    if (profile.steps[i].LeastSeconds() == 0)
+      unknown.insert(profile.call->steps[i].name);
   }
+  for (const std::string& name : unknown)
+    totals[name].arithmetic_seconds = totals[name].memory_seconds = 0;
   std::vector<std::pair<std::string, Time>> rows(totals.begin(), totals.end());
   std::ranges::sort(rows, {},
                     [](const auto& row) { return -row.second.seconds; });

@@ -3,10 +3,13 @@
 #ifndef COMPILER_INSPECT_PROFILE_H_
 #define COMPILER_INSPECT_PROFILE_H_
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "compiler/inspect/machine_limits.h"
 #include "compiler/inspect/summary.h"
 #include "runtime/program.h"
 
@@ -15,6 +18,13 @@ namespace ingot::inspect {
 struct Time {
   double seconds = 0;
   int64_t runs = 0;
+  // What the runs would take at the machine's limits. Both are 0 if unknown.
+  double arithmetic_seconds = 0;
+  double memory_seconds = 0;
+
+  double LeastSeconds() const {
+    return std::max(arithmetic_seconds, memory_seconds);
+  }
 };
 
 // One run of a step, in seconds from the call's first.
@@ -32,7 +42,8 @@ struct Profile {
   const Call* call = nullptr;
   Time whole;  // With profiling off. `runs` counts the calls.
   std::vector<Time> steps;
-  std::vector<Event> events;  // Of the last call.
+  std::optional<MachineLimits> limits;  // Only of a CPU.
+  std::vector<Event> events;            // Of the last call.
 
   double StepSeconds() const;
 };
@@ -42,6 +53,10 @@ struct Profile {
 Profile Measure(const Analysis& analysis, Instance& instance,
                 const EntryChoice& entry, const std::vector<AnyView>& inputs,
                 double seconds);
+
+// Measures the CPU, and gives each step the time that its work needs at these
+// sizes.
+void AddLimits(const Options& options, const Dims& dims, Profile& profile);
 
 // By the steps' names, the slowest first.
 std::vector<std::pair<std::string, Time>> KernelTimes(const Profile& profile);

@@ -36,7 +36,9 @@ Cost CostOf(const Node& node) {
 class Finder {
  public:
   Finder(const Model& model, const ir::Function& function)
-      : model_(model), definitions_(function.types.size()) {
+      : model_(model),
+        function_(function),
+        definitions_(function.types.size()) {
     NoteDefinitions(function.body);
   }
 
@@ -46,7 +48,15 @@ class Finder {
     for (const Values& each : subjects_)
       stored.insert(each.begin(), each.end());
     for (size_t i = 0; i < steps_.size(); ++i) {
-      Attribute(NodesBehind(subjects_[i], stored), steps_[i]);
+      const std::set<const Node*> nodes = NodesBehind(subjects_[i], stored);
+      Attribute(nodes, steps_[i]);
+      // One of several steps, as for a `concat`, does an unknown part of the
+      // work.
+      const auto is_alike = [&](size_t other) {
+        return other < steps_.size() && subjects_[other] == subjects_[i];
+      };
+      if (!is_alike(i - 1) && !is_alike(i + 1))
+        steps_[i].work = WorkOf(function_, nodes, subjects_[i]);
     }
     return std::move(steps_);
   }
@@ -153,6 +163,7 @@ class Finder {
   }
 
   const Model& model_;
+  const ir::Function& function_;
   std::vector<const Node*> definitions_;
   std::set<const Node*> unfused_;  // Their regions have steps of their own.
   std::vector<Step> steps_;

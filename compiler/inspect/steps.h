@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compiler/inspect/model.h"
+#include "compiler/inspect/work.h"
 #include "compiler/lower/steps.h"
 
 namespace ingot::inspect {
@@ -21,6 +22,7 @@ struct Step {
   int module = kRoot;
   std::set<int> modules;  // All that it does work for.
   std::set<int> places;
+  Work work;
 };
 
 // In the order of the procedure. Launches have no names yet.

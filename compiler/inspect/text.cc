@@ -1,6 +1,7 @@
 #include "compiler/inspect/text.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/base/text.h"
 #include "compiler/inspect/formatting.h"
@@ -235,13 +236,32 @@ std::string StepsText(const Summary& summary, Device device) {
   return text;
 }
 
+namespace {
+
+std::string ShareOfLimit(const Time& time) {
+  if (time.LeastSeconds() == 0) return "";
+  return Cat(
+      FormatPercent(time.LeastSeconds(), time.seconds), " of ",
+      time.arithmetic_seconds > time.memory_seconds ? "arithmetic" : "memory");
+}
+
+std::string LimitsLine(const std::optional<MachineLimits>& limits) {
+  if (!limits) return "";
+  const auto billions = [](double rate) { return std::llround(rate * 1e-9); };
+  return Cat("These threads reach at most ",
+             billions(limits->operations_per_second), " GFLOP/s, and ",
+             billions(limits->bytes_per_second), " GB/s from memory\n");
+}
+
+}  // namespace
+
 std::string ProfileText(const Summary& summary, const Profile& profile) {
   const double total = profile.StepSeconds();
   std::vector<Row> kernels;
   for (const auto& [name, time] : KernelTimes(profile)) {
     kernels.push_back({FormatSeconds(time.seconds),
                        FormatPercent(time.seconds, total), Cat(time.runs, "x"),
-                       name});
+                       ShareOfLimit(time), name});
   }
   std::vector<Row> modules;
   const std::vector<double> seconds = ModuleSeconds(*summary.model, profile);
@@ -258,8 +278,8 @@ std::string ProfileText(const Summary& summary, const Profile& profile) {
              ", on ", profile.device, ", threads ", summary.threads, "\n",
              FormatSeconds(profile.whole.seconds), " a call, the median of ",
              profile.whole.runs, "; profiled, its steps take ",
-             FormatSeconds(total), "\n", Table("Kernels", kernels),
-             Table("Modules", modules));
+             FormatSeconds(total), "\n", LimitsLine(profile.limits),
+             Table("Kernels", kernels), Table("Modules", modules));
 }
 
 }  // namespace ingot::inspect

@@ -36,8 +36,10 @@ def limits_probe(threads: int, avx2: bool) -> Iterator[Callable[[], Limits]]:
         command = [environment("clang") / "bin/clang++", "-std=c++20", "-O2", "-fuse-ld=lld"]
         flags = ["-march=x86-64-v3" if avx2 else "-march=native", "-mprefer-vector-width=512"]
         flags += ["-static-libstdc++", "-pthread"]
-        source = Path(__file__).with_name("machine_limits.cc")
-        subprocess.run([*command, *flags, source, "-o", program], check=True)
+        sources = [
+            ROOT / f"{x}/machine_limits.cc" for x in ("tests/benchmarks", "compiler/inspect")
+        ]
+        subprocess.run([*command, *flags, f"-I{ROOT}", *sources, "-o", program], check=True)
         yield lambda: Limits(*map(float, subprocess.check_output([program, str(threads)]).split()))
 
 

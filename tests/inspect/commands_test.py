@@ -91,6 +91,16 @@ def test_steps_name_their_modules_and_lines(described, device):
     assert source == described[device]["prelude"] + described[device]["kernels"][0]["source"]
 
 
+def test_each_kernel_has_the_time_that_its_work_needs():
+    profile = json.loads(bench(*SIZES, "--json"))
+    rates, rows = profile["limits"], 2 * 30
+    (up,) = (kernel for kernel in profile["kernels"] if kernel["name"].endswith("add_max"))
+    operations = up["arithmetic_seconds"] * rates["operations_per_second"]
+    assert operations == pytest.approx(2 * (2 * rows * 64 * 128))
+    floats = rows * 64 + 64 * 128 + 128 + rows * 128
+    assert up["memory_seconds"] * rates["bytes_per_second"] == pytest.approx(2 * 4 * floats)
+
+
 def test_times_add_up_and_the_trace_nests(tmp_path):
     profile = json.loads(bench(*SIZES, "--json", "--trace", tmp_path / "trace"))
     seconds = {module["name"]: module["seconds"] for module in profile["modules"]}

@@ -45,6 +45,18 @@ void RequireAnEnd(const ir::Module& module, const Program& program,
   }
 }
 
+// Adds the size of each axis of an input, under its text.
+inspect::Dims WithSizesOf(const format::Variant& variant,
+                          const std::vector<AnyView>& inputs,
+                          inspect::Dims dims) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const std::vector<std::string>& axes = variant.inputs[i].shape;
+    for (size_t axis = 0; axis < axes.size(); ++axis)
+      dims[axes[axis]] = inputs[i].shape[axis];
+  }
+  return dims;
+}
+
 }  // namespace
 
 void Bench(const BenchOptions& options) {
@@ -72,8 +84,12 @@ void Bench(const BenchOptions& options) {
   if (call.inputs.empty())
     RequireAnEnd(model.graph.module, program, choice, bound.inputs);
   Instance instance = OrThrow(program.NewInstance());
-  const inspect::Profile profile =
+  inspect::Profile profile =
       Measure(analysis, instance, choice, bound.inputs, options.seconds);
+  AddLimits(program.options(),
+            WithSizesOf(described.variants[profile.variant], bound.inputs,
+                        summary.dims),
+            profile);
 
   Print(options.json ? ProfileJson(summary, profile)
                      : ProfileText(summary, profile));

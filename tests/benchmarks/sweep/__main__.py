@@ -36,13 +36,20 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def kernel_shares(job: Job) -> list[tuple[float, str]]:
-    """Each kernel's share of the call."""
+def losses(job: Job) -> list[tuple[float, str]]:
+    """The share of the call that each kernel spends beyond what the machine's limits require."""
     save_file({"x": CASES[job.name].inputs()[0]}, inputs := job.folder / "inputs.safetensors")
     command = [INGOT, "bench", str(job.program), f"--inputs={inputs}", f"--threads={job.threads}"]
     kernels = json.loads(subprocess.check_output([*command, "--seconds=0.3", "--json"]))["kernels"]
     total = sum(kernel["seconds"] for kernel in kernels)
-    return [(kernel["seconds"] / total, kernel["name"]) for kernel in kernels]
+    least = [max(kernel["arithmetic_seconds"], kernel["memory_seconds"]) for kernel in kernels]
+    return [
+        (
+            (kernel["seconds"] - seconds) / total,
+            kernel["name"] + " (no limit known)" * (not seconds),
+        )
+        for kernel, seconds in zip(kernels, least, strict=True)
+    ]
 
 
 def print_means(ratios: dict[tuple[str, int], float]) -> None:
@@ -84,15 +91,14 @@ def main() -> None:
                 ratios[model, batch] = min(x.latency for x in results.values()) / ours.latency
                 print(case, *rows[case], sep=" | ", file=sys.stderr)
                 if not ARCHITECTURES[model].is_held_out:
-                    kernels += [(share, case, name) for share, name in kernel_shares(job)]
+                    kernels += [(share, case, name) for share, name in losses(job)]
         subprocess.run([INGOT, "cache", "stop", f"--cache={folder / 'kernels'}"], check=True)
     print_table(["Run, ms", "Ingot", *arguments.peers, "× fastest peer"], rows)
     print_means(ratios)
-    others = [
-        row for row in kernels if not any(x in row[2] for x in ("matmul", "conv", "winograd"))
-    ]
-    largest = {f"{case}: {name}": [f"{share:.0%}"] for share, case, name in sorted(others)[:-21:-1]}
-    print_table(["Kernels that are no product", "Share of the call"], largest)
+    largest = {
+        f"{case}: {name}": [f"{share:.0%}"] for share, case, name in sorted(kernels)[:-31:-1]
+    }
+    print_table(["Kernel", "Share of the call that it loses"], largest)
 
 
 if __name__ == "__main__":
