@@ -96,6 +96,12 @@ class Sinker {
     std::vector<Node> nodes;
     Builder builder(function_, nodes);
     for (Node& node : region.nodes) {
+      const bool is_view =
+          node.op == Op::kCast || node.kind() == OpKind::kMovement;
+      if (node.op == Op::kWeight ||
+          (is_view && weights_.contains(node.operands[0]))) {
+        weights_.insert(node.result());
+      }
       if (const std::optional<Permuted> sunk = Sink(node, builder)) {
         builder.Permute(sunk->source, sunk->order);
         builder.RenameLast(node.result());
@@ -104,12 +110,6 @@ class Sinker {
         continue;
       }
       for (ir::Region& inner : node.regions) Visit(inner);
-      const bool is_view =
-          node.op == Op::kCast || node.kind() == OpKind::kMovement;
-      if (node.op == Op::kWeight ||
-          (is_view && weights_.contains(node.operands[0]))) {
-        weights_.insert(node.result());
-      }
       if (node.op == Op::kFill) repeated_[node.result()] = std::nullopt;
       if (node.op == Op::kBroadcast)
         repeated_[node.result()] = node.operands[0];
@@ -185,7 +185,7 @@ class Sinker {
       const Permuted found = permuted_[operand];
       if (auto squeezed = SinkSqueeze(node, found, builder)) return squeezed;
       // Products know their weights by the views that lead to them.
-      if (weights_.contains(found.source)) return std::nullopt;
+      if (weights_.contains(operand)) return std::nullopt;
       return SinkGroups(node, found.order, builder);
     }
     // Nearest upsampling merges an axis with its repeats.
@@ -266,7 +266,7 @@ class Sinker {
 
   ir::Function& function_;
   std::unordered_map<Value, Permuted> permuted_;
-  std::unordered_set<Value> weights_;
+  std::unordered_set<Value> weights_;  // And their views and casts.
   // Broadcasts with their operands, and fills: any order suits them.
   std::unordered_map<Value, std::optional<Value>> repeated_;
 };
