@@ -139,9 +139,13 @@ PartialLaunch StartMatmul(lower::Writer& writer, const ir::Node& product) {
 
 // How many pixels or patches a thread prepares at once, and the floats it
 // needs.
-std::pair<Size, Size> ConvolutionScratch(const Shape& filters, bool winograd) {
+std::pair<Size, Size> ConvolutionScratch(const Shape& filters, Library kernel) {
   constexpr int64_t kStrip = 64;
-  if (winograd) {
+  if (kernel == Library::kDepthwiseConvolution) {
+    constexpr int64_t kRows = 32;
+    return {kRows, kRows * kStrip + format::kPanelWidth};
+  }
+  if (kernel == Library::kWinograd) {
     const Size rows = ir::ProvablyAtMost(filters[1], 64) ? 36 : 54;
     return {rows, (rows * (filters[1] + kStrip) + 160) * 16 + filters[1]};
   }
@@ -167,6 +171,8 @@ PartialLaunch StartConvolution(lower::Writer& writer, const ir::Node& node) {
   const Shape& output = graph.TypeOf(node.result()).shape;
   const ir::Type& panels = graph.TypeOf(node.operands[2]);
   const bool winograd = node.text == ir::kWinograd;
+  Library kernel = winograd ? Library::kWinograd : Library::kDirectConvolution;
+  if (node.text == ir::kDepthwise) kernel = Library::kDepthwiseConvolution;
   const bool is_narrow = panels.dtype != DType::kF32;
   const auto [scales, scales_panel] = ScalesOf(writer, node, 2);
   const auto stored = [&](int operand) -> Argument {
@@ -193,7 +199,7 @@ PartialLaunch StartConvolution(lower::Writer& writer, const ir::Node& node) {
                    {Cat(name, ".padding"), node.sizes[4 + axis]}});
     ++axis;
   }
-  const auto [rows, floats] = ConvolutionScratch(filters, winograd);
+  const auto [rows, floats] = ConvolutionScratch(filters, kernel);
   const Size stride =
       ir::CeilDiv(floats, format::kPanelWidth) * format::kPanelWidth +
       (is_narrow ? WidenedFloats(winograd) : 0);
@@ -202,10 +208,8 @@ PartialLaunch StartConvolution(lower::Writer& writer, const ir::Node& node) {
   values.insert(values.end(), {{"block_rows", rows},
                                {"scratch", Address{scratch, 0}},
                                {"scratch_stride", stride}});
-  return {KernelOf(writer,
-                   winograd ? Library::kWinograd : Library::kDirectConvolution,
-                   panels.dtype),
-          ConvolutionArguments(), std::move(values)};
+  return {KernelOf(writer, kernel, panels.dtype), ConvolutionArguments(),
+          std::move(values)};
 }
 
 // `strides` are in the order of a query's axes.

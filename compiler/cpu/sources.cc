@@ -51,6 +51,9 @@ constexpr std::string_view kConvolutions =
 constexpr std::string_view kDirectConvolution =
 #include "compiler/cpu/direct_convolution.quoted.inc"
     ;
+constexpr std::string_view kDepthwiseConvolution =
+#include "compiler/cpu/depthwise_convolution.quoted.inc"
+    ;
 constexpr std::string_view kWinogradFilters =
 #include "compiler/cpu/winograd_filters.quoted.inc"
     ;
@@ -161,6 +164,9 @@ codegen::KernelSource SourceOf(Library kernel, DType dtype) {
       return {Cat("convolution", ending),
               with(ConvolutionArguments(), format, kConvolutions,
                    kDirectConvolution)};
+    case Library::kDepthwiseConvolution:
+      return {"depthwise", with(ConvolutionArguments(), format, kConvolutions,
+                                kDepthwiseConvolution)};
     case Library::kWinograd:
       return {Cat("winograd", ending),
               with(ConvolutionArguments(), format, kConvolutions,

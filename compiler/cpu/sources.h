@@ -27,6 +27,7 @@ enum class Library : uint8_t {
   kMatmul,
   kAttention,
   kDirectConvolution,
+  kDepthwiseConvolution,
   kWinograd,
   kWinogradPanels,
   kFft,

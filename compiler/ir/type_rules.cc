@@ -293,11 +293,16 @@ class TypeRules {
             "expected operands of rank 4");
     const Shape& image = Operand(0).shape;
     const Shape& filters = Operand(1).shape;
+    const bool is_depthwise = node_.text == kDepthwise;
     Match(Operand(0),
-          {DType::kF32, {image[0], image[1], image[2], filters[1]}});
+          {DType::kF32,
+           {image[0], image[1], image[2], filters[is_depthwise ? 0 : 1]}});
     Require(Operand(1).dtype == DType::kF32, "expected f32 filters");
-    if (count == 3 && node_.text == kWinograd &&
-        Operand(2).dtype == DType::kF32) {
+    if (is_depthwise) {
+      Require(count == 3, "expected 3 operands");
+      Match(Operand(2), {DType::kF32, {filters[2] * filters[3], filters[0]}});
+    } else if (count == 3 && node_.text == kWinograd &&
+               Operand(2).dtype == DType::kF32) {
       Match(Operand(2), {DType::kF32, WinogradShape(filters)});
     } else if (count > 2) {
       MatchPanels(2,

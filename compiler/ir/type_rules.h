@@ -10,6 +10,9 @@
 
 namespace ingot::ir {
 
+// The text of a `convolution` that has one filter for each channel.
+inline constexpr char kDepthwise[] = "depthwise";
+
 class Violation : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

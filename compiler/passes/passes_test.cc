@@ -6,6 +6,7 @@
 #include "compiler/passes/chunk_stack_products.h"
 #include "compiler/passes/chunk_window_products.h"
 #include "compiler/passes/convolutions.h"
+#include "compiler/passes/depthwise_convolutions.h"
 #include "compiler/passes/derive_constants.h"
 #include "compiler/passes/expand_products.h"
 #include "compiler/passes/gather_checks.h"
@@ -399,6 +400,22 @@ TEST(PipelineTest, ChannelsStayLastThroughAReshapeThatDoesNotMergeThem) {
   };
   EXPECT_EQ(through("f32[2, 4, 6, 6]"), "reshape neg permute");
   EXPECT_EQ(through("f32[2, 24, 6]"), "permute reshape neg");
+}
+
+TEST(UseDepthwiseKernelTest, TakesInOnlyABorderOfZeros) {
+  const auto with = [](const std::string& border) {
+    return After(
+        UseDepthwiseKernel, R"(func(%0: f32[1, 6, 16], %1: f32[1, 1, 3, 16]) {
+    %2 = pad<1, 1>(%0) ")" + border +
+                                R"(" : f32[1, 8, 16]
+    %3 = window<1, 1, 1>(%2) : f32[1, 6, 3, 16]
+    %4 = broadcast(%1) : f32[1, 6, 3, 16]
+    %5 = mul(%3, %4) : f32[1, 6, 3, 16]
+    %6 = sum<2>(%5) : f32[1, 6, 1, 16]
+    return(%6) })");
+  };
+  EXPECT_EQ(with("0"), "reshape fill reshape convolution reshape");
+  EXPECT_EQ(with("1"), "pad reshape fill reshape convolution reshape");
 }
 
 TEST(SpreadFewFiltersTest, NeedsFewFilters) {

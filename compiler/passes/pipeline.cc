@@ -12,6 +12,7 @@
 #include "compiler/passes/chunk_stack_products.h"
 #include "compiler/passes/chunk_window_products.h"
 #include "compiler/passes/convolutions.h"
+#include "compiler/passes/depthwise_convolutions.h"
 #include "compiler/passes/derive_constants.h"
 #include "compiler/passes/expand_products.h"
 #include "compiler/passes/fourier_transforms.h"
@@ -130,6 +131,7 @@ void RunTargetPasses(ir::Module& module, const Target& target,
        // Folds the views and borders of expanded convolutions.
        Simplifying(!convolves),
        {"use_pads", UsePads},
+       {"use_depthwise_kernel", UseDepthwiseKernel, convolves},
        {"narrow_products", NarrowProducts, target.MultipliesHalves()},
        {"split_reductions", SplitReductions, target.NeedsManyResults()},
        Hoisting(),

@@ -15,10 +15,17 @@ class Images(nn.Module):
         self.few = nn.Conv2d(12, 3, (2, 3), (2, 1), (1, 3), (1, 2))
         self.grouped = nn.Conv2d(12, 8, (3, 2), (1, 2), 1, groups=4)
         self.transposed = nn.ConvTranspose2d(12, 5, (3, 4), 2, 1, (1, 0))
+        self.wide = nn.Conv2d(3, 69, 1)
+        self.depthwise = nn.Conv2d(69, 69, (3, 5), (2, 1), (3, 4), (1, 2), groups=69)
+        self.along = nn.Conv1d(40, 40, 4, 2, 5, groups=40)
         self.register_buffer("rows", torch.tensor([2, 0, 2, 1, 2]))
 
     def few_filters(self, x):
         return self.few(self.first(x))
+
+    def each_channel(self, x):
+        x = self.wide(x)
+        return self.depthwise(x).relu(), self.along(x[:, :40].flatten(2))
 
     def groups(self, x):
         return self.grouped(self.first(x))
@@ -40,7 +47,7 @@ class Images(nn.Module):
         return zeros.index_add(1, self.rows, source), zeros.scatter_add(1, own, source)
 
 
-ENTRIES = ["few_filters", "groups", "transposes", "reshapes", "scatters"]
+ENTRIES = ["few_filters", "each_channel", "groups", "transposes", "reshapes", "scatters"]
 
 
 @pytest.fixture(scope="module")
