@@ -49,13 +49,14 @@ class Prompted(nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.memory = None
+        self.memory, self.calls = None, torch.zeros(())
 
     def prompt(self, x):
         self.memory = {"rows": x * 2, "sum": x.sum(1)}
 
     def forward(self, x):
-        self.memory["sum"] += x.sum(1)
+        self.calls.add_(1)
+        self.memory["sum"] += x.sum(1) * self.calls
         self.memory["rows"] = torch.cat([self.memory["rows"], x], 1)
         return self.memory["rows"].cumsum(1) + self.memory["sum"][:, None]
 

@@ -11,6 +11,7 @@ import torch
 
 from ..base.context import user_files
 from ..base.introspection import instance_dict, is_a
+from ..base.tensor_kinds import is_dense
 from ..heap.library_watch import LibraryWatch
 from ..heap.snapshots import Snapshot
 from ..ir.libtorch_uses import Use
@@ -70,8 +71,14 @@ class Subject:
     @contextmanager
     def unchanged(self) -> Iterator[None]:
         """Undoes what a run on real tensors does to the model."""
-        changing = [s for s in self.inventory.stored if s.is_state or s.kind != "parameter"]
-        saved = [(s.tensor, s.tensor.data, s.tensor.detach().clone()) for s in changing]
+        known = self.inventory.stored
+        changing = {id(s.tensor): s.tensor for s in known if s.is_state or s.kind != "parameter"}
+        # Eager may write to a tensor that no trace has met.
+        reached = (item for item in self.snapshot.seen.values() if type(item) is torch.Tensor)
+        others = [x for x in reached if id(x) not in changing and is_dense(x) and x.is_cpu]
+        versions = {id(x): x._version for x in others if not x.is_inference()}
+        changing |= {id(x): x for x in others if id(x) in versions}
+        saved = [(x, x.data, x.detach().clone()) for x in changing.values()]
         self.forget_cached_tensors()
         try:
             yield
@@ -80,6 +87,10 @@ class Subject:
             self.snapshot.restore()
             for tensor, data, value in saved:
                 tensor.data = data
+                # One that nothing wrote may lie in memory that cannot be written.
+                is_unwritten = id(tensor) in versions and versions[id(tensor)] == tensor._version
+                if is_unwritten and torch.equal(data, value):
+                    continue
                 if 0 not in data.stride() or data.numel() <= 1:
                     data.copy_(value)
 

@@ -45,7 +45,8 @@ class GrowingState:
     def __init__(self) -> None:
         self.phases, self.version = [Phase([])], 0
         self._buffers: dict[tuple[Any, ...], torch.Tensor] = {}
-        # What eager raises when each entry is the first to be called.
+        # The entries whose traces failed as a first call, and what eager raises for those.
+        self._failed: set[str] = set()
         self._first_errors: dict[str, type] = {}
 
     def buffer(self, role: Any, dtype: torch.dtype, shape: Sequence[int] = ()) -> torch.Tensor:
@@ -56,7 +57,7 @@ class GrowingState:
         return self._buffers[key]
 
     def try_in_eager(self, subject: Subject, case: Case) -> None:
-        if case.signature() not in self._first_errors:
+        if case.signature() in self._failed - self._first_errors.keys():
             point = case.point_near(2)
             error = None if point is None else error_at(subject, case, point)
             self._first_errors[case.signature()] = type(error)
@@ -75,8 +76,13 @@ class GrowingState:
                 result = entry()
             except Exception as error:
                 rethrow()
+                if not last or phase.places:
+                    raise
+                if signature not in self._first_errors:
+                    self._failed.add(signature)
+                    throw(Retrace())
                 # As of a step that comes before its prompt. That fails only the calls that do so.
-                if last and not phase.places and type(error) is self._first_errors[signature]:
+                if type(error) is self._first_errors[signature]:
                     raise RuntimeError(f"the state is not set yet ({describe(error)})") from error
                 raise
             call.store()
