@@ -1,9 +1,9 @@
 #include "compiler/compile.h"
 
-#include <algorithm>
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "compiler/base/environment.h"
@@ -87,10 +87,11 @@ UnlinkedProgram CompileToSource(graph::Graph graph, TargetSet targets,
         "embedding reads, and that is large enough to shrink; leave out "
         "quantize (--quantize)");
   }
-  if (std::ranges::any_of(translation.cpu_kernels,
-                          &codegen::KernelSource::can_use_extensions)) {
-    targets.cpu = WithExtensions(targets.cpu);
+  std::set<std::string> extensions;
+  for (const codegen::KernelSource& kernel : translation.cpu_kernels) {
+    extensions.insert(kernel.extensions.begin(), kernel.extensions.end());
   }
+  targets.cpu = WithExtensions(targets.cpu, extensions);
   std::vector<std::vector<cuda::CardSource>> cuda_sources;
   for (const codegen::KernelSource& kernel : translation.cuda_kernels) {
     auto& sources = cuda_sources.emplace_back();
@@ -117,8 +118,7 @@ UnlinkedProgram CompileToSource(graph::Graph graph, TargetSet targets,
     kernel.code.resize(targets.cpu.size());
     for (size_t j = 0; j < targets.cpu.size(); ++j) {
       const codegen::KernelSource& source = translation.cpu_kernels[i];
-      const Target target =
-          source.can_use_extensions ? targets.cpu[j] : targets.cpu[j].Level();
+      const Target target = targets.cpu[j].Keeping(source.extensions);
       kernel.code[j] =
           want(cpu::ClangJob(clang, source.source, target), target);
     }
@@ -152,8 +152,8 @@ std::optional<UnlinkedProgram> FindProgram(const cache::Key& key,
 
 Compiled Compile(std::string_view graph_file, const CompileOptions& options,
                  cache::Client& cache) {
-  const TargetSet targets =
-      ParseTargets(options.cpu_variants, options.cuda_archs);
+  const TargetSet targets = ParseTargets(
+      options.cpu_variants, options.cuda_archs, options.architecture);
   const std::string tile_lines =
       options.cuda_tiles.empty() ? "" : ReadFile(options.cuda_tiles);
   cuda::TileTable tiles;

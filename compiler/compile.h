@@ -9,12 +9,14 @@
 
 #include "cache/client.h"
 #include "compiler/quantize.h"
+#include "runtime/format/cpu_levels.h"
 #include "runtime/format/description.h"
 
 namespace ingot {
 
 // Whatever changes the result must enter the key in program_key.cc.
 struct CompileOptions {
+  std::string architecture{format::kX86};
   std::vector<std::string> cpu_variants;  // All of them, if empty.
   std::vector<std::string> cuda_archs;
   // Lets f32 products round their operands to TF32, for tensor cores.

@@ -48,7 +48,7 @@ std::optional<cache::Key> ProgramKey(const graph::Graph& graph,
   for (const ir::Weight& weight : graph.module.weights) {
     key.Add("weight", format::NameOf(weight.quantization));
   }
-  for (const Target& cpu : targets.cpu) key.Add("cpu", cpu.Name());
+  for (const Target& cpu : targets.cpu) key.Add("cpu", cpu.ToString());
   for (const Target& card : targets.cuda) key.Add("card", card.Name());
   if (!targets.cuda.empty()) {
     key.Add("nvrtc", FindEnvironment("INGOT_CUDA_ENV").identity)

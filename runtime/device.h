@@ -9,7 +9,7 @@ namespace ingot {
 
 enum class Device : uint8_t { kCpu, kCuda };
 
-// On x86-64, the levels v2, v3 and v4.
+// On x86-64, the levels v2, v3 and v4. Arm has only the first, Armv8.0.
 enum class CpuLevel : uint8_t { kBaseline, kAvx2, kAvx512 };
 
 }  // namespace ingot

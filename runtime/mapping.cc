@@ -168,6 +168,9 @@ Result<Mapping> Mapping::OfCode(std::string_view code) {
   if (data == MAP_FAILED) return SystemError("cannot map the kernels", errno);
   Mapping mapping(data, code.size());
   std::memcpy(data, code.data(), code.size());
+  // Arm's instruction cache does not follow its data cache.
+  __builtin___clear_cache(static_cast<char*>(data),
+                          static_cast<char*>(data) + code.size());
   if (mprotect(data, code.size(), PROT_READ | PROT_EXEC) != 0) {
     return SystemError(
         "cannot make the kernels executable; link the program instead", errno);

@@ -64,7 +64,7 @@ struct KernelSource {
   std::string source;
   std::string symbol;  // Of its function, where a driver asks for that.
   bool can_use_tf32 = false;
-  bool can_use_extensions = false;  // A CPU's features beyond its level.
+  std::vector<std::string> extensions;  // Of a CPU's level, that it can use.
   // On a GPU, a product has its row of the tile table. Another kernel may ask
   // for shared memory beyond its own variables.
   std::string tile_row;

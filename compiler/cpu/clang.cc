@@ -14,7 +14,11 @@ namespace ingot::cpu {
 namespace {
 
 // Change this whenever FlattenObject gives other bytes for the same object.
-constexpr std::string_view kCodeFormat = "flat-x86-64-1";
+constexpr std::string_view kCodeFormat = "flat-1";
+
+constexpr std::string_view kImports =
+#include "compiler/cpu/imports.quoted.inc"
+    ;
 
 std::vector<std::string> Flags(const format::CpuTarget& cpu) {
   const format::LevelInfo& level = *LevelOf(cpu);
@@ -22,7 +26,6 @@ std::vector<std::string> Flags(const format::CpuTarget& cpu) {
       "--no-default-config",
       Cat("--target=", cpu.architecture, "-linux-gnu"),
       Cat("-march=", level.standard_name),
-      "-mprefer-vector-width=512",
       "-std=c++20",
       "-O2",
       "-ffp-contract=off",  // Eager rounds after every operator.
@@ -38,6 +41,14 @@ std::vector<std::string> Flags(const format::CpuTarget& cpu) {
       "-fno-stack-protector",
       "-falign-loops=32",
       "-w"};
+  if (cpu.architecture == format::kArm) {
+    // The tiny model addresses constants from the instruction and not from its
+    // page, so a kernel need not start on one. The default tuning is for cores
+    // that run in order, and spills registers to suit them.
+    flags.insert(flags.end(), {"-mcmodel=tiny", "-mtune=neoverse-n1"});
+  } else {
+    flags.emplace_back("-mprefer-vector-width=512");
+  }
   // Unlike -m and -march, this is spelled alike for every architecture.
   for (const std::string& feature :
        MissingFeatures(cpu, format::TargetOf(cpu.architecture, level.level))) {
@@ -50,7 +61,8 @@ std::vector<std::string> Flags(const format::CpuTarget& cpu) {
 std::string Build(const Environment& clang, const std::string& source,
                   const std::vector<std::string>& flags) {
   const TemporaryFolder folder;
-  WriteFileAtomically(folder.Path("kernel.cc"), Prelude() + source);
+  WriteFileAtomically(folder.Path("kernel.cc"),
+                      Cat(Prelude(), source, kImports));
   Command command{
       .arguments = {clang.root + "/bin/clang", "-c", folder.Path("kernel.cc"),
                     "-o", folder.Path("kernel.o")},
@@ -74,6 +86,7 @@ cache::Job ClangJob(const Environment& clang, const std::string& source,
               .Add("compiler", clang.identity)
               .Add("flags", Join(flags, " "))
               .Add("prelude", Prelude())
+              .Add("imports", kImports)
               .Add("source", source)
               .Finish(),
           [=] { return Build(clang, source, flags); }};

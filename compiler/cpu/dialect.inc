@@ -82,6 +82,12 @@ INLINE f32 f32_from_bits(u32 x) { return __builtin_bit_cast(f32, x); }
 INLINE f32 float_from_bits(i32 x) { return __builtin_bit_cast(f32, x); }
 INLINE f64 float_from_bits(i64 x) { return __builtin_bit_cast(f64, x); }
 
+#ifdef __aarch64__
+#define CONVERTS_F16
+INLINE f32 from_f16(f16 x) { return (f32)__builtin_bit_cast(_Float16, x); }
+INLINE f16 to_f16(f32 x) { return __builtin_bit_cast(f16, (_Float16)x); }
+#endif
+
 #define BUILTIN(name, builtin)                                       \
   INLINE f32 name(f32 x) { return __builtin_elementwise_##builtin(x); } \
   INLINE f64 name(f64 x) { return __builtin_elementwise_##builtin(x); }
@@ -99,7 +105,7 @@ INLINE T copysign_of(T magnitude, T sign) {
 
 template <class T>
 INLINE T multiply_add(T a, T b, T c) {
-#ifdef __FMA__
+#if defined(__FMA__) || defined(__aarch64__)
   return __builtin_elementwise_fma(a, b, c);
 #else
   return a * b + c;

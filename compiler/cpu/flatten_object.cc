@@ -13,18 +13,35 @@
 namespace ingot::cpu {
 namespace {
 
-using std::string_view_literals::operator""sv;
-
-// The compiler may call these even in freestanding code.
-const std::map<std::string_view, std::string_view> kImports = {
-    // mov rax, rdi; mov rcx, rdx; rep movsb; ret
-    {"memcpy", "\x48\x89\xF8\x48\x89\xD1\xF3\xA4\xC3"sv},
-    // mov r8, rdi; mov eax, esi; mov rcx, rdx; rep stosb; mov rax, r8; ret
-    {"memset", "\x49\x89\xF8\x89\xF0\x48\x89\xD1\xF3\xAA\x4C\x89\xC0\xC3"sv},
-};
-
 void Expect(bool holds, std::string_view problem) {
   if (!holds) throw InternalError(Cat("a kernel's object ", problem));
+}
+
+// Bits of a distance, and where they go in the 32 bits that are relocated.
+struct Field {
+  int first_bit = 0;
+  int bits = 0;
+  int place = 0;
+};
+
+// From the lowest bits up. The architectures' numbers do not overlap.
+std::vector<Field> FieldsOf(uint64_t relocation_type) {
+  switch (relocation_type) {
+    case R_X86_64_PC32:
+    case R_X86_64_PLT32:
+    case R_AARCH64_PREL32:
+      return {{0, 32, 0}};
+    case R_AARCH64_CALL26:
+    case R_AARCH64_JUMP26:
+      return {{2, 26, 0}};
+    case R_AARCH64_CONDBR19:
+    case R_AARCH64_LD_PREL_LO19:
+      return {{2, 19, 5}};
+    case R_AARCH64_ADR_PREL_LO21:
+      return {{0, 2, 29}, {2, 19, 5}};
+    default:
+      return {};
+  }
 }
 
 class Flattener {
@@ -100,27 +117,32 @@ class Flattener {
         Append(Contents(section), std::max<size_t>(section.sh_addralign, 1));
   }
 
-  size_t AddressOf(const Elf64_Sym& symbol) {
-    if (symbol.st_shndx != SHN_UNDEF) {
-      return starts_.at(symbol.st_shndx) + symbol.st_value;
-    }
-    const std::string_view name = Name(symbol);
-    Expect(kImports.contains(name), Cat("imports ", name));
-    if (!imports_.contains(name))
-      imports_[name] = Append(kImports.at(name), 16);
-    return imports_[name];
+  size_t AddressOf(const Elf64_Sym& symbol) const {
+    Expect(symbol.st_shndx != SHN_UNDEF, Cat("imports ", Name(symbol)));
+    return starts_.at(symbol.st_shndx) + symbol.st_value;
   }
 
   void Relocate(const Elf64_Rela& relocation, size_t section_start) {
-    const auto type = ELF64_R_TYPE(relocation.r_info);
-    Expect(type == R_X86_64_PC32 || type == R_X86_64_PLT32,
-           "holds an absolute address");
+    const std::vector<Field> fields = FieldsOf(ELF64_R_TYPE(relocation.r_info));
+    Expect(!fields.empty(), "holds an absolute address");
     const size_t place = section_start + relocation.r_offset;
-    const auto distance = static_cast<int32_t>(
+    const uint64_t distance =
         AddressOf(symbols_.at(ELF64_R_SYM(relocation.r_info))) +
-        relocation.r_addend - place);
-    Expect(place + sizeof(distance) <= code_.size(), "has a stray relocation");
-    std::memcpy(code_.data() + place, &distance, sizeof(distance));
+        relocation.r_addend - place;
+    const uint64_t reach =
+        uint64_t{1} << (fields.back().first_bit + fields.back().bits - 1);
+    Expect(distance + reach < 2 * reach, "is too large");
+    Expect(distance % (1U << fields[0].first_bit) == 0, "is misaligned");
+    uint32_t word = 0;
+    Expect(place + sizeof(word) <= code_.size(), "has a stray relocation");
+    std::memcpy(&word, code_.data() + place, sizeof(word));
+    for (const Field& field : fields) {
+      const uint64_t mask = (uint64_t{1} << field.bits) - 1;
+      word = static_cast<uint32_t>((word & ~(mask << field.place)) |
+                                   (distance >> field.first_bit & mask)
+                                       << field.place);
+    }
+    std::memcpy(code_.data() + place, &word, sizeof(word));
   }
 
   std::string_view object_;
@@ -128,7 +150,6 @@ class Flattener {
   std::vector<Elf64_Sym> symbols_;
   std::string_view names_;
   std::map<size_t, size_t> starts_;
-  std::map<std::string_view, size_t> imports_;
   std::string code_;
 };
 

@@ -6,9 +6,9 @@
 
 namespace ingot::cpu {
 
-// Links an x86-64 ELF object into position-independent bytes that begin with
-// `ingot_kernel`. The object may have no writable data, and may import only
-// memcpy and memset, which are appended to it.
+// Links an ELF object for x86-64 or Arm into position-independent bytes that
+// begin with `ingot_kernel`. It may have no writable data and import nothing.
+// Starting lld for this would add 15% to the time that kernels take to build.
 std::string FlattenObject(std::string_view object);
 
 }  // namespace ingot::cpu

@@ -25,6 +25,13 @@ INLINE Vector& sum_at(f32* c, int row, int panel) {
   return *(Vector*)(c + row * Tile::kColumns + panel * kLanes);
 }
 
+// For Arm, the compiler would load so far ahead that it spills.
+INLINE void load_no_further() {
+#ifdef __aarch64__
+  asm volatile("" ::: "memory");
+#endif
+}
+
 // Near a panel's end, that is the start of the same panel of the next tile.
 template <int kPanels>
 INLINE const char* ahead_of(const AnyStrip& s, i64 offset, i64 panel_bytes) {
@@ -33,7 +40,7 @@ INLINE const char* ahead_of(const AnyStrip& s, i64 offset, i64 panel_bytes) {
 }
 
 // Each sum is split into kChains, so that few rows need not wait for their own sums.
-template <int kRows, int kPanels, int kChains>
+template <int kRows, int kPanels, int kChains, bool kAsBf16>
 static __attribute__((noinline)) void multiply_tile(const AnyStrip& strip, f32* c) {
   const AnyStrip s = strip;
   const i64 panel_bytes = ceil_div(s.depth, kGroup) * kGroupBytes;
@@ -52,10 +59,16 @@ static __attribute__((noinline)) void multiply_tile(const AnyStrip& strip, f32* 
       Sums sums = {};
       const auto add = [&](i64 at, int chain) __attribute__((always_inline)) {
         for_tile<kRows, kPanels>(TILE_BODY {
-          const Vector right = Format::Widen(s.b + j * s.b_panel + at * kGroupBytes, 0) * scales[j];
+          const char* const group = s.b + j * s.b_panel + at * kGroupBytes;
           Vector& sum = sums[chain][i][j];
-          sum = multiply_add<Vector>(((const f32*)(s.a + i * s.a_row))[at], right, sum);
+          if constexpr (kAsBf16) {
+            sum = Bf16Products::Add(((const f32*)(s.a + i * s.a_row))[at], group, sum);
+          } else {
+            const Vector right = Format::Widen(group, 0) * scales[j];
+            sum = multiply_add<Vector>(((const f32*)(s.a + i * s.a_row))[at], right, sum);
+          }
         });
+        if (kRows > 2) load_no_further();
       };
       constexpr int kStep = kChains > 1 ? 8 : 64 / kGroupBytes;
       const i64 end = index_min(k + kBlockDepth, s.depth);
@@ -68,7 +81,9 @@ static __attribute__((noinline)) void multiply_tile(const AnyStrip& strip, f32* 
 #pragma nounroll
       for (; k < end; ++k) add(k, 0);
       join(sums);
-      for_tile<kRows, kPanels>(TILE_BODY { sum_at(c, i, j) += sums[0][i][j]; });
+      for_tile<kRows, kPanels>(TILE_BODY {
+        sum_at(c, i, j) += kAsBf16 ? Bf16Products::InOrder(sums[0][i][j]) : sums[0][i][j];
+      });
     }
   } else {
     f32 padded[kRows][kGroup];
@@ -97,6 +112,7 @@ static __attribute__((noinline)) void multiply_tile(const AnyStrip& strip, f32* 
             sum = multiply_add<Vector>(((const f32*)(a + i * a_row))[k],
                                        Format::Widen(s.b + j * s.b_panel + offset, k), sum);
           });
+          if (kRows > 1) load_no_further();
         }
       }
       join(sums);
@@ -108,13 +124,13 @@ static __attribute__((noinline)) void multiply_tile(const AnyStrip& strip, f32* 
   }
 }
 
-template <int kRows, int kMost, int kChains>
+template <int kRows, int kMost, int kChains, bool kAsBf16>
 INLINE void multiply_panels(AnyStrip s, f32* c) {
   const char* const next_strip = s.next;
   while (s.panels > 0) {
     const i64 done = s.panels >= kMost ? kMost : 1;
     s.next = done < s.panels ? s.b + done * s.b_panel : next_strip;
-    (done == kMost ? multiply_tile<kRows, kMost, kChains> : multiply_tile<kRows, 1, kChains>)(s, c);
+    (done == kMost ? multiply_tile<kRows, kMost, kChains, kAsBf16> : multiply_tile<kRows, 1, kChains, kAsBf16>)(s, c);
     s.panels -= done;
     s.b += done * s.b_panel;
     s.scales += done * s.scales_panel;
@@ -122,25 +138,34 @@ INLINE void multiply_panels(AnyStrip s, f32* c) {
   }
 }
 
-template <int kRows>
+template <int kRows, bool kAsBf16>
 INLINE void multiply_rows(const AnyStrip& s, f32* c) {
+#ifdef __aarch64__
+  // A Vector is four chains already, and a panel's scales take as many registers as its sums.
+  constexpr int kChains = 1;
+  constexpr int kFit = kGroupBytes / kGroup < 32 ? 1 : 4 / kRows;
+#else
   constexpr int kChains = kGroup == 1 ? 1 : 2;
   constexpr int kFit = kAccumulators * 2 / 3 / kRows / kChains;
-  multiply_panels<kRows, kFit >= 4 ? 4 : kFit >= 2 ? 2 : 1, kChains>(s, c);
+#endif
+  multiply_panels<kRows, kFit >= 4 ? 4 : kFit >= 2 ? 2 : 1, kChains, kAsBf16>(s, c);
 }
 
+template <bool kAsBf16>
 INLINE void multiply_in_registers(AnyStrip s, f32* c) {
+  // One row is limited by memory, which is fastest as a single stream.
+  if (s.all_rows == 1) return multiply_panels<1, 1, kHasRoomForFour ? 4 : 2, kAsBf16>(s, c);
   constexpr int kMost = kHasRoomForFour ? 4 : 2;
   while (s.rows > 0) {
     i64 done = 1;
     if (s.rows >= kMost) {
-      multiply_rows<kMost>(s, c);
+      multiply_rows<kMost, kAsBf16>(s, c);
       done = kMost;
     } else if (s.rows >= 2) {
-      multiply_rows<2>(s, c);
+      multiply_rows<2, kAsBf16>(s, c);
       done = 2;
     } else {
-      multiply_rows<1>(s, c);
+      multiply_rows<1, kAsBf16>(s, c);
     }
     s.rows -= done;
     s.a += done * s.a_row;
@@ -183,8 +208,9 @@ static __attribute__((noinline)) void multiply_in_blocks(const AnyStrip& s, Mult
 }
 
 KERNEL ingot_kernel(const AnyStrip& s, Multiply multiply, f32* sums) {
-  // One row is limited by memory, which is fastest as a single stream.
-  if (s.all_rows == 1) return multiply_panels<1, 1, kHasRoomForFour ? 4 : 2>(s, sums);
-  if (s.all_rows <= kMostRowsInRegisters) return multiply_in_registers(s, sums);
-  multiply_in_blocks(s, multiply, sums);
+  if (s.all_rows > kMostRowsInRegisters) return multiply_in_blocks(s, multiply, sums);
+  if constexpr (Bf16Products::kExist) {
+    if (Bf16Products::Suit(s)) return multiply_in_registers<Bf16Products::kExist>(s, sums);
+  }
+  multiply_in_registers<false>(s, sums);
 }

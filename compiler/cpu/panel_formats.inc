@@ -40,7 +40,7 @@ struct Bf16 {
 
 struct F16 : Bf16 {
   METHOD static Vector Widen(const char* group, int) {
-#ifdef __F16C__
+#if defined(__F16C__) || defined(__aarch64__)
     typedef _Float16 Halves __attribute__((ext_vector_type(16), aligned(1)));
     return __builtin_convertvector(*(const Halves*)group, Vector);
 #else

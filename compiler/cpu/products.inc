@@ -8,7 +8,7 @@ constexpr i64 kStripPanels = Tile::kColumns / kLanes;
 // How many Vectors the registers hold as sums, with room left for operands.
 #if defined(__AVX512F__)
 constexpr int kAccumulators = 24;
-#elif defined(__AVX2__)
+#elif defined(__AVX2__) || defined(__aarch64__)
 constexpr int kAccumulators = 6;
 #else
 constexpr int kAccumulators = 3;

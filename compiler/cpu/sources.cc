@@ -24,14 +24,26 @@ constexpr std::string_view kFusedLoop =
 constexpr std::string_view kMultiply =
 #include "compiler/cpu/multiply.quoted.inc"
     ;
+constexpr std::string_view kMultiplyArm =
+#include "compiler/cpu/multiply_arm.quoted.inc"
+    ;
+constexpr std::string_view kMultiplyX86 =
+#include "compiler/cpu/multiply_x86.quoted.inc"
+    ;
 constexpr std::string_view kPanelFormats =
 #include "compiler/cpu/panel_formats.quoted.inc"
     ;
 constexpr std::string_view kMultiplyNarrow =
 #include "compiler/cpu/multiply_narrow.quoted.inc"
     ;
-constexpr std::string_view kMultiplyBytes =
-#include "compiler/cpu/multiply_bytes.quoted.inc"
+constexpr std::string_view kMultiplyBytesX86 =
+#include "compiler/cpu/multiply_bytes_x86.quoted.inc"
+    ;
+constexpr std::string_view kMultiplyBytesArm =
+#include "compiler/cpu/multiply_bytes_arm.quoted.inc"
+    ;
+constexpr std::string_view kBf16Products =
+#include "compiler/cpu/bf16_products.quoted.inc"
     ;
 constexpr std::string_view kMatmul =
 #include "compiler/cpu/matmul.quoted.inc"
@@ -75,6 +87,10 @@ constexpr std::string_view kFftTables =
 constexpr std::string_view kFft =
 #include "compiler/cpu/fft.quoted.inc"
     ;
+
+std::string ByArchitecture(std::string_view arm, std::string_view x86) {
+  return Cat("#ifdef __aarch64__\n", arm, "#else\n", x86, "#endif\n");
+}
 
 // The struct of panel_formats.inc, and the end of a kernel's name.
 std::pair<const char*, const char*> FormatOf(DType panels) {
@@ -147,13 +163,20 @@ codegen::KernelSource SourceOf(Library kernel, DType dtype) {
       Cat(kPanelFormats, "using Format = ", name, ";\n\n");
   switch (kernel) {
     case Library::kMultiply:
-      return {"multiply", Cat(kProducts, kMultiply)};
+      return {"multiply",
+              Cat(kProducts, ByArchitecture(kMultiplyArm, kMultiplyX86),
+                  kMultiply)};
     case Library::kMultiplyNarrow:
-      return {Cat("multiply", ending), Cat(kProducts, format, kMultiplyNarrow)};
+      return {.name = Cat("multiply", ending),
+              .source = Cat(kProducts, format, kBf16Products, kMultiplyNarrow),
+              .extensions = dtype == DType::kBF16
+                                ? std::vector<std::string>{"bf16"}
+                                : std::vector<std::string>{}};
     case Library::kMultiplyBytes:
       return {.name = "multiply_bytes",
-              .source = Cat(kProducts, kMultiplyBytes),
-              .can_use_extensions = true};
+              .source = Cat(kProducts, ByArchitecture(kMultiplyBytesArm,
+                                                      kMultiplyBytesX86)),
+              .extensions = {"avxvnni", "avx512vnni", "dotprod", "i8mm"}};
     case Library::kMatmul:
       return {"matmul", with(MatmulArguments(), kMatmul)};
     case Library::kAttention:

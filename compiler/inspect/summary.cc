@@ -35,7 +35,8 @@ std::vector<int64_t> ParameterCounts(const Summary& summary) {
 std::vector<std::string> Targets(const format::Metadata& metadata) {
   std::vector<std::string> targets;
   for (const format::CpuTarget& cpu : metadata.description.cpu_targets) {
-    targets.push_back(NameOf(cpu));
+    const bool is_usual = cpu.architecture == format::kX86;
+    targets.push_back((is_usual ? "" : cpu.architecture + "-") + NameOf(cpu));
   }
   for (const format::CudaKernel& kernel :
        metadata.description.cuda_kernels | std::views::take(1)) {

@@ -27,7 +27,7 @@ struct Summary {
 // Those of the modules inside it included. By module.
 std::vector<int64_t> ParameterCounts(const Summary& summary);
 
-// Such as "avx2" and "sm_90".
+// Such as "avx2", "aarch64-baseline" and "sm_90".
 std::vector<std::string> Targets(const format::Metadata& metadata);
 
 int64_t TotalBytes(const std::vector<format::Weight>& weights);

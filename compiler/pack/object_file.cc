@@ -16,7 +16,20 @@ namespace {
 
 using format::AppendLittle;
 
-constexpr uint64_t kLargeSectionFlag = 0x10000000;  // SHF_X86_64_LARGE
+struct Machine {
+  uint16_t number;
+  uint32_t address_relocation;
+  uint64_t large_section_flag;
+};
+
+Machine MachineOf(const format::Description& description) {
+  constexpr uint64_t kX86Large = 0x10000000;  // SHF_X86_64_LARGE
+  if (description.cpu_targets.at(0).architecture == format::kArm) {
+    return {EM_AARCH64, R_AARCH64_ABS64, 0};
+  }
+  return {EM_X86_64, R_X86_64_64, kX86Large};
+}
+
 // Older lld ignores that flag, and puts any read-only SHT_PROGBITS between code
 // and its constants. It puts other types first; other linkers go by the name.
 constexpr uint32_t kLargeSectionType = SHT_LOOS + 0x494e47;
@@ -41,7 +54,7 @@ class StringTable {
 class ObjectWriter {
  public:
   ObjectWriter(const PackedProgram& program, std::string_view symbol)
-      : program_(program) {
+      : program_(program), machine_(MachineOf(program.metadata.description)) {
     sections_.emplace_back();
     AppendLittle(symbols_, Elf64_Sym{});
     // The header's and the sections' symbols, in the order that they are
@@ -114,8 +127,8 @@ class ObjectWriter {
       AddBytes(".text.ingot", SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, "");
       AddKernelSymbols(index);
     } else if (source.size >= kLargeBytes) {
-      AddBytes(".lrodata", kLargeSectionType, SHF_ALLOC | kLargeSectionFlag,
-               "");
+      AddBytes(".lrodata", kLargeSectionType,
+               SHF_ALLOC | machine_.large_section_flag, "");
     } else {
       AddBytes(".rodata.ingot." + source.tag, SHT_PROGBITS, SHF_ALLOC, "");
     }
@@ -174,7 +187,8 @@ class ObjectWriter {
     const auto point = [&](uint64_t offset, uint64_t target, int64_t addend) {
       AppendLittle(
           relocations,
-          Elf64_Rela{offset, ELF64_R_INFO(target, R_X86_64_64), addend});
+          Elf64_Rela{offset, ELF64_R_INFO(target, machine_.address_relocation),
+                     addend});
     };
     point(offsetof(LinkedProgram, header), targets[0], 0);
     point(offsetof(LinkedProgram, sections), AddSectionSymbol(data),
@@ -209,7 +223,7 @@ class ObjectWriter {
     header.e_ident[EI_DATA] = ELFDATA2LSB;
     header.e_ident[EI_VERSION] = EV_CURRENT;
     header.e_type = ET_REL;
-    header.e_machine = EM_X86_64;
+    header.e_machine = machine_.number;
     header.e_version = EV_CURRENT;
     header.e_shoff = sizeof(Elf64_Ehdr);
     header.e_ehsize = sizeof(Elf64_Ehdr);
@@ -220,6 +234,7 @@ class ObjectWriter {
   }
 
   const PackedProgram& program_;
+  const Machine machine_;
   std::vector<ElfSection> sections_;
   StringTable strings_;  // Of both symbols and sections.
   std::string symbols_;

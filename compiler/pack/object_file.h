@@ -1,4 +1,4 @@
-// Writes a program as an x86-64 ELF object file.
+// Writes a program as an ELF object file, for the architecture of its code.
 
 #ifndef COMPILER_PACK_OBJECT_FILE_H_
 #define COMPILER_PACK_OBJECT_FILE_H_

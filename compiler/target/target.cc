@@ -23,6 +23,7 @@ constexpr int kCudaVectorBytes = 16;
 constexpr int kCudaRegisters = 255;
 
 // A feature that no level has. The runtime's HostCpu must look for it too.
+// Those of one level are in the order in which processors gained them.
 struct Extension {
   std::string_view architecture;
   std::string_view feature;
@@ -31,6 +32,9 @@ struct Extension {
 constexpr std::array kExtensions = {
     Extension{format::kX86, "avxvnni", CpuLevel::kAvx2},
     Extension{format::kX86, "avx512vnni", CpuLevel::kAvx512},
+    Extension{format::kArm, "dotprod", CpuLevel::kBaseline},
+    Extension{format::kArm, "i8mm", CpuLevel::kBaseline},
+    Extension{format::kArm, "bf16", CpuLevel::kBaseline},
 };
 
 // Cuts `text` after the first `separator`, and returns what was before that.
@@ -114,19 +118,28 @@ std::string Target::Name() const {
   return Cat(card().is_ptx ? "compute_" : "sm_", card().arch);
 }
 
-Target Target::Level() const {
-  return Target(format::TargetOf(cpu().architecture, LevelOf(cpu())->level));
+Target Target::Keeping(const std::vector<std::string>& extensions) const {
+  format::CpuTarget kept =
+      format::TargetOf(cpu().architecture, LevelOf(cpu())->level);
+  for (const std::string& feature : extensions) {
+    if (cpu().features.contains(feature)) kept.features.insert(feature);
+  }
+  return Target(kept);
 }
 
-Target Target::Extended() const {
+std::vector<Target> Target::Extended(
+    const std::set<std::string>& extensions) const {
+  std::vector<Target> targets = {*this};
   format::CpuTarget extended = cpu();
   for (const Extension& extension : kExtensions) {
     if (extension.architecture == cpu().architecture &&
-        extension.least_level == LevelOf(cpu())->level) {
+        extension.least_level == LevelOf(cpu())->level &&
+        extensions.contains(std::string(extension.feature))) {
       extended.features.emplace(extension.feature);
+      targets.emplace_back(extended);
     }
   }
-  return Target(extended);
+  return targets;
 }
 
 int Target::VectorBytes() const {

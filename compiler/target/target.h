@@ -4,9 +4,11 @@
 #define COMPILER_TARGET_TARGET_H_
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "runtime/device.h"
 #include "runtime/format/description.h"
@@ -25,7 +27,7 @@ class Target {
   explicit Target(CudaCard card) : machine_(card) {}
   // This and the parsers throw UserError for a machine that we do not know.
   explicit Target(const format::CpuTarget& cpu);
-  // "x86_64-avx2", "x86_64-avx512+avx512vnni", "sm_90" or "compute_90".
+  // "x86_64-avx2", "aarch64-baseline+dotprod", "sm_90" or "compute_90".
   static Target Parse(std::string_view text);
   // Only the last two forms.
   static Target ParseCard(std::string_view text);
@@ -41,10 +43,11 @@ class Target {
   }
   const CudaCard& card() const { return std::get<CudaCard>(machine_); }
 
-  // A CPU without the features beyond its level, and with those that its level
-  // has for products of bytes.
-  Target Level() const;
-  Target Extended() const;
+  // A CPU with no features beyond its level but those among `extensions`.
+  Target Keeping(const std::vector<std::string>& extensions) const;
+  // This CPU, and then the same with one more after another of those
+  // `extensions` that belong to its level.
+  std::vector<Target> Extended(const std::set<std::string>& extensions) const;
 
   // Of the widest load.
   int VectorBytes() const;

@@ -6,14 +6,35 @@
 #include <string_view>
 #include <utility>
 
+#include "compiler/base/error.h"
 #include "compiler/base/text.h"
 #include "runtime/format/cpu_levels.h"
 
 namespace ingot {
 namespace {
 
+bool IsVariantOf(std::string_view architecture, std::string_view variant) try {
+  Target::Parse(Cat(architecture, "-", variant));
+  return true;
+} catch (const UserError&) {
+  return false;
+}
+
 std::vector<Target> CpuTargets(std::string_view architecture,
                                std::vector<std::string> variants) {
+  if (format::LevelsOf(architecture).empty()) {
+    throw UserError(Cat("`", architecture,
+                        "` is not a CPU architecture that Ingot builds for; "
+                        "use one of ",
+                        format::kX86, ", ", format::kArm));
+  }
+  std::erase_if(variants, [&](const std::string& variant) {
+    const auto has = [&](std::string_view a) {
+      return IsVariantOf(a, variant);
+    };
+    return !has(architecture) &&
+           std::ranges::any_of(format::kArchitectures, has);
+  });
   if (variants.empty()) {
     for (const format::LevelInfo& level : format::LevelsOf(architecture)) {
       variants.emplace_back(level.name);
@@ -52,14 +73,18 @@ std::vector<Target> CudaTargets(const std::vector<std::string>& archs) {
 }  // namespace
 
 TargetSet ParseTargets(const std::vector<std::string>& cpu_variants,
-                       const std::vector<std::string>& cuda_archs) {
-  return {CpuTargets(format::kX86, cpu_variants), CudaTargets(cuda_archs)};
+                       const std::vector<std::string>& cuda_archs,
+                       std::string_view architecture) {
+  return {CpuTargets(architecture, cpu_variants), CudaTargets(cuda_archs)};
 }
 
-std::vector<Target> WithExtensions(const std::vector<Target>& cpus) {
+std::vector<Target> WithExtensions(const std::vector<Target>& cpus,
+                                   const std::set<std::string>& extensions) {
   std::vector<std::string> variants;
   for (const Target& target : cpus) {
-    variants.insert(variants.end(), {target.Name(), target.Extended().Name()});
+    for (const Target& extended : target.Extended(extensions)) {
+      variants.push_back(extended.Name());
+    }
   }
   return CpuTargets(cpus.at(0).cpu().architecture, variants);
 }

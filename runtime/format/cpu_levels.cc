@@ -14,6 +14,7 @@ constexpr std::array kLevels = {
               "avx avx2 bmi bmi2 f16c fma lzcnt movbe"},
     LevelInfo{kX86, CpuLevel::kAvx512, "avx512", "x86-64-v4", 64, 32,
               "avx512bw avx512cd avx512dq avx512f avx512vl"},
+    LevelInfo{kArm, CpuLevel::kBaseline, "baseline", "armv8-a", 16, 32, "neon"},
 };
 
 }  // namespace

@@ -14,6 +14,8 @@
 namespace ingot::format {
 
 inline constexpr std::string_view kX86 = "x86_64";
+inline constexpr std::string_view kArm = "aarch64";
+inline constexpr std::array kArchitectures = {kX86, kArm};
 
 struct LevelInfo {
   std::string_view architecture;

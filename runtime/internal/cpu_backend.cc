@@ -9,6 +9,7 @@
 
 #include "runtime/buffer.h"
 #include "runtime/format/kernel_abi.h"
+#include "runtime/internal/processor.h"
 #include "runtime/internal/spare_stacks.h"
 #include "runtime/internal/workers.h"
 
@@ -49,6 +50,7 @@ class CpuExecutor final : public Executor {
   }
 
   Status Begin() override {
+    DropFetchedInstructions();
     has_room_ = HasRoomForKernels();
     return {};
   }

@@ -1,6 +1,10 @@
 #include "runtime/internal/host_cpu.h"
 
+#ifdef __x86_64__
 #include <cpuid.h>
+#else
+#include <sys/auxv.h>
+#endif
 
 #include <cstdint>
 #include <string>
@@ -8,6 +12,9 @@
 #include "runtime/format/cpu_levels.h"
 
 namespace ingot::internal {
+
+#ifdef __x86_64__
+
 namespace {
 
 struct CpuidLeaf {
@@ -72,5 +79,22 @@ format::CpuTarget HostCpu() {
   note("avx512vnni", kStructured.ecx & kAvx512VnniBit);
   return cpu;
 }
+
+#else
+
+format::CpuTarget HostCpu() {
+  format::CpuTarget cpu{std::string(format::kArm), {}};
+  const auto note = [&](const char* feature, uint64_t word, int bit) {
+    if ((getauxval(word) >> bit & 1) != 0) cpu.features.emplace(feature);
+  };
+  // The bits of Linux's asm/hwcap.h, which older sysroots lack.
+  note("neon", AT_HWCAP, 1);
+  note("dotprod", AT_HWCAP, 20);
+  note("i8mm", AT_HWCAP2, 13);
+  note("bf16", AT_HWCAP2, 14);
+  return cpu;
+}
+
+#endif
 
 }  // namespace ingot::internal

@@ -46,6 +46,7 @@ bool HasRoomForKernels() {
 #endif
 
 // The kernel's own two arguments are already in their registers.
+#ifdef __x86_64__
 __attribute__((naked, noinline, no_instrument_function)) void RunOnStack(
     const int64_t* /*arguments*/, const format::KernelContext* /*context*/,
     format::Kernel /*kernel*/, std::byte* /*top*/) {
@@ -62,6 +63,36 @@ __attribute__((naked, noinline, no_instrument_function)) void RunOnStack(
           "ret\n");
   // clang-format on
 }
+#else
+// GCC has no naked functions on Arm.
+// clang-format off
+__asm__(".pushsection .text.ingot_run_on_stack, \"ax\", %progbits\n"
+        ".balign 4\n"
+        ".globl ingot_run_on_stack\n"
+        ".hidden ingot_run_on_stack\n"
+        ".type ingot_run_on_stack, %function\n"
+        "ingot_run_on_stack:\n"
+        INGOT_CFI("startproc")
+        "hint 34\n"  // bti c
+        "stp x29, x30, [sp, -16]!\n"
+        INGOT_CFI("def_cfa_offset 16")
+        INGOT_CFI("offset x29, -16")
+        INGOT_CFI("offset x30, -8")
+        "mov x29, sp\n"
+        INGOT_CFI("def_cfa_register x29")
+        "mov sp, x3\n"
+        "blr x2\n"
+        "mov sp, x29\n"
+        "ldp x29, x30, [sp], 16\n"
+        INGOT_CFI("def_cfa sp, 0")
+        INGOT_CFI("restore x29")
+        INGOT_CFI("restore x30")
+        "ret\n"
+        INGOT_CFI("endproc")
+        ".size ingot_run_on_stack, . - ingot_run_on_stack\n"
+        ".popsection\n");
+// clang-format on
+#endif
 
 SpareStacks::~SpareStacks() {
   for (std::byte* top : free_) {

@@ -18,7 +18,8 @@ bool HasRoomForKernels();
 
 // Calls `kernel` on the stack that ends at `top`.
 void RunOnStack(const int64_t* arguments, const format::KernelContext* context,
-                format::Kernel kernel, std::byte* top);
+                format::Kernel kernel,
+                std::byte* top) __asm__("ingot_run_on_stack");
 
 // As many as were ever needed at once. Threads may use it at once.
 class SpareStacks {

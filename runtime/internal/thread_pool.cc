@@ -4,11 +4,12 @@
 #include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-#include <xmmintrin.h>
 
 #include <algorithm>
 #include <climits>
 #include <csignal>
+
+#include "runtime/internal/processor.h"
 
 namespace ingot::internal {
 namespace {
@@ -18,8 +19,6 @@ using Clock = WakePolicy::Clock;
 constexpr int kSpinsPerYield = 512;
 constexpr int kRoundsPerRescue = 4;
 constexpr size_t kStackBytes = size_t{8} << 20;
-// MXCSR without its sticky exception flags.
-constexpr uint32_t kFloatModeMask = 0xffc0;
 
 thread_local int64_t this_thread = 0;
 
@@ -42,7 +41,7 @@ struct alignas(kLinePair) ThreadPool::Share {
     for (int spins = 0; spins < kSpinsPerYield; ++spins) {
       const uint64_t now = range.load(std::memory_order_relaxed);
       if (Begin(now) != End(now)) return true;
-      _mm_pause();
+      Pause();
     }
     return false;
   }
@@ -119,7 +118,7 @@ void ThreadPool::Run(const Job& job, int64_t count, WakePolicy& policy) {
   steering_.FollowCaller(/*after_pause=*/IsAsleep());
   const int64_t dealt =
       steering_.caller_is_pinned() ? 1 : std::min(size(), count);
-  const uint32_t float_mode = _mm_getcsr() & kFloatModeMask;
+  const uint32_t float_mode = FloatMode();
   // The caller's share goes last, or a late thief would start on it.
   auto end = static_cast<uint64_t>(count);
   for (int64_t thread = dealt; thread-- > 0;) {
@@ -147,7 +146,7 @@ void ThreadPool::Run(const Job& job, int64_t count, WakePolicy& policy) {
 void ThreadPool::AwaitWorkers(Cancellation* cancellation) {
   for (int spins = 1, rounds = 0;
        finished_.load(std::memory_order_acquire) != awaited_; ++spins) {
-    _mm_pause();
+    Pause();
     if (spins < kSpinsPerYield) continue;
     spins = 0;
     // A worker in a long task learns of a cancel only through this.
@@ -203,9 +202,10 @@ int64_t ThreadPool::Drain(int64_t owner, int64_t thread) {
   Share& share = shares_[owner];
   int64_t done = 0;
   for (int64_t task = 0; (task = share.Claim(owner == thread)) >= 0; ++done) {
-    // Workers round as the caller does, or results would depend on them.
-    if (done == 0 && (_mm_getcsr() & kFloatModeMask) != share.float_mode) {
-      _mm_setcsr(share.float_mode);
+    if (done == 0) {
+      DropFetchedInstructions();
+      // Workers round as the caller does, or results would depend on them.
+      if (FloatMode() != share.float_mode) SetFloatMode(share.float_mode);
     }
     const Job& job = share.job;
     if (MustStop(job.cancellation, thread)) continue;

@@ -93,7 +93,14 @@ void CheckOptions(const BuildOptions& options) {
       throw UserError(Cat(path, " is named for two outputs"));
     }
   }
-  ParseTargets(options.compile.cpu_variants, options.compile.cuda_archs);
+  ParseTargets(options.compile.cpu_variants, options.compile.cuda_archs,
+               options.compile.architecture);
+  if (!options.compare_inputs.empty() &&
+      options.compile.architecture != format::kX86) {
+    throw UserError(
+        "--compare runs the program on this machine, so leave out --target to "
+        "see what quantizing costs");
+  }
   ParseQuantization(options.compile.quantize);
 }
 

@@ -47,6 +47,7 @@ void CompileTarget(Arguments arguments, std::string& label) {
       ->excludes(out_code)
       ->needs(app.add_option("--source-map", source_map))
       ->needs(app.add_option("--verdict", verdict));
+  app.add_option("--target", options.architecture);
   app.add_option("--cpu-variant", options.cpu_variants)
       ->take_all()
       ->envname("INGOT_BUILD_CPU");

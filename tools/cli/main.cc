@@ -92,6 +92,8 @@ void DeclareBuild(CLI::App& command, BuildOptions& options) {
   command.add_flag_callback(
       "--no-verify", [&options] { options.verify = false; },
       "Do not compare the graph with eager PyTorch");
+  Flag(command, "--target", options.compile.architecture, "x86_64|aarch64",
+       "The CPU architecture to build for; by default x86_64");
   Flag(command, "--cpu-variant", options.compile.cpu_variants, "NAME",
        "Build only for baseline, avx2 or avx512, not all three; repeats")
       ->envname("INGOT_BUILD_CPU");

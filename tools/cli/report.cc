@@ -53,6 +53,9 @@ Lines Guards(const format::Description& description) {
 
 Lines Flags(const CompileOptions& options) {
   std::set<std::string> flags;
+  if (options.architecture != format::kX86) {
+    flags.insert("--target " + options.architecture);
+  }
   for (const std::string& variant : options.cpu_variants) {
     flags.insert("--cpu-variant " + variant);
   }

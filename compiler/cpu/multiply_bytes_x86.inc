@@ -1,4 +1,4 @@
-// A strip of bytes by panels of i8, with exact sums in i32. Each byte of `a` is
+// A strip of bytes by panels of i8 on x86, with exact sums in i32. Each byte of `a` is
 // its number plus 128, since VNNI wants one operand unsigned. Without VNNI both
 // are widened to i16, as x86's other product of bytes saturates.
 
