@@ -3,12 +3,14 @@
 load("//rules/private:environments.bzl", "declare_environments")
 load("//rules/private:hub_model.bzl", "HUB_ATTRIBUTES", "hub_model")
 load("//rules/private:python_environment.bzl", "python_environment")
+load("//rules/private:sources.bzl", "declare_sources")
 
 def _environments_impl(ctx):
     choices = [tag for module in ctx.modules if module.is_root for tag in module.tags.python]
     if len(choices) > 1:
         fail("MODULE.bazel may choose Ingot's Python only once.")
     declare_environments()
+    declare_sources()
     python_environment(
         name = "ingot_python",
         interpreter = choices[0].interpreter if choices else "",

@@ -32,6 +32,7 @@ std::vector<std::string> Flags(const format::CpuTarget& cpu) {
       "-fno-math-errno",
       "-fno-strict-aliasing",
       "-fmax-type-align=4",
+      "-fsigned-char",
       "-fPIE",
       "-ffreestanding",
       "-nostdinc",

@@ -25,9 +25,14 @@ INLINE Vector& sum_at(f32* c, int row, int panel) {
   return *(Vector*)(c + row * Tile::kColumns + panel * kLanes);
 }
 
-// For Arm, the compiler would load so far ahead that it spills.
-INLINE void load_no_further() {
+// Comes between steps. For Arm, the compiler would load and widen so far ahead that it spills.
+template <int kRows, int kPanels>
+INLINE void finish_step(const Vector (&sums)[kRows][kPanels]) {
 #ifdef __aarch64__
+  for_tile<kRows, kPanels>(TILE_BODY {
+    const Vector sum = sums[i][j];
+    asm volatile("" ::"w"(sum.s0123), "w"(sum.s4567), "w"(sum.s89ab), "w"(sum.scdef));
+  });
   asm volatile("" ::: "memory");
 #endif
 }
@@ -68,7 +73,7 @@ static __attribute__((noinline)) void multiply_tile(const AnyStrip& strip, f32* 
             sum = multiply_add<Vector>(((const f32*)(s.a + i * s.a_row))[at], right, sum);
           }
         });
-        if (kRows > 2) load_no_further();
+        if (kRows > 2) finish_step(sums[chain]);
       };
       constexpr int kStep = kChains > 1 ? 8 : 64 / kGroupBytes;
       const i64 end = index_min(k + kBlockDepth, s.depth);
@@ -112,7 +117,7 @@ static __attribute__((noinline)) void multiply_tile(const AnyStrip& strip, f32* 
             sum = multiply_add<Vector>(((const f32*)(a + i * a_row))[k],
                                        Format::Widen(s.b + j * s.b_panel + offset, k), sum);
           });
-          if (kRows > 1) load_no_further();
+          if (kRows > 1) finish_step(sums[k % kChains]);
         }
       }
       join(sums);

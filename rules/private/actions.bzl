@@ -166,12 +166,13 @@ def capture(ctx, exporter, laid_out):
     )
     return struct(graph = graph, weights = weights, source_map = source_map, verdict = verdict)
 
-def _compiler_arguments(ctx, graph, targets):
+def _compiler_arguments(ctx, exporter, graph, targets):
     args = ctx.actions.args()
     args.use_param_file("@%s", use_always = True)
     args.set_param_file_format("multiline")
     args.add("--label", display_label(ctx.label))
     args.add("--graph", graph)
+    args.add("--target", exporter.architecture)
     args.add_all(targets.cpu_variants, before_each = "--cpu-variant", uniquify = True)
     args.add_all(targets.cuda_archs, before_each = "--cuda-arch", uniquify = True)
     if targets.cuda_blas:
@@ -222,7 +223,7 @@ def compile_graph(ctx, exporter, graph, names, targets):
       The File with the compiled code.
     """
     code = _intermediate(ctx, "program.code")
-    args = _compiler_arguments(ctx, graph, targets)
+    args = _compiler_arguments(ctx, exporter, graph, targets)
     args.add("--out-code", code)
     args.add("--out-header", ctx.outputs.header)
     args.add("--namespace", names.namespace)
@@ -241,7 +242,7 @@ def write_report(ctx, exporter, captured, targets):
       captured: The result of capture().
       targets: As for compile_graph().
     """
-    args = _compiler_arguments(ctx, captured.graph, targets)
+    args = _compiler_arguments(ctx, exporter, captured.graph, targets)
     args.add("--source-map", captured.source_map)
     args.add("--verdict", captured.verdict)
     args.add("--out-report", ctx.outputs.report)
@@ -298,7 +299,7 @@ def pack_unquantized(ctx, exporter, captured, targets):
     """
     code, program = [_intermediate(ctx, "unquantized." + kind) for kind in ("code", "ingot")]
     plain = struct(cpu_variants = targets.cpu_variants, cuda_archs = [], cuda_blas = False, cuda_tf32 = False, quantize = "", quantize_except = [])
-    args = _compiler_arguments(ctx, captured.graph, plain)
+    args = _compiler_arguments(ctx, exporter, captured.graph, plain)
     args.add("--out-code", code)
     _compile(ctx, exporter, captured.graph, plain, args, [code])
     _pack(ctx, exporter, code, captured.weights, program, ["--out", program])

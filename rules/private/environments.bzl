@@ -109,5 +109,5 @@ def declare_environments():
         environment = "libs",
         headers = ["include/" + folder for folder in ["ATen", "c10", "caffe2", "fmt", "nlohmann", "torch"]],
     )
-    for name in ("graphviz", "onnx", "timm"):
+    for name in ("aarch64", "graphviz", "onnx", "qemu", "timm"):
         _environment(name = "ingot_" + name, environment = name)

@@ -3,6 +3,7 @@
 visibility("//rules/...")
 
 _CLANG = Label("//third_party/clang:toolchain")
+_PLATFORM = Label("//rules/private:tools_platform")
 _OPTION = "//command_line_option:"
 
 # Flags that users set for their own code and their own compiler. Bazel names an
@@ -21,21 +22,22 @@ _DEFAULTS = {
     "per_file_copt": [],
 }
 
-def _pinned_build_impl(settings, _attr):
-    # Ingot's own workspace already builds everything with the pinned clang.
-    # Changing nothing there lets its tests and rules share one build of the tools.
-    toolchains = settings[_OPTION + "extra_toolchains"]
-    if not _CLANG.workspace_name and "//%s:%s" % (_CLANG.package, _CLANG.name) in toolchains:
-        return {}
-    pinned = dict(
-        _DEFAULTS,
-        extra_toolchains = [str(_CLANG)],
-        platforms = [settings[_OPTION + "host_platform"]],
-    )
+def _pinned_build_impl(_settings, _attr):
+    # Not the host's platform, or --platforms would move the tools too.
+    pinned = dict(_DEFAULTS, extra_toolchains = [str(_CLANG)], platforms = [str(_PLATFORM)])
     return {_OPTION + name: value for name, value in pinned.items()}
 
+def _host_build_impl(settings, _attr):
+    return {_OPTION + "platforms": [settings[_OPTION + "host_platform"]]}
+
+# Ingot's own workspace already builds everything with the pinned clang. Changing
+# only the platform there lets its tests and rules share one build of the tools.
 pinned_build = transition(
     implementation = _pinned_build_impl,
-    inputs = [_OPTION + "extra_toolchains", _OPTION + "host_platform"],
+    inputs = [],
     outputs = [_OPTION + name for name in _DEFAULTS.keys() + ["extra_toolchains", "platforms"]],
+) if _CLANG.workspace_name else transition(
+    implementation = _host_build_impl,
+    inputs = [_OPTION + "host_platform"],
+    outputs = [_OPTION + "platforms"],
 )

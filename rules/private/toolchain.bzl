@@ -29,6 +29,7 @@ def outermost(files, name, advice = ""):
 
 def _ingot_toolchain_impl(ctx):
     return [platform_common.ToolchainInfo(
+        architecture = ctx.attr.architecture,
         cache_daemon = ctx.executable.cache_daemon,
         capture_main = outermost(ctx.files.capture, "main.py"),
         capture_sources = ctx.files.capture,
@@ -61,6 +62,7 @@ ingot_toolchain = rule(
     implementation = _ingot_toolchain_impl,
     doc = "The programs and environments that `torch_export` runs.",
     attrs = {
+        "architecture": attr.string(doc = "The CPU of the target platform, as `ingot build --target` names it.", default = "x86_64"),
         "cache_daemon": _tool("The owner of the kernel cache, which `compiler` starts."),
         "capture": attr.label(doc = "The tracer's Python sources.", mandatory = True),
         "clang_env": _environment("The environment with the kernel compiler."),

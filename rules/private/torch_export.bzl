@@ -3,7 +3,7 @@
 load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
 load(":actions.bzl", "capture", "compile_graph", "pack_file", "pack_object", "pack_unquantized", "weights_flags", "write_report")
 load(":cc_names.bzl", "cc_names")
-load(":custom_operators.bzl", "custom_operators")
+load(":custom_operators.bzl", "custom_operators", "is_operator_library")
 load(":flags.bzl", "FlagInfo", "chosen_cuda_archs", "detect_cuda")
 load(":inspection.bzl", "declare_inspection")
 load(":layout.bzl", "lay_out")
@@ -76,6 +76,8 @@ def export_program(ctx, flags = []):
     if weights_flags(ctx) and not ctx.files.weights:
         fail("`weights_key` and `unused_weights` need `weights`")
     exporter = ctx.toolchains[TOOLCHAIN_TYPE]
+    if exporter.architecture != "x86_64" and (ctx.attr.fallback or any([is_operator_library(dep) for dep in ctx.attr.deps])):
+        fail("`fallback` and C++ operators in `deps` need LibTorch, which Ingot has only for x86_64, and this build is for " + exporter.architecture)
     operators = custom_operators(ctx, _cc_arguments(ctx))
     model = collect_model(ctx, operators.libraries, flags)
     laid_out = lay_out(ctx, model)
@@ -116,7 +118,7 @@ def export_program(ctx, flags = []):
 EXPORT_ATTRIBUTES = {
     "backward": attr.string_list(doc = "Entries that [also get a backward pass](training.md)."),
     "class_name": attr.string(doc = "The generated class. By default, `name` in CamelCase."),
-    "cpu_variants": attr.string_list(doc = "Some of `baseline`, `avx2` and `avx512`. By default, all."),
+    "cpu_variants": attr.string_list(doc = "Some of `baseline`, `avx2` and `avx512`. By default, all. [Arm](arm.md) has only the first, and passes over the others."),
     "cuda_archs": attr.string_list(doc = "GPU architectures, such as `sm_90`. CPU code is always built, and CUDA is installed only if there are any."),
     "cuda_blas": attr.bool(doc = "Gives large matrix products on a GPU to [cuBLASLt](cuda.md#cublaslt)."),
     "cuda_tf32": attr.bool(doc = "Lets `f32` products on a GPU round their operands to TF32, and so use tensor cores."),
@@ -144,7 +146,8 @@ EXPORT_ATTRIBUTES = {
     "_libtorch": attr.label(default = _libtorch),
 }
 
-EXPORT_TOOLCHAINS = [TOOLCHAIN_TYPE, _CC_TOOLCHAIN_TYPE]
+# An unsupported platform seldom has a C++ toolchain, and should get the exporter's message.
+EXPORT_TOOLCHAINS = [TOOLCHAIN_TYPE, config_common.toolchain_type(_CC_TOOLCHAIN_TYPE, mandatory = False)]
 
 _torch_export = rule(
     implementation = export_program,

@@ -80,6 +80,23 @@ TEST_F(CodeChoiceTest, ARefusalSaysWhatIsInTheWay) {
                 "INGOT_CPU or max_cpu_level sets");
 }
 
+TEST_F(CodeChoiceTest, TakesTheMostExtensionsThatAnArmCpuHas) {
+  const CpuTarget plain = {"aarch64", {"neon"}};
+  const CpuTarget n1 = {"aarch64", {"neon", "dotprod"}};
+  const CpuTarget v2 = {"aarch64", {"neon", "dotprod", "i8mm", "bf16"}};
+  EXPECT_EQ(Choose(v2),
+            "the program has no code for this CPU: it was built for x86_64, "
+            "and this machine is aarch64");
+  targets_ = {plain, n1, v2};
+  EXPECT_EQ(Choose(plain), "baseline");
+  EXPECT_EQ(Choose({"aarch64", {"neon", "dotprod", "bf16"}}),
+            "baseline+dotprod");
+  EXPECT_EQ(Choose(v2), "baseline+bf16+dotprod+i8mm");
+  setenv("INGOT_CPU", "baseline+dotprod", 1);
+  EXPECT_EQ(Choose(v2), "baseline+dotprod");
+}
+
+#ifdef __x86_64__
 TEST(HostCpu, IsWhatTheCompilersLibraryFinds) {
   const CpuTarget host = HostCpu();
   const CpuLevel level = LevelOf(host)->level;
@@ -90,6 +107,7 @@ TEST(HostCpu, IsWhatTheCompilersLibraryFinds) {
   EXPECT_EQ(host.features.contains("avx512vnni"),
             __builtin_cpu_supports("avx512vnni") != 0);
 }
+#endif
 
 }  // namespace
 }  // namespace ingot::internal

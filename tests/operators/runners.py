@@ -23,7 +23,8 @@ from compiler.capture.verify.interpreter import Interpreter
 from .agreement import tensors_in
 from .launched import BUILDS
 
-CPU_VARIANTS = ("avx512", "avx2", "baseline")
+ARCHITECTURE = os.environ.get("INGOT_ARCHITECTURE", "x86_64")
+CPU_VARIANTS = ("avx512", "avx2", "baseline") if ARCHITECTURE == "x86_64" else ("baseline",)
 DEVICE = os.environ.get("INGOT_DEVICE", "cpu")
 _PARSER = export.export_parser()
 
@@ -99,6 +100,7 @@ def build(captured, folder, cpu=None, flags=(), device=DEVICE):
     code = folder / "code"
     flags = [*flags, "--cuda-arch", "compute_80"] if device == "cuda" else flags
     options = ["--graph", graph, "--out-code", code, "--cache", kernel_cache(), *flags]
+    options += ["--target", ARCHITECTURE]
     run_tool("INGOT_COMPILE", *options, *(["--cpu-variant", cpu] if cpu else []))
     program = folder / "program.ingot"
     inputs = ["--code", code, "--graph", graph, "--captured-weights", weights]
@@ -107,6 +109,8 @@ def build(captured, folder, cpu=None, flags=(), device=DEVICE):
 
 
 def best_cpu():
+    if ARCHITECTURE != "x86_64":
+        return "baseline"
     flags = Path("/proc/cpuinfo").read_text().split()
     return "avx512" if "avx512vl" in flags else "avx2" if "avx2" in flags else "baseline"
 

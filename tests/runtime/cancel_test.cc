@@ -252,6 +252,7 @@ Instance WithoutSaves(Device device) {
                              {Opcode::kAdd, 0, 0, 3},
                              {Opcode::kJump, 1}}};
   format::Description description;
+  description.cpu_targets = {{testing::kOwnArchitecture}};
   description.states = {{{"state"}, format::WeightKind::kBuffer}};
   description.entries = {{"repeat", {repeat}}, {"count", {count}}};
   const std::string file =
@@ -261,23 +262,23 @@ Instance WithoutSaves(Device device) {
       .value();
 }
 
-TEST(Cancel, StopsTheHostsLoopsOnEachDevice) {
-  for (const Device device : {Device::kCpu, Device::kCuda}) {
-    Instance instance = WithoutSaves(device);
-    const auto repeat = [&](float x, bool go) {
-      return instance
-          .Call("repeat",
-                {View<const float>(&x, {}), View<const bool>(&go, {})})
-          .status();
-    };
-    ASSERT_TRUE(repeat(3, false).ok());
-    InterruptEachCall(instance);
-    EXPECT_EQ(repeat(5, true).code(), StatusCode::kCancelled);
-    EXPECT_EQ(StatesOf(instance).at("state")[0], 3);
-    EXPECT_EQ(instance.Call("count", {}).status().code(),
-              StatusCode::kCancelled);
-  }
+void ExpectLoopsToStop(Device device) {
+  Instance instance = WithoutSaves(device);
+  const auto repeat = [&](float x, bool go) {
+    return instance
+        .Call("repeat", {View<const float>(&x, {}), View<const bool>(&go, {})})
+        .status();
+  };
+  ASSERT_TRUE(repeat(3, false).ok());
+  InterruptEachCall(instance);
+  EXPECT_EQ(repeat(5, true).code(), StatusCode::kCancelled);
+  EXPECT_EQ(StatesOf(instance).at("state")[0], 3);
+  EXPECT_EQ(instance.Call("count", {}).status().code(), StatusCode::kCancelled);
 }
+
+TEST(Cancel, StopsTheHostsLoopsOnACpu) { ExpectLoopsToStop(Device::kCpu); }
+
+TEST(Cancel, StopsTheHostsLoopsOnAGpu) { ExpectLoopsToStop(Device::kCuda); }
 
 }  // namespace
 }  // namespace ingot

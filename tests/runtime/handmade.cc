@@ -14,9 +14,16 @@
 namespace ingot::testing {
 
 format::CpuKernel KernelThatCalls(format::Kernel function) {
+#ifdef __x86_64__
   std::string code = "\x48\xb8";  // movabs rax, function
   format::AppendLittle(code, function);
   code += "\xff\xe0";  // jmp rax
+#else
+  std::string code;
+  format::AppendLittle(code, uint32_t{0x58000050});  // ldr x16, function
+  format::AppendLittle(code, uint32_t{0xd61f0200});  // br x16
+  format::AppendLittle(code, function);
+#endif
   return {"handmade", {code}};
 }
 

@@ -13,8 +13,14 @@
 
 namespace ingot::testing {
 
+#ifdef __x86_64__
+inline constexpr char kOwnArchitecture[] = "x86_64";
+#else
+inline constexpr char kOwnArchitecture[] = "aarch64";
+#endif
+
 // Jumps to a function of this process, which sanitizers can therefore see into.
-// It has code for one target, which may be any of x86-64.
+// It has code for one target, which may be any of kOwnArchitecture.
 format::CpuKernel KernelThatCalls(format::Kernel function);
 
 // A file with these sections, given as tags and bytes, and right checksums.

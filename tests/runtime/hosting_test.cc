@@ -32,10 +32,15 @@ int64_t ProcessStatus(const std::string& key) {
   return value;
 }
 
+// An emulator has threads of its own.
+const int64_t kOtherThreads = ProcessStatus("Threads:") - 1;
+
+int64_t Threads() { return ProcessStatus("Threads:") - kOtherThreads; }
+
 // The system still counts a thread for a moment after it has been joined.
 void AwaitOneThread() {
   alarm(120);
-  while (ProcessStatus("Threads:") != 1) std::this_thread::yield();
+  while (Threads() != 1) std::this_thread::yield();
   alarm(0);
 }
 
@@ -85,7 +90,7 @@ TEST(Hosting, WorkersEndWithTheLastProgram) {
     {
       Served model = Served::Load({.threads = 4}).value();
       Attend(model.instance());
-      EXPECT_EQ(ProcessStatus("Threads:"), 4);
+      EXPECT_EQ(Threads(), 4);
     }
     AwaitOneThread();
   }
@@ -99,7 +104,7 @@ TEST(Hosting, ALibraryUnloadsWithItsWorkers) {
     ASSERT_NE(library, nullptr) << dlerror();
     void* run = dlsym(library, round % 2 == 0 ? "RunStatic" : "RunLeaked");
     EXPECT_TRUE(reinterpret_cast<bool (*)()>(run)());
-    EXPECT_EQ(ProcessStatus("Threads:"), 3);
+    EXPECT_EQ(Threads(), 3);
     ASSERT_EQ(dlclose(library), 0);
     EXPECT_EQ(dlopen(path, RTLD_NOW | RTLD_NOLOAD), nullptr);
     AwaitOneThread();
@@ -122,6 +127,7 @@ TEST(Hosting, ReplacedWeightsGiveTheirMemoryBackThoughAnInstanceIsIdle) {
   constexpr int64_t kElements = 4 << 20;
   constexpr int64_t kKilobytes = kElements * 4 / 1024;
   format::Description description;
+  description.cpu_targets = {{testing::kOwnArchitecture}};
   description.weights = {{.names = {"large"}, .shape = {kElements}},
                          {.names = {"small"}}};
   const std::string path = testing::SaveFile(

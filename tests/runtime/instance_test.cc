@@ -69,7 +69,7 @@ format::Description Scaler() {
   description.weights = {{{"a"}}, {{"b", "tied"}}};
   description.states = {{{"calls"}, format::WeightKind::kBuffer}};
   description.entries = {{"scale", {variant}}};
-  description.cpu_targets = {{"x86_64"}};
+  description.cpu_targets = {{testing::kOwnArchitecture}};
   description.cpu_kernels = {testing::KernelThatCalls(Scale),
                              testing::KernelThatCalls(AddWeights)};
   description.prepare_cpu = {1,

@@ -64,6 +64,19 @@ void RequireWritable(const std::string& path, const BuildOptions& options) {
   }
 }
 
+void CheckCrossBuild(const BuildOptions& options) {
+  if (!options.compare_inputs.empty()) {
+    throw UserError(
+        "--compare runs the program on this machine, so leave out --target to "
+        "see what quantizing costs");
+  }
+  if (!options.fallback.empty()) {
+    throw UserError(
+        "--fallback needs LibTorch, which Ingot has only for x86_64; leave it "
+        "out to see which operators the model must do without");
+  }
+}
+
 // What would otherwise fail only after the slow steps.
 void CheckOptions(const BuildOptions& options) {
   if (options.model.empty() && !options.generator.is_wanted) {
@@ -95,12 +108,7 @@ void CheckOptions(const BuildOptions& options) {
   }
   ParseTargets(options.compile.cpu_variants, options.compile.cuda_archs,
                options.compile.architecture);
-  if (!options.compare_inputs.empty() &&
-      options.compile.architecture != format::kX86) {
-    throw UserError(
-        "--compare runs the program on this machine, so leave out --target to "
-        "see what quantizing costs");
-  }
+  if (options.compile.architecture != format::kX86) CheckCrossBuild(options);
   ParseQuantization(options.compile.quantize);
 }
 
