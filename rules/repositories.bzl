@@ -18,4 +18,4 @@ def ingot_repositories(interpreter = "", requirements = None):
     declare_environments()
     declare_sources()
     python_environment(name = "ingot_python", interpreter = interpreter, requirements = requirements)
-    native.register_toolchains(str(Label("//rules:toolchain")), str(Label("//third_party/clang:default_aarch64_toolchain")))
+    native.register_toolchains(str(Label("//rules:toolchain")), str(Label("//third_party/clang:default_toolchain")))

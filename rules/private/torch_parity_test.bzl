@@ -58,6 +58,7 @@ torch_parity_test = rule(
         "rtol": attr.string(doc = "A relative tolerance. See `atol`."),
         "sizes": attr.string_list(doc = 'The sizes to test, in place of the default ones and with no budget: `["B=1, T=128", "B=8"]`. A dimension that is left out is 1, or as near as its range allows.'),
         "_launcher": attr.label(default = ":parity_test.sh.tpl", allow_single_file = True),
+        "_x86_only": attr.label(default = ":x86_only"),
     },
     test = True,
     toolchains = [TOOLCHAIN_TYPE],
