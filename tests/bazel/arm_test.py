@@ -11,7 +11,7 @@ QUICK = "--per_file_copt=runtime/.*@-O0"
 PLATFORMS = """
 [platform(
     name = cpu,
-    constraint_values = ["@platforms//cpu:" + cpu, "@platforms//os:linux"],
+    constraint_values = ["@@platforms//cpu:" + cpu, "@@platforms//os:linux"],
 ) for cpu in ("aarch64", "riscv64")]
 """
 SCORE = 2 * (1 * 1 + 10 * 2 + 100 * 3 + 0.5)
