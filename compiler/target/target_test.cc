@@ -68,6 +68,15 @@ TEST(TargetSetTest, IsTheSameHoweverItIsAskedFor) {
             "sm_86 compute_86 compute_100");
 }
 
+TEST(TargetSetTest, ArmGetsOnlyTheExtensionsThatKernelsCanUse) {
+  const std::vector<Target> arm = ParseTargets({"avx2"}, {}, "aarch64").cpu;
+  EXPECT_EQ(arm, std::vector{Target::Parse("aarch64-baseline")});
+  EXPECT_EQ(Names(WithExtensions(arm, {"avxvnni"})), "baseline");
+  EXPECT_EQ(Names(WithExtensions(arm, {"bf16"})), "baseline baseline+bf16");
+  EXPECT_EQ(Names(WithExtensions(arm, {"dotprod", "i8mm"})),
+            "baseline baseline+dotprod baseline+dotprod+i8mm");
+}
+
 TEST(TargetSetTest, TheCommonTargetHasOnlyWhatAllHave) {
   const TargetSet set =
       ParseTargets({"avx2+avxvnni", "avx512"}, {"sm_90", "sm_86"});

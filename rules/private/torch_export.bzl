@@ -77,7 +77,7 @@ def export_program(ctx, flags = []):
         fail("`weights_key` and `unused_weights` need `weights`")
     exporter = ctx.toolchains[TOOLCHAIN_TYPE]
     if exporter.architecture != "x86_64" and (ctx.attr.fallback or any([is_operator_library(dep) for dep in ctx.attr.deps])):
-        fail("`fallback` and C++ operators in `deps` need LibTorch, which Ingot has only for x86_64, and this build is for " + exporter.architecture)
+        fail("`fallback` and C++ operators in `deps` need LibTorch, which Ingot has only for x86_64; remove them, or keep this target out of builds for " + exporter.architecture)
     operators = custom_operators(ctx, _cc_arguments(ctx))
     model = collect_model(ctx, operators.libraries, flags)
     laid_out = lay_out(ctx, model)

@@ -10,7 +10,7 @@ import json
 import struct
 import subprocess
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -106,10 +106,12 @@ class EmulatedProgram:
         self._description: dict[str, Any] = json.loads(self._receive()[0])
         self._entries = {entry["name"]: entry for entry in self._description["entries"]}
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name not in vars(self).get("_entries", ()):
+    def __getattr__(self, name: str) -> Any:
+        if name in vars(self).get("_entries", ()):
+            return functools.partial(self._call, name)
+        if name.startswith("_") or name not in self._names("states"):
             raise AttributeError(name)
-        return functools.partial(self._call, name)
+        return self._ask(_READ_STATE, name)[1][0]
 
     def __call__(self, *inputs: Argument) -> Any:
         return self._call("forward", *inputs)

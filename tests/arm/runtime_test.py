@@ -12,7 +12,7 @@ from . import qemu
 
 MACHINES = [(qemu.PLAIN, 4096), (qemu.PLAIN, 16384), (qemu.WITH_EVERYTHING, 65536)]
 LEFT_OUT = {
-    "Cancel.StopsTheHostsLoopsOnAGpu": "the GPU emulator needs x86",
+    "Cancel.StopsTheHostsLoopsOnAGpu": "only :cuda_test builds the GPU emulator for Arm",
     "ThreadPool.StartsNewWorkersAfterFork": "QEMU aborts when a fork's child starts a thread",
 }
 # It takes nine seconds, and uses no extension.

@@ -49,3 +49,9 @@ def test_an_unsupported_platform_is_told_which_are_supported(consumer: Workspace
     for arguments in (["//scorer"], [PINNED_CLANG, "//scorer:score"]):
         build = consumer.attempt("build", "--nobuild", "--platforms=//boards:riscv64", *arguments)
         assert build.status != 0 and "only for Linux on x86_64 or aarch64" in build.stderr
+
+
+def test_a_fallback_is_refused(consumer: Workspace) -> None:
+    consumer.declare("falls_back", "", fallback="libtorch")
+    build = consumer.attempt("build", "--nobuild", ARM, "//falls_back:model")
+    assert build.status != 0 and "which Ingot has only for x86_64" in build.stderr

@@ -126,6 +126,7 @@ def test_cuda_is_fetched_only_when_used(new_workspace: NewWorkspace, release: Re
 
     assert not fetches_cuda("//scorer:all")
     assert not any(workspace.scratch.glob("output/external/*ingot_oniguruma"))
+    assert not any(workspace.scratch.glob("output/external/*ingot_aarch64"))
     assert not fetches_cuda("//examples/hello", "--@rules_ingot//rules:cuda_archs=none")
     assert fetches_cuda("//scorer:all", "--define=gpu=1")
     workspace.expunge()

@@ -1,12 +1,11 @@
 // Barriers, shuffles and the tensor cores' products.
 
-#include <immintrin.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
 
+#include "tests/gpu/emulator/host_floats.h"
 #include "tests/gpu/emulator/decoder.h"
 #include "tests/gpu/emulator/fault.h"
 
@@ -64,8 +63,8 @@ std::array<Factor, 2> Unpack(uint32_t word, uint64_t format) {
   };
   if (format == kTf32) return {wide(word & 0xFFFFE000), wide(0)};
   if (format == kBf16) return {wide(word << 16), wide(word & 0xFFFF0000)};
-  return {FactorOf(_cvtsh_ss(word & 0xFFFF), -14),
-          FactorOf(_cvtsh_ss(word >> 16), -14)};
+  return {FactorOf(host::FromHalf(word & 0xFFFF), -14),
+          FactorOf(host::FromHalf(word >> 16), -14)};
 }
 
 constexpr int kDepth = 16;

@@ -1,12 +1,11 @@
 // cvt.
 
-#include <immintrin.h>
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
 
+#include "tests/gpu/emulator/host_floats.h"
 #include "tests/gpu/emulator/lanewise.h"
 
 namespace ingot::emulator {
@@ -54,7 +53,7 @@ uint16_t ToBfloat(float x) {
 }
 
 uint16_t ToHalf(float x) {
-  return std::isnan(x) ? 0x7FFF : _cvtss_sh(x, _MM_FROUND_TO_NEAREST_INT);
+  return std::isnan(x) ? 0x7FFF : host::ToHalf(x);
 }
 
 bool DecodePair(Opcode& opcode, const Terms& terms, Decoder& decoder) {
@@ -75,7 +74,7 @@ bool DecodePair(Opcode& opcode, const Terms& terms, Decoder& decoder) {
 bool DecodeSmallFloat(Opcode& opcode, const std::string& types,
                       const Terms& terms, Decoder& decoder) {
   if (types == "f32.f16") {
-    EmitLanewise(decoder, terms, [](uint16_t x) { return _cvtsh_ss(x); });
+    EmitLanewise(decoder, terms, [](uint16_t x) { return host::FromHalf(x); });
   } else if (types == "f16.f32" && opcode.Take("rn")) {
     EmitLanewise(decoder, terms, [](float x) { return ToHalf(x); });
   } else if (types == "bf16.f32" && opcode.Take("rn")) {

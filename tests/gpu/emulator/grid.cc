@@ -1,10 +1,10 @@
 #include "tests/gpu/emulator/grid.h"
 
-#include <xmmintrin.h>
-
 #include <algorithm>
 #include <numeric>
 #include <string>
+
+#include "tests/gpu/emulator/host_floats.h"
 
 namespace ingot::emulator {
 namespace {
@@ -208,11 +208,11 @@ class BlockRunner {
 // The host program may have changed how floats round or flush.
 class DefaultFloatMode {
  public:
-  DefaultFloatMode() { _mm_setcsr(0x1F80); }
-  ~DefaultFloatMode() { _mm_setcsr(before_); }
+  DefaultFloatMode() { host::SetMode(host::kDefaultMode); }
+  ~DefaultFloatMode() { host::SetMode(before_); }
 
  private:
-  unsigned before_ = _mm_getcsr();
+  uint64_t before_ = host::Mode();
 };
 
 }  // namespace

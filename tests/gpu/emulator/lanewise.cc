@@ -1,8 +1,8 @@
 #include "tests/gpu/emulator/lanewise.h"
 
-#include <xmmintrin.h>
-
 #include <algorithm>
+
+#include "tests/gpu/emulator/host_floats.h"
 
 namespace ingot::emulator {
 
@@ -18,17 +18,15 @@ Instruction& internal::Emit(Decoder& decoder, const Terms& terms, Handler run,
 
 // The host's control register has the same modes.
 void SetFloatMode(Instruction& instruction, int rounding, bool flushes) {
-  constexpr int kRoundingShift = 13;
-  constexpr uint64_t kFlushInputsAndResults = 0x8040;
-  instruction.number = std::max(rounding, 0) << kRoundingShift |
-                       (flushes ? kFlushInputsAndResults : 0);
+  instruction.number =
+      host::kRounding[std::max(rounding, 0)] | (flushes ? host::kFlush : 0);
   if (instruction.number == 0) return;
   instruction.inner = instruction.run;
   instruction.run = [](const Instruction& self, Warp& warp, Mask lanes) {
-    const unsigned before = _mm_getcsr();
-    _mm_setcsr(before | self.number);
+    const uint64_t before = host::Mode();
+    host::SetMode(before | self.number);
     self.inner(self, warp, lanes);
-    _mm_setcsr(before);
+    host::SetMode(before);
   };
 }
 
