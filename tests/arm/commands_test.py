@@ -30,7 +30,9 @@ def run_ingot(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
 def build(path: Path, *flags: str) -> dict[str, Any]:
     """Returns the report."""
     report, cache = path.with_suffix(".json"), f"--cache={runners.kernel_cache()}"
-    done = run_ingot("build", *MODEL, *flags, cache, "--cuda-arch=sm_87", "--report", report, "-o", path)
+    done = run_ingot(
+        "build", *MODEL, *flags, cache, "--cuda-arch=sm_87", "--report", report, "-o", path
+    )
     assert done.returncode == 0, done.stderr
     return json.loads(report.read_text())
 

@@ -21,7 +21,16 @@
 namespace ingot {
 namespace {
 
-enum class Request : uint8_t { kCall, kReadWeight, kWriteWeight, kReadState, kWriteState, kReset, kSeed, kSetTimeout };
+enum class Request : uint8_t {
+  kCall,
+  kReadWeight,
+  kWriteWeight,
+  kReadState,
+  kWriteState,
+  kReset,
+  kSeed,
+  kSetTimeout
+};
 
 struct Message {
   int64_t number = 0;

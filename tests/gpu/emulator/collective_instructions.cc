@@ -5,9 +5,9 @@
 #include <bit>
 #include <cmath>
 
-#include "tests/gpu/emulator/host_floats.h"
 #include "tests/gpu/emulator/decoder.h"
 #include "tests/gpu/emulator/fault.h"
+#include "tests/gpu/emulator/host_floats.h"
 
 namespace ingot::emulator {
 namespace {

@@ -52,9 +52,7 @@ uint16_t ToBfloat(float x) {
   return std::isnan(x) ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
 }
 
-uint16_t ToHalf(float x) {
-  return std::isnan(x) ? 0x7FFF : host::ToHalf(x);
-}
+uint16_t ToHalf(float x) { return std::isnan(x) ? 0x7FFF : host::ToHalf(x); }
 
 bool DecodePair(Opcode& opcode, const Terms& terms, Decoder& decoder) {
   if (opcode.Take("f16x2")) {
