@@ -10,8 +10,9 @@ BINARIES = Path("tests/arm/arm").absolute()
 
 
 def environment(cpu: str, **more: str) -> dict[str, str]:
-    """Without INGOT_CPU, so that the processor alone chooses the code."""
-    kept = {name: value for name, value in os.environ.items() if name != "INGOT_CPU"}
+    # The processor alone chooses the code, and Bazel's --test_filter is not for GoogleTest.
+    dropped = ("INGOT_CPU", "TESTBRIDGE_TEST_ONLY")
+    kept = {name: value for name, value in os.environ.items() if name not in dropped}
     return kept | {"QEMU_CPU": cpu} | more
 
 
