@@ -100,7 +100,7 @@ def ingot(job: Job) -> Ready:
     cache = job.folder / "kernels"
 
     def build() -> None:
-        subprocess.run([*ingot_build_command(job, cache), "--no-verify"], check=True, cwd=ROOT)
+        subprocess.run(ingot_build_command(job, cache), check=True, cwd=ROOT)
 
     manage_cache("clear", cache)
     manage_cache("stop", cache)
