@@ -25,7 +25,7 @@ void ReverseMatmul(const Node& node, const Array& g, Gradients& sums) {
 
 // A convolution by the mirrored filters, of `g` with zeros in the strides'
 // gaps.
-Array ImageGradient(const Node& node, Array g, Gradients& sums) {
+Array ImageGradient(const Node& node, int64_t groups, Array g, Gradients& sums) {
   const Array filters = sums[node.operands[1]];
   std::vector<Size> sizes = node.sizes;
   for (const int axis : {1, 2}) {
@@ -44,7 +44,14 @@ Array ImageGradient(const Node& node, Array g, Gradients& sums) {
     g = g.Slice(axis, blind, count - blind);
     before = ir::Max(before, 0);
   }
-  const Array mirrored = filters.Flip(2).Flip(3).Permute({1, 0, 2, 3});
+  const Shape shape = filters.shape();
+  const Size members = ir::FloorDiv(shape[0], groups);
+  const Array mirrored =
+      filters.Flip(2)
+          .Flip(3)
+          .Reshape({groups, members, shape[1], shape[2], shape[3]})
+          .Permute({0, 2, 1, 3, 4})
+          .Reshape({shape[1] * groups, members, shape[2], shape[3]});
   return sums[sums.builder().Add(Op::kConvolution,
                                  {g.value(), mirrored.value()},
                                  sums[node.operands[0]].type(), sizes)];
@@ -52,16 +59,22 @@ Array ImageGradient(const Node& node, Array g, Gradients& sums) {
 
 void ReverseConvolution(const Node& node, const Array& g, Gradients& sums) {
   const Shape filters = sums[node.operands[1]].shape();
-  const Array rows = g.AsMatrix();
-  const Array windows =
-      sums[passes::ConvolutionWindows(node, sums.builder())].Reshape(
-          {rows.shape()[0], ir::Product({filters.begin() + 1, filters.end()})});
+  const int64_t groups = ir::GroupsOf(sums.builder(), node);
+  Array rows = g.AsMatrix();
+  const Size pixels = rows.shape()[0];
+  Array windows = sums[passes::WindowsByGroup(node, sums.builder())];
+  if (groups == 1) {
+    windows = windows.Reshape({pixels, windows.shape()[2]});
+  } else {
+    rows = rows.Reshape({pixels, groups, ir::FloorDiv(filters[0], groups)})
+               .Permute({1, 0, 2});
+  }
   sums.Add(node.operands[1],
            rows.Transpose()
                .Matmul(windows)
                .Reshape({filters[0], filters[2], filters[3], filters[1]})
                .Permute({0, 3, 1, 2}));
-  sums.Add(node.operands[0], ImageGradient(node, g, sums));
+  sums.Add(node.operands[0], ImageGradient(node, groups, g, sums));
 }
 
 // The weights are computed again, so nothing of size L x S is saved.

@@ -6,6 +6,7 @@
 #include "compiler/base/text.h"
 #include "compiler/codegen/evaluator.h"
 #include "compiler/codegen/scalar_ops.h"
+#include "compiler/ir/type_rules.h"
 
 namespace ingot::codegen {
 namespace {
@@ -168,6 +169,34 @@ KernelBody WriteColumns(const Graph& graph, const Node& reduction,
   return nest.Finish(type.shape, options);
 }
 
+// A loop whose count is known needs neither a mask nor a test.
+Scope* OpenTileColumns(const Graph& graph, const Node& product, LoopTree& tree,
+                       Scope* row) {
+  constexpr int64_t kTileColumns = 64;
+  const Size& columns = graph.TypeOf(product.result()).shape.back();
+  const int64_t groups =
+      product.op == Op::kConvolution && product.text != ir::kDepthwise
+          ? ir::GroupsOf(graph.function, product)
+          : 1;
+  if (groups == 1 && ir::ProvablyAtMost(columns, kTileColumns))
+    return tree.Open(row, columns);
+  // A tile holds whole groups, or a part of one.
+  const Size each = ir::FloorDiv(columns, groups);
+  const bool is_full =
+      ir::Mod(columns, kTileColumns) == 0 &&
+      (ir::Mod(each, kTileColumns) == 0 || each == 16 || each == 32);
+  if (is_full) {
+    return tree.Open(row, columns, "tile.column",
+                     "tile.column + Tile::kColumns");
+  }
+  const bool is_ragged = ir::Mod(each, format::kPanelWidth) != 0;
+  Scope* column = tree.Open(row, columns, "tile.column",
+                            is_ragged ? "tile.column_end" : "tile.EndOfVectors()");
+  column->ragged = is_ragged;
+  column->has_whole_vectors = !is_ragged;
+  return column;
+}
+
 Op Combiner(const Node& node) { return ir::FindOp(node.text).value(); }
 
 void Scatter(const Graph& graph, const Node& node, Nest& nest, Scope* line,
@@ -325,12 +354,7 @@ KernelBody WriteEpilogue(const Graph& graph, Value value, const Node& product,
   Evaluator evaluator(graph, tree);
   Scope* row =
       tree.Open(tree.root(), ir::Product(rows), "tile.row", "tile.row_end");
-  constexpr int64_t kTileColumns = 64;
-  const bool is_full = ir::Mod(type.shape.back(), kTileColumns) == 0;
-  Scope* column =
-      tree.Open(row, type.shape.back(), "tile.column",
-                is_full ? "tile.column + Tile::kColumns" : "tile.column_end");
-  column->ragged = !is_full;
+  Scope* column = OpenTileColumns(graph, product, tree, row);
   const DType summed = graph.TypeOf(product.result()).dtype;
   const std::string sum = Cat("tile.At(", tree.Spell(row->variable).text, ", ",
                               tree.Spell(column->variable).text, ")");

@@ -16,6 +16,8 @@ constexpr int64_t kShortestVectorLoop = 4;
 
 Hint VectorHint(const Scope& loop) {
   if (loop.is_long_sum) return Hint::kVectorize32Lanes;
+  if (loop.is_short) return Hint::kVectorizeShort;
+  if (loop.has_whole_vectors) return Hint::kVectorizeWhole;
   return loop.ragged ? Hint::kVectorizeRagged : Hint::kVectorize;
 }
 
@@ -31,6 +33,7 @@ Scope* LoopTree::Open(Scope* parent, const Size& extent) {
   Scope* loop = Open(parent, extent, "0", Spell(extent).text);
   loop->trips = parent->trips * extent;
   loop->ragged = ir::Mod(extent, format::kPanelWidth) != 0;
+  loop->is_short = extent.is_constant() && extent.constant() >= 8 && extent.constant() < 64;
   loop->vectorize =
       !extent.is_constant() || extent.constant() >= kShortestVectorLoop;
   return loop;

@@ -56,8 +56,9 @@ GENERIC pow_of(T base, T exponent) {
   }
   return power;
 }
-GENERIC max_of(T a, T b) { return (a != a) | (a >= b) ? a : b; }
-GENERIC min_of(T a, T b) { return (a != a) | (a <= b) ? a : b; }
+// With a constant `b`, each is one instruction.
+GENERIC max_of(T a, T b) { return (b != b) | (a < b) ? b : a; }
+GENERIC min_of(T a, T b) { return (b != b) | (a > b) ? b : a; }
 
 // Out of range, these give what x86 gives eager.
 template <class T>

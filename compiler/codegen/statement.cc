@@ -75,6 +75,10 @@ class Printer {
         return "VECTORIZE_RAGGED\n" + indent_;
       case Hint::kVectorize32Lanes:
         return "VECTORIZE_32_LANES\n" + indent_;
+      case Hint::kVectorizeWhole:
+        return "VECTORIZE_WHOLE\n" + indent_;
+      case Hint::kVectorizeShort:
+        return "VECTORIZE_SHORT\n" + indent_;
       case Hint::kUnroll:
         return "UNROLL ";
       case Hint::kKeepRolled:

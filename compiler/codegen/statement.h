@@ -58,6 +58,8 @@ enum class Hint : uint8_t {
   kVectorize,
   kVectorizeRagged,  // The count may end part way through a vector.
   kVectorize32Lanes,
+  kVectorizeWhole,
+  kVectorizeShort,
   kUnroll,
   kKeepRolled,
 };

@@ -45,20 +45,19 @@ struct Cursor {
 // Calls body(row, rows, first_strip, end_strip, scratch) over all the work.
 template <class Body>
 INLINE void for_blocks(const Convolution& p, const Context* context, i64 rows,
-                       i64 depth, const Body& body) {
+                       i64 depth, i64 strips, const Body& body) {
   if (rows == 0 || p.columns == 0) return;
-  const i64 strips = ceil_div(p.columns, Tile::kColumns);
   const RowBlocks blocks(rows, p.block_rows, strips, context->threads);
-  // Each group of strips repeats the preparation of its block.
-  const i64 groups = blocks.count % context->threads == 0 || blocks.count > 4 * context->threads
+  // Each share of the strips repeats the preparation of its block.
+  const i64 shares = blocks.count % context->threads == 0 || blocks.count > 4 * context->threads
                          ? 1 : index_min(strips, context->threads);
-  for_ranges(context, groups * blocks.count, blocks.rows * depth * p.columns / groups,
+  for_ranges(context, shares * blocks.count, blocks.rows * depth * p.columns / shares,
              [&](i64 begin, i64 end, i64 thread) __attribute__((noinline)) {
                for (i64 i = begin; i < end; ++i) {
                  const i64 row = i % blocks.count * blocks.rows;
-                 const i64 group = i / blocks.count;
-                 body(row, index_min(blocks.rows, rows - row), strips * group / groups,
-                      strips * (group + 1) / groups, p.scratch + thread * p.scratch_stride);
+                 const i64 share = i / blocks.count;
+                 body(row, index_min(blocks.rows, rows - row), strips * share / shares,
+                      strips * (share + 1) / shares, p.scratch + thread * p.scratch_stride);
                }
              });
 }

@@ -11,6 +11,9 @@
 #else
 #define VECTORIZE_RAGGED VECTORIZE
 #endif
+// A short loop would otherwise be unrolled first, and stay scalar.
+#define VECTORIZE_SHORT VECTORIZE_RAGGED _Pragma("clang loop unroll(disable)")
+#define VECTORIZE_WHOLE _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) interleave_count(1) unroll(disable)")
 // Splits a sum of f32 at least that many ways, which limits its rounding error.
 #ifdef __AVX512F__
 #define VECTORIZE_32_LANES _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) interleave_count(4)")
@@ -38,6 +41,8 @@ struct Tile {
   i64 row_end;
   i64 column;
   i64 column_end;
+  // `column_end`, in a form that tells the compiler that no vector is cut short.
+  METHOD i64 EndOfVectors() const { return column + ((column_end - column) & 0x70); }
   METHOD f32 At(i64 i, i64 j) const {
     return values[(i - row) * kColumns + (j - column)];
   }

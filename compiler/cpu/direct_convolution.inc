@@ -1,40 +1,7 @@
-// Any convolution: gathers the windows of a block of pixels as rows, and
-// multiplies them by the filters while they are in the cache.
+// Any convolution: multiplies the windows of a block of pixels by the filters. Those of f32
+// have panels for each group.
 
-// Writes whole Vectors, so up to 15 elements too many. A null source is zeros.
-INLINE f32* append(f32* target, const f32* source, i64 count, const f32* limit) {
-  if (source == nullptr) {
-#pragma nounroll
-    for (i64 i = 0; i < count; i += kLanes) *(Vector*)(target + i) = 0;
-  } else if (limit - source >= count + kLanes) {
-#pragma nounroll
-    for (i64 i = 0; i < count; i += kLanes) *(Vector*)(target + i) = *(const Vector*)(source + i);
-  } else {
-#pragma clang loop vectorize(disable) unroll(disable)
-    for (i64 i = 0; i < count; ++i) target[i] = source[i];
-  }
-  return target + count;
-}
-
-INLINE void gather_windows(const Convolution& p, i64 first, i64 count, f32* out) {
-  const f32* limit = p.input + p.images * p.y.input * p.x.input * p.channels;
-  Cursor at(first, p.y.output, p.x.output);
-  for (; count > 0; --count, at.Advance(1)) {
-    const i64 left = at.x * p.x.stride - p.x.padding;
-    // Adjacent taps inside the image are one run of memory.
-    const bool is_run = p.x.dilation == 1 && left >= 0 && left + p.x.taps <= p.x.input;
-    const i64 run = is_run ? p.x.taps : 1;
-    for (i64 i = 0; i < p.y.taps; ++i) {
-      const i64 y = at.y * p.y.stride - p.y.padding + i * p.y.dilation;
-      for (i64 j = 0; j < p.x.taps; j += run) {
-        out = append(out, p.Pixel(at.image, y, left + j * p.x.dilation), run * p.channels, limit);
-      }
-    }
-  }
-}
-
-constexpr i64 kBlockDepth = 512;
-constexpr i64 kWidenedFloats = kIsNarrow ? kBlockDepth * Tile::kColumns : 0;
+constexpr i64 kWidenedFloats = kIsNarrow ? kLongestSum * Tile::kColumns : 0;
 
 // Rows `first` and on, in the order of the windows.
 INLINE void widen_filters(const Convolution& p, i64 panel, i64 first, i64 count, Vector* wide) {
@@ -48,53 +15,118 @@ INLINE void widen_filters(const Convolution& p, i64 panel, i64 first, i64 count,
   }
 }
 
-INLINE void multiply_windows(const Convolution& p, const f32* windows, i64 rows, i64 strip,
-                             i64 next_strip, f32* widened, f32* sums) {
-  const i64 depth = p.y.taps * p.x.taps * p.channels;
-  const i64 panels = panels_in(strip, p.columns);
-  const char* next = p.panels + next_strip * kStripPanels * p.panel_bytes;
-  if constexpr (!kIsNarrow) {
-    const f32* filters = (const f32*)p.panels + strip * depth * Tile::kColumns;
-    return multiply_strip(
-        p.multiply, {windows, depth, rows, filters, depth * kLanes, panels, depth, (const f32*)next}, sums);
-  }
+// `block` has one run, which is a whole window.
+INLINE void multiply_narrow(const Convolution& p, Block& block, i64 rows, i64 first_panel, i64 panels,
+                            f32* widened) {
+  const i64 depth = block.depth;
   const i64 tiles = ceil_div(rows, kTileRows);
-  const i64 step = ceil_div(kStripPanels * Format::kGroupBytes / Format::kGroup, tiles);
-  for (i64 k = 0; k < depth; k += kBlockDepth) {
-    const i64 count = index_min(kBlockDepth, depth - k);
+  block.runs = 0;
+  block.b = widened;
+  block.ahead_step = ceil_div(kStripPanels * Format::kGroupBytes / Format::kGroup, tiles);
+  for (i64 k = 0; k < depth; k += kLongestSum) {
+    block.depth = index_min(kLongestSum, depth - k);
     for (i64 j = 0; j < panels; ++j) {
-      widen_filters(p, strip * kStripPanels + j, k, count, (Vector*)widened + j * count);
+      widen_filters(p, first_panel + j, k, block.depth, (Vector*)widened + j * block.depth);
     }
-    p.multiply({.a = windows + k,
-                .a_row = depth,
-                .a_step = 1,
-                .b = widened,
-                .b_panel = count * kLanes,
-                .b_step = kLanes,
-                .c = sums,
-                .depth = count,
-                .accumulate = k > 0,
-                .ahead = next + k * tiles * step,
-                .ahead_step = step},
-               rows, panels);
+    block.b_panel = block.depth * kLanes;
+    block.accumulate = k > 0;
+    p.multiply(block, rows, panels);
+    block.a += kLongestSum;
+    block.ahead += kLongestSum * tiles * block.ahead_step;
   }
 }
 
+// Takes several short runs at once, or a long one in parts.
+INLINE void multiply_runs(const Convolution& p, Block& block, i64 rows, i64 panels) {
+  const i64 runs = block.runs;
+  const i64 depth = block.depth;
+  if (runs * depth <= kLongestSum) return p.multiply(block, rows, panels);
+  const i64 together = index_max(kLongestSum / depth, 1);
+  const i64 tiles = ceil_div(rows, kTileRows);
+  const f32* a = block.a;
+  for (i64 run = 0; run < runs; run += together, block.run_starts += together) {
+    for (i64 k = 0; k < depth; k += kLongestSum) {
+      block.a = a + k;
+      block.depth = index_min(kLongestSum, depth - k);
+      block.runs = index_min(together, runs - run);
+      p.multiply(block, rows, panels);
+      block.b += block.runs * block.depth * kLanes;
+      block.ahead += block.runs * block.depth * tiles * block.ahead_step;
+      block.accumulate = true;
+    }
+  }
+}
+
+// A strip of the result's columns is part of one group, or several whole ones.
+struct Strips {
+  METHOD explicit Strips(const Convolution& p) : each(index_max(p.group_columns, 1)) {
+    // A tile writes whole vectors, past the end of its group.
+    const i64 written = kFold > 1 ? kLanes / kFold : ceil_div(each, kLanes) * kLanes;
+    groups = index_max(Tile::kColumns - written, 0) / each + 1;
+    in_group = ceil_div(each, Tile::kColumns);
+    count = ceil_div(p.columns / each, groups) * in_group;
+    group_panels = ceil_div(each, kLanes);
+  }
+
+  METHOD i64 FirstPanel(i64 strip) const {
+    return strip / in_group * groups * group_panels + strip % in_group * kStripPanels;
+  }
+
+  i64 each;
+  i64 groups;
+  i64 in_group;
+  i64 count;
+  i64 group_panels;
+};
+
 KERNEL ingot_kernel(const i64* args, const Context* context) {
   const Convolution& p = *(const Convolution*)args;
-  const i64 depth = p.y.taps * p.x.taps * p.channels;
-  for_blocks(p, context, p.images * p.y.output * p.x.output, depth,
-             [&](i64 row, i64 rows, i64 first_strip, i64 end_strip, f32* scratch) {
-               f32* sums = scratch + kWidenedFloats;
-               f32* windows = sums + p.block_rows * Tile::kColumns;
-               gather_windows(p, row, rows, windows);
-               for (i64 strip = first_strip; strip < end_strip; ++strip) {
-                 const i64 next = strip + 1 < end_strip ? strip + 1 : first_strip;
-                 multiply_windows(p, windows, rows, strip, next, scratch, sums);
-                 const i64 column = strip * Tile::kColumns;
-                 p.epilogue.run(p.epilogue.args, context,
-                                {sums, row, row + rows, column,
-                                 index_min(column + Tile::kColumns, p.columns)});
-               }
-             });
+  const i64 taps = p.y.taps * p.x.taps;
+  const Windows layout(p);
+  const Strips strips(p);
+  const auto body = [&](i64 first, i64 count, i64 first_strip, i64 end_strip, f32* scratch) {
+    f32* sums = scratch + kWidenedFloats;
+    i64* run_starts = (i64*)(sums + p.block_rows * Tile::kColumns);
+    f32* windows = (f32*)run_starts + ceil_div(2 * taps + 2, kLanes) * kLanes;
+    layout.Gather(p, first, count, windows, run_starts);
+    const i64 tiles = ceil_div(count, kTileRows);
+    for (i64 strip = first_strip; strip < end_strip; ++strip) {
+      const i64 first_group = strip / strips.in_group * strips.groups;
+      const i64 skipped = strip % strips.in_group * Tile::kColumns;
+      const i64 width = index_min(strips.each - skipped, Tile::kColumns);
+      const i64 column = first_group * strips.each + skipped;
+      const i64 column_end = index_min(column + strips.groups * width, p.columns);
+      const i64 panels = ceil_div(width, kLanes);
+      i64 panel = strips.FirstPanel(strip);
+      const i64 next_panel = strips.FirstPanel(strip + 1 < end_strip ? strip + 1 : first_strip);
+      const i64 step = tiles == 1 ? 0 : ceil_div(4 * kLanes * panels, tiles);
+      const char* ahead = p.panels + next_panel * p.panel_bytes;
+      for (i64 group = 0; column + group * width < column_end; ++group, panel += strips.group_panels) {
+        layout.ForStretches(p, first, count, [&](i64 offset, i64 row, i64 rows) {
+          Block block = {.a = windows + offset + (first_group + group) * p.group_channels,
+                               .a_row = layout.pixel,
+                               .a_step = 1,
+                               .b = (const f32*)(p.panels + panel * p.panel_bytes),
+                               .b_panel = p.panel_bytes >> 2,
+                               .b_step = kLanes,
+                               .c = sums + row * Tile::kColumns + group * width,
+                               .depth = layout.run,
+                               .ahead = ahead,
+                               .ahead_step = step,
+                               .runs = layout.x_runs * layout.y_runs,
+                               .run_starts = run_starts};
+          ahead += ceil_div(rows, kTileRows) * taps * p.group_channels * step;
+          if constexpr (kFold > 1) {
+            multiply_folded(block, rows);
+          } else if constexpr (kIsNarrow) {
+            multiply_narrow(p, block, rows, panel, panels, scratch);
+          } else {
+            multiply_runs(p, block, rows, panels);
+          }
+        });
+      }
+      p.epilogue.run(p.epilogue.args, context, {sums, first, first + count, column, column_end});
+    }
+  };
+  for_blocks(p, context, p.images * p.y.output * p.x.output, taps * p.group_channels, strips.count, body);
 }

@@ -41,6 +41,7 @@ const ArgumentStruct& MatmulArguments() {
           {kInteger, "b_inner"},
           {kInteger, "b_panel"},
           {kBytes, "following"},  // The weights of the next product.
+          {kOptionalInput, "result"},  // If it is of f32.
           {kStruct, "narrow", &NarrowArguments()},
           {kMultiply, "multiply"},
           {kEpilogue, "epilogue"},
@@ -96,10 +97,12 @@ const ArgumentStruct& ConvolutionArguments() {
           {kInteger, "images"},
           {kInteger, "channels"},
           {kInteger, "columns"},  // Of the result: one for each filter.
+          {kInteger, "group_channels"},
+          {kInteger, "group_columns"},
           {kStruct, "y", &kAxis},
           {kStruct, "x", &kAxis},
           {kInput, "input"},            // [images, y, x, channels]
-          {kOptionalInput, "filters"},  // [columns, channels, y, x]
+          {kOptionalInput, "filters"},  // [columns, group_channels, y, x]
           {kBytes, "panels"},
           {kInteger, "panel_bytes"},
           {kBytes, "scales"},
@@ -108,6 +111,7 @@ const ArgumentStruct& ConvolutionArguments() {
            "block_rows"},  // The most that one thread's scratch holds.
           {kOutput, "scratch"},
           {kInteger, "scratch_stride"},
+          {kOptionalInput, "result"},  // If it is of f32.
           {kMultiply, "multiply"},
           {kEpilogue, "epilogue"},
       },

@@ -138,11 +138,11 @@ PartialLaunch StartMatmul(lower::Writer& writer, const ir::Node& product) {
 }
 
 // How many pixels or patches a thread prepares at once, and the floats it
-// needs.
+// needs. `filters` has the channels of all the groups.
 std::pair<Size, Size> ConvolutionScratch(const Shape& filters, Library kernel) {
   constexpr int64_t kStrip = 64;
   if (kernel == Library::kDepthwiseConvolution) {
-    constexpr int64_t kRows = 32;
+    constexpr int64_t kRows = 28;
     return {kRows, kRows * kStrip + format::kPanelWidth};
   }
   if (kernel == Library::kWinograd) {
@@ -156,7 +156,8 @@ std::pair<Size, Size> ConvolutionScratch(const Shape& filters, Library kernel) {
                                   ir::Max(filters[0], 1));
   const Size rows =
       ir::Min(ir::ProvablyAtMost(depth, 1024) ? 96 : 66, affordable);
-  return {rows, rows * (depth + kStrip) + format::kPanelWidth};
+  const Size run_starts = 2 * filters[2] * filters[3] + 2 + format::kPanelWidth;
+  return {rows, rows * (depth + kStrip) + run_starts + format::kPanelWidth};
 }
 
 // The block of narrow filters that a thread has widened: its kWidenedFloats.
@@ -173,6 +174,7 @@ PartialLaunch StartConvolution(lower::Writer& writer, const ir::Node& node) {
   const bool winograd = node.text == ir::kWinograd;
   Library kernel = winograd ? Library::kWinograd : Library::kDirectConvolution;
   if (node.text == ir::kDepthwise) kernel = Library::kDepthwiseConvolution;
+  const int64_t groups = ir::GroupsOf(graph.function, node);
   const bool is_narrow = panels.dtype != DType::kF32;
   const auto [scales, scales_panel] = ScalesOf(writer, node, 2);
   const auto stored = [&](int operand) -> Argument {
@@ -182,6 +184,8 @@ PartialLaunch StartConvolution(lower::Writer& writer, const ir::Node& node) {
       {"images", input[0]},
       {"channels", input[3]},
       {"columns", output[3]},
+      {"group_channels", filters[1]},
+      {"group_columns", ir::FloorDiv(output[3], groups)},
       {"input", stored(0)},
       {"filters", winograd && !is_narrow ? stored(1) : Size(0)},
       {"panels", stored(2)},
@@ -199,7 +203,7 @@ PartialLaunch StartConvolution(lower::Writer& writer, const ir::Node& node) {
                    {Cat(name, ".padding"), node.sizes[4 + axis]}});
     ++axis;
   }
-  const auto [rows, floats] = ConvolutionScratch(filters, kernel);
+  const auto [rows, floats] = ConvolutionScratch({filters[0], input[3], filters[2], filters[3]}, kernel);
   const Size stride =
       ir::CeilDiv(floats, format::kPanelWidth) * format::kPanelWidth +
       (is_narrow ? WidenedFloats(winograd) : 0);
@@ -208,8 +212,8 @@ PartialLaunch StartConvolution(lower::Writer& writer, const ir::Node& node) {
   values.insert(values.end(), {{"block_rows", rows},
                                {"scratch", Address{scratch, 0}},
                                {"scratch_stride", stride}});
-  return {KernelOf(writer, kernel, panels.dtype), ConvolutionArguments(),
-          std::move(values)};
+  return {writer.kernels().Add(SourceOf(kernel, panels.dtype, ir::FoldOf(node))),
+          ConvolutionArguments(), std::move(values)};
 }
 
 // `strides` are in the order of a query's axes.
@@ -231,6 +235,7 @@ void CallProduct(lower::Writer& writer, const ir::Node& product,
   const codegen::KernelBody epilogue =
       codegen::WriteEpilogue(writer.graph(), value, product, target);
   values.emplace_back("multiply", Multiply(writer));
+  values.emplace_back("result", writer.graph().TypeOf(value).dtype == DType::kF32 ? Argument(Address{target, 0}) : Size(0));
   values.emplace_back("epilogue",
                       codegen::KernelAddress{writer.kernels().Add(
                           {epilogue.name, EpilogueSource(epilogue)})});

@@ -77,7 +77,17 @@ INLINE f32 log1p_f32(f32 x) {
   return u == 1 ? x : log_f32(u) + lost;
 }
 
-INLINE f32 sigmoid_f32(f32 x) { return 1 / (1 + exp_f32(-x)); }
+INLINE f32 sigmoid_f32(f32 x) {
+  // Beyond these, 1 + exp(-x) is 1 or has overflowed.
+  const f32 above = x < -89 ? -89 : x;
+  const f32 within = above > 20 ? 20 : above;
+  // The low bits hold the exponent field of 2^(n - 1), as 2^n itself may overflow.
+  const f32 rounded = multiply_add(within, -1.44269504F, kRounder + 126);
+  const f32 whole = rounded - (kRounder + 126);
+  const f32 r = multiply_add(whole, 0x1.7F7D1CP-20F, multiply_add(whole, 0x1.62E4P-1F, within));
+  const f32 twice = polynomial(r, 2.0F, -2.0F, 1.0F, -0.33333087F, 0.0833325684F, -0.0167331398F, 0.00278928434F);
+  return 1 / multiply_add(twice, f32_from_bits((u32)bits_of(rounded) << 23), 1.0F);
+}
 
 INLINE f32 tanh_f32(f32 x) {
   const f32 a = abs_of(x);

@@ -29,15 +29,9 @@ struct Registers {
 };
 
 template <int kRows, int kPanels>
-static __attribute__((noinline)) void multiply_tile(const Block& whole) {
-  const Block block = whole;
-  Registers<kRows, kPanels> r;
-#pragma unroll
-  for (int j = 0; j < kPanels; ++j) r.b[j] = block.b + j * block.b_panel;
-  const f32* a = block.a;
+INLINE void add_run(const Block& block, const f32* a, const char*& ahead, Registers<kRows, kPanels>& r) {
   i64 k = block.depth;
   if (block.a_step == 1) {
-    const char* ahead = block.ahead;
 #pragma nounroll
     for (; k >= 4; k -= 4, a += 4) {
 #pragma unroll
@@ -63,10 +57,24 @@ static __attribute__((noinline)) void multiply_tile(const Block& whole) {
     for (int i = 0; i < kRows; ++i) asm volatile("ldr %s0, [%1, %2]" : "=w"(r.left[i]) : "r"(a), "r"(4 * i * block.a_row) : "memory");
     r.Step(1, 0, block.b_step);
   }
+}
+
+template <int kRows, int kPanels>
+static __attribute__((noinline)) void multiply_tile(const Block& whole, const f32* a, const f32* b, f32* c,
+                                                    const char* ahead) {
+  const Block block = whole;
+  Registers<kRows, kPanels> r;
+#pragma unroll
+  for (int j = 0; j < kPanels; ++j) r.b[j] = b + j * block.b_panel;
+  i64 run = 0;
+#pragma nounroll
+  do {
+    add_run(block, a + (block.runs == 0 ? 0 : block.run_starts[run]), ahead, r);
+  } while (++run < block.runs);
 #pragma unroll
   for (int n = 0; n < kRows * 4 * kPanels; ++n) {
     const int i = n / (4 * kPanels), j = n % (4 * kPanels);
-    Quad& out = ((Quad*)(block.c + i * Tile::kColumns))[j];
+    Quad& out = ((Quad*)(c + i * Tile::kColumns))[j];
     out = block.accumulate ? out + r.sums[i][j] : r.sums[i][j];
   }
 }

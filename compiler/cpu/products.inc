@@ -30,6 +30,9 @@ struct Block {
   // Memory to fetch meanwhile, `ahead_step` bytes for each k of each tile.
   const char* ahead;
   i64 ahead_step;
+  // Unless it is 0, a row of `a` has this many runs of `depth` terms, which start at these offsets.
+  i64 runs;
+  const i64* run_starts;
 };
 
 // The `multiply` kernel: any number of rows, by up to four panels.
@@ -40,10 +43,40 @@ struct Epilogue {
   i64 args[];
 };
 
+// Walks along evenly spaced rows with few registers. Left to itself, the compiler
+// would work out each row's address from the one before.
+template <int kRows>
+struct RowWalker {
+  METHOD RowWalker(const f32* first, i64 row) : one(row), three(3 * row) {
+#pragma unroll
+    for (int i = 0; i < kRows; i += 4) bases[i / 4] = first + i * row;
+    asm("" : "+r"(three));
+  }
+  METHOD const f32* At(int i) const { return bases[i / 4] + (i % 4 == 3 ? three : i % 4 * one); }
+  METHOD void Advance(i64 step) {
+#pragma unroll
+    for (const f32*& base : bases) asm("" : "+r"(base += step));
+  }
+
+  const f32* bases[(kRows + 3) / 4];
+  i64 one;
+  i64 three;
+};
+
 INLINE i64 ceil_div(i64 a, i64 b) { return (u64)(a + b - 1) / (u64)b; }
 
 INLINE i64 panels_in(i64 strip, i64 columns) {
   return index_min(ceil_div(columns, kLanes) - strip * kStripPanels, kStripPanels);
+}
+
+// Starts to fetch the memory that an epilogue will write, so that its stores do not wait.
+INLINE void fetch_result(const f32* result, i64 columns, const Tile& tile) {
+  if (result == nullptr) return;
+#pragma nounroll
+  for (i64 i = tile.row; i < tile.row_end; ++i) {
+#pragma nounroll
+    for (i64 j = tile.column; j < tile.column_end; j += kLanes) __builtin_prefetch(result + i * columns + j, 1);
+  }
 }
 
 // Some rows by up to 64 columns.
@@ -60,9 +93,10 @@ struct Strip {
   const f32* next;
 };
 
+// Sums of this many terms are added together, which limits rounding error.
+constexpr i64 kLongestSum = 512;
+
 INLINE void multiply_strip(Multiply multiply, const Strip& s, f32* sums) {
-  // Sums of this many terms are added together, which limits rounding error.
-  constexpr i64 kBlockDepth = 512;
   const i64 tiles = ceil_div(s.rows, kTileRows);
   const i64 step = tiles == 1 ? 0 : ceil_div(4 * Tile::kColumns, tiles);
   const char* next = (const char*)(step == 0 ? s.a : s.next);
@@ -75,12 +109,12 @@ INLINE void multiply_strip(Multiply multiply, const Strip& s, f32* sums) {
               .b_panel = s.b_panel,
               .b_step = kLanes,
               .c = sums,
-              .depth = index_min(kBlockDepth, s.depth - k),
+              .depth = index_min(kLongestSum, s.depth - k),
               .accumulate = k > 0,
               .ahead = next + k * tiles * step,
               .ahead_step = step},
              s.rows, s.panels);
-    k += kBlockDepth;
+    k += kLongestSum;
   } while (k < s.depth);
 }
 
@@ -121,6 +155,8 @@ struct RowBlocks {
     count = ceil_div(all_rows, most_rows);
     if (all_rows >= fewest_rows * threads) count = ceil_div(count, threads) * threads;
     rows = ceil_div(all_rows, count);
+    // Many blocks share out well enough without ragged tiles.
+    if (count >= 8 * threads && rows > 2 * kTileRows) rows = index_min(ceil_div(rows, 12) * 12, most_rows);
     count = ceil_div(all_rows, rows);
   }
 

@@ -60,6 +60,12 @@ constexpr std::string_view kAttention =
 constexpr std::string_view kConvolutions =
 #include "compiler/cpu/convolutions.quoted.inc"
     ;
+constexpr std::string_view kConvolutionWindows =
+#include "compiler/cpu/convolution_windows.quoted.inc"
+    ;
+constexpr std::string_view kFoldedFilters =
+#include "compiler/cpu/folded_filters.quoted.inc"
+    ;
 constexpr std::string_view kDirectConvolution =
 #include "compiler/cpu/direct_convolution.quoted.inc"
     ;
@@ -154,7 +160,7 @@ KERNEL ingot_kernel(const i64* args, const Context* context) {
 )");
 }
 
-codegen::KernelSource SourceOf(Library kernel, DType dtype) {
+codegen::KernelSource SourceOf(Library kernel, DType dtype, int64_t fold) {
   const auto with = [](const ArgumentStruct& arguments, auto... texts) {
     return Cat(kProducts, arguments.Definition(), texts...);
   };
@@ -184,9 +190,10 @@ codegen::KernelSource SourceOf(Library kernel, DType dtype) {
               with(AttentionArguments(), format, kAttentionOperands,
                    kAttentionOneByOne, kAttention)};
     case Library::kDirectConvolution:
-      return {Cat("convolution", ending),
+      return {Cat("convolution", ending, fold > 1 ? "_folded" : ""),
               with(ConvolutionArguments(), format, kConvolutions,
-                   kDirectConvolution)};
+                   "constexpr int kFold = ", fold, ";\n\n", kConvolutionWindows,
+                   kFoldedFilters, kDirectConvolution)};
     case Library::kDepthwiseConvolution:
       return {"depthwise", with(ConvolutionArguments(), format, kConvolutions,
                                 kDepthwiseConvolution)};

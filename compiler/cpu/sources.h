@@ -35,8 +35,8 @@ enum class Library : uint8_t {
 };
 // Convolutions and kMultiplyNarrow have a kernel for each type of panels,
 // attention for each type of keys, and Fourier transforms for each type of
-// float.
-codegen::KernelSource SourceOf(Library kernel, DType dtype);
+// float. A direct convolution has one for each `fold` too.
+codegen::KernelSource SourceOf(Library kernel, DType dtype, int64_t fold = 1);
 
 // What goes before each of those.
 const std::string& Prelude();

@@ -18,37 +18,52 @@ struct Planes {
   i64 stride;
 };
 
+template <class Pixels>
+INLINE void transform_patch(const Pixels& pixels, i64 channels, const Planes planes, i64 patch) {
+#pragma nounroll
+  for (i64 next = 0; next < channels; next += kLanes) {
+    const i64 c = index_min(next, channels - kLanes);
+    Vector mixed[4][4];
+#pragma unroll
+    for (int j = 0; j < 4; ++j) {
+      const auto d = [&](int i) { return (const Vector*)(pixels(i, j) + c); };
+      mixed[0][j] = *d(0) - *d(2);
+      mixed[1][j] = *d(1) + *d(2);
+      mixed[2][j] = *d(2) - *d(1);
+      mixed[3][j] = *d(1) - *d(3);
+    }
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const auto v = [&](int j) { return (Vector*)(planes.At(4 * i + j, patch) + c); };
+      *v(0) = mixed[i][0] - mixed[i][2];
+      *v(1) = mixed[i][1] + mixed[i][2];
+      *v(2) = mixed[i][2] - mixed[i][1];
+      *v(3) = mixed[i][1] - mixed[i][3];
+    }
+  }
+}
+
 INLINE void transform_inputs(const Convolution& p, Cursor at, i64 patches,
                              const Planes& planes, f32* zeros) {
   __builtin_memset(zeros, 0, p.channels * sizeof(f32));
   for (i64 patch = 0; patch < patches; ++patch, at.Advance(1)) {
+    const i64 top = 2 * at.y - p.y.padding;
+    const i64 left = 2 * at.x - p.x.padding;
+    const f32* corner = p.Pixel(at.image, top, left);
+    if (corner != nullptr && top + 4 <= p.y.input && left + 4 <= p.x.input) {
+      const i64 channels = p.channels;
+      const i64 line = p.x.input * channels;
+      transform_patch([=](int i, int j) { return corner + i * line + j * channels; }, channels, planes, patch);
+      continue;
+    }
     const f32* pixels[4][4];
     for (int i = 0; i < 4; ++i) {
       for (int j = 0; j < 4; ++j) {
-        const f32* pixel = p.Pixel(at.image, 2 * at.y - p.y.padding + i, 2 * at.x - p.x.padding + j);
+        const f32* pixel = p.Pixel(at.image, top + i, left + j);
         pixels[i][j] = pixel == nullptr ? zeros : pixel;
       }
     }
-    for (i64 next = 0; next < p.channels; next += kLanes) {
-      const i64 c = index_min(next, p.channels - kLanes);
-      Vector mixed[4][4];
-#pragma unroll
-      for (int j = 0; j < 4; ++j) {
-        const auto d = [&](int i) { return (const Vector*)(pixels[i][j] + c); };
-        mixed[0][j] = *d(0) - *d(2);
-        mixed[1][j] = *d(1) + *d(2);
-        mixed[2][j] = *d(2) - *d(1);
-        mixed[3][j] = *d(1) - *d(3);
-      }
-#pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        const auto v = [&](int j) { return (Vector*)(planes.At(4 * i + j, patch) + c); };
-        *v(0) = mixed[i][0] - mixed[i][2];
-        *v(1) = mixed[i][1] + mixed[i][2];
-        *v(2) = mixed[i][2] - mixed[i][1];
-        *v(3) = mixed[i][1] - mixed[i][3];
-      }
-    }
+    transform_patch([&](int i, int j) { return pixels[i][j]; }, p.channels, planes, patch);
   }
 }
 
@@ -83,7 +98,7 @@ INLINE bool transform_sums(const Planes& sums, i64 first, i64 patches, i64 panel
 }
 
 INLINE f32 filter_at(const Convolution& p, i64 column, i64 row) {
-  if constexpr (!kIsNarrow) return p.filters[column * p.channels * 9 + row];
+  if constexpr (!kIsNarrow) return p.filters[column * p.group_channels * 9 + row];
   Vector wide;
   NarrowPanel(p, column / kLanes).Read(row, wide);
   return wide[column % kLanes];
@@ -96,8 +111,8 @@ static __attribute__((noinline, cold)) void sum_directly(
   result = 0;
   for (i64 tap = 0; tap < 9; ++tap) {
     const f32* pixel = p.Pixel(image, y - p.y.padding + tap / 3, x - p.x.padding + tap % 3);
-    for (i64 c = 0; pixel != nullptr && c < p.channels && result == result; ++c) {
-      result += pixel[c] * filter_at(p, column, c * 9 + tap);
+    for (i64 c = 0; pixel != nullptr && c < p.group_channels && result == result; ++c) {
+      result += pixel[column / p.group_columns * p.group_channels + c] * filter_at(p, column, c * 9 + tap);
     }
   }
 }
@@ -128,16 +143,23 @@ INLINE void finish_strip(const Convolution& p, const Context* context, Cursor at
 
 INLINE void multiply_points(const Convolution& p, const Planes& inputs, i64 patches, i64 strip,
                             i64 next_strip, const Planes& sums) {
-  const i64 panel_size = p.channels * kLanes;
-  const auto filters_at = [&](i64 point, i64 at) {
-    return (const f32*)p.panels + (point * ceil_div(p.columns, kLanes) + at * kStripPanels) * panel_size;
+  const i64 panel_size = p.group_channels * kLanes;
+  const auto filters_at = [&](i64 point, i64 panel) {
+    return (const f32*)p.panels + (point * ceil_div(p.columns, kLanes) + panel) * panel_size;
   };
-  for (i64 point = 0; point < kPoints; ++point) {
-    const f32* next = point + 1 < kPoints ? filters_at(point + 1, strip) : filters_at(0, next_strip);
-    multiply_strip(p.multiply,
-                   {inputs.At(point, 0), p.channels, patches, filters_at(point, strip), panel_size,
-                    panels_in(strip, p.columns), p.channels, next},
-                   sums.At(point, 0));
+  const i64 first = strip * kStripPanels;
+  const i64 end = first + panels_in(strip, p.columns);
+  const i64 group_panels = ceil_div(p.group_columns, kLanes);
+  for (i64 panel = first, group = first / group_panels; panel < end; panel = ++group * group_panels) {
+    const i64 panels = index_min(end, (group + 1) * group_panels) - panel;
+    const i64 next_panel = panel + panels < end ? panel + panels : next_strip * kStripPanels;
+    for (i64 point = 0; point < kPoints; ++point) {
+      const f32* next = point + 1 < kPoints ? filters_at(point + 1, panel) : filters_at(0, next_panel);
+      multiply_strip(p.multiply,
+                     {inputs.At(point, 0) + group * p.group_channels, p.channels, patches,
+                      filters_at(point, panel), panel_size, panels, p.group_channels, next},
+                     sums.At(point, 0) + (panel - first) * kLanes);
+    }
   }
 }
 
@@ -189,7 +211,8 @@ KERNEL ingot_kernel(const i64* args, const Context* context) {
   const Convolution& p = *(const Convolution*)args;
   const i64 height = ceil_div(p.y.output, 2);
   const i64 width = ceil_div(p.x.output, 2);
-  for_blocks(p, context, p.images * height * width, kPoints * p.channels,
+  for_blocks(p, context, p.images * height * width, kPoints * p.group_channels,
+             ceil_div(p.columns, Tile::kColumns),
              [&](i64 first, i64 patches, i64 first_strip, i64 end_strip, f32* scratch) {
                const Cursor at(first, height, width);
                const Planes sums(scratch + kWidenedFloats, patches, Tile::kColumns);

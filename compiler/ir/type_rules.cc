@@ -294,9 +294,12 @@ class TypeRules {
     const Shape& image = Operand(0).shape;
     const Shape& filters = Operand(1).shape;
     const bool is_depthwise = node_.text == kDepthwise;
-    Match(Operand(0),
-          {DType::kF32,
-           {image[0], image[1], image[2], filters[is_depthwise ? 0 : 1]}});
+    const int64_t groups = GroupsOf(image, filters);
+    Match(Operand(0), {DType::kF32,
+                       {image[0], image[1], image[2],
+                        is_depthwise ? filters[0] : filters[1] * groups}});
+    Require(Mod(filters[0], groups) == 0, "the groups must divide the filters");
+    const Size depth = Product({filters.begin() + 1, filters.end()});
     Require(Operand(1).dtype == DType::kF32, "expected f32 filters");
     if (is_depthwise) {
       Require(count == 3, "expected 3 operands");
@@ -304,9 +307,12 @@ class TypeRules {
     } else if (count == 3 && node_.text == kWinograd &&
                Operand(2).dtype == DType::kF32) {
       Match(Operand(2), {DType::kF32, WinogradShape(filters)});
+    } else if (count == 3 && Operand(2).dtype == DType::kF32) {
+      const int64_t fold = FoldOf(node_);
+      MatchPanels(2, {groups, FloorDiv(depth, fold),
+                      FloorDiv(filters[0], groups) * fold});
     } else if (count > 2) {
-      MatchPanels(2,
-                  {Product({filters.begin() + 1, filters.end()}), filters[0]});
+      MatchPanels(2, {depth, filters[0]});
     }
     return {DType::kF32, {image[0], Declared(1), Declared(2), filters[0]}};
   }
@@ -432,6 +438,17 @@ int RequireLiteralBelow(const Size& size, size_t limit) {
   Require(size.is_constant() && static_cast<size_t>(size.constant()) < limit,
           "an axis or a number is out of range");
   return static_cast<int>(size.constant());
+}
+
+int64_t GroupsOf(const Shape& image, const Shape& filters) {
+  const Size& channels = image[3];
+  const Size& each = filters[1];
+  if (!channels.is_constant() || !each.is_constant() || each == 0) return 1;
+  return std::max<int64_t>(channels.constant() / each.constant(), 1);
+}
+
+int64_t FoldOf(const Node& convolution) {
+  return static_cast<int64_t>(ParseNumber(convolution.text).value_or(1));
 }
 
 std::optional<double> ParseNumber(const std::string& text) {

@@ -13,6 +13,17 @@ namespace ingot::ir {
 // The text of a `convolution` that has one filter for each channel.
 inline constexpr char kDepthwise[] = "depthwise";
 
+// A `convolution` has groups if its filters have a fraction of the channels.
+int64_t GroupsOf(const Shape& image, const Shape& filters);
+inline int64_t GroupsOf(const Function& function, const Node& convolution) {
+  return GroupsOf(function.types[convolution.operands[0]].shape,
+                  function.types[convolution.operands[1]].shape);
+}
+inline int64_t GroupsOf(const Builder& builder, const Node& convolution) {
+  return GroupsOf(builder.TypeOf(convolution.operands[0]).shape,
+                  builder.TypeOf(convolution.operands[1]).shape);
+}
+
 class Violation : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -33,6 +44,10 @@ bool HasExactTypes(const Module& module, const Function& function,
 
 // The number in a `fill` or an `attention`, if `text` is one.
 std::optional<double> ParseNumber(const std::string& text);
+
+// The panels of a `convolution` hold this many terms of each filter side by
+// side. It is their text, unless it is 1.
+int64_t FoldOf(const Node& convolution);
 
 // Room for all that cpu/fft_plan.inc keeps: three tables of a padded length,
 // one of the length, and a shorter one where those are halved.

@@ -64,6 +64,7 @@ Id Convolution(Values& values, const ir::Node& node) {
       b.Op("Conv", {x, values.Whole(node.operands[1])},
            {IntsAttribute("strides", {node.Literal(0), node.Literal(1)}),
             IntsAttribute("dilations", {node.Literal(2), node.Literal(3)}),
+            IntAttribute("group", ir::GroupsOf(input, filters)),
             IntsAttribute("pads", fixed_pads)});
   return b.Transpose(result, {0, 2, 3, 1});
 }

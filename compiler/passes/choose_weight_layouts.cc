@@ -1,5 +1,6 @@
 #include "compiler/passes/choose_weight_layouts.h"
 
+#include "compiler/ir/type_rules.h"
 #include "compiler/passes/expand_products.h"
 #include "compiler/passes/operands.h"
 #include "compiler/passes/rewrite.h"
@@ -42,7 +43,7 @@ void ChooseWeightLayouts(ir::Module& module) {
       for (const Node& node : region.nodes) {
         std::optional<ir::Value> right;
         if (node.op == Op::kMatmul) right = node.operands[1];
-        if (node.op == Op::kConvolution)
+        if (node.op == Op::kConvolution && ir::GroupsOf(function, node) == 1)
           right = operands.NarrowMatrixOf(node.operands[1]);
         if (!right) continue;
         ChooseFor(*right, function.types[*right], operands, module.weights);

@@ -16,8 +16,8 @@ void ExpandConvolutions(ir::Module& module);
 // Gives each convolution its filters as convolution kernels read them.
 void PackFilters(ir::Module& module);
 
-// Builds the [N, H', W', Y, X, C] view of what each output pixel reads.
-ir::Value ConvolutionWindows(const ir::Node& convolution, ir::Builder& builder);
+// Builds what each pixel of the result reads, as [groups, pixels, Y * X * C].
+ir::Value WindowsByGroup(const ir::Node& convolution, ir::Builder& builder);
 
 // Fills the panels of a convolution that has very few filters.
 void SpreadFewFilters(ir::Module& module);

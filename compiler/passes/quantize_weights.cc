@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "compiler/ir/type_rules.h"
 #include "compiler/passes/operands.h"
 #include "compiler/passes/rewrite.h"
 
@@ -43,7 +44,8 @@ void FindLayouts(ir::Function& function, std::vector<Layout>& of_products,
     for (const Node& node : region.nodes) {
       if (node.op == Op::kMatmul) {
         note(operands.UseOfWeight(node.operands[1]), of_products);
-      } else if (node.op == Op::kConvolution) {
+      } else if (node.op == Op::kConvolution &&
+ ir::GroupsOf(function, node) == 1) {
         const auto matrix = operands.NarrowMatrixOf(node.operands[1]);
         note(matrix ? operands.UseOfWeight(*matrix)
                     : UseByRows(node.operands[1], function, operands),

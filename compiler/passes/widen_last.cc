@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "compiler/ir/type_rules.h"
 #include "compiler/passes/operands.h"
 
 namespace ingot::passes {
@@ -113,7 +114,7 @@ bool WidenFilters(const Node& convolution, const Operands& operands,
                   Builder& builder) {
   const ir::Shape shape = builder.TypeOf(convolution.operands[1]).shape;
   const auto matrix = MatrixOf(convolution.operands[1], operands, builder);
-  if (!matrix) return false;
+  if (!matrix || ir::GroupsOf(builder, convolution) > 1) return false;
   const Value filters =
       builder.Reshape(builder.Permute(*matrix, {1, 0}), shape);
   builder.Add(Op::kConvolution, {convolution.operands[0], filters},

@@ -46,6 +46,9 @@ def _convolve(x: Array, weight: Array, axes: Sequence[Sliding], groups: Size) ->
     match(x.builder, x.shape[1], inputs * groups, "the channels of a convolution and of its input")
     members = floor_div(outputs, groups)
     match(x.builder, members * groups, outputs, "the filters and a multiple of the groups")
+    if inputs == 1 and members != 1 and isinstance(groups, int) and groups > 1:
+        copies = x.unsqueeze(2).broadcast((*x.shape[:2], members, *x.shape[2:]))
+        return _convolve(copies.reshape((x.shape[0], outputs, *x.shape[2:])), weight, axes, outputs)
     if inputs == 1 and members == 1:
         filters = weight.reshape((outputs, *[1] * len(axes), *weight.shape[2:]))
         taps = range(x.rank, x.rank + len(axes))
@@ -55,7 +58,9 @@ def _convolve(x: Array, weight: Array, axes: Sequence[Sliding], groups: Size) ->
         filters = weight.reshape((outputs, inputs, *[1] * len(axes), *weight.shape[2:]))
         terms = [2, *range(x.rank + 1, x.rank + 1 + len(axes))]
         return (windows(x, axes).unsqueeze(1) * filters).reduce("sum", terms).squeeze(terms)
-    if groups == 1 and x.dtype == torch.float32 and len(axes) <= 2:
+    # The IR tells the groups from the sizes.
+    is_fixed = all(isinstance(size, int) and size > 0 for size in (x.shape[1], outputs, inputs))
+    if (groups == 1 or (is_fixed and not is_long)) and x.dtype == torch.float32 and len(axes) <= 2:
         return _convolve_image(x, weight, axes)
     if groups == 1:
         patches = _patches(x, axes, groups)

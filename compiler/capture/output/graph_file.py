@@ -74,6 +74,8 @@ def _drop_idle_seed(trace: Trace) -> None:
         others = [value for stored, value in trace.final.items() if stored is not seed]
         if trace.leaves[seed] not in live_values(trace.body, trace.body.results + others):
             del trace.final[seed]
+            for piece in trace.pieces or [trace]:
+                piece.writes.pop(SEED_NAME, None)
 
 
 def assemble(traces: list[Trace], inventory: Inventory) -> Captured:

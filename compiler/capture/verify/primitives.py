@@ -124,7 +124,8 @@ def _convolution(x: Tensor, filters: Tensor, sizes: list[int], shape: list[int])
     )
     border = (0, 0, left, width - left - x.shape[2], top, height - top - x.shape[1])
     padded = torch.nn.functional.pad(x, border).permute(0, 3, 1, 2)
-    return torch.conv2d(padded, filters, None, stride, 0, dilation).permute(0, 2, 3, 1)
+    groups = x.shape[3] // filters.shape[1]
+    return torch.conv2d(padded, filters, None, stride, 0, dilation, groups).permute(0, 2, 3, 1)
 
 
 def _fft(x: Tensor, is_inverse: bool, shape: list[int]) -> Tensor:
