@@ -25,7 +25,8 @@ void ReverseMatmul(const Node& node, const Array& g, Gradients& sums) {
 
 // A convolution by the mirrored filters, of `g` with zeros in the strides'
 // gaps.
-Array ImageGradient(const Node& node, int64_t groups, Array g, Gradients& sums) {
+Array ImageGradient(const Node& node, int64_t groups, Array g,
+                    Gradients& sums) {
   const Array filters = sums[node.operands[1]];
   std::vector<Size> sizes = node.sizes;
   for (const int axis : {1, 2}) {

@@ -166,6 +166,18 @@ Scalar Evaluator::ComputeTermByTerm(const Node& node, Index index, int terms) {
     values.push_back(std::move(value.text));
   }
   Note(node);
+  if (node.op == Op::kAmax || node.op == Op::kAmin) {
+    // The vector runs across results, so plain comparisons will do.
+    const DType dtype = graph_.TypeOf(node.result()).dtype;
+    const Op pick = node.op == Op::kAmax ? Op::kMax : Op::kMin;
+    Scalar best = {values[0], scope};
+    for (size_t i = 1; i < values.size(); ++i) {
+      best =
+          tree_.Define(scope, ScalarType(dtype),
+                       Elementwise(pick, dtype, dtype, {best.text, values[i]}));
+    }
+    return best;
+  }
   const std::string accumulator = tree_.NewName('a');
   tree_.Add(scope, Declaration{AccumulatorOf(node), {accumulator}});
   for (const std::string& value : values)
@@ -196,6 +208,8 @@ Scalar Evaluator::ComputeReduction(const Node& node, const Index& index) {
   const bool has_loop = loop != parent;
   if (!has_loop) {
     nodes = {&node};
+    Evaluate(node.operands[0],
+             term);  // Other reductions end before this starts.
     tree_.Add(parent, Declaration{AccumulatorOf(node), names});
   }
   Accumulate(*nodes[0], term, loop, names[0]);

@@ -5,6 +5,7 @@
 
 #include "compiler/base/text.h"
 #include "compiler/codegen/evaluator.h"
+#include "compiler/codegen/row_stages.h"
 #include "compiler/codegen/scalar_ops.h"
 #include "compiler/ir/type_rules.h"
 
@@ -20,6 +21,7 @@ using ir::Value;
 constexpr int64_t kColumnsPerTile = 128;
 constexpr int64_t kLinesPerTile = 32;
 constexpr int64_t kMostScalarLines = 7;
+constexpr int64_t kLongestStagedRow = 512;
 
 Index Joined(Index first, const Index& second) {
   first.insert(first.end(), second.begin(), second.end());
@@ -41,7 +43,11 @@ struct Nest {
   }
 
   KernelBody Finish(const Shape& written, NestOptions options) {
-    tree.Close(outer);
+    if (in_stages) {
+      CloseInStages(tree, outer);
+    } else {
+      tree.Close(outer);
+    }
     KernelBody body = tree.Finish(options.first_argument);
     body.name = evaluator.Summary();
     // Loads are hoisted out of loops, so an empty result must run nothing.
@@ -53,6 +59,7 @@ struct Nest {
   Evaluator evaluator;
   Size count;
   Scope* outer;
+  bool in_stages = false;
 };
 
 bool HasLoop(const Scope& scope) {
@@ -83,6 +90,8 @@ std::optional<KernelBody> WriteRows(const Graph& graph, Value value,
   if (has_rows && !strict && HasLoop(*inner) && !HasLoop(*nest.outer)) {
     return WriteRows(graph, value, target, 0, false, options);
   }
+  nest.in_stages = has_rows && HasLoop(*nest.outer) &&
+                   ir::ProvablyAtMost(ir::Product(columns), kLongestStagedRow);
   if (has_rows) nest.tree.Close(inner);
   return nest.Finish(type.shape, options);
 }
@@ -190,8 +199,9 @@ Scope* OpenTileColumns(const Graph& graph, const Node& product, LoopTree& tree,
                      "tile.column + Tile::kColumns");
   }
   const bool is_ragged = ir::Mod(each, format::kPanelWidth) != 0;
-  Scope* column = tree.Open(row, columns, "tile.column",
-                            is_ragged ? "tile.column_end" : "tile.EndOfVectors()");
+  Scope* column =
+      tree.Open(row, columns, "tile.column",
+                is_ragged ? "tile.column_end" : "tile.EndOfVectors()");
   column->ragged = is_ragged;
   column->has_whole_vectors = !is_ragged;
   return column;

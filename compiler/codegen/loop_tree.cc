@@ -33,7 +33,8 @@ Scope* LoopTree::Open(Scope* parent, const Size& extent) {
   Scope* loop = Open(parent, extent, "0", Spell(extent).text);
   loop->trips = parent->trips * extent;
   loop->ragged = ir::Mod(extent, format::kPanelWidth) != 0;
-  loop->is_short = extent.is_constant() && extent.constant() >= 8 && extent.constant() < 64;
+  loop->is_short =
+      extent.is_constant() && extent.constant() >= 8 && extent.constant() < 64;
   loop->vectorize =
       !extent.is_constant() || extent.constant() >= kShortestVectorLoop;
   return loop;

@@ -22,8 +22,8 @@ struct Scope {
   Header header;
   ir::Size trips = 1;  // For each iteration of the outermost loop.
   bool vectorize = true;
-  bool ragged = true;  // The count may be no multiple of 16.
-  bool is_short = false;  // Its count is fixed, at a few vectors.
+  bool ragged = true;              // The count may be no multiple of 16.
+  bool is_short = false;           // Its count is fixed, at a few vectors.
   bool has_whole_vectors = false;  // Its count is a small multiple of 16.
   bool is_long_sum = false;
   std::vector<Statement> statements;

@@ -17,7 +17,7 @@ TEST(LoopTreeTest, PrintsALoopAfterWhatWasHoistedOutOfIt) {
   tree.Close(loop);
   EXPECT_EQ(tree.Finish(2).text, R"(  f32* const p0 = (f32*)args[2];
   const f32 v0 = 1;
-  VECTORIZE
+  VECTORIZE_SHORT
   for (i64 i0 = 0; i0 < 32; ++i0) {
     if (done) break;
     p0[i0] = v0;

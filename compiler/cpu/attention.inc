@@ -5,32 +5,6 @@
 constexpr i64 kQueries = Tile::kColumns;
 constexpr i64 kKeys = 96;
 
-// target[j][i] = source[i][j], for `rows` by `columns` elements.
-static __attribute__((noinline)) void transpose(const f32* source, i64 source_row, i64 rows,
-                                                i64 columns, f32* target, i64 target_row) {
-  typedef f32 Four __attribute__((ext_vector_type(4), aligned(4)));
-  for (i64 i = 0; i < rows; i += 4) {
-    i64 j = 0;
-    for (; i + 4 <= rows && j + 4 <= columns; j += 4) {
-      const auto row = [&](int r) { return *(const Four*)(source + (i + r) * source_row + j); };
-      const auto column = [&](int c) -> Four& { return *(Four*)(target + (j + c) * target_row + i); };
-      const Four low01 = __builtin_shufflevector(row(0), row(1), 0, 4, 1, 5);
-      const Four low23 = __builtin_shufflevector(row(2), row(3), 0, 4, 1, 5);
-      const Four high01 = __builtin_shufflevector(row(0), row(1), 2, 6, 3, 7);
-      const Four high23 = __builtin_shufflevector(row(2), row(3), 2, 6, 3, 7);
-      column(0) = __builtin_shufflevector(low01, low23, 0, 1, 4, 5);
-      column(1) = __builtin_shufflevector(low01, low23, 2, 3, 6, 7);
-      column(2) = __builtin_shufflevector(high01, high23, 0, 1, 4, 5);
-      column(3) = __builtin_shufflevector(high01, high23, 2, 3, 6, 7);
-    }
-#pragma clang loop vectorize(disable) unroll(disable)
-    for (; j < columns; ++j) {
-#pragma clang loop vectorize(disable) unroll(disable)
-      for (i64 r = i; r < index_min(i + 4, rows); ++r) target[j * target_row + r] = source[r * source_row + j];
-    }
-  }
-}
-
 // Some keys or values as f32, which halves become here.
 struct WideRows {
   static constexpr bool kIsCopy = sizeof(Cached) != sizeof(f32);
@@ -112,7 +86,11 @@ struct QueryBlock {
       alignas(64) Vector turned[kKeys];
       for (i64 s = 0; lanes < kLanes && s < keys; ++s) turned[s] = 0;
       transpose(rows, p.bias.position, lanes, keys, (f32*)turned, kLanes);
-      for (i64 s = 0; s < keys; ++s) scores[s][lane / kLanes] += turned[s];
+      const bool replaces = p.bias_replaces;
+      for (i64 s = 0; s < keys; ++s) {
+        Vector& score = scores[s][lane / kLanes];
+        score = replaces ? (turned[s] != 0 ? turned[s] : score) : score + turned[s];
+      }
     }
   }
 
@@ -157,7 +135,7 @@ struct QueryBlock {
 
   METHOD void Finish(const Attention& p, f32* out) {
     for (i64 j = 0; j < panels; ++j) {
-      const Vector inverse = 1 / (total[j] == 0 ? 1 : total[j]);
+      const Vector inverse = 1 / (total[j] == 0 ? empty_total(p) : total[j]);
       for (i64 e = 0; e < p.value_width; ++e) mixed[e][j] *= inverse;
     }
     const i64 row = p.heads * p.value_width;
@@ -176,11 +154,13 @@ static __attribute__((noinline)) void attend(const Attention& p, i64 batch, i64 
   block.count = count;
   block.panels = ceil_div(count, kLanes);
   block.FindEnds(p, batch);
-  block.Start(p, head_of(p.q, batch, head));
-  const f32* bias = p.bias.data == nullptr ? nullptr : head_of(p.bias, batch, head);
-  const bool varies = bias != nullptr && p.bias.position != 0;
   const i64 visible = block.last_end;
   const i64 step = visible == 0 ? 1 : ceil_div(visible, ceil_div(visible, kKeys));
+  for (i64 s = 0; s < index_min(step, visible); ++s) fetch(all_keys + s * p.k.position, p.key_width);
+  block.Start(p, head_of(p.q, batch, head));
+  const f32* bias = p.bias.data == nullptr ? nullptr : head_of(p.bias, batch, head);
+  const bool varies = bias != nullptr && (p.bias.position != 0 || p.bias_replaces);
+  f32* const out = p.out + (batch * p.queries * p.heads + head) * p.value_width;
   i64 key = 0;
   do {
     const i64 keys = index_min(step, visible - key);
@@ -196,13 +176,15 @@ static __attribute__((noinline)) void attend(const Attention& p, i64 batch, i64 
                 .depth = p.key_width,
                 .ahead = (const char*)block.q},
                keys, block.panels);
-    for (i64 s = 0; s < keys; ++s) {
-      for (i64 e = 0; e < p.value_width; e += kLanes) __builtin_prefetch(values + s * p.v.position + e);
-    }
+    for (i64 s = 0; s < keys; ++s) fetch(values + s * p.v.position, p.value_width);
     block.Scale(f32_from_bits(p.scale_bits), bias == nullptr || varies ? kNoBias : bias + key, keys);
     if (varies) block.AddBias(p, bias + key, keys);
     if (key + keys > block.first_end) block.HideLaterKeys(key, keys);
     for (i64 j = 0; j < block.panels; ++j) block.Weigh(j, keys, key == 0 ? 0 : p.value_width);
+    for (i64 s = key + step; s < index_min(key + 2 * step, visible); ++s) fetch(all_keys + s * p.k.position, p.key_width);
+    if (key + step >= visible) {
+      fetch_result(out, p.heads * p.value_width, {nullptr, first_query, first_query + count, 0, p.value_width});
+    }
     rows.Take(values, p.v.position, keys, p.value_width);
     p.multiply({.a = rows.data,
                 .a_row = 1,
@@ -217,7 +199,7 @@ static __attribute__((noinline)) void attend(const Attention& p, i64 batch, i64 
                p.value_width, block.panels);
     key += step;
   } while (key < visible);
-  block.Finish(p, p.out + (batch * p.queries * p.heads + head) * p.value_width);
+  block.Finish(p, out);
 }
 
 KERNEL ingot_kernel(const i64* args, const Context* context) {

@@ -34,15 +34,10 @@ INLINE Quad score_four(const Attention& p, const f32* q, const Cached* k, i64 la
   return pairs(pairs(folded(0), folded(1)), pairs(folded(2), folded(3)));
 }
 
-// The hardware fetches too late, and stops at each page.
-INLINE void fetch(const Cached* row, i64 width) {
-#pragma nounroll
-  for (i64 byte = 0; byte < width * (i64)sizeof(Cached); byte += 64) __builtin_prefetch(row->bytes + byte);
-}
-
 INLINE void add_block(const Attention& p, const f32* q, const Cached* k, const Cached* v, const f32* bias,
                       i64 left, i64 head, i64 heads, Mixture& mixture) {
   const i64 keys = index_min(kBlockKeys, left);
+  const bool replaces = p.bias_replaces;
   // The last Vector rescales what earlier keys contributed.
   Vector weights[kBlockKeys / kLanes + 1];
   f32* const weight = (f32*)weights;
@@ -57,7 +52,7 @@ INLINE void add_block(const Attention& p, const f32* q, const Cached* k, const C
     *(Quad*)(weight + s) = score_four(p, q, k + s * p.k.position, keys - 1 - s) * f32_from_bits(p.scale_bits);
   }
 #pragma clang loop unroll(disable) interleave(disable)
-  for (i64 s = 0; bias != nullptr && s < keys; ++s) weight[s] += bias[s];
+  for (i64 s = 0; bias != nullptr && s < keys; ++s) weight[s] = replaces & (bias[s] != 0) ? bias[s] : weight[s] + bias[s];
 #pragma clang loop vectorize(disable) unroll(disable)
   for (i64 s = keys; s < kBlockKeys; ++s) weight[s] = -INFINITE;
 
@@ -140,7 +135,7 @@ static __attribute__((noinline)) void merge(const Attention& p, const Mixture* p
     Vector sum = 0;
 #pragma nounroll
     for (i64 i = 0; i < count; ++i) sum += parts[i].sums[e / kLanes] * factor[i];
-    *(Vector*)(out + e) = sum / (total == 0 ? 1 : total);
+    *(Vector*)(out + e) = sum / (total == 0 ? empty_total(p) : total);
   }
 }
 

@@ -25,10 +25,19 @@ struct Cached {
 
 INLINE Vector widen(const Cached* lanes) { return Format::Widen(lanes->bytes, 0); }
 
+// The hardware fetches too late, and stops at each page.
+INLINE void fetch(const Cached* row, i64 width) {
+#pragma nounroll
+  for (i64 byte = 0; byte < width * (i64)sizeof(Cached); byte += 64) __builtin_prefetch(row->bytes + byte);
+}
+
 template <class T = f32>
 INLINE const T* head_of(const Operand& operand, i64 batch, i64 head) {
   return (const T*)operand.data + batch * operand.batch + head * operand.head;
 }
+
+// What a query's values are divided by if none of them has any weight.
+INLINE f32 empty_total(const Attention& p) { return p.is_softmax && p.keys > 0 ? 0 : 1; }
 
 // How many keys a query sees, at most.
 INLINE i64 end_of(const Attention& p, i64 batch, i64 query) {

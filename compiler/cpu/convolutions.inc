@@ -48,9 +48,11 @@ INLINE void for_blocks(const Convolution& p, const Context* context, i64 rows,
                        i64 depth, i64 strips, const Body& body) {
   if (rows == 0 || p.columns == 0) return;
   const RowBlocks blocks(rows, p.block_rows, strips, context->threads);
-  // Each share of the strips repeats the preparation of its block.
-  const i64 shares = blocks.count % context->threads == 0 || blocks.count > 4 * context->threads
-                         ? 1 : index_min(strips, context->threads);
+  // Each share of the strips repeats the preparation of its block. A depthwise
+  // convolution has none, and divides a small image as the product before it did.
+  const bool by_channels = p.group_columns == 1 && rows < kFewestOwnRows * context->threads;
+  const bool by_rows = blocks.count % context->threads == 0 || blocks.count > 4 * context->threads;
+  const i64 shares = by_rows && !by_channels ? 1 : index_min(strips, context->threads);
   for_ranges(context, shares * blocks.count, blocks.rows * depth * p.columns / shares,
              [&](i64 begin, i64 end, i64 thread) __attribute__((noinline)) {
                for (i64 i = begin; i < end; ++i) {

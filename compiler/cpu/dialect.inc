@@ -20,6 +20,7 @@
 #else
 #define VECTORIZE_32_LANES _Pragma("clang loop vectorize(assume_safety) vectorize_width(8) interleave_count(4)")
 #endif
+#define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
 #define UNARY(name, number) context->unary[number]
 #define BINARY(name, number) context->binary[number]
 

@@ -87,7 +87,7 @@ KERNEL ingot_kernel(const i64* args, const Context* context) {
   const auto body = [&](i64 first, i64 count, i64 first_strip, i64 end_strip, f32* scratch) {
     f32* sums = scratch + kWidenedFloats;
     i64* run_starts = (i64*)(sums + p.block_rows * Tile::kColumns);
-    f32* windows = (f32*)run_starts + ceil_div(2 * taps + 2, kLanes) * kLanes;
+    f32* windows = (f32*)run_starts + ceil_div(2 * layout.x_runs * layout.y_runs, kLanes) * kLanes;
     layout.Gather(p, first, count, windows, run_starts);
     const i64 tiles = ceil_div(count, kTileRows);
     for (i64 strip = first_strip; strip < end_strip; ++strip) {
@@ -96,6 +96,7 @@ KERNEL ingot_kernel(const i64* args, const Context* context) {
       const i64 width = index_min(strips.each - skipped, Tile::kColumns);
       const i64 column = first_group * strips.each + skipped;
       const i64 column_end = index_min(column + strips.groups * width, p.columns);
+      fetch_result(p.result, p.columns, {sums, first, first + count, column, column_end});
       const i64 panels = ceil_div(width, kLanes);
       i64 panel = strips.FirstPanel(strip);
       const i64 next_panel = strips.FirstPanel(strip + 1 < end_strip ? strip + 1 : first_strip);

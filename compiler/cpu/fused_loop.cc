@@ -45,6 +45,9 @@ class StepsWriter {
         body,
         Cat("must_stop(context, rows, ", tree_.Spell(body->variable).text, ")"),
         codegen::Return{});
+    tree_.Add(body, codegen::Assignment{
+                        "rows.is_odd_step",
+                        {Cat(tree_.Spell(body->variable).text, " % 2")}});
     Write(loop.body, body);
   }
 

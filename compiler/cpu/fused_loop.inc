@@ -7,6 +7,7 @@ struct Rows {
   i64 share;  // Picks its own copy of each buffer that lives in the loop alone.
   bool alone;  // The other threads are idle, and may help with products.
   i64 unpolled;  // A mask: the steps that pass between two looks for a cancel.
+  bool is_odd_step;
 };
 
 // The runtime skips tasks once the call is cancelled.
@@ -28,11 +29,14 @@ static __attribute__((noinline)) void multiply_strips(const StepProduct& p, cons
   alignas(64) f32 sums[kBlockRows * Tile::kColumns];
   for (i64 row = rows.begin; row < rows.end; row += kBlockRows) {
     const i64 count = index_min(kBlockRows, rows.end - row);
-    for (i64 strip = first; strip < end; ++strip) {
+    // The weights that one step read last are the ones that the next finds in the cache.
+    const i64 step = rows.is_odd_step ? -1 : 1;
+    const i64 last = rows.is_odd_step ? first : end - 1;
+    for (i64 strip = first + end - 1 - last; strip != last + step; strip += step) {
       const auto panels_of = [&](i64 i) { return p.b + i * kStripPanels * p.b_panel; };
       multiply_any_strip(p.narrow.multiply, p.multiply,
                          {p.a + row * p.a_row, p.a_row, count, panels_of(strip), p.b_panel,
-                          panels_in(strip, p.columns), p.depth, panels_of(strip + 1 < end ? strip + 1 : first),
+                          panels_in(strip, p.columns), p.depth, panels_of(strip == last ? last : strip + step),
                           p.narrow.scales + strip * kStripPanels * p.narrow.scales_panel,
                           p.narrow.scales_panel, p.rows},
                          sums);
@@ -48,8 +52,12 @@ INLINE void step_product(const i64* args, const Context* context, Rows rows) {
   const StepProduct& p = *(const StepProduct*)args;
   const i64 strips = ceil_div(p.columns, Tile::kColumns);
   if (!rows.alone) return multiply_strips<epilogue>(p, context, rows, 0, strips);
-  for_ranges(context, strips, (rows.end - rows.begin + 2) * Tile::kColumns * p.depth,
-             [&](i64 begin, i64 end, i64) { multiply_strips<epilogue>(p, context, rows, begin, end); });
+  // One task for each thread, which can then turn its order round.
+  const i64 shares = index_min(strips, context->threads);
+  for_ranges(context, shares, (rows.end - rows.begin + 2) * p.depth * ceil_div(p.columns, context->threads),
+             [&](i64 begin, i64 end, i64) {
+               multiply_strips<epilogue>(p, context, rows, strips * begin / shares, strips * end / shares);
+             });
 }
 
 // args[0] counts the rows, args[1] the steps, and args[2] the weights in a step.

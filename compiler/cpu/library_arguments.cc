@@ -40,7 +40,7 @@ const ArgumentStruct& MatmulArguments() {
           {kInteger, "b_outer"},
           {kInteger, "b_inner"},
           {kInteger, "b_panel"},
-          {kBytes, "following"},  // The weights of the next product.
+          {kBytes, "following"},       // The weights of the next product.
           {kOptionalInput, "result"},  // If it is of f32.
           {kStruct, "narrow", &NarrowArguments()},
           {kMultiply, "multiply"},
@@ -68,6 +68,8 @@ const ArgumentStruct& AttentionArguments() {
           {kInteger, "key_width"},
           {kInteger, "value_width"},
           {kInteger, "causal"},
+          {kInteger, "is_softmax"},     // A row that is all -inf gives NaN.
+          {kInteger, "bias_replaces"},  // A score, unless the bias is 0.
           {kInteger, "scale_bits"},
           {kOutput, "out"},
           {kStruct, "q", &kOperand},

@@ -138,8 +138,9 @@ PartialLaunch StartMatmul(lower::Writer& writer, const ir::Node& product) {
 }
 
 // How many pixels or patches a thread prepares at once, and the floats it
-// needs. `filters` has the channels of all the groups.
-std::pair<Size, Size> ConvolutionScratch(const Shape& filters, Library kernel) {
+// needs. `filters` has the channels of all the groups, and a window is at most
+// `runs` runs of memory.
+std::pair<Size, Size> ConvolutionScratch(const Shape& filters, const Size& runs, Library kernel) {
   constexpr int64_t kStrip = 64;
   if (kernel == Library::kDepthwiseConvolution) {
     constexpr int64_t kRows = 28;
@@ -156,8 +157,7 @@ std::pair<Size, Size> ConvolutionScratch(const Shape& filters, Library kernel) {
                                   ir::Max(filters[0], 1));
   const Size rows =
       ir::Min(ir::ProvablyAtMost(depth, 1024) ? 96 : 66, affordable);
-  const Size run_starts = 2 * filters[2] * filters[3] + 2 + format::kPanelWidth;
-  return {rows, rows * (depth + kStrip) + run_starts + format::kPanelWidth};
+  return {rows, rows * (depth + kStrip) + 2 * runs + 2 * format::kPanelWidth};
 }
 
 // The block of narrow filters that a thread has widened: its kWidenedFloats.
@@ -203,7 +203,9 @@ PartialLaunch StartConvolution(lower::Writer& writer, const ir::Node& node) {
                    {Cat(name, ".padding"), node.sizes[4 + axis]}});
     ++axis;
   }
-  const auto [rows, floats] = ConvolutionScratch({filters[0], input[3], filters[2], filters[3]}, kernel);
+  const bool joins_taps = groups == 1 && node.sizes[3] == 1;
+  const auto [rows, floats] = ConvolutionScratch({filters[0], input[3], filters[2], filters[3]},
+      filters[2] * (joins_taps ? 1 : filters[3]), kernel);
   const Size stride =
       ir::CeilDiv(floats, format::kPanelWidth) * format::kPanelWidth +
       (is_narrow ? WidenedFloats(winograd) : 0);
@@ -212,8 +214,9 @@ PartialLaunch StartConvolution(lower::Writer& writer, const ir::Node& node) {
   values.insert(values.end(), {{"block_rows", rows},
                                {"scratch", Address{scratch, 0}},
                                {"scratch_stride", stride}});
-  return {writer.kernels().Add(SourceOf(kernel, panels.dtype, ir::FoldOf(node))),
-          ConvolutionArguments(), std::move(values)};
+  return {
+      writer.kernels().Add(SourceOf(kernel, panels.dtype, ir::FoldOf(node))),
+      ConvolutionArguments(), std::move(values)};
 }
 
 // `strides` are in the order of a query's axes.
@@ -235,7 +238,10 @@ void CallProduct(lower::Writer& writer, const ir::Node& product,
   const codegen::KernelBody epilogue =
       codegen::WriteEpilogue(writer.graph(), value, product, target);
   values.emplace_back("multiply", Multiply(writer));
-  values.emplace_back("result", writer.graph().TypeOf(value).dtype == DType::kF32 ? Argument(Address{target, 0}) : Size(0));
+  values.emplace_back("result",
+                      writer.graph().TypeOf(value).dtype == DType::kF32
+                          ? Argument(Address{target, 0})
+                          : Size(0));
   values.emplace_back("epilogue",
                       codegen::KernelAddress{writer.kernels().Add(
                           {epilogue.name, EpilogueSource(epilogue)})});
@@ -287,18 +293,22 @@ void CallAttention(lower::Writer& writer, const ir::Node& attention,
   const auto& [cached, v] = graph.TypeOf(attention.operands[2]);
   const auto scale =
       static_cast<float>(ir::ParseNumber(attention.text).value());
-  NamedArguments values = {{"batches", q[0]},
-                           {"queries", q[1]},
-                           {"heads", q[2]},
-                           {"group", v[2].is_constant() && q[2].is_constant()
-                                         ? ir::FloorDiv(q[2], ir::Max(v[2], 1))
-                                         : Size(1)},
-                           {"keys", v[1]},
-                           {"key_width", q[3]},
-                           {"value_width", v[3]},
-                           {"causal", attention.sizes[0]},
-                           {"scale_bits", Size(std::bit_cast<uint32_t>(scale))},
-                           {"out", Address{target, 0}}};
+  const int form = attention.Literal(0);
+  NamedArguments values = {
+      {"batches", q[0]},
+      {"queries", q[1]},
+      {"heads", q[2]},
+      {"group", v[2].is_constant() && q[2].is_constant()
+                    ? ir::FloorDiv(q[2], ir::Max(v[2], 1))
+                    : Size(1)},
+      {"keys", v[1]},
+      {"key_width", q[3]},
+      {"value_width", v[3]},
+      {"causal", Size(form == 1 ? 1 : 0)},
+      {"is_softmax", Size(form >= ir::kSoftmaxOfBiased ? 1 : 0)},
+      {"bias_replaces", Size(form == ir::kSoftmaxOfReplaced ? 1 : 0)},
+      {"scale_bits", Size(std::bit_cast<uint32_t>(scale))},
+      {"out", Address{target, 0}}};
   for (int i = 0; const char* name : {"q", "k", "v"}) {
     const ir::Value operand = attention.operands[i++];
     const View view = writer.Strided(operand, {1, 1, 1, 1}, {1});

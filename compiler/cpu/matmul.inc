@@ -18,10 +18,8 @@ INLINE void finish_strip(const Matmul& p, const Context* context, i64 batch, i64
   const char* a = p.a + outer * p.a_outer + inner * p.a_inner + row * p.a_row;
   const char* b = p.b + outer * p.b_outer + inner * p.b_inner + strip * kStripPanels * p.b_panel;
   const char* next = column_end < p.columns ? b + kStripPanels * p.b_panel : after_last;
-  if (streams_rows) {
-    next = a + rows * p.a_row;
-    fetch_result(p.result, p.columns, {nullptr, first, first + rows, column, column_end});
-  }
+  if (streams_rows) next = a + rows * p.a_row;
+  fetch_result(p.result, p.columns, {nullptr, first, first + rows, column, column_end});
   multiply_any_strip(
       p.narrow.multiply, p.multiply,
       {.a = a,

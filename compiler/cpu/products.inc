@@ -69,13 +69,22 @@ INLINE i64 panels_in(i64 strip, i64 columns) {
   return index_min(ceil_div(columns, kLanes) - strip * kStripPanels, kStripPanels);
 }
 
+// Takes the line from any other core that has it, which a plain fetch would leave to the store.
+INLINE void fetch_to_write(const f32* line) {
+#ifdef __AVX2__
+  asm volatile("prefetchw %0" : : "m"(*line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 // Starts to fetch the memory that an epilogue will write, so that its stores do not wait.
 INLINE void fetch_result(const f32* result, i64 columns, const Tile& tile) {
   if (result == nullptr) return;
 #pragma nounroll
   for (i64 i = tile.row; i < tile.row_end; ++i) {
 #pragma nounroll
-    for (i64 j = tile.column; j < tile.column_end; j += kLanes) __builtin_prefetch(result + i * columns + j, 1);
+    for (i64 j = tile.column; j < tile.column_end; j += kLanes) fetch_to_write(result + i * columns + j);
   }
 }
 
@@ -146,12 +155,14 @@ INLINE void multiply_any_strip(MultiplyNarrow narrow, Multiply multiply, const A
                  sums);
 }
 
+constexpr i64 kFewestOwnRows = 48;
+
 // Cuts rows into blocks of at most `most_rows`. Threads that keep to their own
 // rows, kernel after kernel, pass nothing between their caches. That is best
 // unless a few rows would then have to pay for reading all the weights.
 struct RowBlocks {
   METHOD RowBlocks(i64 all_rows, i64 most_rows, i64 strips, i64 threads) {
-    const i64 fewest_rows = strips < threads ? 4 : 48;
+    const i64 fewest_rows = strips < threads ? 4 : kFewestOwnRows;
     count = ceil_div(all_rows, most_rows);
     if (all_rows >= fewest_rows * threads) count = ceil_div(count, threads) * threads;
     rows = ceil_div(all_rows, count);

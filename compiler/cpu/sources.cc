@@ -54,6 +54,9 @@ constexpr std::string_view kAttentionOperands =
 constexpr std::string_view kAttentionOneByOne =
 #include "compiler/cpu/attention_one_by_one.quoted.inc"
     ;
+constexpr std::string_view kTranspose =
+#include "compiler/cpu/transpose.quoted.inc"
+    ;
 constexpr std::string_view kAttention =
 #include "compiler/cpu/attention.quoted.inc"
     ;
@@ -188,7 +191,7 @@ codegen::KernelSource SourceOf(Library kernel, DType dtype, int64_t fold) {
     case Library::kAttention:
       return {Cat("attention", ending),
               with(AttentionArguments(), format, kAttentionOperands,
-                   kAttentionOneByOne, kAttention)};
+                   kAttentionOneByOne, kTranspose, kAttention)};
     case Library::kDirectConvolution:
       return {Cat("convolution", ending, fold > 1 ? "_folded" : ""),
               with(ConvolutionArguments(), format, kConvolutions,

@@ -1,16 +1,14 @@
 #include "compiler/ir/array.h"
 
-#include <array>
-#include <charconv>
 #include <numeric>
 #include <utility>
+
+#include "compiler/ir/type_rules.h"
 
 namespace ingot::ir {
 
 Array Array::Filled(double number) const {
-  std::array<char, 32> text{};
-  char* end = std::to_chars(text.data(), text.data() + text.size(), number).ptr;
-  return With(builder_->Fill(type(), {text.data(), end}));
+  return With(builder_->Fill(type(), NumberText(number)));
 }
 
 Array Array::FilledWithSize(const Size& size) const {

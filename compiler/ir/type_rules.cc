@@ -397,7 +397,7 @@ class TypeRules {
       Require(Operand(i).rank() == 4 && Operand(i).dtype == dtypes[i],
               "expected f32 operands of rank 4, or halves but for the bias");
     }
-    RequireLiteralBelow(node_.sizes[0], 2);
+    RequireLiteralBelow(node_.sizes[0], kSoftmaxOfReplaced + 1);
     Require(ParseNumber(node_.text).has_value(), "expected a scale");
     const Shape& q = Operand(0).shape;
     const Size& keys = Operand(1).shape[1];
@@ -457,6 +457,12 @@ std::optional<double> ParseNumber(const std::string& text) {
   const auto [end, error] = std::from_chars(text.data(), last, number);
   if (error != std::errc() || end != last) return std::nullopt;
   return number;
+}
+
+std::string NumberText(double number) {
+  std::array<char, 32> text{};
+  char* end = std::to_chars(text.data(), text.data() + text.size(), number).ptr;
+  return {text.data(), end};
 }
 
 void CheckTypes(const Module& module, const Function& function,

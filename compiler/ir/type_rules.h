@@ -13,6 +13,12 @@ namespace ingot::ir {
 // The text of a `convolution` that has one filter for each channel.
 inline constexpr char kDepthwise[] = "depthwise";
 
+// The forms of `attention` beside the plain one, 0, and the causal one, 1. As
+// in a softmax, a row that is all -inf gives NaN.
+inline constexpr int64_t kSoftmaxOfBiased = 2;
+// A bias that is not 0 takes the score's place.
+inline constexpr int64_t kSoftmaxOfReplaced = 3;
+
 // A `convolution` has groups if its filters have a fraction of the channels.
 int64_t GroupsOf(const Shape& image, const Shape& filters);
 inline int64_t GroupsOf(const Function& function, const Node& convolution) {
@@ -44,6 +50,7 @@ bool HasExactTypes(const Module& module, const Function& function,
 
 // The number in a `fill` or an `attention`, if `text` is one.
 std::optional<double> ParseNumber(const std::string& text);
+std::string NumberText(double number);
 
 // The panels of a `convolution` hold this many terms of each filter side by
 // side. It is their text, unless it is 1.

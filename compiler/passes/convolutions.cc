@@ -112,7 +112,8 @@ bool SuitsWinograd(const Node& node, const Shape& filters, int64_t groups) {
          steps == std::vector<Size>(4, 1) &&
          ir::ProvablyAtMost(format::kPanelWidth,
                             ir::Min(filters[0], filters[1])) &&
-         (groups == 1 || ir::Mod(filters[0], groups * format::kPanelWidth) == 0);
+         (groups == 1 ||
+          ir::Mod(filters[0], groups * format::kPanelWidth) == 0);
 }
 
 // How many terms of each of so many filters would fill a panel.
@@ -131,7 +132,8 @@ int64_t ChooseFold(const Node& node, const Shape& filters, int64_t groups) {
       groups == 1 && node.sizes[3] == 1 ? filters[1] * filters[3] : filters[1];
   int64_t fold = FullFold(ir::FloorDiv(filters[0], groups));
   while (ir::Mod(run, fold) != 0) fold /= 2;
-  return ir::ProvablyAtMost(DepthOf(filters), kMostTermsInALane * fold) ? fold : 1;
+  return ir::ProvablyAtMost(DepthOf(filters), kMostTermsInALane * fold) ? fold
+                                                                        : 1;
 }
 
 bool Pack(const Node& node, const Operands& operands, Builder& builder) {
@@ -161,8 +163,9 @@ bool Pack(const Node& node, const Operands& operands, Builder& builder) {
   return true;
 }
 
-// So few filters would leave a panel mostly empty, unless they fold. Each column
-// of taps becomes filters of its own, and their results are then shifted and added.
+// So few filters would leave a panel mostly empty, unless they fold. Each
+// column of taps becomes filters of its own, and their results are then shifted
+// and added.
 bool SpreadColumns(const Node& node, const Operands& operands,
                    Builder& builder) {
   constexpr int64_t kMostFilters = 5;
@@ -218,7 +221,8 @@ Value WindowsByGroup(const Node& convolution, Builder& builder) {
 
 void ExpandPointwiseConvolutions(ir::Module& module) {
   ExpandNodes(module, [](const Node& node, Builder& builder) {
-    if (node.op != Op::kConvolution || ir::GroupsOf(builder, node) > 1) return false;
+    if (node.op != Op::kConvolution || ir::GroupsOf(builder, node) > 1)
+      return false;
     const Shape image = builder.TypeOf(node.operands[0]).shape;
     const Shape filters = builder.TypeOf(node.operands[1]).shape;
     const Type result = builder.TypeOf(node.result());

@@ -9,6 +9,7 @@
 #include "compiler/passes/depthwise_convolutions.h"
 #include "compiler/passes/derive_constants.h"
 #include "compiler/passes/expand_products.h"
+#include "compiler/passes/fuse_attention.h"
 #include "compiler/passes/gather_checks.h"
 #include "compiler/passes/grow_first_axes.h"
 #include "compiler/passes/hoist_invariants.h"
@@ -418,16 +419,46 @@ TEST(UseDepthwiseKernelTest, TakesInOnlyABorderOfZeros) {
   EXPECT_EQ(with("1"), "pad reshape fill reshape convolution reshape");
 }
 
-TEST(SpreadFewFiltersTest, NeedsFewFilters) {
-  const auto with = [](const std::string& filters) {
-    return After(SpreadFewFilters, "func(%0: f32[1, 6, 6, 16], %1: f32[" +
-                                       filters + R"(, 16, 2, 2]) {
+TEST(SpreadFewFiltersTest, NeedsFewFiltersThatDoNotFold) {
+  const auto with = [](const std::string& filters,
+                       const std::string& channels) {
+    return After(SpreadFewFilters, "func(%0: f32[1, 6, 6, " + channels +
+                                       "], %1: f32[" + filters + ", " +
+                                       channels + R"(, 2, 2]) {
     %2 = convolution<1, 1, 1, 1, 0, 0>(%0, %1) : f32[1, 5, 5, )" +
                                        filters + "]\nreturn(%2) }");
   };
-  EXPECT_EQ(with("3"),
+  EXPECT_EQ(with("3", "17"),
             "permute reshape convolution slice slice slice slice add");
-  EXPECT_EQ(with("16"), "convolution");
+  EXPECT_EQ(with("3", "16"), "convolution");
+  EXPECT_EQ(with("16", "17"), "convolution");
+}
+
+TEST(FuseAttentionTest, NeedsScoresThatNothingElseReads) {
+  const auto returning = [](const std::string& results) {
+    return After(
+        [](ir::Module& module) {
+          FuseAttention(module, Target::Parse("x86_64-avx2"));
+        },
+        R"(func(%0: f32[16, 16]) {
+    %1 = matmul(%0, %0) : f32[16, 16]
+    %2 = add(%0, %1) : f32[16, 16]
+    %3 = amax<1>(%2) : f32[16, 1]
+    %4 = broadcast(%3) : f32[16, 16]
+    %5 = sub(%2, %4) : f32[16, 16]
+    %6 = exp(%5) : f32[16, 16]
+    %7 = sum<1>(%6) : f32[16, 1]
+    %8 = fill() "1" : f32[16, 1]
+    %9 = div(%8, %7) : f32[16, 1]
+    %10 = broadcast(%9) : f32[16, 16]
+    %11 = mul(%6, %10) : f32[16, 16]
+    %12 = matmul(%11, %0) : f32[16, 16]
+    return()" +
+            results + ") }");
+  };
+  EXPECT_TRUE(returning("%12").ends_with("attention permute reshape"));
+  for (const char* results : {"%12, %1", "%12, %2", "%12, %11"})
+    EXPECT_TRUE(returning(results).ends_with("mul matmul")) << results;
 }
 
 TEST(PipelineTest, ALinearLayerReadsItsWeightAsStored) {

@@ -16,6 +16,7 @@
 #include "compiler/passes/derive_constants.h"
 #include "compiler/passes/expand_products.h"
 #include "compiler/passes/fourier_transforms.h"
+#include "compiler/passes/fuse_attention.h"
 #include "compiler/passes/gather_checks.h"
 #include "compiler/passes/grow_first_axes.h"
 #include "compiler/passes/hoist_invariants.h"
@@ -123,6 +124,10 @@ void RunTargetPasses(ir::Module& module, const Target& target,
        {"bound_attention",
         [&](ir::Module& each) { BoundAttention(each, target); }},
        {"attend_to_halves", AttendToHalves, !target.WidensFreely()},
+       RemovingDeadNodes(),
+       {"fuse_attention",
+        [&](ir::Module& each) { FuseAttention(each, target); },
+        target.FusesSoftmax()},
        {"chunk_window_products", ChunkWindowProducts, chunks},
        {"expand_thin_products", ExpandThinProducts, panels},
        {"expand_flat_products", ExpandFlatProducts, !panels},

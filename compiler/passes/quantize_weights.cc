@@ -45,7 +45,7 @@ void FindLayouts(ir::Function& function, std::vector<Layout>& of_products,
       if (node.op == Op::kMatmul) {
         note(operands.UseOfWeight(node.operands[1]), of_products);
       } else if (node.op == Op::kConvolution &&
- ir::GroupsOf(function, node) == 1) {
+                 ir::GroupsOf(function, node) == 1) {
         const auto matrix = operands.NarrowMatrixOf(node.operands[1]);
         note(matrix ? operands.UseOfWeight(*matrix)
                     : UseByRows(node.operands[1], function, operands),

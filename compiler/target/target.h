@@ -72,6 +72,8 @@ class Target {
   int64_t WidestHead() const { return is_cpu() ? 256 : 128; }
   // Whether attention stops at each query's own last key, or at one for all.
   bool EndsEachQuery() const { return is_cpu(); }
+  // Whether attention has the forms that stand for a model's own softmax.
+  bool FusesSoftmax() const { return is_cpu(); }
   // Whether a kernel widens halves for less than reading them widened costs.
   bool WidensFreely() const { return !is_cpu(); }
   // Whether products of one left operand gain by sharing a launch.

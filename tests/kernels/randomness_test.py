@@ -131,3 +131,15 @@ def test_bad_probabilities_fail_the_call_as_in_eager(program, bad):
         exact(weights)
     with pytest.raises(ingot.CheckError, match="multinomial needs finite probabilities"):
         program.exact(weights)
+
+
+class LayerDrop(torch.nn.Module):
+    def forward(self, x):
+        is_dropped = torch.rand([]) < 0.5
+        return x if self.training and is_dropped else x + 1
+
+
+def test_a_draw_that_nothing_uses_needs_no_seed(tmp_path):
+    captured = runners.capture(LayerDrop().eval(), ["forward(x: f32[B])"], {"B": (1, 4)})
+    program = ingot.load(runners.build(captured, tmp_path, runners.best_cpu()), runners.DEVICE)
+    assert program(torch.zeros(2)).tolist() == [1, 1]

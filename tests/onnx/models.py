@@ -92,7 +92,8 @@ def attends(x):
 def convolves(x):
     image, filters = x[None, None], torch.arange(8.0).reshape(2, 1, 2, 2)
     padded = F.conv2d(image, filters, stride=2, padding=(3, 1), dilation=(2, 1))
-    return padded, F.conv2d(image, filters, padding="same")
+    same = F.conv2d(image, filters, padding="same")
+    return padded, same, F.conv2d(same.repeat(1, 2, 1, 1).sin(), filters.view(2, 2, 1, 2), groups=2)
 
 
 def gamma(x):
