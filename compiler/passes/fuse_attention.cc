@@ -198,9 +198,11 @@ class Fuser {
       }
     }
     const Shape q = ShapeOf(scoring.operands[0]);
-    return !ir::ProvablyAtMost(q.end()[-2], kTooFewQueries) &&
-           ir::ProvablyAtMost(q.back(), widest_) &&
-           ir::ProvablyAtMost(ShapeOf(mixing.result()).back(), widest_);
+    const auto fits = [&](const Size& width) {
+      return ir::ProvablyAtMost(1, width) && ir::ProvablyAtMost(width, widest_);
+    };
+    return !ir::ProvablyAtMost(q.end()[-2], kTooFewQueries) && fits(q.back()) &&
+           fits(ShapeOf(mixing.result()).back());
   }
 
   // The mask's number where it replaces a score, and else 0.
