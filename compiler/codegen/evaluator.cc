@@ -5,6 +5,7 @@
 #include "compiler/base/error.h"
 #include "compiler/base/text.h"
 #include "compiler/codegen/scalar_ops.h"
+#include "compiler/ir/type_rules.h"
 #include "runtime/format/quantization.h"
 
 namespace ingot::codegen {
@@ -16,13 +17,86 @@ using ir::Size;
 
 namespace {
 
-// Of the innermost loop that OpenReduction opens.
-Size LengthOfLoop(const Node& reduction, const ir::Shape& source) {
-  Size length = 1;
-  for (const Size& axis : reduction.sizes) {
-    if (source[axis.constant()] != 1) length = source[axis.constant()];
+// Whether reading `value` along the axes from `first` to `last` walks evenly
+// through all the memory behind it.
+bool ReadsEvenly(const Graph& graph, ir::Value value, int first, int last,
+                 int& budget) {
+  if (graph.buffer[value] != kNoBuffer) return true;
+  const Node& node = *graph.schedule.definition[value];
+  if (--budget < 0) return false;
+  if (node.op == Op::kFill) return true;
+  if (node.op == Op::kBroadcast) {
+    const ir::Shape& source = graph.TypeOf(node.operands[0]).shape;
+    return std::all_of(source.begin() + first, source.begin() + last + 1,
+                       [](const Size& size) { return size == 1; });
   }
-  return length;
+  return node.kind() == OpKind::kElementwise &&
+         std::ranges::all_of(node.operands, [&](ir::Value operand) {
+           return ReadsEvenly(graph, operand, first, last, budget);
+         });
+}
+
+// How many of a reduction's last axes share one loop, such as those of an
+// image.
+size_t JoinedAxes(const Graph& graph, const Node& reduction) {
+  constexpr int kMostNodes = 32;
+  const size_t count = reduction.sizes.size();
+  size_t joined = std::min<size_t>(count, 1);
+  for (; joined < count; ++joined) {
+    const int first = reduction.Literal(count - joined - 1);
+    const int last = reduction.Literal(count - 1);
+    int budget = kMostNodes;
+    if (first + joined != static_cast<size_t>(last) ||
+        !ReadsEvenly(graph, reduction.operands[0], first, last, budget))
+      break;
+  }
+  return joined;
+}
+
+// The axes of each loop that OpenReduction opens, from the outermost.
+std::vector<std::vector<int>> LoopsOf(const Graph& graph,
+                                      const Node& reduction) {
+  const ir::Shape& shape = graph.TypeOf(reduction.operands[0]).shape;
+  const size_t first_joined =
+      reduction.sizes.size() - JoinedAxes(graph, reduction);
+  std::vector<std::vector<int>> loops(1);
+  for (size_t i = 0; i < reduction.sizes.size(); ++i) {
+    if (shape[reduction.Literal(i)] != 1)
+      loops.back().push_back(reduction.Literal(i));
+    if (i < first_joined && !loops.back().empty()) loops.emplace_back();
+  }
+  if (loops.back().empty()) loops.pop_back();
+  return loops;
+}
+
+ir::Shape ExtentsOf(const Graph& graph, const Node& reduction,
+                    const std::vector<int>& axes) {
+  ir::Shape extents;
+  for (const int axis : axes)
+    extents.push_back(graph.TypeOf(reduction.operands[0]).shape[axis]);
+  return extents;
+}
+
+// Of the innermost of those loops.
+Size LengthOfLoop(const Graph& graph, const Node& reduction) {
+  const auto loops = LoopsOf(graph, reduction);
+  return loops.empty() ? Size(1)
+                       : ir::Product(ExtentsOf(graph, reduction, loops.back()));
+}
+
+// The `erf` of `1 + erf(x)`, as in GELU, which needs less precision near zero.
+const Node* ErfBesideOne(const Graph& graph, const Node& sum) {
+  if (sum.op != Op::kAdd || graph.TypeOf(sum.result()).dtype != DType::kF32)
+    return nullptr;
+  const Node* erf = nullptr;
+  bool has_one = false;
+  for (const ir::Value operand : sum.operands) {
+    if (graph.buffer[operand] != kNoBuffer) return nullptr;
+    const Node* term = graph.schedule.definition[operand];
+    if (term->op == Op::kErf) erf = term;
+    has_one |= term->op == Op::kFill && ir::ParseNumber(term->text) == 1;
+  }
+  return has_one ? erf : nullptr;
 }
 
 // Runs the loop `block` iterations at a time, and ends a block of the sums
@@ -136,6 +210,14 @@ Scalar Evaluator::ComputeDequantize(const Node& node, const Index& index) {
 }
 
 Scalar Evaluator::ComputeElementwise(const Node& node, const Index& index) {
+  if (const Node* erf = ErfBesideOne(graph_, node)) {
+    const Scalar x = Evaluate(erf->operands[0], index);
+    Note(*erf);
+    Note(node);
+    return tree_.Define(
+        x.scope, "f32",
+        {Cat("one_plus_erf_f32(", x.text, ")"), Cost::kPolynomial});
+  }
   Scope* scope = tree_.root();
   std::vector<std::string> operands;
   for (const ir::Value operand : node.operands) {
@@ -229,7 +311,7 @@ Scalar Evaluator::ComputeReduction(const Node& node, const Index& index) {
                 : Accumulator(node.op, source.dtype, MostTerms(node), lanes);
   if (has_loop) tree_.Add(parent, Declaration{type, names});
   if (in_blocks) {
-    CloseInBlocks(tree_, loop, LengthOfLoop(node, source.shape), block, names);
+    CloseInBlocks(tree_, loop, LengthOfLoop(graph_, node), block, names);
     loop = loop->parent;
   }
   CloseUpTo(loop, parent);
@@ -246,7 +328,7 @@ int Evaluator::SpreadOverLanes(const Node& node, Scope& loop) const {
   constexpr int kLanesOfLongSum = 32;
   if (node.op != Op::kSum || !loop.vectorize) return 1;
   const ir::Type& type = graph_.TypeOf(node.operands[0]);
-  const Size length = LengthOfLoop(node, type.shape);
+  const Size length = LengthOfLoop(graph_, node);
   const int64_t terms = MostTerms(node);
   // So many lanes would leave much of a short or ragged row to scalar code.
   if (type.dtype == DType::kF32 && !loop.ragged && length == terms &&
@@ -259,13 +341,12 @@ int Evaluator::SpreadOverLanes(const Node& node, Scope& loop) const {
 }
 
 Scope* Evaluator::OpenReduction(const Node& node, Scope* parent, Index& index) {
-  const ir::Shape& shape = graph_.TypeOf(node.operands[0]).shape;
-  for (size_t i = 0; i < node.sizes.size(); ++i) {
-    const int axis = node.Literal(i);
-    index[axis] = 0;
-    if (shape[axis] == 1) continue;
-    parent = tree_.Open(parent, shape[axis]);
-    index[axis] = parent->variable;
+  for (const Size& axis : node.sizes) index[axis.constant()] = 0;
+  for (const std::vector<int>& axes : LoopsOf(graph_, node)) {
+    const ir::Shape extents = ExtentsOf(graph_, node, axes);
+    parent = tree_.Open(parent, ir::Product(extents));
+    const Index places = Unflatten(parent->variable, extents);
+    for (size_t i = 0; i < axes.size(); ++i) index[axes[i]] = places[i];
     if (node.Has(ir::kGivesIndex)) parent->vectorize = false;
   }
   return parent;

@@ -96,6 +96,32 @@ std::optional<KernelBody> WriteRows(const Graph& graph, Value value,
   return nest.Finish(type.shape, options);
 }
 
+// For a last axis too short for a vector: the loop runs along the one before,
+// at `axis`, and writes all of the last in each turn. Gives nothing if it has
+// reductions.
+std::optional<KernelBody> WriteInterleaved(const Graph& graph, Value value,
+                                           const View& target, int axis,
+                                           NestOptions options) {
+  const ir::Type& type = graph.TypeOf(value);
+  const Shape rows(type.shape.begin(), type.shape.begin() + axis);
+  const Shape rest(type.shape.begin() + axis + 1, type.shape.end());
+  const bool has_rows = ir::Product(rows) != 1;
+  Nest nest(graph, has_rows ? ir::Product(rows) : type.shape[axis]);
+  Scope* inner =
+      has_rows ? nest.tree.Open(nest.outer, type.shape[axis]) : nest.outer;
+  const Index start =
+      Joined(Unflatten(nest.outer->variable, rows), {inner->variable});
+  for (int64_t i = 0; i < ir::Product(rest).constant(); ++i) {
+    const Index index = Joined(start, Unflatten(i, rest));
+    nest.Store(inner, target, type.dtype, index,
+               {nest.evaluator.Evaluate(value, index).text});
+  }
+  if (HasLoop(*inner) || HasLoop(*nest.outer) || nest.tree.Divides(inner))
+    return std::nullopt;
+  if (has_rows) nest.tree.Close(inner);
+  return nest.Finish(type.shape, options);
+}
+
 // Only the last panel needs its columns clamped, which turns loads to gathers.
 KernelBody WriteRaggedPanels(const Graph& graph, const Node& panels,
                              const View& target, NestOptions options) {
@@ -274,6 +300,16 @@ KernelBody WriteMap(const Graph& graph, Value value, const View& target,
       return *std::move(body);
     }
   }
+  constexpr int64_t kMostInterleaved = 4;
+  if (inner_axis > 0 && shape[inner_axis].is_constant() &&
+      shape[inner_axis].constant() <= kMostInterleaved) {
+    const int before =
+        schedule::InnerAxis({shape.begin(), shape.begin() + inner_axis});
+    if (!ir::ProvablyAtMost(shape[before], kMostScalarLines)) {
+      if (auto body = WriteInterleaved(graph, value, target, before, options))
+        return *std::move(body);
+    }
+  }
   return *WriteRows(graph, value, target, inner_axis, false, options);
 }
 
@@ -366,12 +402,11 @@ KernelBody WriteEpilogue(const Graph& graph, Value value, const Node& product,
       tree.Open(tree.root(), ir::Product(rows), "tile.row", "tile.row_end");
   Scope* column = OpenTileColumns(graph, product, tree, row);
   const DType summed = graph.TypeOf(product.result()).dtype;
-  const std::string sum = Cat("tile.At(", tree.Spell(row->variable).text, ", ",
-                              tree.Spell(column->variable).text, ")");
-  evaluator.Assume(
-      product.result(),
-      tree.Define(column, ScalarType(summed),
-                  {summed == DType::kF32 ? sum : Cat("bits_of(", sum, ")")}));
+  const std::string sum =
+      Cat("tile.At<", ScalarType(summed), ">(", tree.Spell(row->variable).text,
+          ", ", tree.Spell(column->variable).text, ")");
+  evaluator.Assume(product.result(),
+                   tree.Define(column, ScalarType(summed), {sum}));
   const Index index =
       Joined(Unflatten(row->variable, rows), {column->variable});
   const Scalar result = evaluator.Evaluate(value, index);

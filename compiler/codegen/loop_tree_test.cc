@@ -62,8 +62,8 @@ TEST(LoopTreeTest, WorkFollowsTheOperatorAndNotItsText) {
   };
   EXPECT_EQ(unary(ir::Op::kNeg, DType::kF32), 10);
   EXPECT_EQ(unary(ir::Op::kSigmoid, DType::kF32), 160);
-  EXPECT_EQ(unary(ir::Op::kSigmoid, DType::kF64), 2560);
-  EXPECT_EQ(unary(ir::Op::kSin, DType::kF32), 2560);
+  EXPECT_EQ(unary(ir::Op::kTanh, DType::kF64), 2560);
+  EXPECT_EQ(unary(ir::Op::kSinh, DType::kF32), 2560);
   EXPECT_EQ(WorkOfTen({"load_f32(x)"}), 10);
 }
 

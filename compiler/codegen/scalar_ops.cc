@@ -56,12 +56,16 @@ std::optional<Expression> MathCall(Op op, DType dtype,
       {Op::kPow, BinaryMath::kPow},
       {Op::kAtan2, BinaryMath::kAtan2},
       {Op::kFmod, BinaryMath::kFmod}};
-  // Each dialect has these for f32.
-  static const std::set<Op> kPolynomials = {Op::kExp,   Op::kExpm1, Op::kLog,
-                                            Op::kLog1p, Op::kTanh,  Op::kErf};
+  // Each dialect has these for f32, and the first two for f64.
+  static const std::set<Op> kPolynomials = {
+      Op::kExp,  Op::kLog,  Op::kExpm1, Op::kLog1p, Op::kTanh,
+      Op::kErf,  Op::kSin,  Op::kCos,   Op::kTan,   Op::kAsin,
+      Op::kAcos, Op::kAtan, Op::kAtan2, Op::kPow};
   const std::string_view name = ir::Info(op).name;
-  if (dtype == DType::kF32 && kPolynomials.contains(op)) {
-    return Expression{Cat(name, "_f32(", arguments, ")"), Cost::kPolynomial};
+  if (dtype == DType::kF32 ? kPolynomials.contains(op)
+                           : op == Op::kExp || op == Op::kLog) {
+    return Expression{Cat(name, "_", DTypeName(dtype), "(", arguments, ")"),
+                      Cost::kPolynomial};
   }
   const auto from_table = [&](const char* table, auto number) {
     return Expression{Cat(table, "(", name, ", ", static_cast<int>(number),

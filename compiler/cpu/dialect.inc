@@ -37,15 +37,16 @@ struct Context {
 // The part of a matrix product that an epilogue finishes.
 struct Tile {
   static constexpr i64 kColumns = 64;
-  const f32* values;
+  const void* values;
   i64 row;
   i64 row_end;
   i64 column;
   i64 column_end;
   // `column_end`, in a form that tells the compiler that no vector is cut short.
   METHOD i64 EndOfVectors() const { return column + ((column_end - column) & 0x70); }
-  METHOD f32 At(i64 i, i64 j) const {
-    return values[(i - row) * kColumns + (j - column)];
+  template <class T>
+  METHOD T At(i64 i, i64 j) const {
+    return ((const T*)values)[(i - row) * kColumns + (j - column)];
   }
 };
 
@@ -88,7 +89,7 @@ INLINE f32 f32_from_bits(u32 x) { return __builtin_bit_cast(f32, x); }
 INLINE f32 float_from_bits(i32 x) { return __builtin_bit_cast(f32, x); }
 INLINE f64 float_from_bits(i64 x) { return __builtin_bit_cast(f64, x); }
 
-#ifdef __aarch64__
+#if defined(__aarch64__) || defined(__F16C__)
 #define CONVERTS_F16
 INLINE f32 from_f16(f16 x) { return (f32)__builtin_bit_cast(_Float16, x); }
 INLINE f16 to_f16(f32 x) { return __builtin_bit_cast(f16, (_Float16)x); }

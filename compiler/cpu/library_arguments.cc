@@ -49,6 +49,25 @@ const ArgumentStruct& MatmulArguments() {
   return kArguments;
 }
 
+const ArgumentStruct& PlainMatmulArguments() {
+  static const ArgumentStruct kArguments{"PlainMatmul",
+                                         {
+                                             {kInteger, "batches"},
+                                             {kInteger, "rows"},
+                                             {kInteger, "columns"},
+                                             {kInteger, "depth"},
+                                             {kBytes, "a"},
+                                             {kInteger, "a_batch"},
+                                             {kInteger, "a_row"},
+                                             {kBytes, "b"},
+                                             {kInteger, "b_batch"},
+                                             {kInteger, "b_row"},
+                                             {kInteger, "b_column"},
+                                             {kEpilogue, "epilogue"},
+                                         }};
+  return kArguments;
+}
+
 const ArgumentStruct& AttentionArguments() {
   static const ArgumentStruct kOperand{"Operand",
                                        {

@@ -8,6 +8,7 @@
 namespace ingot::cpu {
 
 const ArgumentStruct& MatmulArguments();
+const ArgumentStruct& PlainMatmulArguments();
 const ArgumentStruct& AttentionArguments();
 // Of the direct convolution, and of Winograd's.
 const ArgumentStruct& ConvolutionArguments();

@@ -73,7 +73,7 @@ void AddNarrow(lower::Writer& writer, const ir::Node& product,
                                {"narrow.scales_panel", stride}});
 }
 
-// A product's launch, but for its `multiply` and its `epilogue`.
+// A product's launch, but for its `multiply`, `result` and `epilogue`.
 struct PartialLaunch {
   int kernel;
   const ArgumentStruct& fields;
@@ -137,10 +137,35 @@ PartialLaunch StartMatmul(lower::Writer& writer, const ir::Node& product) {
   return {kernel, MatmulArguments(), std::move(values)};
 }
 
+PartialLaunch StartPlainMatmul(lower::Writer& writer, const ir::Node& product) {
+  const auto& [dtype, left] = writer.graph().TypeOf(product.operands[0]);
+  const ir::Type& right = writer.graph().TypeOf(product.operands[1]);
+  const int batch_rank = right.rank() - 2;
+  const int row_axes = static_cast<int>(left.size()) - 1 - batch_rank;
+  const View a =
+      writer.Strided(product.operands[0], {batch_rank, row_axes, 1}, {1});
+  const View b = writer.Strided(product.operands[1], {batch_rank, 1, 1}, {});
+  const auto rows = left.begin() + batch_rank;
+  return {KernelOf(writer, Library::kPlainMatmul, dtype),
+          PlainMatmulArguments(),
+          {{"batches", ir::Product({left.begin(), rows})},
+           {"rows", ir::Product({rows, left.end() - 1})},
+           {"columns", right.shape.back()},
+           {"depth", left.back()},
+           {"a", AddressOf(a, dtype)},
+           {"a_batch", a.strides[0]},
+           {"a_row", a.strides[1]},
+           {"b", AddressOf(b, dtype)},
+           {"b_batch", b.strides[0]},
+           {"b_row", b.strides[1]},
+           {"b_column", b.strides[2]}}};
+}
+
 // How many pixels or patches a thread prepares at once, and the floats it
 // needs. `filters` has the channels of all the groups, and a window is at most
 // `runs` runs of memory.
-std::pair<Size, Size> ConvolutionScratch(const Shape& filters, const Size& runs, Library kernel) {
+std::pair<Size, Size> ConvolutionScratch(const Shape& filters, const Size& runs,
+                                         Library kernel) {
   constexpr int64_t kStrip = 64;
   if (kernel == Library::kDepthwiseConvolution) {
     constexpr int64_t kRows = 28;
@@ -204,8 +229,9 @@ PartialLaunch StartConvolution(lower::Writer& writer, const ir::Node& node) {
     ++axis;
   }
   const bool joins_taps = groups == 1 && node.sizes[3] == 1;
-  const auto [rows, floats] = ConvolutionScratch({filters[0], input[3], filters[2], filters[3]},
-      filters[2] * (joins_taps ? 1 : filters[3]), kernel);
+  const auto [rows, floats] =
+      ConvolutionScratch({filters[0], input[3], filters[2], filters[3]},
+                         filters[2] * (joins_taps ? 1 : filters[3]), kernel);
   const Size stride =
       ir::CeilDiv(floats, format::kPanelWidth) * format::kPanelWidth +
       (is_narrow ? WidenedFloats(winograd) : 0);
@@ -232,16 +258,19 @@ void AddOperand(const char* name, const Argument& data,
 
 void CallProduct(lower::Writer& writer, const ir::Node& product,
                  ir::Value value, int target) {
-  auto [kernel, fields, values] = product.op == ir::Op::kConvolution
-                                      ? StartConvolution(writer, product)
-                                      : StartMatmul(writer, product);
+  const bool is_plain = product.op == ir::Op::kMatmul;
+  const auto start =
+      product.op == ir::Op::kConvolution ? StartConvolution : StartMatmul;
+  auto [kernel, fields, values] =
+      (is_plain ? StartPlainMatmul : start)(writer, product);
   const codegen::KernelBody epilogue =
       codegen::WriteEpilogue(writer.graph(), value, product, target);
-  values.emplace_back("multiply", Multiply(writer));
-  values.emplace_back("result",
-                      writer.graph().TypeOf(value).dtype == DType::kF32
-                          ? Argument(Address{target, 0})
-                          : Size(0));
+  if (!is_plain) {
+    const bool is_f32 = writer.graph().TypeOf(value).dtype == DType::kF32;
+    values.emplace_back("multiply", Multiply(writer));
+    values.emplace_back("result",
+                        is_f32 ? Argument(Address{target, 0}) : Size(0));
+  }
   values.emplace_back("epilogue",
                       codegen::KernelAddress{writer.kernels().Add(
                           {epilogue.name, EpilogueSource(epilogue)})});
@@ -251,6 +280,7 @@ void CallProduct(lower::Writer& writer, const ir::Node& product,
 
 void CallInFusedLoop(lower::Writer& writer, FusedLoop& loop,
                      const ir::Node& product, ir::Value value, int target) {
+  if (product.op == ir::Op::kMatmul) throw lower::RowsAreNeededTogether();
   const ir::Type& left = writer.graph().TypeOf(product.operands[0]);
   const Size& columns = writer.graph().TypeOf(value).shape.back();
   const Size& depth = left.shape.back();

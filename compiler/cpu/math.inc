@@ -1,10 +1,13 @@
 // Branch-free f32 functions that vectorise, each within 3 units in the last
 // place. The coefficients are minimax fits on the stated ranges.
 
-INLINE f32 polynomial(f32, f32 last) { return last; }
-template <class... Rest>
-INLINE f32 polynomial(f32 x, f32 first, Rest... rest) {
-  return multiply_add(polynomial(x, rest...), x, first);
+template <class T, class... Rest>
+INLINE T polynomial(T x, T first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return first;
+  } else {
+    return multiply_add(polynomial(x, rest...), x, first);
+  }
 }
 
 // Adding this leaves the nearest integer in the low bits.
@@ -54,12 +57,18 @@ INLINE f32 expm1_f32(f32 x) {
   return abs_of(x) < 0.69F ? near : exp_f32(x) - 1;
 }
 
-INLINE f32 log_f32(f32 x) {
+// Gives f and n, where x = 2^n * (1 + f) and 1 + f is between the square roots of 1/2 and 2.
+INLINE f32 log_fraction(f32 x, i32& n) {
   const bool is_tiny = x < 0x1p-126F;
-  // x = 2^n * (1 + f), with 1 + f between the square roots of 1/2 and 2.
   const u32 shifted = (u32)bits_of(is_tiny ? x * 0x1p23F : x) - 0x3F3504F3;
-  const f32 n = (f32)(((i32)shifted >> 23) - (is_tiny ? 23 : 0));
-  const f32 f = f32_from_bits((shifted & 0x7FFFFF) + 0x3F3504F3) - 1;
+  n = ((i32)shifted >> 23) - (is_tiny ? 23 : 0);
+  return f32_from_bits((shifted & 0x7FFFFF) + 0x3F3504F3) - 1;
+}
+
+INLINE f32 log_f32(f32 x) {
+  i32 exponent = 0;
+  const f32 f = log_fraction(x, exponent);
+  const f32 n = (f32)exponent;
   const f32 s = f / (2 + f);
   const f32 z = s * s;
   const f32 tail = z * polynomial(z, 0.666667759F, 0.399775267F, 0.298721582F);
@@ -108,11 +117,17 @@ INLINE f32 erf_f32(f32 x) {
       polynomial(a * a, 0.128379151F, -0.376125067F, 0.112819552F,
                  -0.0267712828F, 0.00499960128F, -0.000602180604F),
       a);
-  const f32 log2_of_rest =
-      a * polynomial(a, -1.62809694F, -0.917165875F, -0.151835948F,
-                     0.0330068618F, -0.00463295309F, 0.000308062998F);
-  const f32 rounded = log2_of_rest + kRounder;
-  const f32 fraction = polynomial(log2_of_rest - (rounded - kRounder), 1.00000012F, 0.693146944F, 0.240221202F, 0.0555071346F, 0.00967554096F, 0.00132764666F);
-  const f32 far = multiply_add(-fraction, power_of_two(bits_of(rounded)), 1.0F);
+  // The fourth root of 1 - erf(a), which is far smoother.
+  const f32 root = polynomial(a - 0.92F, 0.663009763F, -0.415192872F, -0.00800311938F, 0.0517028049F, -0.00151891413F,
+                              -0.00601779483F, 0.00125654438F, 5.14933345e-05F, -2.62697631e-05F);
+  const f32 square = root * root;
+  const f32 far = multiply_add(-square, square, 1.0F);
   return copysign_of(a < 0.92F ? near : far, x);
+}
+
+INLINE f32 one_plus_erf_f32(f32 x) {
+  const f32 root = polynomial(abs_of(x) > 4 ? 4 : abs_of(x), 1.0F, -0.28209412F, -0.119379215F, 0.015545835F, 0.018372672F,
+      -0.00080366887F, -0.0023425042F, 0.00043173632F, 6.076856e-05F, -2.3813549e-05F, 1.8650321e-06F);
+  const f32 square = root * root;
+  return 1 + copysign_of(multiply_add(-square, square, 1.0F), x);
 }

@@ -15,6 +15,12 @@ constexpr std::string_view kDialect =
 constexpr std::string_view kMath =
 #include "compiler/cpu/math.quoted.inc"
     ;
+constexpr std::string_view kWideMath =
+#include "compiler/cpu/wide_math.quoted.inc"
+    ;
+constexpr std::string_view kPlainMatmul =
+#include "compiler/cpu/plain_matmul.quoted.inc"
+    ;
 constexpr std::string_view kProducts =
 #include "compiler/cpu/products.quoted.inc"
     ;
@@ -188,6 +194,13 @@ codegen::KernelSource SourceOf(Library kernel, DType dtype, int64_t fold) {
               .extensions = {"avxvnni", "avx512vnni", "dotprod", "i8mm"}};
     case Library::kMatmul:
       return {"matmul", with(MatmulArguments(), kMatmul)};
+    case Library::kPlainMatmul:
+      // Unsigned integers wrap round, as eager's do.
+      return {
+          Cat("matmul_", DTypeName(dtype)),
+          with(PlainMatmulArguments(), "using Element = ",
+               dtype == DType::kF64 ? "f64" : Cat("u", 8 * DTypeBytes(dtype)),
+               ";\n\n", kPlainMatmul)};
     case Library::kAttention:
       return {Cat("attention", ending),
               with(AttentionArguments(), format, kAttentionOperands,
@@ -218,7 +231,7 @@ codegen::KernelSource SourceOf(Library kernel, DType dtype, int64_t fold) {
 
 const std::string& Prelude() {
   static const std::string kPrelude =
-      codegen::Prelude(Cat(kDialect, "\n", kMath));
+      codegen::Prelude(Cat(kDialect, "\n", kMath, "\n", kWideMath));
   return kPrelude;
 }
 

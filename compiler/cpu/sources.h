@@ -25,6 +25,7 @@ enum class Library : uint8_t {
   kMultiplyNarrow,
   kMultiplyBytes,
   kMatmul,
+  kPlainMatmul,
   kAttention,
   kDirectConvolution,
   kDepthwiseConvolution,
@@ -34,8 +35,9 @@ enum class Library : uint8_t {
   kFftTables
 };
 // Convolutions and kMultiplyNarrow have a kernel for each type of panels,
-// attention for each type of keys, and Fourier transforms for each type of
-// float. A direct convolution has one for each `fold` too.
+// attention for each type of keys, kPlainMatmul for each type of element, and
+// Fourier transforms for each type of float. A direct convolution has one for
+// each `fold` too.
 codegen::KernelSource SourceOf(Library kernel, DType dtype, int64_t fold = 1);
 
 // What goes before each of those.

@@ -71,6 +71,17 @@ INLINE f32 sigmoid_f32(f32 x) {
   return guess == 0 ? 0 : fmaf(guess, fmaf(-divisor, guess, 1), guess);
 }
 INLINE f32 erf_f32(f32 x) { return erff(x); }
+INLINE f32 one_plus_erf_f32(f32 x) { return 1 + erff(x); }
+INLINE f32 sin_f32(f32 x) { return sin(x); }
+INLINE f32 cos_f32(f32 x) { return cos(x); }
+INLINE f32 tan_f32(f32 x) { return tan(x); }
+INLINE f32 asin_f32(f32 x) { return asin(x); }
+INLINE f32 acos_f32(f32 x) { return acos(x); }
+INLINE f32 atan_f32(f32 x) { return atan(x); }
+INLINE f32 atan2_f32(f32 a, f32 b) { return atan2(a, b); }
+INLINE f32 pow_f32(f32 a, f32 b) { return pow(a, b); }
+INLINE f64 exp_f64(f64 x) { return exp(x); }
+INLINE f64 log_f64(f64 x) { return log(x); }
 
 template <class T>
 INLINE T add_square(T total, T x) { return total + x * x; }

@@ -92,7 +92,8 @@ class Deriver {
           (target_.WidensFreely() && node.kind() == OpKind::kElementwise);
       for (const Value operand : node.operands) {
         if (!can_widen || !TryKeepingNarrow(operand))
-          Need(operand, node.op == Op::kBroadcast || node.op == Op::kConvolution);
+          Need(operand,
+               node.op == Op::kBroadcast || node.op == Op::kConvolution);
       }
       for (ir::Region& inner : node.regions) Visit(inner);
     }

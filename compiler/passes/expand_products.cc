@@ -72,7 +72,9 @@ void ExpandWhereThin(const Node& node, const Size& is_thin, Builder& builder) {
 }
 
 bool ExpandIfThin(const Node& node, Builder& builder) {
-  if (node.op != Op::kMatmul) return false;
+  if (node.op != Op::kMatmul ||
+      builder.TypeOf(node.result()).dtype != DType::kF32)
+    return false;
   const Sides s(node, builder);
   if (ir::ProvablyAtMost(s.batch * s.depth, kMostPaddedRows) ||
       ir::ProvablyAtMost(kHalfPanel, s.columns) ||
@@ -173,10 +175,21 @@ void ExpandUnusualProducts(ir::Module& module, const Target& target) {
     ExpandAttention(node, builder);
     return true;
   });
-  ExpandNodes(module, [](const Node& node, Builder& builder) {
+  ExpandNodes(module, [&](const Node& node, Builder& builder) {
     if (node.op != Op::kMatmul) return false;
-    if (builder.TypeOf(node.result()).dtype == DType::kF32) return false;
-    ExpandMatmul(node, builder);
+    const DType dtype = builder.TypeOf(node.result()).dtype;
+    if (dtype == DType::kF32) return false;
+    const Sides s(node, builder);
+    const Size is_thin =
+        ir::Apply(ir::AtomKind::kLt, ir::Min(s.rows, s.columns), kHalfPanel);
+    if (!target.MultipliesWideTypes() || DTypeBytes(dtype) < 4 ||
+        is_thin == 1) {
+      ExpandMatmul(node, builder);
+    } else if (is_thin != 0) {
+      ExpandWhereThin(node, is_thin, builder);
+    } else {
+      return false;
+    }
     return true;
   });
 }

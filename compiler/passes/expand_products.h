@@ -12,7 +12,8 @@ inline constexpr int64_t kHalfPanel = format::kPanelWidth / 2;
 inline constexpr int64_t kMostPaddedRows = int64_t{1} << 16;
 
 // Spells what the target's kernels lack as elementwise nodes and reductions:
-// products that are not f32, and attention over wide or empty heads.
+// products of other types than f32 that have or fill no tile, and attention
+// over wide or empty heads.
 void ExpandUnusualProducts(ir::Module& module, const Target& target);
 
 // Likewise for products whose panels would be much larger than both operands.

@@ -17,6 +17,7 @@
 #include "compiler/passes/narrow_products.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/passes/remove_dead_nodes.h"
+#include "compiler/passes/search_in_two_passes.h"
 #include "compiler/passes/share_heads.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/split_reductions.h"
@@ -533,6 +534,17 @@ TEST(SplitReductionsTest, SplitsOnlyALongSumWithFewResults) {
   EXPECT_EQ(sum_of("2", "65536"), "reshape reshape sum sum reshape");
   EXPECT_EQ(sum_of("2", "1000"), "sum");
   EXPECT_EQ(sum_of("500", "100000"), "sum");
+}
+
+TEST(SearchInTwoPassesTest, LeavesAShortAxis) {
+  const auto search_of = [](const std::string& length) {
+    return After(SearchInTwoPasses,
+                 "func(%0: f32[5, " + length +
+                     "]) { %1 = argmax<1>(%0) : i64[5, 1] return(%1) }");
+  };
+  EXPECT_EQ(search_of("4"), "argmax");
+  EXPECT_TRUE(search_of("100").starts_with("amax "));
+  EXPECT_TRUE(search_of("100").ends_with(" amin"));
 }
 
 }  // namespace

@@ -27,6 +27,7 @@
 #include "compiler/passes/origins.h"
 #include "compiler/passes/quantize_weights.h"
 #include "compiler/passes/remove_dead_nodes.h"
+#include "compiler/passes/search_in_two_passes.h"
 #include "compiler/passes/share_heads.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/sink_permutes.h"
@@ -138,6 +139,8 @@ void RunTargetPasses(ir::Module& module, const Target& target,
        {"use_pads", UsePads},
        {"use_depthwise_kernel", UseDepthwiseKernel, convolves},
        {"narrow_products", NarrowProducts, target.MultipliesHalves()},
+       {"search_in_two_passes", SearchInTwoPasses,
+        target.SearchesInTwoPasses()},
        {"split_reductions", SplitReductions, target.NeedsManyResults()},
        Hoisting(),
        // Cancels `panels` against the `unpanels` of stored weights, and joins

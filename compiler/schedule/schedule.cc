@@ -39,6 +39,8 @@ struct Read {
   bool sets_shape = false;
   // How often the kernel's text computes it, for the terms of a reduction.
   int copies = 1;
+  // The kernel's inner loop runs along another axis than the value's last.
+  bool transposed = false;
 };
 
 struct Reads {
@@ -52,6 +54,7 @@ struct Reads {
       same->depth = std::max(same->depth, read.depth);
       same->aligned = std::min(same->aligned, read.aligned);
       same->repeated |= read.repeated;
+      same->transposed |= read.transposed;
       same->copies = std::max(same->copies, read.copies);
       same->sets_shape &= read.sets_shape;
     } else if (list.size() < kMaxReads) {
@@ -199,6 +202,8 @@ class Scheduler {
         (preferences_.widens_freely && ir::IsWidening(function_, node)))
       return false;
     if (reads.shared || reads.list.empty()) return true;
+    // Each of its terms would be a strided read of its own.
+    if (reads.list[0].transposed && SumsShiftedViews(node)) return true;
     // A row of a table in panels is scattered, so it is best read only once.
     if (node.op == Op::kGather && reads.list.size() > 1 &&
         IsFrom(node.operands[0], Op::kDequantize)) {
@@ -222,6 +227,15 @@ class Scheduler {
       }
       return once_per_row && IsOverTrailingAxes(node);
     });
+  }
+
+  // As the overlapping results of a transposed convolution are.
+  bool SumsShiftedViews(const Node& node) const {
+    if (node.op != Op::kAdd) return false;
+    const Node* term = schedule_.definition[node.operands[1]];
+    while (term != nullptr && term->kind() == OpKind::kMovement)
+      term = schedule_.definition[term->operands[0]];
+    return term != nullptr && term->op == Op::kPad;
   }
 
   // Storing its result would undo what narrow weights are for.
@@ -281,6 +295,7 @@ class Scheduler {
                               source.begin());
     } else if (node.op == Op::kPermute) {
       while (kept < std::ssize(source) && node.Literal(kept) == kept) ++kept;
+      read.transposed |= node.Literal(InnerAxis(result)) != InnerAxis(source);
     } else if (!node.sizes.empty()) {
       kept = node.Literal(0);
     }

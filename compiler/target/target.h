@@ -64,6 +64,10 @@ class Target {
   bool MultipliesHalves() const { return !is_cpu(); }
   // Products of 8-bit integers have a kernel.
   bool MultipliesBytes() const { return is_cpu(); }
+  // Products of f64, i64 and i32 have a kernel.
+  bool MultipliesWideTypes() const { return is_cpu(); }
+  // Whether the position of an extreme is quicker to find in a second pass.
+  bool SearchesInTwoPasses() const { return is_cpu(); }
   // Else a convolution is a product of windows.
   bool HasConvolutionKernels() const { return is_cpu(); }
   // Else a Fourier transform is a few stages of matrix products.
