@@ -162,13 +162,31 @@ constexpr i64 kFewestOwnRows = 48;
 // unless a few rows would then have to pay for reading all the weights.
 struct RowBlocks {
   METHOD RowBlocks(i64 all_rows, i64 most_rows, i64 strips, i64 threads) {
-    const i64 fewest_rows = strips < threads ? 4 : kFewestOwnRows;
     count = ceil_div(all_rows, most_rows);
-    if (all_rows >= fewest_rows * threads) count = ceil_div(count, threads) * threads;
+    if (all_rows >= kFewestOwnRows * threads) {
+      count = ceil_div(count, threads) * threads;
+    } else if (strips < 8 * threads) {
+      count = EvenestCount(all_rows, count, strips, threads);
+    }
     rows = ceil_div(all_rows, count);
     // Many blocks share out well enough without ragged tiles.
     if (count >= 8 * threads && rows > 2 * kTileRows) rows = index_min(ceil_div(rows, 12) * 12, most_rows);
     count = ceil_div(all_rows, rows);
+  }
+
+  // The count that leaves the busiest thread least to do, when threads share both blocks and strips.
+  static METHOD i64 EvenestCount(i64 all_rows, i64 fewest, i64 strips, i64 threads) {
+    constexpr i64 kRowsWorthOfWeights = 4;  // What it costs a block to read its strip.
+    const i64 most = index_min(all_rows / kRowsWorthOfWeights, threads);
+    const auto load = [&](i64 n) {
+      return ceil_div(n * strips, threads) * (ceil_div(all_rows, n) + kRowsWorthOfWeights);
+    };
+    i64 best = fewest;
+#pragma nounroll
+    for (i64 n = fewest + 1; n <= most; ++n) {
+      if (load(n) < load(best)) best = n;
+    }
+    return best;
   }
 
   i64 count;
