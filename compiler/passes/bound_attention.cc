@@ -2,11 +2,11 @@
 
 #include <limits>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 #include "compiler/ir/array.h"
 #include "compiler/ir/type_rules.h"
+#include "compiler/passes/definitions.h"
 #include "compiler/passes/operands.h"
 #include "compiler/passes/rewrite.h"
 
@@ -36,7 +36,7 @@ class Bounder {
     ir::ForEachRegion(function.body, [&](const ir::Region& region) {
       for (const Node& node : region.nodes) {
         if (node.regions.empty() && node.results.size() == 1)
-          definitions_.emplace(node.result(), node);
+          definitions_.Add(node);
       }
     });
   }
@@ -68,31 +68,23 @@ class Bounder {
   }
 
  private:
-  const Node* DefinedBy(Value value, Op op) const {
-    const auto found = definitions_.find(value);
-    return found != definitions_.end() && found->second.op == op
-               ? &found->second
-               : nullptr;
-  }
-
   Value BeneathBroadcasts(Value value) const {
-    while (const Node* broadcast = DefinedBy(value, Op::kBroadcast))
+    while (const Node* broadcast = definitions_.Find(value, Op::kBroadcast))
       value = broadcast->operands[0];
     return value;
   }
 
   bool IsCache(Value value) const {
-    for (auto found = definitions_.find(value); found != definitions_.end();
-         found = definitions_.find(found->second.operands[0])) {
-      const Node& node = found->second;
-      if (node.op == Op::kState || node.Has(ir::kOverwrites)) return true;
-      if (node.op != Op::kCast && node.kind() != ir::OpKind::kMovement) break;
+    while (const Node* node = definitions_.Find(value)) {
+      if (node->op == Op::kState || node->Has(ir::kOverwrites)) return true;
+      if (node->op != Op::kCast && node->kind() != ir::OpKind::kMovement) break;
+      value = node->operands[0];
     }
     return false;
   }
 
   bool IsFill(Value value, double number) const {
-    const Node* fill = DefinedBy(value, Op::kFill);
+    const Node* fill = definitions_.Find(value, Op::kFill);
     return fill != nullptr && ir::ParseNumber(fill->text) == number;
   }
 
@@ -100,10 +92,10 @@ class Bounder {
   bool IsKeyPosition(Value value) const {
     const ir::Size keys = function_.types[value].shape[kKeyAxis];
     value = BeneathBroadcasts(value);
-    const Node* reshape = DefinedBy(value, Op::kReshape);
+    const Node* reshape = definitions_.Find(value, Op::kReshape);
     return function_.types[value].shape == Shape{1, 1, 1, keys} &&
            reshape != nullptr &&
-           DefinedBy(reshape->operands[0], Op::kIota) != nullptr;
+           definitions_.Find(reshape->operands[0], Op::kIota) != nullptr;
   }
 
   // For `position <= last` and `position < end`, alone or in a conjunction.
@@ -112,17 +104,18 @@ class Bounder {
     const ir::Size keys = builder.TypeOf(visible).shape[kKeyAxis];
     visible = BeneathBroadcasts(visible);
     if (builder.TypeOf(visible).shape[kKeyAxis] != keys) return std::nullopt;
-    if (const Node* both = DefinedBy(visible, Op::kAnd)) {
+    if (const Node* both = definitions_.Find(visible, Op::kAnd)) {
       for (const Value part : both->operands) {
         // Deeper ones are left to FromValues, which needs no recursion.
-        if (DefinedBy(BeneathBroadcasts(part), Op::kAnd) != nullptr) continue;
+        if (definitions_.Find(BeneathBroadcasts(part), Op::kAnd) != nullptr)
+          continue;
         if (const auto bound = FromCondition(part, builder))
           return Bound{bound->ends};
       }
       return std::nullopt;
     }
-    const Node* at_most = DefinedBy(visible, Op::kLe);
-    const Node* test = at_most ? at_most : DefinedBy(visible, Op::kLt);
+    const Node* at_most = definitions_.Find(visible, Op::kLe);
+    const Node* test = at_most ? at_most : definitions_.Find(visible, Op::kLt);
     if (test == nullptr || !IsKeyPosition(test->operands[0]))
       return std::nullopt;
     const Array limit(builder, BeneathBroadcasts(test->operands[1]));
@@ -135,7 +128,7 @@ class Bounder {
 
   // The usual mask tells its ends with no pass over the keys.
   std::optional<Bound> FromComparison(Value bias, ir::Builder& builder) const {
-    const Node* select = DefinedBy(bias, Op::kSelect);
+    const Node* select = definitions_.Find(bias, Op::kSelect);
     if (select == nullptr || !IsFill(select->operands[1], 0) ||
         !IsFill(select->operands[2],
                 -std::numeric_limits<double>::infinity())) {
@@ -155,7 +148,7 @@ class Bounder {
 
   const ir::Function& function_;
   const Target& target_;
-  std::unordered_map<Value, Node> definitions_;
+  Definitions definitions_;
 };
 
 }  // namespace

@@ -1,9 +1,9 @@
 #include "compiler/passes/depthwise_convolutions.h"
 
-#include <unordered_map>
 #include <vector>
 
 #include "compiler/ir/type_rules.h"
+#include "compiler/passes/definitions.h"
 #include "compiler/passes/rewrite.h"
 
 namespace ingot::passes {
@@ -25,7 +25,7 @@ class Matcher {
       for (const Node& node : region.nodes) {
         if (node.op == Op::kMul || node.op == Op::kBroadcast ||
             node.op == Op::kWindow || node.op == Op::kPad) {
-          definitions_.emplace(node.result(), node);
+          definitions_.Add(node);
         }
       }
     });
@@ -37,7 +37,7 @@ class Matcher {
     const bool is_line = type.rank() == 4 && sum.sizes == std::vector<Size>{2};
     const bool is_image =
         type.rank() == 6 && sum.sizes == std::vector<Size>{2, 4};
-    const Node* product = DefinedBy(sum.operands[0], Op::kMul);
+    const Node* product = definitions_.Find(sum.operands[0], Op::kMul);
     if (type.dtype != DType::kF32 || !(is_line || is_image) || !product)
       return false;
 
@@ -46,7 +46,8 @@ class Matcher {
     if (is_line) terms.insert(terms.begin() + 1, {1, 1});
     const Size taps = terms[2] * terms[4];
     const Size channels = terms[5];
-    const Node* filters = DefinedBy(product->operands[1], Op::kBroadcast);
+    const Node* filters =
+        definitions_.Find(product->operands[1], Op::kBroadcast);
     const Shape one_each = is_line
                                ? Shape{1, 1, taps, channels}
                                : Shape{1, 1, terms[2], 1, terms[4], channels};
@@ -60,17 +61,17 @@ class Matcher {
     Value image = product->operands[0];
     std::vector<Size> sizes = {1, 1, 1, 1, 0, 0};
     for (int axis = 1; axis >= (is_line ? 1 : 0); --axis) {
-      const Node* window = DefinedBy(image, Op::kWindow);
+      const Node* window = definitions_.Find(image, Op::kWindow);
       if (!window || window->sizes[0] != (is_line ? 1 : 1 + 2 * axis))
         return false;
       sizes[axis] = window->sizes[1];
       sizes[2 + axis] = window->sizes[2];
       image = window->operands[0];
     }
-    for (const Node* pad = DefinedBy(image, Op::kPad);
+    for (const Node* pad = definitions_.Find(image, Op::kPad);
          pad && ir::ParseNumber(pad->text) == 0 && pad->Literal(0) >= 1 &&
          pad->Literal(0) <= (is_line ? 1 : 2);
-         pad = DefinedBy(image, Op::kPad)) {
+         pad = definitions_.Find(image, Op::kPad)) {
       Size& before = sizes[is_line ? 5 : 3 + pad->Literal(0)];
       before = before + pad->sizes[1];
       image = pad->operands[0];
@@ -92,14 +93,7 @@ class Matcher {
   }
 
  private:
-  const Node* DefinedBy(Value value, Op op) const {
-    const auto found = definitions_.find(value);
-    return found != definitions_.end() && found->second.op == op
-               ? &found->second
-               : nullptr;
-  }
-
-  std::unordered_map<Value, Node> definitions_;
+  Definitions definitions_;
 };
 
 }  // namespace

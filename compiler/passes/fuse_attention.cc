@@ -8,6 +8,7 @@
 
 #include "compiler/ir/array.h"
 #include "compiler/ir/type_rules.h"
+#include "compiler/passes/definitions.h"
 #include "compiler/passes/operands.h"
 #include "compiler/passes/rewrite.h"
 
@@ -46,12 +47,13 @@ class Fuser {
     // In a loop, the products may be part of one kernel for all the steps.
     for (const Node& node : function.body.nodes) {
       if (node.regions.empty() && node.results.size() == 1)
-        definitions_.emplace(node.result(), node);
+        definitions_.Add(node);
     }
   }
 
   bool Rewrite(const Node& mixing, ir::Builder& builder) const {
-    if (mixing.op != Op::kMatmul || !definitions_.contains(mixing.result()))
+    if (mixing.op != Op::kMatmul ||
+        definitions_.Find(mixing.result()) == nullptr)
       return false;
     const std::optional<Value> logits = SoftmaxOf(mixing.operands[0]);
     if (!logits) return false;
@@ -92,21 +94,14 @@ class Fuser {
  private:
   Shape ShapeOf(Value value) const { return function_.types[value].shape; }
 
-  const Node* DefinedBy(Value value, Op op) const {
-    const auto found = definitions_.find(value);
-    return found != definitions_.end() && found->second.op == op
-               ? &found->second
-               : nullptr;
-  }
-
   std::optional<double> NumberOf(Value value) const {
-    const Node* fill = DefinedBy(value, Op::kFill);
+    const Node* fill = definitions_.Find(value, Op::kFill);
     return fill != nullptr ? ir::ParseNumber(fill->text) : std::nullopt;
   }
 
   // Only the axes of the batch may change.
   const Node* Regrouping(Value value) const {
-    const Node* reshape = DefinedBy(value, Op::kReshape);
+    const Node* reshape = definitions_.Find(value, Op::kReshape);
     if (reshape == nullptr) return nullptr;
     const Shape from = ShapeOf(reshape->operands[0]);
     const Shape to = ShapeOf(value);
@@ -117,7 +112,7 @@ class Fuser {
   }
 
   bool ReducesRows(Value value, Op op, Value source) const {
-    const Node* reduction = DefinedBy(value, op);
+    const Node* reduction = definitions_.Find(value, op);
     return reduction != nullptr && reduction->operands[0] == source &&
            reduction->sizes ==
                std::vector<Size>{std::ssize(ShapeOf(source)) - 1};
@@ -127,20 +122,22 @@ class Fuser {
   std::optional<Value> SoftmaxOf(Value weights) const {
     while (uses_.at(weights) == 1 && Regrouping(weights) != nullptr)
       weights = Regrouping(weights)->operands[0];
-    const Node* scaled = DefinedBy(weights, Op::kMul);
+    const Node* scaled = definitions_.Find(weights, Op::kMul);
     if (scaled == nullptr || uses_.at(weights) != 1) return std::nullopt;
-    const Node* exp = DefinedBy(scaled->operands[0], Op::kExp);
-    const Node* factors = DefinedBy(scaled->operands[1], Op::kBroadcast);
+    const Node* exp = definitions_.Find(scaled->operands[0], Op::kExp);
+    const Node* factors =
+        definitions_.Find(scaled->operands[1], Op::kBroadcast);
     if (exp == nullptr || factors == nullptr || uses_.at(exp->result()) != 2)
       return std::nullopt;
-    const Node* inverse = DefinedBy(factors->operands[0], Op::kDiv);
-    const Node* shifted = DefinedBy(exp->operands[0], Op::kSub);
+    const Node* inverse = definitions_.Find(factors->operands[0], Op::kDiv);
+    const Node* shifted = definitions_.Find(exp->operands[0], Op::kSub);
     if (inverse == nullptr || shifted == nullptr ||
         NumberOf(inverse->operands[0]) != 1 ||
         !ReducesRows(inverse->operands[1], Op::kSum, exp->result())) {
       return std::nullopt;
     }
-    const Node* largest = DefinedBy(shifted->operands[1], Op::kBroadcast);
+    const Node* largest =
+        definitions_.Find(shifted->operands[1], Op::kBroadcast);
     if (largest == nullptr ||
         !ReducesRows(largest->operands[0], Op::kAmax, shifted->operands[0]))
       return std::nullopt;
@@ -148,10 +145,10 @@ class Fuser {
   }
 
   std::optional<Scores> ScoresOf(Value value, int uses, int steps) const {
-    const auto found = definitions_.find(value);
-    if (steps == 0 || found == definitions_.end() || uses_.at(value) != uses)
+    const Node* found = definitions_.Find(value);
+    if (steps == 0 || found == nullptr || uses_.at(value) != uses)
       return std::nullopt;
-    const Node& node = found->second;
+    const Node& node = *found;
     if (node.op == Op::kMatmul) return Scores{.product = &node};
     if (Regrouping(value) != nullptr)
       return ScoresOf(node.operands[0], 1, steps - 1);
@@ -207,11 +204,12 @@ class Fuser {
 
   // The mask's number where it replaces a score, and else 0.
   Value Replacements(const Node& select, ir::Builder& builder) const {
-    const Node* broadcast = DefinedBy(select.operands[0], Op::kBroadcast);
+    const Node* broadcast =
+        definitions_.Find(select.operands[0], Op::kBroadcast);
     const Array mask(builder, broadcast != nullptr ? broadcast->operands[0]
                                                    : select.operands[0]);
     const auto side = [&](int operand) {
-      const Node* fill = DefinedBy(select.operands[operand], Op::kFill);
+      const Node* fill = definitions_.Find(select.operands[operand], Op::kFill);
       return Array(builder, builder.Fill({DType::kF32, mask.shape()},
                                          fill != nullptr ? fill->text : "0"));
     };
@@ -224,7 +222,7 @@ class Fuser {
   const ir::Function& function_;
   const Operands operands_;
   const int64_t widest_;
-  std::unordered_map<Value, Node> definitions_;
+  Definitions definitions_;
   std::unordered_map<Value, int> uses_;
 };
 

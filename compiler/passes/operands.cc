@@ -18,24 +18,16 @@ Operands::Operands(ir::Function& function) : function_(function) {
       if (node.kind() == ir::OpKind::kMovement || node.op == Op::kCast ||
           node.op == Op::kMul || node.op == Op::kFill ||
           node.op == Op::kWeight || node.op == Op::kDequantize) {
-        definitions_.emplace(node.result(), node);
+        definitions_.Add(node);
       }
     }
   });
 }
 
-const Node* Operands::DefinedBy(Value value, Op op) const {
-  const auto found = definitions_.find(value);
-  return found != definitions_.end() && found->second.op == op ? &found->second
-                                                               : nullptr;
-}
-
 Value Operands::BeneathViews(Value value) const {
-  for (auto found = definitions_.find(value);
-       found != definitions_.end() &&
-       found->second.kind() == ir::OpKind::kMovement;
-       found = definitions_.find(value)) {
-    value = found->second.operands[0];
+  while (const Node* node = definitions_.Find(value)) {
+    if (node->kind() != ir::OpKind::kMovement) break;
+    value = node->operands[0];
   }
   return value;
 }
@@ -48,11 +40,11 @@ std::optional<DType> Operands::CastFrom(Value value) const {
 
 Value Operands::Uncast(Value value, ir::Builder& builder) const {
   std::vector<const Node*> views;
-  for (; definitions_.at(value).op != Op::kCast;
-       value = views.back()->operands[0]) {
-    views.push_back(&definitions_.at(value));
+  while (DefinedBy(value, Op::kCast) == nullptr) {
+    views.push_back(definitions_.Find(value));
+    value = views.back()->operands[0];
   }
-  value = definitions_.at(value).operands[0];
+  value = definitions_.Find(value)->operands[0];
   for (const Node* view : views | std::views::reverse) {
     value = builder.Add(
         view->op, {value},

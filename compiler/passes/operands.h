@@ -5,10 +5,10 @@
 
 #include <functional>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 #include "compiler/ir/ir.h"
+#include "compiler/passes/definitions.h"
 
 namespace ingot::passes {
 
@@ -24,7 +24,9 @@ class Operands {
  public:
   explicit Operands(ir::Function& function);
 
-  const ir::Node* DefinedBy(ir::Value value, ir::Op op) const;
+  const ir::Node* DefinedBy(ir::Value value, ir::Op op) const {
+    return definitions_.Find(value, op);
+  }
   ir::Value BeneathViews(ir::Value value) const;
 
   // The type of `x`, if `value` is a view of `cast(x)`.
@@ -51,7 +53,7 @@ class Operands {
 
  private:
   const ir::Function& function_;
-  std::unordered_map<ir::Value, ir::Node> definitions_;
+  Definitions definitions_;
 };
 
 // As ExpandNodes, for each node of one operator.
