@@ -8,10 +8,11 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from .avx2_only import limit_contenders
 from .cases import CASES, WORKLOAD_CASES
 from .commands import ROOT, build_ingot
 from .contenders import CONTENDERS, Job, write_reference
-from .machine import AVX2_ONLY, describe_machine
+from .machine import describe_machine
 from .peers import peers_python
 from .rounds import Contender, reply_of, speedup
 from .tables import print_table
@@ -73,7 +74,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--avx2", action="store_true", help="hide AVX-512 from all but ORT")
+    parser.add_argument("--avx2", action="store_true", help="hide AVX-512 from every contender")
     parser.add_argument("--keep", type=Path, help="keep the peers' builds here, and reuse them")
     return parser.parse_args()
 
@@ -83,7 +84,7 @@ def main() -> None:
     names = list(CASES) if "all" in arguments.cases else arguments.cases or list(WORKLOAD_CASES)
     os.chdir(ROOT)
     if arguments.avx2:
-        os.environ.update(AVX2_ONLY)
+        limit_contenders()
     build_ingot()
     print(describe_machine(arguments.threads, arguments.avx2), flush=True)
     runs, builds = {}, {}

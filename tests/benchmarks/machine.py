@@ -9,13 +9,6 @@ from typing import NamedTuple
 
 from .commands import ROOT
 
-AVX2_ONLY = {
-    "ATEN_CPU_CAPABILITY": "avx2",
-    "INGOT_CPU": "avx2",
-    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-    "ONEDNN_MAX_CPU_ISA": "AVX2",
-}
-
 
 class Limits(NamedTuple):
     gflops: float

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
+from .avx2_only import apply_limit
 from .contenders import CONTENDERS, Job, as_tensors
 from .rounds import open_replies, time_block
 
@@ -26,6 +27,7 @@ def check(result: Any, expected: dict[str, torch.Tensor]) -> None:
 def main() -> None:
     contender, name, folder, threads = sys.argv[1:]
     replies = open_replies()
+    apply_limit()
     torch.set_num_threads(int(threads))
     torch.set_grad_enabled(False)
     job = Job(name, Path(folder), int(threads))

@@ -6,8 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from ..avx2_only import limit_contenders
 from ..commands import ROOT, build_ingot
-from ..machine import AVX2_ONLY, describe_machine
+from ..machine import describe_machine
 from .bench import Bench
 from .decoder_tables import print_quality, print_speed
 from .encoder_table import print_encoder
@@ -27,7 +28,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--tokens", type=int, default=most_tokens, help="how many to measure quality on")
     add("--threads", type=int, default=2)
     add("--rounds", type=int, default=7)
-    add("--avx2", action="store_true", help="hide AVX-512 from all but ORT")
+    add("--avx2", action="store_true", help="hide AVX-512 from every contender")
     add("--keep", type=Path, help="keep the peers' files here, and reuse them")
     add("--reuse", action="store_true", help="reuse Ingot's programs in --keep too")
     arguments = parser.parse_args()
@@ -45,7 +46,7 @@ def main() -> None:
     os.chdir(ROOT)
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     if arguments.avx2:
-        os.environ.update(AVX2_ONLY)
+        limit_contenders()
     build_ingot()
     print(describe_machine(arguments.threads, arguments.avx2), flush=True)
     with tempfile.TemporaryDirectory() as scratch:

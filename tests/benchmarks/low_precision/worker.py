@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from safetensors import safe_open
 
+from ..avx2_only import apply_limit
 from ..rounds import open_replies, time_block
 from .closeness import Floats, check_cosine, check_divergence, divergence, mean_cosine
 from .jobs import DECODER, LENGTH, LONG, SENTENCES, WINDOW, Job
@@ -88,6 +89,7 @@ def encoder_requests(job: Job, encoder: Encoder, reference: Any) -> Requests:
 def main() -> None:
     model, form, root, threads, *settings = sys.argv[1:]
     replies = open_replies()
+    apply_limit()
     job = Job(model, form, Path(root))
     reference = safe_open(job.reference, "numpy")
     if model == DECODER:

@@ -13,11 +13,12 @@ from pathlib import Path
 
 from safetensors.torch import save_file
 
+from ..avx2_only import limit_contenders
 from ..catalog import CASES, SWEEP_BATCHES
 from ..commands import INGOT, ROOT, build_ingot, manage_cache
 from ..compare import measure
 from ..contenders import Job, ingot_build_command, write_reference
-from ..machine import AVX2_ONLY, describe_machine, environment
+from ..machine import describe_machine, environment
 from ..rounds import speedup
 from ..tables import print_table
 from .architectures import ARCHITECTURES
@@ -33,7 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--avx2", action="store_true", help="hide AVX-512 from all but ORT")
+    parser.add_argument("--avx2", action="store_true", help="hide AVX-512 from every contender")
     parser.add_argument("--keep", type=Path, help="keep the peers' files here, and reuse them")
     parser.add_argument("--splits", action="store_true", help="simulate more cores, with no peers")
     return parser.parse_args()
@@ -121,7 +122,8 @@ def compare_with_peers(arguments: argparse.Namespace) -> None:
 def main() -> None:
     arguments = parse_arguments()
     os.chdir(ROOT)
-    os.environ.update(AVX2_ONLY if arguments.avx2 else {})
+    if arguments.avx2:
+        limit_contenders()
     os.environ["INGOT_TIMM_ENV"] = str(environment("timm") / "ingot-lock-digest")
     build_ingot()
     print(describe_machine(arguments.threads, arguments.avx2), flush=True)
