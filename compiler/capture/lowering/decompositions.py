@@ -13,6 +13,8 @@ from .registry import Op
 
 Tensor = torch.Tensor
 
+# ATen's numbers for a loss's `reduction`.
+_NO_REDUCTION, _MEAN = 0, 1
 _OWN: dict[str, Callable[..., Any]] = {}
 
 
@@ -116,7 +118,15 @@ def _integers_below(x: Tensor, high: Tensor, **options: Any) -> Tensor:
 
 @decomposes("multilabel_margin_loss_forward")
 def _multilabel_margin(x: Tensor, target: Tensor, reduction: int) -> Any:
-    """The table's entry gives an unbatched loss an axis."""
+    """The table's entry gives an unbatched loss an axis, and PyTorch 2.13's counts the padding."""
     op = torch.ops.aten.multilabel_margin_loss_forward.default
-    loss, is_target = decomposition_table[op](x, target, reduction)
-    return loss.reshape(()) if x.dim() < 2 else loss, is_target
+    _, is_target = decomposition_table[op](x, target, reduction)
+    scores, labels = torch.atleast_2d(x), torch.atleast_2d(target)
+    is_label = (labels == -1).cumsum(1) == 0
+    chosen = scores.gather(1, torch.where(is_label, labels, 0))
+    margins = (1 - chosen[:, :, None] + scores[:, None]).clamp_min(0) / scores.shape[1]
+    counts = is_label[:, :, None] & (torch.atleast_2d(is_target) == 0)[:, None]
+    losses = torch.where(counts, margins, 0).sum((1, 2))
+    if reduction == _NO_REDUCTION and x.dim() == 2:
+        return losses, is_target
+    return losses.mean() if reduction == _MEAN else losses.sum(), is_target

@@ -536,6 +536,12 @@ def unbatched_loss_has_no_axis(x):
     return F.multilabel_margin_loss(x[0], torch.tensor([2, 0, -1]), reduction="none")
 
 
+@scripted()
+def loss_ignores_the_labels_after_the_first_padding(x):
+    labels = torch.where(x[:, :1] > 0, torch.tensor([1, -1, 2]), torch.tensor([2, 2, -1]))
+    return [F.multilabel_margin_loss(x, labels, reduction=how) for how in ("none", "mean", "sum")]
+
+
 @scripted(variants=1, whiles=1)
 def loop_on_values(x):
     found: list[Tensor] = [x[0]]
