@@ -14,8 +14,8 @@ from typing import NoReturn
 
 # Tests import this file as part of its package, whose name then stays.
 _PACKAGE = __package__ or "ingot_capture"
-# Loops set a running function's variables, which older versions do not allow.
-_LEAST_PYTHON = (3, 13)
+# Capture watches the model through sys.monitoring, which older versions lack.
+_LEAST_PYTHON = (3, 12)
 _WORKER_FLAG = "--persistent_worker"
 PYTHON_FLAGS = ("-B", "-s", "-P")
 
@@ -96,7 +96,7 @@ def _imported(name: str) -> types.ModuleType:
 def prepare(command: str, keep: tuple[str, ...] = ()) -> Main:
     """The `main` of `cli/<command>.py`. Under a build rule it keeps only these variables."""
     if sys.version_info < _LEAST_PYTHON:
-        sys.exit(f"ingot: capture needs Python 3.13 or later, but {sys.executable} is older")
+        sys.exit(f"ingot: capture needs Python 3.12 or later, but {sys.executable} is older")
     arguments = _arguments()
     label = "".join(flag_values(arguments, "--label"))
     _fix_environment(bool(label), keep)

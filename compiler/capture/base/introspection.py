@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import functools
 import gc
+import sys
 import threading
 import types
 import weakref
@@ -18,9 +19,12 @@ import numpy as np
 _GET_DICT = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.c_void_p)(
     ("PyObject_GenericGetDict", ctypes.pythonapi)
 )
-_GET_REFERENT = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.POINTER(ctypes.py_object))(
-    ("PyWeakref_GetRef", ctypes.pythonapi)
+_GET_SLOT = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_int)(
+    ("PyType_GetSlot", ctypes.pythonapi)
 )
+_TP_TRAVERSE = 71
+# Every class that Python code makes has this one.
+_CLASS_TRAVERSE = _GET_SLOT(type("Plain", (), {}), _TP_TRAVERSE)
 _WRAPPED_PARTS: dict[type, tuple[str, ...]] = {
     types.MethodType: ("__self__", "__func__"),
     types.BuiltinMethodType: ("__self__",),
@@ -35,6 +39,12 @@ WRAPPERS = tuple(_WRAPPED_PARTS)
 def is_a(item: Any, kinds: Any) -> bool:
     """As `isinstance`, but whatever the object's `__class__` claims."""
     return issubclass(type(item), kinds)
+
+
+def native_base(kind: type) -> type:
+    """The class that a built-in method comes from, as `dict` for a subclass of it in Python."""
+    bases = kind.__mro__
+    return next(b for b in bases if _GET_SLOT(ctypes.py_object(b), _TP_TRAVERSE) != _CLASS_TRAVERSE)
 
 
 def is_iterator(item: Any) -> bool:
@@ -76,15 +86,23 @@ def referents(item: Any) -> list[Any]:
     if type(item) is types.MappingProxyType:
         return gc.get_referents(item)
     if is_a(item, (weakref.ref, *weakref.ProxyTypes)):
-        target: Any = ctypes.py_object()
-        if not _GET_REFERENT(ctypes.py_object(item), ctypes.byref(target)):
-            return []
-        found = [target.value]
-        ctypes.pythonapi.Py_DecRef(target)
-        return found
+        return _weak_referents(ctypes.py_object(item))
     if is_a(item, np.ndarray) and (array := plain_array(item)).dtype == object:
         return list(array.flat)
     return []
+
+
+def _weak_referents(reference: Any) -> list[Any]:
+    if sys.version_info < (3, 13):
+        borrow = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object)
+        address = borrow(("PyWeakref_GetObject", ctypes.pythonapi))(reference)
+        return [] if address == id(None) else [ctypes.cast(address, ctypes.py_object).value]
+    target: Any = ctypes.py_object()
+    if not ctypes.pythonapi.PyWeakref_GetRef(reference, ctypes.byref(target)):
+        return []
+    found = [target.value]
+    ctypes.pythonapi.Py_DecRef(target)
+    return found
 
 
 def plain_array(item: Any) -> Any:

@@ -19,6 +19,7 @@ from typing import Any
 
 from .packages import PACKAGE_FOLDER
 from .reporters import is_reporter
+from .variables import variables_of
 
 _DEEPEST = 6
 # These give other text, or a container of it, and keep none.
@@ -247,7 +248,7 @@ def _follower_at(frame: types.FrameType) -> tuple[_Follower, ast.AST] | None:
     if source is None or node is None:
         return None
     return _Follower(
-        source, ChainMap(dict(frame.f_locals), frame.f_globals, frame.f_builtins)
+        source, ChainMap(dict(variables_of(frame)), frame.f_globals, frame.f_builtins)
     ), node
 
 
@@ -276,7 +277,9 @@ def handler_uses_error(frame: types.FrameType) -> bool:
     source = _source_of(frame.f_code.co_filename)
     if source is None:
         return True
-    follower = _Follower(source, ChainMap(dict(frame.f_locals), frame.f_globals, frame.f_builtins))
+    follower = _Follower(
+        source, ChainMap(dict(variables_of(frame)), frame.f_globals, frame.f_builtins)
+    )
     return any(
         follower.of_variable(node, node.name) is not _Fate.REPORTED
         for node in source.parents

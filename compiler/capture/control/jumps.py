@@ -10,6 +10,7 @@ import sympy
 import torch
 
 from ..base.context import active
+from ..base.variables import set_variables, variables_of
 from ..sizes.oracle import SizeOracle
 
 # Whether any of the others is true, so that the statements that follow are skipped.
@@ -26,7 +27,9 @@ def has_flags(frame: FrameType) -> bool:
 
 
 def flag(frame: FrameType | None, name: str = JUMPED) -> Any:
-    return frame.f_locals.get(name, False) if frame is not None and has_flags(frame) else False
+    if frame is None or not has_flags(frame):
+        return False
+    return variables_of(frame).get(name, False)
 
 
 def may_have_jumped(frame: FrameType | None) -> bool:
@@ -35,7 +38,7 @@ def may_have_jumped(frame: FrameType | None) -> bool:
 
 def clear(frame: FrameType | None) -> None:
     if frame is not None and has_flags(frame):
-        frame.f_locals.update(dict.fromkeys(FLAGS, False))
+        set_variables(frame, dict.fromkeys(FLAGS, False))
 
 
 def as_truth(condition: Any) -> Any:

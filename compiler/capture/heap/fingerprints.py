@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from ..base.introspection import is_a, is_iterator, plain_array
+from ..base.variables import variables_of
 from .referrers import UNBOUND
 
 _WEAK_DICTS = (weakref.WeakKeyDictionary, weakref.WeakValueDictionary)
@@ -34,7 +35,7 @@ def fingerprint(item: Any) -> Any:
         return str(getattr(source, "state", ""))
     if is_a(item, types.GeneratorType):
         frame = item.gi_frame
-        return frame is not None and (frame.f_lasti, *map(id, frame.f_locals.values()))
+        return frame is not None and (frame.f_lasti, *map(id, variables_of(frame).values()))
     return _of_iterator(item) if is_iterator(item) else None
 
 

@@ -16,6 +16,7 @@ from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any, Protocol
 
 from ..base.callers import is_agent
+from ..base.introspection import native_base
 from ..base.packages import is_library, is_library_name, is_users
 from .referrers import Variable
 from .snapshots import Snapshot
@@ -176,11 +177,6 @@ def _may_hide_state(function: Any) -> bool:
     # What is left is machine code: a function, a method, or an object that can be called.
     owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
     owner = owner if isinstance(owner, type) else type(owner)
-    module = getattr(function, "__module__", None) or _native_base(owner).__module__
+    module = getattr(function, "__module__", None) or native_base(owner).__module__
     name = f"{module}.{getattr(function, '__name__', '')}"
     return is_library_name(module) or name.startswith(_UNREPEATABLE)
-
-
-def _native_base(kind: type) -> type:
-    """The class that a built-in method comes from, as `dict` for a subclass of it in Python."""
-    return next(base for base in kind.__mro__ if "__firstlineno__" not in vars(base))

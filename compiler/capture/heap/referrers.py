@@ -6,6 +6,7 @@ import types
 from typing import Any
 
 from ..base.introspection import filled_slots, is_a, slots_of
+from ..base.variables import set_variables, variables_of
 
 
 class _Unbound:
@@ -149,11 +150,11 @@ class Variable(Referrer):
     """A local variable of a running function. It cannot be made unbound again."""
 
     def read(self) -> Any:
-        return [self.target.f_locals.get(self.name, UNBOUND)]
+        return [variables_of(self.target).get(self.name, UNBOUND)]
 
     def write(self, content: Any) -> None:
         if content[0] is not UNBOUND:
-            self.target.f_locals[self.name] = content[0]
+            set_variables(self.target, {self.name: content[0]})
 
     def part_name(self, key: Any) -> str:
         return self.name

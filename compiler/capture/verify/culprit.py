@@ -15,6 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from ..base.errors import Kind, Position, Refusal, defined_at, library_position, user_position
 from ..base.forking import Crashed, forked
 from ..base.structure import flat
+from ..base.variables import variables_of
 from ..model.signatures import find_method
 from .comparison import GRAPH_ERRORS, Comparison, Difference
 from .interpreter import Interpreter, Values
@@ -151,9 +152,12 @@ class _Steps(TorchDispatchMode):
     def _place(self, frame: FrameType) -> Place:
         position = user_position(frame) or library_position(frame)
         running: FrameType | None = frame
-        while running is not None and id(running.f_locals.get("self")) not in self._module_names:
+        while running is not None:
+            name = self._module_names.get(id(variables_of(running).get("self")))
+            if name is not None:
+                return Place(name, position)
             running = running.f_back
-        return Place(self._module_names[id(running.f_locals["self"])] if running else "", position)
+        return Place("", position)
 
 
 def _plain_tensors(items: Any) -> list[Tensor]:

@@ -208,3 +208,17 @@ def assignment_that_a_manager_cuts_short(x):
         with contextlib.suppress(IndexError):
             h = x[3] * 1
     return h
+
+
+@expect(loops=1, variants=1)
+def comprehension_hides_a_carried_variable(x):
+    h = x[0]
+
+    def run():
+        nonlocal h
+        gain = sum([h / 2 for h in (0.5, 1.0)])
+        for row in x:
+            h = step(h, row * gain)
+        return h + 1
+
+    return run() * h

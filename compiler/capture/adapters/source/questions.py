@@ -19,6 +19,7 @@ from ...base.callers import is_agent, is_models, relay
 from ...base.context import active
 from ...base.errors import Retrace, refuse, throw
 from ...base.patching import Patch
+from ...base.variables import variables_of
 from ...control.loops.series import Range
 from ...sizes.symbols import SYMBOLIC, is_numpys, plain_type
 from ...tracer.assumptions import Assumptions
@@ -36,6 +37,8 @@ _OPERATORS = [
     *(f"__{side}{name}__" for name in _BINARY.split() for side in ("", "r")),
     *(f"__{name}__" for name in ("neg", "pos", "abs", "invert", "round", "trunc", "floor", "ceil")),
 ]
+# Python 3.14 added the second.
+_CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
 # These ask for a type only to choose how to copy or to print, and do right by a stand-in.
 _FAITHFUL = {"copy", "dataclasses", "logging", "warnings", "pprint", "reprlib", "numpy"}
 
@@ -210,17 +213,19 @@ def identity_tests(code: CodeType) -> dict[int | None, list[dis.Instruction]]:
     found: dict[int | None, list[dis.Instruction]] = {}
     instructions = list(dis.get_instructions(code))
     for left, right, test in zip(instructions, instructions[1:], instructions[2:], strict=False):
-        is_other_constant = right.opname == "LOAD_CONST" and type(right.argval) not in (bool, int)
+        is_other_constant = right.opname in _CONSTANTS and type(right.argval) not in (bool, int)
         if test.opname == "IS_OP" and not is_other_constant:
-            found.setdefault(right.line_number, []).extend((left, right))
+            found.setdefault(right.positions.lineno if right.positions else None, []).extend(
+                (left, right)
+            )
     return found
 
 
 def on_identity_test(frame: FrameType, line: int) -> None:
     """As a line of `identity_tests` starts. Only the variables' values can be seen."""
-    variables, operands = frame.f_locals, identity_tests(frame.f_code)[line]
+    variables, operands = variables_of(frame), identity_tests(frame.f_code)[line]
     for left, right in zip(operands[::2], operands[1::2], strict=True):
-        if right.opname == "LOAD_CONST":
+        if right.opname in _CONSTANTS:
             flags = [item for item in variables.values() if type(item) is torch.SymBool]
             if flags or left.opname == "COMPARE_OP":
                 needs_rewriting(frame, *flags[:1])

@@ -16,6 +16,7 @@ from ...base.context import active, is_tracing
 from ...base.errors import Kind, refuse
 from ...base.introspection import is_iterator
 from ...base.packages import is_library, is_users
+from ...base.variables import variables_of
 from ...control import jumps
 from ...control.loops import lists
 from ...control.loops.counters import is_int
@@ -70,7 +71,7 @@ def paths(facts: tuple[Any, ...]) -> Fork:
 def counted(iterable: Any, frame: FrameType) -> Any:
     """`itertools.count()` as a series, unless something else can take items from it."""
     is_own = type(iterable) is itertools.count and jumps.has_flags(frame)
-    if not is_own or any(item is iterable for item in frame.f_locals.values()):
+    if not is_own or any(item is iterable for item in variables_of(frame).values()):
         return iterable
     first = next(iterable)
     step, number = next(iterable) - first, active(SizeOracle).number
@@ -95,7 +96,7 @@ def skippable(iterable: Any, frame: FrameType) -> Iterator[Any]:
 
 def _has_no_effects(iterator: Any, frame: FrameType) -> bool:
     """Whether it ends, and no other code can tell how far it has run."""
-    if any(item is iterator for item in frame.f_locals.values()):
+    if any(item is iterator for item in variables_of(frame).values()):
         return False
     if isinstance(iterator, GeneratorType):
         module = iterator.gi_frame.f_globals if iterator.gi_frame else {}

@@ -9,6 +9,7 @@ from typing import Any
 from ...base.errors import call_entry
 from ...base.packages import is_library, is_users
 from ...base.syntax import suppresses, syntax_of
+from ...base.variables import variables_of
 from ...tracer.dispatch import Tracer
 
 _RAISE = dis.opmap["RAISE_VARARGS"]
@@ -53,6 +54,6 @@ def may_be_caught(error: Exception, innermost: FrameType) -> bool:
 def _catches(handler: ast.ExceptHandler, error: Exception, frame: FrameType) -> bool:
     """A class that is not given by a plain name may be any."""
     kinds: list[Any] = getattr(handler.type, "elts", [handler.type])
-    scope = {**frame.f_builtins, **frame.f_globals, **frame.f_locals}
+    scope = {**frame.f_builtins, **frame.f_globals, **variables_of(frame)}
     classes = [scope.get(kind.id) if isinstance(kind, ast.Name) else None for kind in kinds]
     return any(not isinstance(each, type) or isinstance(error, each) for each in classes)
