@@ -4,11 +4,12 @@
 #include <mutex>
 #include <utility>
 
+#include "runtime/python/array.h"
 #include "runtime/python/dlpack.h"
 
 namespace ingot::python {
 
-// For each result, the memory of the latest one that PyTorch let go. A fresh
+// For each result, the memory of the latest one that Python let go. A fresh
 // page costs more than most kernels spend on filling it.
 class SpareResults {
  public:
@@ -73,6 +74,10 @@ bool IsPlainTensor(PyObject* object) {
                  .get() == Py_False;
 }
 
+Ref BorrowPlainTensor(PyObject* object, AnyView* view) {
+  return IsPlainTensor(object) ? BorrowTensor(object, view) : nullptr;
+}
+
 template <typename T>
 bool SetScalar(T value, int64_t* storage, AnyView* view) {
   std::memcpy(storage, &value, sizeof(value));
@@ -96,11 +101,14 @@ bool ReadScalar(char kind, PyObject* object, int64_t* storage, AnyView* view) {
 }  // namespace
 
 CallSite::CallSite(std::shared_ptr<SharedInstance> instance, size_t entry,
-                   std::vector<size_t> variants, std::string kinds)
+                   std::vector<size_t> variants, std::string kinds,
+                   Framework framework)
     : instance_(std::move(instance)),
       entry_(entry),
       variants_(std::move(variants)),
       kinds_(std::move(kinds)),
+      borrow_(framework == Framework::kTorch ? BorrowPlainTensor : BorrowArray),
+      lend_(framework == Framework::kTorch ? LendTensor : LendArray),
       spare_results_(std::make_shared<SpareResults>()) {}
 
 Ref CallSite::Call(PyObject* objects, const Deadline& deadline) {
@@ -122,8 +130,7 @@ bool CallSite::Read(PyObject* objects, Inputs& inputs) const {
     AnyView* view = &inputs.views[i];
     const bool read =
         kinds_[i] == 't'
-            ? IsPlainTensor(object) &&
-                  inputs.tensors.emplace_back(BorrowTensor(object, view))
+            ? inputs.tensors.emplace_back(borrow_(object, view)) != nullptr
             : ReadScalar(kinds_[i], object, &inputs.scalars[i], view);
     if (!read) return false;
   }
@@ -145,7 +152,7 @@ Ref CallSite::Run(const Inputs& inputs, const Deadline& deadline) {
         std::make_shared<LentResult>(TakeOrCopy(results[i]), i, spare_results_);
     const AnyView view = lent->tensor.view();
     PyTuple_SetItem(reply.get(), static_cast<Py_ssize_t>(i + 1),
-                    LendTensor(view, std::move(lent)).release());
+                    lend_(view, std::move(lent)).release());
   }
   spare_results_->PutAll(std::move(results));
   return reply;

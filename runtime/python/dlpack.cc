@@ -14,6 +14,7 @@ namespace {
 
 // The consumer of a capsule renames it, and so takes over the deleter.
 constexpr const char* kUnconsumed = "dltensor";
+constexpr const char* kVersioned = "dltensor_versioned";
 
 // In the order of DType.
 constexpr std::array<uint8_t, kDTypeCount> kTypeCodes = {
@@ -34,6 +35,33 @@ std::optional<DType> FromDlpack(DLDataType type) {
     }
   }
   return std::nullopt;
+}
+
+std::optional<DType> ReadableType(const DLTensor& tensor) {
+  const DLDeviceType device = tensor.device.device_type;
+  if (device != kDLCPU && device != kDLCUDAHost) return std::nullopt;
+  return FromDlpack(tensor.dtype);
+}
+
+Ref ToTuple(const int64_t* numbers, int32_t count) {
+  Ref tuple = Own(PyTuple_New(count));
+  for (int32_t i = 0; i < count; ++i) {
+    PyTuple_SetItem(tuple.get(), i,
+                    Own(PyLong_FromLongLong(numbers[i])).release());
+  }
+  return tuple;
+}
+
+Ref Describe(const DLTensor& tensor, bool is_writable) {
+  const std::optional<DType> dtype = ReadableType(tensor);
+  if (!dtype) return None();
+  const Ref shape = ToTuple(tensor.shape, tensor.ndim);
+  const Ref strides =
+      tensor.strides == nullptr ? None() : ToTuple(tensor.strides, tensor.ndim);
+  const auto address = reinterpret_cast<Py_ssize_t>(tensor.data) +
+                       static_cast<Py_ssize_t>(tensor.byte_offset);
+  return Own(Py_BuildValue("niOOi", address, static_cast<int>(*dtype),
+                           shape.get(), strides.get(), is_writable ? 1 : 0));
 }
 
 struct Loan {
@@ -61,9 +89,8 @@ Ref BorrowTensor(PyObject* tensor, AnyView* view) {
     return nullptr;
   }
   const DLTensor& from = managed->dl_tensor;
-  const std::optional<DType> dtype = FromDlpack(from.dtype);
-  const DLDeviceType device = from.device.device_type;
-  if (!dtype || (device != kDLCPU && device != kDLCUDAHost)) return nullptr;
+  const std::optional<DType> dtype = ReadableType(from);
+  if (!dtype) return nullptr;
   const auto rank = static_cast<size_t>(from.ndim);
   view->dtype = *dtype;
   view->data = static_cast<const std::byte*>(from.data) + from.byte_offset;
@@ -101,6 +128,23 @@ Ref LendTensor(const AnyView& view, std::shared_ptr<void> owner) {
   static_cast<void>(loan.release());
   return Own(PyObject_CallFunctionObjArgs(imports.from_dlpack, capsule.get(),
                                           nullptr));
+}
+
+Ref DescribeDlpack(PyObject* capsule) {
+  const bool is_versioned = PyCapsule_IsValid(capsule, kVersioned) != 0;
+  const void* managed =
+      PyCapsule_GetPointer(capsule, is_versioned ? kVersioned : kUnconsumed);
+  if (managed == nullptr) throw PythonError();
+  if (!is_versioned) {
+    // It cannot say that its library's arrays are immutable, as JAX's are.
+    return Describe(static_cast<const DLManagedTensor*>(managed)->dl_tensor,
+                    /*is_writable=*/false);
+  }
+  const auto& tensor = *static_cast<const DLManagedTensorVersioned*>(managed);
+  if (tensor.version.major != 1) return None();
+  constexpr uint64_t kNotWritable =
+      DLPACK_FLAG_BITMASK_READ_ONLY | DLPACK_FLAG_BITMASK_IS_COPIED;
+  return Describe(tensor.dl_tensor, (tensor.flags & kNotWritable) == 0);
 }
 
 }  // namespace ingot::python

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "runtime/generation/token_generator.h"
-#include "runtime/python/dlpack.h"
+#include "runtime/python/array.h"
 
 namespace ingot::python {
 namespace {
@@ -51,7 +51,7 @@ Ref NewGenerator(PyObject* program) {
 
 Ref StartAnswer(PyObject* generator, PyObject* input, PyObject* options) {
   AnyView view;
-  const Ref keeper = BorrowTensor(input, &view);
+  const Ref keeper = BorrowArray(input, &view);
   if (!keeper) {
     throw Error({StatusCode::kInvalidArgument,
                  "the prompt is not a dense tensor of a type of Ingot's"});

@@ -1,6 +1,7 @@
 // The functions of the extension module, which is private to ingot/_native.py.
 // Programs, instances and call sites cross as capsules.
 
+#include <cstring>
 #include <memory>
 #include <new>
 #include <string>
@@ -9,9 +10,11 @@
 
 #include "runtime/c/describe.h"
 #include "runtime/format/description.h"
+#include "runtime/format/operator_text.h"
 #include "runtime/format/weight_match.h"
 #include "runtime/operator_library.h"
 #include "runtime/program.h"
+#include "runtime/python/array.h"
 #include "runtime/python/call_site.h"
 #include "runtime/python/digest.h"
 #include "runtime/python/dlpack.h"
@@ -50,7 +53,11 @@ Ref ToBytes(const std::string& text) {
 }
 
 Ref BorrowWeight(const std::string& name, PyObject* tensor, AnyView* view) {
-  if (Ref keeper = BorrowTensor(tensor, view)) return keeper;
+  Ref keeper = BorrowArray(tensor, view);
+  if (!keeper && imports.to_dlpack != nullptr) {
+    keeper = BorrowTensor(tensor, view);
+  }
+  if (keeper) return keeper;
   throw Error({StatusCode::kInvalidArgument,
                "'" + name + "' is not a dense tensor of a type of Ingot's"});
 }
@@ -61,14 +68,29 @@ Ref Perform(Work work) {
   return None();
 }
 
-Ref SetUp(PyObject* tensor_type, PyObject* to_dlpack, PyObject* from_dlpack,
-          PyObject* raise_error) {
-  imports = {Py_NewRef(tensor_type),
-             Py_NewRef(to_dlpack),
-             Py_NewRef(from_dlpack),
-             Py_NewRef(raise_error),
-             Own(PyUnicode_InternFromString("is_neg")).release(),
-             Own(PyUnicode_InternFromString("requires_grad")).release()};
+PyObject* Interned(const char* name) {
+  return Own(PyUnicode_InternFromString(name)).release();
+}
+
+Ref SetUp(PyObject* raise_error, PyObject* array_type, PyObject* as_array,
+          PyObject* holder_type) {
+  imports.raise_error = Py_NewRef(raise_error);
+  imports.array_type = Py_NewRef(array_type);
+  imports.as_array = Py_NewRef(as_array);
+  imports.holder_type = Py_NewRef(holder_type);
+  imports.array_struct_name = Interned("__array_struct__");
+  imports.dtype_name = Interned("dtype");
+  imports.num_name = Interned("num");
+  return None();
+}
+
+Ref SetUpTorch(PyObject* tensor_type, PyObject* to_dlpack,
+               PyObject* from_dlpack) {
+  imports.tensor_type = Py_NewRef(tensor_type);
+  imports.to_dlpack = Py_NewRef(to_dlpack);
+  imports.from_dlpack = Py_NewRef(from_dlpack);
+  imports.is_neg_name = Interned("is_neg");
+  imports.requires_grad_name = Interned("requires_grad");
   return None();
 }
 
@@ -94,6 +116,18 @@ Ref Load(PyObject* path, PyObject* device, PyObject* threads,
 
 Ref Describe(PyObject* program) {
   return ToBytes(internal::DescribeAsJson(Unwrap<Program>(program)));
+}
+
+// The names of the operators that the program leaves to PyTorch.
+Ref FallbackOperators(PyObject* program) {
+  Ref names = Own(PyList_New(0));
+  for (const std::string& name :
+       format::CalledOperators(Unwrap<Program>(program).description())) {
+    if (PyList_Append(names.get(), ToBytes(name).get()) != 0) {
+      throw PythonError();
+    }
+  }
+  return names;
 }
 
 Ref VerifyWeights(PyObject* capsule) {
@@ -156,6 +190,14 @@ Ref CopyWeight(PyObject* program, PyObject* name) {
       Unwrap<Program>(program).ReadWeight(ToString(name)).value());
   return Own(Py_BuildValue("OO", LendTensor(copy->view(), copy).get(),
                            Wrap(copy).get()));
+}
+
+Ref WeightAsArray(PyObject* capsule, PyObject* name) {
+  const Program& program = Unwrap<Program>(capsule);
+  const std::string key = ToString(name);
+  const SharedTensor copy = std::make_shared<AnyTensor>(
+      WithoutGil([&] { return program.ReadWeight(key); }).value());
+  return LendArray(copy->view(), copy);
 }
 
 // `handles` is a list of (name, handle).
@@ -236,6 +278,21 @@ Ref State(PyObject* capsule, PyObject* name) {
   return LendTensor(view, shared);
 }
 
+// A copy, made between other threads' calls.
+Ref StateAsArray(PyObject* capsule, PyObject* name) {
+  const std::string key = ToString(name);
+  const SharedTensor copy = std::make_shared<AnyTensor>();
+  Unwrap<InstancePointer>(capsule)->Use([&](Instance& instance) -> Status {
+    const Result<AnyView> found = instance.State(key);
+    INGOT_RETURN_IF_ERROR(found.status());
+    INGOT_RETURN_IF_ERROR(copy->Resize(found->dtype, found->shape));
+    const auto bytes = static_cast<size_t>(copy->byte_size());
+    if (bytes > 0) std::memcpy(copy->bytes(), found->data, bytes);
+    return {};
+  });
+  return LendArray(copy->view(), copy);
+}
+
 Ref SetState(PyObject* capsule, PyObject* name, PyObject* tensor) {
   const std::string key = ToString(name);
   AnyView view;
@@ -246,9 +303,11 @@ Ref SetState(PyObject* capsule, PyObject* name, PyObject* tensor) {
 }
 
 Ref NewCallSite(PyObject* instance, PyObject* entry, PyObject* variants,
-                PyObject* kinds) {
+                PyObject* kinds, PyObject* takes_arrays) {
+  const Framework framework =
+      takes_arrays == Py_True ? Framework::kNumpy : Framework::kTorch;
   return Wrap(CallSite(Unwrap<InstancePointer>(instance), ToSize(entry),
-                       ToVector(variants, ToSize), ToString(kinds)));
+                       ToVector(variants, ToSize), ToString(kinds), framework));
 }
 
 Ref Call(PyObject* site, PyObject* inputs, PyObject* seconds) {
@@ -306,11 +365,15 @@ PyMethodDef Define(const char* name) {
 PyObject* CreateModule() {
   static PyMethodDef functions[] = {
       Define<SetUp>("set_up"),
+      Define<SetUpTorch>("set_up_torch"),
       Define<SetOperatorLibrary>("set_operators"),
       Define<Load>("load"),
       Define<Describe>("describe"),
+      Define<DescribeDlpack>("describe_dlpack"),
+      Define<FallbackOperators>("fallback_operators"),
       Define<VerifyWeights>("verify_weights"),
       Define<CopyWeight>("copy_weight"),
+      Define<WeightAsArray>("weight_as_array"),
       Define<ShareWeights>("share_weights"),
       Define<ShareGpuWeights>("share_gpu_weights"),
       Define<ReplaceWeights>("replace_weights"),
@@ -324,6 +387,7 @@ PyObject* CreateModule() {
       Define<Seed>("seed"),
       Define<ReleaseScratch>("release_scratch"),
       Define<State>("state"),
+      Define<StateAsArray>("state_as_array"),
       Define<SetState>("set_state"),
       Define<NewCallSite>("new_call_site"),
       Define<Call>("call"),

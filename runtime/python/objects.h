@@ -1,5 +1,6 @@
 // Python objects in C++. The extension uses only Python's stable ABI, and meets
-// PyTorch only through DLPack, so one build serves other versions of both.
+// PyTorch only through DLPack and NumPy only through its array interface, so
+// one build serves other versions of all three.
 //
 // Two things in these headers break older Pythons despite Py_LIMITED_API: a `#`
 // in a format, as in "s#", and Py_RETURN_NONE and its like, which take no
@@ -54,12 +55,19 @@ auto ToVector(PyObject* list, Convert convert) {
   return items;
 }
 
-// Objects that ingot/_native.py hands over once, and that are never released.
+// Objects that the package hands over once, and that are never released.
 struct Imports {
+  PyObject* raise_error = nullptr;  // Takes a StatusCode and a message.
+  PyObject* array_type = nullptr;
+  PyObject* as_array = nullptr;
+  PyObject* holder_type = nullptr;  // Its instances take any attribute.
+  PyObject* array_struct_name = nullptr;
+  PyObject* dtype_name = nullptr;
+  PyObject* num_name = nullptr;
+  // The rest are null until a program is loaded as a PyTorch module.
   PyObject* tensor_type = nullptr;
   PyObject* to_dlpack = nullptr;
   PyObject* from_dlpack = nullptr;
-  PyObject* raise_error = nullptr;  // Takes a StatusCode and a message.
   PyObject* is_neg_name = nullptr;
   PyObject* requires_grad_name = nullptr;
 };

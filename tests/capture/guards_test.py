@@ -1,5 +1,6 @@
 """A compiled program refuses the calls that its trace does not stand for."""
 
+import numpy as np
 import pytest
 import torch
 
@@ -33,9 +34,15 @@ ENTRIES = [
 
 
 @pytest.fixture(scope="module")
-def program(tmp_path_factory):
+def path(tmp_path_factory):
     folder = tmp_path_factory.mktemp("program")
-    return runners.load(commands.build_source(SOURCE, ENTRIES, {}, folder), folder / "compiled")
+    built = commands.build_source(SOURCE, ENTRIES, {}, folder)
+    return runners.build(built, folder / "compiled", runners.best_cpu())
+
+
+@pytest.fixture(scope="module")
+def program(path):
+    return ingot.load(path, device=runners.DEVICE, threads=2)
 
 
 def test_a_transposed_argument_is_never_overwritten(program):
@@ -61,6 +68,25 @@ def test_an_offset_and_a_gradient(program):
         program.placed(torch.arange(5.0)[1:])
     with pytest.raises(ingot.GuardError, match="whether x requires a gradient"):
         program.placed(torch.ones(4, requires_grad=True))
+
+
+def test_arrays_meet_the_same_guards(program):
+    x = np.array([[1, 2], [3, 4]], np.float32)
+    with pytest.raises(ingot.GuardError, match="strides of x, which is not contiguous"):
+        program.shift(x.T)
+    assert program.shift(x).tolist() == [[0, 2], [4, 6]] and x.tolist() == [[0, 1], [2, 3]]
+    assert program.same(x[0], x[1]).tolist() == [-2, -2]
+    with pytest.raises(ingot.GuardError, match="asks whether a is b"):
+        program.same(*[x[0]] * 2)
+    tail = np.arange(5, dtype=np.float32)[1:]
+    assert program.placed(tail).tolist() == program.placed(torch.from_numpy(tail)).tolist()
+
+
+def test_a_storage_offset_is_seen_through_dlpack(path):
+    program = ingot.load(path, framework="numpy")
+    assert program.placed(torch.arange(4.0)).tolist() == [3, 6]
+    with pytest.raises(ingot.GuardError, match="storage offset of x"):
+        program.placed(torch.arange(5.0)[1:])
 
 
 def test_python_ints_never_wrap(program):

@@ -4,6 +4,7 @@ import inspect
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -58,6 +59,18 @@ def test_from_python(program, name):
     entry = getattr(ingot.load(program), name)
     for x in inputs():
         assert_agree(entry(x), MODELS[name], [x])
+
+
+def test_on_arrays_pytorch_is_imported_for_it_or_named_as_missing(program):
+    def run(prelude):
+        script = f"import sys, ingot, numpy; {prelude}\n"
+        script += f"program = ingot.load({str(program)!r}, framework='numpy')\n"
+        script += "print([y.tolist() for y in program.spectrum(numpy.eye(6, dtype='f4'))])"
+        return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+
+    results = [torch.tensor(y) for y in json.loads(run("").stdout)]
+    assert_agree(results, MODELS["spectrum"], [torch.eye(6)])
+    assert "needs PyTorch, which does not import" in run("sys.modules['torch'] = None").stderr
 
 
 def run_command(program, name, x, folder):

@@ -5,6 +5,7 @@ import itertools
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import transformers as hf
@@ -48,6 +49,14 @@ def test_prompts_that_share_a_start_with_the_cache_or_none(generator, model, tok
         pieces = list(generator.generate(text, max_new_tokens=30))
         assert "".join(pieces) == tokenizer.backend_tokenizer.decode(expected)
         assert len(pieces) > len(expected) / 4
+
+
+def test_a_program_that_is_no_module_takes_an_array_of_any_strides(model):
+    generator = ingot.Generator(ingot.load(os.environ["SMOLLM2_PROGRAM"], framework="numpy"))
+    ids = np.arange(40, 50)[::-2]
+    assert list(generator.tokens(ids, max_new_tokens=9)) == greedy(model, ids.tolist(), 9)
+    with pytest.raises(ingot.Error, match="the prompt is byte-swapped"):
+        generator.tokens(ids.astype(">i8"))
 
 
 def test_each_generator_has_its_own_conversation(generator, program, model, tokenizer):

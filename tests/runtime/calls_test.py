@@ -57,7 +57,6 @@ def test_is_a_module(calls, eager_calls):
         ([torch.ones(2, 5).cfloat()], "forward: x has type torch.complex64"),
         ([torch.ones(2, 5).to_sparse()], "forward: x is sparse"),
         ([torch.ones(2, 5, device="meta")], "forward: x is on the device meta"),
-        ([np.ones((2, 5))], "forward: x is a ndarray, not a tensor"),
         ([1.0], "forward: x is 1.0, not a tensor"),
         ([], "forward: the argument x is missing"),
         ([torch.ones(2, 5)] * 2, "forward: got 2 positional arguments, but takes (x)"),

@@ -86,6 +86,10 @@ class Calls(nn.Module):
         total += x
         return total * 2
 
+    def masks(self, a, b):
+        counts = a.sum(), a.cumsum(0), a.float(), a.long().argmax(), torch.where(a, 1, 2)
+        return *counts, ~a, a & b, a ^ b, a == b, a < b, (a | b).all(), torch.cat([a, b]).sum()
+
 
 class Stateful(nn.Module):
     """It also has each kind of weight: tied, packed, unused, and buffers that stay."""

@@ -37,8 +37,8 @@ def built(tmp_path_factory):
                 variant["structure"].pop("statistics", None)
         return runners.build(captured, tmp_path_factory.mktemp(name), runners.best_cpu())
 
-    def fresh(name, *entries, backward=("forward",), is_training=True, is_old=False):
-        return ingot.load(path(name, entries, backward, is_training, is_old), threads=2)
+    def fresh(name, *entries, backward=("forward",), is_training=True, is_old=False, **options):
+        return ingot.load(path(name, entries, backward, is_training, is_old), threads=2, **options)
 
     return fresh
 
@@ -315,6 +315,31 @@ def test_a_new_instance_has_the_mode_and_what_was_learned_but_no_history(built, 
     assert_close(program(x), expected)
     other.train()(x)
     assert_close(program.state_dict(), eager.state_dict())
+
+
+@pytest.mark.parametrize("framework", ["numpy", "torch"])
+def test_calls_on_arrays_follow_the_mode_and_learn_statistics(built, framework):
+    program = built("Learner", "forward(x: f32[B, 4])", framework=framework)
+    eager, x = eager_model("Learner"), torch.randn(6, 4) * 3 + 1
+    for is_training in (True, False, True, False):
+        ours = program.train(is_training)(x.numpy())
+        assert_close(torch.from_numpy(ours), eager.train(is_training)(x))
+    other, eager.h = program.new_instance(), torch.zeros(4)
+    program.reset_state()
+    expected = eager(x)
+    for each in (program, other):
+        assert_close(torch.from_numpy(each(x.numpy())), expected)
+
+
+def test_without_pytorch_each_instance_has_its_own_random_numbers(built):
+    entries = [f"{name}(x: f32[B, 4])" for name in ("forward", "turns", "noise")]
+    load = functools.partial(built, "Regularised", *entries, backward=("forward", "turns"))
+    first, module, x = load(framework="numpy"), load(), torch.ones(8, 4)
+    draws = [each.noise(x)[0] for each in (first, first.new_instance(), load(framework="numpy"))]
+    assert len({draw.tobytes() for draw in draws}) == 3
+    for each in (first, module):
+        each.manual_seed(7)
+    assert first.noise(x)[0].tolist() == module.noise(x)[0].tolist()
 
 
 def test_a_program_of_the_first_release_refuses_a_doubtful_rollback(built):

@@ -1,21 +1,16 @@
 """Matches a call's Python arguments with the inputs of a variant."""
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-import torch
+import numpy as np
 
 # A tree of the graph file's `structure`; see docs/ir.md.
 Tree = dict[str, Any]
+# Takes a tensor argument and its path. Gives the input, or raises Mismatch.
+AsInput = Callable[[Any, str], Any]
 
-# In the order of the runtime's DType.
-DTYPES = (
-    *(torch.float32, torch.float64, torch.float16, torch.bfloat16),
-    *(torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool),
-)
-_NAMES = ("f32", "f64", "f16", "bf16", "i64", "i32", "i16", "i8", "u8", "bool")
-DTYPE_BY_NAME = dict(zip(_NAMES, DTYPES, strict=True))
 _SCALARS: dict[str, type] = {"int": int, "float": float, "bool": bool}
 _ABSENT = object()
 
@@ -24,10 +19,15 @@ class Mismatch(Exception):
     """The arguments do not have this variant's structure."""
 
 
+class GivenArray(Mismatch):
+    """An entry that takes PyTorch's tensors was given another library's array."""
+
+
 class Signature:
     """The parameters of one or more variants."""
 
-    def __init__(self, structure: Tree) -> None:
+    def __init__(self, structure: Tree, as_input: AsInput) -> None:
+        self._as_input = as_input
         self._trees: dict[str, Tree] = dict(structure["arguments"])
         self._positional: list[str] = structure.get("positional", list(self._trees))
         self._defaults: dict[str, Any] = structure.get("defaults", {})
@@ -69,7 +69,7 @@ class Signature:
             value = given[name] if name in given else self._defaults.get(name, _ABSENT)
             if value is _ABSENT or (value is None and name not in given and "value" not in tree):
                 raise Mismatch(f"the argument {name} is missing")
-            _match(tree, value, name, exact, inputs)
+            _match(tree, value, name, exact, inputs, self._as_input)
         return inputs
 
 
@@ -91,7 +91,7 @@ def _list_kinds(tree: Tree, kinds: dict[int, str]) -> None:
         _list_kinds(part, kinds)
 
 
-def _show(value: Any) -> str:
+def show(value: Any) -> str:
     plain = value is None or isinstance(value, bool | int | float | str)
     return repr(value) if plain else f"a {type(value).__name__}"
 
@@ -99,7 +99,7 @@ def _show(value: Any) -> str:
 def _as_scalar(value: Any, kind: type, exact: bool) -> Any:
     if type(value) is kind:
         return value
-    wider = {int: numbers.Integral, float: numbers.Real}.get(kind)
+    wider = {int: numbers.Integral, float: numbers.Real, bool: np.bool_}.get(kind)
     if exact or wider is None or isinstance(value, bool) or not isinstance(value, wider):
         return _ABSENT
     return kind(value)
@@ -112,41 +112,31 @@ def _same(value: Any, fixed: Any, exact: bool) -> bool:
     return repr(_as_scalar(value, type(fixed), exact)) == repr(fixed)
 
 
-def _check_tensor(value: Any, path: str) -> None:
-    if not isinstance(value, torch.Tensor):
-        raise Mismatch(f"{path} is {_show(value)}, not a tensor")
-    if value.dtype not in DTYPES:
-        raise Mismatch(f"{path} has type {value.dtype}, which no program takes")
-    if not (value.is_cpu or value.is_cuda):
-        raise Mismatch(f"{path} is on the device {value.device}; move it to the CPU")
-    if value.layout != torch.strided or value.is_nested:
-        raise Mismatch(f"{path} is sparse or nested; make it dense")
-
-
-def _match(tree: Tree, value: Any, path: str, exact: bool, inputs: list[Any]) -> None:
+def _match(
+    tree: Tree, value: Any, path: str, exact: bool, inputs: list[Any], as_input: AsInput
+) -> None:
     if "tensor" in tree:
-        _check_tensor(value, path)
-        inputs[tree["tensor"]] = value
+        inputs[tree["tensor"]] = as_input(value, path)
     elif "scalar" in tree:
         number = _as_scalar(value, _SCALARS[tree["type"]], exact)
         if number is _ABSENT:
-            raise Mismatch(f"{path} is {_show(value)}, not a Python {tree['type']}")
+            raise Mismatch(f"{path} is {show(value)}, not a Python {tree['type']}")
         if isinstance(number, int) and not -(2**63) <= number < 2**63:
             raise Mismatch(f"{path} = {number} does not fit in 64 bits")
         inputs[tree["scalar"]] = number
     elif "value" in tree:
         if not _same(value, tree["value"], exact):
-            raise Mismatch(f"{path} is {_show(value)}, but must be {tree['value']!r}")
+            raise Mismatch(f"{path} is {show(value)}, but must be {tree['value']!r}")
     else:
         for part, item, where in _parts(tree, value, path, exact):
-            _match(part, item, where, exact, inputs)
+            _match(part, item, where, exact, inputs, as_input)
 
 
 def _parts(tree: Tree, value: Any, path: str, exact: bool) -> list[tuple[Tree, Any, str]]:
     if "dict" in tree or tree.get("kind") == "model_output":
         trees = dict(fields_of(tree))
         if not isinstance(value, Mapping):
-            raise Mismatch(f"{path} is {_show(value)}, not a dict")
+            raise Mismatch(f"{path} is {show(value)}, not a dict")
         if set(value) != set(trees):
             raise Mismatch(f"{path} has the keys {list(value)}, not {list(trees)}")
         return [(part, value[key], f"{path}[{key!r}]") for key, part in trees.items()]
@@ -154,12 +144,12 @@ def _parts(tree: Tree, value: Any, path: str, exact: bool) -> list[tuple[Tree, A
         name = tree["class"].rpartition(":")[2]
         is_other = exact and type(value).__qualname__ != name
         if is_other or not all(hasattr(value, field) for field, _ in tree["record"]):
-            raise Mismatch(f"{path} is {_show(value)}, not a {name}")
+            raise Mismatch(f"{path} is {show(value)}, not a {name}")
         return [(part, getattr(value, key), f"{path}.{key}") for key, part in tree["record"]]
     kind = tuple if "tuple" in tree else list
     parts = tree[kind.__name__]
     if not isinstance(value, kind if exact else tuple | list):
-        raise Mismatch(f"{path} is {_show(value)}, not a {kind.__name__}")
+        raise Mismatch(f"{path} is {show(value)}, not a {kind.__name__}")
     if len(value) != len(parts):
         raise Mismatch(f"{path} has {len(value)} items, not {len(parts)}")
     return [(part, value[i], f"{path}[{i}]") for i, part in enumerate(parts)]

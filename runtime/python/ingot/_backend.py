@@ -17,7 +17,8 @@ from torch import fx
 
 from ._dynamo_graphs import Signature, source_of, split_off_aliases, unwrap_floats
 from ._errors import CheckError, Error, GuardError
-from ._program import Program, load
+from ._loading import load
+from ._program import Program
 
 _OPTIONS = ("cache", "remote_cache", "fallback", "report", "threads")
 
@@ -142,6 +143,8 @@ def _is_this_python(python: Path) -> bool:
 
 def _run(command: list[str]) -> str:
     """What the command says if it fails; else nothing."""
+    if sys.version_info < (3, 12) and "INGOT_PYTHON" not in os.environ:
+        return "capture needs Python 3.12 or later; name one that has PyTorch in INGOT_PYTHON"
     environment = {"INGOT_PYTHON": sys.executable} | dict(os.environ)
     done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
     return (done.stderr.strip() or f"{command[0]} failed") if done.returncode else ""

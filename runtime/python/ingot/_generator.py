@@ -1,16 +1,32 @@
 """Streams the answers of a program that was built as a generator. See docs/generation.md."""
 
+import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-import torch
+import numpy as np
 
+from ._arguments import Mismatch
+from ._arrays import as_array, for_runtime, is_array
+from ._base_program import BaseProgram
 from ._errors import Error
 from ._native import native
-from ._program import Program
 
-Prompt = str | Sequence[int] | torch.Tensor
+# Text, a sequence of ids, or an array or a tensor of whatever the model reads.
+Prompt = Any
+
+
+def _as_array(prompt: Prompt) -> Any:
+    if not is_array(prompt):
+        prompt = np.asarray(prompt, dtype=None if len(prompt) else np.int64)
+        prompt = prompt.astype(np.float32) if prompt.dtype == np.float64 else prompt
+    elif isinstance(prompt, getattr(sys.modules.get("torch"), "Tensor", ())):
+        prompt = prompt.detach().cpu().resolve_neg()
+    try:
+        return for_runtime(as_array(prompt, "the prompt"))
+    except Mismatch as mismatch:
+        raise Error(str(mismatch)) from None
 
 
 class Generator:
@@ -19,9 +35,9 @@ class Generator:
     `tokenizer` is the model's, from transformers. Without one, only `tokens` works.
     """
 
-    def __init__(self, program: Program, tokenizer: Any = None) -> None:
-        self._weights, self.tokenizer = program._ingot.weights, tokenizer
-        self._handle = native().new_generator(self._weights.program)
+    def __init__(self, program: BaseProgram, tokenizer: Any = None) -> None:
+        self._instance, self.tokenizer = program._ingot, tokenizer
+        self._handle = native().new_generator(self._instance.program)
         self.context, self._has_encoder = native().describe_generator(self._handle)
         self.conversation: list[dict[str, str]] = []
         # Whether max_new_tokens ended the last answer.
@@ -43,14 +59,13 @@ class Generator:
         """The ids that follow the prompt, or answer the encoder's input, but the stop token."""
         if isinstance(prompt, str):
             prompt = self._encoded(prompt, add_special_tokens=True)
-        if not isinstance(prompt, torch.Tensor):
-            prompt = torch.as_tensor(prompt, dtype=None if len(prompt) else torch.int64)
+        array = _as_array(prompt)
         lists = list(stop_tokens), list(decoder_prompt)
         options = max_new_tokens, temperature, top_k, top_p, seed, *lists
         with self._turn:
             self._answer = answer = object()
-            self._weights.push()
-            native().start_answer(self._handle, prompt.detach().cpu().resolve_neg(), options)
+            self._instance.push_weights()
+            native().start_answer(self._handle, array, options)
         return self._following(answer)
 
     def generate(self, prompt: Prompt, **options: Any) -> Iterator[str]:

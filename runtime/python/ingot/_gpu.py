@@ -4,9 +4,9 @@ from typing import Any
 
 import torch
 
-from ._arguments import DTYPES
 from ._errors import Error, GuardError
 from ._native import native
+from ._tensors import DTYPES
 
 _SCALAR_TYPES = {int: torch.int64, float: torch.float64, bool: torch.bool}
 

@@ -5,11 +5,11 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from ._arguments import DTYPE_BY_NAME, DTYPES
 from ._errors import Error
 from ._gpu import gpu_of
 from ._loans import Change, Loan, address_of
 from ._native import native
+from ._tensors import DTYPE_BY_NAME, DTYPES
 from ._weights import Weights, watch_optimizers
 
 

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ._arguments import DTYPE_BY_NAME
 from ._errors import Error
 from ._native import native
+from ._tensors import DTYPE_BY_NAME
 
 Values = list[tuple[str, torch.Tensor]]
 

@@ -4,17 +4,21 @@ import functools
 import importlib.machinery
 import importlib.util
 import os
+import sys
+import types
 from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
 
 from ._errors import Error, raise_error
-from ._operators import LIBRARY_ADDRESS
 
 
 @functools.cache
 def native() -> Any:
+    # Its objects have another layout, so loading the module would crash.
+    if "t" in sys.abiflags:
+        raise Error("programs do not run in a free-threaded Python; use one that has the GIL")
     # A wheel has it inside the package, and Bazel's runfiles beside it.
     inside, beside = (folder / "libingot.so" for folder in Path(__file__).parents[:2])
     path = os.environ.get("INGOT_LIBRARY") or str(inside if inside.exists() else beside)
@@ -26,7 +30,5 @@ def native() -> Any:
     loader = importlib.machinery.ExtensionFileLoader("libingot", path)
     spec = importlib.machinery.ModuleSpec("libingot", loader, origin=path)
     module = importlib.util.module_from_spec(spec)
-    # The public wrappers of these two would double the cost of a small call.
-    module.set_up(torch.Tensor, torch._C._to_dlpack, torch._C._from_dlpack, raise_error)
-    module.set_operators(LIBRARY_ADDRESS)
+    module.set_up(raise_error, np.ndarray, np.asarray, types.SimpleNamespace)
     return module

@@ -11,7 +11,8 @@ from typing import Any
 
 import torch
 
-from ._arguments import DTYPES
+from ._native import native
+from ._tensors import DTYPES
 
 _Sizes = ctypes.POINTER(ctypes.c_int64)
 
@@ -131,4 +132,7 @@ def _release(pointer: Any) -> None:
 
 
 _LIBRARY = _Library(_Callback(_run), _Callback(_release))
-LIBRARY_ADDRESS = ctypes.addressof(_LIBRARY)
+
+
+def install_operators() -> None:
+    native().set_operators(ctypes.addressof(_LIBRARY))

@@ -3,14 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
+from ._arrays import span_of
 from ._errors import Error
 from ._gpu import refuse_capture
+from ._instance import SEED
 from ._loans import Loan, Store, Values, address_of, changes_in
 from ._native import native
-
-SEED = "ingot.seed"
 
 # How a variant changes each state, by name. See `writes` in docs/ir.md.
 Writes = Mapping[str, str]
@@ -162,6 +163,8 @@ class State(Store):
 
 def _span(value: Any) -> tuple[int, int]:
     """The addresses of its first byte and of the one past its last, if it is in host memory."""
+    if isinstance(value, np.ndarray):
+        return span_of(value)
     if not (isinstance(value, torch.Tensor) and value.is_cpu and value.numel()):
         return 0, 0
     last = sum((size - 1) * step for size, step in zip(value.shape, value.stride(), strict=True))

@@ -9,10 +9,11 @@ from typing import Any, NoReturn
 
 import torch
 
-from ._arguments import DTYPE_BY_NAME
+from ._base_program import is_optional
 from ._errors import Error
-from ._instance import Instance
 from ._loans import Store
+from ._module_instance import ModuleInstance
+from ._tensors import DTYPE_BY_NAME
 
 _REBUILD = "do that to the eager model, and build it again"
 _CALL_HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
@@ -76,10 +77,10 @@ class _NoHooks(collections.OrderedDict[int, Any]):
 class Submodule(torch.nn.Module):
     """Stands where one of the eager model's modules stood, and holds its tensors."""
 
-    _ingot: Instance
+    _ingot: ModuleInstance
     _ingot_path: str
 
-    def __init__(self, instance: Instance, path: str) -> None:
+    def __init__(self, instance: ModuleInstance, path: str) -> None:
         super().__init__()
         vars(self).update(_parameters=_Members(), _buffers=_Members(), _modules=_Children())
         vars(self).update({name: _NoHooks() for name in _CALL_HOOKS if path})
@@ -172,8 +173,3 @@ class Submodule(torch.nn.Module):
             if is_optional(member) and member not in self._non_persistent_buffers_set:
                 state_dict.setdefault(prefix + member, getattr(self, member).clone())
         super()._load_from_state_dict(state_dict, prefix, *rest)
-
-
-def is_optional(name: str) -> bool:
-    """As in PyTorch, a batch norm keeps its own count of batches if it is given none."""
-    return name.rpartition(".")[2] == "num_batches_tracked"

@@ -7,12 +7,15 @@ from typing import Any
 
 import torch
 
-from ._entry import Entry, NoGradient, entry_function
+from ._array_entry import ArrayEntry
+from ._entry import Entry, entry_function
 from ._errors import Error
-from ._instance import Instance
+from ._instance import SEED
 from ._modes import built_mode, wrong_mode
+from ._module_instance import ModuleInstance
 from ._native import native
-from ._state import SEED, Writes
+from ._state import Writes
+from ._tensor_entry import NoGradient, TensorEntry
 from ._weights import Weights
 
 
@@ -20,7 +23,7 @@ from ._weights import Weights
 class _Backward:
     """The backward pass of one variant. A source is an input's number or a weight's name."""
 
-    entry: Entry
+    entry: TensorEntry
     sources: list[int | str]
     # For each source, the outputs that depend on it.
     outputs: list[set[int]]
@@ -85,7 +88,7 @@ class _Compiled(torch.autograd.Function):
         skipped = 0 if backward.weights_site is None or any(needs[:of_inputs]) else of_inputs
         site = backward.weights_site if skipped else backward.site
         variants: list[dict[str, Any]] = [{"written_inputs": []}] * len(backward.entry.variants)
-        (_, *found), _ = backward.entry.call_site(site, variants, [*inputs, *seeds, saved])
+        _, *found = backward.entry.call_site(site, [*inputs, *seeds, saved], variants)
         # Else it would add to the next loss's temporaries, as eager's does not.
         native().release_scratch(site)
         gradients: list[torch.Tensor | None] = [None] * len(needs)
@@ -111,10 +114,10 @@ def _or_zeros(gradient: torch.Tensor | None, shape: Any, dtype: Any, device: Any
     return torch.zeros(shape, dtype=dtype, device=device) if gradient is None else gradient
 
 
-class _SavingEntry(Entry):
-    def __init__(self, instance: Instance, numbers: dict[str, int], name: str) -> None:
+class _SavingEntry(TensorEntry):
+    def __init__(self, instance: ModuleInstance, numbers: dict[str, int], name: str) -> None:
         super().__init__(instance, numbers[f"{name}.saving"])
-        self.name, self.weights, handle = name, instance.weights, instance.handle
+        self.name, self.weights, self._plain_number = name, instance.weights, numbers[name]
         self.backwards: dict[int, _Backward] = {}
         for (signature, _), indices in zip(self.sites, self.groups, strict=True):
             for index in indices:
@@ -122,7 +125,7 @@ class _SavingEntry(Entry):
                 outputs = [set(gradient["outputs"]) for gradient in about["gradients"]]
                 kinds = signature.kinds + "t" * (len(set().union(*outputs)) + 1)
                 site, weights_site = (
-                    None if n is None else native().new_call_site(handle, n, [index], kinds)
+                    None if n is None else self.new_site(n, [index], kinds)
                     for n in map(numbers.get, (f"{name}.backward", f"{name}.backward_weights"))
                 )
                 sources = [gradient["of"] for gradient in about["gradients"]]
@@ -130,8 +133,8 @@ class _SavingEntry(Entry):
                     self, sources, outputs, about["reads"], site, weights_site
                 )
 
-    def _run(self, site: Any, inputs: list[Any]) -> Any:
-        number, *results = self.call_untracked(site, inputs)
+    def run(self, site: Any, inputs: list[Any]) -> Any:
+        number, *results = self.instance.run(self.number, self.call_site, site, inputs)
         for index in self.variants[number]["written_inputs"]:
             if inputs[index].requires_grad:
                 name = self.variants[number]["inputs"][index]["name"]
@@ -147,18 +150,23 @@ class _SavingEntry(Entry):
             results = _Compiled.apply(call, *sources)
         return self.builders[number]((number, *results))
 
+    @functools.cached_property
+    def _array_entry(self) -> ArrayEntry:
+        """Arrays have no gradients, so nothing is saved."""
+        return ArrayEntry(self.instance, self._plain_number)
 
-class _EntryWithoutBackward(Entry):
+
+class _EntryWithoutBackward(TensorEntry):
     """Its results may depend on weights that are being trained."""
 
-    def __init__(self, instance: Instance, number: int) -> None:
+    def __init__(self, instance: ModuleInstance, number: int) -> None:
         super().__init__(instance, number)
         self.weights = instance.weights
         if self.name.endswith(".eval"):
             self.name = self.name.replace(".eval", " in eval mode")
 
-    def _run(self, site: Any, inputs: list[Any]) -> Any:
-        number, *results = self.call_untracked(site, inputs)
+    def run(self, site: Any, inputs: list[Any]) -> Any:
+        number, *results = self.instance.run(self.number, self.call_site, site, inputs)
         trained = map(self.weights.get, self.weights.trainable)
         tracked = [x for x in (*inputs, *trained) if getattr(x, "requires_grad", False)]
         if tracked and results:
@@ -166,13 +174,13 @@ class _EntryWithoutBackward(Entry):
         return self.builders[number]((number, *results))
 
 
-def training_function(instance: Instance, name: str) -> Callable[..., Any]:
+def training_function(instance: ModuleInstance, name: str) -> Callable[..., Any]:
     """Chooses among the entry's forms by the program's mode, and by whether gradients are on."""
     entries, weights, state = instance.description["entries"], instance.weights, instance.state
     numbers = {entry["name"]: number for number, entry in enumerate(entries)}
 
     def forms(of: str) -> tuple[Callable[..., Any], Entry]:
-        plain = entry_function(instance, numbers[of])
+        plain = entry_function(TensorEntry(instance, numbers[of]))
         if f"{of}.saving" in numbers:
             return plain, _SavingEntry(instance, numbers, of)
         return plain, _EntryWithoutBackward(instance, numbers[of])
