@@ -1,13 +1,16 @@
 """examples/train, and the Python examples of docs/training.md."""
 
+import os
 import re
 import subprocess
+import textwrap
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
 
 from examples.train.smoother import Smoother
+from tests.operators import runners
 
 BINARY = Path("examples/train/train")
 
@@ -24,6 +27,21 @@ def test_the_binary_is_static_and_pytorch_reads_what_it_learned(tmp_path):
     assert model(noisy, clean) < 0.1
 
 
-def test_the_manual_runs():
-    text = Path("docs/training.md").read_text()
-    exec(re.findall(r"```python\n(.*?)```", text, re.DOTALL)[0], {})
+def blocks(language):
+    return re.findall(rf"```{language}\n(.*?)```", Path("docs/training.md").read_text(), re.DOTALL)
+
+
+def test_the_manual_runs(tmp_path, monkeypatch):
+    for name, value in runners.command_environment().items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("INGOT_COMMAND", os.path.abspath(os.environ["INGOT"]))
+    monkeypatch.setenv("INGOT_BUILD_CPU", "baseline")
+    monkeypatch.setenv("INGOT_CACHE_DIR", str(tmp_path))
+    loop, compiled = blocks("python")
+    exec(loop, {})
+    exec(compiled, {})
+
+
+def test_the_manual_quotes_the_binary():
+    (step,) = blocks("cpp")
+    assert textwrap.indent(step, "    ") in Path("examples/train/train.cc").read_text()
