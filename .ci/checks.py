@@ -108,18 +108,22 @@ def pytest_stage(path: str, *flags: str) -> Stage:
     return lambda tally, scratch: run_pytest(tally, scratch, path, *flags)
 
 
+PACKAGE_TESTS = "tests/old_python/package_test.py"
+WHEEL_TESTS = "tests/old_python/wheel_test.py"
+FOLDER_TESTS = "tests/old_python/folder_test.py"
 DEFAULT_STAGES: dict[str, Stage] = {
     "test": run_bazel_tests,
     "lint": run_linters,
     "workspace": pytest_stage("tests/bazel", "--ignore=tests/bazel/slow"),
-    "old-python": pytest_stage("tests/old_python/package_test.py"),
+    "old-python": pytest_stage(PACKAGE_TESTS, WHEEL_TESTS, "-k", "not pinned_python_captures"),
 }
 SLOW_STAGES: dict[str, Stage] = {
     "cache-peers": run_peer_tests,
-    "emulated-folder": pytest_stage("tests/old_python/folder_test.py", "-k", "not inductor"),
+    "capture-pythons": pytest_stage("tests/old_python/capture_test.py", WHEEL_TESTS),
+    "emulated-folder": pytest_stage(FOLDER_TESTS, "-k", "not inductor"),
     "from-source": pytest_stage("tests/bazel", "--ignore=tests/bazel/slow", "--build-all-tools"),
     "generation": pytest_stage("tests/bazel/slow/generation_test.py"),
-    "gpu-folder": pytest_stage("tests/old_python", "--pip-torch=2.11.0"),
+    "gpu-folder": pytest_stage(FOLDER_TESTS, PACKAGE_TESTS, "--pip-torch=2.11.0"),
     "own-python": pytest_stage("tests/bazel/slow/own_python_test.py"),
     "remote-execution": pytest_stage("tests/bazel/slow/remote_execution_test.py"),
     "tokenizer": pytest_stage("tests/bazel/slow/tokenizer_test.py"),

@@ -1,4 +1,4 @@
-"""Pythons that are older than the pinned one, for which the same libingot.so must serve."""
+"""Other Pythons than the pinned one, for which the same libingot.so must serve."""
 
 import os
 import subprocess
@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+# As in the pinned Python. PyTorch 2.16 lacks TorchScript, which some test models are written in.
+PINNED_TORCH = "2.14.1"
 
 
 def pytest_addoption(parser):
@@ -17,7 +19,7 @@ def pytest_addoption(parser):
 def without_the_pinned_python():
     """What tools/python sets would lend the checkout's package to a folder that lacks it."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("INGOT_LIBRARY", "INGOT_NO_BUILD", "PYTHONPATH"):
+        for name in ("INGOT_LIBRARY", "INGOT_NO_BUILD", "INGOT_PYTHON", "PYTHONPATH"):
             patch.delenv(name, raising=False)
         # As in tools/run_pytest.sh.tpl: eager's rounding sets tolerances.
         patch.setenv("ATEN_CPU_CAPABILITY", "avx2")
@@ -36,16 +38,28 @@ def python310():
     return installed("python310")
 
 
+def with_pip_torch(pinned, name, version):
+    # Kept beside the pinned ones for the next run.
+    python = pinned.parents[2] / f"pip-torch-{name}/bin/python"
+    if not python.exists():
+        subprocess.run([pinned, "-m", "venv", python.parents[1]], check=True)
+    packages = ["numpy", "pytest", "safetensors", f"torch=={version}", "tqdm"]
+    subprocess.run([python, "-I", "-m", "pip", "--quiet", "install", *packages], check=True)
+    return python
+
+
 @pytest.fixture(scope="session")
 def python312(request):
     pinned = installed("python312")
     version = request.config.getoption("--pip-torch")
-    if not version:
-        return pinned
-    # Kept beside the pinned ones for the next run.
-    python = pinned.parents[2] / f"pip-torch-{version}/bin/python"
-    if not python.exists():
-        subprocess.run([pinned, "-m", "venv", python.parents[1]], check=True)
-    packages = ["numpy", "pytest", "safetensors", f"torch=={version}"]
-    subprocess.run([python, "-I", "-m", "pip", "--quiet", "install", *packages], check=True)
-    return python
+    return with_pip_torch(pinned, version, version) if version else pinned
+
+
+@pytest.fixture(scope="session")
+def python314():
+    return installed("python314")
+
+
+@pytest.fixture(scope="session")
+def python314_with_pytorch(python314):
+    return with_pip_torch(python314, f"{PINNED_TORCH}-python314", PINNED_TORCH)

@@ -7,10 +7,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-TESTS = [
-    f"tests/runtime/{name}_test.py"
-    for name in ("stopping", "submodules", "calls", "docs", "state", "weights")
-]
+NAMES = ["stopping", "submodules", "arrays", "calls", "docs", "numpy_program", "state", "weights"]
+TESTS = [f"tests/runtime/{name}_test.py" for name in NAMES]
 
 
 @pytest.mark.parametrize("python", ["python310", "python312"])

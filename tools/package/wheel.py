@@ -39,7 +39,7 @@ def with_dependencies(packages: list[str]) -> set[str]:
 
 
 def cache_lock(lock: str) -> str:
-    """The wheel's user has Python and PyTorch, so only the kernel cache's libraries are left."""
+    """The wheel's user has a Python, so only the kernel cache's libraries are left."""
     wanted = with_dependencies(CACHE_LIBRARIES)
     lines = lock.splitlines(keepends=True)
     return "".join(line for line in lines if line[0] == "#" or line.split()[2] in wanted)
@@ -61,6 +61,8 @@ def lay_out(tree: Path, project: Path) -> None:
     for part in PARTS:
         copy(tree / part, package / "_release" / part)
     lock = "third_party/locks/libs.lock"
+    # command.py installs the whole of it only for a user who has no PyTorch.
+    copy(tree / lock, package / "_release/third_party/locks/capture.lock")
     (package / "_release" / lock).write_text(cache_lock((tree / lock).read_text()))
     for name in ("LICENSE", "README.md"):
         copy(tree / name, project / name)
