@@ -89,6 +89,14 @@ def test_a_steady_call_is_one_graph_and_neither_allocates_nor_waits(program, cur
         torch.testing.assert_close(to_host(result, stream), EAGER(x))
 
 
+@pytest.mark.parametrize("framework", ["numpy", "torch"])
+def test_arrays_are_copied_in_and_out(path, framework):
+    program, x = ingot.load(path, device="cuda", framework=framework), torch.randn(3, 8)
+    torch.testing.assert_close(torch.from_numpy(program(x.numpy()[::-1])), EAGER(x.flip(0)))
+    program.accumulate(x.numpy())
+    assert program.total.tolist() == pytest.approx(x.sum(0).tolist(), abs=1e-5)
+
+
 def test_graphs_follow_new_sizes_and_new_weights(program, calls_of):
     eager = Model().requires_grad_(False)
     for step, rows in enumerate([3, 3, 3, 5, 5, 5, 40, 40, 0, 3, 3, 64, 64, 64]):

@@ -92,7 +92,7 @@ def _from_dlpack(value: Any, path: str) -> Any:
 
 def storage_offset(array: Any) -> int:
     """That of the PyTorch tensor from which `as_array` made it, or else 0."""
-    source = array.base.source if isinstance(array.base, _Import) else None
+    source: Any = array.base.source if isinstance(array.base, _Import) else None
     return source.storage_offset() if hasattr(source, "storage_offset") else 0
 
 

@@ -1,6 +1,5 @@
 """Streams the answers of a program that was built as a generator. See docs/generation.md."""
 
-import sys
 import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -21,7 +20,7 @@ def _as_array(prompt: Prompt) -> Any:
     if not is_array(prompt):
         prompt = np.asarray(prompt, dtype=None if len(prompt) else np.int64)
         prompt = prompt.astype(np.float32) if prompt.dtype == np.float64 else prompt
-    elif isinstance(prompt, getattr(sys.modules.get("torch"), "Tensor", ())):
+    elif hasattr(prompt, "resolve_neg"):  # It is PyTorch's, and may be on a GPU.
         prompt = prompt.detach().cpu().resolve_neg()
     try:
         return for_runtime(as_array(prompt, "the prompt"))
