@@ -4,6 +4,7 @@
 #define METHOD __device__ __forceinline__
 #define VECTORIZE
 #define VECTORIZE_RAGGED
+#define VECTORIZE_SHORT
 #define UNARY(name, number) name
 #define BINARY(name, number) binary_##name
 
