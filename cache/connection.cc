@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "cache/error.h"
+#include "cache/process.h"
 
 namespace ingot::cache {
 namespace {

@@ -1,4 +1,4 @@
-// Files and processes, with failures as exceptions.
+// Files and the environment, with failures as exceptions.
 #ifndef INGOT_CACHE_POSIX_H_
 #define INGOT_CACHE_POSIX_H_
 
@@ -43,33 +43,18 @@ std::vector<int> ListDescriptors();
 // The variable's value; empty if it is not set.
 std::string GetEnvironment(const char* name);
 
+// Throws, calling it `name`, at `deadline` or past 1 MiB.
+std::string ReadToEnd(int descriptor, const std::string& name,
+                      Clock::time_point deadline);
+
 // Reads a file of settings or credentials; one over 1 MiB is an error.
 std::string ReadSmallFile(const std::string& path);
 
 // The lines of `text` without surrounding blanks, blank lines and # comments.
 std::vector<std::string_view> MeaningfulLines(std::string_view text);
 
-// Returns whether `descriptor` has input, or its end, before `deadline`.
-bool WaitForInput(int descriptor, Clock::time_point deadline);
-
 // This process's variables, each as NAME=value.
 std::vector<std::string> ListEnvironment();
-
-struct ProcessResult {
-  bool succeeded = false;
-  std::string output;
-  std::string complaint;  // The last line of its standard error.
-};
-
-struct Command {
-  std::vector<std::string> arguments;
-  std::vector<std::string> environment = {};  // Nothing else is inherited.
-  std::string input = {};                     // At most a pipe's worth.
-};
-
-// Runs a command and reads its output to the end. At `deadline`, kills it with
-// its children and throws.
-ProcessResult RunProcess(const Command& command, Clock::time_point deadline);
 
 }  // namespace ingot::cache
 

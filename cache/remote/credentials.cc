@@ -7,6 +7,7 @@
 
 #include "cache/base64.h"
 #include "cache/error.h"
+#include "cache/process.h"
 #include "cache/remote/netrc.h"
 
 namespace ingot::cache {

@@ -12,6 +12,7 @@
 #include "cache/clock.h"
 #include "cache/connection.h"
 #include "cache/error.h"
+#include "cache/process.h"
 #include "cache/test_bytes.h"
 
 namespace ingot::cache {
