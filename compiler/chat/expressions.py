@@ -7,7 +7,7 @@ from jinja2.compiler import operators
 
 from compiler.chat import builtins
 from compiler.chat.tree import Kind, Node, constant, named
-from compiler.tokenizer.tables import Refusal
+from compiler.tokenizer.refusal import Refusal
 
 
 def unsupported(what: str, source: nodes.Node, reached: bool) -> Node:

@@ -7,7 +7,7 @@ from transformers.utils.chat_template_utils import _compile_jinja_template
 
 from compiler.chat.statements import translate
 from compiler.chat.tree import Kind, Node, constant, named
-from compiler.tokenizer.tables import Refusal
+from compiler.tokenizer.refusal import Refusal
 
 _INPUTS = ("messages", "add_generation_prompt")
 _SAMPLES: list[object] = [None, False, 0, "", [], (), {}, LoopContext([], Undefined)]

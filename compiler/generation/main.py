@@ -8,7 +8,7 @@ from transformers import AutoTokenizer
 from compiler.chat.prepare import prepare as prepare_template
 from compiler.tokenizer.embedding import class_parser, string_literals, write_class
 from compiler.tokenizer.prepare import prepare as prepare_tokenizer
-from compiler.tokenizer.tables import Refusal
+from compiler.tokenizer.refusal import Refusal
 
 _LOAD = "static ::ingot::Result<::ingot::Generator> Load(const ::ingot::Options& options = {});"
 _DEFINITION = """\

@@ -4,7 +4,7 @@ import base64
 import struct
 from collections import defaultdict
 
-from compiler.tokenizer.tables import Refusal
+from compiler.tokenizer.refusal import Refusal
 
 # `tokenizers` looks up nothing longer.
 _LONGEST_KEY = 5

@@ -5,7 +5,8 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from compiler.tokenizer.tables import Json, Refusal
+from compiler.tokenizer.refusal import Refusal
+from compiler.tokenizer.tables import Json
 
 SUPPORTED = {
     "normalizer": "BertNormalizer Lowercase NFC NFD NFKC NFKD Nmt Precompiled Prepend Replace"

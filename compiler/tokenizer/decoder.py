@@ -11,8 +11,9 @@ from tokenizers import Tokenizer
 
 from compiler.tokenizer import rewrites, tables, unicode
 from compiler.tokenizer.components import steps
+from compiler.tokenizer.refusal import Refusal
 from compiler.tokenizer.rewrites import When
-from compiler.tokenizer.tables import Json, Part, Refusal
+from compiler.tokenizer.tables import Json, Part
 
 _Joining = IntEnum("_Joining", "Text ByteLevel ByteFallback", start=0)
 _Kind = IntEnum("_Kind", "ABSENT ORDINARY SPECIAL", start=0)

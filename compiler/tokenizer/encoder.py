@@ -8,8 +8,9 @@ from compiler.tokenizer import rewrites, tables, unicode
 from compiler.tokenizer.charsmap import read_charsmap
 from compiler.tokenizer.components import steps
 from compiler.tokenizer.models import model_part
+from compiler.tokenizer.refusal import Refusal
 from compiler.tokenizer.rewrites import When
-from compiler.tokenizer.tables import Json, Part, Refusal
+from compiler.tokenizer.tables import Json, Part
 
 _BEHAVIORS = ["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
 # GPT-2's, which a ByteLevel step implies.

@@ -4,7 +4,8 @@ from array import array
 
 from compiler.tokenizer import tables
 from compiler.tokenizer.components import steps
-from compiler.tokenizer.tables import Json, Part, Refusal
+from compiler.tokenizer.refusal import Refusal
+from compiler.tokenizer.tables import Json, Part
 
 _SIDES = ["Right", "Left"]
 _STRATEGIES = ["LongestFirst", "OnlyFirst", "OnlySecond"]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from compiler.tokenizer.embedding import class_parser, string_literals, write_class
 from compiler.tokenizer.prepare import prepare
-from compiler.tokenizer.tables import Refusal
+from compiler.tokenizer.refusal import Refusal
 
 _LOAD = "static ::ingot::Result<::ingot::Tokenizer> Load();"
 _DEFINITION = """\

@@ -3,7 +3,8 @@
 from array import array
 
 from compiler.tokenizer import tables
-from compiler.tokenizer.tables import NONE, Json, Part, Refusal
+from compiler.tokenizer.refusal import Refusal
+from compiler.tokenizer.tables import NONE, Json, Part
 
 # How far an unknown character scores below the rarest token.
 _UNKNOWN_PENALTY = 10.0

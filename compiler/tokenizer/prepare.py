@@ -7,7 +7,7 @@ from compiler.tokenizer.layout import layout_part
 
 
 def prepare(data: bytes) -> bytes:
-    """Raises `tables.Refusal` for a file that Ingot cannot reproduce exactly."""
+    """Raises `Refusal` for a file that Ingot cannot reproduce exactly."""
     tokenizer, settings = components.read(data)
     parts = [
         encoder_part(tokenizer, settings),

@@ -8,15 +8,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
+from compiler.tokenizer.refusal import Refusal
+
 NONE = 0xFFFFFFFF
 
 # A number, a string, an array, or several of these in the order that they are read.
 type Part = int | str | bytes | array[Any] | Sequence[Part]
 type Json = dict[str, Any]
-
-
-class Refusal(Exception):
-    """The file is not a tokenizer that Ingot can reproduce exactly."""
 
 
 def serialize(part: Part, out: bytearray) -> None:

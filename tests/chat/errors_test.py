@@ -3,7 +3,7 @@
 import pytest
 
 from compiler.chat.prepare import prepare
-from compiler.tokenizer.tables import Refusal
+from compiler.tokenizer.refusal import Refusal
 from tests.chat.comparisons import CORRUPT, INVALID_ARGUMENT, OK, UNSUPPORTED, Conversation, render
 
 USER, TOOL = Conversation([("user", "é")]), Conversation([("tool", "é")])

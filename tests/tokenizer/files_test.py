@@ -7,7 +7,7 @@ from tokenizers import pre_tokenizers
 
 from compiler.tokenizer import main
 from compiler.tokenizer.prepare import prepare
-from compiler.tokenizer.tables import Refusal
+from compiler.tokenizer.refusal import Refusal
 from tests.tokenizer import small
 
 TEXT = small.with_vocabulary(small.bpe, pre_tokenizer=pre_tokenizers.Metaspace()).to_str(True)
