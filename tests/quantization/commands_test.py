@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,15 @@ def test_compare_sets_the_rounding_of_activations_apart(tmp_path):
     assert 0 < float(re.search(r"activations alone: (\S+)%", done.stdout)[1]) < 2
     done = run_ingot("compare", program, "--reference", program, inputs)
     assert done.returncode == 1 and "built without quantize" in done.stderr
+
+
+def test_a_report_that_cannot_be_written_is_an_error(tmp_path):
+    save_file({"ids": IDS}, tmp_path / "inputs")
+    command = [os.environ["INGOT"], "compare", built("language_model", "int8-dynamic")]
+    command += ["--reference", built("language_model"), f"--inputs={tmp_path / 'inputs'}"]
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 1 and "cannot write to standard output" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <format>
-#include <iostream>
 #include <utility>
 #include <vector>
 
@@ -13,6 +12,7 @@
 #include "compiler/pack/or_throw.h"
 #include "runtime/format/quantization.h"
 #include "tools/cli/output_error.h"
+#include "tools/cli/outputs.h"
 
 namespace ingot::cli {
 namespace {
@@ -79,13 +79,13 @@ std::vector<std::string> QuantizedNames(const Program& program) {
 void PrintOutputs(const Outputs& outputs, const Outputs& expected) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const OutputError error = MeasureError(outputs[i], expected[i]);
-    std::cout << "  output_" << i << ": "
-              << (error.counts_elements
-                      ? Percent(error.relative) + " of the elements differ"
-                      : std::format("error {}, at most {:.3g}, cosine {:.6f}",
-                                    Percent(error.relative), error.largest,
-                                    error.cosine))
-              << "\n";
+    Print(Cat(
+        "  output_", i, ": ",
+        error.counts_elements
+            ? Percent(error.relative) + " of the elements differ"
+            : std::format("error {}, at most {:.3g}, cosine {:.6f}",
+                          Percent(error.relative), error.largest, error.cosine),
+        "\n"));
   }
 }
 
@@ -97,7 +97,7 @@ void Compare(const CompareOptions& options) {
   const Outputs expected = CallAfresh(reference, options);
   const Outputs outputs = CallAfresh(program, options);
   const Quantization form = QuantizationOf(program.description());
-  std::cout << NameOf(form) << " against the unquantized model:\n";
+  Print(Cat(NameOf(form), " against the unquantized model:\n"));
   PrintOutputs(outputs, expected);
 
   const std::vector<std::string> names = QuantizedNames(program);
@@ -111,19 +111,19 @@ void Compare(const CompareOptions& options) {
   }
   std::ranges::sort(errors, std::greater());
   errors.resize(std::min<size_t>(errors.size(), options.top));
-  std::cout << "The error with one weight quantized, for the worst "
-            << errors.size() << " of " << names.size() << ":\n";
+  Print(Cat("The error with one weight quantized, for the worst ",
+            errors.size(), " of ", names.size(), ":\n"));
   for (const auto& [error, name] : errors) {
-    std::cout << std::format("  {:>9}  {}\n", Percent(error),
-                             inspect::Printable(name));
+    Print(
+        std::format("  {:>9}  {}\n", Percent(error), inspect::Printable(name)));
   }
   if (form != Quantization::kInt8Dynamic) return;
   for (const std::string& name : names) {
     Assign(reference, name, OrThrow(program.ReadWeight(name)));
   }
-  std::cout << "The error of rounding activations alone: "
-            << Percent(WorstError(outputs, CallAfresh(reference, options)))
-            << "\n";
+  Print(Cat("The error of rounding activations alone: ",
+            Percent(WorstError(outputs, CallAfresh(reference, options))),
+            "\n"));
 }
 
 }  // namespace ingot::cli
