@@ -31,9 +31,11 @@ def test_the_manuals_examples(from_source: Workspace) -> None:
     tokenizer.add_special_tokens(["[PAD]"])
     tokenizer.add_tokens(["."])
     page = (ROOT / "docs/tokenizers.md").read_text()
-    build, *code = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    module, build, *code = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
     load = 'load("@rules_cc//cc:defs.bzl", "cc_binary")\n'
-    from_source.write("words/BUILD.bazel", load + build.replace("@bert//", "") + BINARY)
+    with (from_source.folder / "MODULE.bazel").open("a") as file:
+        file.write(module.replace("repo_id", 'folder = "words",\n    repo_id'))
+    from_source.write("words/BUILD.bazel", load + build + BINARY)
     from_source.write("words/main.cc", MAIN.format(*code))
     from_source.write("words/tokenizer.json", tokenizer.to_str())
     assert from_source.bazel("run", "//words:main").stdout == "2 3 4 5 6 0 1 1 1 1 a cat sat. [UNK]"
