@@ -196,6 +196,22 @@ def grows_by_a_mask(x):
     return kept
 
 
+@expect(variants=1, whiles=1)
+def pads_selections(x):
+    parts = []
+    for row in x:
+        parts.append(row[row > 0])
+    return torch.nn.utils.rnn.pad_sequence(parts)
+
+
+@expect(variants=1, whiles=1)
+def pads_selected_rows_on_the_left(x):
+    parts = []
+    for row in x:
+        parts.append(row.outer(row)[row > 0])
+    return torch.nn.utils.rnn.pad_sequence(parts, True, -1.0, "left")
+
+
 @expect(variants=1, loops=1)
 def loops_over_a_selection(x):
     total = x.new_zeros(3)

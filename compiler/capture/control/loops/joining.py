@@ -185,12 +185,29 @@ def _hstack(tensors: Any) -> Any:
 
 
 def _pad_sequence(
-    sequences: Any, batch_first: bool = False, padding_value: float = 0, padding_side: str = ""
+    sequences: Any, batch_first: bool = False, padding_value: float = 0, padding_side: str = "right"
 ) -> Any:
-    """The items of one run have one length, so none needs padding."""
     if not has_runs(sequences) or len(sequences) != 1:
         return NotImplemented
-    return _joiner(adds_axis=True)(sequences, int(not batch_first))
+    (run,) = sequences
+    if run.pieces is None or run.pieces.axis != 0:
+        # The items have one length, so none needs padding.
+        return _joiner(adds_axis=True)(sequences, int(not batch_first))
+    message = "received an empty list of sequences"
+    if not active(SizeOracle).expect(run.series.count > 0, message):
+        raise RuntimeError(message)
+    rows = _padded(run.pieces, padding_value, padding_side == "left")
+    return rows if batch_first else rows.transpose(0, 1).contiguous()
+
+
+def _padded(pieces: Pieces, value: float, is_on_left: bool) -> Tensor:
+    """A row for each piece, gathered from them all and from one more element, the padding."""
+    joined, lengths = pieces.joined, pieces.lengths.unsqueeze(1)
+    longest = lengths.max()
+    places = torch.arange(longest.item()) - (longest - lengths if is_on_left else 0)
+    is_inside = (places >= 0) & (places < lengths)
+    indices = torch.where(is_inside, lengths.cumsum(0) - lengths + places + 1, 0)
+    return torch.cat([joined.new_full((1, *joined.shape[1:]), value), joined])[indices]
 
 
 def _by_rank(tensors: Any, join: Callable[[int], Any]) -> Any:
