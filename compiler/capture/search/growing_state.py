@@ -214,8 +214,8 @@ class _Call:
                         others[memory.view_of(b).storage] = memory.view_of(a).storage.stored
                     continue
                 self._unname(name, old)
-                holder = type(referrer), id(referrer.target)
-                places.append(Place(holder, key, parts.outline(name, new), referrer))
+                referrer_id = type(referrer), id(referrer.target)
+                places.append(Place(referrer_id, key, parts.outline(name, new), referrer))
             _check_ordered(change)
             referrer.write(_with_parts(change.old, left))
         return places, others

@@ -15,7 +15,7 @@ from ..sizes.arithmetic import Size
 class Place:
     """An attribute or an item that differs from the model's first. Snapshots have own referrers."""
 
-    holder: tuple[type, int]
+    referrer_id: tuple[type, int]
     key: Any
     outline: Outline
     referrer: Referrer = field(compare=False)

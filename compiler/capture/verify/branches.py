@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 from ..base.errors import Position
-from .course import Side
+from .execution_path import Side
 from .graph import Graph
 from .ir_parser import Node, Region
 

@@ -18,11 +18,11 @@ from ..model.inputs import Values
 from . import judge
 from .calls import Call
 from .costs import Cost
-from .course import Course, Side
 from .draws import undrawn_names
+from .execution_path import ExecutionPath, Side
 from .graph import Graph
 from .interpreter import Endless
-from .limits import OutOfTime, Purse, eager_time_limit
+from .limits import OutOfTime, SpareBudget, eager_time_limit
 from .outcomes import GRADIENT, Interpreted, Outcome, Refused
 from .reference import Reference
 from .rounding import Float64Interpreter
@@ -66,7 +66,7 @@ class Progress:
     difference: Difference | None = None
     # Those that the agreed calls ran.
     sides: set[Side] = field(default_factory=set)
-    purse: Purse = field(default_factory=Purse)
+    spare_budget: SpareBudget = field(default_factory=SpareBudget)
 
 
 @dataclass
@@ -84,11 +84,11 @@ class Comparison:
     candidate: Callable[[Mapping[str, Tensor]], Candidate]
     tolerance: tuple[float, float] | None = None
     rounding: type[Float64Interpreter] = Float64Interpreter
-    purse: Purse = field(default_factory=Purse)
+    spare_budget: SpareBudget = field(default_factory=SpareBudget)
 
     def run(self) -> Progress:
         attempts = (Attempt(number, call.values) for number, call in enumerate(self.calls))
-        progress = Progress(collections.deque(attempts), purse=self.purse)
+        progress = Progress(collections.deque(attempts), spare_budget=self.spare_budget)
         while progress.pending and progress.difference is None:
             try:
                 progress = forked(functools.partial(_Session(self).run, progress))
@@ -116,14 +116,14 @@ class _Session:
         self.history: list[Attempt] = []
         self._gradient_scale = 0.0
         # Of the candidate's latest call, if it is the interpreter.
-        self._course: Course | None = None
+        self._path: ExecutionPath | None = None
         self._seconds: float | None = None
         self._most_spent = Cost()
         # Each float64 run, with the count of calls that it has made and its last outcome.
         self._runs: list[tuple[Interpreted, int, Outcome | None]] = []
 
     def run(self, progress: Progress) -> Progress:
-        self._purse = progress.purse
+        self._spare_budget = progress.spare_budget
         self.tensors = self.comparison.start()
         self.candidate = self.comparison.candidate(self.tensors)
         while progress.pending:
@@ -147,7 +147,7 @@ class _Session:
             call = self.comparison.calls[attempt.number]
             if call.variant is not None:
                 progress.agreed.append(attempt.number)
-                progress.sides |= self._course.sides if self._course else set()
+                progress.sides |= self._path.sides if self._path else set()
             if self.has_state and (call.is_random or call.variant is None):
                 break
         return progress
@@ -186,13 +186,13 @@ class _Session:
         if not isinstance(self.candidate, Interpreted):
             return self.candidate(call, arguments)
         interpreter, start = self.candidate.interpreter, time.process_time()
-        interpreter.allowance = self._purse.allowance(call)
+        interpreter.allowance = self._spare_budget.allowance(call)
         try:
             return self.candidate(call, arguments)
         finally:
-            self._course = interpreter.course
-            self._most_spent = Cost(*map(max, self._most_spent, self._course.spent))
-            self._purse.pay(self._course.spent)
+            self._path = interpreter.path
+            self._most_spent = Cost(*map(max, self._most_spent, self._path.spent))
+            self._spare_budget.pay(self._path.spent)
             self._seconds = time.process_time() - start if interpreter.allowance else None
 
     def _compare(self, attempt: Attempt) -> Difference | None:
@@ -208,7 +208,7 @@ class _Session:
         except Refused as refusal:
             # Eager might not end either, so it is left out if that was the reason.
             if isinstance(refusal.__cause__, Endless):
-                self._purse.pay_for_overrun()
+                self._spare_budget.pay_for_overrun()
             else:
                 self._eager(attempt)
             raise _Unusable(f"the program takes no generated input ({refusal})") from refusal
@@ -253,12 +253,12 @@ class _Session:
         if self.comparison.tolerance is not None:
             is_wrong = judge.outside_tolerance(ours, eager, *self.comparison.tolerance)
         else:
-            runs = self._on_our_course(name)
+            runs = self._on_our_path(name)
             is_wrong = judge.differing(ours, eager, runs, scale, has_levels, is_coarse)
         if is_wrong is None:
             return None
-        if follows_values and any(run is None for run in self._on_our_course(name)):
-            # Eager may have taken another course too, and then nothing was compared.
+        if follows_values and any(run is None for run in self._on_our_path(name)):
+            # Eager may have taken another path too, and then nothing was compared.
             every = [run.tensors[name] if run else None for run in self._in_float64()]
             if any(x is None or x.shape != ours.shape for x in every) or (
                 judge.differing(ours, eager, iter(every), scale, has_levels, True) is None
@@ -272,17 +272,17 @@ class _Session:
             run is None or run.tensors[name].shape != ours.shape for run in runs
         )
 
-    def _on_our_course(self, name: str) -> Iterator[Tensor | None]:
+    def _on_our_path(self, name: str) -> Iterator[Tensor | None]:
         """None stands for each other run. A compiled program is taken to follow the exact one."""
-        course = self._course
+        path = self._path
         for run in self._in_float64():
-            course = course or (run.course if run else None)
-            is_alike = run and run.course and course and run.course.digest == course.digest
+            path = path or (run.path if run else None)
+            is_alike = run and run.path and path and run.path.digest == path.digest
             yield run.tensors[name] if run and is_alike else None
 
     def _allowance_in_float64(self, call: Call) -> Cost | None:
-        least = Purse(share=0).allowance(call)
-        if least is None or self._course is None:
+        least = SpareBudget(share=0).allowance(call)
+        if least is None or self._path is None:
             return None
         return least.then(self._most_spent, 2).then(_SPARE)
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from . import primitives
 from .costs import Cost, cost_of_node
-from .course import Course
+from .execution_path import ExecutionPath
 from .external import call_operator
 from .ir_parser import Module, Node, Region, Type, evaluate
 
@@ -66,11 +66,11 @@ class Interpreter:
         self._late: dict[str, tuple[int, int]] = {}
         # What a call may cost. Values can make that far more than the inputs' sizes suggest.
         self.allowance: Cost | None = None
-        self.course = Course()
+        self.path = ExecutionPath()
 
     def call(self, function: int, sizes: Sequence[int], inputs: Sequence[Tensor]) -> list[Tensor]:
         """The function's results. `sizes` are the values of its symbols."""
-        self._stored, self.calls, self.course = {}, [], Course()
+        self._stored, self.calls, self.path = {}, [], ExecutionPath()
         self._late = self.module.functions[function].late
         results = self._function(function, sizes, inputs)
         for number, tensor in self._stored.items():
@@ -179,13 +179,13 @@ class Interpreter:
                 return operands
             case "if":
                 side = 0 if (sizes or operands)[0] else 1
-                self.course.enter(node, side)
+                self.path.enter(node, side)
                 return self._region(node.regions[side], [], [], symbols, values)
             case "while":
                 for _ in range(MOST_WHILE_ITERATIONS):
                     if not operands[0]:
                         return operands[1:]
-                    self.course.enter(node, 0)
+                    self.path.enter(node, 0)
                     operands = self._iteration(node, [], operands[1:], symbols, values)
                 raise Endless(f"a loop does not end within {MOST_WHILE_ITERATIONS} iterations")
         shape = evaluate(node.types[0].sizes, symbols)
@@ -202,8 +202,8 @@ class Interpreter:
 
     def _spend(self, cost: Cost) -> None:
         if self.allowance is not None:
-            self.course.spent = self.course.spent.then(cost)
-            if not self.course.spent.fits(self.allowance):
+            self.path.spent = self.path.spent.then(cost)
+            if not self.path.spent.fits(self.allowance):
                 raise Endless("a loop does not end, or a size does not stay, within the budget")
 
     def _iteration(
@@ -225,7 +225,7 @@ class Interpreter:
         found = {symbol: results[result].shape[axis] for symbol, result, axis in node.binds}
         for symbol, size in found.items():
             self._check_range(node, symbol, size)
-            self.course.bind(size)
+            self.path.bind(size)
         return found
 
     def _check_range(self, node: Node, symbol: str, size: int) -> None:

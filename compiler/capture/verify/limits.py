@@ -15,7 +15,7 @@ EAGER_SECONDS, _EAGER_FACTOR = 30, 10
 
 
 @dataclass
-class Purse:
+class SpareBudget:
     """What calls may spend beyond their estimates. It shrinks with use, so the total is bounded."""
 
     share: float = 1

@@ -11,7 +11,7 @@ from torch import Tensor
 from ..base.structure import Tree, described, leaves, path_name, rebuilt
 from ..model.entries import ScalarSpec, TensorSpec
 from .calls import Call
-from .course import Course
+from .execution_path import ExecutionPath
 from .graph import SEED_NAME, Graph
 from .interpreter import CheckFailed, Interpreter
 
@@ -30,7 +30,7 @@ class Outcome:
     structure: Tree
     tensors: dict[str, Tensor]
     # Only the interpreter tells it.
-    course: Course | None = None
+    path: ExecutionPath | None = None
 
 
 def result_names(tree: Tree, path: tuple[Any, ...] = ("result",)) -> Iterator[str]:
@@ -170,4 +170,4 @@ class Interpreted:
             states = {name: interpreter.states[i] for name, i in named(graph, "states").items()}
             structure = variant.described["structure"]["result"]
             outcome = _outcome(call, structure, results, inputs, states, sources)
-            return replace(outcome, course=interpreter.course)
+            return replace(outcome, path=interpreter.path)

@@ -11,7 +11,7 @@ from .branches import Branches, sides_of
 from .calls import BUDGET, CHEAP, Call, EntryForm, interleaved
 from .comparison import GRAPH_ERRORS
 from .costs import Cost
-from .course import Side
+from .execution_path import Side
 from .interpreter import Endless, Interpreter
 from .outcomes import Interpreted, Refused
 from .verdict import Checker
@@ -131,8 +131,8 @@ class _Search:
                     self.spent = self.spent.then(Cost(nodes=_BUDGET.nodes / 8))
                 return
             finally:
-                work = interpreter.course.spent._replace(largest_bytes=0)
+                work = interpreter.path.spent._replace(largest_bytes=0)
                 self.spent = self.spent.then(work).then(_OVERHEAD)
-            yield interpreter.course.sides
+            yield interpreter.path.sides
             if not self.spent.fits(_BUDGET):
                 return

@@ -10,9 +10,9 @@ from torch import Tensor
 from ..base.errors import Refusal
 from .calls import Call
 from .comparison import EAGER_IS_ENDLESS, Candidate, Comparison, Difference
-from .course import Side
+from .execution_path import Side
 from .graph import Graph
-from .limits import Purse
+from .limits import SpareBudget
 from .reference import Reference
 from .rounding import Float64Interpreter
 
@@ -64,7 +64,7 @@ class Checker:
     tolerance: tuple[float, float] | None = None
     rounding: type[Float64Interpreter] = Float64Interpreter
     verdict: Verdict = field(default_factory=Verdict)
-    purse: Purse = field(default_factory=Purse)
+    spare_budget: SpareBudget = field(default_factory=SpareBudget)
     # Then it makes no more calls.
     has_hung: bool = False
 
@@ -86,13 +86,13 @@ class Checker:
             # Eager may write to a parameter, whose memory the graph's tensor shares.
             return {key: x.detach().clone() if "state" in key else x for key, x in tensors.items()}
 
-        judging = self.tolerance, self.rounding, self.purse
+        judging = self.tolerance, self.rounding, self.spare_budget
         comparison = Comparison(self.reference, self.graph, calls, start, self.candidate, *judging)
         progress = comparison.run()
         if progress.difference is not None:
             raise self.explain(comparison, progress.difference)
         self.verdict.sides |= progress.sides
-        self.purse = progress.purse
+        self.spare_budget = progress.spare_budget
         for call in (calls[number] for number in progress.agreed):
             if call.is_random:
                 self.verdict.skip(call, RANDOM)

@@ -86,7 +86,9 @@ FAMILIES = {
     "convolution": Family(lambda x, y: F.conv2d(x, _filters(y, 64, 64, 3, 3), padding=1), IMAGES),
     "grouped": Family(lambda x, y: F.conv2d(x, _filters(y, 64, 8, 3, 3), groups=8), IMAGES),
     "depthwise": Family(lambda x, y: F.conv2d(x, _filters(y, 64, 1, 3, 3), groups=64), IMAGES),
-    "transposed": Family(lambda x, y: F.conv_transpose2d(x, _filters(y, 64, 32, 4, 4), None, 2, 1), IMAGES),
+    "transposed": Family(
+        lambda x, y: F.conv_transpose2d(x, _filters(y, 64, 32, 4, 4), None, 2, 1), IMAGES
+    ),
     "volume": Family(lambda x, y: F.conv3d(x, _filters(y, 32, 16, 3, 3, 3)), (1, 16, 16, 32, 32)),
     "attention": Family(lambda x, y: F.scaled_dot_product_attention(x, y, y), (2, 8, 256, 64)),
     "fourier": Family(lambda x, y: torch.view_as_real(torch.fft.rfft(x))),

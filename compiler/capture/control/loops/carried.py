@@ -18,10 +18,10 @@ from ...lowering.shapes import replaced
 from ...sizes.arithmetic import Size, plain
 from ...tracer.layout import Layout, dense_strides
 from ...tracer.tensors import View, refuse_expanded
+from .alias_analysis import AliasNode
 from .counters import CarriedFloat, CarriedInt, Counter, FinalInt, is_bool, is_float, is_int
 from .guess import Guess, Iteration
 from .plans import Mismatch
-from .sharing import Sharer
 
 
 def _is_record(item: Any) -> bool:
@@ -108,7 +108,7 @@ class CarriedTensor(Guess):
         super().__init__(iteration, name, old)
         self.view = self.memory.view_of(old)
         self.layout: Layout | None = self.view.layout
-        self.sharer = Sharer(name, [self.view.storage])
+        self.alias_node = AliasNode(name, [self.view.storage])
         self.axis, self.step = 0, 0
         self.is_expanded = False
 
@@ -161,13 +161,13 @@ class CarriedTensor(Guess):
             count = self._type(iterations).shape[self.axis]
             value = Array.of(self.memory.builder, value).slice(self.axis, 0, count).value()
         view = self.memory.fresh(value, self.layout or Layout(dense_strides(value.shape), False))
-        self.iteration.storages[self.sharer] = view.storage
+        self.iteration.storages[self.alias_node] = view.storage
         view.storage.before_write = refuse_expanded if self.is_expanded else None
         return self.memory.tensor(view)
 
     def last(self, new: Any) -> list[Value]:
         view = self.memory.view_of(new)
-        self.iteration.sharing.ends_as(self.sharer, view.storage)
+        self.iteration.aliasing.ends_as(self.alias_node, view.storage)
         value = self.memory.respelled(self.memory.read(view), self._type(self.iteration.index + 1))
         if not self.step:
             return [value]
@@ -197,7 +197,7 @@ def final_guess(iteration: Iteration, name: str, sample: Any) -> Guess:
 class _FinalTensor(CarriedTensor):
     def __init__(self, iteration: Iteration, name: str, sample: Any) -> None:
         super().__init__(iteration, name, sample)
-        self.sharer.first.clear()
+        self.alias_node.first.clear()
 
     def first(self) -> list[Value]:
         wanted = self._type(self.iteration.count)

@@ -25,7 +25,7 @@ class Carrier:
 
     def first(self) -> list[Value]:
         self.memory.as_of, outer = (
-            min(self.memory.as_of, self.iteration.sharing.start),
+            min(self.memory.as_of, self.iteration.aliasing.start),
             self.memory.as_of,
         )
         values = [value for guess in self.guesses.values() for value in guess.first()]
@@ -44,7 +44,7 @@ class Carrier:
 
     def learn(self) -> None:
         """Compares the state at the end of an iteration with the guesses."""
-        iteration, start = self.iteration, self.iteration.sharing.start
+        iteration, start = self.iteration, self.iteration.aliasing.start
         if name := self.snapshot.lasting_change():
             raise Mismatch(f"each iteration changes {name}", "keep that state in tensors")
         if self.snapshot.has_sealed_change():
@@ -66,7 +66,7 @@ class Carrier:
             )
             guess.parts[0] = iteration.final_guess(iteration, variable.name, sample[0])
         changed = list(dict.fromkeys(s for s, _ in self.memory.journal[self._journal_length :]))
-        iteration.sharing.note_writes(changed)
+        iteration.aliasing.note_writes(changed)
         for storage in changed:
             if storage.serial < start and storage not in self.written:
                 self.written.append(storage)
@@ -87,7 +87,7 @@ class Carrier:
         values = [
             v for referrer, guess in self.guesses.items() for v in guess.last(referrer.read())
         ]
-        self.iteration.sharing.check_collected(list(self.iteration.storages), self.written)
+        self.iteration.aliasing.check_collected(list(self.iteration.storages), self.written)
         return values + [storage.value for storage in self.written]
 
     def undo(self) -> None:

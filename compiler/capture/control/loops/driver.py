@@ -42,12 +42,12 @@ from .. import jumps
 from ..state import ControlState
 from ..values import forks
 from . import carried, resizing
+from .alias_analysis import AliasAnalysis
 from .carrier import Carrier
 from .growth import Growth
 from .guess import Iteration
 from .plans import MOST_UNROLLED, Mismatch, Plan, Site
 from .series import Endless, Iterations, Series
-from .sharing import Sharing
 
 MOST_PATHS = 64
 MOST_NESTED = 8
@@ -166,7 +166,7 @@ class Loop:
         ]
         snapshot = self.control.libraries.snapshot(roots, variables)
         self._iteration = iteration = self._new_iteration(count, snapshot)
-        sharing, carrier = iteration.sharing, Carrier(iteration, snapshot, outputs)
+        aliasing, carrier = iteration.aliasing, Carrier(iteration, snapshot, outputs)
         self.control.snapshots.append((snapshot, self))
 
         trial = self._open(())
@@ -184,17 +184,17 @@ class Loop:
 
         iteration.at = self.index
         for _ in range(_MOST_ROUNDS):
-            iteration.is_stale = sharing.learned = False
+            iteration.is_stale = aliasing.learned = False
             initial = carrier.first()
             parameters = [Value(iteration.declared.get(value, value.type)) for value in initial]
             paths: list[_Path] = []
             self._pending = [()]
-            while self._pending and not (iteration.is_stale or sharing.learned):
+            while self._pending and not (iteration.is_stale or aliasing.learned):
                 if len(paths) == MOST_PATHS:
                     self.unroll(f"its body has over {MOST_PATHS} paths", "use torch.where")
                 region = self._open(self._pending.pop())
                 carrier.install(parameters, self.index)
-                sharing.begin_iteration(iteration.storages)
+                aliasing.begin_iteration(iteration.storages)
                 jumps.clear(self.frame)
                 yield self.series.item(plain(self._first + self.index))
                 self._notice_jumps()
@@ -208,7 +208,7 @@ class Loop:
                 paths.append(_Path(self._conditions, region))
                 carrier.undo()
                 self._close(region)
-            if not (iteration.is_stale or sharing.learned):
+            if not (iteration.is_stale or aliasing.learned):
                 break
         else:
             self.retry(
@@ -225,7 +225,7 @@ class Loop:
             body.symbols, types = [self.index], [parameter.type for parameter in parameters]
             node = self.builder.emit_node("loop", initial, types, [count], regions=[body])
             carrier.install(list(node.results), count)
-        sharing.link(iteration.storages, has_run=self.builder.proves(goes_on))
+        aliasing.link(iteration.storages, has_run=self.builder.proves(goes_on))
         return True
 
     def _new_iteration(self, count: Size, snapshot: Snapshot) -> Iteration:
@@ -238,7 +238,7 @@ class Loop:
             self.memory,
             self.index,
             count,
-            Sharing(self.memory, next_serial(), self.site.position),
+            AliasAnalysis(self.memory, next_serial(), self.site.position),
             snapshot,
             self,
             guesses.first_guess,

@@ -7,10 +7,10 @@ from ...ir.nodes import Type, Value
 from ...lowering.array import Array
 from ...sizes.arithmetic import Size, plain
 from . import columns
+from .alias_analysis import AliasNode
 from .guess import Guess, Iteration
 from .lists import Blank, Run, length_of
 from .plans import Mismatch
-from .sharing import Sharer
 
 
 def _same_item(a: Any, b: Any) -> bool:
@@ -69,14 +69,14 @@ class Growth(GrowingList):
         self.types = columns.types_of(self.memory, self.template)
         self._check(added)
         self.progress = iteration.progress(length_of(added), f"the length of {name}")
-        self.sharers = [Sharer(name, [], is_collected=True) for _ in self.types]
+        self.alias_nodes = [AliasNode(name, [], is_collected=True) for _ in self.types]
         # With the items before it in the buffer too, reading the previous step needs no branch.
         self.absorbed: list[Any] = []
         while not self.tail and self.head and self._fits(self.head[-1]):
             self.absorbed.insert(0, self.head.pop())
             tensors = columns.tensors_of(self.absorbed[0])
-            for sharer, tensor in zip(self.sharers, tensors, strict=True):
-                sharer.first.append(self.memory.view_of(tensor).storage)
+            for alias_node, tensor in zip(self.alias_nodes, tensors, strict=True):
+                alias_node.first.append(self.memory.view_of(tensor).storage)
         self._made: list[Any] = []
         self._buffers: list[Value] = []
 
@@ -138,8 +138,8 @@ class Growth(GrowingList):
     def value(self, carried: list[Value], iterations: Size) -> Any:
         self._buffers = [carried.pop(0) for _ in self.types]
         wholes = [columns.column(self.memory, buffer) for buffer in self._buffers]
-        for sharer, whole in zip(self.sharers, wholes, strict=True):
-            self.iteration.storages[sharer] = self.memory.view_of(whole).storage
+        for alias_node, whole in zip(self.alias_nodes, wholes, strict=True):
+            self.iteration.storages[alias_node] = self.memory.view_of(whole).storage
         count = self._count(iterations)
         run = columns.run_of(self.memory, self.template, wholes, count, self.axis, self.prefer)
         self._run = Run(run.series.reversed()) if self.backward else run
@@ -154,7 +154,7 @@ class Growth(GrowingList):
     def last(self, new: Any) -> list[Value]:
         added = self._added(new)
         for item in added:
-            for sharer, tensor in zip(self.sharers, columns.tensors_of(item), strict=True):
-                self.iteration.sharing.ends_as(sharer, self.memory.view_of(tensor).storage)
+            for alias_node, tensor in zip(self.alias_nodes, columns.tensors_of(item), strict=True):
+                self.iteration.aliasing.ends_as(alias_node, self.memory.view_of(tensor).storage)
         buffers = [Array.of(self.memory.builder, buffer) for buffer in self._buffers]
         return self._written(buffers, self._count(self.iteration.index), added)

@@ -16,9 +16,9 @@ from ...sizes.arithmetic import Condition, Size, plain
 from ...sizes.symbols import plain_type
 from ...tracer.memory import Memory
 from ...tracer.tensors import Storage
+from .alias_analysis import AliasAnalysis, AliasNode
 from .plans import Mismatch
 from .progress import Progress
-from .sharing import Sharer, Sharing
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Iteration:
     memory: Memory
     index: sympy.Symbol
     count: Size
-    sharing: Sharing
+    aliasing: AliasAnalysis
     snapshot: Snapshot
     loop: Any
     # These make the guess for a value that has changed, for one that only the code after the loop
@@ -49,7 +49,7 @@ class Iteration:
     conditions: tuple[Condition, ...] = ()
     # Whether a guess changed, so that the body must be traced again.
     is_stale: bool = False
-    storages: dict[Sharer, Storage] = field(default_factory=dict)
+    storages: dict[AliasNode, Storage] = field(default_factory=dict)
     # The computed ints that an iteration may branch on, with their first and their next values.
     ranges: dict[sympy.Symbol, tuple[int, int]] = field(default_factory=dict)
 

@@ -15,13 +15,13 @@ from ...sizes.arithmetic import Size, plain
 from ...tracer.layout import Layout, dense_strides
 from ...tracer.tensors import Storage, View
 from . import carried, columns
+from .alias_analysis import AliasNode
 from .carried import CarriedTensor
 from .counters import CarriedInt, Counter, is_int
 from .forms import Ragged, form_of
 from .growth import GrowingList
 from .guess import Guess, Iteration
 from .plans import Mismatch
-from .sharing import Sharer
 
 
 def first_guess(iteration: Iteration, name: str, old: Any, new: Any) -> Guess:
@@ -132,14 +132,14 @@ class ResizedTensor(CarriedTensor):
 
     def last(self, new: Any) -> list[Value]:
         view = self._view(new)
-        self.iteration.sharing.ends_as(self.sharer, view.storage)
+        self.iteration.aliasing.ends_as(self.alias_node, view.storage)
         return [self.memory.read(view)]
 
 
 class _FinalTensor(ResizedTensor):
     def __init__(self, iteration: Iteration, name: str, sample: Any) -> None:
         super().__init__(iteration, name, sample)
-        self.sharer.first.clear()
+        self.alias_node.first.clear()
         for axis, size in enumerate(self.view.shape):
             if iteration.is_inner(size) or sympy.sympify(size).has(iteration.index):
                 self._resize(axis)
@@ -181,7 +181,7 @@ class ResizedList(GrowingList):
             else [count] * len(types)
         )
         self._types = [Type(t.dtype, (n, *t.shape)) for n, t in zip(lengths, types, strict=True)]
-        self._sharers = [Sharer(self.name, [], is_collected=True) for _ in types]
+        self._alias_nodes = [AliasNode(self.name, [], is_collected=True) for _ in types]
 
     def _held(self, items: list[Any]) -> list[Storage]:
         return [self.memory.view_of(x).storage for item in items for x in columns.held_by(item)]
@@ -196,23 +196,23 @@ class ResizedList(GrowingList):
         return self
 
     def first(self) -> list[Value]:
-        for sharer in self._sharers:
-            sharer.first = self._held(self._absorbed)
+        for alias_node in self._alias_nodes:
+            alias_node.first = self._held(self._absorbed)
         pairs = zip(self._form.stacked(self._absorbed), self._types, strict=True)
         return [self.iteration.declaring(column.value(), each) for column, each in pairs]
 
     def value(self, carried: list[Value], iterations: Size) -> Any:
         self._buffers = [carried.pop(0) for _ in self._types]
         wholes = [columns.column(self.memory, buffer) for buffer in self._buffers]
-        for sharer, whole in zip(self._sharers, wholes, strict=True):
-            self.iteration.storages[sharer] = self.memory.view_of(whole).storage
+        for alias_node, whole in zip(self._alias_nodes, wholes, strict=True):
+            self.iteration.storages[alias_node] = self.memory.view_of(whole).storage
         self._run = self._form.run(wholes)
         return type(self.old)([*self.head, self._run, *self.tail])
 
     def last(self, new: Any) -> list[Value]:
         added = self._added(new)
-        for sharer, storage in itertools.product(self._sharers, self._held(added)):
-            self.iteration.sharing.ends_as(sharer, storage)
+        for alias_node, storage in itertools.product(self._alias_nodes, self._held(added)):
+            self.iteration.aliasing.ends_as(alias_node, storage)
         pairs = zip(self._buffers, self._form.stacked(added), strict=True)
         return [
             concat([Array.of(self.memory.builder, old), part], 0).value() for old, part in pairs

@@ -248,7 +248,7 @@ class Fork:
                 referrer: _merged(merger, referrer, snapshot.contents[referrer], paths)
                 for referrer in {referrer: None for path in paths for referrer in path.contents}
             }
-            merger.check_sharing()
+            merger.check_aliases()
         except Mismatch as mismatch:
             self._give_up(mismatch.reason, mismatch.remedy)
         written = {

@@ -73,8 +73,8 @@ class Merger:
         self._containers: dict[int, str] = {}
         self._kept: set[int] = set()
 
-    def check_sharing(self) -> None:
-        """Once all is joined. A joined container is a copy, which other holders would not see."""
+    def check_aliases(self) -> None:
+        """Once all is joined. A joined container is a copy, which other referrers would not see."""
         for held in self._kept & self._containers.keys():
             raise _shared(self._containers[held])
 
@@ -161,11 +161,11 @@ class Merger:
                 view.storage.before_write = refuse_expanded
             view.may_be_scalar = any(each.may_be_scalar for each in views.values())
             with memory.taking_either_rank():
-                return self._sharing(memory.tensor(view), list(sides.values()))
+                return self._aliasing(memory.tensor(view), list(sides.values()))
 
         return make
 
-    def _sharing(self, tensor: torch.Tensor, sources: list[torch.Tensor]) -> torch.Tensor:
+    def _aliasing(self, tensor: torch.Tensor, sources: list[torch.Tensor]) -> torch.Tensor:
         memory = self._memory
         may_alias = MayAlias("this branch may leave two names for one tensor", user_position())
         for source in sources:
@@ -250,5 +250,5 @@ class Merger:
         ]
         sources = [tensor for item in added for tensor in columns.held_by(item)]
         return lambda: form.run(
-            [self._sharing(columns.column(memory, x()), sources) for x in joined]
+            [self._aliasing(columns.column(memory, x()), sources) for x in joined]
         )

@@ -1,4 +1,4 @@
-"""The course that tensor values make one call of the graph take."""
+"""The path that tensor values make one call of the graph take."""
 
 from dataclasses import dataclass, field
 
@@ -10,7 +10,7 @@ type Side = tuple[tuple[int, int], int]
 
 
 @dataclass
-class Course:
+class ExecutionPath:
     sides: set[Side] = field(default_factory=set)
     # Equal for calls that took the same sides, iterations and late sizes, in the same order.
     digest: int = 0
