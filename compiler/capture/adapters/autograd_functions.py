@@ -10,8 +10,9 @@ from torch.autograd.function import BackwardCFunction, FunctionCtx, _SingleLevel
 from torch.utils.checkpoint import CheckpointFunction
 
 from ..base.context import active, is_tracing
-from ..base.errors import refuse, user_position
+from ..base.errors import refuse
 from ..base.patching import Patch
+from ..base.source_lines import user_position
 from ..ir.builder import Builder
 from ..ir.nodes import Region, Value
 from ..ir.origins import ModuleStack

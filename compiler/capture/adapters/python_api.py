@@ -11,9 +11,10 @@ from torch.overrides import TorchFunctionMode
 
 from ..base.callers import caller, is_called_by_model
 from ..base.context import active
-from ..base.errors import library_position, refuse, rethrow, user_position
+from ..base.errors import refuse, rethrow
 from ..base.packages import is_users
 from ..base.rule_tables import Rules
+from ..base.source_lines import library_position, user_position
 from ..base.structure import flat, map_nested
 from ..base.tensor_kinds import check_call, is_wrapper
 from ..control import higher_order_ops

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 import torch
 
 from ..base.context import active, lasting
-from ..base.errors import Kind, Position, Refusal, user_position
+from ..base.errors import Kind, Refusal
+from ..base.source_lines import Position, user_position
 from ..sizes.oracle import SizeOracle
 
 SETTERS = (

@@ -12,7 +12,7 @@ import sympy
 import torch
 
 from ..base.context import active
-from ..base.errors import user_position
+from ..base.source_lines import user_position
 from ..tracer.memory import Memory
 from ..tracer.tensors import MayAlias, Traced
 

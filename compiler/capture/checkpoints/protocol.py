@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from ..base.errors import Position, describe, raised_at
+from ..base.errors import describe
+from ..base.source_lines import Position, raised_at
 from .reading import StateDict
 
 

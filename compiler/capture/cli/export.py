@@ -12,9 +12,10 @@ import torch
 
 from ..adapters.autograd_functions import function_patches
 from ..adapters.source.rewriting import compile_source
-from ..base.errors import Kind, Refusal, describe, interrupts, raised_at, reporting
+from ..base.errors import Kind, Refusal, describe, interrupts, reporting
 from ..base.patching import patched
 from ..base.private_api import check_private_api
+from ..base.source_lines import raised_at
 from ..checkpoints import choosing
 from ..checkpoints.hooks import hook_computes, load_hook
 from ..checkpoints.reading import StateDict

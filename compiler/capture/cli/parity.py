@@ -5,7 +5,8 @@ import functools
 
 import torch
 
-from ..base.errors import Kind, Refusal, describe, raised_at, reporting
+from ..base.errors import Kind, Refusal, describe, reporting
+from ..base.source_lines import raised_at
 from ..checkpoints import choosing
 from ..model.loading import model_parser
 from ..parity.culprit import explain

@@ -11,7 +11,8 @@ from dataclasses import replace
 
 import torch
 
-from ..base.errors import Refusal, describe, raised_at, reporting
+from ..base.errors import Refusal, describe, reporting
+from ..base.source_lines import raised_at
 from ..checkpoints.protocol import load_state
 from ..checkpoints.reading import read_checkpoint
 from ..model.loading import model_parser

@@ -14,7 +14,8 @@ import torch
 from torch.utils._sympy import functions as symbolic
 
 from ..base.context import active
-from ..base.errors import Interrupt, rethrow, throw, user_position
+from ..base.errors import Interrupt, rethrow, throw
+from ..base.source_lines import user_position
 from ..heap.referrers import UNBOUND, UNSET, Referrer, Variable, is_unset
 from ..heap.snapshots import Snapshot, same_value
 from ..ir.nodes import Region, Type

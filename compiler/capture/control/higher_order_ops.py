@@ -8,7 +8,8 @@ import torch
 from torch.utils import _pytree as pytree
 
 from ..base.context import active
-from ..base.errors import Kind, refuse, user_position
+from ..base.errors import Kind, refuse
+from ..base.source_lines import user_position
 from ..ir.nodes import Region, Type, Value
 from ..lowering.computed import ComputingBuilder
 from ..model.subject import Subject

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, NamedTuple
 
-from ..base.errors import Position, library_position, user_position
 from ..base.packages import is_library, is_users
+from ..base.source_lines import Position, library_position, user_position
 from .referrers import UNBOUND
 from .snapshots import Change
 

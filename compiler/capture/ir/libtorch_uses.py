@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..base.errors import Position, Refusal
+from ..base.errors import Refusal
+from ..base.source_lines import Position
 
 _REMEDY = "add {the fallback} to run {them} in LibTorch"
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..base.errors import Position
 from ..base.patching import patched
+from ..base.source_lines import Position
 
 
 @dataclass(frozen=True, eq=False)

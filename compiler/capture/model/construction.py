@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from ..base.errors import Kind, Position, Refusal, user_position
+from ..base.errors import Kind, Refusal
+from ..base.source_lines import Position, user_position
 from .devices import names_cuda, redirected
 from .meta_device import MetaTape
 from .weights import Stored, storage_key

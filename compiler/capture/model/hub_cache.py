@@ -9,7 +9,8 @@ import tempfile
 import traceback
 from pathlib import Path
 
-from ..base.errors import Kind, Refusal, describe, raised_at
+from ..base.errors import Kind, Refusal, describe
+from ..base.source_lines import raised_at
 from .hub_download import REPO_ID, model_folder
 
 _KIND = Kind.DECLARATION

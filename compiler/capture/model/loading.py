@@ -11,7 +11,8 @@ import sympy
 import torch
 
 from ..base.context import user_files
-from ..base.errors import Kind, Refusal, defined_at, raised_at
+from ..base.errors import Kind, Refusal
+from ..base.source_lines import defined_at, raised_at
 from ..launch import holds_packages
 from .entries import dimension, parse_dims, parse_entry, parse_type
 from .exported import load_exported

@@ -15,8 +15,9 @@ from typing import Any
 import torch
 
 from ..base.context import current
-from ..base.errors import Kind, refuse, user_position
+from ..base.errors import Kind, refuse
 from ..base.patching import Patch
+from ..base.source_lines import user_position
 from .paths import namesakes, shown
 
 _SYSTEM_FOLDERS = ("/dev", "/etc", "/lib", "/lib64", "/nonexistent", "/proc", "/sys", "/usr")

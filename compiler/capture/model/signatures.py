@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 
-from ..base.errors import Kind, Refusal, call_entry
+from ..base.errors import Kind, Refusal
+from ..base.source_lines import call_entry
 from ..base.structure import children, is_plain_value
 from ..ir.nodes import DTYPE_NAMES
 from ..sizes.printing import size_words

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..base.errors import Kind, Position, Refusal, defined_at
+from ..base.errors import Kind, Refusal
+from ..base.source_lines import Position, defined_at
 from ..base.tensor_kinds import is_dense, unwrapped
 from ..ir.nodes import DTYPE_NAMES, Type
 from .packed_weights import PackedWeights

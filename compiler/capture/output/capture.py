@@ -6,7 +6,8 @@ from typing import Any
 
 from ..adapters.reseeding import Reseeding
 from ..base.context import lasting, new_capture
-from ..base.errors import Kind, Refusal, Unsupported, defined_at
+from ..base.errors import Kind, Refusal, Unsupported
+from ..base.source_lines import defined_at
 from ..ir.analysis import walk
 from ..ir.libtorch_uses import Use, listed
 from ..model.cases import Case

@@ -8,8 +8,9 @@ import traceback
 from collections.abc import Iterable
 from types import CodeType, FrameType
 
-from ..base.errors import Kind, Refusal, call_entry, raised_in_library
+from ..base.errors import Kind, Refusal
 from ..base.packages import is_library, is_users
+from ..base.source_lines import call_entry, raised_in_library
 
 _GENERATOR = "generate with the rule `ingot_generator` (docs/generation.md) in place of generate()"
 

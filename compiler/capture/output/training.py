@@ -6,7 +6,8 @@ Refusals that depend on where gradients flow are in compiler/autodiff/refusals.c
 from collections.abc import Sequence
 from typing import Any
 
-from ..base.errors import Refusal, defined_at
+from ..base.errors import Refusal
+from ..base.source_lines import defined_at
 from ..base.tensor_kinds import is_wrapper
 from ..ir.analysis import walk
 from ..model.subject import Subject

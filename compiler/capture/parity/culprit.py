@@ -13,8 +13,9 @@ from typing import Any
 
 import torch
 
-from ..base.errors import Position, Refusal
+from ..base.errors import Refusal
 from ..base.forking import forked
+from ..base.source_lines import Position
 from ..model.tensor_files import write_safetensors
 from ..verify import judge
 from ..verify.captured import Captured

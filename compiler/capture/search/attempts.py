@@ -10,7 +10,8 @@ from dataclasses import replace
 
 from ..adapters.source.failing_tests import tests_to_print
 from ..adapters.source.libraries import hookable
-from ..base.errors import Interrupt, Refusal, Retrace, model_files
+from ..base.errors import Interrupt, Refusal, Retrace
+from ..base.source_lines import model_files
 from ..base.syntax import syntax_of
 from ..control.values.marks import FLAGGED, NeedsBranch, Unjoined, first_mismatch, widened
 from ..model.cases import Case

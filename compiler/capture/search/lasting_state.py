@@ -4,7 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from ..base.errors import PYTHON_RANDOMNESS, Interrupt, Kind, Position, Refusal
+from ..base.errors import PYTHON_RANDOMNESS, Interrupt, Kind, Refusal
+from ..base.source_lines import Position
 from ..heap.blame import Place, has_changed, line_where
 from ..heap.snapshots import Change
 from ..ir.analysis import Numbering, walk

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ..adapters.source.caught_errors import Catch
-from ..base.errors import Position
+from ..base.source_lines import Position
 from ..control.joinable import Line
 from ..control.loops.plans import Plans
 from ..control.values.marks import Marks

@@ -11,14 +11,8 @@ from ..adapters.source.libraries import hookable, usually_hooked
 from ..adapters.source.long_whiles import LongWhile
 from ..adapters.source.value_flow import while_tested_at
 from ..base.context import lasting
-from ..base.errors import (
-    Interrupt,
-    Kind,
-    Refusal,
-    describe,
-    raised_at,
-    raised_in_library,
-)
+from ..base.errors import Interrupt, Kind, Refusal, describe
+from ..base.source_lines import raised_at, raised_in_library
 from ..base.syntax import syntax_of
 from ..control.branches import Unjoinable
 from ..control.joinable import JoinableStatements, Line

@@ -12,17 +12,9 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._sympy.value_ranges import ValueRanges
 
 from ..base.context import user_files
-from ..base.errors import (
-    Interrupt,
-    Kind,
-    Refusal,
-    calling_line,
-    library_position,
-    refuse,
-    throw,
-    user_position,
-)
+from ..base.errors import Interrupt, Kind, Refusal, refuse, throw
 from ..base.private_api import used_by
+from ..base.source_lines import calling_line, library_position, user_position
 from ..base.without_dynamo import without_dynamo
 from .arithmetic import Condition, Indicator, Size, plain
 from .domain import Domain

@@ -7,8 +7,9 @@ import sympy
 import torch
 
 from ..base.context import active
-from ..base.errors import refuse, user_position
+from ..base.errors import refuse
 from ..base.rule_tables import Rules
+from ..base.source_lines import user_position
 from ..ir.nodes import Shape, Type
 from ..lowering import views
 from ..lowering.gradients import varies

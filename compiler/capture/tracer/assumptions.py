@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ..base.errors import Position
+from ..base.source_lines import Position
 
 
 @dataclass

@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from ..base.errors import user_position
 from ..base.rule_tables import Rules
+from ..base.source_lines import user_position
 from ..ir.nodes import Type
 from ..lowering.registry import Op, aten
 from ..lowering.spectrograms import inverse_stft

@@ -7,17 +7,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .. import lowering
-from ..base.errors import (
-    Kind,
-    Refusal,
-    Unsupported,
-    refuse,
-    rethrow,
-    throw,
-    user_position,
-)
+from ..base.errors import Kind, Refusal, Unsupported, refuse, rethrow, throw
 from ..base.introspection import is_a
 from ..base.rule_tables import Rules
+from ..base.source_lines import user_position
 from ..base.structure import flat, map_nested
 from ..base.tensor_kinds import check_call, is_wrapper
 from ..ir.libtorch_uses import Use

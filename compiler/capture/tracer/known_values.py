@@ -8,7 +8,8 @@ import sympy
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
-from ..base.errors import Kind, refuse, user_position
+from ..base.errors import Kind, refuse
+from ..base.source_lines import user_position
 from ..base.structure import map_nested
 from ..ir.nodes import Value
 from ..lowering.array import Array

@@ -8,7 +8,8 @@ from typing import Any
 import sympy
 import torch
 
-from ..base.errors import Position, Refusal, refuse, throw, user_position
+from ..base.errors import Refusal, refuse, throw
+from ..base.source_lines import Position, user_position
 from ..base.tensor_kinds import check_dense
 from ..ir.nodes import LateSize, Node, Region, Type, Value
 from ..lowering import lower, views

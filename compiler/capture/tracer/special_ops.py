@@ -5,7 +5,8 @@ from typing import Any
 import sympy
 import torch
 
-from ..base.errors import Kind, refuse, user_position
+from ..base.errors import Kind, refuse
+from ..base.source_lines import user_position
 from ..ir.nodes import Type
 from ..lowering import has_lowering
 from ..lowering.registry import Op, aten

@@ -11,7 +11,8 @@ import torch
 
 from ..base.callers import is_called_by_model, is_models
 from ..base.context import active, current, is_tracing
-from ..base.errors import Position, refuse
+from ..base.errors import refuse
+from ..base.source_lines import Position
 from ..base.structure import flat
 from ..base.tensor_kinds import is_wrapper
 from ..base.text_flow import is_only_reported

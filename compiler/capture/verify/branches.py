@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
-from ..base.errors import Position
+from ..base.source_lines import Position
 from .execution_path import Side
 from .graph import Graph
 from .ir_parser import Node, Region

@@ -12,8 +12,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..base.errors import describe, raised_at
+from ..base.errors import describe
 from ..base.forking import Crashed, forked
+from ..base.source_lines import raised_at
 from ..model.inputs import Values
 from . import judge
 from .calls import Call

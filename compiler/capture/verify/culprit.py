@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ..base.errors import Kind, Position, Refusal, defined_at, library_position, user_position
+from ..base.errors import Kind, Refusal
 from ..base.forking import Crashed, forked
+from ..base.source_lines import Position, defined_at, library_position, user_position
 from ..base.structure import flat
 from ..model.signatures import find_method
 from .comparison import GRAPH_ERRORS, Comparison, Difference

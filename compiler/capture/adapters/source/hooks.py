@@ -14,7 +14,8 @@ import torch
 
 from ...base.callers import is_models
 from ...base.context import active, is_tracing, lasting, user_files
-from ...base.errors import Position, describe, refuse, rethrow
+from ...base.errors import describe, refuse, rethrow
+from ...base.source_lines import Position
 from ...base.text_flow import handler_uses_error
 from ...control.branches import Choice
 from ...control.joinable import JoinableStatements

@@ -3,7 +3,8 @@
 import ast
 
 from ...base.context import user_files
-from ...base.errors import Position, Refusal
+from ...base.errors import Refusal
+from ...base.source_lines import Position
 
 # Each has a hook in `rewriting`.
 _HOOKED = """

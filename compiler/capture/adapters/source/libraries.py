@@ -16,8 +16,9 @@ import sympy
 import torch
 
 from ...base.context import lasting, user_files
-from ...base.errors import Position, Refusal
+from ...base.errors import Refusal
 from ...base.packages import PACKAGE_FOLDER
+from ...base.source_lines import Position
 from ...base.syntax import syntax_of
 
 _STANDARD = sysconfig.get_path("stdlib") + os.sep

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 
 from ...base.context import lasting
-from ...base.errors import Position, Refusal, refuse, throw, user_position
+from ...base.errors import Refusal, refuse, throw
+from ...base.source_lines import Position, user_position
 from ...heap.script_attributes import are_equal, data_attributes
 from .values import specialised, to_script
 

@@ -9,7 +9,8 @@ from typing import Any, NoReturn
 import torch
 
 from ...base.context import user_files
-from ...base.errors import Position, Refusal, refuse, throw, user_position
+from ...base.errors import Refusal, refuse, throw
+from ...base.source_lines import Position, user_position
 from ...base.structure import flat
 from ..source import hooks
 from ..source.substitutes import substitute

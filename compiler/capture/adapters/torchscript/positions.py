@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from ...base.context import user_files
-from ...base.errors import Position
 from ...base.packages import PACKAGE_FOLDER
+from ...base.source_lines import Position
 
 _SCRIPTED = re.compile(r'\s*(?:Serialized\s+)?File "(.+)", line (\d+)')
 # A traced node has Python's stack, from the innermost frame.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ...base.errors import Position
+from ...base.source_lines import Position
 from ...tracer.memory import Memory
 from ...tracer.tensors import MayAlias, Storage
 from .plans import Mismatch

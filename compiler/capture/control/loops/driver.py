@@ -15,17 +15,8 @@ import sympy
 import torch
 
 from ...base.context import active
-from ...base.errors import (
-    Position,
-    Refusal,
-    Retrace,
-    describe,
-    library_position,
-    raised_at,
-    rethrow,
-    throw,
-    user_position,
-)
+from ...base.errors import Refusal, Retrace, describe, rethrow, throw
+from ...base.source_lines import Position, library_position, raised_at, user_position
 from ...heap.referrers import Variable, is_unset
 from ...heap.snapshots import Snapshot
 from ...ir.nodes import Region, Type, Value

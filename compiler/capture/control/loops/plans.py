@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...base.errors import Position
+from ...base.source_lines import Position
 from ...sizes.arithmetic import Size
 
 # A loop of a fixed count up to this is unrolled.

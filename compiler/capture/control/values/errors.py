@@ -6,8 +6,8 @@ import traceback
 from types import FrameType, TracebackType
 from typing import Any
 
-from ...base.errors import call_entry
 from ...base.packages import is_library, is_users
+from ...base.source_lines import call_entry
 from ...base.syntax import suppresses, syntax_of
 from ...tracer.dispatch import Tracer
 

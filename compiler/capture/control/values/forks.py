@@ -15,17 +15,8 @@ import sympy
 import torch
 
 from ...base.context import active
-from ...base.errors import (
-    Kind,
-    Position,
-    describe,
-    library_position,
-    raised_at,
-    refuse,
-    rethrow,
-    throw,
-    user_position,
-)
+from ...base.errors import Kind, describe, refuse, rethrow, throw
+from ...base.source_lines import Position, library_position, raised_at, user_position
 from ...heap.referrers import UNBOUND, UNSET, Referrer, Variable
 from ...heap.snapshots import Change, Snapshot
 from ...ir.analysis import walk

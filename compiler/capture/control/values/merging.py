@@ -9,7 +9,7 @@ from typing import Any
 import sympy
 import torch
 
-from ...base.errors import user_position
+from ...base.source_lines import user_position
 from ...base.structure import with_children
 from ...heap.referrers import is_unset, own_attributes
 from ...heap.snapshots import Snapshot, is_immutable, same_value

@@ -8,13 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ...base.errors import (
-    Refusal,
-    Unsupported,
-    forget_thrown,
-    library_position,
-    user_position,
-)
+from ...base.errors import Refusal, Unsupported, forget_thrown
+from ...base.source_lines import library_position, user_position
 from ...base.structure import flat, map_nested
 from ...ir.libtorch_uses import Use
 from ...ir.nodes import LateSize, Type
