@@ -8,7 +8,7 @@ import functools
 import sys
 from types import CodeType, FrameType
 
-from .packages import PACKAGE_FOLDER, is_library, is_users
+from .packages import PACKAGE_FOLDER, is_model_code, is_users
 
 _AGENTS = {"numpy", "typing_extensions", *sys.stdlib_module_names}
 # Our functions that only pass a call of the model's on.
@@ -41,7 +41,7 @@ def is_models(frame: FrameType | None) -> bool:
         # Reading `f_code` calls every audit hook, so that is kept for the modules with relays.
         is_relay = module.get("__file__") in _RELAY_FILES and frame.f_code in _RELAYS
         if not is_relay and not is_agent(frame):
-            return is_users(module) or is_library(module)
+            return is_model_code(module)
         frame = frame.f_back
     return False
 

@@ -38,6 +38,10 @@ def is_library(module_globals: Mapping[str, Any]) -> bool:
     return not is_users(module_globals) and is_library_name(module_globals.get("__name__"))
 
 
+def is_model_code(module_globals: Mapping[str, Any]) -> bool:
+    return is_users(module_globals) or is_library(module_globals)
+
+
 def globals_of(kind: type) -> Mapping[str, Any]:
     """Those of the module that defines the class."""
     return getattr(sys.modules.get(str(kind.__module__)), "__dict__", {})

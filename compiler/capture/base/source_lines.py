@@ -10,7 +10,7 @@ from types import FrameType
 from typing import Any
 
 from .context import user_files
-from .packages import is_library, is_ours, is_users
+from .packages import is_library, is_model_code, is_ours, is_users
 
 
 @dataclass(frozen=True, order=True)
@@ -59,7 +59,7 @@ def library_position(frame: FrameType | None) -> Position | None:
 
 def calling_line(frame: FrameType | None) -> tuple[str, int]:
     """The file and line of the innermost frame that is the user's or a library's."""
-    while frame is not None and not (is_users(frame.f_globals) or is_library(frame.f_globals)):
+    while frame is not None and not is_model_code(frame.f_globals):
         frame = frame.f_back
     return (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)
 

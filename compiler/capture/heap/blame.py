@@ -5,7 +5,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, NamedTuple
 
-from ..base.packages import is_library, is_users
+from ..base.packages import is_model_code
 from ..base.source_lines import Position, library_position, user_position
 from .referrers import UNBOUND
 from .snapshots import Change
@@ -41,7 +41,7 @@ def line_where(condition: Callable[[], bool], run: Callable[[], Any]) -> Place:
 
     def watch(frame: FrameType, event: str, argument: Any) -> Any:
         nonlocal latest
-        if found or not (is_users(frame.f_globals) or is_library(frame.f_globals)):
+        if found or not is_model_code(frame.f_globals):
             return None
         if condition():
             found.append(latest)

@@ -16,7 +16,7 @@ from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any, Protocol
 
 from ..base.callers import is_agent
-from ..base.packages import is_library, is_library_name, is_users
+from ..base.packages import is_library_name, is_model_code
 from .referrers import Variable
 from .snapshots import Snapshot
 
@@ -116,7 +116,7 @@ class LibraryWatch:
             return None
         frame = sys._getframe(1)
         module, events = frame.f_globals, _MONITORING.events.CALL | _MONITORING.events.LINE
-        is_model = is_users(module) or is_library(module)
+        is_model = is_model_code(module)
         if not is_model or code.co_filename.startswith("<"):
             if not (is_model or is_agent(frame)) or {"type", "id"}.isdisjoint(code.co_names):
                 return _MONITORING.DISABLE

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from types import CodeType, FrameType
 
 from ..base.errors import Kind, Refusal
-from ..base.packages import is_library, is_users
+from ..base.packages import is_library, is_model_code
 from ..base.source_lines import call_entry, raised_in_library
 
 _GENERATOR = "generate with the rule `ingot_generator` (docs/generation.md) in place of generate()"
@@ -34,7 +34,7 @@ def advise_generator(refusal: Refusal, started: Iterable[CodeType]) -> None:
     is_mistake = refusal.kind in (Kind.DECLARATION, Kind.MODEL_ERROR)
     if is_mistake or not any(map(_is_generate, running if is_in_entry else started)):
         return
-    modules = [f.f_globals for f in frames if is_users(f.f_globals) or is_library(f.f_globals)]
+    modules = [f.f_globals for f in frames if is_model_code(f.f_globals)]
     # Advice on how to rewrite a line is of no use where the line is the library's.
     if is_in_entry and is_library(modules[-1]):
         refusal.remedy = _GENERATOR

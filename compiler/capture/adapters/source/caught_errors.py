@@ -7,10 +7,9 @@ trace eager is asked whether it raises the same there.
 import dis
 import traceback
 from collections.abc import Iterable
-from types import FrameType
 from typing import NamedTuple
 
-from ...base.packages import is_library, is_users
+from ...base.packages import is_model_code
 
 # How code turns down an argument for its type.
 _REJECTIONS = (TypeError, RuntimeError, ValueError, AssertionError)
@@ -32,7 +31,11 @@ class CaughtErrors:
         self.seen: set[Catch] = set()
 
     def note(self, error: BaseException) -> Catch | None:
-        lines = [pair for pair in traceback.walk_tb(error.__traceback__) if _is_models(pair[0])]
+        lines = [
+            pair
+            for pair in traceback.walk_tb(error.__traceback__)
+            if is_model_code(pair[0].f_globals)
+        ]
         if not lines or not isinstance(error, _REJECTIONS) or _is_raised_by_the_model(error):
             return None
         frame, line = lines[0]
@@ -43,15 +46,11 @@ class CaughtErrors:
         return self.note(error) in self._stand_ins
 
 
-def _is_models(frame: FrameType) -> bool:
-    return is_users(frame.f_globals) or is_library(frame.f_globals)
-
-
 def _is_raised_by_the_model(error: BaseException) -> bool:
     """Its code got eager's answers on its way to the `raise`."""
     last = error.__traceback__
     while last is not None and last.tb_next is not None:
         last = last.tb_next
-    if last is None or not _is_models(last.tb_frame):
+    if last is None or not is_model_code(last.tb_frame.f_globals):
         return False
     return dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"

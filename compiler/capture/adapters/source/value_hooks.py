@@ -15,7 +15,7 @@ import torch
 from ...base.context import active, is_tracing
 from ...base.errors import Kind, refuse
 from ...base.introspection import is_iterator
-from ...base.packages import is_library, is_users
+from ...base.packages import is_model_code
 from ...control import jumps
 from ...control.loops import lists
 from ...control.loops.counters import is_int
@@ -99,7 +99,7 @@ def _has_no_effects(iterator: Any, frame: FrameType) -> bool:
         return False
     if isinstance(iterator, GeneratorType):
         module = iterator.gi_frame.f_globals if iterator.gi_frame else {}
-        return not (is_users(module) or is_library(module))
+        return not is_model_code(module)
     if type(iterator) not in (enumerate, zip):
         return (
             hasattr(iterator, "__length_hint__")

@@ -6,7 +6,7 @@ import traceback
 from types import FrameType, TracebackType
 from typing import Any
 
-from ...base.packages import is_library, is_users
+from ...base.packages import is_model_code
 from ...base.source_lines import call_entry
 from ...base.syntax import suppresses, syntax_of
 from ...tracer.dispatch import Tracer
@@ -20,7 +20,7 @@ def model_frames(innermost: FrameType) -> list[FrameType]:
     for frame, _ in traceback.walk_stack(innermost):
         if frame.f_code is call_entry.__code__:
             return frames
-        if is_users(frame.f_globals) or is_library(frame.f_globals):
+        if is_model_code(frame.f_globals):
             frames.append(frame)
     return []
 
