@@ -6,7 +6,7 @@ from typing import Any
 from transformers import AutoTokenizer
 
 from compiler.chat.prepare import prepare as prepare_template
-from compiler.tokenizer.embedding import class_parser, string_literals, write_class
+from compiler.tokenizer.cpp_class import class_parser, string_literals, write_class
 from compiler.tokenizer.prepare import prepare as prepare_tokenizer
 from compiler.tokenizer.refusal import Refusal
 

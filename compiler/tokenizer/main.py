@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from compiler.tokenizer.embedding import class_parser, string_literals, write_class
+from compiler.tokenizer.cpp_class import class_parser, string_literals, write_class
 from compiler.tokenizer.prepare import prepare
 from compiler.tokenizer.refusal import Refusal
 

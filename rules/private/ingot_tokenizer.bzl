@@ -8,7 +8,7 @@ load(":toolchain.bzl", "TOOLCHAIN_TYPE")
 visibility("//rules/...")
 
 def write_class(ctx, module, flags, inputs, progress_message):
-    """Runs a module that uses compiler/tokenizer/embedding.py.
+    """Runs a module that uses compiler/tokenizer/cpp_class.py.
 
     Args:
       ctx: The context of a rule named `<library>.source`, with the attributes `header` and `_sources`.
