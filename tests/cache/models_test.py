@@ -29,14 +29,15 @@ class Model(nn.Module):
 
 
 def ingot(
-    *arguments: str | Path, cwd: Path | None = None, stderr: int = subprocess.PIPE
+    *arguments: str | Path,
+    cwd: Path | None = None,
+    stdout: int = subprocess.PIPE,
+    stderr: int = subprocess.PIPE,
 ) -> subprocess.CompletedProcess[str]:
     paths = ("INGOT", "INGOT_CACHE_TOOL", "INGOT_CAPTURE_MAIN")
     env = os.environ | {name: os.path.abspath(os.environ[name]) for name in paths}
     command = [env["INGOT"], *arguments]
-    return subprocess.run(
-        command, cwd=cwd, env=env, stdout=subprocess.PIPE, stderr=stderr, text=True
-    )
+    return subprocess.run(command, cwd=cwd, env=env, stdout=stdout, stderr=stderr, text=True)
 
 
 @dataclass
@@ -210,6 +211,12 @@ def test_no_difference_points_at_the_cache_or_at_ingot(original: Build) -> None:
     assert "evicted" in explain(original.report, original.report)[-1]
     fewer = edited(original, "kernels", lambda kernels: kernels[1:])
     assert "two versions" in explain(fewer, original.report)[-1]
+
+
+def test_an_explanation_that_cannot_be_written_is_an_error(original: Build) -> None:
+    with open("/dev/full", "w") as full:
+        result = ingot("cache", "explain", original.report, original.report, stdout=full.fileno())
+    assert result.returncode == 1 and "cannot write to standard output" in result.stderr
 
 
 @pytest.mark.parametrize("name", ["model.ingot", "model.py", "absent.json"])

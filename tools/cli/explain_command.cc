@@ -1,7 +1,6 @@
 #include "tools/cli/explain_command.h"
 
 #include <algorithm>
-#include <cstdio>
 #include <map>
 #include <set>
 #include <utility>
@@ -10,6 +9,7 @@
 #include "compiler/base/text.h"
 #include "tools/cli/difference.h"
 #include "tools/cli/graph_difference.h"
+#include "tools/cli/outputs.h"
 #include "tools/cli/report.h"
 
 namespace ingot::cli {
@@ -43,10 +43,10 @@ Lines DescribeNodes(const Provenance& build,
 
 void PrintSome(const char* mark, const Lines& lines) {
   for (size_t i = 0; i < std::min(lines.size(), kMostLinesShown); ++i) {
-    std::printf("  %s %s\n", mark, lines[i].c_str());
+    Print(Cat("  ", mark, " ", lines[i], "\n"));
   }
   if (lines.size() > kMostLinesShown) {
-    std::printf("  %s and %zu more\n", mark, lines.size() - kMostLinesShown);
+    Print(Cat("  ", mark, " and ", lines.size() - kMostLinesShown, " more\n"));
   }
 }
 
@@ -61,7 +61,7 @@ Lines Select(const Lines& lines, const std::vector<size_t>& positions) {
 bool PrintDifference(const char* heading, const Lines& removed,
                      const Lines& added) {
   if (removed.empty() && added.empty()) return false;
-  std::printf("%s:\n", heading);
+  Print(Cat(heading, ":\n"));
   PrintSome("-", removed);
   PrintSome("+", added);
   return true;
@@ -98,8 +98,8 @@ bool PrintNewKernels(const Provenance& before, const Provenance& after) {
     targets[kernel.name].push_back(kernel.target);
     ++count;
   }
-  std::printf("%zu of %zu kernels are new%s\n", count, wanted.size(),
-              count == 0 ? "." : ":");
+  Print(Cat(count, " of ", wanted.size(), " kernels are new",
+            count == 0 ? ".\n" : ":\n"));
   Lines lines;
   for (const auto& [name, list] : targets) {
     lines.push_back(Cat(name, " for ", Join(list)));
@@ -115,14 +115,14 @@ void Explain(const std::string& before_path, const std::string& after_path) {
   const Provenance after = ReadProvenance(after_path);
   const bool has_cause = PrintCauses(before, after);
   if (!has_cause) {
-    std::puts("The graph, the guards, the flags and the tools are the same.");
+    Print("The graph, the guards, the flags and the tools are the same.\n");
   }
   const bool has_new_kernels = PrintNewKernels(before, after);
   if (has_cause) return;
-  std::puts(has_new_kernels
-                ? "Ingot itself differs: two versions of it made these builds."
+  Print(has_new_kernels
+                ? "Ingot itself differs: two versions of it made these builds.\n"
                 : "If any was compiled again, the cache was another one, could "
-                  "not be reached, or had evicted it.");
+                  "not be reached, or had evicted it.\n");
 }
 
 }  // namespace ingot::cli
