@@ -1,5 +1,5 @@
 // The emulated GPUs' state, and what every driver call goes through.
-// docs/cuda.md lists the settings.
+// docs/cuda-internals.md lists the settings.
 
 #ifndef TESTS_GPU_EMULATOR_DEVICE_H_
 #define TESTS_GPU_EMULATOR_DEVICE_H_
