@@ -120,9 +120,9 @@ void Explain(const std::string& before_path, const std::string& after_path) {
   const bool has_new_kernels = PrintNewKernels(before, after);
   if (has_cause) return;
   Print(has_new_kernels
-                ? "Ingot itself differs: two versions of it made these builds.\n"
-                : "If any was compiled again, the cache was another one, could "
-                  "not be reached, or had evicted it.\n");
+            ? "Ingot itself differs: two versions of it made these builds.\n"
+            : "If any was compiled again, the cache was another one, could "
+              "not be reached, or had evicted it.\n");
 }
 
 }  // namespace ingot::cli
