@@ -5,6 +5,8 @@
 #define VECTORIZE
 #define VECTORIZE_RAGGED
 #define VECTORIZE_SHORT
+#define VECTORIZE_WHOLE
+#define VECTORIZE_32_LANES
 #define UNARY(name, number) name
 #define BINARY(name, number) binary_##name
 
