@@ -1,15 +1,15 @@
 // Host memory that grows.
 
-#ifndef RUNTIME_BUFFER_H_
-#define RUNTIME_BUFFER_H_
+#ifndef INGOT_RUNTIME_BUFFER_H_
+#define INGOT_RUNTIME_BUFFER_H_
 
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
 #include <utility>
 
-#include "runtime/status.h"
-#include "runtime/vocabulary.h"
+#include "status.h"
+#include "vocabulary.h"
 
 namespace ingot {
 namespace internal {
@@ -54,4 +54,4 @@ class Buffer {
 }  // namespace internal
 }  // namespace ingot
 
-#endif  // RUNTIME_BUFFER_H_
+#endif  // INGOT_RUNTIME_BUFFER_H_

@@ -1,7 +1,7 @@
 // How much memory a tensor takes.
 
-#ifndef RUNTIME_BYTE_SIZE_H_
-#define RUNTIME_BYTE_SIZE_H_
+#ifndef INGOT_RUNTIME_BYTE_SIZE_H_
+#define INGOT_RUNTIME_BYTE_SIZE_H_
 
 #include <cstdint>
 #include <optional>
@@ -29,4 +29,4 @@ inline std::optional<int64_t> ByteSize(DType dtype, const Shape& shape) {
 
 }  // namespace ingot
 
-#endif  // RUNTIME_BYTE_SIZE_H_
+#endif  // INGOT_RUNTIME_BYTE_SIZE_H_

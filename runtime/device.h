@@ -1,7 +1,7 @@
 // What a program's code can be for.
 
-#ifndef RUNTIME_DEVICE_H_
-#define RUNTIME_DEVICE_H_
+#ifndef INGOT_RUNTIME_DEVICE_H_
+#define INGOT_RUNTIME_DEVICE_H_
 
 #include <cstdint>
 
@@ -14,4 +14,4 @@ enum class CpuLevel : uint8_t { kBaseline, kAvx2, kAvx512 };
 
 }  // namespace ingot
 
-#endif  // RUNTIME_DEVICE_H_
+#endif  // INGOT_RUNTIME_DEVICE_H_

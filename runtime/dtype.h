@@ -1,7 +1,7 @@
 // Element types.
 
-#ifndef RUNTIME_DTYPE_H_
-#define RUNTIME_DTYPE_H_
+#ifndef INGOT_RUNTIME_DTYPE_H_
+#define INGOT_RUNTIME_DTYPE_H_
 
 #include <array>
 #include <cstddef>
@@ -38,4 +38,4 @@ constexpr int64_t DTypeBytes(DType dtype) {
 
 }  // namespace ingot
 
-#endif  // RUNTIME_DTYPE_H_
+#endif  // INGOT_RUNTIME_DTYPE_H_

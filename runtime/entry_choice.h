@@ -1,7 +1,7 @@
 // Which entry a call runs.
 
-#ifndef RUNTIME_ENTRY_CHOICE_H_
-#define RUNTIME_ENTRY_CHOICE_H_
+#ifndef INGOT_RUNTIME_ENTRY_CHOICE_H_
+#define INGOT_RUNTIME_ENTRY_CHOICE_H_
 
 #include <cstddef>
 
@@ -30,4 +30,4 @@ struct EntryChoice {
 
 }  // namespace ingot
 
-#endif  // RUNTIME_ENTRY_CHOICE_H_
+#endif  // INGOT_RUNTIME_ENTRY_CHOICE_H_

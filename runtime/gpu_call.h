@@ -1,14 +1,14 @@
 // What a call on GPU memory needs from its caller. See docs/cuda.md.
 
-#ifndef RUNTIME_GPU_CALL_H_
-#define RUNTIME_GPU_CALL_H_
+#ifndef INGOT_RUNTIME_GPU_CALL_H_
+#define INGOT_RUNTIME_GPU_CALL_H_
 
 #include <cstddef>
 #include <functional>
 
-#include "runtime/dtype.h"
-#include "runtime/shape.h"
-#include "runtime/status.h"
+#include "dtype.h"
+#include "shape.h"
+#include "status.h"
 
 namespace ingot {
 
@@ -23,4 +23,4 @@ struct GpuCall {
 
 }  // namespace ingot
 
-#endif  // RUNTIME_GPU_CALL_H_
+#endif  // INGOT_RUNTIME_GPU_CALL_H_

@@ -1,7 +1,7 @@
 // The two 16-bit floating-point types, for storage.
 
-#ifndef RUNTIME_HALF_H_
-#define RUNTIME_HALF_H_
+#ifndef INGOT_RUNTIME_HALF_H_
+#define INGOT_RUNTIME_HALF_H_
 
 #include <cstdint>
 
@@ -26,4 +26,4 @@ struct BFloat16 {
 
 }  // namespace ingot
 
-#endif  // RUNTIME_HALF_H_
+#endif  // INGOT_RUNTIME_HALF_H_

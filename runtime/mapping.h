@@ -1,7 +1,7 @@
 // Memory mappings.
 
-#ifndef RUNTIME_MAPPING_H_
-#define RUNTIME_MAPPING_H_
+#ifndef INGOT_RUNTIME_MAPPING_H_
+#define INGOT_RUNTIME_MAPPING_H_
 
 #include <cstddef>
 #include <string>
@@ -60,4 +60,4 @@ bool EvictIfZero(const void* bytes, size_t size);
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_MAPPING_H_
+#endif  // INGOT_RUNTIME_MAPPING_H_

@@ -1,8 +1,8 @@
 // How a program built with the LibTorch fallback reaches LibTorch, which this
 // library does not link. The layouts are C's, for bindings in other languages.
 
-#ifndef RUNTIME_OPERATOR_LIBRARY_H_
-#define RUNTIME_OPERATOR_LIBRARY_H_
+#ifndef INGOT_RUNTIME_OPERATOR_LIBRARY_H_
+#define INGOT_RUNTIME_OPERATOR_LIBRARY_H_
 
 #include <cstdint>
 
@@ -40,4 +40,4 @@ void SetOperatorLibrary(const OperatorLibrary* library);
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_OPERATOR_LIBRARY_H_
+#endif  // INGOT_RUNTIME_OPERATOR_LIBRARY_H_

@@ -1,11 +1,11 @@
 // Where and how a program runs.
 
-#ifndef RUNTIME_OPTIONS_H_
-#define RUNTIME_OPTIONS_H_
+#ifndef INGOT_RUNTIME_OPTIONS_H_
+#define INGOT_RUNTIME_OPTIONS_H_
 
-#include "runtime/device.h"
-#include "runtime/status.h"
-#include "runtime/vocabulary.h"
+#include "device.h"
+#include "status.h"
+#include "vocabulary.h"
 
 namespace ingot {
 
@@ -31,4 +31,4 @@ Status ParseDevice(StringRef device, Options* options);
 
 }  // namespace ingot
 
-#endif  // RUNTIME_OPTIONS_H_
+#endif  // INGOT_RUNTIME_OPTIONS_H_

@@ -1,7 +1,7 @@
 // Loading a program and calling it. See docs/cpp-api.md.
 
-#ifndef RUNTIME_PROGRAM_H_
-#define RUNTIME_PROGRAM_H_
+#ifndef INGOT_RUNTIME_PROGRAM_H_
+#define INGOT_RUNTIME_PROGRAM_H_
 
 #include <chrono>
 #include <cstddef>
@@ -10,15 +10,15 @@
 #include <string>
 #include <vector>
 
-#include "runtime/entry_choice.h"
-#include "runtime/gpu_call.h"
-#include "runtime/options.h"
-#include "runtime/status.h"
-#include "runtime/tensor.h"
-#include "runtime/timed_instruction.h"
-#include "runtime/view.h"
-#include "runtime/vocabulary.h"
-#include "runtime/weight_choice.h"
+#include "entry_choice.h"
+#include "gpu_call.h"
+#include "options.h"
+#include "status.h"
+#include "tensor.h"
+#include "timed_instruction.h"
+#include "view.h"
+#include "vocabulary.h"
+#include "weight_choice.h"
 
 namespace ingot {
 
@@ -187,4 +187,4 @@ class Instance {
 
 }  // namespace ingot
 
-#endif  // RUNTIME_PROGRAM_H_
+#endif  // INGOT_RUNTIME_PROGRAM_H_

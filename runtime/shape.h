@@ -1,7 +1,7 @@
 // The sizes or the strides of a tensor.
 
-#ifndef RUNTIME_SHAPE_H_
-#define RUNTIME_SHAPE_H_
+#ifndef INGOT_RUNTIME_SHAPE_H_
+#define INGOT_RUNTIME_SHAPE_H_
 
 #include <algorithm>
 #include <array>
@@ -13,7 +13,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "runtime/dtype.h"
+#include "dtype.h"
 
 namespace ingot {
 
@@ -72,4 +72,4 @@ std::string TypeText(DType dtype, const Shape& shape);
 
 }  // namespace ingot
 
-#endif  // RUNTIME_SHAPE_H_
+#endif  // INGOT_RUNTIME_SHAPE_H_

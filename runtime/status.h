@@ -1,7 +1,7 @@
 // How the runtime reports errors.
 
-#ifndef RUNTIME_STATUS_H_
-#define RUNTIME_STATUS_H_
+#ifndef INGOT_RUNTIME_STATUS_H_
+#define INGOT_RUNTIME_STATUS_H_
 
 #include <cstdint>
 #include <exception>
@@ -9,7 +9,7 @@
 #include <string>
 #include <utility>
 
-#include "runtime/vocabulary.h"
+#include "vocabulary.h"
 
 namespace ingot {
 
@@ -115,4 +115,4 @@ class [[nodiscard]] Result {
     if (!ingot_status.ok()) return ingot_status; \
   } while (false)
 
-#endif  // RUNTIME_STATUS_H_
+#endif  // INGOT_RUNTIME_STATUS_H_

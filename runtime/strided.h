@@ -1,7 +1,7 @@
 // Checking views, and copying between strided and row-major memory.
 
-#ifndef RUNTIME_STRIDED_H_
-#define RUNTIME_STRIDED_H_
+#ifndef INGOT_RUNTIME_STRIDED_H_
+#define INGOT_RUNTIME_STRIDED_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -51,4 +51,4 @@ bool MeetsMarks(const AnyView& view, const AddressRange& range,
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_STRIDED_H_
+#endif  // INGOT_RUNTIME_STRIDED_H_

@@ -1,18 +1,18 @@
 // Owning tensors: what a call gives.
 
-#ifndef RUNTIME_TENSOR_H_
-#define RUNTIME_TENSOR_H_
+#ifndef INGOT_RUNTIME_TENSOR_H_
+#define INGOT_RUNTIME_TENSOR_H_
 
 #include <cstddef>
 #include <cstdint>
 #include <utility>
 
-#include "runtime/buffer.h"
-#include "runtime/dtype.h"
-#include "runtime/shape.h"
-#include "runtime/status.h"
-#include "runtime/view.h"
-#include "runtime/vocabulary.h"
+#include "buffer.h"
+#include "dtype.h"
+#include "shape.h"
+#include "status.h"
+#include "view.h"
+#include "vocabulary.h"
 
 namespace ingot {
 
@@ -90,4 +90,4 @@ class Tensor {
 
 }  // namespace ingot
 
-#endif  // RUNTIME_TENSOR_H_
+#endif  // INGOT_RUNTIME_TENSOR_H_

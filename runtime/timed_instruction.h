@@ -1,7 +1,7 @@
 // What a profile is made of. Not part of the compatibility promise.
 
-#ifndef RUNTIME_TIMED_INSTRUCTION_H_
-#define RUNTIME_TIMED_INSTRUCTION_H_
+#ifndef INGOT_RUNTIME_TIMED_INSTRUCTION_H_
+#define INGOT_RUNTIME_TIMED_INSTRUCTION_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -17,4 +17,4 @@ struct TimedInstruction {
 
 }  // namespace ingot
 
-#endif  // RUNTIME_TIMED_INSTRUCTION_H_
+#endif  // INGOT_RUNTIME_TIMED_INSTRUCTION_H_

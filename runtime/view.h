@@ -1,7 +1,7 @@
 // Borrowed tensors: what a call takes.
 
-#ifndef RUNTIME_VIEW_H_
-#define RUNTIME_VIEW_H_
+#ifndef INGOT_RUNTIME_VIEW_H_
+#define INGOT_RUNTIME_VIEW_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -10,10 +10,10 @@
 #include <type_traits>
 #include <utility>
 
-#include "runtime/dtype.h"
-#include "runtime/half.h"
-#include "runtime/shape.h"
-#include "runtime/vocabulary.h"
+#include "dtype.h"
+#include "half.h"
+#include "shape.h"
+#include "vocabulary.h"
 
 namespace ingot {
 
@@ -114,4 +114,4 @@ struct NamedView {
 
 }  // namespace ingot
 
-#endif  // RUNTIME_VIEW_H_
+#endif  // INGOT_RUNTIME_VIEW_H_

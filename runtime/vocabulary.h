@@ -1,8 +1,8 @@
 // What the public headers use in place of C++17's library. Users compile them,
 // and Bazel 7's built-in toolchain does so as C++14.
 
-#ifndef RUNTIME_VOCABULARY_H_
-#define RUNTIME_VOCABULARY_H_
+#ifndef INGOT_RUNTIME_VOCABULARY_H_
+#define INGOT_RUNTIME_VOCABULARY_H_
 
 #include <cstddef>
 #include <cstring>
@@ -91,4 +91,4 @@ class Optional {
 
 }  // namespace ingot
 
-#endif  // RUNTIME_VOCABULARY_H_
+#endif  // INGOT_RUNTIME_VOCABULARY_H_

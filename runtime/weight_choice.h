@@ -1,7 +1,7 @@
 // Which tensors become a program's weights.
 
-#ifndef RUNTIME_WEIGHT_CHOICE_H_
-#define RUNTIME_WEIGHT_CHOICE_H_
+#ifndef INGOT_RUNTIME_WEIGHT_CHOICE_H_
+#define INGOT_RUNTIME_WEIGHT_CHOICE_H_
 
 #include <cstdint>
 #include <string>
@@ -30,4 +30,4 @@ struct WeightChoice {
 
 }  // namespace ingot
 
-#endif  // RUNTIME_WEIGHT_CHOICE_H_
+#endif  // INGOT_RUNTIME_WEIGHT_CHOICE_H_

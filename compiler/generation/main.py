@@ -73,7 +73,7 @@ def main() -> None:
         name=arguments.class_name, tokenizer=string_literals(tables), template=template
     )
     program = arguments.include_path.removesuffix(".h") + ".program.h"
-    includes = ["runtime/generation/generator.h", program]
+    includes = ["runtime/generation/ingot_generator.h", program]
     write_class(arguments, "ingot_generator", includes, _LOAD, definition)
 
 

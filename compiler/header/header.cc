@@ -330,7 +330,7 @@ std::string GenerateHeader(const format::Description& description,
       guard,
       "\n\n#include <chrono>\n#include <cstddef>\n#include <cstdint>\n#include "
       "<utility>\n#include <vector>\n\n"
-      "#include \"runtime/program.h\"\n\n"
+      "#include \"runtime/ingot_program.h\"\n\n"
       "extern \"C\" const ingot::format::LinkedProgram ",
       symbol, ";\n\n", opening,
       "// Keeps classes of one name apart when they are linked together.\n"

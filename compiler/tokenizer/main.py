@@ -24,7 +24,8 @@ def main() -> None:
     except Refusal as refusal:
         raise SystemExit(f"{arguments.tokenizer}: {refusal}.") from None
     definition = _DEFINITION.format(name=arguments.class_name, strings=string_literals(prepared))
-    write_class(arguments, "ingot_tokenizer", ["runtime/tokenizer/tokenizer.h"], _LOAD, definition)
+    includes = ["runtime/tokenizer/ingot_tokenizer.h"]
+    write_class(arguments, "ingot_tokenizer", includes, _LOAD, definition)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 // Calls programs on at::Tensor, without copying. See docs/cpp-api.md.
 
-#ifndef RUNTIME_ATEN_ADAPTER_H_
-#define RUNTIME_ATEN_ADAPTER_H_
+#ifndef INGOT_RUNTIME_ATEN_ADAPTER_H_
+#define INGOT_RUNTIME_ATEN_ADAPTER_H_
 
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/from_blob.h>
@@ -14,7 +14,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/program.h"
+#include "../program.h"
 
 namespace ingot::aten {
 
@@ -97,4 +97,4 @@ inline Result<std::vector<at::Tensor>> Call(Instance& instance,
 
 }  // namespace ingot::aten
 
-#endif  // RUNTIME_ATEN_ADAPTER_H_
+#endif  // INGOT_RUNTIME_ATEN_ADAPTER_H_

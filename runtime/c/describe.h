@@ -1,7 +1,7 @@
 // A program's interface as JSON, for callers that cannot read C++ structs.
 
-#ifndef RUNTIME_C_DESCRIBE_H_
-#define RUNTIME_C_DESCRIBE_H_
+#ifndef INGOT_RUNTIME_C_DESCRIBE_H_
+#define INGOT_RUNTIME_C_DESCRIBE_H_
 
 #include <string>
 
@@ -13,4 +13,4 @@ std::string DescribeAsJson(const Program& program);
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_C_DESCRIBE_H_
+#endif  // INGOT_RUNTIME_C_DESCRIBE_H_

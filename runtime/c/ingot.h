@@ -1,8 +1,8 @@
 // The runtime for C, and for other languages' foreign-function interfaces.
 // Each function does what its counterpart in runtime/program.h does.
 
-#ifndef RUNTIME_C_INGOT_H_
-#define RUNTIME_C_INGOT_H_
+#ifndef INGOT_RUNTIME_C_INGOT_H_
+#define INGOT_RUNTIME_C_INGOT_H_
 
 // NOLINTBEGIN: this header is C.
 #include <stdbool.h>
@@ -147,4 +147,4 @@ ingot_status ingot_tensors_get(const ingot_tensors* tensors, size_t index,
 #endif
 // NOLINTEND
 
-#endif  // RUNTIME_C_INGOT_H_
+#endif  // INGOT_RUNTIME_C_INGOT_H_

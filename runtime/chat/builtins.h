@@ -1,7 +1,7 @@
 // What a template can call. compiler/chat/builtins.py lists the same names.
 
-#ifndef RUNTIME_CHAT_BUILTINS_H_
-#define RUNTIME_CHAT_BUILTINS_H_
+#ifndef INGOT_RUNTIME_CHAT_BUILTINS_H_
+#define INGOT_RUNTIME_CHAT_BUILTINS_H_
 
 #include <optional>
 #include <string_view>
@@ -41,4 +41,4 @@ Value WithCase(Context& context, std::string_view text, Case wanted);
 
 }  // namespace ingot::chat_internal
 
-#endif  // RUNTIME_CHAT_BUILTINS_H_
+#endif  // INGOT_RUNTIME_CHAT_BUILTINS_H_

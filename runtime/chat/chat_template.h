@@ -1,8 +1,8 @@
 // A conversation as the text that a model was trained on, as transformers'
 // `apply_chat_template` renders it.
 
-#ifndef RUNTIME_CHAT_CHAT_TEMPLATE_H_
-#define RUNTIME_CHAT_CHAT_TEMPLATE_H_
+#ifndef INGOT_RUNTIME_CHAT_CHAT_TEMPLATE_H_
+#define INGOT_RUNTIME_CHAT_CHAT_TEMPLATE_H_
 
 #include <cstddef>
 #include <memory>
@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/status.h"
+#include "../status.h"
 
 namespace ingot {
 
@@ -47,4 +47,4 @@ class ChatTemplate {
 
 }  // namespace ingot
 
-#endif  // RUNTIME_CHAT_CHAT_TEMPLATE_H_
+#endif  // INGOT_RUNTIME_CHAT_CHAT_TEMPLATE_H_

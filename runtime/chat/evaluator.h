@@ -1,7 +1,7 @@
 // Runs a template's tree.
 
-#ifndef RUNTIME_CHAT_EVALUATOR_H_
-#define RUNTIME_CHAT_EVALUATOR_H_
+#ifndef INGOT_RUNTIME_CHAT_EVALUATOR_H_
+#define INGOT_RUNTIME_CHAT_EVALUATOR_H_
 
 #include <string>
 
@@ -16,4 +16,4 @@ Result<std::string> Evaluate(const Tree& tree, const Value& inputs);
 
 }  // namespace ingot::chat_internal
 
-#endif  // RUNTIME_CHAT_EVALUATOR_H_
+#endif  // INGOT_RUNTIME_CHAT_EVALUATOR_H_

@@ -1,7 +1,7 @@
 // Jinja's operators, subscripts and attributes.
 
-#ifndef RUNTIME_CHAT_OPERATORS_H_
-#define RUNTIME_CHAT_OPERATORS_H_
+#ifndef INGOT_RUNTIME_CHAT_OPERATORS_H_
+#define INGOT_RUNTIME_CHAT_OPERATORS_H_
 
 #include <string_view>
 
@@ -27,4 +27,4 @@ Value Slice(Context& context, const Value& object, const Value& start,
 
 }  // namespace ingot::chat_internal
 
-#endif  // RUNTIME_CHAT_OPERATORS_H_
+#endif  // INGOT_RUNTIME_CHAT_OPERATORS_H_

@@ -1,7 +1,7 @@
 // The methods of Python's str, on valid UTF-8.
 
-#ifndef RUNTIME_CHAT_TEXT_H_
-#define RUNTIME_CHAT_TEXT_H_
+#ifndef INGOT_RUNTIME_CHAT_TEXT_H_
+#define INGOT_RUNTIME_CHAT_TEXT_H_
 
 #include <cstdint>
 #include <optional>
@@ -33,4 +33,4 @@ std::optional<std::string> ChangeCase(std::string_view text, Case wanted);
 
 }  // namespace ingot::chat_internal
 
-#endif  // RUNTIME_CHAT_TEXT_H_
+#endif  // INGOT_RUNTIME_CHAT_TEXT_H_

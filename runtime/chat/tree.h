@@ -1,7 +1,7 @@
 // A template as compiler/chat/ writes it.
 
-#ifndef RUNTIME_CHAT_TREE_H_
-#define RUNTIME_CHAT_TREE_H_
+#ifndef INGOT_RUNTIME_CHAT_TREE_H_
+#define INGOT_RUNTIME_CHAT_TREE_H_
 
 #include <cstdint>
 #include <string_view>
@@ -76,4 +76,4 @@ Result<Tree> ReadTree(std::string_view bytes);
 
 }  // namespace ingot::chat_internal
 
-#endif  // RUNTIME_CHAT_TREE_H_
+#endif  // INGOT_RUNTIME_CHAT_TREE_H_

@@ -1,7 +1,7 @@
 // Python's values as a template sees them, and what all of them can do.
 
-#ifndef RUNTIME_CHAT_VALUE_H_
-#define RUNTIME_CHAT_VALUE_H_
+#ifndef INGOT_RUNTIME_CHAT_VALUE_H_
+#define INGOT_RUNTIME_CHAT_VALUE_H_
 
 #include <cstdint>
 #include <memory>
@@ -110,4 +110,4 @@ Value AsKey(Context& context, const Value& value);
 
 }  // namespace ingot::chat_internal
 
-#endif  // RUNTIME_CHAT_VALUE_H_
+#endif  // INGOT_RUNTIME_CHAT_VALUE_H_

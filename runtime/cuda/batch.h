@@ -1,7 +1,7 @@
 // Launches that have yet to be given to the driver.
 
-#ifndef RUNTIME_CUDA_BATCH_H_
-#define RUNTIME_CUDA_BATCH_H_
+#ifndef INGOT_RUNTIME_CUDA_BATCH_H_
+#define INGOT_RUNTIME_CUDA_BATCH_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -57,4 +57,4 @@ class Batch {
 
 }  // namespace ingot::cuda
 
-#endif  // RUNTIME_CUDA_BATCH_H_
+#endif  // INGOT_RUNTIME_CUDA_BATCH_H_

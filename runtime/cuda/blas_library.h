@@ -1,8 +1,8 @@
 // The part of cuBLASLt that Ingot uses, loaded only for a program that was
 // built to need it. //tests/gpu:cublas_test checks this against NVIDIA's files.
 
-#ifndef RUNTIME_CUDA_BLAS_LIBRARY_H_
-#define RUNTIME_CUDA_BLAS_LIBRARY_H_
+#ifndef INGOT_RUNTIME_CUDA_BLAS_LIBRARY_H_
+#define INGOT_RUNTIME_CUDA_BLAS_LIBRARY_H_
 
 #include <array>
 #include <cstddef>
@@ -107,4 +107,4 @@ struct Library {
 
 }  // namespace ingot::cuda::blas
 
-#endif  // RUNTIME_CUDA_BLAS_LIBRARY_H_
+#endif  // INGOT_RUNTIME_CUDA_BLAS_LIBRARY_H_

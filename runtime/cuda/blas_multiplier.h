@@ -1,7 +1,7 @@
 // Runs one instance's large matrix products in cuBLASLt.
 
-#ifndef RUNTIME_CUDA_BLAS_MULTIPLIER_H_
-#define RUNTIME_CUDA_BLAS_MULTIPLIER_H_
+#ifndef INGOT_RUNTIME_CUDA_BLAS_MULTIPLIER_H_
+#define INGOT_RUNTIME_CUDA_BLAS_MULTIPLIER_H_
 
 #include <cstdint>
 #include <map>
@@ -63,4 +63,4 @@ class BlasMultiplier {
 
 }  // namespace ingot::cuda
 
-#endif  // RUNTIME_CUDA_BLAS_MULTIPLIER_H_
+#endif  // INGOT_RUNTIME_CUDA_BLAS_MULTIPLIER_H_

@@ -1,7 +1,7 @@
 // Runs kernels on an NVIDIA GPU.
 
-#ifndef RUNTIME_CUDA_CUDA_BACKEND_H_
-#define RUNTIME_CUDA_CUDA_BACKEND_H_
+#ifndef INGOT_RUNTIME_CUDA_CUDA_BACKEND_H_
+#define INGOT_RUNTIME_CUDA_CUDA_BACKEND_H_
 
 #include <memory>
 #include <string_view>
@@ -18,4 +18,4 @@ Result<std::unique_ptr<internal::Backend>> NewCudaBackend(
 
 }  // namespace ingot::cuda
 
-#endif  // RUNTIME_CUDA_CUDA_BACKEND_H_
+#endif  // INGOT_RUNTIME_CUDA_CUDA_BACKEND_H_

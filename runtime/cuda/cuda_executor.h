@@ -1,7 +1,7 @@
 // One instance's stream and memory on a GPU.
 
-#ifndef RUNTIME_CUDA_CUDA_EXECUTOR_H_
-#define RUNTIME_CUDA_CUDA_EXECUTOR_H_
+#ifndef INGOT_RUNTIME_CUDA_CUDA_EXECUTOR_H_
+#define INGOT_RUNTIME_CUDA_CUDA_EXECUTOR_H_
 
 #include <memory>
 #include <vector>
@@ -21,4 +21,4 @@ Result<std::unique_ptr<internal::Executor>> NewCudaExecutor(
 
 }  // namespace ingot::cuda
 
-#endif  // RUNTIME_CUDA_CUDA_EXECUTOR_H_
+#endif  // INGOT_RUNTIME_CUDA_CUDA_EXECUTOR_H_

@@ -1,8 +1,8 @@
 // The part of the CUDA driver API that Ingot uses, loaded on first need, so
 // that neither building nor running on the CPU needs CUDA.
 
-#ifndef RUNTIME_CUDA_DRIVER_H_
-#define RUNTIME_CUDA_DRIVER_H_
+#ifndef INGOT_RUNTIME_CUDA_DRIVER_H_
+#define INGOT_RUNTIME_CUDA_DRIVER_H_
 
 #include <array>
 #include <cstddef>
@@ -132,4 +132,4 @@ class BesideCapture {
 
 }  // namespace ingot::cuda
 
-#endif  // RUNTIME_CUDA_DRIVER_H_
+#endif  // INGOT_RUNTIME_CUDA_DRIVER_H_

@@ -1,7 +1,7 @@
 // A GPU's primary context, and memory in it.
 
-#ifndef RUNTIME_CUDA_GPU_H_
-#define RUNTIME_CUDA_GPU_H_
+#ifndef INGOT_RUNTIME_CUDA_GPU_H_
+#define INGOT_RUNTIME_CUDA_GPU_H_
 
 #include <cstdint>
 #include <memory>
@@ -96,4 +96,4 @@ class GpuBuffer {
 
 }  // namespace ingot::cuda
 
-#endif  // RUNTIME_CUDA_GPU_H_
+#endif  // INGOT_RUNTIME_CUDA_GPU_H_

@@ -1,7 +1,7 @@
 // Gathers a call's launches, and replays those that recur as CUDA graphs.
 
-#ifndef RUNTIME_CUDA_LAUNCH_QUEUE_H_
-#define RUNTIME_CUDA_LAUNCH_QUEUE_H_
+#ifndef INGOT_RUNTIME_CUDA_LAUNCH_QUEUE_H_
+#define INGOT_RUNTIME_CUDA_LAUNCH_QUEUE_H_
 
 #include <array>
 #include <cstddef>
@@ -73,4 +73,4 @@ class LaunchQueue {
 
 }  // namespace ingot::cuda
 
-#endif  // RUNTIME_CUDA_LAUNCH_QUEUE_H_
+#endif  // INGOT_RUNTIME_CUDA_LAUNCH_QUEUE_H_

@@ -1,7 +1,7 @@
 // How NVIDIA's libraries become tables of functions.
 
-#ifndef RUNTIME_CUDA_SHARED_LIBRARY_H_
-#define RUNTIME_CUDA_SHARED_LIBRARY_H_
+#ifndef INGOT_RUNTIME_CUDA_SHARED_LIBRARY_H_
+#define INGOT_RUNTIME_CUDA_SHARED_LIBRARY_H_
 
 #include <dlfcn.h>
 
@@ -60,4 +60,4 @@ Result<const Table*> FilledOnce(Status (*fill)(Table*)) {
 
 }  // namespace ingot::cuda
 
-#endif  // RUNTIME_CUDA_SHARED_LIBRARY_H_
+#endif  // INGOT_RUNTIME_CUDA_SHARED_LIBRARY_H_

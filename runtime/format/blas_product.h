@@ -1,7 +1,7 @@
 // A matrix product that a plan leaves to cuBLASLt. See docs/file-format.md.
 
-#ifndef RUNTIME_FORMAT_BLAS_PRODUCT_H_
-#define RUNTIME_FORMAT_BLAS_PRODUCT_H_
+#ifndef INGOT_RUNTIME_FORMAT_BLAS_PRODUCT_H_
+#define INGOT_RUNTIME_FORMAT_BLAS_PRODUCT_H_
 
 #include <algorithm>
 #include <cstdint>
@@ -59,4 +59,4 @@ inline BlasUse BlasUseOf(const Description& description) {
 
 }  // namespace ingot::format
 
-#endif  // RUNTIME_FORMAT_BLAS_PRODUCT_H_
+#endif  // INGOT_RUNTIME_FORMAT_BLAS_PRODUCT_H_

@@ -1,7 +1,7 @@
 // XXH64 with seed 0.
 
-#ifndef RUNTIME_FORMAT_CHECKSUM_H_
-#define RUNTIME_FORMAT_CHECKSUM_H_
+#ifndef INGOT_RUNTIME_FORMAT_CHECKSUM_H_
+#define INGOT_RUNTIME_FORMAT_CHECKSUM_H_
 
 #include <cstdint>
 #include <memory>
@@ -27,4 +27,4 @@ uint64_t Checksum(std::string_view bytes);
 
 }  // namespace ingot::format
 
-#endif  // RUNTIME_FORMAT_CHECKSUM_H_
+#endif  // INGOT_RUNTIME_FORMAT_CHECKSUM_H_

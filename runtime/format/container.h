@@ -1,8 +1,8 @@
 // The outer layer of an .ingot file: a header and the sections that it lists.
 // docs/file-format.md gives the bytes.
 
-#ifndef RUNTIME_FORMAT_CONTAINER_H_
-#define RUNTIME_FORMAT_CONTAINER_H_
+#ifndef INGOT_RUNTIME_FORMAT_CONTAINER_H_
+#define INGOT_RUNTIME_FORMAT_CONTAINER_H_
 
 #include <cstdint>
 #include <string>
@@ -63,4 +63,4 @@ Status NeedsNewerIngot(const std::string& detail);
 
 }  // namespace ingot::format
 
-#endif  // RUNTIME_FORMAT_CONTAINER_H_
+#endif  // INGOT_RUNTIME_FORMAT_CONTAINER_H_

@@ -1,7 +1,7 @@
 // The named sets of CPU features, for the compiler and the runtime alike.
 
-#ifndef RUNTIME_FORMAT_CPU_LEVELS_H_
-#define RUNTIME_FORMAT_CPU_LEVELS_H_
+#ifndef INGOT_RUNTIME_FORMAT_CPU_LEVELS_H_
+#define INGOT_RUNTIME_FORMAT_CPU_LEVELS_H_
 
 #include <array>
 #include <string>
@@ -51,4 +51,4 @@ std::array<CpuTarget, 3> ImpliedTargets();
 
 }  // namespace ingot::format
 
-#endif  // RUNTIME_FORMAT_CPU_LEVELS_H_
+#endif  // INGOT_RUNTIME_FORMAT_CPU_LEVELS_H_

@@ -1,7 +1,7 @@
 // Everything in a program except the values of its weights.
 
-#ifndef RUNTIME_FORMAT_DESCRIPTION_H_
-#define RUNTIME_FORMAT_DESCRIPTION_H_
+#ifndef INGOT_RUNTIME_FORMAT_DESCRIPTION_H_
+#define INGOT_RUNTIME_FORMAT_DESCRIPTION_H_
 
 #include <cstdint>
 #include <set>
@@ -148,4 +148,4 @@ struct Description {
 
 }  // namespace ingot::format
 
-#endif  // RUNTIME_FORMAT_DESCRIPTION_H_
+#endif  // INGOT_RUNTIME_FORMAT_DESCRIPTION_H_

@@ -1,8 +1,8 @@
 // What a CPU kernel sees of the runtime. Stored programs depend on this layout:
 // append to it, and never reorder it.
 
-#ifndef RUNTIME_FORMAT_KERNEL_ABI_H_
-#define RUNTIME_FORMAT_KERNEL_ABI_H_
+#ifndef INGOT_RUNTIME_FORMAT_KERNEL_ABI_H_
+#define INGOT_RUNTIME_FORMAT_KERNEL_ABI_H_
 
 #include <cstdint>
 
@@ -52,4 +52,4 @@ using Kernel = void (*)(const int64_t* arguments, const KernelContext* context);
 
 }  // namespace ingot::format
 
-#endif  // RUNTIME_FORMAT_KERNEL_ABI_H_
+#endif  // INGOT_RUNTIME_FORMAT_KERNEL_ABI_H_

@@ -1,7 +1,7 @@
 // Fixed-width integers in files. Ingot runs only on little-endian machines.
 
-#ifndef RUNTIME_FORMAT_LITTLE_ENDIAN_H_
-#define RUNTIME_FORMAT_LITTLE_ENDIAN_H_
+#ifndef INGOT_RUNTIME_FORMAT_LITTLE_ENDIAN_H_
+#define INGOT_RUNTIME_FORMAT_LITTLE_ENDIAN_H_
 
 #include <cstring>
 #include <string>
@@ -22,4 +22,4 @@ void AppendLittle(std::string& bytes, const T& value) {
 
 }  // namespace ingot::format
 
-#endif  // RUNTIME_FORMAT_LITTLE_ENDIAN_H_
+#endif  // INGOT_RUNTIME_FORMAT_LITTLE_ENDIAN_H_

@@ -1,8 +1,8 @@
 // Reads the META section. docs/file-format.md gives the bytes, and
 // compiler/pack/code_file.cc writes them.
 
-#ifndef RUNTIME_FORMAT_METADATA_H_
-#define RUNTIME_FORMAT_METADATA_H_
+#ifndef INGOT_RUNTIME_FORMAT_METADATA_H_
+#define INGOT_RUNTIME_FORMAT_METADATA_H_
 
 #include <cstdint>
 #include <vector>
@@ -46,4 +46,4 @@ Result<Metadata> ReadMetadata(const std::vector<Section>& sections);
 
 }  // namespace ingot::format
 
-#endif  // RUNTIME_FORMAT_METADATA_H_
+#endif  // INGOT_RUNTIME_FORMAT_METADATA_H_

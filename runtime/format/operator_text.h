@@ -1,7 +1,7 @@
 // The text by which a plan names a call of LibTorch. See docs/file-format.md.
 
-#ifndef RUNTIME_FORMAT_OPERATOR_TEXT_H_
-#define RUNTIME_FORMAT_OPERATOR_TEXT_H_
+#ifndef INGOT_RUNTIME_FORMAT_OPERATOR_TEXT_H_
+#define INGOT_RUNTIME_FORMAT_OPERATOR_TEXT_H_
 
 #include <set>
 #include <string>
@@ -32,4 +32,4 @@ inline std::set<std::string> CalledOperators(const Description& description) {
 
 }  // namespace ingot::format
 
-#endif  // RUNTIME_FORMAT_OPERATOR_TEXT_H_
+#endif  // INGOT_RUNTIME_FORMAT_OPERATOR_TEXT_H_

@@ -1,8 +1,8 @@
 // A plan is the host side of a call: a small machine whose 64-bit registers
 // hold sizes and addresses, and which checks guards and launches kernels.
 
-#ifndef RUNTIME_FORMAT_PLAN_H_
-#define RUNTIME_FORMAT_PLAN_H_
+#ifndef INGOT_RUNTIME_FORMAT_PLAN_H_
+#define INGOT_RUNTIME_FORMAT_PLAN_H_
 
 #include <cstdint>
 #include <string>
@@ -121,4 +121,4 @@ struct Plan {
 
 }  // namespace ingot::format
 
-#endif  // RUNTIME_FORMAT_PLAN_H_
+#endif  // INGOT_RUNTIME_FORMAT_PLAN_H_

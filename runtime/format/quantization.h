@@ -2,8 +2,8 @@
 // the weight's own type can hold that product. docs/file-format.md has the
 // layout.
 
-#ifndef RUNTIME_FORMAT_QUANTIZATION_H_
-#define RUNTIME_FORMAT_QUANTIZATION_H_
+#ifndef INGOT_RUNTIME_FORMAT_QUANTIZATION_H_
+#define INGOT_RUNTIME_FORMAT_QUANTIZATION_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -47,4 +47,4 @@ void DequantizePanel(const Weight& weight, const std::byte* codes,
 
 }  // namespace ingot::format
 
-#endif  // RUNTIME_FORMAT_QUANTIZATION_H_
+#endif  // INGOT_RUNTIME_FORMAT_QUANTIZATION_H_

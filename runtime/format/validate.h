@@ -1,7 +1,7 @@
 // Checks a description, so that the interpreter need not.
 
-#ifndef RUNTIME_FORMAT_VALIDATE_H_
-#define RUNTIME_FORMAT_VALIDATE_H_
+#ifndef INGOT_RUNTIME_FORMAT_VALIDATE_H_
+#define INGOT_RUNTIME_FORMAT_VALIDATE_H_
 
 #include <cstdint>
 
@@ -23,4 +23,4 @@ Status Validate(const Description& description);
 
 }  // namespace ingot::format
 
-#endif  // RUNTIME_FORMAT_VALIDATE_H_
+#endif  // INGOT_RUNTIME_FORMAT_VALIDATE_H_

@@ -1,8 +1,8 @@
 // How weights and the state's first values lie in the DATA section. Together
 // they are the *stored tensors*, numbered with the weights first.
 
-#ifndef RUNTIME_FORMAT_WEIGHT_LAYOUT_H_
-#define RUNTIME_FORMAT_WEIGHT_LAYOUT_H_
+#ifndef INGOT_RUNTIME_FORMAT_WEIGHT_LAYOUT_H_
+#define INGOT_RUNTIME_FORMAT_WEIGHT_LAYOUT_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -50,4 +50,4 @@ void RestoreWeight(const Weight& weight, const std::byte* stored,
 
 }  // namespace ingot::format
 
-#endif  // RUNTIME_FORMAT_WEIGHT_LAYOUT_H_
+#endif  // INGOT_RUNTIME_FORMAT_WEIGHT_LAYOUT_H_

@@ -1,8 +1,8 @@
 // Pairs named tensors with a program's parameters and buffers, the same way at
 // build time and at run time.
 
-#ifndef RUNTIME_FORMAT_WEIGHT_MATCH_H_
-#define RUNTIME_FORMAT_WEIGHT_MATCH_H_
+#ifndef INGOT_RUNTIME_FORMAT_WEIGHT_MATCH_H_
+#define INGOT_RUNTIME_FORMAT_WEIGHT_MATCH_H_
 
 #include <string>
 #include <vector>
@@ -33,4 +33,4 @@ Status CheckWeightValue(const Weight& weight, const std::string& name,
 
 }  // namespace ingot::format
 
-#endif  // RUNTIME_FORMAT_WEIGHT_MATCH_H_
+#endif  // INGOT_RUNTIME_FORMAT_WEIGHT_MATCH_H_

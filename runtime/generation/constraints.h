@@ -1,7 +1,7 @@
 // Applies a model's generation settings to the scores of the next token.
 
-#ifndef RUNTIME_GENERATION_CONSTRAINTS_H_
-#define RUNTIME_GENERATION_CONSTRAINTS_H_
+#ifndef INGOT_RUNTIME_GENERATION_CONSTRAINTS_H_
+#define INGOT_RUNTIME_GENERATION_CONSTRAINTS_H_
 
 #include <cstddef>
 
@@ -22,4 +22,4 @@ void KeepOnly(const Tokens& kept, Tensor<float>& scores);
 
 }  // namespace ingot::generation
 
-#endif  // RUNTIME_GENERATION_CONSTRAINTS_H_
+#endif  // INGOT_RUNTIME_GENERATION_CONSTRAINTS_H_

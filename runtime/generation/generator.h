@@ -1,8 +1,8 @@
 // Text in, and text out as it is made. The rule ingot_generator makes one: see
 // docs/generation.md.
 
-#ifndef RUNTIME_GENERATION_GENERATOR_H_
-#define RUNTIME_GENERATION_GENERATOR_H_
+#ifndef INGOT_RUNTIME_GENERATION_GENERATOR_H_
+#define INGOT_RUNTIME_GENERATION_GENERATOR_H_
 
 #include <cstdint>
 #include <functional>
@@ -10,10 +10,10 @@
 #include <string>
 #include <vector>
 
-#include "runtime/chat/chat_template.h"
-#include "runtime/generation/options.h"
-#include "runtime/program.h"
-#include "runtime/tokenizer/tokenizer.h"
+#include "../chat/chat_template.h"
+#include "options.h"
+#include "../program.h"
+#include "../tokenizer/tokenizer.h"
 
 namespace ingot {
 
@@ -92,4 +92,4 @@ class Generator {
 
 }  // namespace ingot
 
-#endif  // RUNTIME_GENERATION_GENERATOR_H_
+#endif  // INGOT_RUNTIME_GENERATION_GENERATOR_H_

@@ -1,12 +1,12 @@
 // How a generator chooses tokens, and when it stops. See docs/generation.md.
 
-#ifndef RUNTIME_GENERATION_OPTIONS_H_
-#define RUNTIME_GENERATION_OPTIONS_H_
+#ifndef INGOT_RUNTIME_GENERATION_OPTIONS_H_
+#define INGOT_RUNTIME_GENERATION_OPTIONS_H_
 
 #include <cstdint>
 #include <vector>
 
-#include "runtime/vocabulary.h"
+#include "../vocabulary.h"
 
 namespace ingot {
 
@@ -29,4 +29,4 @@ struct GenerateOptions {
 
 }  // namespace ingot
 
-#endif  // RUNTIME_GENERATION_OPTIONS_H_
+#endif  // INGOT_RUNTIME_GENERATION_OPTIONS_H_

@@ -1,7 +1,7 @@
 // Chooses a token by its score.
 
-#ifndef RUNTIME_GENERATION_SAMPLER_H_
-#define RUNTIME_GENERATION_SAMPLER_H_
+#ifndef INGOT_RUNTIME_GENERATION_SAMPLER_H_
+#define INGOT_RUNTIME_GENERATION_SAMPLER_H_
 
 #include <cstdint>
 #include <random>
@@ -44,4 +44,4 @@ class Sampler {
 
 }  // namespace ingot::generation
 
-#endif  // RUNTIME_GENERATION_SAMPLER_H_
+#endif  // INGOT_RUNTIME_GENERATION_SAMPLER_H_

@@ -1,7 +1,7 @@
 // What a model's generation settings ask of a generator.
 
-#ifndef RUNTIME_GENERATION_SETTINGS_H_
-#define RUNTIME_GENERATION_SETTINGS_H_
+#ifndef INGOT_RUNTIME_GENERATION_SETTINGS_H_
+#define INGOT_RUNTIME_GENERATION_SETTINGS_H_
 
 #include <cstdint>
 #include <vector>
@@ -43,4 +43,4 @@ Result<Settings> ReadSettings(Instance& instance);
 
 }  // namespace ingot::generation
 
-#endif  // RUNTIME_GENERATION_SETTINGS_H_
+#endif  // INGOT_RUNTIME_GENERATION_SETTINGS_H_

@@ -1,7 +1,7 @@
 // Generates token ids, for the generators of C++ and of Python.
 
-#ifndef RUNTIME_GENERATION_TOKEN_GENERATOR_H_
-#define RUNTIME_GENERATION_TOKEN_GENERATOR_H_
+#ifndef INGOT_RUNTIME_GENERATION_TOKEN_GENERATOR_H_
+#define INGOT_RUNTIME_GENERATION_TOKEN_GENERATOR_H_
 
 #include <atomic>
 #include <cstdint>
@@ -72,4 +72,4 @@ class TokenGenerator {
 
 }  // namespace ingot::generation
 
-#endif  // RUNTIME_GENERATION_TOKEN_GENERATOR_H_
+#endif  // INGOT_RUNTIME_GENERATION_TOKEN_GENERATOR_H_

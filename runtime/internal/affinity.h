@@ -1,7 +1,7 @@
 // Which CPUs a thread's calls may use.
 
-#ifndef RUNTIME_INTERNAL_AFFINITY_H_
-#define RUNTIME_INTERNAL_AFFINITY_H_
+#ifndef INGOT_RUNTIME_INTERNAL_AFFINITY_H_
+#define INGOT_RUNTIME_INTERNAL_AFFINITY_H_
 
 #include <pthread.h>
 #include <sched.h>
@@ -34,4 +34,4 @@ CpuSet AllowedCpus();
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_AFFINITY_H_
+#endif  // INGOT_RUNTIME_INTERNAL_AFFINITY_H_

@@ -1,8 +1,8 @@
 // What the CPU and CUDA each supply to run a plan. An address is in the memory
 // of the device, and is held as a plan's registers hold it.
 
-#ifndef RUNTIME_INTERNAL_BACKEND_H_
-#define RUNTIME_INTERNAL_BACKEND_H_
+#ifndef INGOT_RUNTIME_INTERNAL_BACKEND_H_
+#define INGOT_RUNTIME_INTERNAL_BACKEND_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -107,4 +107,4 @@ class Backend {
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_BACKEND_H_
+#endif  // INGOT_RUNTIME_INTERNAL_BACKEND_H_

@@ -1,7 +1,7 @@
 // What stands behind an Instance: its state, and the steps of a call.
 
-#ifndef RUNTIME_INTERNAL_CALLER_H_
-#define RUNTIME_INTERNAL_CALLER_H_
+#ifndef INGOT_RUNTIME_INTERNAL_CALLER_H_
+#define INGOT_RUNTIME_INTERNAL_CALLER_H_
 
 #include <atomic>
 #include <cstddef>
@@ -122,4 +122,4 @@ class Caller final : private WeightsUser {
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_CALLER_H_
+#endif  // INGOT_RUNTIME_INTERNAL_CALLER_H_

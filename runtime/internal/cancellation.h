@@ -1,7 +1,7 @@
 // Decides when an instance's calls must stop.
 
-#ifndef RUNTIME_INTERNAL_CANCELLATION_H_
-#define RUNTIME_INTERNAL_CANCELLATION_H_
+#ifndef INGOT_RUNTIME_INTERNAL_CANCELLATION_H_
+#define INGOT_RUNTIME_INTERNAL_CANCELLATION_H_
 
 #include <atomic>
 #include <chrono>
@@ -95,4 +95,4 @@ class Cancellation {
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_CANCELLATION_H_
+#endif  // INGOT_RUNTIME_INTERNAL_CANCELLATION_H_

@@ -1,7 +1,7 @@
 // Which build of a program's CPU kernels runs.
 
-#ifndef RUNTIME_INTERNAL_CODE_CHOICE_H_
-#define RUNTIME_INTERNAL_CODE_CHOICE_H_
+#ifndef INGOT_RUNTIME_INTERNAL_CODE_CHOICE_H_
+#define INGOT_RUNTIME_INTERNAL_CODE_CHOICE_H_
 
 #include <cstddef>
 #include <vector>
@@ -24,4 +24,4 @@ Result<CodeChoice> ChooseCode(const std::vector<format::CpuTarget>& targets,
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_CODE_CHOICE_H_
+#endif  // INGOT_RUNTIME_INTERNAL_CODE_CHOICE_H_

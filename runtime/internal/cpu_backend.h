@@ -1,7 +1,7 @@
 // Runs kernels on the CPU.
 
-#ifndef RUNTIME_INTERNAL_CPU_BACKEND_H_
-#define RUNTIME_INTERNAL_CPU_BACKEND_H_
+#ifndef INGOT_RUNTIME_INTERNAL_CPU_BACKEND_H_
+#define INGOT_RUNTIME_INTERNAL_CPU_BACKEND_H_
 
 #include <cstdint>
 #include <memory>
@@ -17,4 +17,4 @@ std::unique_ptr<Backend> NewCpuBackend(std::vector<int64_t> kernels,
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_CPU_BACKEND_H_
+#endif  // INGOT_RUNTIME_INTERNAL_CPU_BACKEND_H_

@@ -1,7 +1,7 @@
 // Picks the variant of an entry whose guards hold.
 
-#ifndef RUNTIME_INTERNAL_DISPATCHER_H_
-#define RUNTIME_INTERNAL_DISPATCHER_H_
+#ifndef INGOT_RUNTIME_INTERNAL_DISPATCHER_H_
+#define INGOT_RUNTIME_INTERNAL_DISPATCHER_H_
 
 #include <cstddef>
 #include <string>
@@ -37,4 +37,4 @@ class Dispatcher {
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_DISPATCHER_H_
+#endif  // INGOT_RUNTIME_INTERNAL_DISPATCHER_H_

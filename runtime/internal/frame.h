@@ -1,7 +1,7 @@
 // The tensors of one call, between the caller's memory and the device's.
 
-#ifndef RUNTIME_INTERNAL_FRAME_H_
-#define RUNTIME_INTERNAL_FRAME_H_
+#ifndef INGOT_RUNTIME_INTERNAL_FRAME_H_
+#define INGOT_RUNTIME_INTERNAL_FRAME_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -83,4 +83,4 @@ class Frame {
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_FRAME_H_
+#endif  // INGOT_RUNTIME_INTERNAL_FRAME_H_

@@ -1,7 +1,7 @@
 // The tensors of one call that the caller keeps in GPU memory.
 
-#ifndef RUNTIME_INTERNAL_GPU_FRAME_H_
-#define RUNTIME_INTERNAL_GPU_FRAME_H_
+#ifndef INGOT_RUNTIME_INTERNAL_GPU_FRAME_H_
+#define INGOT_RUNTIME_INTERNAL_GPU_FRAME_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -73,4 +73,4 @@ class GpuFrame {
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_GPU_FRAME_H_
+#endif  // INGOT_RUNTIME_INTERNAL_GPU_FRAME_H_

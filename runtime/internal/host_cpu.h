@@ -1,5 +1,5 @@
-#ifndef RUNTIME_INTERNAL_HOST_CPU_H_
-#define RUNTIME_INTERNAL_HOST_CPU_H_
+#ifndef INGOT_RUNTIME_INTERNAL_HOST_CPU_H_
+#define INGOT_RUNTIME_INTERNAL_HOST_CPU_H_
 
 #include "runtime/format/description.h"
 
@@ -11,4 +11,4 @@ format::CpuTarget HostCpu();
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_HOST_CPU_H_
+#endif  // INGOT_RUNTIME_INTERNAL_HOST_CPU_H_

@@ -1,7 +1,7 @@
 // The plan machine. It trusts that its plan passed format::Validate.
 
-#ifndef RUNTIME_INTERNAL_INTERPRETER_H_
-#define RUNTIME_INTERNAL_INTERPRETER_H_
+#ifndef INGOT_RUNTIME_INTERNAL_INTERPRETER_H_
+#define INGOT_RUNTIME_INTERNAL_INTERPRETER_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -57,4 +57,4 @@ class Interpreter {
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_INTERPRETER_H_
+#endif  // INGOT_RUNTIME_INTERNAL_INTERPRETER_H_

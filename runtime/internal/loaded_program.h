@@ -1,7 +1,7 @@
 // What all instances of a program share.
 
-#ifndef RUNTIME_INTERNAL_LOADED_PROGRAM_H_
-#define RUNTIME_INTERNAL_LOADED_PROGRAM_H_
+#ifndef INGOT_RUNTIME_INTERNAL_LOADED_PROGRAM_H_
+#define INGOT_RUNTIME_INTERNAL_LOADED_PROGRAM_H_
 
 #include <atomic>
 #include <cstddef>
@@ -140,4 +140,4 @@ class LoadedProgram {
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_LOADED_PROGRAM_H_
+#endif  // INGOT_RUNTIME_INTERNAL_LOADED_PROGRAM_H_

@@ -1,7 +1,7 @@
 // The instructions that a call and a preparation carry out alike.
 
-#ifndef RUNTIME_INTERNAL_MACHINE_H_
-#define RUNTIME_INTERNAL_MACHINE_H_
+#ifndef INGOT_RUNTIME_INTERNAL_MACHINE_H_
+#define INGOT_RUNTIME_INTERNAL_MACHINE_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -59,4 +59,4 @@ Status Prepare(const LoadedProgram& program, const WeightSet& weights);
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_MACHINE_H_
+#endif  // INGOT_RUNTIME_INTERNAL_MACHINE_H_

@@ -1,7 +1,7 @@
 // The instructions that run an operator in LibTorch, and take its results.
 
-#ifndef RUNTIME_INTERNAL_OPERATOR_CALLS_H_
-#define RUNTIME_INTERNAL_OPERATOR_CALLS_H_
+#ifndef INGOT_RUNTIME_INTERNAL_OPERATOR_CALLS_H_
+#define INGOT_RUNTIME_INTERNAL_OPERATOR_CALLS_H_
 
 #include <cstdint>
 #include <vector>
@@ -50,4 +50,4 @@ class OperatorCalls {
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_OPERATOR_CALLS_H_
+#endif  // INGOT_RUNTIME_INTERNAL_OPERATOR_CALLS_H_

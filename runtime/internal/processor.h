@@ -1,7 +1,7 @@
 // The instructions that threads need, on each architecture.
 
-#ifndef RUNTIME_INTERNAL_PROCESSOR_H_
-#define RUNTIME_INTERNAL_PROCESSOR_H_
+#ifndef INGOT_RUNTIME_INTERNAL_PROCESSOR_H_
+#define INGOT_RUNTIME_INTERNAL_PROCESSOR_H_
 
 #include <cstdint>
 
@@ -45,4 +45,4 @@ inline void SetFloatMode(uint32_t mode) {
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_PROCESSOR_H_
+#endif  // INGOT_RUNTIME_INTERNAL_PROCESSOR_H_

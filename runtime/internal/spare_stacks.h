@@ -1,7 +1,7 @@
 // Stacks for kernels whose caller has too little of its own.
 
-#ifndef RUNTIME_INTERNAL_SPARE_STACKS_H_
-#define RUNTIME_INTERNAL_SPARE_STACKS_H_
+#ifndef INGOT_RUNTIME_INTERNAL_SPARE_STACKS_H_
+#define INGOT_RUNTIME_INTERNAL_SPARE_STACKS_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -41,4 +41,4 @@ class SpareStacks {
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_SPARE_STACKS_H_
+#endif  // INGOT_RUNTIME_INTERNAL_SPARE_STACKS_H_

@@ -1,7 +1,7 @@
 // Keeps what a call overwrites of the state, to put it back if the call fails.
 
-#ifndef RUNTIME_INTERNAL_STATE_JOURNAL_H_
-#define RUNTIME_INTERNAL_STATE_JOURNAL_H_
+#ifndef INGOT_RUNTIME_INTERNAL_STATE_JOURNAL_H_
+#define INGOT_RUNTIME_INTERNAL_STATE_JOURNAL_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -74,4 +74,4 @@ class StateJournal {
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_STATE_JOURNAL_H_
+#endif  // INGOT_RUNTIME_INTERNAL_STATE_JOURNAL_H_

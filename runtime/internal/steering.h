@@ -5,8 +5,8 @@
 // caller's core. But if another process takes a worker's core in the middle of
 // a task, the caller would idle for a time slice; then it lends its own.
 
-#ifndef RUNTIME_INTERNAL_STEERING_H_
-#define RUNTIME_INTERNAL_STEERING_H_
+#ifndef INGOT_RUNTIME_INTERNAL_STEERING_H_
+#define INGOT_RUNTIME_INTERNAL_STEERING_H_
 
 #include <pthread.h>
 
@@ -62,4 +62,4 @@ class Steering {
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_STEERING_H_
+#endif  // INGOT_RUNTIME_INTERNAL_STEERING_H_

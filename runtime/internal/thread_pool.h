@@ -1,7 +1,7 @@
 // Threads that share out the tasks of one caller at a time.
 
-#ifndef RUNTIME_INTERNAL_THREAD_POOL_H_
-#define RUNTIME_INTERNAL_THREAD_POOL_H_
+#ifndef INGOT_RUNTIME_INTERNAL_THREAD_POOL_H_
+#define INGOT_RUNTIME_INTERNAL_THREAD_POOL_H_
 
 #include <pthread.h>
 
@@ -85,4 +85,4 @@ class ThreadPool {
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_THREAD_POOL_H_
+#endif  // INGOT_RUNTIME_INTERNAL_THREAD_POOL_H_

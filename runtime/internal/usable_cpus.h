@@ -1,7 +1,7 @@
 // How many threads are worth starting, for a program and for the compiler.
 
-#ifndef RUNTIME_INTERNAL_USABLE_CPUS_H_
-#define RUNTIME_INTERNAL_USABLE_CPUS_H_
+#ifndef INGOT_RUNTIME_INTERNAL_USABLE_CPUS_H_
+#define INGOT_RUNTIME_INTERNAL_USABLE_CPUS_H_
 
 #include <optional>
 #include <string>
@@ -19,4 +19,4 @@ std::optional<int> CgroupCpuQuota(const std::string& root);
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_USABLE_CPUS_H_
+#endif  // INGOT_RUNTIME_INTERNAL_USABLE_CPUS_H_

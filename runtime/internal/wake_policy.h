@@ -4,8 +4,8 @@
 // still, so a brief call is quicker alone. A call is taken to be brief if the
 // last one like it was. In a run of calls they are woken anyway, to stay awake.
 
-#ifndef RUNTIME_INTERNAL_WAKE_POLICY_H_
-#define RUNTIME_INTERNAL_WAKE_POLICY_H_
+#ifndef INGOT_RUNTIME_INTERNAL_WAKE_POLICY_H_
+#define INGOT_RUNTIME_INTERNAL_WAKE_POLICY_H_
 
 #include <chrono>
 #include <cstdint>
@@ -64,4 +64,4 @@ class WakePolicy {
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_WAKE_POLICY_H_
+#endif  // INGOT_RUNTIME_INTERNAL_WAKE_POLICY_H_

@@ -1,7 +1,7 @@
 // The process's worker threads, for kernels that call KernelContext::parallel.
 
-#ifndef RUNTIME_INTERNAL_WORKERS_H_
-#define RUNTIME_INTERNAL_WORKERS_H_
+#ifndef INGOT_RUNTIME_INTERNAL_WORKERS_H_
+#define INGOT_RUNTIME_INTERNAL_WORKERS_H_
 
 #include <cstdint>
 
@@ -61,4 +61,4 @@ class Workers {
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_INTERNAL_WORKERS_H_
+#endif  // INGOT_RUNTIME_INTERNAL_WORKERS_H_

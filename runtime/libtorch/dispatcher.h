@@ -1,10 +1,10 @@
 // Runs a program's fallback operators through LibTorch's dispatcher.
 
-#ifndef RUNTIME_LIBTORCH_DISPATCHER_H_
-#define RUNTIME_LIBTORCH_DISPATCHER_H_
+#ifndef INGOT_RUNTIME_LIBTORCH_DISPATCHER_H_
+#define INGOT_RUNTIME_LIBTORCH_DISPATCHER_H_
 
 #include "runtime/operator_library.h"
 
 extern "C" const ingot::internal::OperatorLibrary* ingot_libtorch_operators();
 
-#endif  // RUNTIME_LIBTORCH_DISPATCHER_H_
+#endif  // INGOT_RUNTIME_LIBTORCH_DISPATCHER_H_

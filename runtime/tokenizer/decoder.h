@@ -1,7 +1,7 @@
 // The tables that DecodeStream works from.
 
-#ifndef RUNTIME_TOKENIZER_DECODER_H_
-#define RUNTIME_TOKENIZER_DECODER_H_
+#ifndef INGOT_RUNTIME_TOKENIZER_DECODER_H_
+#define INGOT_RUNTIME_TOKENIZER_DECODER_H_
 
 #include <cstdint>
 #include <string_view>
@@ -42,4 +42,4 @@ struct Decoder {
 
 }  // namespace ingot::tokenizer_internal
 
-#endif  // RUNTIME_TOKENIZER_DECODER_H_
+#endif  // INGOT_RUNTIME_TOKENIZER_DECODER_H_

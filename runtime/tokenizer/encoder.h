@@ -1,8 +1,8 @@
 // From one text to its ids: added tokens, the normalizer, the pre-tokenizer,
 // and then the model.
 
-#ifndef RUNTIME_TOKENIZER_ENCODER_H_
-#define RUNTIME_TOKENIZER_ENCODER_H_
+#ifndef INGOT_RUNTIME_TOKENIZER_ENCODER_H_
+#define INGOT_RUNTIME_TOKENIZER_ENCODER_H_
 
 #include <cstdint>
 #include <memory>
@@ -73,4 +73,4 @@ class Encoder {
 
 }  // namespace ingot::tokenizer_internal
 
-#endif  // RUNTIME_TOKENIZER_ENCODER_H_
+#endif  // INGOT_RUNTIME_TOKENIZER_ENCODER_H_

@@ -1,8 +1,8 @@
 // From the ids of texts to a model's input: truncation, the special tokens
 // around them, and padding.
 
-#ifndef RUNTIME_TOKENIZER_LAYOUT_H_
-#define RUNTIME_TOKENIZER_LAYOUT_H_
+#ifndef INGOT_RUNTIME_TOKENIZER_LAYOUT_H_
+#define INGOT_RUNTIME_TOKENIZER_LAYOUT_H_
 
 #include <cstdint>
 #include <vector>
@@ -48,4 +48,4 @@ class Layout {
 
 }  // namespace ingot::tokenizer_internal
 
-#endif  // RUNTIME_TOKENIZER_LAYOUT_H_
+#endif  // INGOT_RUNTIME_TOKENIZER_LAYOUT_H_

@@ -1,7 +1,7 @@
 // The algorithms that turn one word into ids: WordPiece, BPE and Unigram.
 
-#ifndef RUNTIME_TOKENIZER_MODEL_H_
-#define RUNTIME_TOKENIZER_MODEL_H_
+#ifndef INGOT_RUNTIME_TOKENIZER_MODEL_H_
+#define INGOT_RUNTIME_TOKENIZER_MODEL_H_
 
 #include <cstdint>
 #include <memory>
@@ -50,4 +50,4 @@ std::unique_ptr<const Model> ReadUnigram(Reader& reader);
 
 }  // namespace ingot::tokenizer_internal
 
-#endif  // RUNTIME_TOKENIZER_MODEL_H_
+#endif  // INGOT_RUNTIME_TOKENIZER_MODEL_H_

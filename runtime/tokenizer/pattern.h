@@ -1,7 +1,7 @@
 // Finds what a tokenizer splits at or replaces.
 
-#ifndef RUNTIME_TOKENIZER_PATTERN_H_
-#define RUNTIME_TOKENIZER_PATTERN_H_
+#ifndef INGOT_RUNTIME_TOKENIZER_PATTERN_H_
+#define INGOT_RUNTIME_TOKENIZER_PATTERN_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -80,4 +80,4 @@ size_t SkipBack(const CharTable& set, std::string_view text, size_t end);
 
 }  // namespace ingot::tokenizer_internal
 
-#endif  // RUNTIME_TOKENIZER_PATTERN_H_
+#endif  // INGOT_RUNTIME_TOKENIZER_PATTERN_H_

@@ -1,8 +1,8 @@
 // Steps from text to text. Normalizers, pre-tokenizers and decoders are all
 // made of them.
 
-#ifndef RUNTIME_TOKENIZER_REWRITE_H_
-#define RUNTIME_TOKENIZER_REWRITE_H_
+#ifndef INGOT_RUNTIME_TOKENIZER_REWRITE_H_
+#define INGOT_RUNTIME_TOKENIZER_REWRITE_H_
 
 #include <memory>
 #include <string>
@@ -39,4 +39,4 @@ class Rewrites {
 
 }  // namespace ingot::tokenizer_internal
 
-#endif  // RUNTIME_TOKENIZER_REWRITE_H_
+#endif  // INGOT_RUNTIME_TOKENIZER_REWRITE_H_

@@ -1,8 +1,8 @@
 // Reads the tables of a prepared tokenizer where they lie. compiler/tokenizer
 // writes each part in the order in which its constructor here reads it.
 
-#ifndef RUNTIME_TOKENIZER_TABLES_H_
-#define RUNTIME_TOKENIZER_TABLES_H_
+#ifndef INGOT_RUNTIME_TOKENIZER_TABLES_H_
+#define INGOT_RUNTIME_TOKENIZER_TABLES_H_
 
 #include <algorithm>
 #include <cstddef>
@@ -183,4 +183,4 @@ class Trie {
 
 }  // namespace ingot::tokenizer_internal
 
-#endif  // RUNTIME_TOKENIZER_TABLES_H_
+#endif  // INGOT_RUNTIME_TOKENIZER_TABLES_H_

@@ -1,8 +1,8 @@
 // Text to token ids and back, as Hugging Face's `tokenizers` does it.
 // The rule ingot_tokenizer makes one: see docs/tokenizers.md.
 
-#ifndef RUNTIME_TOKENIZER_TOKENIZER_H_
-#define RUNTIME_TOKENIZER_TOKENIZER_H_
+#ifndef INGOT_RUNTIME_TOKENIZER_TOKENIZER_H_
+#define INGOT_RUNTIME_TOKENIZER_TOKENIZER_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -12,9 +12,9 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/shape.h"
-#include "runtime/status.h"
-#include "runtime/vocabulary.h"
+#include "../shape.h"
+#include "../status.h"
+#include "../vocabulary.h"
 
 namespace ingot {
 
@@ -133,4 +133,4 @@ class Tokenizer {
 
 }  // namespace ingot
 
-#endif  // RUNTIME_TOKENIZER_TOKENIZER_H_
+#endif  // INGOT_RUNTIME_TOKENIZER_TOKENIZER_H_

@@ -1,7 +1,7 @@
 // Reading, writing and checking UTF-8.
 
-#ifndef RUNTIME_TOKENIZER_UTF8_H_
-#define RUNTIME_TOKENIZER_UTF8_H_
+#ifndef INGOT_RUNTIME_TOKENIZER_UTF8_H_
+#define INGOT_RUNTIME_TOKENIZER_UTF8_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -75,4 +75,4 @@ inline Validity CheckUtf8(std::string_view bytes) {
 
 }  // namespace ingot::tokenizer_internal
 
-#endif  // RUNTIME_TOKENIZER_UTF8_H_
+#endif  // INGOT_RUNTIME_TOKENIZER_UTF8_H_

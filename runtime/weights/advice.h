@@ -1,7 +1,7 @@
 // What to tell someone whose weights files do not suit their model.
 
-#ifndef RUNTIME_WEIGHTS_ADVICE_H_
-#define RUNTIME_WEIGHTS_ADVICE_H_
+#ifndef INGOT_RUNTIME_WEIGHTS_ADVICE_H_
+#define INGOT_RUNTIME_WEIGHTS_ADVICE_H_
 
 #include <cstdint>
 #include <string>
@@ -27,4 +27,4 @@ std::string ExplainMissing(const Fit& fit, const std::string& reader);
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_WEIGHTS_ADVICE_H_
+#endif  // INGOT_RUNTIME_WEIGHTS_ADVICE_H_

@@ -1,7 +1,7 @@
 // Reads the tensors of a file that torch.save wrote, and runs none of it.
 
-#ifndef RUNTIME_WEIGHTS_CHECKPOINT_H_
-#define RUNTIME_WEIGHTS_CHECKPOINT_H_
+#ifndef INGOT_RUNTIME_WEIGHTS_CHECKPOINT_H_
+#define INGOT_RUNTIME_WEIGHTS_CHECKPOINT_H_
 
 #include <string_view>
 #include <vector>
@@ -17,4 +17,4 @@ Status ReadCheckpoint(std::string_view file, std::vector<TensorList>* lists);
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_WEIGHTS_CHECKPOINT_H_
+#endif  // INGOT_RUNTIME_WEIGHTS_CHECKPOINT_H_

@@ -1,8 +1,8 @@
 // Finds a model's state dict in weights files, the same way at build time and
 // at run time.
 
-#ifndef RUNTIME_WEIGHTS_CHOOSE_H_
-#define RUNTIME_WEIGHTS_CHOOSE_H_
+#ifndef INGOT_RUNTIME_WEIGHTS_CHOOSE_H_
+#define INGOT_RUNTIME_WEIGHTS_CHOOSE_H_
 
 #include <vector>
 
@@ -23,4 +23,4 @@ Result<std::vector<NamedView>> ChooseWeights(
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_WEIGHTS_CHOOSE_H_
+#endif  // INGOT_RUNTIME_WEIGHTS_CHOOSE_H_

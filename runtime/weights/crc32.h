@@ -1,7 +1,7 @@
 // Zip's checksum.
 
-#ifndef RUNTIME_WEIGHTS_CRC32_H_
-#define RUNTIME_WEIGHTS_CRC32_H_
+#ifndef INGOT_RUNTIME_WEIGHTS_CRC32_H_
+#define INGOT_RUNTIME_WEIGHTS_CRC32_H_
 
 #include <cstdint>
 #include <string_view>
@@ -12,4 +12,4 @@ uint32_t Crc32(std::string_view bytes);
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_WEIGHTS_CRC32_H_
+#endif  // INGOT_RUNTIME_WEIGHTS_CRC32_H_

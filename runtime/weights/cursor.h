@@ -1,7 +1,7 @@
 // Bounds-checked reading of binary data.
 
-#ifndef RUNTIME_WEIGHTS_CURSOR_H_
-#define RUNTIME_WEIGHTS_CURSOR_H_
+#ifndef INGOT_RUNTIME_WEIGHTS_CURSOR_H_
+#define INGOT_RUNTIME_WEIGHTS_CURSOR_H_
 
 #include <cstdint>
 #include <string_view>
@@ -41,4 +41,4 @@ class Cursor {
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_WEIGHTS_CURSOR_H_
+#endif  // INGOT_RUNTIME_WEIGHTS_CURSOR_H_

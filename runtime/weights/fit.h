@@ -1,7 +1,7 @@
 // How well one state dict, under one naming, suits a model.
 
-#ifndef RUNTIME_WEIGHTS_FIT_H_
-#define RUNTIME_WEIGHTS_FIT_H_
+#ifndef INGOT_RUNTIME_WEIGHTS_FIT_H_
+#define INGOT_RUNTIME_WEIGHTS_FIT_H_
 
 #include <set>
 #include <string>
@@ -34,4 +34,4 @@ bool HaveSameValues(const Fit& a, const Fit& b);
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_WEIGHTS_FIT_H_
+#endif  // INGOT_RUNTIME_WEIGHTS_FIT_H_

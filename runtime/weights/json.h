@@ -1,7 +1,7 @@
 // A small JSON reader, so that loading weights needs no library.
 
-#ifndef RUNTIME_WEIGHTS_JSON_H_
-#define RUNTIME_WEIGHTS_JSON_H_
+#ifndef INGOT_RUNTIME_WEIGHTS_JSON_H_
+#define INGOT_RUNTIME_WEIGHTS_JSON_H_
 
 #include <cstdint>
 #include <optional>
@@ -35,4 +35,4 @@ std::string QuoteJson(std::string_view text);
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_WEIGHTS_JSON_H_
+#endif  // INGOT_RUNTIME_WEIGHTS_JSON_H_

@@ -1,7 +1,7 @@
 // How the names in a state dict correspond to a model's.
 
-#ifndef RUNTIME_WEIGHTS_NAMING_H_
-#define RUNTIME_WEIGHTS_NAMING_H_
+#ifndef INGOT_RUNTIME_WEIGHTS_NAMING_H_
+#define INGOT_RUNTIME_WEIGHTS_NAMING_H_
 
 #include <map>
 #include <optional>
@@ -54,4 +54,4 @@ std::vector<Naming> PossibleNamings(const std::vector<std::string>& samples,
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_WEIGHTS_NAMING_H_
+#endif  // INGOT_RUNTIME_WEIGHTS_NAMING_H_

@@ -1,7 +1,7 @@
 // Reads a pickle as plain data. Nothing that it names is imported or called.
 
-#ifndef RUNTIME_WEIGHTS_PICKLE_H_
-#define RUNTIME_WEIGHTS_PICKLE_H_
+#ifndef INGOT_RUNTIME_WEIGHTS_PICKLE_H_
+#define INGOT_RUNTIME_WEIGHTS_PICKLE_H_
 
 #include <cstdint>
 #include <deque>
@@ -42,4 +42,4 @@ Result<const PickleObject*> ReadPickle(std::string_view bytes,
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_WEIGHTS_PICKLE_H_
+#endif  // INGOT_RUNTIME_WEIGHTS_PICKLE_H_

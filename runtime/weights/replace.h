@@ -1,14 +1,14 @@
 // Gives a program new weights from files.
 
-#ifndef RUNTIME_WEIGHTS_REPLACE_H_
-#define RUNTIME_WEIGHTS_REPLACE_H_
+#ifndef INGOT_RUNTIME_WEIGHTS_REPLACE_H_
+#define INGOT_RUNTIME_WEIGHTS_REPLACE_H_
 
 #include <string>
 #include <vector>
 
-#include "runtime/program.h"
-#include "runtime/status.h"
-#include "runtime/weight_choice.h"
+#include "../program.h"
+#include "../status.h"
+#include "../weight_choice.h"
 
 namespace ingot {
 
@@ -30,4 +30,4 @@ Status ReplaceWeightsForPython(const Program& program,
 
 }  // namespace ingot
 
-#endif  // RUNTIME_WEIGHTS_REPLACE_H_
+#endif  // INGOT_RUNTIME_WEIGHTS_REPLACE_H_

@@ -1,7 +1,7 @@
 // Reads and writes the safetensors format.
 
-#ifndef RUNTIME_WEIGHTS_SAFETENSORS_H_
-#define RUNTIME_WEIGHTS_SAFETENSORS_H_
+#ifndef INGOT_RUNTIME_WEIGHTS_SAFETENSORS_H_
+#define INGOT_RUNTIME_WEIGHTS_SAFETENSORS_H_
 
 #include <functional>
 #include <string_view>
@@ -24,4 +24,4 @@ void WriteSafetensors(std::vector<NamedView> tensors,
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_WEIGHTS_SAFETENSORS_H_
+#endif  // INGOT_RUNTIME_WEIGHTS_SAFETENSORS_H_

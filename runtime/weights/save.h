@@ -1,12 +1,12 @@
 // Writes an instance's weights to a file.
 
-#ifndef RUNTIME_WEIGHTS_SAVE_H_
-#define RUNTIME_WEIGHTS_SAVE_H_
+#ifndef INGOT_RUNTIME_WEIGHTS_SAVE_H_
+#define INGOT_RUNTIME_WEIGHTS_SAVE_H_
 
 #include <string>
 
-#include "runtime/program.h"
-#include "runtime/status.h"
+#include "../program.h"
+#include "../status.h"
 
 namespace ingot {
 
@@ -17,4 +17,4 @@ Status SaveWeights(Instance& instance, const std::string& path);
 
 }  // namespace ingot
 
-#endif  // RUNTIME_WEIGHTS_SAVE_H_
+#endif  // INGOT_RUNTIME_WEIGHTS_SAVE_H_

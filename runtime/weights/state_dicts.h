@@ -1,7 +1,7 @@
 // The state dicts that weights files hold.
 
-#ifndef RUNTIME_WEIGHTS_STATE_DICTS_H_
-#define RUNTIME_WEIGHTS_STATE_DICTS_H_
+#ifndef INGOT_RUNTIME_WEIGHTS_STATE_DICTS_H_
+#define INGOT_RUNTIME_WEIGHTS_STATE_DICTS_H_
 
 #include <string>
 #include <vector>
@@ -33,4 +33,4 @@ std::string JoinKeys(const std::string& outer, const std::string& name);
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_WEIGHTS_STATE_DICTS_H_
+#endif  // INGOT_RUNTIME_WEIGHTS_STATE_DICTS_H_

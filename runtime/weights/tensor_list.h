@@ -1,7 +1,7 @@
 // What reading a file of tensors gives.
 
-#ifndef RUNTIME_WEIGHTS_TENSOR_LIST_H_
-#define RUNTIME_WEIGHTS_TENSOR_LIST_H_
+#ifndef INGOT_RUNTIME_WEIGHTS_TENSOR_LIST_H_
+#define INGOT_RUNTIME_WEIGHTS_TENSOR_LIST_H_
 
 #include <string>
 #include <vector>
@@ -26,4 +26,4 @@ struct TensorList {
 
 }  // namespace ingot
 
-#endif  // RUNTIME_WEIGHTS_TENSOR_LIST_H_
+#endif  // INGOT_RUNTIME_WEIGHTS_TENSOR_LIST_H_

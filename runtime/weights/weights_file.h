@@ -1,7 +1,7 @@
 // Named tensors from files, for Program::ReplaceWeights and for the build.
 
-#ifndef RUNTIME_WEIGHTS_WEIGHTS_FILE_H_
-#define RUNTIME_WEIGHTS_WEIGHTS_FILE_H_
+#ifndef INGOT_RUNTIME_WEIGHTS_WEIGHTS_FILE_H_
+#define INGOT_RUNTIME_WEIGHTS_WEIGHTS_FILE_H_
 
 #include <set>
 #include <string>
@@ -56,4 +56,4 @@ Status ReadTensors(std::string_view file, std::vector<TensorList>* lists);
 
 }  // namespace ingot
 
-#endif  // RUNTIME_WEIGHTS_WEIGHTS_FILE_H_
+#endif  // INGOT_RUNTIME_WEIGHTS_WEIGHTS_FILE_H_

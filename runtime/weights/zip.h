@@ -1,7 +1,7 @@
 // Finds the members of a zip archive, such as torch.save writes.
 
-#ifndef RUNTIME_WEIGHTS_ZIP_H_
-#define RUNTIME_WEIGHTS_ZIP_H_
+#ifndef INGOT_RUNTIME_WEIGHTS_ZIP_H_
+#define INGOT_RUNTIME_WEIGHTS_ZIP_H_
 
 #include <cstdint>
 #include <map>
@@ -29,4 +29,4 @@ Status VerifyZip(std::string_view file);
 
 }  // namespace ingot::internal
 
-#endif  // RUNTIME_WEIGHTS_ZIP_H_
+#endif  // INGOT_RUNTIME_WEIGHTS_ZIP_H_
