@@ -60,6 +60,7 @@ def new_workspace(
         if option("--bazel"):
             workspace.bazel_program = Path(option("--bazel")).absolute()
         else:
+            workspace.env["INGOT_STAND_INS"] = "1"
             workspace.flags.append(f"--experimental_downloader_config={scratch}/downloader.cfg")
         if option("--bazelrc"):
             workspace.startup.append(f"--bazelrc={option('--bazelrc')}")

@@ -132,37 +132,3 @@ def test_says_how_to_get_an_installer(machine: Machine) -> None:
     assert status == 1
     assert "micromamba, mamba or conda" in message
     assert "micromamba-installation" in message
-
-
-@pytest.mark.parametrize(
-    ("file", "text", "expected"),
-    [
-        ("MODULE.bazel", (ROOT / "MODULE.bazel").read_text(), True),
-        ("MODULE.bazel", '# bazel_dep(name = "protobuf")\nbazel_dep(name="rules_cc")', True),
-        ("MODULE.bazel", 'bazel_dep(name="a")\nlocal_path_override(module_name="a")', True),
-        ("MODULE.bazel", 'bazel_dep(\n  version = "1",\n  name = "protobuf",\n)', False),
-        ("MODULE.bazel", 'bazel_dep(name = "protobuf", repo_name = "rules_cc")', False),
-        ("MODULE.bazel", 'bazel_dep(name = "rules_python")', True),
-        ("MODULE.bazel", 'pip = use_extension(\n"@rules_python//python:pip.bzl", "pip")', False),
-        ("WORKSPACE", 'load("x", "http_archive")\nhttp_archive(name = "rules_ingot")', True),
-        ("WORKSPACE", 'local_repository(name = "rules_ingot", path = "..")', True),
-        ("WORKSPACE", 'http_archive(name = "rules_cc")', False),
-    ],
-    ids=range(10),
-)
-def test_stand_ins_yield_to_real_dependencies(
-    tmp_path: Path, file: str, text: str, expected: bool
-) -> None:
-    """Bazel is played by a script that prints its arguments."""
-    (tmp_path / file).write_text(text)
-    bazel = tmp_path / "bazel"
-    bazel.write_text('#!/bin/sh\necho bazel 7.7.1\nprintf "%s\\n" "$@"\n')
-    bazel.chmod(0o755)
-    arguments = subprocess.check_output(
-        [ROOT / "tools/bazel", "run", "two words"],
-        cwd=tmp_path,
-        env=os.environ | {"BAZEL_REAL": str(bazel), "INGOT_HOME": str(tmp_path / "home")},
-        text=True,
-    ).splitlines()
-    assert arguments[-2:] == ["run", "two words"]
-    assert arguments[1].startswith("--bazelrc=") == expected

@@ -9,31 +9,46 @@ STAND_IN_MODULES=(apple_support buildozer platforms protobuf rules_cc rules_java
   rules_license rules_proto rules_python zlib)
 STAND_IN_REPOSITORIES=(bazel_skylib rules_cc rules_python)
 
-# Prints the text of files $@ on one line, without comments.
-starlark_text() {
-  sed 's/#.*//' "$@" 2>/dev/null | tr '\n' ' ' || true
-}
+# Bazel's exit code for a failure on another machine.
+REMOTE_FAILURE=32
 
-# Prints the names that calls to the functions $1 are given in the text $2.
-named_by() {
-  grep -oE "\b($1)\([^)]*\)" <<<"$2" | sed -E "s/.*[( ,](module_)?name *= *[\"']([^\"']*).*/\2/" || true
-}
+# Usage: registry_is_unreachable WORKSPACE BAZEL ARGUMENT...
+#
+# Has Bazel resolve the modules and build nothing, so that the user's mirrors,
+# proxies, caches and vendored files all count. That discards a server's
+# analysis, so success is remembered for good, and failure for an hour.
+registry_is_unreachable() {
+  local workspace=$1 option argument command='' startup=("$2") flags=() digest record status=0
+  shift 2
+  while (($# > 0)) && [[ $1 != -- ]]; do
+    option=$1 argument=("$1")
+    shift
+    if [[ $option =~ ^--(bazelrc|config|host_jvm_args|output_base|output_user_root|override_module|registry|vendor_dir)$ ]]; then
+      argument+=("${1:-}")
+      shift || true
+    fi
+    if [[ -z $command && $option == -* ]]; then
+      startup+=("${argument[@]}")
+    elif [[ -z $command ]]; then
+      command=$option
+    elif [[ $option =~ ^--(config|.*downloader_config|.*enable_bzlmod|override_module|registry|vendor_dir)(=|$) ]]; then
+      flags+=("${argument[@]}")
+    fi
+  done
+  [[ ! $command =~ ^(|clean|help|license|shutdown|version)$ ]] || return 1
 
-# Succeeds if workspace $1 asks for nothing that only a registry or GitHub can supply.
-stand_ins_suffice() {
-  local module legacy needed
-  module=$(starlark_text "$1/MODULE.bazel")
-  legacy=$(starlark_text "$1"/WORKSPACE{,.bazel,.bzlmod})
-  # The stand-ins have no toolchains, and no pip.
-  if grep -qE "use_(extension|repo_rule)\( *[\"']@rules_(cc|python)//" <<<"$module"; then
-    return 1
-  fi
-  needed=$(
-    named_by bazel_dep "$module" | grep -vxF -e rules_cc -e rules_python -e platforms \
-      -e rules_ingot -e "$(named_by local_path_override "$module")" || true
-    named_by 'http_archive|git_repository' "$legacy" | grep -vxF rules_ingot
-  ) || true
-  [[ -z $needed ]]
+  digest=$(sha256sum <<<"$workspace ${flags[*]}")
+  record=$(ingot_home)/registry/${digest:0:12}
+  [[ ! -f $record.reached ]] || return 1
+  [[ -z $(find "$record.unreachable" -mmin -60 2>/dev/null) ]] || return 0
+
+  "${startup[@]}" build --http_connector_attempts=2 "${flags[@]}" </dev/null &>/dev/null || status=$?
+  mkdir -p "${record%/*}"
+  case $status in
+    0) touch "$record.reached" && return 1 ;;
+    "$REMOTE_FAILURE") touch "$record.unreachable" ;;
+    *) return 1 ;; # The user's command will show what is wrong.
+  esac
 }
 
 write_stand_ins() {
