@@ -62,7 +62,7 @@ def lay_out(tree: Path, project: Path) -> None:
         copy(tree / part, package / "_release" / part)
     lock = "third_party/locks/libs.lock"
     (package / "_release" / lock).write_text(cache_lock((tree / lock).read_text()))
-    for name in ("LICENSE", "README.md"):
+    for name in ("LICENSE", "NOTICES", "README.md"):
         copy(tree / name, project / name)
     copy(tree / "tools/package/wheel.toml", project / "pyproject.toml")
     (project / "VERSION").write_text(version(tree))
