@@ -120,6 +120,7 @@ SLOW_STAGES: dict[str, Stage] = {
     "from-source": pytest_stage("tests/bazel", "--ignore=tests/bazel/slow", "--build-all-tools"),
     "generation": pytest_stage("tests/bazel/slow/generation_test.py"),
     "gpu-folder": pytest_stage("tests/old_python", "--pip-torch=2.11.0"),
+    "monorepo": pytest_stage("tests/bazel/slow/monorepo_test.py"),
     "own-python": pytest_stage("tests/bazel/slow/own_python_test.py"),
     "remote-execution": pytest_stage("tests/bazel/slow/remote_execution_test.py"),
     "tokenizer": pytest_stage("tests/bazel/slow/tokenizer_test.py"),

@@ -43,7 +43,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        stage: [cache-peers, from-source, gpu-folder, own-python, remote-execution, tokenizer]
+        stage: [cache-peers, from-source, gpu-folder, monorepo, own-python, remote-execution, tokenizer]
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2

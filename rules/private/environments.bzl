@@ -7,6 +7,8 @@ lock and not on where it is installed. For remote execution it is an archive of
 the whole environment instead.
 """
 
+load(":shell.bzl", "quote")
+
 visibility("//rules/...")
 
 MARKER = "ingot-lock-digest"
@@ -14,6 +16,20 @@ HOME_VARIABLES = ["HOME", "INGOT_HOME", "XDG_CACHE_HOME"]
 ARCHIVES_VARIABLE = "INGOT_REMOTE_EXECUTION"
 
 _ARCHIVE = "environment.tar"
+
+# What an installer needs of the user's environment.
+_INSTALLER_VARIABLES = HOME_VARIABLES + [
+    "CONDARC",
+    "CONDA_PKGS_DIRS",
+    "CURL_CA_BUNDLE",
+    "MAMBARC",
+    "MAMBA_ROOT_PREFIX",
+    "PATH",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+]
+_PROXY_VARIABLES = ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"]
 
 def env_target(actual):
     """Returns the BUILD text of a repository's `env`."""
@@ -51,6 +67,18 @@ def install(ctx, environment):
     ctx.watch(prefix + "/" + MARKER)
     return prefix
 
+def _libtorch_libraries(ctx, prefix):
+    """Returns the names of the environment's shared libraries that LibTorch loads."""
+    listing = ctx.execute(["ldd", prefix + "/lib/libtorch_cpu.so"])
+    if listing.return_code != 0:
+        fail("ldd could not list the libraries of LibTorch:\n" + listing.stderr)
+    needed = [line.strip().split(" ")[0] for line in listing.stdout.splitlines() if " => " + prefix in line]
+
+    # MKL opens the kernels for its processor at run time.
+    kernels = ("libmkl_avx", "libmkl_def", "libmkl_mc", "libmkl_vml_")
+    opened = [path.basename for path in ctx.path(prefix + "/lib").readdir() if path.basename.startswith(kernels)]
+    return ["libtorch_cpu.so"] + needed + opened
+
 def _environment_impl(ctx):
     prefix = install(ctx, ctx.attr.environment)
     name, target = MARKER, prefix + "/" + MARKER
@@ -62,6 +90,8 @@ def _environment_impl(ctx):
         ctx.symlink(prefix + "/" + header, "include/" + header.split("/")[-1])
     for archive in ctx.attr.static_libraries:
         ctx.symlink(prefix + "/" + archive, archive)
+    for library in _libtorch_libraries(ctx, prefix) if ctx.attr.libtorch else []:
+        ctx.symlink(prefix + "/lib/" + library, "lib/" + library)
     libraries = ctx.read(ctx.attr.build_file).replace("{prefix}", prefix) if ctx.attr.build_file else ""
     ctx.file("BUILD.bazel", libraries + env_target(name), executable = False)
 
@@ -71,9 +101,58 @@ _environment = repository_rule(
         "build_file": attr.label(doc = "Declares libraries; `{prefix}` in it becomes the environment's folder."),
         "environment": attr.string(),
         "headers": attr.string_list(doc = "Files to link into `include/`, for use with any C++ toolchain."),
-        "static_libraries": attr.string_list(doc = "Likewise, files to link into `lib/`."),
+        "libtorch": attr.bool(doc = "Whether to link LibTorch, and all that it loads, into `lib/`."),
+        "static_libraries": attr.string_list(doc = "Other files to link into `lib/`."),
     },
+    # It belongs to this machine, so `bazel vendor` must leave it out.
+    configure = True,
     environ = HOME_VARIABLES + [ARCHIVES_VARIABLE],
+)
+
+_DEFERRED_SCRIPT = """\
+#!/bin/sh
+set -e
+{exports}
+found=$({script} {environment})
+ln -s "$found"{suffix} "$1"
+"""
+
+_DEFERRED_BUILD = """
+genrule(
+    name = "env",
+    srcs = ["install"],
+    outs = ["{file}"],
+    cmd = "$< $@",
+    message = "Setting up {environment}",
+    tags = ["local", "no-cache"],
+    visibility = ["//visibility:public"],
+)
+"""
+
+def _deferred_environment_impl(ctx):
+    ctx.read(Label("//third_party:locks/%s.lock" % ctx.attr.environment))
+    archived = wants_archives(ctx)
+    variables = {
+        name: value
+        for name, value in ctx.os.environ.items()
+        # A proxy's password must not be written to a file.
+        if name in _INSTALLER_VARIABLES or (name in _PROXY_VARIABLES and "@" not in value)
+    }
+    ctx.file("install", _DEFERRED_SCRIPT.format(
+        environment = ctx.attr.environment,
+        exports = "\n".join(["export %s=%s" % (name, quote(value)) for name, value in sorted(variables.items())]),
+        script = quote(str(ctx.path(Label("//tools/setup:" + ("archive" if archived else "install"))))),
+        suffix = "" if archived else "/" + MARKER,
+    ))
+    build = _DEFERRED_BUILD.format(environment = ctx.attr.environment, file = _ARCHIVE if archived else MARKER)
+    ctx.file("BUILD.bazel", build, executable = False)
+
+_deferred_environment = repository_rule(
+    doc = "An action installs it, not the fetch, as `bazel query` and `cquery` fetch for targets that nobody builds.",
+    implementation = _deferred_environment_impl,
+    attrs = {"environment": attr.string()},
+    configure = True,
+    environ = _INSTALLER_VARIABLES + _PROXY_VARIABLES + [ARCHIVES_VARIABLE],
 )
 
 def declare_environments():
@@ -108,6 +187,8 @@ def declare_environments():
         build_file = Label("//third_party:libtorch.BUILD"),
         environment = "libs",
         headers = ["include/" + folder for folder in ["ATen", "c10", "caffe2", "fmt", "nlohmann", "torch"]],
+        libtorch = True,
     )
-    for name in ("aarch64", "graphviz", "onnx", "qemu", "timm"):
+    _deferred_environment(name = "ingot_graphviz", environment = "graphviz")
+    for name in ("aarch64", "onnx", "qemu", "timm"):
         _environment(name = "ingot_" + name, environment = name)

@@ -25,15 +25,15 @@ def _program_impl(ctx):
 _GENERATOR_ATTRIBUTES = {
     "chat_template": attr.label(doc = "A Jinja file to use in place of the tokenizer's chat template.", allow_single_file = True),
     "context": attr.int(doc = "The most tokens that the model reads: a prompt, and its answer so far. By default, the model's own limit, up to 4,096."),
-    "dtype": attr.string(doc = "`f32`, `bf16` or `f16`. By default, the checkpoint's own type, as in `from_pretrained`.", values = ["", "f32", "bf16", "f16"]),
+    "dtype": attr.string(doc = "The type in which to load the model: `f32`, `bf16` or `f16`. By default, the checkpoint's own type, as in `from_pretrained`.", values = ["", "f32", "bf16", "f16"]),
     "encoder_input": attr.string(doc = "The type of what the encoder reads, such as `f32[1, N]` with `N` in `dims`. Text, images and Whisper's features need none."),
-    "model": attr.string(doc = "`module:callable` in `srcs` that returns the model, if loading `pretrained` is not enough."),
+    "model": attr.string(doc = "A function in `srcs`, written `module:callable`, that returns the model. Give it only if loading `pretrained` is not enough."),
     "pretrained": attr.label(doc = "A [Hub model](hub.md), or a `filegroup` of what `save_pretrained` wrote for a model and its tokenizer.", mandatory = True, allow_files = True),
 }
 
 _program = rule(
     implementation = _program_impl,
-    doc = "Compiles a model of transformers into [a generator](generation.md): a C++ library, `:name`, with the header `name.h`, and a file for Python, `:name.ingot`. It also takes the attributes of `torch_export`. `:name.program` is that export.",
+    doc = "Compiles a model from transformers into [a generator](generation.md): a C++ library, `:name`, with the header `name.h`, and a file for Python, `:name.ingot`. It also takes the attributes of `torch_export`, and `:name.program` is the export that it declares.",
     attrs = EXPORT_ATTRIBUTES | _GENERATOR_ATTRIBUTES | {"entries": attr.string_list()},
     fragments = ["cpp"],
     provides = [CcInfo, IngotModelInfo, IngotProgramInfo],

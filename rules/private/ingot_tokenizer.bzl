@@ -56,7 +56,7 @@ _ingot_tokenizer = rule(
     implementation = _ingot_tokenizer_impl,
     doc = "Turns a Hugging Face tokenizer into [a C++ library](tokenizers.md), `:name`, with the header `name.h`.",
     attrs = {
-        "class_name": attr.string(doc = "The generated class. By default, `name` in CamelCase."),
+        "class_name": attr.string(doc = "The name of the generated class. By default, `name` in CamelCase."),
         "header": attr.output(mandatory = True),
         "namespace": attr.string(doc = "The generated class's namespace.", default = "ingot::models"),
         "tokenizer": attr.label(doc = "The model's `tokenizer.json`.", mandatory = True, allow_single_file = True),

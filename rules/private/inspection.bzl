@@ -38,12 +38,12 @@ def _torch_onnx_impl(ctx):
 
 torch_onnx = rule(
     implementation = _torch_onnx_impl,
-    doc = "Writes an entry as `<name>.onnx`, and `<name>.onnx.data`, which is empty unless the weights pass 2 GiB.",
+    doc = "Writes one entry of an export as [an ONNX model](onnx.md), `<name>.onnx`. It also writes `<name>.onnx.data`, which is empty unless the weights exceed 2 GiB.",
     attrs = {
-        "entry": attr.string(doc = "By default `forward`, or else the first."),
+        "entry": attr.string(doc = "The entry to write. By default, `forward`, or the first entry if there is none of that name."),
         "export": attr.label(doc = "A `torch_export` target.", mandatory = True, providers = [IngotProgramInfo]),
-        "flat": attr.bool(doc = "Makes no ONNX functions of modules."),
-        "variant": attr.int(doc = "Chooses among an entry's variants that take different arguments."),
+        "flat": attr.bool(doc = "Writes one flat graph. By default, modules become ONNX functions."),
+        "variant": attr.int(doc = "The number of the overload to write, counting from 0, if the entry has several that take different arguments."),
     },
     toolchains = [TOOLCHAIN_TYPE],
 )

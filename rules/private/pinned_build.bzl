@@ -1,6 +1,6 @@
 """The configuration in which Ingot's own tools are built."""
 
-visibility("//rules/...")
+visibility(["//rules/...", "//runtime/python"])
 
 _CLANG = Label("//third_party/clang:toolchain")
 _PLATFORM = Label("//rules/private:tools_platform")
@@ -40,4 +40,15 @@ pinned_build = transition(
     implementation = _host_build_impl,
     inputs = [_OPTION + "host_platform"],
     outputs = [_OPTION + "platforms"],
+)
+
+def _pinned_file_impl(ctx):
+    file = ctx.actions.declare_file(ctx.label.name)
+    ctx.actions.symlink(output = file, target_file = ctx.file.src)
+    return [DefaultInfo(files = depset([file]), runfiles = ctx.runfiles([file]))]
+
+pinned_file = rule(
+    implementation = _pinned_file_impl,
+    doc = "One of Ingot's tools, as a file of this target's name in the user's configuration.",
+    attrs = {"src": attr.label(mandatory = True, allow_single_file = True, cfg = pinned_build)},
 )

@@ -3,7 +3,7 @@
 visibility("//rules/...")
 
 IngotProgramInfo = provider(
-    doc = "An exported program.",
+    doc = "Every export provides this, for your own rules that use its compiled program.",
     fields = {
         "captured_weights": "The File of the tensors that capture stored.",
         "cpu_variants": "List of strings: the CPU variants that were asked for; empty for all.",
@@ -19,12 +19,12 @@ IngotProgramInfo = provider(
 )
 
 IngotModelInfo = provider(
-    doc = "What it takes to construct an exported model in eager PyTorch.",
+    doc = "Every export provides this too. It has what a rule needs to construct the model in eager PyTorch.",
     fields = {
         "data": "List of the Files that the model may read.",
-        "flags": "List of capture's arguments that name no file.",
+        "flags": "List of strings: those arguments of capture that do not name a file.",
         "import_roots": "List of folders to import from, written as short paths.",
-        "libraries": "List of those of `data` that register custom operators.",
+        "libraries": "List of the Files in `data` that register custom operators.",
         "srcs": "List of the Files that the model may import.",
     },
 )

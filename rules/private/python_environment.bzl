@@ -66,5 +66,6 @@ python_environment = repository_rule(
         "interpreter": attr.string(),
         "requirements": attr.label(),
     },
+    configure = True,
     environ = HOME_VARIABLES + [ARCHIVES_VARIABLE, _INTERPRETER_VARIABLE],
 )

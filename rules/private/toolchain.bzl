@@ -9,7 +9,7 @@ TOOLCHAIN_TYPE = Label("//rules:toolchain_type")
 
 def prebuilt_or(target):
     """Returns the tool that a release archive carries in `prebuilt/`, or else the target that builds it."""
-    return (native.glob(["prebuilt/" + target.split(":")[-1]], allow_empty = True) or [target])[0]
+    return (native.glob(["prebuilt/" + target.replace(":", "/").split("/")[-1]], allow_empty = True) or [target])[0]
 
 def outermost(files, name, advice = ""):
     """Finds a file by its name, or fails.
@@ -44,7 +44,7 @@ def _ingot_toolchain_impl(ctx):
         python_extension = ctx.file.python_extension,
         # Without its metadata: PyTorch 2.16 reads every package's entry points from
         # inside the model's call, and that would count as reading an undeclared file.
-        python_package = [file for file in ctx.files.python_package if file.extension == "py"],
+        python_package = ctx.files.python_package,
         python_package_init = outermost(ctx.files.python_package, "__init__.py"),
         runtime = ctx.attr.runtime[CcInfo],
         # Runs a command whose environments are archives; None if they are installed.

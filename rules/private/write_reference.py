@@ -13,8 +13,17 @@ PAGE = ROOT / "docs/rule-reference.md"
 INTRODUCTION = """\
 # Rule reference
 
-Generated from the rules by `tools/python rules/private/write_reference.py`. Rules and providers
-load from `@rules_ingot//rules:defs.bzl`. [Bazel rules](rules.md) shows them in use.
+Use this page to look up an attribute of a rule, or a field of a provider. [Bazel rules](rules.md)
+has complete examples. Unless a section says otherwise, load each name from `//rules:defs.bzl`:
+
+```starlark
+load("@rules_ingot//rules:defs.bzl", "torch_export", "torch_parity_test")
+```
+
+An *export* is a `torch_export` target, its *program* is the compiled model, and an *entry* is one of
+the program's methods. *Capture* is the step that traces the model into a graph.
+
+`tools/python rules/private/write_reference.py` generates this page from the rules.
 """
 # The heading, the file under rules/, and the name there.
 SECTIONS = [
@@ -23,6 +32,7 @@ SECTIONS = [
     ("torch_onnx", "private/inspection.bzl", "torch_onnx"),
     ("ingot_tokenizer", "private/ingot_tokenizer.bzl", "_ingot_tokenizer"),
     ("ingot_generator", "private/ingot_generator.bzl", "_program"),
+    ("ingot_py_library", "python/defs.bzl", "_module"),
     ("IngotProgramInfo", "private/providers.bzl", "IngotProgramInfo"),
     ("IngotModelInfo", "private/providers.bzl", "IngotModelInfo"),
     ("The module extension's python tag", "extensions.bzl", "_python"),

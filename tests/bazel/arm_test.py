@@ -2,12 +2,10 @@
 
 import subprocess
 
-from workspace import ROOT, Workspace
+from workspace import QUICK, ROOT, Workspace
 
 ARM = "--platforms=@rules_ingot//rules/platforms:linux_aarch64"
 PINNED_CLANG = "--extra_toolchains=@rules_ingot//third_party/clang:toolchain"
-# Optimising the runtime would take most of the time, and //tests/arm does that.
-QUICK = "--per_file_copt=runtime/.*@-O0"
 PLATFORMS = """
 [platform(
     name = cpu,

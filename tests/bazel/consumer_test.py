@@ -109,7 +109,9 @@ def test_our_tools_hold_no_absolute_path(release: Release) -> None:
         assert b"/execroot/" not in tool.read_bytes()
 
 
-def test_cuda_is_fetched_only_when_used(new_workspace: NewWorkspace, release: Release) -> None:
+def test_environments_are_installed_only_when_used(
+    new_workspace: NewWorkspace, release: Release
+) -> None:
     workspace = new_workspace("without_cuda")
     workspace.depend("MODULE.bazel", release.archive_override())
     workspace.replace(
@@ -123,6 +125,20 @@ def test_cuda_is_fetched_only_when_used(new_workspace: NewWorkspace, release: Re
     def fetches_cuda(*arguments: str) -> bool:
         workspace.bazel("build", "--nobuild", *arguments)
         return any(workspace.scratch.glob("output/external/*ingot_cuda"))
+
+    # Its own home, in which any further installation shows.
+    home = workspace.scratch / "home"
+    (home / "envs").mkdir(parents=True)
+    for name in ("bazel", "clang", "libs", "xxhash"):
+        for prefix in INGOT_HOME.glob(f"envs/{name}-*"):
+            (home / "envs" / prefix.name).symlink_to(prefix)
+    before = set((home / "envs").iterdir())
+    elsewhere = f"--repo_env=INGOT_HOME={home}"
+    for command, expression in [("query", "deps(//scorer/...)"), ("cquery", "//scorer/...")]:
+        listed = workspace.call(command, elsewhere, expression)
+        assert "//scorer:scorer.html" in listed.stdout, listed.stderr
+        assert listed.returncode == 0, listed.stderr
+    assert set((home / "envs").iterdir()) == before
 
     assert not fetches_cuda("//scorer:all")
     assert not any(workspace.scratch.glob("output/external/*ingot_oniguruma"))

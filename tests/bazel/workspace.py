@@ -11,11 +11,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 INGOT_HOME = Path(sys.prefix).parents[1]  # This is the pinned Python.
 EXPORT_MNEMONICS = {"IngotCapture", "IngotCompile", "IngotLoad", "IngotPack", "IngotVerify"}
 # These servers live too briefly to repay the optimising JIT.
 QUICK_JIT = "--host_jvm_args=-XX:TieredStopAtLevel=1"
+# Optimising the runtime would take most of the time of a build in a new configuration.
+QUICK = "--per_file_copt=runtime/.*@-O0,-U_FORTIFY_SOURCE"
+UNSHARE = ["unshare", "--user", "--map-root-user"]
+
+
+def require_namespaces() -> None:
+    if subprocess.call([*UNSHARE, "true"]) != 0:
+        pytest.skip("this machine has no user namespaces")
+
+
+def example(page: str, words: str) -> str:
+    """The one example on a page of the manual that has these words."""
+    blocks = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    (found,) = [block for block in blocks if words in block]
+    return str(found)
 
 
 def users_environment() -> dict[str, str]:
@@ -100,7 +117,7 @@ class Workspace:
         self.flags = ["--noshow_progress", "--test_output=errors"]
         self.env = users_environment()
         leftovers = shutil.ignore_patterns("bazel-*", "MODULE.bazel.lock")
-        shutil.copytree(rules / "tests/consumer", self.folder, ignore=leftovers)
+        shutil.copytree(ROOT / "tests/consumer", self.folder, ignore=leftovers)
 
     def depend(self, file: str, declaration: str) -> None:
         """Puts `declaration` in the place of the local path in MODULE.bazel or WORKSPACE."""
@@ -135,7 +152,7 @@ class Workspace:
     def output(self, name: str) -> Path:
         return self.folder / "bazel-bin" / name
 
-    def _call(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+    def call(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         command = [self.bazel_program, *self.startup, *arguments]
         return subprocess.run(
             command, cwd=self.folder, env=self.env, capture_output=True, text=True
@@ -147,7 +164,7 @@ class Workspace:
         flags = [f"--execution_log_json_file={log}", *self.caching, *self.flags]
         if self.kernel_cache:
             flags.append(f"--worker_extra_flag=IngotCompile=--cache={self.kernel_cache}")
-        result = self._call(command, *flags, *arguments)
+        result = self.call(command, *flags, *arguments)
         return Invocation(result.returncode, result.stdout, result.stderr, read_execution_log(log))
 
     def bazel(self, command: str, *arguments: str) -> Invocation:
@@ -162,7 +179,7 @@ class Workspace:
 
     def expunge(self) -> None:
         """Deletes every output and stops the server."""
-        assert self._call("clean", "--expunge").returncode == 0
+        assert self.call("clean", "--expunge").returncode == 0
 
     def ingot(self, *arguments: str | Path) -> str:
         command = [self.rules / "tools/ingot", *arguments]
