@@ -43,7 +43,7 @@ torch_onnx = rule(
         "entry": attr.string(doc = "The entry to write. By default, `forward`, or the first entry if there is none of that name."),
         "export": attr.label(doc = "A `torch_export` target.", mandatory = True, providers = [IngotProgramInfo]),
         "flat": attr.bool(doc = "Writes one flat graph. By default, modules become ONNX functions."),
-        "variant": attr.int(doc = "The number of the overload to write, counting from 0, if the entry has several that take different arguments."),
+        "variant": attr.int(doc = "The number of the variant to write, counting from 0, if the entry has variants that take different arguments."),
     },
     toolchains = [TOOLCHAIN_TYPE],
 )

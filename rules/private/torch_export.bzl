@@ -145,7 +145,7 @@ EXPORT_ATTRIBUTES = {
     "weights_key": attr.string(doc = "Chooses a state dict in a checkpoint that has several which fit the model, as in `ema`. `.` chooses the top level."),
     "_cpu_variants": attr.label(default = "//rules:cpu_variants"),
     "_cuda_archs": attr.label(default = "//rules:cuda_archs"),
-    "_cuda_env": attr.label(default = ":cuda_env", cfg = detect_cuda),
+    "_cuda_env": attr.label(default = ":cuda_env", allow_files = True, cfg = detect_cuda),
     "_libtorch": attr.label(default = _libtorch),
 }
 

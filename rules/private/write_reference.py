@@ -20,8 +20,8 @@ has complete examples. Unless a section says otherwise, load each name from `//r
 load("@rules_ingot//rules:defs.bzl", "torch_export", "torch_parity_test")
 ```
 
-An *export* is a `torch_export` target, its *program* is the compiled model, and an *entry* is one of
-the program's methods. *Capture* is the step that traces the model into a graph.
+An *export* is a `torch_export` target, its *program* is the compiled model, and an *entry* is one
+of the program's methods. *Capture* is the step that traces the model into a graph.
 
 `tools/python rules/private/write_reference.py` generates this page from the rules.
 """

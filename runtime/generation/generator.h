@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "../chat/chat_template.h"
-#include "options.h"
 #include "../program.h"
 #include "../tokenizer/tokenizer.h"
+#include "options.h"
 
 namespace ingot {
 

@@ -20,7 +20,7 @@ OURS = """
 #include "runtime/generation/ingot_generator.h"
 #include "runtime/tokenizer/ingot_tokenizer.h"
 
-static_assert(sizeof(ingot::models::Classifier) + sizeof(ingot::Generator) + sizeof(ingot::Tokenizer), "");
+int sizes = sizeof(ingot::models::Classifier) + sizeof(ingot::Generator) + sizeof(ingot::Tokenizer);
 """
 
 

@@ -13,7 +13,8 @@ TOOLCHAIN = f"""
 load("@rules_python//python:defs.bzl", "py_runtime", "py_runtime_pair")
 py_runtime(name = "runtime", interpreter_path = "{sys.executable}", python_version = "PY3")
 py_runtime_pair(name = "pair", py3_runtime = ":runtime")
-toolchain(name = "python", toolchain = ":pair", toolchain_type = "@bazel_tools//tools/python:toolchain_type")
+TYPE = "@bazel_tools//tools/python:toolchain_type"
+toolchain(name = "python", toolchain = ":pair", toolchain_type = TYPE)
 """
 
 

@@ -11,7 +11,7 @@ from release import Release
 from workspace import ROOT
 
 sys.path.append(str(ROOT))
-from tools.package.wheel import write_wheel  # noqa: E402
+from tools.package.wheel import write_wheel
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +21,11 @@ def wheel(release: Release, tmp_path_factory: pytest.TempPathFactory) -> zipfile
 
 def included_packages(tree: Path) -> set[str]:
     """The packages of the pinned Python's environment whose headers the release's C++ includes."""
-    sources = [path for folder in ("cache", "compiler", "runtime", "tools") for path in (tree / folder).rglob("*")]
+    sources = [
+        path
+        for folder in ("cache", "compiler", "runtime", "tools")
+        for path in (tree / folder).rglob("*")
+    ]
     text = "".join(path.read_text() for path in sources if path.suffix in (".cc", ".h"))
     headers = {f"include/{name}" for name in re.findall(r"#include <(.*)>", text)}
     records = [json.loads(path.read_text()) for path in Path(sys.prefix).glob("conda-meta/*.json")]

@@ -35,7 +35,9 @@ int main() {
 def test_a_fully_static_binary_runs_in_an_empty_root(consumer: Workspace, tmp_path: Path) -> None:
     require_namespaces()
     binary = example("rules.md", "fully_static_link")
-    consumer.declare("sealed", MODEL, entries=["forward(x: f32[1, 1024])"], cpu_variants=["baseline"])
+    consumer.declare(
+        "sealed", MODEL, entries=["forward(x: f32[1, 1024])"], cpu_variants=["baseline"]
+    )
     consumer.write("sealed/serve.cc", MAIN)
     with (consumer.folder / "sealed/BUILD.bazel").open("a") as build:
         build.write('load("@rules_cc//cc:defs.bzl", "cc_binary")\n')

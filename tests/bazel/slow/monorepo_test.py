@@ -132,7 +132,9 @@ def test_a_vendored_workspace_builds_offline(new_workspace: NewWorkspace, releas
     assert [file for file in files if "ingot_libs" in file.name] == []
 
     offline = workspace.scratch / "offline"
-    offline.write_text(f'#!/bin/sh\nexec {" ".join(UNSHARE)} --net {workspace.bazel_program} "$@"\n')
+    offline.write_text(
+        f'#!/bin/sh\nexec {" ".join(UNSHARE)} --net {workspace.bazel_program} "$@"\n'
+    )
     offline.chmod(0o755)
     workspace.bazel_program = offline
     # A server would need the loopback interface, which is down.
