@@ -79,6 +79,7 @@ def live_registry(tmp_path_factory: pytest.TempPathFactory) -> str:
     (registry / "bazel_registry.json").write_text("{}")
     built_in = next(INGOT_HOME.glob("envs/bazel-*/share/bazel/install/*/embedded_tools"))
     text = (built_in / "MODULE.bazel").read_text() + MODULE
+    text += 'bazel_dep(name = "platforms", version = "0.0.7")'  # For @local_config_platform.
     for name, version in re.findall(r'bazel_dep\(name = "(\w+)", version = "(.*?)"', text):
         folder = registry / "modules" / name / version
         folder.mkdir(parents=True)
