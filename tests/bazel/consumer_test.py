@@ -133,11 +133,13 @@ def test_environments_are_installed_only_when_used(
         for prefix in INGOT_HOME.glob(f"envs/{name}-*"):
             (home / "envs" / prefix.name).symlink_to(prefix)
     before = set((home / "envs").iterdir())
-    elsewhere = f"--repo_env=INGOT_HOME={home}"
-    for command, expression in [("query", "deps(//scorer/...)"), ("cquery", "//scorer/...")]:
-        listed = workspace.call(command, elsewhere, expression)
-        assert "//scorer:scorer.html" in listed.stdout, listed.stderr
+    flags = [f"--repo_env=INGOT_HOME={home}", *(f for f in workspace.flags if "downloader" in f)]
+    # The dependencies of any test include Bazel's coverage tool, which is a download.
+    queries = {"query": "deps(//scorer/... - tests(//scorer/...))", "cquery": "//scorer/..."}
+    for command, expression in queries.items():
+        listed = workspace.call(command, *flags, expression)
         assert listed.returncode == 0, listed.stderr
+        assert "//scorer:scorer.html" in listed.stdout
     assert set((home / "envs").iterdir()) == before
 
     assert not fetches_cuda("//scorer:all")

@@ -50,7 +50,8 @@ def test_the_wheel_has_the_notices(release: Release, wheel: zipfile.Path) -> Non
 def test_neither_has_tests(release: Release, wheel: zipfile.Path) -> None:
     for tree in (release.tree, wheel):
         code = [path for path in tree.rglob("*") if path.suffix in (".cc", ".h", ".py")]
-        framework = re.compile(r"^(import pytest|def test_|#include <gtest)", re.MULTILINE)
+        framework = re.compile(r"^(import pytest|#include <gtest)", re.MULTILINE)
         assert len(code) > 100
         assert [str(path) for path in code if framework.search(path.read_text())] == []
+        assert [str(path) for path in code if path.stem.endswith("_test")] == []
         assert not (tree / "tests").exists()
