@@ -101,8 +101,9 @@ def test_layering_check(new_workspace: NewWorkspace, release: Release) -> None:
     workspace = new_workspace("layered")
     workspace.depend("MODULE.bazel", release.archive_override())
     workspace.flags += ["--repo_env=CC=clang", "--features=layering_check", QUICK]
-    public = ["c", "generation", "weights:replace", "weights:save"]
-    workspace.bazel("build", "//scorer:score", *(f"@rules_ingot//runtime/{n}" for n in public))
+    public = ["c", "generation", "libtorch", "weights:replace", "weights:save"]
+    libraries = [f"@rules_ingot//runtime/{name}" for name in public]
+    workspace.bazel("build", "--keep_going", "//scorer:score", *libraries)
     assert float(subprocess.check_output([workspace.output("scorer/score")])) == SCORE
 
     # The check is on: to include the runtime's header, a target must depend on the runtime.
@@ -149,7 +150,8 @@ def test_a_fallback_finds_libtorch_in_its_runfiles(consumer: Workspace, linker: 
     entries = ["forward(x: f32[3, 3])"]
     consumer.declare("determinant", FALLBACK_MODEL, entries=entries, fallback="libtorch")
     add_binary(consumer, "determinant", FALLBACK_MAIN)
-    consumer.bazel("build", f"--linkopt=-fuse-ld={linker}", "//determinant:main")
+    flags = [f"--linkopt=-fuse-ld={linker}", "--features=-supports_start_end_lib"]
+    consumer.bazel("build", *flags, "//determinant:main")
     binary = consumer.output("determinant/main")
     assert str(INGOT_HOME) not in subprocess.check_output(["readelf", "-d", binary], text=True)
 
