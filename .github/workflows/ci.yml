@@ -43,7 +43,17 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        stage: [cache-peers, from-source, generation, gpu-folder, hub, own-python, remote-execution, tokenizer]
+        stage:
+          - cache-peers
+          - capture-pythons
+          - from-source
+          - generation
+          - gpu-folder
+          - hub
+          - monorepo
+          - own-python
+          - remote-execution
+          - tokenizer
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2

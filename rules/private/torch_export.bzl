@@ -90,7 +90,10 @@ def export_program(ctx, flags = []):
     pack_file(ctx, exporter, code, captured)
     write_report(ctx, exporter, captured, targets)
     return [
-        DefaultInfo(files = depset([ctx.outputs.header, object_file])),
+        DefaultInfo(
+            files = depset([ctx.outputs.header, object_file]),
+            runfiles = ctx.attr._libtorch[DefaultInfo].default_runfiles if ctx.attr.fallback else None,
+        ),
         OutputGroupInfo(
             _validation = [captured.verdict],
             graph = [captured.graph, captured.source_map],
@@ -116,33 +119,33 @@ def export_program(ctx, flags = []):
     ]
 
 EXPORT_ATTRIBUTES = {
-    "backward": attr.string_list(doc = "Entries that [also get a backward pass](training.md)."),
-    "class_name": attr.string(doc = "The generated class. By default, `name` in CamelCase."),
-    "cpu_variants": attr.string_list(doc = "Some of `baseline`, `avx2` and `avx512`. By default, all. [Arm](arm.md) has only the first, and passes over the others."),
-    "cuda_archs": attr.string_list(doc = "GPU architectures, such as `sm_90`. CPU code is always built, and CUDA is installed only if there are any."),
-    "cuda_blas": attr.bool(doc = "Gives large matrix products on a GPU to [cuBLASLt](cuda.md#cublaslt)."),
+    "backward": attr.string_list(doc = "The names of the entries that [also get a backward pass](training.md)."),
+    "class_name": attr.string(doc = "The name of the generated class. By default, `name` in CamelCase."),
+    "cpu_variants": attr.string_list(doc = "The instruction sets to compile kernels for, out of `baseline`, `avx2` and `avx512`. By default, all three. A build for [Arm](arm.md) always has `baseline` alone."),
+    "cuda_archs": attr.string_list(doc = "The GPU architectures to compile for, such as `sm_90`. CPU code is always built too. CUDA is installed only if the list is not empty."),
+    "cuda_blas": attr.bool(doc = "Runs large matrix products on a GPU with [cuBLASLt](cuda.md#cublaslt), in place of Ingot's own kernels."),
     "cuda_tf32": attr.bool(doc = "Lets `f32` products on a GPU round their operands to TF32, and so use tensor cores."),
     "data": attr.label_list(doc = "Files that the model reads, and [Hub models](hub.md) that it loads by name. Open files relative to `__file__`: generated ones, and [those of other repositories](rules.md#data-files), appear beside the sources.", allow_files = True),
-    "deps": attr.label_list(doc = "`py_library` targets, whose `imports` and `data` are honoured; `cc_library` targets that register custom operators; or plain files.", allow_files = True, aspects = [python_libraries]),
-    "dims": attr.string_dict(doc = 'The inclusive range of each named size: `{"B": "1..256"}`.'),
-    "entries": attr.string_list(doc = "A signature for each method, such as `score(ids: i64[B, 16] in 0..999)`. `in` gives the values that generated test inputs take.", mandatory = True, allow_empty = False),
-    "examples": attr.string(doc = "`module:callable` that returns example inputs."),
-    "fallback": attr.string(doc = "`libtorch` runs there the operators that Ingot does not compile.", values = ["", "libtorch"]),
+    "deps": attr.label_list(doc = "What the model depends on: `py_library` targets, with their `imports` and `data`; `cc_library` targets that register [custom operators](operators.md); or plain files.", allow_files = True, aspects = [python_libraries]),
+    "dims": attr.string_dict(doc = 'The inclusive range of each dynamic dimension in `entries`, as in `{"B": "1..256"}`.'),
+    "entries": attr.string_list(doc = "A [signature](capture.md) for each method to compile, such as `score(ids: i64[B, 16] in 0..999)`. The optional `in` gives the range of values for the inputs that Ingot generates to check the model.", mandatory = True, allow_empty = False),
+    "examples": attr.string(doc = "A function, written `module:callable`, that returns [example arguments](capture.md) for each entry. They supply the types that `entries` leaves out."),
+    "fallback": attr.string(doc = "With `libtorch`, an [operator that Ingot does not compile](operators.md) runs in LibTorch. By default, such an operator fails the build.", values = ["", "libtorch"]),
     "header": attr.output(mandatory = True),
     "max_state_length": attr.int(doc = "Lets the model's attributes [grow from call to call](capture.md#state-that-grows), up to this length."),
-    "model": attr.string(doc = "`module:callable` that returns an `nn.Module` or a plain function.", mandatory = True),
+    "model": attr.string(doc = "A function, written `module:callable`, that returns the model: an `nn.Module` or a plain function.", mandatory = True),
     "namespace": attr.string(doc = "The generated class's namespace.", default = "ingot::models"),
     "program": attr.output(mandatory = True),
-    "quantize": attr.string(doc = "`int8`, `int4` or `int8-dynamic` stores [narrow weights](quantization.md).", values = ["", "int8", "int4", "int8-dynamic"]),
+    "quantize": attr.string(doc = "[Quantizes the weights](quantization.md) to `int8` or `int4`. `int8-dynamic` also quantizes activations at run time.", values = ["", "int8", "int4", "int8-dynamic"]),
     "quantize_except": attr.string_list(doc = "Weights or modules that `quantize` leaves as they are, as patterns such as `lm_head` or `*.gate`."),
     "report": attr.output(mandatory = True),
-    "srcs": attr.label_list(doc = "The model's Python files. They import by their path from the package or from the workspace's root.", allow_files = [".py"]),
-    "unused_weights": attr.string_list(doc = "Names in `weights` that the model may lack, as patterns such as `cls.*`."),
-    "weights": attr.label_list(doc = "A [file of weights](weights.md), or a list of them, in place of those that the callable makes.", allow_files = True),
-    "weights_key": attr.string(doc = "Which state dict of a checkpoint, if several fit the model. `.` is its top level."),
+    "srcs": attr.label_list(doc = "The model's Python files. Import them by their path from the package, or from the workspace's root.", allow_files = [".py"]),
+    "unused_weights": attr.string_list(doc = "Patterns such as `cls.*`, for tensors in `weights` that the model does not have. Any other such tensor fails the build."),
+    "weights": attr.label_list(doc = "A [weights file](weights.md), or a list of them. By default, the program has the weights of the model that `model` returns.", allow_files = True),
+    "weights_key": attr.string(doc = "Chooses a state dict in a checkpoint that has several which fit the model, as in `ema`. `.` chooses the top level."),
     "_cpu_variants": attr.label(default = "//rules:cpu_variants"),
     "_cuda_archs": attr.label(default = "//rules:cuda_archs"),
-    "_cuda_env": attr.label(default = ":cuda_env", cfg = detect_cuda),
+    "_cuda_env": attr.label(default = ":cuda_env", allow_files = True, cfg = detect_cuda),
     "_libtorch": attr.label(default = _libtorch),
 }
 

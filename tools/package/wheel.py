@@ -64,7 +64,7 @@ def lay_out(tree: Path, project: Path) -> None:
     # command.py installs the whole of it only for a user who has no PyTorch.
     copy(tree / lock, package / "_release/third_party/locks/capture.lock")
     (package / "_release" / lock).write_text(cache_lock((tree / lock).read_text()))
-    for name in ("LICENSE", "README.md"):
+    for name in ("LICENSE", "NOTICES", "README.md"):
         copy(tree / name, project / name)
     copy(tree / "tools/package/wheel.toml", project / "pyproject.toml")
     (project / "VERSION").write_text(version(tree))
