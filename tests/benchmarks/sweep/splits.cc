@@ -56,8 +56,10 @@ double SimulatedSeconds(const std::string& path, int threads,
 }  // namespace
 
 // The linker puts this in the place of internal::Workers::Run.
-void RunInTurn(void* workers, format::KernelTask task, const void* closure,
-               int64_t count) __asm__("__wrap_" WORKERS_RUN);
+void RunInTurn(
+    void* workers, format::KernelTask task, const void* closure,
+    int64_t
+        count) __asm__("__wrap__ZN5ingot8internal7Workers3RunEPFvPKvllES3_l");
 void RunInTurn(void* /*workers*/, format::KernelTask task, const void* closure,
                int64_t count) {
   // A running task asks for one more to learn of a cancel.
