@@ -10,6 +10,8 @@ import json
 import os
 import sys
 
+_LEAST_PYTHON = (3, 12)
+
 # An installer writes these, with its own name or with absolute paths.
 _UNSTABLE = (".pyc", "/INSTALLER", "/REQUESTED", "/RECORD", "/direct_url.json", ".pth")
 
@@ -26,6 +28,8 @@ def describe(package: importlib.metadata.Distribution) -> str:
 
 
 def main() -> None:
+    if sys.version_info < _LEAST_PYTHON:
+        raise SystemExit("capture needs Python 3.12 or later")
     if importlib.util.find_spec("torch") is None:
         raise SystemExit("it has no PyTorch; install torch there")
     lines = [f"python {'.'.join(map(str, sys.version_info[:3]))}"]

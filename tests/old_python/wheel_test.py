@@ -146,7 +146,10 @@ def test_bfloat16_of_ml_dtypes_and_no_other_of_its_types(newest, programs):
     assert "x has type float8_e5m2, which no" in newest.attempt("python", "-c", script).stderr
 
 
-def test_an_older_python_says_that_it_cannot_capture(oldest):
+@pytest.mark.parametrize("is_named", [False, True])
+def test_an_older_python_says_that_it_cannot_capture(oldest, is_named, monkeypatch):
+    if is_named:
+        monkeypatch.setenv("INGOT_PYTHON", str(oldest.bin / "python"))
     done = oldest.attempt("ingot", *BUILD)
     assert done.returncode == 1
     assert done.stderr.startswith("ingot: capture needs Python 3.12 or later")

@@ -139,9 +139,10 @@ void Pass(Command& command, const char* flag,
   }
 }
 
-// Runs a script beside capture's.
+// Runs a script beside capture's. It adds -P itself, once it has checked that
+// Python is new enough to know that flag.
 Command PythonCommand(const std::string& script) {
-  return {.arguments = {RequiredVariable("INGOT_PYTHON"), "-B", "-s", "-P",
+  return {.arguments = {RequiredVariable("INGOT_PYTHON"), "-B", "-s",
                         fs::path(RequiredVariable("INGOT_CAPTURE_MAIN"))
                             .replace_filename(script)}};
 }

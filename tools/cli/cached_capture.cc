@@ -45,7 +45,9 @@ CachedCapture::CachedCapture(const BuildOptions& options,
                              const TemporaryFolder& folder,
                              cache::Client& cache)
     : folder_(folder), cache_(cache) {
-  if (options.capture_key.empty() || !options.verify) return;
+  if (options.capture_key.empty() || !options.verify ||
+      !options.weights.paths.empty())
+    return;
   const std::optional<cache::Key>& compiler = CompilerIdentity();
   if (!compiler) return;
   cache::KeyBuilder key;

@@ -13,7 +13,7 @@
 namespace ingot::cli {
 
 // Does nothing without `options.capture_key`, or for a build that is not
-// verified.
+// verified or that has weights files.
 class CachedCapture {
  public:
   CachedCapture(const BuildOptions& options, const TemporaryFolder& folder,

@@ -110,9 +110,7 @@ void DeclareBuild(CLI::App& command, BuildOptions& options) {
   Flag(command, "--remote-cache", options.cache.remote_url, "URL",
        "A Bazel remote cache through which to share kernels");
   // For the torch.compile back end, whose sources import only PyTorch.
-  command.add_option("--capture-key", options.capture_key)
-      ->group("")
-      ->excludes("--weights");
+  command.add_option("--capture-key", options.capture_key)->group("");
   Flag(command, "--report", options.report, "FILE",
        "Write the hashes, the cache counts and their causes as JSON");
   Flag(command, "--dump", options.compile.dump_folder, "DIR",
