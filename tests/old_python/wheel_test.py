@@ -152,7 +152,8 @@ def test_an_older_python_says_that_it_cannot_capture(oldest, is_named, monkeypat
         monkeypatch.setenv("INGOT_PYTHON", str(oldest.bin / "python"))
     done = oldest.attempt("ingot", *BUILD)
     assert done.returncode == 1
-    assert done.stderr.startswith("ingot: capture needs Python 3.12 or later")
+    # A new machine first installs the compiler, and says so.
+    assert done.stderr.splitlines()[-1].startswith("ingot: capture needs Python 3.12 or later")
 
 
 def assert_runs_as_eager(built: Environment, running: Environment) -> None:
