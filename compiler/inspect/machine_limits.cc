@@ -1,6 +1,7 @@
 #include "compiler/inspect/machine_limits.h"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstring>
@@ -52,15 +53,26 @@ template <int kLanes>
 }
 void WorkInSse(const float* data, size_t count) { Work<4>(data, count); }
 
+// The threads stay runnable between attempts. New ones may all start on one
+// core, and end before the system has moved them apart.
 double BestSeconds(int threads, const std::function<void(int)>& work) {
+  constexpr int kAttempts = 12;
+  std::atomic<int> finished = 0;
   auto best = std::chrono::steady_clock::duration::max();
-  for (int attempt = 0; attempt < 5; ++attempt) {
-    const auto start = std::chrono::steady_clock::now();
-    {
-      std::vector<std::jthread> workers(threads);
-      for (int i = 0; i < threads; ++i) workers[i] = std::jthread(work, i);
+  const auto repeat = [&](int thread) {
+    for (int attempt = 1; attempt <= kAttempts; ++attempt) {
+      const auto start = std::chrono::steady_clock::now();
+      work(thread);
+      ++finished;
+      while (finished < attempt * threads) std::this_thread::yield();
+      // Only the first attempt may find the others ahead of it.
+      if (thread == 0 && attempt > 1)
+        best = std::min(best, std::chrono::steady_clock::now() - start);
     }
-    best = std::min(best, std::chrono::steady_clock::now() - start);
+  };
+  {
+    std::vector<std::jthread> workers(threads);
+    for (int i = 0; i < threads; ++i) workers[i] = std::jthread(repeat, i);
   }
   return std::chrono::duration<double>(best).count();
 }
