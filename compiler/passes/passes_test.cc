@@ -536,6 +536,17 @@ TEST(SplitReductionsTest, SplitsOnlyALongSumWithFewResults) {
   EXPECT_EQ(sum_of("500", "100000"), "sum");
 }
 
+TEST(ReduceRowsFirstTest, SplitsOnlyAWholeTensorWithLongRows) {
+  const auto sum_of = [](const std::string& shape) {
+    return After(ReduceRowsFirst,
+                 "func(%0: f32[" + shape +
+                     "]) { %1 = sum<0, 1>(%0) : f32[1, 1] return(%1) }");
+  };
+  EXPECT_EQ(sum_of("512, 1024"), "sum sum");
+  EXPECT_EQ(sum_of("4, 1024"), "sum");
+  EXPECT_EQ(sum_of("100000, 8"), "sum");
+}
+
 TEST(SearchInTwoPassesTest, LeavesAShortAxis) {
   const auto search_of = [](const std::string& length) {
     return After(SearchInTwoPasses,

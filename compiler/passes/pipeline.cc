@@ -142,6 +142,7 @@ void RunTargetPasses(ir::Module& module, const Target& target,
        {"search_in_two_passes", SearchInTwoPasses,
         target.SearchesInTwoPasses()},
        {"split_reductions", SplitReductions, target.NeedsManyResults()},
+       {"reduce_rows_first", ReduceRowsFirst, !target.NeedsManyResults()},
        Hoisting(),
        // Cancels `panels` against the `unpanels` of stored weights, and joins
        // the views that narrowing rebuilt.

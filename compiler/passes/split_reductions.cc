@@ -1,5 +1,8 @@
 #include "compiler/passes/split_reductions.h"
 
+#include <utility>
+#include <vector>
+
 #include "compiler/passes/rewrite.h"
 
 namespace ingot::passes {
@@ -59,8 +62,34 @@ bool Split(const Node& node, ir::Builder& builder) {
   return true;
 }
 
+// The last axes, which make a row, are reduced before the others.
+bool SplitOffRows(const Node& node, ir::Builder& builder) {
+  constexpr int64_t kShortestRow = 256;
+  if (node.kind() != ir::OpKind::kReduction || node.sizes.empty()) return false;
+  const ir::Type source = builder.TypeOf(node.operands[0]);
+  if (IdentityOf(node.op, source.dtype) == nullptr ||
+      builder.TypeOf(node.result()).Elements() != 1 ||
+      ir::ProvablyAtMost(source.Elements(), kAlongRows.fewest_elements)) {
+    return false;
+  }
+  ir::Type rows = source;
+  std::vector<Size> outer = node.sizes;
+  std::vector<Size> inner;
+  for (Size length = 1; !ir::ProvablyAtMost(kShortestRow, length);) {
+    if (outer.size() == 1) return false;
+    length = length * std::exchange(rows.shape[outer.back().constant()], 1);
+    inner.insert(inner.begin(), outer.back());
+    outer.pop_back();
+  }
+  builder.Add(node.op, {builder.Add(node.op, node.operands, rows, inner)},
+              builder.TypeOf(node.result()), outer);
+  return true;
+}
+
 }  // namespace
 
 void SplitReductions(ir::Module& module) { ExpandNodes(module, Split); }
+
+void ReduceRowsFirst(ir::Module& module) { ExpandNodes(module, SplitOffRows); }
 
 }  // namespace ingot::passes
