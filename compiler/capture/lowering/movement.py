@@ -150,22 +150,35 @@ def _pad_with_constant(call: Call, x: Array, amounts: list[Size], number: Operan
     return x
 
 
+def _with_edges(x: Array, axis: int, left: Size, right: Size, reflects: bool) -> list[Array]:
+    last = x.shape[axis] - 1
+    if reflects:
+        return [x.slice(axis, left, left, -1), x, x.slice(axis, last - 1, right, -1)]
+    first_edge, last_edge = x.slice(axis, 0, 1), x.slice(axis, last, 1)
+    return [repeat_axis(first_edge, axis, left, 1), x, repeat_axis(last_edge, axis, right, 1)]
+
+
 @lowers(
     "reflection_pad1d reflection_pad2d reflection_pad3d "
     "replication_pad1d replication_pad2d replication_pad3d"
 )
 def _pad_with_edges(call: Call, x: Array, amounts: list[Size]) -> Array:
-    builder = call.builder
+    builder, reflects = call.builder, call.name.startswith("reflection")
+    # Only the last axis, which comes first, is joined. The others are read by a list of places.
+    parts, crops = [x], []
     for axis, before, after in _padded_axes(x, amounts):
         size, left, right = x.shape[axis], builder.max(before, 0), builder.max(after, 0)
-        if call.name.startswith("reflection"):
+        if reflects:
             builder.require(builder.max(left, right) < size, "padding must be less than the size")
-            ends = x.slice(axis, left, left, -1), x.slice(axis, size - 2, right, -1)
         else:
             builder.require(size > 0, "cannot replicate the edge of an empty dimension")
-            ends = (
-                repeat_axis(x.slice(axis, 0, 1), axis, left, 1),
-                repeat_axis(x.slice(axis, size - 1, 1), axis, right, 1),
-            )
-        x = concat([ends[0], x, ends[1]], axis).slice(axis, left - before, size + before + after)
+        if axis == x.rank - 1:
+            parts = _with_edges(x, axis, left, right, reflects)
+        else:
+            places = concat(_with_edges(Array.iota(builder, size), 0, left, right, reflects), 0)
+            parts = [part.take(axis, places) for part in parts]
+        crops.append((axis, left - before, size + before + after))
+    x = concat(parts, x.rank - 1)
+    for crop in crops:
+        x = x.slice(*crop)
     return x
