@@ -410,9 +410,10 @@ KernelBody WriteEpilogue(const Graph& graph, Value value, const Node& product,
   const Index index =
       Joined(Unflatten(row->variable, rows), {column->variable});
   const Scalar result = evaluator.Evaluate(value, index);
-  const Scalar element = tree.Element(
-      target, type.dtype, Offset(index, ContiguousStrides(type.shape)));
-  tree.Add(column, Assignment{element.text, {result.text}});
+  const Size offset = Offset(index, ContiguousStrides(type.shape));
+  const std::string element =
+      target == kNoBuffer ? sum : tree.Element(target, type.dtype, offset).text;
+  tree.Add(column, Assignment{element, {result.text}});
   evaluator.CloseUpTo(column, tree.root());
   KernelBody body = tree.Finish(0);
   body.name = "epilogue_" + evaluator.Summary();

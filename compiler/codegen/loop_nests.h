@@ -31,6 +31,7 @@ KernelBody WriteVectorLines(const Graph& graph, const ir::Node& node,
                             int target, NestOptions options);
 
 // Computes `value` into `target` for one `tile` of the matrix product's result.
+// With kNoBuffer it overwrites the tile, whose type must be the value's.
 KernelBody WriteEpilogue(const Graph& graph, ir::Value value,
                          const ir::Node& product, int target);
 

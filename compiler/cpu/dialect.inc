@@ -37,7 +37,7 @@ struct Context {
 // The part of a matrix product that an epilogue finishes.
 struct Tile {
   static constexpr i64 kColumns = 64;
-  const void* values;
+  void* values;
   i64 row;
   i64 row_end;
   i64 column;
@@ -45,8 +45,8 @@ struct Tile {
   // `column_end`, in a form that tells the compiler that no vector is cut short.
   METHOD i64 EndOfVectors() const { return column + ((column_end - column) & 0x70); }
   template <class T>
-  METHOD T At(i64 i, i64 j) const {
-    return ((const T*)values)[(i - row) * kColumns + (j - column)];
+  METHOD T& At(i64 i, i64 j) const {
+    return ((T*)values)[(i - row) * kColumns + (j - column)];
   }
 };
 

@@ -7,6 +7,7 @@
 #include "compiler/cpu/fused_loop.h"
 #include "compiler/cpu/library_calls.h"
 #include "compiler/cpu/sources.h"
+#include "compiler/cpu/transposed_copy.h"
 #include "compiler/lower/writer.h"
 
 namespace ingot::cpu {
@@ -21,6 +22,7 @@ class CpuEmitter final : public lower::Emitter {
   void Map(ir::Value value, const codegen::View& target) override {
     if (loop_)
       return writer_.Append({loop_->Map(writer_.graph(), value, target)});
+    if (TryTransposing(writer_, value, target)) return;
     Run(codegen::WriteMap(writer_.graph(), value, target, kOptions));
   }
 

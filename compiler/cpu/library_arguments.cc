@@ -140,6 +140,23 @@ const ArgumentStruct& ConvolutionArguments() {
   return kArguments;
 }
 
+// A Convolution follows, whose `input` is room for each thread's ring of lines.
+const ArgumentStruct& ExpansionArguments() {
+  static const ArgumentStruct kArguments{
+      "Expansion",
+      {
+          {kInteger, "convolution"},  // The position of its first argument.
+          {kInteger, "ring_stride"},
+          {kInteger, "depth"},
+          {kInput, "a"},
+          {kInteger, "a_row"},
+          {kInput, "b"},
+          {kInteger, "b_panel"},
+          {kEpilogue, "epilogue"},  // It works in place.
+      }};
+  return kArguments;
+}
+
 const ArgumentStruct& WinogradPanelsArguments() {
   static const ArgumentStruct kArguments{
       "Filters",
@@ -148,6 +165,21 @@ const ArgumentStruct& WinogradPanelsArguments() {
           {kInteger, "channels"},
           {kInput, "source"},   // [count, channels, 3, 3]
           {kOutput, "target"},  // [16, panels, channels, 16]
+      }};
+  return kArguments;
+}
+
+const ArgumentStruct& TranspositionArguments() {
+  static const ArgumentStruct kArguments{
+      "Transposition",
+      {
+          {kInteger, "batches"},
+          {kInteger, "rows"},
+          {kInteger, "columns"},
+          {kInput, "source"},  // Its rows are next to each other.
+          {kInteger, "source_batch"},
+          {kInteger, "source_column"},
+          {kOutput, "target"},  // [batches, rows, columns]
       }};
   return kArguments;
 }

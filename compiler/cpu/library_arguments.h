@@ -12,8 +12,10 @@ const ArgumentStruct& PlainMatmulArguments();
 const ArgumentStruct& AttentionArguments();
 // Of the direct convolution, and of Winograd's.
 const ArgumentStruct& ConvolutionArguments();
+const ArgumentStruct& ExpansionArguments();
 const ArgumentStruct& WinogradPanelsArguments();
 // Of a product inside a fused loop.
+const ArgumentStruct& TranspositionArguments();
 const ArgumentStruct& FftArguments();
 const ArgumentStruct& FftTablesArguments();
 const ArgumentStruct& StepProductArguments();

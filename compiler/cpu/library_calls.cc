@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <iterator>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -20,6 +22,8 @@ using codegen::Argument;
 using codegen::View;
 using ir::Shape;
 using ir::Size;
+
+constexpr int64_t kStrip = 64;  // The columns of a tile.
 
 int KernelOf(lower::Writer& writer, Library kernel, DType dtype = DType::kF32) {
   return writer.kernels().Add(SourceOf(kernel, dtype));
@@ -78,6 +82,7 @@ struct PartialLaunch {
   int kernel;
   const ArgumentStruct& fields;
   NamedArguments values;
+  std::vector<Argument> leading;  // What comes before the fields.
 };
 
 // A mask is usually the same for all heads, and is stored once for them.
@@ -166,7 +171,6 @@ PartialLaunch StartPlainMatmul(lower::Writer& writer, const ir::Node& product) {
 // `runs` runs of memory.
 std::pair<Size, Size> ConvolutionScratch(const Shape& filters, const Size& runs,
                                          Library kernel) {
-  constexpr int64_t kStrip = 64;
   if (kernel == Library::kDepthwiseConvolution) {
     constexpr int64_t kRows = 28;
     return {kRows, kRows * kStrip + format::kPanelWidth};
@@ -190,6 +194,45 @@ int64_t WidenedFloats(bool winograd) {
   return winograd ? 16 * (64 * 64 + 16) : 512 * 64;
 }
 
+codegen::KernelAddress AddEpilogue(lower::Writer& writer,
+                                   const codegen::KernelBody& epilogue) {
+  return {writer.kernels().Add({epilogue.name, EpilogueSource(epilogue)})};
+}
+
+// The arguments with which a depthwise convolution computes its own image,
+// `value`, and the memory for the lines that it keeps of that.
+std::pair<std::vector<Argument>, Address> Expand(lower::Writer& writer,
+                                                 const ir::Node& convolution,
+                                                 ir::Value value) {
+  const codegen::Graph& graph = writer.graph();
+  const ir::Node& product = *graph.schedule.product[value];
+  const ir::Type& left = graph.TypeOf(product.operands[0]);
+  const View a = writer.Strided(product.operands[0], {left.rank() - 1, 1}, {1});
+  const View b =
+      writer.Strided(product.operands[1], {1, 1, 1}, {format::kPanelWidth, 1});
+  const Shape& image = graph.TypeOf(convolution.operands[0]).shape;
+  const Size& taps = graph.TypeOf(convolution.operands[1]).shape[2];
+  const Size lines = ir::Min((taps - 1) * convolution.sizes[2] + 1, image[1]);
+  const Size stride = lines * image[2] * kStrip + format::kPanelWidth;
+  const int rings =
+      writer.NewBuffer({DType::kF32, {ir::ThreadCount(), stride}});
+  const codegen::KernelBody epilogue =
+      codegen::WriteEpilogue(graph, value, product, codegen::kNoBuffer);
+  std::vector<Argument> arguments =
+      ExpansionArguments().Bind({{"convolution", Size(0)},
+                                 {"ring_stride", stride},
+                                 {"depth", left.shape.back()},
+                                 {"a", AddressOf(a)},
+                                 {"a_row", a.strides[0]},
+                                 {"b", AddressOf(b)},
+                                 {"b_panel", b.strides[0]},
+                                 {"epilogue", AddEpilogue(writer, epilogue)}},
+                                epilogue.arguments);
+  arguments[ExpansionArguments().PositionOf("convolution")] =
+      Size(std::ssize(arguments));
+  return {std::move(arguments), Address{rings, 0}};
+}
+
 PartialLaunch StartConvolution(lower::Writer& writer, const ir::Node& node) {
   const codegen::Graph& graph = writer.graph();
   const Shape& input = graph.TypeOf(node.operands[0]).shape;
@@ -202,17 +245,22 @@ PartialLaunch StartConvolution(lower::Writer& writer, const ir::Node& node) {
   const int64_t groups = ir::GroupsOf(graph.function, node);
   const bool is_narrow = panels.dtype != DType::kF32;
   const auto [scales, scales_panel] = ScalesOf(writer, node, 2);
-  const auto stored = [&](int operand) -> Argument {
+  const auto stored = [&](int operand) {
     return Address{writer.Materialize(node.operands[operand]), 0};
   };
+  const std::optional<ir::Value> expansion =
+      graph.schedule.expansion[node.result()];
+  auto [leading, pixels] = expansion
+                               ? Expand(writer, node, *expansion)
+                               : std::pair(std::vector<Argument>(), stored(0));
   NamedArguments values = {
       {"images", input[0]},
       {"channels", input[3]},
       {"columns", output[3]},
       {"group_channels", filters[1]},
       {"group_columns", ir::FloorDiv(output[3], groups)},
-      {"input", stored(0)},
-      {"filters", winograd && !is_narrow ? stored(1) : Size(0)},
+      {"input", pixels},
+      {"filters", winograd && !is_narrow ? Argument(stored(1)) : Size(0)},
       {"panels", stored(2)},
       {"panel_bytes", panels.shape[panels.rank() - 2] * format::kPanelWidth *
                           DTypeBytes(panels.dtype)},
@@ -240,9 +288,10 @@ PartialLaunch StartConvolution(lower::Writer& writer, const ir::Node& node) {
   values.insert(values.end(), {{"block_rows", rows},
                                {"scratch", Address{scratch, 0}},
                                {"scratch_stride", stride}});
+  if (expansion) kernel = Library::kExpandedDepthwise;
   return {
       writer.kernels().Add(SourceOf(kernel, panels.dtype, ir::FoldOf(node))),
-      ConvolutionArguments(), std::move(values)};
+      ConvolutionArguments(), std::move(values), std::move(leading)};
 }
 
 // `strides` are in the order of a query's axes.
@@ -261,7 +310,7 @@ void CallProduct(lower::Writer& writer, const ir::Node& product,
   const bool is_plain = product.op == ir::Op::kMatmul;
   const auto start =
       product.op == ir::Op::kConvolution ? StartConvolution : StartMatmul;
-  auto [kernel, fields, values] =
+  auto [kernel, fields, values, arguments] =
       (is_plain ? StartPlainMatmul : start)(writer, product);
   const codegen::KernelBody epilogue =
       codegen::WriteEpilogue(writer.graph(), value, product, target);
@@ -271,11 +320,10 @@ void CallProduct(lower::Writer& writer, const ir::Node& product,
     values.emplace_back("result",
                         is_f32 ? Argument(Address{target, 0}) : Size(0));
   }
-  values.emplace_back("epilogue",
-                      codegen::KernelAddress{writer.kernels().Add(
-                          {epilogue.name, EpilogueSource(epilogue)})});
-  writer.Append(
-      {lower::Launch{kernel, fields.Bind(values, epilogue.arguments)}});
+  values.emplace_back("epilogue", AddEpilogue(writer, epilogue));
+  std::ranges::copy(fields.Bind(values, epilogue.arguments),
+                    std::back_inserter(arguments));
+  writer.Append({lower::Launch{kernel, std::move(arguments)}});
 }
 
 void CallInFusedLoop(lower::Writer& writer, FusedLoop& loop,

@@ -63,6 +63,9 @@ constexpr std::string_view kAttentionOneByOne =
 constexpr std::string_view kTranspose =
 #include "compiler/cpu/transpose.quoted.inc"
     ;
+constexpr std::string_view kTransposedCopy =
+#include "compiler/cpu/transposed_copy.quoted.inc"
+    ;
 constexpr std::string_view kAttention =
 #include "compiler/cpu/attention.quoted.inc"
     ;
@@ -77,6 +80,12 @@ constexpr std::string_view kFoldedFilters =
     ;
 constexpr std::string_view kDirectConvolution =
 #include "compiler/cpu/direct_convolution.quoted.inc"
+    ;
+constexpr std::string_view kDepthwiseSums =
+#include "compiler/cpu/depthwise_sums.quoted.inc"
+    ;
+constexpr std::string_view kExpandedDepthwise =
+#include "compiler/cpu/expanded_depthwise.quoted.inc"
     ;
 constexpr std::string_view kDepthwiseConvolution =
 #include "compiler/cpu/depthwise_convolution.quoted.inc"
@@ -212,11 +221,18 @@ codegen::KernelSource SourceOf(Library kernel, DType dtype, int64_t fold) {
                    kFoldedFilters, kDirectConvolution)};
     case Library::kDepthwiseConvolution:
       return {"depthwise", with(ConvolutionArguments(), format, kConvolutions,
-                                kDepthwiseConvolution)};
+                                kDepthwiseSums, kDepthwiseConvolution)};
+    case Library::kExpandedDepthwise:
+      return {"expanded_depthwise",
+              with(ConvolutionArguments(), ExpansionArguments().Definition(),
+                   format, kConvolutions, kDepthwiseSums, kExpandedDepthwise)};
     case Library::kWinograd:
       return {Cat("winograd", ending),
               with(ConvolutionArguments(), format, kConvolutions,
                    kWinogradFilters, kWinograd)};
+    case Library::kTransposedCopy:
+      return {"transpose",
+              with(TranspositionArguments(), kTranspose, kTransposedCopy)};
     case Library::kFft:
       return FourierSource("fft", dtype, FftArguments(), kFft);
     case Library::kFftTables:

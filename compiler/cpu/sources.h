@@ -29,8 +29,10 @@ enum class Library : uint8_t {
   kAttention,
   kDirectConvolution,
   kDepthwiseConvolution,
+  kExpandedDepthwise,
   kWinograd,
   kWinogradPanels,
+  kTransposedCopy,
   kFft,
   kFftTables
 };

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "compiler/ir/late_symbols.h"
 #include "compiler/schedule/epilogues.h"
+#include "compiler/schedule/expansions.h"
 #include "compiler/schedule/siblings.h"
 #include "compiler/schedule/twin_sums.h"
 
@@ -85,6 +87,7 @@ class Scheduler {
     schedule_.product.resize(count);
     schedule_.runs_here.resize(count);
     schedule_.reads_sibling.resize(count);
+    schedule_.expansion.resize(count);
     schedule_.twin.resize(count);
     schedule_.last_read.resize(count, -1);
   }
@@ -110,9 +113,11 @@ class Scheduler {
         schedule_.region[value] = &region;
         schedule_.definition[value] = &node;
       }
+      if (node.op == Op::kSum) summed_.insert(node.operands[0]);
       for (const Region& inner : node.regions) Visit(inner);
     }
     FindEpilogues(function_, region, preferences_, schedule_, in_epilogue_);
+    FindExpansions(function_, region, schedule_);
     const int end = static_cast<int>(region.nodes.size());
     for (const Value result : region.results) {
       reads_[result].Add(StartKernel(ShapeOf(result), true));
@@ -125,12 +130,19 @@ class Scheduler {
         overwritten_at_.try_emplace(node.operands[0], position);
       }
       int time = node.op == Op::kSetState ? end : position;
-      if (!Decide(node)) time = schedule_.last_read[node.result()];
+      if (!Decide(node) || IsExpansion(node))
+        time = schedule_.last_read[node.result()];
       ir::ForEachUse(node, [&](Value value) { NoteRead(region, value, time); });
     }
     FindTwinSums(region, schedule_);
     if (preferences_.groups_products)
       GroupSiblings(function_, region, schedule_);
+  }
+
+  bool IsExpansion(const Node& node) const {
+    return node.results.size() == 1 &&
+           schedule_.product[node.result()] != nullptr &&
+           schedule_.runs_here[node.result()].empty();
   }
 
   void NoteRead(const Region& region, Value value, int time) {
@@ -201,7 +213,8 @@ class Scheduler {
     if (WidensWeights(node) ||
         (preferences_.widens_freely && ir::IsWidening(function_, node)))
       return false;
-    if (reads.shared || reads.list.empty()) return true;
+    if (reads.shared) return !IsDeviation(node);
+    if (reads.list.empty()) return true;
     // Each of its terms would be a strided read of its own.
     if (reads.list[0].transposed && SumsShiftedViews(node)) return true;
     // A row of a table in panels is scattered, so it is best read only once.
@@ -227,6 +240,14 @@ class Scheduler {
       }
       return once_per_row && IsOverTrailingAxes(node);
     });
+  }
+
+  // From a mean. Its operand is in memory anyway, for the sum.
+  bool IsDeviation(const Node& node) const {
+    if (node.op != Op::kSub || !summed_.contains(node.operands[0]))
+      return false;
+    const Node* mean = schedule_.definition[node.operands[1]];
+    return mean != nullptr && mean->op == Op::kBroadcast;
   }
 
   // As the overlapping results of a transposed convolution are.
@@ -317,6 +338,7 @@ class Scheduler {
   std::vector<Reads> reads_;
   std::vector<bool> in_epilogue_;
   std::map<Value, int> overwritten_at_;
+  std::set<Value> summed_;
   std::vector<Kernel> kernels_;
 };
 

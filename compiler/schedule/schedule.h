@@ -4,6 +4,7 @@
 #ifndef COMPILER_SCHEDULE_SCHEDULE_H_
 #define COMPILER_SCHEDULE_SCHEDULE_H_
 
+#include <optional>
 #include <vector>
 
 #include "compiler/ir/ir.h"
@@ -18,9 +19,12 @@ struct Schedule {
   // For a stored value, the matrix product whose epilogue computes it, if any.
   std::vector<const ir::Node*> product;
   // For such a value, those that are computed at its position: itself and any
-  // siblings, or none if it is an earlier one's sibling.
+  // siblings, or none if it is an earlier one's sibling, or an expansion.
   std::vector<std::vector<ir::Value>> runs_here;
   std::vector<bool> reads_sibling;
+  // For a depthwise convolution, the end of the epilogue that makes its image,
+  // if its kernel computes that too: see expansions.h.
+  std::vector<std::optional<ir::Value>> expansion;
   // For a sum that is not stored, another that its loop can compute as well.
   std::vector<const ir::Node*> twin;
   // The last position in the value's region at which a kernel reads it, itself

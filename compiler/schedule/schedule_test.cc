@@ -43,6 +43,41 @@ TEST(ScheduleTest, AnEpilogueEndsWhereAnotherKernelReads) {
   EXPECT_EQ(layer("%3, %4"), "exp ");
 }
 
+TEST(ScheduleTest, ComputesDeviationsAgainForEachReader) {
+  const auto around = [](const std::string& reduction) {
+    return Stored("func(%0: f32[64, 8]) { %1 = " + reduction +
+                  R"(<0>(%0) : f32[1, 8]
+      %2 = broadcast(%1) : f32[64, 8]
+      %3 = sub(%0, %2) : f32[64, 8]
+      %4 = prod<0>(%3) : f32[1, 8]
+      %5 = neg(%3) : f32[64, 8]
+      return(%4, %5) })");
+  };
+  EXPECT_EQ(around("sum"), "sum prod ");
+  EXPECT_EQ(around("amax"), "amax sub prod ");
+}
+
+TEST(ScheduleTest, ExpandsOnlyALargeImageThatNothingElseReads) {
+  const auto expands = [](const std::string& height, const std::string& more) {
+    const std::string image = " : f32[1, " + height + ", 64, 16] ";
+    const ir::Function function =
+        ir::ParseModule(
+            "func(%0: f32[1, " + height +
+            ", 64, 4], %1: f32[1, 4, 16], %2: f32[16, 1, 3, 3], "
+            "%3: f32[9, 16]) { %4 = matmul_panels(%0, %1)" +
+            image + "%5 = exp(%4)" + image +
+            "%6 = convolution<1, 1, 1, 1, 1, 1>(%5, %2, %3) \"depthwise\"" +
+            image + "return(%6" + more + ") }")
+            .functions[0];
+    return MakeSchedule(function)
+        .expansion[function.body.results[0]]
+        .has_value();
+  };
+  EXPECT_TRUE(expands("200", ""));
+  EXPECT_FALSE(expands("200", ", %5"));
+  EXPECT_FALSE(expands("20", ""));
+}
+
 // The row axis of a loop that carries an f32[6, 6], or -1.
 int RowAxis(const std::string& body) {
   const ir::Function function =
