@@ -114,7 +114,7 @@ FOLDER_TESTS = "tests/old_python/folder_test.py"
 DEFAULT_STAGES: dict[str, Stage] = {
     "test": run_bazel_tests,
     "lint": run_linters,
-    "workspace": pytest_stage("tests/bazel", "--ignore=tests/bazel/slow"),
+    "workspace": pytest_stage("tests/bazel", "--ignore=tests/bazel/slow", "-m", "not rebuilds"),
     "old-python": pytest_stage(PACKAGE_TESTS, WHEEL_TESTS, "-k", "not pinned_python_captures"),
 }
 SLOW_STAGES: dict[str, Stage] = {
@@ -126,6 +126,7 @@ SLOW_STAGES: dict[str, Stage] = {
     "gpu-folder": pytest_stage(FOLDER_TESTS, PACKAGE_TESTS, "--pip-torch=2.11.0"),
     "hub": pytest_stage("tests/bazel/slow/hub_page_test.py"),
     "monorepo": pytest_stage("tests/bazel/slow/monorepo_test.py"),
+    "other-builds": pytest_stage("tests/bazel", "--ignore=tests/bazel/slow", "-m", "rebuilds"),
     "own-python": pytest_stage("tests/bazel/slow/own_python_test.py"),
     "remote-execution": pytest_stage("tests/bazel/slow/remote_execution_test.py"),
     "tokenizer": pytest_stage("tests/bazel/slow/tokenizer_test.py"),

@@ -2,6 +2,7 @@
 
 import subprocess
 
+import pytest
 from workspace import QUICK, ROOT, Workspace
 
 ARM = "--platforms=@rules_ingot//rules/platforms:linux_aarch64"
@@ -20,6 +21,7 @@ def emulate(workspace: Workspace, binary: str) -> bytes:
     return subprocess.check_output(command, env=workspace.env)
 
 
+@pytest.mark.rebuilds
 def test_a_binary_for_arm_needs_no_second_capture(consumer: Workspace) -> None:
     consumer.bazel("build", "//scorer:score")
     build = consumer.bazel("build", ARM, QUICK, "--show_result=9", "//scorer:all")
@@ -32,6 +34,7 @@ def test_a_binary_for_arm_needs_no_second_capture(consumer: Workspace) -> None:
     assert alignments == {hex(65536)}
 
 
+@pytest.mark.rebuilds
 def test_a_platform_of_the_users_takes_the_toolchain_that_they_choose(consumer: Workspace) -> None:
     consumer.write("boards/BUILD.bazel", PLATFORMS)
     board = "--platforms=//boards:aarch64"

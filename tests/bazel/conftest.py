@@ -17,6 +17,12 @@ from workspace import ROOT, Workspace
 NewWorkspace = Callable[[str], Workspace]
 
 
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "rebuilds: compiles the runtime again, so is in a slow stage"
+    )
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--archive", help="a release archive to test, in place of a new one")
     parser.addoption("--wheel", help="likewise, a wheel")

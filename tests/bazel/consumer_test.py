@@ -47,6 +47,7 @@ def test_the_command_runs_from_the_workspace(consumer: Workspace) -> None:
     assert json.loads(run.stdout)["entries"] > 0
 
 
+@pytest.mark.rebuilds
 def test_a_workspace_file(
     request: pytest.FixtureRequest, new_workspace: NewWorkspace, release: Release
 ) -> None:
