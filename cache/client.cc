@@ -106,10 +106,11 @@ class Client::Entries {
     if (progress_.made) progress_.made(0, to_make_);
     {
       std::vector<std::jthread> helpers;
-      for (int i = 1; i < std::min(threads, to_make_); ++i) {
-        helpers.emplace_back([this] { MakeMissing(); });
+      const int busy = std::clamp(threads, 1, to_make_);
+      for (int i = 1; i < busy; ++i) {
+        helpers.emplace_back([this, busy] { MakeMissing(busy); });
       }
-      MakeMissing();
+      MakeMissing(busy);
     }
     if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
   }
@@ -191,18 +192,33 @@ class Client::Entries {
     });
   }
 
-  Wanted* TakeMissing() {
+  // Batches shrink towards the end, so that the threads finish together.
+  Items TakeBatch(size_t threads) {
+    constexpr size_t kLargestBatch = 12;
     const std::scoped_lock lock(mutex_);
-    if (missing_.empty() || failure_) return nullptr;
-    Wanted* item = missing_.front();
+    if (missing_.empty() || failure_) return {};
+    const size_t size = std::min(missing_.size() / threads, kLargestBatch);
+    Items items = {missing_.front()};
     missing_.pop_front();
-    return item;
+    const std::string& batch = items[0]->job->batch;
+    if (batch.empty() || items[0]->was_busy) return items;
+    for (auto next = missing_.begin();
+         next != missing_.end() && items.size() < size;) {
+      if ((*next)->job->batch == batch && !(*next)->was_busy) {
+        items.push_back(*next);
+        next = missing_.erase(next);
+      } else {
+        ++next;
+      }
+    }
+    return items;
   }
 
-  void MakeMissing() {
+  void MakeMissing(size_t threads) {
     Link link;
     try {
-      while (Wanted* item = TakeMissing()) ClaimAndMake(link, *item);
+      for (Items items; !(items = TakeBatch(threads)).empty();)
+        ClaimAndMake(link, items);
     } catch (...) {
       const std::scoped_lock lock(mutex_);
       if (!failure_) failure_ = std::current_exception();
@@ -210,19 +226,35 @@ class Client::Entries {
   }
 
   // A key that another process is making goes to the back of the queue, so
-  // that processes with the same work divide it. No thread waits while it
-  // holds a claim, so none can deadlock.
-  void ClaimAndMake(Link& link, Wanted& item) {
-    Claim(link, Operation::kClaim, item);
-    if (item.outcome == Outcome::kBusy && item.was_busy) {
-      AnnounceWait();
-      Claim(link, Operation::kClaimOrWait, item);
+  // that processes with the same work divide it. It then comes alone. So no
+  // thread waits while it holds a claim, and none can deadlock.
+  void ClaimAndMake(Link& link, const Items& items) {
+    Items claimed;
+    std::vector<std::string> inputs;
+    for (Wanted* item : items) {
+      Claim(link, Operation::kClaim, *item);
+      if (item->outcome == Outcome::kBusy && item->was_busy) {
+        AnnounceWait();
+        Claim(link, Operation::kClaimOrWait, *item);
+      }
+      if (item->outcome != Outcome::kMiss) {
+        Settle(*item);
+        continue;
+      }
+      claimed.push_back(item);
+      inputs.push_back(item->job->input);
     }
-    if (item.outcome == Outcome::kMiss) {
-      item.value = item.job->make();
-      item.has_value = true;
-      Put(link, item);
+    if (claimed.empty()) return;
+    std::vector<std::string> values = claimed[0]->job->make(inputs);
+    for (size_t i = 0; i < claimed.size(); ++i) {
+      claimed[i]->value = std::move(values.at(i));
+      claimed[i]->has_value = true;
+      Put(link, *claimed[i]);
+      Settle(*claimed[i]);
     }
+  }
+
+  void Settle(Wanted& item) {
     const std::scoped_lock lock(mutex_);
     if (item.outcome == Outcome::kBusy) {
       item.was_busy = true;

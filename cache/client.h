@@ -22,8 +22,13 @@ struct Settings {
 
 struct Job {
   Key key;
-  // Produces the bytes for `key`, always the same ones. Runs on any thread.
-  std::function<std::string()> make;
+  std::string input;
+  // Gives the bytes for each input, which for `input` are always the same ones.
+  // Runs on any thread.
+  std::function<std::vector<std::string>(const std::vector<std::string>&)> make;
+  // Unless it is empty, one `make` may get the inputs of several jobs that have
+  // the same. That spreads the cost of starting a compiler.
+  std::string batch;
 };
 
 // Counts of distinct keys: total == compiled + local_hits + remote_hits.

@@ -29,9 +29,11 @@ class ClientTest : public testing::Test {
   }
 
   Job JobFor(const std::string& value) {
-    return {.key = KeyOf(value), .make = [this, value] {
+    return {.key = KeyOf(value),
+            .input = value,
+            .make = [this](const Strings& inputs) {
               ++made_;
-              return value;
+              return inputs;
             }};
   }
 
@@ -69,7 +71,7 @@ TEST_F(ClientTest, MakesSideBySide) {
 }
 
 TEST_F(ClientTest, RethrowsKeepsWhatWasMadeAndFreesTheKey) {
-  const Job failing{.key = KeyOf("b"), .make = []() -> std::string {
+  const Job failing{.key = KeyOf("b"), .make = [](const Strings&) -> Strings {
                       throw std::domain_error("no such operator");
                     }};
   EXPECT_THROW(Client(settings_).GetOrMake({JobFor("a"), failing}, 1, nullptr),
@@ -78,6 +80,25 @@ TEST_F(ClientTest, RethrowsKeepsWhatWasMadeAndFreesTheKey) {
       Client(settings_).GetOrMake({JobFor("a"), JobFor("b")}, 1, &counts_),
       (Strings{"a", "b"}));
   EXPECT_EQ(counts_.local_hits, 1);
+}
+
+TEST_F(ClientTest, MakesTogetherOnlyTheMissingJobsOfOneBatch) {
+  Client(settings_).GetOrMake({JobFor("a2")}, 1, nullptr);
+  const Strings values = {"a1", "b1", "a2", "c1", "a3", "b2", "c2"};
+  std::vector<Strings> calls;
+  std::vector<Job> jobs;
+  for (const std::string& value : values) {
+    jobs.push_back(JobFor(value));
+    jobs.back().batch = value[0] == 'c' ? "" : value.substr(0, 1);
+    jobs.back().make = [&](const Strings& inputs) {
+      return calls.emplace_back(inputs);
+    };
+  }
+  EXPECT_EQ(Client(settings_).GetOrMake(jobs, 1, nullptr), values);
+  EXPECT_EQ(calls,
+            (std::vector<Strings>{{"a1", "a3"}, {"b1", "b2"}, {"c1"}, {"c2"}}));
+  EXPECT_EQ(Client(settings_).GetOrMake(jobs, 1, &counts_), values);
+  EXPECT_EQ(counts_.local_hits, 7);
 }
 
 TEST(ClaimsTest, AWaiterTakesOverFromAHolderThatNeverFinishes) {

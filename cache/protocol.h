@@ -39,7 +39,8 @@ enum class Operation : uint8_t {
   // `keys`, `remote`. One Reply for each key.
   kLookUp = 1,
   // One key that missed. The outcome is a hit, kBusy, or kMiss, which obliges
-  // this connection to make it. The claim ends with the next request.
+  // this connection to make it. The claim ends with its kPut, or with any
+  // request but those two.
   kClaim = 2,
   // As kClaim, but waits where that says kBusy.
   kClaimOrWait = 3,

@@ -27,7 +27,10 @@ void Session::Answer(const Request& request) {
 }
 
 Reply Session::Dispatch(const Request& request) {
-  if (request.operation != Operation::kPut) ReleaseClaim();
+  if (request.operation != Operation::kPut &&
+      request.operation != Operation::kClaim) {
+    ReleaseClaims();
+  }
   switch (request.operation) {
     case Operation::kLookUp:
       return LookUp(request);
@@ -101,17 +104,17 @@ Reply Session::Claim(const Key& key, bool wait) {
   } else if (!claims_.TryAcquire(key, this)) {
     return {.outcome = Outcome::kBusy};
   }
-  claimed_ = key;
+  claimed_.insert(key);
   // Only now is it certain that no one has stored the kernel since it missed.
   Reply reply = ReadLocal(key, Content::kKernel);
-  if (reply.outcome != Outcome::kMiss) ReleaseClaim();
+  if (reply.outcome != Outcome::kMiss) ReleaseClaim(key);
   return reply;
 }
 
 Reply Session::Put(const Request& request) {
   if (request.content == Content::kKernel) store_.Count(Counter::kCompiled);
   Reply reply{.message = Keep(OnlyKey(request), request.value)};
-  ReleaseClaim();
+  ReleaseClaim(OnlyKey(request));
   return reply;
 }
 
@@ -138,9 +141,14 @@ std::string Session::Keep(const Key& key, const std::string& value) {
   }
 }
 
-void Session::ReleaseClaim() {
-  if (claimed_) claims_.Release(*claimed_, this);
-  claimed_.reset();
+void Session::ReleaseClaim(const Key& key) {
+  claims_.Release(key, this);
+  claimed_.erase(key);
+}
+
+void Session::ReleaseClaims() {
+  for (const Key& key : claimed_) claims_.Release(key, this);
+  claimed_.clear();
 }
 
 }  // namespace ingot::cache

@@ -2,7 +2,7 @@
 #ifndef INGOT_CACHE_SESSION_H_
 #define INGOT_CACHE_SESSION_H_
 
-#include <optional>
+#include <set>
 #include <string>
 
 #include "cache/claims.h"
@@ -19,7 +19,7 @@ class Session {
       : client_(client), store_(store), claims_(claims), remotes_(remotes) {}
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
-  ~Session() { ReleaseClaim(); }
+  ~Session() { ReleaseClaims(); }
 
   // Carries out any request but kStop. Throws only if the client has gone.
   void Answer(const Request& request);
@@ -35,13 +35,14 @@ class Session {
   void CountHit(Content content, Counter of_kernels);
   // Returns a warning, or an empty string.
   std::string Keep(const Key& key, const std::string& value);
-  void ReleaseClaim();
+  void ReleaseClaim(const Key& key);
+  void ReleaseClaims();
 
   Socket& client_;
   Store& store_;
   Claims& claims_;
   Remotes& remotes_;
-  std::optional<Key> claimed_;
+  std::set<Key> claimed_;
 };
 
 }  // namespace ingot::cache

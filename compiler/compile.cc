@@ -185,7 +185,8 @@ Compiled Compile(std::string_view graph_file, const CompileOptions& options,
   } else {
     std::vector<cache::Job> jobs;
     for (const cache::Key& kernel : program->keys()) {
-      jobs.push_back({kernel, std::move(sources[kernel].make)});
+      jobs.push_back(std::move(sources[kernel]));
+      jobs.back().key = kernel;
     }
     compiled.description = std::move(*program).Link(
         cache.GetOrMake(jobs, internal::UsableCpus(), &compiled.counts));

@@ -107,17 +107,18 @@ cache::Job NvrtcJob(const Environment& cuda, const CardSource& kernel) {
       "--std=c++20", "--fmad=false", "--disable-warnings",
       // Else NVRTC starts any driver that it finds, to use that one's cache.
       "--no-cache"};
-  return {cache::KeyBuilder()
-              .Add("format", "nvrtc-1")
-              .Add("compiler", cuda.identity)
-              .Add("flags", Join(flags, " "))
-              .Add("prelude", Prelude())
-              .Add("source", kernel.source)
-              .Finish(),
-          [=] {
-            static const Nvrtc kNvrtc(cuda.root);
-            return kNvrtc.Compile(Prelude() + kernel.source, flags, ptx);
-          }};
+  return {
+      cache::KeyBuilder()
+          .Add("format", "nvrtc-1")
+          .Add("compiler", cuda.identity)
+          .Add("flags", Join(flags, " "))
+          .Add("prelude", Prelude())
+          .Add("source", kernel.source)
+          .Finish(),
+      kernel.source, [=](const std::vector<std::string>& sources) {
+        static const Nvrtc kNvrtc(cuda.root);
+        return std::vector{kNvrtc.Compile(Prelude() + sources[0], flags, ptx)};
+      }};
 }
 
 }  // namespace ingot::cuda
