@@ -113,12 +113,22 @@ def prepare(command: str, keep: tuple[str, ...] = ()) -> Main:
     return main
 
 
+def _prepare_beside_capture(command: str, keep: tuple[str, ...]) -> Main:
+    try:
+        return prepare(command, keep)
+    except (SystemExit, Exception):
+        # Capture most likely fails alike, and then the build ends this process unheard.
+        if sys.argv.count("--head-start") > sys.argv.count("--no-head-start"):
+            os.read(0, 1)
+        raise
+
+
 def launch(command: str, keep: tuple[str, ...] = ()) -> NoReturn:
     if _WORKER_FLAG in sys.argv:
         _fix_environment(True, keep)
         status = _imported("worker.serving").serve(lambda: prepare(command, keep))
     else:
-        main, arguments = prepare(command, keep), _arguments()
+        main, arguments = _prepare_beside_capture(command, keep), _arguments()
         # A build rule writes nothing but its outputs.
         if not flag_values(arguments, "--label"):
             _imported("base.bytecode").save_bytecode()

@@ -154,6 +154,7 @@ def test_an_older_python_says_that_it_cannot_capture(oldest, is_named, monkeypat
     assert done.returncode == 1
     # A new machine first installs the compiler, and says so.
     assert done.stderr.splitlines()[-1].startswith("ingot: capture needs Python 3.12 or later")
+    assert done.stderr.count("capture needs Python") == 1
 
 
 def assert_runs_as_eager(built: Environment, running: Environment) -> None:
