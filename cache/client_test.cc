@@ -61,12 +61,12 @@ TEST_F(ClientTest, MakesEachKeyOnceAndKeepsTheOrder) {
 
 TEST_F(ClientTest, MakesSideBySide) {
   std::latch both_running(2);
-  const auto make = [&] {
+  const auto make = [&](const Strings& inputs) {
     both_running.arrive_and_wait();
-    return std::string("x");
+    return inputs;
   };
   EXPECT_EQ(Client(settings_).GetOrMake(
-                {{KeyOf("a"), make}, {KeyOf("b"), make}}, 2, nullptr),
+                {{KeyOf("a"), "x", make}, {KeyOf("b"), "x", make}}, 2, nullptr),
             (Strings{"x", "x"}));
 }
 

@@ -4,8 +4,9 @@
 //
 // A kernel is NAME:SIZE, and its bytes follow from that text. Prints "making
 // KERNEL" for each that it has to make, and then its counts as JSON. One whose
-// name starts with "held" is not made until standard input ends. Fails if the
-// cache returns wrong bytes.
+// name starts with "held" is not made until standard input ends. Those that
+// start with "batched" may be made together. Fails if the cache returns wrong
+// bytes.
 #include <cstdio>
 #include <string>
 #include <vector>
@@ -20,11 +21,14 @@ std::string BytesOf(const std::string& kernel) {
       std::stoul(kernel.substr(kernel.find(':') + 1)), kernel);
 }
 
-std::string Make(const std::string& kernel) {
-  std::printf("making %s\n", kernel.c_str());
-  std::fflush(stdout);
-  while (kernel.starts_with("held") && std::getchar() != EOF) continue;
-  return BytesOf(kernel);
+std::vector<std::string> Make(std::vector<std::string> kernels) {
+  for (std::string& kernel : kernels) {
+    std::printf("making %s\n", kernel.c_str());
+    std::fflush(stdout);
+    while (kernel.starts_with("held") && std::getchar() != EOF) continue;
+    kernel = BytesOf(kernel);
+  }
+  return kernels;
 }
 
 }  // namespace
@@ -37,7 +41,9 @@ int main(int argc, char** argv) {
   jobs.reserve(kernels.size());
   for (const std::string& kernel : kernels) {
     jobs.push_back({.key = cache::KeyBuilder().Add("kernel", kernel).Finish(),
-                    .make = [&kernel] { return Make(kernel); }});
+                    .input = kernel,
+                    .make = Make,
+                    .batch = kernel.starts_with("batched") ? "all" : ""});
   }
   cache::Counts counts;
   const std::vector<std::string> values =

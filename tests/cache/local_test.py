@@ -25,8 +25,9 @@ def test_entries_and_counters_outlive_the_daemon(user: User) -> None:
     assert "local_hits      600" in user.succeed("stats")
 
 
-def test_16_builds_at_once_compile_each_kernel_once(user: User) -> None:
-    processes = [user.start_build(kernels(60, size=20000), threads=4) for _ in range(16)]
+@pytest.mark.parametrize("name", ["alone", "batched"])
+def test_16_builds_at_once_compile_each_kernel_once(user: User, name: str) -> None:
+    processes = [user.start_build(kernels(60, 20000, name), threads=4) for _ in range(16)]
     builds = [Build.finish(process) for process in processes]
     assert [build.warnings for build in builds] == [[]] * 16
     assert sum(build.compiled for build in builds) == 60
