@@ -74,7 +74,8 @@ class Executor:
 
 
 def test_exports(workspace: Workspace, consumer: Workspace) -> None:
-    actions = workspace.bazel("build", *FEW_KERNELS, *TARGETS).exports()
+    # Only a model with a weights file has the action that loads one.
+    actions = workspace.bazel("build", *FEW_KERNELS, *TARGETS, "//scorer:scorer.ingot").exports()
     assert {action.mnemonic for action in actions} == EXPORT_MNEMONICS
     for action in actions:
         Executor(workspace).assert_reproduces(action)
