@@ -14,11 +14,11 @@ def _torch_parity_test_impl(ctx):
 
     scripts = ([exporter.unpack] if exporter.unpack else []) + [exporter.python]
     command = [file.short_path for file in scripts + [exporter.parity_main]]
-    command += laid_out.test_arguments
-    command += ["--weights=" + file.short_path for file in exported.weights] + exported.weights_flags
-    command += ["--program=" + exported.program.short_path, "--device=" + ctx.attr.device]
-    command += ["--size=" + sizes for sizes in ctx.attr.sizes]
-    command += ["--%s=%s" % pair for pair in [("rtol", ctx.attr.rtol), ("atol", ctx.attr.atol)] if pair[1]]
+    flags = list(laid_out.test_arguments)
+    flags += ["--weights=" + file.short_path for file in exported.weights] + exported.weights_flags
+    flags += ["--program=" + exported.program.short_path, "--device=" + ctx.attr.device]
+    flags += ["--size=" + sizes for sizes in ctx.attr.sizes]
+    flags += ["--%s=%s" % pair for pair in [("rtol", ctx.attr.rtol), ("atol", ctx.attr.atol)] if pair[1]]
 
     # With these, the test chooses sizes, judges rounding and finds the module at fault.
     finders = {
@@ -28,7 +28,12 @@ def _torch_parity_test_impl(ctx):
         "graph": exported.graph,
         "source-map": exported.source_map,
     }
-    command += ["--%s=%s" % (flag, file.short_path) for flag, file in finders.items()]
+    flags += ["--%s=%s" % (flag, file.short_path) for flag, file in finders.items()]
+
+    # A model's packages may have more files than a command line holds.
+    flags_file = ctx.actions.declare_file(ctx.label.name + ".flags")
+    ctx.actions.write(flags_file, "".join([flag + "\n" for flag in flags]))
+    command.append("@" + flags_file.short_path)
 
     launcher = ctx.actions.declare_file(ctx.label.name + ".sh")
     ctx.actions.expand_template(
@@ -44,7 +49,7 @@ def _torch_parity_test_impl(ctx):
         is_executable = True,
     )
     files = scripts + [exporter.python_env, exporter.python_extension, exported.program]
-    files += finders.values() + [exporter.clang_env]
+    files += finders.values() + [exporter.clang_env, flags_file]
     files += exporter.capture_sources + exporter.python_package + laid_out.files + exported.weights
     return [DefaultInfo(executable = launcher, runfiles = ctx.runfiles(files))]
 
