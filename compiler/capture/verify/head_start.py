@@ -24,7 +24,7 @@ _SIDE_EFFECTS = {
     *("subprocess.Popen", "socket.bind", "socket.connect", "socket.getaddrinfo", "socket.sendto"),
 }
 # These write files outside Python, where no audit event shows it.
-_SAVERS = (torch.save, torch.jit.save, RecursiveScriptModule.save)
+_SAVERS = (torch.save, torch.jit._serialization.save, RecursiveScriptModule.save)
 _TOOL = 4
 
 

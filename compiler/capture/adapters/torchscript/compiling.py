@@ -105,7 +105,6 @@ def compiler_patches(others: Sequence[Patch]) -> list[Patch]:
     wrappers: list[tuple[Any, str, Callable[[_Compilers, Function], Function]]] = [
         (torch.jit._script, "_script_impl", _Compilers.scripting),
         (torch.jit._trace, "_trace_impl", _Compilers.running_it),
-        (torch.jit, "trace_module", _Compilers.running_it),
         (_C, "_jit_pass_optimize_frozen_graph", _Compilers.running_it),
         (_C, "import_ir_module", _Compilers.loading),
         (_C, "import_ir_module_from_buffer", _Compilers.loading),
@@ -113,6 +112,9 @@ def compiler_patches(others: Sequence[Patch]) -> list[Patch]:
         (_C.ScriptModule, "save", _Compilers.copying),
         (_C.ScriptModule, "save_to_buffer", _Compilers.copying),
     ]
+    # PyTorch 2.16 no longer has TorchScript's public names.
+    if hasattr(torch.jit, "trace_module"):
+        wrappers.append((torch.jit, "trace_module", _Compilers.running_it))
     places = [(owner, name) for owner, name, _ in (*others, *wrappers)]
     compilers = _Compilers([(owner, name, getattr(owner, name)) for owner, name in places])
     return [(owner, name, wrap(compilers, getattr(owner, name))) for owner, name, wrap in wrappers]
