@@ -37,6 +37,11 @@ struct Field {
   const ArgumentStruct* members = nullptr;  // Of a kStruct.
 };
 
+inline codegen::Address AddressOf(const codegen::View& view,
+                                  DType dtype = DType::kF32) {
+  return {view.buffer, view.offset * DTypeBytes(dtype)};
+}
+
 // The member of a nested struct is named as in "q.data".
 using NamedArguments = std::vector<std::pair<std::string, codegen::Argument>>;
 

@@ -33,10 +33,6 @@ codegen::KernelAddress Multiply(lower::Writer& writer) {
   return {KernelOf(writer, Library::kMultiply)};
 }
 
-Address AddressOf(const View& view, DType dtype = DType::kF32) {
-  return {view.buffer, view.offset * DTypeBytes(dtype)};
-}
-
 // As Writer::Strided, but its offset and strides count bytes.
 struct ByteView {
   ByteView(lower::Writer& writer, ir::Value value, const std::vector<int>& runs,

@@ -9,16 +9,11 @@
 namespace ingot::cpu {
 namespace {
 
-using codegen::Address;
 using codegen::View;
 using ir::Size;
 
 // A shorter side would leave the registers mostly empty.
 constexpr int64_t kShortestSide = 16;
-
-Address AddressOf(const View& view) {
-  return {view.buffer, view.offset * DTypeBytes(DType::kF32)};
-}
 
 }  // namespace
 
